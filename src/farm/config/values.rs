@@ -1,0 +1,114 @@
+//! Reads each kind of value that `farm.toml` can hold.
+
+use std::time::Duration;
+
+use toml::Value;
+
+use super::{Cutoff, Executor};
+
+/// Small enough that the product of two counts fits a `u32`.
+const MAX_COUNT: u32 = 65_535;
+/// Slurm's largest job array.
+const MAX_JOBS: u32 = 4_000_000;
+/// Also catches "5M", which is five months.
+const MAX_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
+
+pub type Reader<T> = fn(&Value) -> Result<T, Misfit>;
+
+/// Why a value does not suit its key, and one that would.
+pub struct Misfit {
+    /// Completes a sentence that starts with `key = value`.
+    pub cause: String,
+    pub example: &'static str,
+}
+
+fn misfit(cause: impl Into<String>, example: &'static str) -> Misfit {
+    Misfit { cause: cause.into(), example }
+}
+
+pub fn name(value: &Value) -> Result<String, Misfit> {
+    value.as_str().map(str::to_owned).ok_or_else(|| misfit("is not a name", r#""generic""#))
+}
+
+pub fn switch(value: &Value) -> Result<bool, Misfit> {
+    value.as_bool().ok_or_else(|| misfit("must be true or false, without quotes", "true"))
+}
+
+pub fn count(value: &Value) -> Result<u32, Misfit> {
+    count_up_to(MAX_COUNT, value)
+}
+
+pub fn job_count(value: &Value) -> Result<u32, Misfit> {
+    count_up_to(MAX_JOBS, value)
+}
+
+fn count_up_to(max: u32, value: &Value) -> Result<u32, Misfit> {
+    let number = value.as_integer();
+    let number = number.ok_or_else(|| misfit("must be a whole number, without quotes", "2"))?;
+    let count = u32::try_from(number).ok().filter(|count| (1..=max).contains(count));
+    count.ok_or_else(|| misfit(format!("must be from 1 to {max}"), "2"))
+}
+
+pub fn executor(value: &Value) -> Result<Executor, Misfit> {
+    match value.as_str() {
+        Some("mpi") => Ok(Executor::Mpi),
+        Some("local") => Ok(Executor::Local),
+        _ => Err(misfit(r#"must be "mpi" or "local""#, r#""mpi""#)),
+    }
+}
+
+pub fn cutoff(value: &Value) -> Result<Cutoff, Misfit> {
+    match value {
+        Value::String(word) if word == "off" => Ok(Cutoff::Off),
+        &Value::Float(quantile) if quantile > 0.0 && quantile < 1.0 => {
+            Ok(Cutoff::Quantile(quantile))
+        }
+        _ => Err(misfit(r#"must be "off", or a number strictly between 0 and 1"#, "0.875")),
+    }
+}
+
+pub fn arguments(value: &Value) -> Result<Vec<String>, Misfit> {
+    words(value, r#""--partition=short --qos=debug""#)
+}
+
+pub fn command(value: &Value) -> Result<Vec<String>, Misfit> {
+    let example = r#""srun --mpi=pmix""#;
+    let words = words(value, example)?;
+    if words.first().is_none_or(String::is_empty) {
+        return Err(misfit("names no program", example));
+    }
+    Ok(words)
+}
+
+fn words(value: &Value, example: &'static str) -> Result<Vec<String>, Misfit> {
+    let text = value.as_str().ok_or_else(|| misfit("must be one string in quotes", example))?;
+    shlex::split(text).ok_or_else(|| misfit("has an unfinished quote or escape", example))
+}
+
+pub fn duration(value: &Value) -> Result<Duration, Misfit> {
+    let refuse = |cause| misfit(cause, r#""5m", "90s" or "0:05:00""#);
+    let text = match value {
+        Value::String(text) => text.trim().to_owned(),
+        Value::Integer(_) | Value::Float(_) => value.to_string(),
+        _ => return Err(refuse("must be a length of time in quotes")),
+    };
+    let duration = match text.split(':').collect::<Vec<_>>()[..] {
+        ["0"] => Some(Duration::ZERO),
+        [number] if number.parse::<f64>().is_ok() => {
+            return Err(refuse("is ambiguous: it could be seconds or minutes"));
+        }
+        [_, _] => return Err(refuse("is ambiguous: it could be H:M or M:S")),
+        [hours, minutes, seconds] => clock_time([hours, minutes, seconds]),
+        _ => humantime::parse_duration(&text).ok(),
+    };
+    match duration {
+        None => Err(refuse("is not a length of time")),
+        Some(duration) if duration > MAX_DURATION => Err(refuse("is longer than a week")),
+        Some(duration) => Ok(duration),
+    }
+}
+
+fn clock_time(fields: [&str; 3]) -> Option<Duration> {
+    let add = |total, field: &str| Some(total * 60 + u64::from(field.parse::<u32>().ok()?));
+    fields.into_iter().try_fold(0, add).map(Duration::from_secs)
+}

@@ -1,0 +1,175 @@
+//! Starts a farm from the files in `templates/`.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, context};
+
+use super::config::{CONFIG_FILE, DEFAULTS};
+use super::profile::{PLACEHOLDER_ACCOUNT, Profile};
+use super::table::TABLE_FILE;
+use crate::problem::Problem;
+
+const JOB_SCRIPT: &str = "job_script.sh";
+
+const TEMPLATES: [(&str, &str); 3] = [
+    (CONFIG_FILE, include_str!("../../templates/farm.toml")),
+    (JOB_SCRIPT, include_str!("../../templates/job_script.sh")),
+    (TABLE_FILE, include_str!("../../templates/table.dat")),
+];
+
+#[derive(Debug, Default)]
+pub struct Initialised {
+    pub written: Vec<&'static str>,
+    /// The files that were there already, and are untouched.
+    pub kept: Vec<&'static str>,
+    /// Whether the placeholder account was written.
+    pub needs_account: bool,
+}
+
+/// Creates `dir` and whichever of a farm's files it lacks.
+pub fn init(dir: &Path, profile: &Profile, account: Option<&str>) -> Result<Initialised> {
+    account.map(check_account).transpose()?;
+    let account = account.or(profile.needs_account.then_some(PLACEHOLDER_ACCOUNT));
+    let values = template_values(profile, account)?;
+    let mut templates = Environment::new();
+    templates.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
+
+    fs::create_dir_all(dir).map_err(|error| cannot_create(dir, &error))?;
+    let mut done = Initialised::default();
+    for (name, template) in TEMPLATES {
+        let path = dir.join(name);
+        match write_new(&path, &templates.render_str(template, values.clone())?) {
+            Ok(()) => done.written.push(name),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => done.kept.push(name),
+            Err(error) => bail!(cannot_create(&path, &error)),
+        }
+    }
+    done.needs_account = account == Some(PLACEHOLDER_ACCOUNT) && done.written.contains(&JOB_SCRIPT);
+    Ok(done)
+}
+
+fn check_account(account: &str) -> Result<()> {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_.@+:/".contains(c);
+    if account.is_empty() || !account.chars().all(is_plain) {
+        bail!(Problem::new(
+            format!("{account:?} cannot be the name of a Slurm account"),
+            "give one name, without spaces or quotes, such as --account def-smith",
+        ));
+    }
+    Ok(())
+}
+
+fn template_values(profile: &Profile, account: Option<&str>) -> Result<minijinja::Value> {
+    let defaults: toml::Table = DEFAULTS.parse()?;
+    let mut active = profile.settings.clone();
+    if defaults["cluster"].as_str() != Some(&profile.name) {
+        active.insert("cluster".to_owned(), profile.name.as_str().into());
+    }
+    let commented = defaults.iter().map(|(key, value)| (key.clone(), format!("# {key} = {value}")));
+    let set = active.iter().map(|(key, value)| (key.clone(), format!("{key} = {value}")));
+    Ok(context! {
+        account,
+        line => commented.chain(set).collect::<BTreeMap<_, _>>(),
+        time => profile.starter_time.as_str(),
+        takes_memory_requests => profile.takes_memory_requests,
+    })
+}
+
+fn write_new(path: &Path, text: &str) -> io::Result<()> {
+    // Half a file would be kept as the user's own by the next init.
+    File::create_new(path)?.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(path)))
+}
+
+fn cannot_create(path: &Path, error: &io::Error) -> Problem {
+    Problem::new(
+        format!("cannot create {}: {error}", path.display()),
+        "choose a directory that you can write to, with space left in it",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::farm::config::Config;
+    use crate::farm::lint::check_paths;
+    use crate::farm::table::Table;
+
+    fn new_farm(cluster: &str, account: Option<&str>) -> (TempDir, Initialised) {
+        let dir = tempfile::tempdir().unwrap();
+        let done = init(dir.path(), &Profile::named(cluster).unwrap(), account).unwrap();
+        (dir, done)
+    }
+
+    fn read(dir: &TempDir, name: &str) -> String {
+        fs::read_to_string(dir.path().join(name)).unwrap()
+    }
+
+    fn sbatch_options(dir: &TempDir) -> Vec<String> {
+        let script = read(dir, JOB_SCRIPT);
+        script.lines().filter_map(|line| line.strip_prefix("#SBATCH ")).map(Into::into).collect()
+    }
+
+    #[test]
+    fn a_generic_farm_is_ready_to_submit() {
+        let (dir, done) = new_farm("generic", None);
+        assert!(done.written.len() == 3 && !done.needs_account);
+        assert_eq!(sbatch_options(&dir), ["--time=0:10:00"]);
+        assert!(read(&dir, JOB_SCRIPT).ends_with("\nfarm work\n"));
+        let table = Table::read(dir.path(), None, None).unwrap();
+        let config = Config::load(dir.path()).unwrap();
+        assert_eq!((table.len(), check_paths(dir.path(), &table, &config).unwrap()), (4, vec![]));
+    }
+
+    #[test]
+    fn trillium_gets_its_settings_and_asks_for_an_account() {
+        let (dir, done) = new_farm("trillium", None);
+        assert!(done.needs_account);
+        assert_eq!(sbatch_options(&dir), ["--time=0:15:00", "--account=Your_account_name"]);
+        assert!(read(&dir, CONFIG_FILE).contains("\ncores_per_node = 192\n"));
+        assert_eq!(Config::load(dir.path()).unwrap().cluster, "trillium");
+
+        let (dir, done) = new_farm("trillium", Some("def-smith"));
+        assert!(!done.needs_account);
+        assert_eq!(sbatch_options(&dir)[1], "--account=def-smith");
+    }
+
+    #[test]
+    fn every_key_is_listed_and_can_be_switched_on() {
+        let (dir, _) = new_farm("generic", None);
+        let template = read(&dir, CONFIG_FILE);
+        let keys = serde_json::to_value(Config::load(dir.path()).unwrap()).unwrap();
+        for key in keys.as_object().unwrap().keys() {
+            let edited = template.replace(&format!("\n# {key} = "), &format!("\n{key} = "));
+            assert_ne!(edited, template, "{key} is not listed");
+            fs::write(dir.path().join(CONFIG_FILE), edited).unwrap();
+            Config::load(dir.path()).unwrap();
+        }
+    }
+
+    #[test]
+    fn nothing_is_overwritten() {
+        let (dir, _) = new_farm("generic", None);
+        fs::write(dir.path().join(JOB_SCRIPT), "mine").unwrap();
+        fs::remove_file(dir.path().join(TABLE_FILE)).unwrap();
+        let done = init(dir.path(), &Profile::named("trillium").unwrap(), None).unwrap();
+        assert_eq!((done.written, done.kept), (vec![TABLE_FILE], vec![CONFIG_FILE, JOB_SCRIPT]));
+        assert!(read(&dir, JOB_SCRIPT) == "mine" && !done.needs_account);
+    }
+
+    #[test]
+    fn a_bad_account_is_refused_before_anything_is_made() {
+        let parent = tempfile::tempdir().unwrap();
+        let dir = parent.path().join("new");
+        for account in ["", "def smith", "a\necho b", "$USER", "o'brien"] {
+            assert!(init(&dir, &Profile::named("generic").unwrap(), Some(account)).is_err());
+        }
+        assert!(!dir.exists());
+    }
+}

@@ -1,0 +1,139 @@
+//! Finds paths in the table that will not resolve where their cases run.
+
+mod files;
+mod mentions;
+mod shell;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use self::files::Files;
+use self::mentions::{Mention, Role, mentions};
+use super::config::Config;
+use super::table::{TABLE_FILE, Table};
+use crate::problem::Problem;
+use crate::text;
+
+const MAX_WARNINGS: usize = 5;
+/// A warning is not worth listing more case directories than this. An error is worth them all.
+const CASE_DIRS_FOR_A_WARNING: usize = 100;
+
+/// Fails on a program that cannot start, and returns warnings about what is merely doubtful.
+pub fn check_paths(farm_dir: &Path, table: &Table, config: &Config) -> Result<Vec<Problem>> {
+    let mut files = Files::new(farm_dir);
+    let mut warnings = Warnings::default();
+    // Only the script's own checks have anything to say if it cannot be read.
+    let script = text::read(&farm_dir.join("job_script.sh"), text::SMALL_FILE).unwrap_or_default();
+    for line in table.lines() {
+        for mention in mentions(line.command) {
+            if config.case_dirs {
+                check_from_case_dir(line.number, mention, &mut files, &mut warnings)?;
+            } else if is_program(mention)
+                && !files.exists(mention.path)
+                && !could_build(&script, mention)
+            {
+                bail!(no_such_program(line.number, mention));
+            }
+        }
+    }
+    Ok(warnings.into_problems())
+}
+
+fn check_from_case_dir<'a>(
+    line: usize,
+    mention: Mention<'a>,
+    files: &mut Files<'a>,
+    warnings: &mut Warnings<'a>,
+) -> Result<()> {
+    let Mention { written, path, role } = mention;
+    let is_here = files.is_file(path);
+    let cannot_start =
+        is_program(mention) || (role != Role::Other && is_here && files.is_executable(path));
+    if cannot_start && !files.case_dirs_hold(mention.top(), usize::MAX) {
+        if !is_here {
+            bail!(no_such_program(line, mention));
+        }
+        bail!(Problem::new(
+            format!(
+                "{TABLE_FILE}:{line}: {written} is in the farm directory, \
+                 but the case will run in RUN<id>/"
+            ),
+            fix_for(path),
+        ));
+    }
+    if is_here && !files.case_dirs_hold(mention.top(), CASE_DIRS_FOR_A_WARNING) {
+        warnings.add(line, mention);
+    }
+    Ok(())
+}
+
+/// A first word such as `1/2` or `data/a` may belong to a line that is not shell at all.
+fn is_program(mention: Mention) -> bool {
+    mention.role == Role::Program && mention.written.starts_with("./")
+}
+
+/// Whether the job script might put the program in the farm directory before any case starts.
+fn could_build(script: &str, program: Mention) -> bool {
+    let commands = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let mut words = commands.flat_map(|line| line.split([' ', '\t', '/', ';', '"', '\'']));
+    words.any(|word| word == program.top() || ["make", "cmake", "ninja", "tar"].contains(&word))
+}
+
+fn no_such_program(line: usize, program: Mention) -> Problem {
+    Problem::new(
+        format!("{TABLE_FILE}:{line}: there is no program {}", program.written),
+        "check its name, or build it first; unless case_dirs = false, a case runs in RUN<id>/ \
+         and a program in the farm directory is ../NAME",
+    )
+}
+
+fn fix_for(path: &str) -> String {
+    format!("write ../{path}, or set case_dirs = false in farm.toml")
+}
+
+/// One for each name in the farm directory, so `data/1` and `data/2` share theirs.
+#[derive(Default)]
+struct Warnings<'a>(Vec<Warning<'a>>);
+
+struct Warning<'a> {
+    mention: Mention<'a>,
+    first_line: usize,
+    last_line: usize,
+    more_lines: usize,
+}
+
+impl<'a> Warnings<'a> {
+    fn add(&mut self, line: usize, mention: Mention<'a>) {
+        let same = self.0.iter().position(|warning| warning.mention.top() == mention.top());
+        // The last warning takes in all that come after it.
+        match self.0.get_mut(same.unwrap_or(MAX_WARNINGS - 1)) {
+            Some(warning) => {
+                warning.more_lines += usize::from(warning.last_line != line);
+                warning.last_line = line;
+            }
+            None => {
+                self.0.push(Warning { mention, first_line: line, last_line: line, more_lines: 0 });
+            }
+        }
+    }
+
+    fn into_problems(self) -> Vec<Problem> {
+        let describe = |Warning { mention, first_line, more_lines, .. }| {
+            let more = match more_lines {
+                0 => String::new(),
+                1 => " (and 1 more line like it)".to_owned(),
+                _ => format!(" (and {more_lines} more lines like it)"),
+            };
+            let message = format!(
+                "{TABLE_FILE}:{first_line}: {} is in the farm directory, \
+                 but the case will look for it in RUN<id>/{more}",
+                mention.written
+            );
+            Problem::new(message, fix_for(mention.path))
+        };
+        self.0.into_iter().map(describe).collect()
+    }
+}
