@@ -7,3 +7,6 @@ pub mod init;
 pub mod lint;
 pub mod profile;
 pub mod table;
+pub mod environment;
+pub mod job_script;
+pub mod scripts;

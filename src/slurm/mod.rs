@@ -1,1 +1,41 @@
 //! The only code that runs Slurm's commands or reads its formats.
+
+mod allocation;
+mod command;
+mod directives;
+mod options;
+mod partition;
+mod queue;
+mod sbatch;
+mod time_limit;
+mod variables;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use allocation::{Allocation, Ending, Times};
+pub use directives::Directives;
+pub use options::{Options, Setting};
+pub use partition::smallest_node_cores;
+pub use queue::{Job, cancel, cancel_pending, jobs_of};
+pub use sbatch::{Sbatch, SubmitError, require_sbatch};
+pub use time_limit::TimeLimit;
+pub use variables::belongs_to_job;
+
+/// Slurm's number for a job, or for a whole array.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct JobId(pub u64);
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Makes a property test try the same inputs on every run.
+#[cfg(test)]
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

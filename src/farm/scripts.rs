@@ -1,0 +1,85 @@
+//! Generates the scripts that go to sbatch.
+
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, UndefinedBehavior, Value, context};
+
+use super::job_script::JobScript;
+use crate::case::RoundNumber;
+use crate::problem::Problem;
+
+const JOB: &str = include_str!("../../templates/generated/job.sh");
+const FOLLOW_UP: &str = include_str!("../../templates/generated/follow-up.sh");
+const FINAL: &str = include_str!("../../templates/generated/final.sh");
+
+/// What every generated script knows. The paths are absolute.
+pub struct Context<'a> {
+    pub farm_binary: &'a Path,
+    pub farm_dir: &'a Path,
+    pub round: RoundNumber,
+    /// The snapshot of the submitter's environment.
+    pub environment: &'a Path,
+}
+
+/// The user's job script, with farm's prelude between its header and its commands.
+pub fn job(context: &Context, script: &JobScript) -> Result<String> {
+    // PATH has no way to name a folder with a colon.
+    let binary_dir = context.farm_binary.parent().filter(|d| !d.to_string_lossy().contains(':'));
+    let values = context! {
+        shebang => script.bash_shebang(),
+        header => script.header(),
+        body => script.body(),
+        calls_worker => script.calls_worker(),
+        binary_dir => binary_dir.map(quote).transpose()?,
+    };
+    render(JOB, context, values)
+}
+
+pub fn follow_up(context: &Context) -> Result<String> {
+    render(FOLLOW_UP, context, context! {})
+}
+
+/// Runs `frozen_copy`, which may be in any language, and writes its exit code to `exit_file`.
+pub fn final_job(
+    context: &Context,
+    script: &JobScript,
+    frozen_copy: &Path,
+    exit_file: &Path,
+) -> Result<String> {
+    let values = context! {
+        header => script.header(),
+        frozen_copy => quote(frozen_copy)?,
+        exit_file => quote(exit_file)?,
+    };
+    render(FINAL, context, values)
+}
+
+fn render(template: &str, context: &Context, values: Value) -> Result<String> {
+    let mut engine = Environment::new();
+    engine
+        .set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
+    engine.set_undefined_behavior(UndefinedBehavior::Strict);
+    let values = context! {
+        binary => quote(context.farm_binary)?,
+        farm_dir => quote(context.farm_dir)?,
+        round => context.round.0,
+        environment => quote(context.environment)?,
+        ..values
+    };
+    Ok(engine.render_str(template, values)?)
+}
+
+fn quote(path: &Path) -> Result<String> {
+    let Some(text) = path.to_str() else {
+        bail!(Problem::new(
+            format!("the path {} is not UTF-8", path.display()),
+            "rename the folder whose name does not show properly",
+        ));
+    };
+    Ok(shlex::try_quote(text)?.into_owned())
+}

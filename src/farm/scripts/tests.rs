@@ -1,0 +1,167 @@
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use tempfile::TempDir;
+
+use super::*;
+
+/// Stands in for the binary. With TERM_SCRIPT set, its worker does as Slurm does: it signals the
+/// batch shell and its own parent. It then ends only after the shell's trap has begun.
+const FAKE_FARM: &str = r#"#!/bin/bash
+echo "farm $*"
+if [[ $1 == signalled ]]; then touch trapped; exit 1; fi
+if [[ -n $TERM_SCRIPT ]]; then
+  kill "$TERM_SCRIPT"
+  if [[ $PPID != "$TERM_SCRIPT" ]]; then
+    kill "$PPID"
+    until [[ -e trapped ]]; do sleep 0.01; done
+  fi
+  echo recorded
+  exit 143
+fi
+exit "${FAKE_EXIT:-0}"
+"#;
+
+/// A farm in a folder whose name would do harm if it were read as shell or as a template.
+struct TestFarm {
+    dir: PathBuf,
+    binary: PathBuf,
+    environment: PathBuf,
+    _root: TempDir,
+}
+
+impl TestFarm {
+    fn new() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let dir = root.path().join("it's \"$(exit 9)\" 5% {{ é }}");
+        fs::create_dir(&dir).unwrap();
+        let farm =
+            Self { binary: dir.join("farm"), environment: dir.join("env"), dir, _root: root };
+        farm.write_program("farm", FAKE_FARM);
+        fs::write(&farm.environment, "export SAVED=yes\n").unwrap();
+        farm
+    }
+
+    fn context(&self) -> Context<'_> {
+        Context {
+            farm_binary: &self.binary,
+            farm_dir: &self.dir,
+            round: RoundNumber(3),
+            environment: &self.environment,
+        }
+    }
+
+    /// A file that this process wrote could still be open in another test's fork, and so be busy.
+    fn write_program(&self, name: &str, text: &str) -> PathBuf {
+        let mut sh = Command::new("sh");
+        sh.args(["-c", r#"printf %s "$1" >"$0" && chmod 700 "$0""#, name, text]);
+        assert!(sh.current_dir(&self.dir).status().unwrap().success());
+        self.dir.join(name)
+    }
+
+    fn script(&self, text: &str) -> JobScript {
+        fs::write(self.dir.join("script"), text).unwrap();
+        JobScript::read(&self.dir.join("script")).unwrap()
+    }
+
+    fn run(&self, generated: &str) -> Output {
+        let mut job = Command::new(self.write_program("generated", generated));
+        job.current_dir(&self.dir).env_clear().env("PATH", "/usr/bin:/bin").output().unwrap()
+    }
+
+    /// What a job prints, which must end well.
+    fn job_output(&self, text: &str) -> String {
+        let output = self.run(&job(&self.context(), &self.script(text)).unwrap());
+        assert!(output.status.success() && output.stderr.is_empty(), "{text}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+}
+
+#[test]
+fn the_users_lines_stay_as_they_are_around_the_prelude() {
+    let farm = TestFarm::new();
+    let (header, body) = ("#!/bin/bash -l\n#SBATCH -t 5 # {{ x }}\n", "echo ${#A} '{% <&' \n");
+    let generated = job(&farm.context(), &farm.script(&format!("{header}{body}"))).unwrap();
+    assert!(generated.starts_with(header) && generated.ends_with(body), "{generated}");
+}
+
+#[test]
+fn a_job_knows_its_farm() {
+    let farm = TestFarm::new();
+    let output = farm.job_output("printenv SAVED FARM_ROUND SLURM_EXPORT_ENV FARM_DIR");
+    assert_eq!(output, format!("yes\n3\nALL\n{}\n", farm.dir.display()));
+}
+
+#[test]
+fn every_way_to_start_the_worker_reaches_the_binary() {
+    let farm = TestFarm::new();
+    farm.write_program("inner.sh", "#!/bin/bash\ntask.run\n");
+    for line in [
+        "PATH=/nowhere; farm work",
+        "task.run",
+        "exec farm work",
+        "env farm work",
+        "TIMEFORMAT=; time farm work",
+        "./inner.sh",
+    ] {
+        assert_eq!(farm.job_output(&format!("#!/bin/sh -eu\n{line}")), "farm work\n");
+    }
+}
+
+#[test]
+fn the_workers_failure_reaches_the_script() {
+    let text = "export FAKE_EXIT=7; farm work; echo $?; farm work & wait $!; echo $?";
+    assert_eq!(TestFarm::new().job_output(text), "farm work\n7\nfarm work\n7\n");
+}
+
+#[test]
+fn after_term_the_worker_ends_first_and_the_later_lines_still_run() {
+    for flags in ["", "-eu"] {
+        for line in ["farm work", "farm work &\nwait", "task.run &\nwait $!"] {
+            let text = format!("#!/bin/bash {flags}\nexport TERM_SCRIPT=$$\n{line}\necho later");
+            let output = TestFarm::new().job_output(&text);
+            assert!(output.contains("farm signalled\n") && output.contains("recorded\n"), "{text}");
+            assert!(output.ends_with("later\n"), "{text}: {output}");
+        }
+    }
+}
+
+#[test]
+fn term_during_the_set_up_starts_no_worker() {
+    let output = TestFarm::new().job_output("set -eu; kill $$; farm work; task.run; farm status");
+    assert_eq!(output, "farm signalled\nfarm status\n");
+}
+
+#[test]
+fn nothing_runs_without_the_environment() {
+    let farm = TestFarm::new();
+    fs::remove_file(&farm.environment).unwrap();
+    let output = farm.run(&job(&farm.context(), &farm.script("farm work")).unwrap());
+    assert!(!output.status.success() && output.stdout.is_empty());
+}
+
+#[test]
+fn the_follow_up_job_names_its_farm_and_round() {
+    let farm = TestFarm::new();
+    let output = farm.run(&follow_up(&farm.context()).unwrap());
+    assert_eq!(output.stdout, format!("farm -C {} follow-up 3\n", farm.dir.display()).as_bytes());
+}
+
+#[test]
+fn a_final_script_of_any_kind_runs_and_leaves_its_exit_code() {
+    for (text, code) in [
+        ("#SBATCH -t 5\r\necho $SAVED\r\n", 0),
+        ("#!/usr/bin/awk -f\n#SBATCH -t 5\nBEGIN { print ENVIRON[\"SAVED\"]; exit 4 }", 4),
+        ("#SBATCH -t 5\necho $SAVED; kill $PPID $$", 143),
+    ] {
+        let farm = TestFarm::new();
+        let (script, exit_file) = (farm.script(text), farm.dir.join("exit"));
+        let copy = farm.write_program("final", script.text());
+        let generated = final_job(&farm.context(), &script, &copy, &exit_file).unwrap();
+        assert!(generated.starts_with("#!/bin/bash\n#SBATCH -t 5\n"));
+        let output = farm.run(&generated);
+        assert_eq!((output.status.code(), &output.stdout[..]), (Some(code), &b"yes\n"[..]));
+        assert_eq!(fs::read_to_string(exit_file).unwrap(), format!("{code}\n"));
+    }
+}

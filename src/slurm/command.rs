@@ -1,0 +1,65 @@
+//! Runs squeue, scancel and sinfo, unaffected by the user's defaults for them.
+
+use std::env;
+use std::process::{Command, Output};
+
+use crate::problem::Problem;
+
+/// Variables such as `SQUEUE_STATES` would hide jobs, and `SCANCEL_STATE` would spare them.
+pub fn new(program: &str) -> Command {
+    let prefix = format!("{}_", program.to_uppercase());
+    let mut command = Command::new(program);
+    for (name, _) in env::vars_os() {
+        if name.as_encoded_bytes().starts_with(prefix.as_bytes()) {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// What the command left, whether or not it succeeded.
+pub fn run(command: &mut Command) -> Result<Output, Problem> {
+    command.output().map_err(|error| {
+        Problem::new(
+            format!("cannot run {}: {error}", command.get_program().display()),
+            "use a login node of the cluster, with Slurm's commands on PATH",
+        )
+    })
+}
+
+/// What the command printed, if it succeeded.
+pub fn stdout(command: &mut Command) -> Result<Vec<u8>, Problem> {
+    let output = run(command)?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    // squeue exits 0, with an empty list, when it cannot look the user up.
+    if output.status.success() && !stderr.contains("error: Invalid user") {
+        Ok(output.stdout)
+    } else {
+        Err(failure(command, &output))
+    }
+}
+
+pub fn failure(command: &Command, output: &Output) -> Problem {
+    Problem::new(
+        format!("{} failed: {}", command.get_program().display(), complaint(output)),
+        "Slurm may be busy or down; try again when `squeue` answers",
+    )
+}
+
+/// Why a command failed, in its own words if it had any.
+pub fn complaint(output: &Output) -> String {
+    // Sites' wrappers often complain on stdout.
+    [&output.stderr, &output.stdout]
+        .into_iter()
+        .map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned())
+        .find(|text| !text.is_empty())
+        .unwrap_or_else(|| output.status.to_string())
+}
+
+pub fn unreadable(program: &str, printed: &[u8]) -> Problem {
+    let start: String = String::from_utf8_lossy(printed).chars().take(200).collect();
+    Problem::new(
+        format!("cannot read the answer of {program}: {start:?}"),
+        format!("check that the {program} on PATH is Slurm's own, or passes its options on"),
+    )
+}

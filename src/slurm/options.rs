@@ -1,0 +1,203 @@
+//! sbatch's options, read the way sbatch reads them.
+
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::env;
+use std::iter::Peekable;
+use std::vec;
+
+use anyhow::{Result, bail};
+
+use self::table::Takes;
+use super::TimeLimit;
+use crate::problem::Problem;
+
+/// Options in the order given, so that the last of a name wins.
+#[derive(Debug, Clone, Default)]
+pub struct Options(Vec<Given>);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Setting {
+    /// Empty for an option that has none.
+    pub value: String,
+    /// Such as `job_script.sh:4`, `SBATCH_TIMELIMIT` or `the command line`.
+    pub origin: String,
+}
+
+#[derive(Debug, Clone)]
+struct Given {
+    long_name: String,
+    setting: Setting,
+    words: Vec<String>,
+}
+
+/// One argument, and where the user wrote it.
+pub(super) struct Word {
+    pub text: String,
+    pub origin: String,
+}
+
+type Words = Peekable<vec::IntoIter<Word>>;
+
+impl Options {
+    pub fn from_args(args: &[String]) -> Result<Self> {
+        let word = |text: &String| Word { text: text.clone(), origin: "the command line".into() };
+        Self::from_words(args.iter().map(word).collect())
+    }
+
+    pub fn from_env() -> Self {
+        Self::from_variables(|name| env::var(name).ok())
+    }
+
+    fn from_variables(value_of: impl Fn(&str) -> Option<String>) -> Self {
+        let given = table::VARIABLES.iter().filter_map(|&(variable, long_name)| {
+            let value = value_of(variable).filter(|value| !value.is_empty())?;
+            let word = Word { text: format!("--{long_name}={value}"), origin: variable.into() };
+            Some(Given::attached(long_name, &value, &word))
+        });
+        Self(given.collect())
+    }
+
+    pub(super) fn from_words(words: Vec<Word>) -> Result<Self> {
+        let mut words = words.into_iter().peekable();
+        let mut given = Vec::new();
+        while let Some(word) = words.next() {
+            match word.text.as_bytes() {
+                [b'-', b'-', first, ..] if *first != b'=' => given.push(long(&word, &mut words)?),
+                [b'-', first, ..] if *first != b'-' => given.extend(short(&word, &mut words)?),
+                _ => bail!(Problem::new(
+                    format!("{}: {:?} is not an sbatch option", word.origin, word.text),
+                    "write options like --time=1:00:00, with plain dashes and no space around \
+                     the =, and quote a value that has spaces",
+                )),
+            }
+        }
+        Ok(Self(given))
+    }
+
+    pub fn overridden_by(mut self, later: Self) -> Self {
+        self.0.extend(later.0);
+        self
+    }
+
+    pub fn get(&self, long_name: &str) -> Option<&Setting> {
+        self.all(long_name).last()
+    }
+
+    pub fn without(mut self, long_names: &[&str]) -> Self {
+        self.0.retain(|given| !long_names.contains(&given.long_name.as_str()));
+        self
+    }
+
+    /// The words as the user gave them, except that a bundle such as `-Hc2` comes apart.
+    pub fn to_args(&self) -> Vec<String> {
+        self.0.iter().flat_map(|given| given.words.clone()).collect()
+    }
+
+    /// Like sbatch, refuses a malformed limit even if a later one overrides it.
+    pub fn time_limit(&self) -> Result<Option<TimeLimit>> {
+        self.all("time").try_fold(None, |_, Setting { value, origin }| match value.parse() {
+            Ok(limit) => Ok(Some(limit)),
+            Err(cause) => bail!(Problem::new(
+                format!("{origin}: {cause}"),
+                "Slurm takes minutes, H:M:S or D-H:M, for example --time=2:00:00",
+            )),
+        })
+    }
+
+    /// The variables that `--export=...,NAME=value` assigns.
+    pub fn assigned_variables(&self) -> Vec<&str> {
+        let list = self.get("export").map_or("", |export| &export.value);
+        let mut open_quote = None;
+        let separates = |c| {
+            match open_quote {
+                None if c == '"' || c == '\'' => open_quote = Some(c),
+                Some(quote) if c == quote => open_quote = None,
+                _ => {}
+            }
+            c == ',' && open_quote.is_none()
+        };
+        list.split(separates).filter_map(|item| Some(item.split_once('=')?.0)).collect()
+    }
+
+    fn all(&self, long_name: &str) -> impl Iterator<Item = &Setting> {
+        self.0.iter().filter(move |given| given.long_name == long_name).map(|given| &given.setting)
+    }
+}
+
+impl Given {
+    fn attached(long_name: &str, value: &str, word: &Word) -> Self {
+        Self {
+            long_name: long_name.into(),
+            setting: Setting { value: value.into(), origin: word.origin.clone() },
+            words: vec![word.text.clone()],
+        }
+    }
+
+    fn separate(long_name: &str, word: &Word, value: Option<Word>) -> Result<Self> {
+        let Some(value) = value else {
+            bail!(Problem::new(
+                format!("{}: {} needs a value", word.origin, word.text),
+                format!("write --{long_name}=VALUE"),
+            ));
+        };
+        let mut given = Self::attached(long_name, &value.text, word);
+        given.words.push(value.text);
+        Ok(given)
+    }
+
+    /// An option of a site's plugin or a newer Slurm. A bare word after it can only be its value.
+    fn unknown(name: &str, word: &Word, rest: &mut Words) -> Result<Self> {
+        match rest.next_if(|next| !next.text.starts_with('-')) {
+            None => Ok(Self::attached(name, "", word)),
+            value => Self::separate(name, word, value),
+        }
+    }
+}
+
+fn long(word: &Word, rest: &mut Words) -> Result<Given> {
+    let text = &word.text[2..];
+    let (name, value) = text.split_once('=').map_or((text, None), |(name, v)| (name, Some(v)));
+    match (table::long(name).as_slice(), value) {
+        ([], None) => Given::unknown(name, word, rest),
+        ([], Some(value)) => Ok(Given::attached(name, value, word)),
+        ([(name, Takes::Value)], None) => Given::separate(name, word, rest.next()),
+        ([(name, _)], value) => Ok(Given::attached(name, value.unwrap_or_default(), word)),
+        (several, _) => {
+            let names: Vec<String> = several.iter().map(|(name, _)| format!("--{name}")).collect();
+            bail!(Problem::new(
+                format!("{}: --{name} is ambiguous", word.origin),
+                format!("write one of {}", names.join(", ")),
+            ))
+        }
+    }
+}
+
+/// One word can bundle several options; the first that takes a value gets the rest of the word.
+fn short(word: &Word, rest: &mut Words) -> Result<Vec<Given>> {
+    let part = |letters: &str| Word { text: format!("-{letters}"), origin: word.origin.clone() };
+    let mut given = Vec::new();
+    for (at, letter) in word.text.char_indices().skip(1) {
+        let tail = &word.text[at..];
+        let (name, value) = tail.split_at(letter.len_utf8());
+        given.push(match table::short(letter) {
+            Some((long_name, Takes::Nothing)) => {
+                given.push(Given::attached(long_name, "", &part(name)));
+                continue;
+            }
+            Some((long_name, Takes::Value)) if value.is_empty() => {
+                Given::separate(long_name, &part(tail), rest.next())?
+            }
+            Some((long_name, _)) => Given::attached(long_name, value, &part(tail)),
+            // Plugins can only add long options.
+            None => bail!(Problem::new(
+                format!("{}: sbatch has no option -{letter}, as in {:?}", word.origin, word.text),
+                "long options take two dashes; `sbatch --help` lists them all",
+            )),
+        });
+        break;
+    }
+    Ok(given)
+}

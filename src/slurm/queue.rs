@@ -1,0 +1,174 @@
+//! Lists and cancels a user's jobs.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, bail};
+
+use super::{JobId, command};
+
+/// ASCII's own separators, since paths can hold anything printable, and other jobs' arguments even
+/// newlines. No field has a width, so none is cut short.
+const FORMAT: &str = "%F\x1f%K\x1f%T\x1f%r\x1f%M\x1f%L\x1f%N\x1f%Z\x1f%o\x1e";
+const FIELD_END: u8 = 0x1f;
+const ROW_END: u8 = 0x1e;
+
+/// Any other state, even one that we have never heard of, may still run something.
+const ENDED: &[&str] = &[
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "TIMEOUT",
+];
+
+/// A job, or one element of an array, in squeue's words.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Job {
+    /// For an element, the id of its array.
+    pub id: JobId,
+    pub task: Option<u32>,
+    pub state: String,
+    pub reason: String,
+    pub elapsed: String,
+    pub time_left: String,
+    pub nodes: String,
+    pub script: PathBuf,
+    pub work_dir: PathBuf,
+}
+
+impl Job {
+    pub fn is_live(&self) -> bool {
+        !ENDED.contains(&self.state.as_str())
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.state == "PENDING"
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.state == "CANCELLED"
+    }
+}
+
+/// Every job of the user that Slurm remembers. An error means "unknown", never "none".
+pub fn jobs_of(uid: u32) -> Result<Vec<Job>> {
+    let mut squeue = command::new("squeue");
+    squeue.args(["--all", "--array", "--states=all", "--format", FORMAT]);
+    parse(&command::stdout(squeue.arg(format!("--user={uid}")))?)
+}
+
+fn parse(printed: &[u8]) -> Result<Vec<Job>> {
+    // Only the heading tells an empty queue from no answer. A site's banner may come before it.
+    let is_heading = |row: &[u8]| {
+        row.split(|&byte| byte == FIELD_END).next().is_some_and(|f| f.ends_with(b"ARRAY_JOB_ID"))
+    };
+    let rows = printed.split(|&byte| byte == ROW_END).filter(|row| row.contains(&FIELD_END));
+    let (headings, rows): (Vec<_>, Vec<_>) = rows.partition(|row| is_heading(row));
+    if headings.is_empty() {
+        bail!(command::unreadable("squeue", printed));
+    }
+    let job = |row| parse_row(row).ok_or_else(|| command::unreadable("squeue", row).into());
+    rows.into_iter().map(job).collect()
+}
+
+fn parse_row(row: &[u8]) -> Option<Job> {
+    let fields: Vec<&[u8]> = row.splitn(9, |&byte| byte == FIELD_END).collect();
+    let [id, task, state, reason, elapsed, time_left, nodes, work_dir, script] = fields[..] else {
+        return None;
+    };
+    let text = |field| String::from_utf8_lossy(field).trim().to_owned();
+    Some(Job {
+        id: JobId(text(id).parse().ok()?),
+        task: text(task).parse().ok(),
+        state: text(state),
+        reason: text(reason),
+        elapsed: text(elapsed),
+        time_left: text(time_left),
+        nodes: text(nodes),
+        script: OsStr::from_bytes(script).into(),
+        work_dir: OsStr::from_bytes(work_dir).into(),
+    })
+}
+
+/// Cancels in the order given. Name a dependent job first, or the end of the other will start it.
+pub fn cancel(ids: &[JobId]) -> Result<()> {
+    ids.iter().try_for_each(|id| scancel(command::new("scancel").arg(id.to_string())))
+}
+
+/// Spares the elements that are already running.
+pub fn cancel_pending(id: JobId) -> Result<()> {
+    scancel(command::new("scancel").arg("--state=PENDING").arg(id.to_string()))
+}
+
+fn scancel(scancel: &mut Command) -> Result<()> {
+    let output = command::run(scancel)?;
+    let is_gone = |line: &str| line.contains("Invalid job id") || line.contains("already complet");
+    let complaint = command::complaint(&output);
+    let errors: Vec<&str> = complaint.lines().filter(|line| line.contains("error:")).collect();
+    if output.status.success() || (!errors.is_empty() && errors.into_iter().all(is_gone)) {
+        Ok(())
+    } else {
+        bail!(command::failure(scancel, &output))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const HEADING: &str = "ARRAY_JOB_ID~ARRAY_TASK_ID~STATE~REASON~TIME~LEFT~NODES~DIR~COMMAND$\n";
+
+    fn read(printed: &str) -> Result<Vec<Job>> {
+        parse(printed.replace('~', "\x1f").replace('$', "\x1e").as_bytes())
+    }
+
+    #[test]
+    fn rows_survive_banners_and_odd_paths() {
+        let jobs = read(&format!(
+            "Welcome!\n{HEADING}7~2~RUNNING~None~0:01~0:59~n1~/a |%'é ~/a |%'é /job.sh$\n\
+             8~N/A~CANCELLED~None~0:00~1:00~~/b~other.sh two\nlines$\nGoodbye!\n"
+        ))
+        .unwrap();
+        let [element, plain] = &jobs[..] else { panic!("{jobs:?}") };
+        assert_eq!((element.id, element.task, element.is_live()), (JobId(7), Some(2), true));
+        assert_eq!(element.script, PathBuf::from("/a |%'é /job.sh"));
+        assert_eq!(element.work_dir, PathBuf::from("/a |%'é "));
+        assert_eq!((plain.task, plain.is_live(), plain.is_cancelled()), (None, false, true));
+    }
+
+    #[test]
+    fn only_a_real_answer_is_an_empty_queue() {
+        assert_eq!(read(HEADING).unwrap(), []);
+        for printed in ["", "try later\n", &format!("{HEADING}7~2~RUNN")] {
+            assert!(read(printed).is_err(), "{printed}");
+        }
+    }
+
+    #[test]
+    fn unfamiliar_states_count_as_live() {
+        for state in ["COMPLETING", "SUSPENDED", "REQUEUE_HOLD", "SOMETHING_NEW"] {
+            let jobs = read(&format!("{HEADING}1~1~{state}~~~~~~$\n")).unwrap();
+            assert!(jobs[0].is_live() && !jobs[0].is_pending(), "{state}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::slurm::seeded(500))]
+
+        #[test]
+        fn no_row_is_dropped_in_silence(rows in prop::collection::vec("[7é\n]?(~[7é]?){1,10}", 0..4)) {
+            if let Ok(jobs) = read(&format!("{HEADING}{}", rows.join("$\n"))) {
+                prop_assert_eq!(jobs.len(), rows.len());
+            }
+        }
+    }
+}

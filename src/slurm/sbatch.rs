@@ -1,0 +1,139 @@
+//! Submits a script exactly once, whatever becomes of sbatch's answer.
+
+mod answer;
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use nix::unistd::{AccessFlags, access, getuid};
+
+use self::answer::Answer;
+use super::{JobId, belongs_to_job, command, jobs_of};
+use crate::problem::Problem;
+
+/// Seconds before each look for a job whose id was lost: a busy controller may accept it late.
+const PAUSES: [u64; 4] = [0, 1, 2, 4];
+
+#[derive(Debug, Clone)]
+pub struct Sbatch {
+    /// Where sbatch runs, and so where the job starts.
+    pub dir: PathBuf,
+    pub args: Vec<OsString>,
+    /// Its file name tags the job in the queue, so no other submission may share it.
+    pub script: PathBuf,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SubmitError {
+    /// There is surely no job.
+    #[error(transparent)]
+    Refused(Problem),
+    /// A job may exist.
+    #[error(transparent)]
+    Unknown(Problem),
+}
+
+pub fn require_sbatch() -> Result<()> {
+    let is_program = |file: PathBuf| file.is_file() && access(&file, AccessFlags::X_OK).is_ok();
+    let path = env::var_os("PATH").unwrap_or_default();
+    ensure!(
+        env::split_paths(&path).any(|dir| is_program(dir.join("sbatch"))),
+        Problem::new(
+            "sbatch is not on PATH",
+            "submit from a login node of the cluster, or use `farm run` to run the cases here",
+        )
+    );
+    Ok(())
+}
+
+impl Sbatch {
+    /// The command as one could type it.
+    pub fn command_line(&self) -> String {
+        let quoted = self.arguments().map(|word| quote(&word.to_string_lossy()));
+        format!("sbatch {}", quoted.collect::<Vec<_>>().join(" "))
+    }
+
+    pub fn submit(&self) -> Result<JobId, SubmitError> {
+        let output = command::run(&mut self.command()).map_err(SubmitError::Refused)?;
+        let unknown = |cause: String| {
+            SubmitError::Unknown(Problem::new(
+                format!("cannot tell whether Slurm took the job: {cause}"),
+                "when Slurm answers again, see with `farm queue` whether the job is there",
+            ))
+        };
+        let id = match Answer::of(&output) {
+            Answer::Accepted(id) => id,
+            Answer::Refused(problem) => return Err(SubmitError::Refused(problem)),
+            Answer::ProbablyRefused(problem) => match self.find() {
+                Ok(found) => found.ok_or(SubmitError::Refused(problem))?,
+                Err(_) => return Err(unknown(command::complaint(&output))),
+            },
+            Answer::Lost(cause) => self.await_in_queue().ok_or_else(|| unknown(cause))?,
+        };
+        // The job exists now, so a closed stderr must not lose its id.
+        let _ = io::stderr().write_all(answer::remarks(&output, id).as_bytes());
+        Ok(id)
+    }
+
+    fn arguments(&self) -> impl Iterator<Item = &OsStr> {
+        let args = self.args.iter().map(OsString::as_os_str);
+        [OsStr::new("--parsable")].into_iter().chain(args).chain([self.script.as_os_str()])
+    }
+
+    fn command(&self) -> Command {
+        let mut sbatch = Command::new("sbatch");
+        sbatch.current_dir(&self.dir).args(self.arguments());
+        for (name, _) in env::vars_os().filter(|(name, _)| belongs_to_job(name)) {
+            sbatch.env_remove(name);
+        }
+        // These would multiply a follow-up job, and hold back the id until the job's end.
+        sbatch.env_remove("SBATCH_ARRAY_INX").env_remove("SBATCH_WAIT");
+        sbatch
+    }
+
+    fn find(&self) -> Result<Option<JobId>> {
+        let jobs = jobs_of(getuid().as_raw())?;
+        let tagged = jobs.iter().filter(|job| job.script.file_name() == self.script.file_name());
+        Ok(tagged.map(|job| job.id).next())
+    }
+
+    fn await_in_queue(&self) -> Option<JobId> {
+        PAUSES.into_iter().find_map(|seconds| {
+            thread::sleep(Duration::from_secs(seconds));
+            self.find().ok().flatten()
+        })
+    }
+}
+
+/// Leaves `--time=5` bare, which shlex alone would wrap in quotes.
+fn quote(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=+:,./%@".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.into();
+    }
+    shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), String::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_line_can_be_pasted_into_a_shell() {
+        let sbatch = Sbatch {
+            dir: "/".into(),
+            args: ["--array=1-4%2", "-J", "$(a b)", "--comment", ""].map(OsString::from).into(),
+            script: "/my farm/job.sh".into(),
+        };
+        assert_eq!(
+            sbatch.command_line(),
+            "sbatch --parsable --array=1-4%2 -J '$(a b)' --comment '' '/my farm/job.sh'"
+        );
+    }
+}

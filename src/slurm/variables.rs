@@ -1,0 +1,62 @@
+//! Which environment variables describe one job, and so must not reach the next.
+
+use std::ffi::OsStr;
+
+/// A trailing `*` stands for any ending.
+#[rustfmt::skip]
+const OF_A_JOB: &[&str] = &[
+    // The job and its steps.
+    "SLURM_*", "SLURMD_*", "SRUN_*", "ENVIRONMENT",
+    // The node, and the job's share of it.
+    "HOST", "HOSTNAME", "TMPDIR", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
+    "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK",
+    // An MPI launch. Open MPI's launcher shares its prefix with the site's settings.
+    "PMI_*", "PMIX_*", "OMPI_APP_CTX_NUM_PROCS", "OMPI_ARGV", "OMPI_COMMAND", "OMPI_COMM_WORLD_*",
+    "OMPI_FILE_LOCATION", "OMPI_FIRST_RANKS", "OMPI_NUM_APP_CTX", "OMPI_UNIVERSE_SIZE",
+    "OMPI_WORLD_*", "OMPI_MCA_ess*", "OMPI_MCA_initial_wdir", "OMPI_MCA_mpi_oversubscribe",
+    "OMPI_MCA_orte_app_num", "OMPI_MCA_orte_bound_at_launch", "OMPI_MCA_orte_ess_*",
+    "OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_jobfam_session_dir", "OMPI_MCA_orte_launch",
+    "OMPI_MCA_orte_local_daemon_uri", "OMPI_MCA_orte_num_*",
+    "OMPI_MCA_orte_precondition_transports", "OMPI_MCA_orte_top_session_dir", "OMPI_MCA_pmix",
+    "OMPI_MCA_shmem_RUNTIME_QUERY_hint",
+    // What farm tells its own jobs and cases.
+    "FARM_DIR", "FARM_ROUND", "FARM_SIGNALLED", "FARM_SLOT", "METAJOB_ID", "BASH_FUNC_farm%%",
+    "BASH_FUNC_farm_outlive%%", "BASH_FUNC_task.run%%",
+];
+
+/// The site's and the user's own choices, among the names above.
+#[rustfmt::skip]
+const SETTINGS: &[&str] = &[
+    "SLURM_ACCOUNT", "SLURM_CLUSTERS", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_HINT",
+    "SLURM_JWT", "SLURM_MPI_TYPE", "SLURM_PMIX_DIRECT_*", "SLURM_SACK_*", "SLURM_TIME_FORMAT",
+    "PMIX_INSTALL_PREFIX", "PMIX_MCA_*",
+];
+
+/// Whether the variable describes a node, a job or an MPI launch.
+pub fn belongs_to_job(name: &OsStr) -> bool {
+    let Some(name) = name.to_str() else { return false };
+    let matches = |pattern: &&str| match pattern.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => name == *pattern,
+    };
+    OF_A_JOB.iter().any(matches) && !SETTINGS.iter().any(matches)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_is_told_from_the_settings_that_outlast_it() {
+        let of_a_job = "SLURM_MEM_PER_CPU SLURM_CPU_BIND_LIST SLURM_EXPORT_ENV SRUN_CPUS_PER_TASK \
+                        PMIX_RANK OMPI_COMM_WORLD_RANK OMPI_MCA_ess_base_jobid TMPDIR FARM_ROUND";
+        let settings = "SLURM_CONF SLURM_SACK_SOCKET SLURM_MPI_TYPE SBATCH_ACCOUNT PMIX_MCA_gds \
+                        OMPI_MCA_btl_tcp_if_include OMPI_ALLOW_RUN_AS_ROOT PATH FARM_ANIMALS";
+        for name in of_a_job.split(' ') {
+            assert!(belongs_to_job(name.as_ref()), "{name}");
+        }
+        for name in settings.split(' ') {
+            assert!(!belongs_to_job(name.as_ref()), "{name}");
+        }
+    }
+}

@@ -1,0 +1,4 @@
+#!/bin/bash
+# Written by farm: decides what follows round {{ round }}, once its jobs have ended.
+source {{ environment }} || exit
+exec {{ binary }} -C {{ farm_dir }} follow-up {{ round }}
