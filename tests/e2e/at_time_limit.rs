@@ -1,0 +1,107 @@
+//! Jobs that reach Slurm's shortest time limit, one minute.
+//!
+//! Tests start in alphabetical order, so this module's name lets its minutes overlap with the rest.
+
+use crate::support::{Counts, Mode, TestFarm, times};
+
+/// A table that keeps `slots` busy for 62 s, and runs `first` at the start of each case.
+fn just_over_a_minute(slots: usize, first: &str) -> Vec<String> {
+    vec![format!("{first} && witness pace {}", 2 * slots); 16 * slots]
+}
+
+fn outlasts_a_job(farm: TestFarm, submit: &str) {
+    let farm = farm.with_final("echo gathered");
+    let cases = farm.read("table.dat").lines().count();
+
+    farm.exec(submit).succeeds();
+    farm.exec("wait").succeeds();
+
+    assert_eq!(farm.attempts(), vec![1; cases], "the cutoff should have spared every case");
+    assert_eq!(farm.counts(), Counts::succeeded(cases));
+    assert!(farm.rounds() >= 2);
+    assert!(farm.job_output().contains("cutoff"));
+    assert_eq!(farm.read("final-runs"), "gathered\n");
+    let jobs = farm.cluster().case_jobs();
+    for end in farm.ends() {
+        let job = jobs.iter().find(|job| job.id == end.job).unwrap();
+        assert!(end.time < job.start.unwrap() + 60, "{end:?} outlived {job:?}");
+    }
+}
+
+#[test]
+fn auto_completes_a_meta_farm() {
+    outlasts_a_job(TestFarm::on_slurm(just_over_a_minute(1, "true")), "submit 1 -auto --time=1");
+}
+
+#[test]
+fn auto_completes_a_whole_node_farm_with_its_own_quantile() {
+    let config = format!("{}\ncutoff = 0.99", Mode::WholeNode.config());
+    let farm = TestFarm::on_slurm(just_over_a_minute(4, "true")).with_config(&config);
+    outlasts_a_job(farm, "submit 1 --auto --time=1");
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn auto_completes_a_two_node_farm() {
+    outlasts_a_job(Mode::Mpirun.farm(just_over_a_minute(8, "true")), "submit 2 -auto --time=1");
+}
+
+#[test]
+fn every_round_has_the_submitters_environment_and_a_working_srun_under_export_none() {
+    let table = just_over_a_minute(1, "greet >>../greetings && srun printenv NAME >>../names");
+    let farm = TestFarm::on_slurm(table)
+        .with_job_script("#SBATCH --time=1 --ntasks=2 --mem-per-cpu=100\nfarm work")
+        .with_final("srun printenv NAME");
+    farm.force_export_none();
+
+    farm.shell("greet() { echo hello; }; export -f greet; NAME=Ada farm submit 1 -auto").succeeds();
+    farm.cluster().settle();
+
+    assert_eq!(farm.counts(), Counts::succeeded(16));
+    assert!(farm.rounds() >= 2);
+    assert!(farm.read("greetings").starts_with(&"hello\n".repeat(16)));
+    assert!(farm.read("names").starts_with(&"Ada\n".repeat(32)));
+    assert_eq!(farm.read("final-runs"), "Ada\n");
+}
+
+#[test]
+fn auto_gives_up_on_a_case_that_is_longer_than_the_limit() {
+    let farm = TestFarm::on_slurm(["7 witness", "4711 sleep 1000", "9 witness"])
+        .with_config("table_ids = true")
+        .with_final("echo gathered");
+
+    farm.finish("submit 2 -auto --time=1");
+
+    assert_eq!(farm.counts(), Counts::succeeded(2).pending(1));
+    assert!(farm.job_output().contains("time limit"));
+    let log = farm.read("farm.log");
+    assert!(log.lines().any(|line| line.contains("4711") && line.contains("limit")), "{log}");
+    assert!(!farm.has("final-runs"));
+}
+
+#[test]
+fn without_a_cutoff_the_limit_interrupts_a_case_and_the_script_goes_on() {
+    let farm = TestFarm::on_slurm(times(40, "witness sleep 5"))
+        .with_config("cutoff = 'off'")
+        .with_job_script("#SBATCH --time=1\nfarm work\ntouch after");
+
+    farm.finish("submit 1");
+
+    assert_eq!(farm.counts().failed, 0);
+    assert!(farm.job_output().contains("time limit"));
+    assert!(farm.has("after"));
+}
+
+#[test]
+fn time_reserve_is_left_for_the_lines_after_farm_work() {
+    let farm = TestFarm::on_slurm(["sleep 1000"])
+        .with_config("time_reserve = '30s'")
+        .with_job_script("#SBATCH --time=1\nfarm work\ndate +%s >returned");
+
+    farm.finish("submit 1");
+
+    let returned: u64 = farm.read("returned").trim().parse().unwrap();
+    // Without the reserve, the worker would return in the last few seconds.
+    assert!(returned < farm.cluster().case_jobs()[0].start.unwrap() + 50);
+    assert_eq!(farm.counts(), Counts::default().pending(1));
+}

@@ -1,0 +1,103 @@
+//! Killed workers, damaged journals and preemption lose no success and invent no failure.
+
+use std::fs;
+use std::path::PathBuf;
+
+use nix::sys::signal::Signal;
+
+use crate::support::{Counts, TestFarm, is_alive, times, wait_until};
+
+fn journals(farm: &TestFarm) -> Vec<PathBuf> {
+    let mut files = farm.files(".farm/rounds/0001/workers");
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "journal"));
+    files
+}
+
+/// Damages the journal of a finished farm, and returns how many of its 100 successes were lost.
+fn lost_to(damage: fn(&mut Vec<u8>)) -> usize {
+    let farm = TestFarm::local(times(100, "witness"));
+    farm.exec("run -j 1").succeeds();
+    let journal = &journals(&farm)[0];
+    let mut bytes = fs::read(journal).unwrap();
+    damage(&mut bytes);
+    fs::write(journal, bytes).unwrap();
+
+    let status = farm.exec("status").succeeds();
+    assert_eq!(status.stderr.matches("warning").count(), 1, "{status}");
+    let lost = farm.counts().pending;
+    assert_eq!(farm.counts(), Counts::succeeded(100 - lost).pending(lost));
+
+    farm.exec("run").succeeds();
+    assert_eq!(farm.starts().len(), 100 + lost);
+    lost
+}
+
+#[test]
+fn records_after_a_run_of_zeros_still_count() {
+    let lost = lost_to(|bytes| {
+        let tenth = bytes.len() / 10;
+        bytes[2 * tenth..3 * tenth].fill(0);
+    });
+    assert!((5..=20).contains(&lost), "a tenth of the journal held {lost} cases");
+}
+
+#[test]
+fn records_before_a_torn_tail_still_count() {
+    let lost = lost_to(|bytes| {
+        bytes.truncate(bytes.len() * 9 / 10);
+        // The cut may have fallen between two records.
+        bytes.push(7);
+    });
+    assert!((5..=20).contains(&lost), "a tenth of the journal held {lost} cases");
+}
+
+#[test]
+fn the_cases_of_a_killed_worker_die_with_it() {
+    let farm = TestFarm::local(["witness", "witness gate go"]);
+    let run = farm.spawn("run -j 2");
+    farm.wait_for_starts(2);
+    wait_until("the first case is on record", || farm.counts().succeeded == 1);
+
+    run.signal(Signal::SIGKILL);
+    run.finish();
+
+    wait_until("no case runs", || !farm.starts().iter().any(|start| is_alive(start.pid)));
+    assert_eq!(farm.counts(), Counts::succeeded(1).pending(1));
+    farm.open_gate("go");
+    farm.exec("run").succeeds();
+    assert_eq!(farm.attempts(), [1, 2]);
+}
+
+#[test]
+fn auto_carries_on_after_a_worker_is_killed() {
+    let line = "witness; if is-start 3; then kill -KILL $PPID; gate never; fi";
+    let farm = TestFarm::on_slurm(times(5, line));
+
+    farm.finish("submit 1 -auto");
+
+    assert_eq!(farm.counts(), Counts::succeeded(5));
+    assert_eq!(farm.starts().len(), 6);
+    assert_eq!(farm.rounds(), 2);
+}
+
+#[test]
+fn a_preempted_job_takes_up_its_work_again() {
+    let line = "witness; if is-start 3; then gate never; fi";
+    let farm = TestFarm::on_slurm(times(5, line));
+    let cluster = farm.cluster();
+    farm.exec("submit 1 -auto --requeue").succeeds();
+    wait_until("the third case hangs", || farm.ends().len() == 3);
+
+    cluster.exec("srun --partition=urgent --nodes=2 --exclusive true").succeeds();
+    wait_until("the job is requeued", || cluster.case_jobs_in("PENDING") == 1);
+    assert_eq!(farm.counts(), Counts::succeeded(2).pending(3));
+    // Slurm would hold it back for two minutes.
+    cluster.exec(&format!("scontrol update job={} starttime=now", farm.starts()[0].job)).succeeds();
+    cluster.settle();
+
+    assert_eq!(farm.counts(), Counts::succeeded(5));
+    assert_eq!(farm.starts().len(), 6);
+    assert_eq!(journals(&farm).len(), 2);
+    let output = farm.job_output();
+    assert!(output.contains("preempted") || output.contains("requeued"));
+}

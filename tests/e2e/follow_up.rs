@@ -1,0 +1,83 @@
+//! The follow-up job: the next round, `final.sh`, or a stop with its reason.
+
+use crate::support::{Counts, TestFarm, wait_until};
+
+#[test]
+fn a_case_that_always_fails_stops_auto_and_runs_alone_after_the_fix() {
+    let farm = TestFarm::on_slurm(["witness", "witness cat ../fixed", "witness"])
+        .with_final("echo gathered");
+
+    farm.exec("submit 2 -auto").succeeds();
+    farm.exec("wait").exits(1);
+
+    assert!(farm.cluster().live_jobs().is_empty());
+    assert_eq!(farm.counts(), Counts::succeeded(2).failed(1));
+    assert!(farm.read("farm.log").contains("failed"));
+    assert!(!farm.has("final-runs"));
+    farm.exec("status -f").succeeds().says("../fixed: No such file");
+
+    let tried = farm.attempts()[1];
+    farm.write("fixed", "");
+    farm.exec("resubmit 2").succeeds();
+    farm.exec("wait").succeeds();
+
+    assert_eq!(farm.attempts(), [1, tried + 1, 1]);
+    assert_eq!(farm.read("final-runs"), "gathered\n");
+}
+
+#[test]
+fn auto_and_final_share_one_follow_up_job() {
+    let farm = TestFarm::on_slurm(["true", "true"]).with_final("echo gathered");
+    farm.cluster().drain("n[1-2]");
+
+    farm.exec("submit 2 -auto").succeeds();
+
+    assert_eq!(farm.cluster().jobs().len(), 3);
+    assert_eq!(farm.queued_roles(), ["cases", "follow-up"]);
+}
+
+#[test]
+fn wait_includes_the_final_job() {
+    let farm = TestFarm::on_slurm(["true"]).with_final("gate go; echo gathered");
+    farm.exec("submit 1").succeeds();
+    let wait = farm.spawn("wait");
+    wait_until("only final.sh is left", || farm.queued_roles() == ["final"]);
+
+    farm.open_gate("go");
+    wait.finish().succeeds();
+
+    assert_eq!(farm.read("final-runs"), "gathered\n");
+}
+
+#[test]
+fn auto_stops_when_a_round_makes_no_progress() {
+    let farm = TestFarm::on_slurm(["witness"])
+        .with_job_script("#SBATCH --time=10\nfalse || exit 1\nfarm work");
+
+    farm.finish("submit 1 -auto");
+
+    assert!(farm.starts().is_empty());
+    assert!(farm.read("farm.log").contains("progress"));
+    farm.exec("wait").exits(1);
+}
+
+#[test]
+fn the_follow_up_job_takes_its_own_sbatch_arguments() {
+    let farm = TestFarm::on_slurm(["true"]).with_config("follow_up_args = '--comment=small'");
+    farm.cluster().drain("n[1-2]");
+
+    farm.exec("submit 1 -auto --cpus-per-task=4").succeeds();
+
+    let jobs = farm.cluster().exec("squeue -h --sort=i -o '%C %k'").stdout;
+    assert!(jobs.starts_with("4 ") && jobs.ends_with("\n1 small\n"), "{jobs}");
+}
+
+#[test]
+fn the_saved_environment_is_private() {
+    let farm = TestFarm::on_slurm(["true"]).with_env("TOKEN", "s3cr3t");
+    farm.finish("submit 1 -auto");
+
+    let modes = farm.shell("grep -rlZ s3cr3t . | xargs -0 stat -c %a | sort -u").stdout;
+
+    assert_eq!(modes, "600\n");
+}

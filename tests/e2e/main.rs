@@ -1,0 +1,23 @@
+//! End-to-end tests: the built binaries, on real Slurm clusters that the tests start themselves.
+
+mod at_time_limit;
+mod bad_input;
+mod cancel;
+mod cases;
+mod clean;
+mod crashes;
+mod example;
+mod follow_up;
+mod init;
+mod local_run;
+mod meta_jobs;
+mod meta_names;
+#[cfg(feature = "mpi")]
+mod mpi;
+mod slurm_faults;
+mod status;
+mod submit;
+mod support;
+mod table_edits;
+mod test_cluster;
+mod whole_node;

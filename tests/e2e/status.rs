@@ -1,0 +1,74 @@
+//! What `farm status` and `farm queue` tell the user.
+
+use crate::support::{Counts, TestFarm, times, wait_until};
+
+#[test]
+fn status_names_the_next_command() {
+    let farm = TestFarm::on_slurm(["true", "false"]);
+    assert_eq!(farm.counts(), Counts::default().pending(2));
+    assert_eq!(farm.rounds(), 0);
+    farm.exec("status").succeeds().says("farm submit");
+
+    farm.finish("submit 1");
+
+    farm.exec("status").succeeds().says("farm status -f");
+    farm.exec("status -f").succeeds().says("farm resubmit");
+}
+
+#[test]
+fn a_running_farm_has_a_rate_and_a_time_left() {
+    let line = "witness; if is-start 11; then gate never; fi";
+    let farm = TestFarm::on_slurm(times(20, line));
+
+    farm.exec("submit 1").succeeds();
+
+    wait_until("a case hangs", || farm.counts() == Counts::succeeded(10).running(1).pending(9));
+    farm.exec("status").succeeds().says("cases/").says("left");
+}
+
+#[test]
+fn thousands_of_failures_with_one_cause_read_as_one_group() {
+    let missing_input = "echo step 1 >&2; echo \"no input for case $ID\" >&2; exit 42";
+    let table = [times(2, "true"), times(5000, missing_input), vec!["true", "kill -SEGV $$"]];
+    let farm = TestFarm::local(table.concat()).with_config("case_dirs = false");
+    farm.exec("run").exits(1);
+
+    let report = farm.exec("status -f").succeeds().says("3-5002").says("42").says("SEGV");
+
+    assert_eq!(report.stdout.matches("step 1\n").count(), 1, "{report}");
+    assert!(report.stdout.lines().count() < 40, "{report}");
+    assert_eq!(farm.counts(), Counts::succeeded(3).failed(5001));
+}
+
+#[test]
+fn a_failure_shows_the_end_of_its_stderr() {
+    let farm = TestFarm::local(["../solve", "no-such-program"]);
+    farm.write_program("solve", "#!/bin/sh\nseq 100000 >&2\necho diverged >&2\nexit 3\n");
+    farm.exec("run").exits(1);
+
+    let report = farm.exec("status -f").succeeds().says("diverged").says("127").says("not found");
+
+    assert!(report.stdout.lines().count() < 60, "{report}");
+}
+
+#[test]
+fn all_lists_every_case() {
+    let farm = TestFarm::local(["echo first", "exit 3"]).with_config("tries = 2");
+    farm.exec("run").exits(1);
+
+    farm.exec("status --all").succeeds().says("echo first").says("exit 3");
+    let rows = &farm.exec("status --all --json").json()["rows"];
+
+    assert_eq!([&rows[0]["state"], &rows[1]["state"]], ["succeeded", "failed"]);
+    assert_eq!([&rows[0]["attempts"], &rows[1]["attempts"]], [1, 2]);
+}
+
+#[test]
+fn queue_says_why_a_job_waits() {
+    let farm = TestFarm::on_slurm(["true"]);
+
+    farm.exec("submit 1 --hold").succeeds();
+
+    farm.exec("queue").succeeds().says("JobHeldUser");
+    assert_eq!(farm.exec("queue --json").json()["jobs"][0]["reason"], "JobHeldUser");
+}

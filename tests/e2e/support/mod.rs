@@ -1,0 +1,34 @@
+//! The set-up that lets a test read as a short story.
+//!
+//! The scripts in `bin/` are on every test farm's `PATH`, for use in tables.
+
+mod cluster;
+mod evidence;
+mod farm;
+mod mode;
+mod process;
+mod shims;
+mod status;
+mod wait;
+
+pub use cluster::Cluster;
+pub use farm::TestFarm;
+pub use mode::Mode;
+pub(crate) use mode::in_every_mode;
+pub use process::is_alive;
+pub use status::Counts;
+pub use wait::wait_until;
+
+/// A new directory whose path is short enough for Slurm's sockets, wherever `TMPDIR` points.
+fn short_temp_dir() -> tempfile::TempDir {
+    tempfile::Builder::new().prefix("farm-test-").tempdir_in("/tmp").unwrap()
+}
+
+pub fn in_repository(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A table of `count` identical cases.
+pub fn times(count: usize, line: &str) -> Vec<&str> {
+    vec![line; count]
+}
