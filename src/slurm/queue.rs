@@ -33,6 +33,7 @@ const ENDED: &[&str] = &[
 pub struct Job {
     /// For an element, the id of its array.
     pub id: JobId,
+    /// Elements that were cancelled before they started share one row, which has no index.
     pub task: Option<u32>,
     pub state: String,
     pub reason: String,

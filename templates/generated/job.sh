@@ -29,6 +29,7 @@ function farm {
   fi
 }
 function task.run { farm work "$@"; }
+# shellcheck disable=SC2120
 function wait { farm_outlive builtin wait "$@"; }
 {% if not calls_worker %}
 export -f farm farm_outlive task.run
