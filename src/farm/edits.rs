@@ -1,5 +1,6 @@
 //! Gives each line of the table its id, keeping the ids of the last round through any edit.
 
+mod equal;
 mod matching;
 mod similar;
 #[cfg(test)]

@@ -1,119 +1,84 @@
 //! Finds which line of the last round's table each line of an edited table came from.
 
-use imara_diff::{Algorithm, Diff, Hunk, InternedInput, Token};
+use std::ops::Range;
 
+use super::equal::{Pair, Tokens};
 use super::similar::Aligner;
 use crate::farm::frozen::Frozen;
 use crate::farm::table::Table;
 
 /// For each line of `new`, its index in `old`, unless it was added. No index appears twice.
 pub fn origins(old: &Frozen, new: &Table) -> Vec<Option<u32>> {
-    let old_commands = || old.iter().map(|case| case.command);
-    let new_commands = || new.lines().map(|line| line.command);
-    let by_position = || (0..new.len() as u32).map(Some).collect();
-    if old_commands().eq(new_commands()) {
-        return by_position();
-    }
-    let tokens = Tokens::new(old_commands(), new_commands());
+    let (old_len, new_len) = (old.len(), new.len());
+    let same = |at_old, at_new| old.get(at_old).command == new.line(at_new).command;
+    let shorter = old_len.min(new_len);
+    let head = (0..shorter).take_while(|&at| same(at, at)).count();
+    let tail = (1..=shorter - head).take_while(|back| same(old_len - back, new_len - back)).count();
+
+    let before: Vec<_> = (head..old_len - tail).map(|at| old.get(at).command).collect();
+    let after: Vec<_> = (head..new_len - tail).map(|at| new.line(at).command).collect();
+    let middle = edited_origins(&before, &after);
+    let middle = middle.into_iter().map(|origin| origin.map(|at| at + head as u32));
+    in_place(0..head).chain(middle).chain(in_place(old_len - tail..old_len)).collect()
+}
+
+fn in_place(lines: Range<usize>) -> impl Iterator<Item = Option<u32>> {
+    lines.map(|at| Some(at as u32))
+}
+
+fn edited_origins(old: &[&str], new: &[&str]) -> Vec<Option<u32>> {
+    let tokens = Tokens::new(old, new);
     if tokens.differ_only_in_place() {
-        return by_position();
+        return in_place(0..new.len()).collect();
     }
+    let mut matches = Matches { origins: vec![None; new.len()], is_taken: vec![false; old.len()] };
+    let unmoved = tokens.unmoved();
+    matches.add(unmoved.iter().copied());
+    let moved = tokens.equal_among(matches.free_old(0..old.len()), matches.free_new(0..new.len()));
+    matches.add(moved);
 
-    let hunks = tokens.hunks();
-    let mut pairs = Pairs { origins: vec![None; new.len()], is_taken: vec![false; old.len()] };
-    pairs.join_untouched(&hunks);
-    pairs.join_moved(&tokens);
+    // What is left in each gap between unmoved lines was changed, added or removed there.
     let mut aligner = Aligner::new();
-    for hunk in hunks {
-        let olds: Vec<_> = hunk.before.clone().filter(|&at| !pairs.is_taken[at as usize]).collect();
-        let news: Vec<_> =
-            hunk.after.clone().filter(|&at| pairs.origins[at as usize].is_none()).collect();
+    let (mut old_start, mut new_start) = (0, 0);
+    for end in unmoved.into_iter().chain([Pair { old: old.len() as u32, new: new.len() as u32 }]) {
+        let (old_gap, new_gap) = (old_start..end.old as usize, new_start..end.new as usize);
+        (old_start, new_start) = (old_gap.end + 1, new_gap.end + 1);
+        let olds: Vec<_> = matches.free_old(old_gap.clone()).collect();
+        let news: Vec<_> = matches.free_new(new_gap.clone()).collect();
         // Where lines have moved in or out, standing in the same place is a coincidence.
-        let none_moved = (olds.len(), news.len()) == (hunk.before.len(), hunk.after.len());
+        let none_moved = (olds.len(), news.len()) == (old_gap.len(), new_gap.len());
         if none_moved && olds.len() == news.len() {
-            olds.into_iter().zip(news).for_each(|(old, new)| pairs.join(old, new));
-            continue;
+            matches.add(olds.into_iter().zip(news).map(|(old, new)| Pair { old, new }));
+        } else {
+            let before: Vec<_> = olds.iter().map(|&at| old[at as usize]).collect();
+            let after: Vec<_> = news.iter().map(|&at| new[at as usize]).collect();
+            let alike = aligner.align(&before, &after);
+            matches.add(alike.into_iter().map(|(i, j)| Pair { old: olds[i], new: news[j] }));
         }
-        let before: Vec<_> = olds.iter().map(|&at| old.get(at as usize).command).collect();
-        let after: Vec<_> = news.iter().map(|&at| new.line(at as usize).command).collect();
-        for (old, new) in aligner.align(&before, &after) {
-            pairs.join(olds[old], news[new]);
-        }
     }
-    pairs.origins
+    matches.origins
 }
 
-/// Both tables, with equal commands replaced by equal small numbers.
-struct Tokens {
-    old: Vec<Token>,
-    new: Vec<Token>,
-    distinct: u32,
-}
-
-impl Tokens {
-    fn new<'a>(old: impl Iterator<Item = &'a str>, new: impl Iterator<Item = &'a str>) -> Self {
-        let mut input = InternedInput::default();
-        input.update_before(old);
-        input.update_after(new);
-        Self { distinct: input.interner.num_tokens(), old: input.before, new: input.after }
-    }
-
-    /// Whether no line can have moved. Among identical lines, a diff might well say otherwise.
-    fn differ_only_in_place(&self) -> bool {
-        let differing = || self.old.iter().zip(&self.new).filter(|(old, new)| old != new);
-        let mut was_replaced = vec![false; self.distinct as usize];
-        differing().for_each(|(old, _)| was_replaced[old.0 as usize] = true);
-        self.old.len() == self.new.len()
-            && differing().all(|(_, new)| !was_replaced[new.0 as usize])
-    }
-
-    fn hunks(&self) -> Vec<Hunk> {
-        // The histogram algorithm takes quadratic time on a shuffled table.
-        let mut diff = Diff::default();
-        diff.compute_with(Algorithm::Myers, &self.old, &self.new, self.distinct);
-        diff.hunks().collect()
-    }
-}
-
-struct Pairs {
+struct Matches {
     /// By new index.
     origins: Vec<Option<u32>>,
     /// By old index.
     is_taken: Vec<bool>,
 }
 
-impl Pairs {
-    fn join(&mut self, old: u32, new: u32) {
-        self.origins[new as usize] = Some(old);
-        self.is_taken[old as usize] = true;
-    }
-
-    fn join_untouched(&mut self, hunks: &[Hunk]) {
-        let (mut old, mut new) = (0, 0);
-        for hunk in hunks {
-            (old..).zip(new..hunk.after.start).for_each(|(old, new)| self.join(old, new));
-            (old, new) = (hunk.before.end, hunk.after.end);
-        }
-        (old..).zip(new..self.origins.len() as u32).for_each(|(old, new)| self.join(old, new));
-    }
-
-    /// Joins the equal lines that are left, identical ones in their order.
-    fn join_moved(&mut self, tokens: &Tokens) {
-        let olds = by_token(&tokens.old, |at| !self.is_taken[at]);
-        let mut olds = olds.into_iter().peekable();
-        for (token, new) in by_token(&tokens.new, |at| self.origins[at].is_none()) {
-            while olds.next_if(|&(old_token, _)| old_token < token).is_some() {}
-            if let Some((_, old)) = olds.next_if(|&(old_token, _)| old_token == token) {
-                self.join(old, new);
-            }
+impl Matches {
+    fn add(&mut self, pairs: impl IntoIterator<Item = Pair>) {
+        for Pair { old, new } in pairs {
+            self.origins[new as usize] = Some(old);
+            self.is_taken[old as usize] = true;
         }
     }
-}
 
-/// The token and the index of each free line, sorted.
-fn by_token(tokens: &[Token], is_free: impl Fn(usize) -> bool) -> Vec<(u32, u32)> {
-    let free = (0..tokens.len()).filter(|&at| is_free(at));
-    let mut lines: Vec<_> = free.map(|at| (tokens[at].0, at as u32)).collect();
-    lines.sort_unstable();
-    lines
+    fn free_old(&self, lines: Range<usize>) -> impl Iterator<Item = u32> {
+        lines.filter(|&at| !self.is_taken[at]).map(|at| at as u32)
+    }
+
+    fn free_new(&self, lines: Range<usize>) -> impl Iterator<Item = u32> {
+        lines.filter(|&at| self.origins[at].is_none()).map(|at| at as u32)
+    }
 }

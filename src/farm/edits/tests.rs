@@ -82,6 +82,17 @@ fn a_sweep_can_gain_an_option_and_lose_a_line_at_once() {
 }
 
 #[test]
+fn a_table_too_long_for_a_diff_is_matched_all_the_same() {
+    let old: Vec<_> = (1..=30_000).map(|n| format!("solve {n}")).collect();
+    let mut new = old.clone();
+    new[14_999] = "unlike".to_owned();
+    new.swap(10, 20_000);
+    new.remove(0);
+    new.push("other".to_owned());
+    assert_eq!(rounds(&[&old.join(","), &new.join(",")]).1, edits(&[30_001], &[1], &[15_000]));
+}
+
+#[test]
 fn past_the_bound_on_work_lines_are_removed_and_added() {
     let sweep = |count, option| vec![format!("../solve {option}"); count].join(",");
     let (_, edits) = rounds(&[&sweep(3000, "-a"), &sweep(6000, "-b")]);
