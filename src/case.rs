@@ -1,8 +1,12 @@
 //! The words that every part of farm shares: cases, rounds, and how an attempt ends.
 
 use std::fmt;
+use std::time::Duration;
 
+use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
+
+use crate::time::Rounded;
 
 /// Names a case for the life of its farm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -29,5 +33,88 @@ impl RoundNumber {
 impl fmt::Display for RoundNumber {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+/// How an attempt ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    Succeeded,
+    Failed(Failure),
+    /// Stopped from outside. Says nothing about the case, so it runs again.
+    Interrupted,
+}
+
+/// What a failed case did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Failure {
+    Exit(i32),
+    Signal(i32),
+}
+
+impl Failure {
+    pub fn exit_code(self) -> Option<i32> {
+        if let Self::Exit(code) = self { Some(code) } else { None }
+    }
+
+    pub fn signal(self) -> Option<i32> {
+        if let Self::Signal(number) = self { Some(number) } else { None }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Exit(code) => write!(f, "exit code {code}"),
+            Self::Signal(number) => match Signal::try_from(number) {
+                Ok(name) => write!(f, "signal {number} ({name})"),
+                Err(_) => write!(f, "signal {number}"),
+            },
+        }
+    }
+}
+
+/// Why a worker starts no more cases.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stop {
+    NoCaseLeft,
+    /// The next case would probably not end in time.
+    Cutoff {
+        left: Duration,
+        needed: Duration,
+    },
+    TimeLimit,
+    /// A signal that Slurm does not account for, such as Ctrl-C.
+    Signal,
+    Cancelled,
+    Preempted,
+    Requeued,
+    /// `farm kill` or a newer round has closed this one.
+    RoundClosed,
+    /// The node looks broken.
+    FailingAtOnce,
+    /// The worker itself cannot go on, as when the disk is full.
+    Error(String),
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NoCaseLeft => f.write_str("no case is left"),
+            Self::Cutoff { left, needed } => write!(
+                f,
+                "cutoff: a case is likely to need {}, and only {} is left",
+                Rounded(*needed),
+                Rounded(*left)
+            ),
+            Self::TimeLimit => f.write_str("the job reached its time limit"),
+            Self::Signal => f.write_str("interrupted by a signal"),
+            Self::Cancelled => f.write_str("the job was cancelled"),
+            Self::Preempted => f.write_str("the job was preempted"),
+            Self::Requeued => f.write_str("the job was requeued"),
+            Self::RoundClosed => f.write_str("the round was cancelled or replaced"),
+            Self::FailingAtOnce => f.write_str("its first cases all failed at once"),
+            Self::Error(cause) => f.write_str(cause),
+        }
     }
 }

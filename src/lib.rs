@@ -1,7 +1,36 @@
-//! farm runs many independent cases on a Slurm cluster.
+//! farm runs many independent cases on a Slurm cluster, with no daemon.
+//!
+//! The library exists to be shared by the two programs, `farm` and `farm-mpi`, and exports only
+//! their entry points. `docs/architecture.md` is the guide to the code.
 
 mod case;
+mod cli;
+mod executor;
 mod farm;
+mod lifecycle;
+#[cfg(feature = "mpi")]
+mod mpi;
 mod problem;
+mod schedule;
 mod slurm;
+mod store;
 mod text;
+mod time;
+mod words;
+mod worker;
+
+pub use cli::main;
+#[cfg(feature = "mpi")]
+pub use cli::mpi_main;
+
+/// Settings for property tests that try the same inputs on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

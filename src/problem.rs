@@ -12,4 +12,17 @@ impl Problem {
     pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self { message: message.into(), help: help.into() }
     }
+
+    /// Both parts, for a warning or a log.
+    pub fn with_help(&self) -> String {
+        format!("{}\nhelp: {}", self.message, self.help)
+    }
+}
+
+/// An error with its causes, and the next step if one is known.
+pub fn explain(error: &anyhow::Error) -> String {
+    match error.downcast_ref::<Problem>() {
+        Some(problem) => Problem::new(format!("{error:#}"), &problem.help).with_help(),
+        None => format!("{error:#}"),
+    }
 }

@@ -27,7 +27,12 @@ pub fn read(path: &Path, max_bytes: u64) -> Result<String> {
     file.take(max_bytes).read_to_end(&mut bytes).with_context(cannot_read)?;
 
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let mut text = text.into_owned();
+    drop(bytes);
+    if text.contains('\r') {
+        text = text.replace("\r\n", "\n");
+        text = text.replace('\r', "\n");
+    }
     let is_bad = |c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER);
     if let Some(at) = text.find(is_bad) {
         let line = text[..at].matches('\n').count() + 1;

@@ -1,1 +1,5 @@
-fn main() {}
+//! The MPI executor.
+
+fn main() -> std::process::ExitCode {
+    farm::mpi_main()
+}

@@ -1,1 +1,5 @@
-fn main() {}
+//! The command that users type. It never links MPI.
+
+fn main() -> std::process::ExitCode {
+    farm::main()
+}

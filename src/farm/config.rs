@@ -98,6 +98,11 @@ impl Config {
         Ok(config)
     }
 
+    /// How many cases fit in `cores` at once.
+    pub fn slots_in(&self, cores: u32) -> u32 {
+        (cores / self.cpus_per_case.unwrap_or(1)).max(1)
+    }
+
     fn refuse_contradictions(&self, settings: &Settings) -> Result<()> {
         if let (Some(cpus), Some(cores)) = (self.cpus_per_case, self.cores_per_node)
             && cpus > cores

@@ -1,12 +1,23 @@
 //! The farm directory: what the user wrote, and the rounds made from it.
 
+pub mod attempt;
+pub mod clean;
 pub mod config;
+mod directory;
 pub mod edits;
+pub mod environment;
+pub mod failures;
 pub mod frozen;
 pub mod init;
-pub mod lint;
-pub mod profile;
-pub mod table;
-pub mod environment;
 pub mod job_script;
+pub mod ledger;
+pub mod lint;
+pub mod owner;
+pub mod plan;
+pub mod profile;
+pub mod round;
 pub mod scripts;
+pub mod setbacks;
+pub mod table;
+
+pub use directory::Farm;

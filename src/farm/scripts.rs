@@ -24,6 +24,8 @@ pub struct Context<'a> {
     pub round: RoundNumber,
     /// The snapshot of the submitter's environment.
     pub environment: &'a Path,
+    /// Where each job of the array leaves a sign that it began.
+    pub started_jobs: &'a Path,
 }
 
 /// The user's job script, with farm's prelude between its header and its commands.
@@ -31,12 +33,13 @@ pub fn job(context: &Context, script: &JobScript) -> Result<String> {
     // PATH has no way to name a folder with a colon.
     let binary_dir = context.farm_binary.parent().filter(|d| !d.to_string_lossy().contains(':'));
     let values = context! {
-        shebang => script.bash_shebang(),
-        header => script.header(),
-        body => script.body(),
-        calls_worker => script.calls_worker(),
-        binary_dir => binary_dir.map(quote).transpose()?,
-    };
+            shebang => script.bash_shebang(),
+            header => script.header(),
+            body => script.body(),
+            calls_worker => script.calls_worker(),
+    started_jobs => quote(context.started_jobs)?,
+            binary_dir => binary_dir.map(quote).transpose()?,
+        };
     render(JOB, context, values)
 }
 

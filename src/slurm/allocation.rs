@@ -5,6 +5,7 @@ use std::iter::repeat_n;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 
 use super::{JobId, command};
 use crate::problem::Problem;
@@ -16,7 +17,7 @@ const FORMAT: &str =
 /// Far more nodes than any cluster has.
 const MAX_NODES: usize = 1 << 20;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Allocation {
     /// The job's own id, also when it is an element of an array.
     pub id: JobId,
@@ -225,7 +226,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::slurm::seeded(500))]
+        #![proptest_config(crate::seeded(500))]
 
         #[test]
         fn a_cpu_list_is_usable_or_refused(list in r"([0-9]{0,2}(\(x([0-9]?|9{12})\)?)?,?){0,3}") {

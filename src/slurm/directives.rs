@@ -121,7 +121,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::slurm::seeded(1000))]
+        #![proptest_config(crate::seeded(1000))]
 
         #[test]
         fn any_text_gives_options_or_a_problem(text in "(#SBATCH|-t|--|[ \n#'\"\\\\=é5]){0,16}") {

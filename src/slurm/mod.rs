@@ -14,9 +14,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use allocation::{Allocation, Ending, Times};
+pub use allocation::{Allocation, Ending};
 pub use directives::Directives;
-pub use options::{Options, Setting};
+pub use options::Options;
 pub use partition::smallest_node_cores;
 pub use queue::{Job, cancel, cancel_pending, jobs_of};
 pub use sbatch::{Sbatch, SubmitError, require_sbatch};
@@ -31,11 +31,4 @@ impl fmt::Display for JobId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.fmt(f)
     }
-}
-
-/// Makes a property test try the same inputs on every run.
-#[cfg(test)]
-pub fn seeded(cases: u32) -> proptest::test_runner::Config {
-    use proptest::test_runner::{Config, RngSeed};
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -163,7 +163,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::slurm::seeded(500))]
+        #![proptest_config(crate::seeded(500))]
 
         #[test]
         fn no_row_is_dropped_in_silence(rows in prop::collection::vec("[7é\n]?(~[7é]?){1,10}", 0..4)) {

@@ -102,7 +102,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::slurm::seeded(1000))]
+        #![proptest_config(crate::seeded(1000))]
 
         #[test]
         fn what_is_read_is_shown_as_the_same_limit(text in "[0-9]{0,12}([-:+hé][0-9]{0,3}){0,4}") {

@@ -1,6 +1,7 @@
 {{ shebang }}
 {{ header }}
 # Added by farm. To change this job, edit job_script.sh and submit again.
+: >>{{ started_jobs }}/"${SLURM_ARRAY_TASK_ID-0}" # tells this job from one cancelled in the queue
 set +o posix # which would refuse the name task.run
 source {{ environment }} || exit
 export FARM_DIR={{ farm_dir }} FARM_ROUND={{ round }} SLURM_EXPORT_ENV=ALL

@@ -87,7 +87,7 @@ fn a_trace_shows_no_value() {
 }
 
 proptest! {
-    #![proptest_config(crate::slurm::seeded(100))]
+    #![proptest_config(crate::seeded(100))]
 
     #[test]
     fn any_bytes_come_back_unchanged(value in prop::collection::vec(

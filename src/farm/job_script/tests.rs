@@ -96,7 +96,7 @@ fn a_script_that_runs_no_case_is_refused() {
 }
 
 proptest! {
-    #![proptest_config(crate::slurm::seeded(200))]
+    #![proptest_config(crate::seeded(200))]
 
     #[test]
     fn any_file_gives_a_script_or_a_problem(

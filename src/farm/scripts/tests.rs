@@ -49,6 +49,7 @@ impl TestFarm {
             farm_dir: &self.dir,
             round: RoundNumber(3),
             environment: &self.environment,
+            started_jobs: &self.dir,
         }
     }
 

@@ -1,7 +1,6 @@
 use std::fs;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::case::RoundNumber;
@@ -144,11 +143,7 @@ fn a_line_may_be_as_long_as_the_limit() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded(256))]
 
     #[test]
     fn any_text_is_refused_or_reads_the_same_in_the_next_round(

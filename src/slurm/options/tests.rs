@@ -80,7 +80,7 @@ fn export_assigns_only_names_with_a_value() {
 }
 
 proptest! {
-    #![proptest_config(crate::slurm::seeded(1000))]
+    #![proptest_config(crate::seeded(1000))]
 
     #[test]
     fn what_is_accepted_reads_back_the_same(

@@ -1,0 +1,58 @@
+//! `farm clean`
+
+use anyhow::{Result, bail};
+
+use super::messages::ask;
+use crate::farm::{Farm, clean};
+use crate::lifecycle::activity::Activity;
+use crate::problem::Problem;
+use crate::words::count;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also delete the RUN<id> directories, with all that the cases wrote there
+    #[arg(long)]
+    results: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+}
+
+pub fn run(farm: &Farm, args: &Args) -> Result<()> {
+    Activity::of(farm)?.require_over()?;
+    let case_dirs = if args.results { clean::case_dirs(farm)? } else { Vec::new() };
+    let job_outputs = clean::job_outputs(farm)?;
+    let if_there = |path: std::path::PathBuf| Vec::from_iter(path.exists().then_some(path));
+    // The records go first: a success on record must never outlive its results.
+    let mut kinds = vec![
+        (
+            ".farm/, the record of every case's result and output".to_owned(),
+            if_there(farm.records()),
+        ),
+        ("farm.log".to_owned(), if_there(farm.log_file())),
+        (format!("{} in OUTPUT/", count(job_outputs.len(), "job output file")), job_outputs),
+        (
+            format!("RUN<id>/ of {}, with all their results", count(case_dirs.len(), "case")),
+            case_dirs,
+        ),
+    ];
+    kinds.retain(|(_, paths)| !paths.is_empty());
+    if kinds.is_empty() {
+        return {
+            let _: () = say!("There is nothing to clean.");
+            Ok(())
+        };
+    }
+    say!("In {}, this deletes:", farm.dir.display());
+    for (description, _) in &kinds {
+        say!("  {description}");
+    }
+    if !args.yes && !["y", "yes"].contains(&ask("Type yes to go ahead:")?.as_str()) {
+        bail!(Problem::new("nothing was deleted", "answer yes, or give --yes"));
+    }
+    let _lock = farm.lock();
+    Activity::of(farm)?.require_over()?;
+    kinds.iter().try_for_each(|(_, paths)| clean::delete(farm, paths))?;
+    let _: () = say!("Deleted.");
+    Ok(())
+}

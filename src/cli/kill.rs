@@ -1,0 +1,25 @@
+//! `farm kill` and `farm prune`
+
+use anyhow::Result;
+
+use crate::farm::Farm;
+use crate::lifecycle::cancel::{self, Killed};
+use crate::words::count;
+
+pub fn kill(farm: &Farm) -> Result<()> {
+    match cancel::kill_all(farm)? {
+        Killed { local_run: true, .. } => {
+            say!("Stopped the local run. Finished cases stay finished.")
+        }
+        Killed { jobs: 0, .. } => say!("Nothing of this farm is running or queued."),
+        Killed { jobs, .. } => {
+            say!("Cancelled {}. Finished cases stay finished.", count(jobs, "job"))
+        }
+    }
+    Ok(())
+}
+
+pub fn prune(farm: &Farm) -> Result<()> {
+    let _: () = say!("Cancelled {}.", count(cancel::prune_pending(farm)?, "pending job"));
+    Ok(())
+}

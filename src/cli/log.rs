@@ -1,0 +1,60 @@
+//! `farm log`
+
+use std::io::{Write, stdout};
+
+use anyhow::{Result, bail};
+
+use super::messages::printable;
+use crate::case::{CaseId, Outcome};
+use crate::farm::Farm;
+use crate::farm::attempt::Attempt;
+use crate::farm::ledger::State;
+use crate::lifecycle::standing::Standing;
+use crate::problem::Problem;
+use crate::store::output::Stream;
+use crate::time::Rounded;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The case's id
+    id: u64,
+    /// Print only its stdout, byte for byte
+    #[arg(long, conflicts_with = "stderr")]
+    stdout: bool,
+    /// Print only its stderr, byte for byte
+    #[arg(long)]
+    stderr: bool,
+}
+
+pub fn run(farm: &Farm, args: &Args) -> Result<()> {
+    let (case, ledger) = (CaseId(args.id), Standing::of(farm)?.ledger);
+    let Some(index) = ledger.table.index_of(case) else {
+        bail!(Problem::new(format!("there is no case {case}"), "`farm status --all` lists them"));
+    };
+    let Some(attempt) = Attempt::deciding(&ledger, index)? else {
+        bail!(Problem::new(format!("case {case} has not run yet"), "see `farm status`"));
+    };
+    if args.stdout || args.stderr {
+        attempt.copy_output(
+            if args.stdout { Stream::Stdout } else { Stream::Stderr },
+            &mut stdout(),
+        )?;
+        return Ok(stdout().flush()?);
+    }
+    let result = match attempt.ended.as_ref().map(|ended| (ended.outcome, Rounded(ended.runtime())))
+    {
+        Some((Outcome::Succeeded, took)) => format!("succeeded after {took}"),
+        Some((Outcome::Failed(failure), took)) => format!("failed with {failure} after {took}"),
+        Some((Outcome::Interrupted, took)) => format!("interrupted after {took}"),
+        None if ledger.state(index) == State::Running => "running".into(),
+        None => "interrupted when its worker died".into(),
+    };
+    let host = attempt.worker.opened.as_ref().map_or("an unknown host", |opened| &opened.host);
+    say!("case {case}: {}", printable(ledger.table.get(index).command));
+    say!("started {} on {host} in round {}; {result}", attempt.start.at, attempt.worker.round);
+    for stream in Stream::BOTH {
+        say!("\n== {}", stream.name());
+        attempt.copy_output(stream, &mut stdout())?;
+    }
+    Ok(stdout().flush()?)
+}

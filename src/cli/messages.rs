@@ -1,0 +1,76 @@
+//! Prints notes, warnings and errors on stderr.
+
+use std::io::{self, ErrorKind};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::fmt::FmtContext;
+use tracing_subscriber::fmt::format::{FormatEvent, FormatFields, Writer};
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::problem;
+use crate::time::Timestamp;
+
+/// What a shell reports for a program that a closed pipe has ended.
+const BROKEN_PIPE: u8 = 141;
+
+#[derive(Clone, Copy)]
+pub enum Audience {
+    Person,
+    /// Read later, among the lines of the job script, so each line says when and who.
+    JobOutput,
+}
+
+impl<S, F> FormatEvent<S, F> for Audience
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    F: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<S, F>,
+        mut to: Writer,
+        event: &Event,
+    ) -> std::fmt::Result {
+        if let Self::JobOutput = self {
+            write!(to, "{} farm: ", Timestamp::now())?;
+        }
+        match *event.metadata().level() {
+            Level::ERROR => to.write_str("error: ")?,
+            Level::WARN => to.write_str("warning: ")?,
+            _ => {}
+        }
+        context.format_fields(to.by_ref(), event)?;
+        writeln!(to)
+    }
+}
+
+pub fn start(audience: Audience) {
+    // Its own complaint about a full disk would go to the same place, and panic.
+    let builder = tracing_subscriber::fmt().log_internal_errors(false);
+    builder.event_format(audience).with_writer(io::stderr).init();
+}
+
+pub fn conclude(result: Result<ExitCode>) -> ExitCode {
+    result.unwrap_or_else(|error| {
+        if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == ErrorKind::BrokenPipe) {
+            return BROKEN_PIPE.into();
+        }
+        tracing::error!("{}", problem::explain(&error));
+        ExitCode::FAILURE
+    })
+}
+
+/// Prints a question, and returns the answer in lower case.
+pub fn ask(question: &str) -> Result<String> {
+    eprint!("{question} ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(answer.trim().to_lowercase())
+}
+
+/// Keeps a case's words from driving the user's terminal.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() && c != '\t' { '\u{fffd}' } else { c }).collect()
+}

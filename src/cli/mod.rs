@@ -1,0 +1,147 @@
+//! The command line: arguments in, text out, and a file for each command.
+
+/// Like `println!`, but a closed pipe is an error to return instead of a panic.
+macro_rules! say {
+    ($($format:tt)*) => {{
+        use std::io::Write;
+        writeln!(std::io::stdout(), $($format)*)?
+    }};
+}
+
+mod changed;
+mod clean;
+mod init;
+mod kill;
+mod log;
+mod messages;
+#[cfg(feature = "mpi")]
+mod mpi;
+mod queue;
+mod run;
+mod status;
+mod submit;
+mod wait;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::messages::Audience;
+#[cfg(feature = "mpi")]
+pub use self::mpi::mpi_main;
+use crate::case::RoundNumber;
+use crate::farm::Farm;
+use crate::lifecycle::{follow_up, job};
+
+/// Runs many independent cases on a Slurm cluster
+#[derive(Parser)]
+#[command(
+    name = "farm",
+    version,
+    after_help = "\
+Example:
+  farm init               # then put your commands in table.dat, one a line
+  farm submit 32 -auto    # 32 jobs share them, round after round
+  farm status -f          # progress, and why cases failed"
+)]
+struct Cli {
+    /// Work in this directory instead of the current one
+    #[arg(
+        short = 'C',
+        global = true,
+        value_name = "DIR",
+        default_value = ".",
+        hide_default_value = true
+    )]
+    dir: PathBuf,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write farm.toml, job_script.sh and an example table.dat
+    #[command(after_help = "Example:\n  farm init sweep --cluster trillium --account def-lab")]
+    Init(init::Args),
+    /// Run what is left on this machine, without Slurm
+    #[command(after_help = "Example:\n  farm run -j 4")]
+    Run(run::Args),
+    /// Submit jobs for every case that has not succeeded
+    #[command(after_help = "\
+Examples:
+  farm submit 32 -auto          # 32 jobs at a time, until the table is done
+  farm submit -1                # a job for each case
+  farm submit 8 --time=3:00:00  # other arguments go to sbatch")]
+    Submit(submit::Args),
+    /// Submit again, with the sbatch arguments of the last round
+    #[command(after_help = "Example:\n  farm resubmit 4 -auto --mem=8G")]
+    Resubmit(submit::Args),
+    /// Show progress, and what to do next
+    #[command(after_help = "Examples:\n  farm status -f\n  farm status --all --json")]
+    Status(status::Args),
+    /// Show what a case printed
+    #[command(after_help = "Examples:\n  farm log 17\n  farm log 17 --stdout > result.txt")]
+    Log(log::Args),
+    /// List this farm's jobs as Slurm sees them
+    #[command(after_help = "Example:\n  farm queue --json")]
+    Queue(queue::Args),
+    /// Wait until no job is left; exit 0 only if everything succeeded
+    #[command(after_help = "Example:\n  farm submit 8 -auto && farm wait && ./plot")]
+    Wait,
+    /// Cancel all of the farm's jobs; finished cases stay finished
+    #[command(after_help = "Example:\n  farm kill && farm resubmit 64 -auto")]
+    Kill,
+    /// Cancel the pending jobs, but not the follow-up job
+    #[command(after_help = "Example:\n  farm prune")]
+    Prune,
+    /// Delete the farm's records, so that it starts over
+    #[command(after_help = "Example:\n  farm clean --results --yes")]
+    Clean(clean::Args),
+    /// Run cases; this belongs in job_script.sh
+    #[command(after_help = "\
+Example, as job_script.sh:
+  #!/bin/bash
+  #SBATCH --time=3:00:00
+  module load python
+  farm work")]
+    Work,
+    /// What the follow-up job runs
+    #[command(hide = true)]
+    FollowUp { round: u32 },
+    /// What a job's script runs on TERM
+    #[command(hide = true)]
+    Signalled,
+}
+
+/// The `farm` program.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse_from(submit::set_sbatch_args_apart(std::env::args_os().collect()));
+    messages::start(match cli.command {
+        Command::Work | Command::FollowUp { .. } | Command::Signalled => Audience::JobOutput,
+        _ => Audience::Person,
+    });
+    messages::conclude(dispatch(cli))
+}
+
+fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
+    let farm = || Farm::find(&dir);
+    match command {
+        Command::Run(args) => return run::run(&farm()?, &args),
+        Command::Wait => return wait::run(&farm()?),
+        Command::Work => return job::work(),
+        Command::Init(args) => init::run(&dir, &args),
+        Command::Submit(args) => submit::submit(&farm()?, &args),
+        Command::Resubmit(args) => submit::resubmit(&farm()?, &args),
+        Command::Status(args) => status::run(&farm()?, &args),
+        Command::Log(args) => log::run(&farm()?, &args),
+        Command::Queue(args) => queue::run(&farm()?, &args),
+        Command::Kill => kill::kill(&farm()?),
+        Command::Prune => kill::prune(&farm()?),
+        Command::Clean(args) => clean::run(&farm()?, &args),
+        Command::FollowUp { round } => follow_up::run(&farm()?, RoundNumber(round)),
+        Command::Signalled => job::note_signal(),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}

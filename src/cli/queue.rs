@@ -1,0 +1,64 @@
+//! `farm queue`
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::farm::Farm;
+use crate::lifecycle::activity::{Activity, FarmJob};
+use crate::slurm::Job;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(farm: &Farm, args: &Args) -> Result<()> {
+    let activity = Activity::of(farm)?;
+    activity.require_known()?;
+    let mut jobs: Vec<_> = activity.live_jobs().collect();
+    jobs.sort_by_key(|job| (job.job.id, job.job.task));
+    if args.json {
+        let jobs: Vec<_> = jobs.into_iter().map(to_json).collect();
+        return {
+            let _: () = say!("{}", json!({ "jobs": jobs }));
+            Ok(())
+        };
+    }
+    if jobs.is_empty() {
+        return {
+            let _: () = say!("This farm has no job in the queue.");
+            Ok(())
+        };
+    }
+    say!("JOB             ROLE       STATE             TIME         LEFT  NODES OR REASON");
+    for FarmJob { role, job, .. } in jobs {
+        let Job { state, elapsed, time_left, .. } = job;
+        let place = if job.is_pending() { format!("({})", job.reason) } else { job.nodes.clone() };
+        say!(
+            "{:<14}  {:<9}  {state:<11}  {elapsed:>9}  {time_left:>11}  {place}",
+            name(job),
+            role.name()
+        );
+    }
+    Ok(())
+}
+
+/// As `scancel` takes it.
+fn name(job: &Job) -> String {
+    job.task.map_or_else(|| job.id.to_string(), |task| format!("{}_{task}", job.id))
+}
+
+fn to_json(FarmJob { round, role, job }: &FarmJob) -> serde_json::Value {
+    json!({
+        "id": name(job),
+        "role": role,
+        "round": round,
+        "state": job.state,
+        "reason": job.reason,
+        "nodes": job.nodes,
+        "time": job.elapsed,
+        "time_left": job.time_left,
+    })
+}

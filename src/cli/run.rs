@@ -1,0 +1,75 @@
+//! `farm run`
+
+use std::num::NonZeroU32;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{changed, status};
+use crate::case::{Outcome, Stop};
+use crate::farm::Farm;
+use crate::lifecycle::local::LocalRun;
+use crate::lifecycle::standing::Standing;
+use crate::problem::Problem;
+use crate::worker::Signals;
+
+/// What a shell reports for a program that Ctrl-C has ended.
+const INTERRUPTED: u8 = 130;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many cases to run at once [default: as many as the CPUs allow]
+    #[arg(short = 'j', long = "jobs", value_name = "N")]
+    slots: Option<NonZeroU32>,
+    #[command(flatten)]
+    changed: changed::Args,
+}
+
+pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
+    let Some(local) = LocalRun::start(farm, &|cases| args.changed.choose(cases))? else {
+        say!("Nothing is left to do: every case has succeeded.");
+        return Ok(ExitCode::SUCCESS);
+    };
+    let cases = local.round.plan.sections.total();
+    // Before the bar, which has a thread.
+    let signals = Signals::catch()?;
+    let bar = progress_bar(cases)?;
+    let (mut succeeded, mut failed) = (0, 0);
+    let stop = local.work(args.slots, signals, &mut |outcome| {
+        bar.inc(1);
+        succeeded += u64::from(outcome == Outcome::Succeeded);
+        if let Outcome::Failed(_) = outcome {
+            failed += 1;
+            bar.set_message(format!(", {failed} failed"));
+        }
+    });
+    bar.finish_and_clear();
+    let stop = stop?;
+    if let Stop::Error(cause) = stop {
+        bail!(Problem::new(cause, "finished cases are on record; mend this and `farm run` again"));
+    }
+    if succeeded == cases {
+        local.run_final_script()?;
+    }
+    drop(local);
+
+    let standing = Standing::of(farm)?;
+    status::print_with_failures(&standing)?;
+    Ok(match stop {
+        _ if standing.is_complete() => ExitCode::SUCCESS,
+        Stop::Signal => INTERRUPTED.into(),
+        _ => ExitCode::FAILURE,
+    })
+}
+
+/// Draws only on a terminal.
+fn progress_bar(cases: u64) -> Result<ProgressBar> {
+    let template = "{wide_bar} {human_pos}/{human_len} cases{msg}, {elapsed} so far, {eta} left";
+    let bar = ProgressBar::new(cases).with_style(ProgressStyle::with_template(template)?);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(250));
+    }
+    Ok(bar)
+}

@@ -1,0 +1,75 @@
+//! `farm status --json`. Scripts rely on these names, so fields are only ever added.
+
+use std::cell::RefCell;
+use std::io::{self, BufWriter, Write};
+
+use anyhow::Result;
+use serde::{Serialize, Serializer};
+
+use super::Args;
+use super::rows::{Row, rows};
+use crate::case::CaseId;
+use crate::farm::failures::{self, Group};
+use crate::farm::ledger::Counts;
+use crate::lifecycle::standing::Standing;
+
+#[derive(Serialize)]
+struct Status<'a> {
+    cases: Counts,
+    rounds: u32,
+    /// `null` when Slurm does not answer.
+    live: Option<bool>,
+    complete: bool,
+    cases_per_second: Option<f64>,
+    seconds_left: Option<u64>,
+    next: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failures: Option<Vec<Failures>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rows: Option<Rows<'a>>,
+}
+
+#[derive(Serialize)]
+struct Failures {
+    cause: String,
+    exit_code: Option<i32>,
+    signal: Option<i32>,
+    ids: Vec<CaseId>,
+    stderr: String,
+}
+
+impl From<Group> for Failures {
+    fn from(Group { failure, cases, stderr }: Group) -> Self {
+        let (exit_code, signal) = (failure.exit_code(), failure.signal());
+        Self { cause: failure.to_string(), exit_code, signal, ids: cases, stderr }
+    }
+}
+
+/// Serialized as they are made.
+struct Rows<'a>(RefCell<Box<dyn Iterator<Item = Row<'a>> + 'a>>);
+
+impl Serialize for Rows<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(&mut *self.0.borrow_mut())
+    }
+}
+
+pub fn print(standing: &Standing, args: &Args) -> Result<()> {
+    let groups = args.failed.then(|| failures::group(&standing.ledger)).transpose()?;
+    let rows = args.all.then(|| rows(&standing.ledger)).transpose()?;
+    let status = Status {
+        cases: standing.counts,
+        rounds: standing.round().map_or(0, |round| round.number.0),
+        live: standing.activity.unknown.is_none().then(|| !standing.activity.is_over()),
+        complete: standing.is_complete(),
+        cases_per_second: standing.rate(),
+        seconds_left: standing.time_left().map(|left| left.as_secs()),
+        next: standing.next_command(),
+        failures: groups.map(|groups| groups.into_iter().map(Failures::from).collect()),
+        rows: rows.map(|rows| Rows(RefCell::new(Box::new(rows)))),
+    };
+    let mut out = BufWriter::new(io::stdout().lock());
+    serde_json::to_writer(&mut out, &status).map_err(io::Error::from)?;
+    writeln!(out)?;
+    Ok(out.flush()?)
+}

@@ -1,0 +1,192 @@
+//! `farm status`
+
+mod json;
+mod rows;
+
+use anyhow::Result;
+use indicatif::HumanCount;
+
+use super::messages::printable;
+use crate::farm::Farm;
+use crate::farm::failures::{self, Group};
+use crate::farm::ledger::Counts;
+use crate::farm::round::{Mark, Role};
+use crate::lifecycle::standing::Standing;
+use crate::time::Rounded;
+use crate::words::{count, ranges};
+
+const MOST_GROUPS: usize = 10;
+const STDERR_LINES: usize = 8;
+const COMMAND_WIDTH: usize = 200;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show the failures, grouped by cause
+    #[arg(short, long)]
+    failed: bool,
+    /// Add a row for each case
+    #[arg(long)]
+    all: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(farm: &Farm, args: &Args) -> Result<()> {
+    let standing = Standing::of(farm)?;
+    warn_of_damage(&standing);
+    if args.json {
+        return json::print(&standing, args);
+    }
+    if args.all {
+        rows::print(&standing.ledger)?;
+    }
+    if args.failed {
+        return print_with_failures(&standing);
+    }
+    print_summary(&standing)?;
+    match standing.counts.failed {
+        0 => print_next(&standing),
+        _ => {
+            let _: () = say!("\nNext: farm status -f");
+            Ok(())
+        }
+    }
+}
+
+pub fn print_with_failures(standing: &Standing) -> Result<()> {
+    print_summary(standing)?;
+    let groups = failures::group(&standing.ledger)?;
+    for group in groups.iter().take(MOST_GROUPS) {
+        print_group(standing, group)?;
+    }
+    if let Some(rest @ [_, ..]) = groups.get(MOST_GROUPS..) {
+        let cases: Vec<_> = rest.iter().flat_map(|group| group.cases.iter().copied()).collect();
+        let (many, causes) = (count(cases.len(), "case"), count(rest.len(), "other cause"));
+        say!("\n{many} failed of {causes}: {}", ranges(&cases));
+    }
+    print_next(standing)
+}
+
+fn warn_of_damage(standing: &Standing) {
+    let damaged: Vec<_> =
+        standing.ledger.workers.iter().filter(|worker| worker.is_damaged()).collect();
+    if let Some(first) = damaged.first() {
+        tracing::warn!(
+            "damaged records were skipped in {}, such as {}; a case whose result was there runs again",
+            count(damaged.len(), "journal"),
+            first.files.journal(first.name).display()
+        );
+    }
+}
+
+fn print_summary(standing: &Standing) -> Result<()> {
+    let Counts { total, succeeded, failed, running, pending } = standing.counts;
+    let percent = 100 * succeeded / total.max(1);
+    let [total, succeeded, failed, running, pending] =
+        [total, succeeded, failed, running, pending].map(HumanCount);
+    say!(
+        "Cases   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending"
+    );
+    let Some(round) = standing.round() else {
+        return {
+            let _: () = say!("Round   none yet");
+            Ok(())
+        };
+    };
+    say!("Round   {}, {}", round.number, describe_activity(standing));
+    if let Some(rate) = standing.rate() {
+        let left = standing.time_left().map(|left| format!(", about {} left", Rounded(left)));
+        say!("Rate    {}{}", describe_rate(rate), left.unwrap_or_default());
+    }
+    let final_is_live = standing.activity.live_jobs().any(|job| job.role == Role::Final);
+    match round.files.marked(Mark::FinalExit).as_deref() {
+        Some("0") => say!("Final   final.sh succeeded"),
+        Some(code) => say!("Final   final.sh failed with exit code {code}"),
+        None if standing.farm.final_script().is_none() || final_is_live => {}
+        None if !standing.counts.all_succeeded() => {
+            say!("Final   final.sh waits for every case to succeed")
+        }
+        None if standing.activity.is_over() => say!("Final   final.sh has not run to its end"),
+        None => {}
+    }
+    if standing.activity.is_over() && standing.counts.pending > 0 {
+        for reason in standing.reasons_for_stopping() {
+            say!("Why     {reason}");
+        }
+    }
+    for setback in standing.setbacks() {
+        say!("Stuck   {setback}");
+    }
+    if let Some(verdict) = round.files.marked(Mark::Verdict) {
+        say!("Auto    {}", verdict.replace('\n', "\n        "));
+    }
+    if standing.table_was_edited() {
+        say!(
+            "Table   table.dat was saved after this round began; edits count from the next one you start"
+        );
+    }
+    Ok(())
+}
+
+fn describe_activity(standing: &Standing) -> String {
+    let activity = &standing.activity;
+    if let Some(cause) = &activity.unknown {
+        return format!("state of its jobs unknown: {cause}");
+    }
+    if let Some(owner) = &activity.owner {
+        return format!("in the hands of process {} on {}", owner.pid, owner.host);
+    }
+    let jobs = |role, pending| {
+        activity
+            .live_jobs()
+            .filter(|job| job.role == role && job.job.is_pending() == pending)
+            .count()
+    };
+    let mut parts = Vec::new();
+    for (state, pending) in [("running", false), ("queued", true)] {
+        let cases = jobs(Role::Cases, pending);
+        parts.extend((cases > 0).then(|| format!("{} {state}", count(cases, "job"))));
+        parts.extend((jobs(Role::FollowUp, pending) > 0).then(|| format!("follow-up job {state}")));
+        parts.extend((jobs(Role::Final, pending) > 0).then(|| format!("final.sh {state}")));
+    }
+    if parts.is_empty() { "ended".into() } else { parts.join(", ") }
+}
+
+fn describe_rate(per_second: f64) -> String {
+    match per_second {
+        100.0.. => format!("{} cases a second", HumanCount(per_second as u64)),
+        1.0.. => format!("{per_second:.1} cases a second"),
+        _ if per_second * 60.0 >= 1.0 => format!("{:.1} cases a minute", per_second * 60.0),
+        _ => format!("{:.1} cases an hour", per_second * 3600.0),
+    }
+}
+
+fn print_group(standing: &Standing, Group { failure, cases, stderr }: &Group) -> Result<()> {
+    say!("\n{} failed with {failure}: {}", count(cases.len(), "case"), ranges(cases));
+    let table = &standing.ledger.table;
+    let command = table.index_of(cases[0]).map_or("", |index| table.get(index).command);
+    let shown: String = command.chars().take(COMMAND_WIDTH).collect();
+    say!("  case {}: {}{}", cases[0], printable(&shown), if shown == command { "" } else { "..." });
+    // A progress bar redraws its line after a carriage return.
+    let lines: Vec<_> = stderr.lines().filter_map(|line| line.rsplit('\r').next()).collect();
+    for line in &lines[lines.len().saturating_sub(STDERR_LINES)..] {
+        say!("  | {}", printable(line));
+    }
+    if lines.is_empty() {
+        say!("  (nothing on stderr; `farm log {}` shows its stdout)", cases[0]);
+    }
+    Ok(())
+}
+
+fn print_next(standing: &Standing) -> Result<()> {
+    let needs_mending = standing.counts.failed > 0 || !standing.setbacks().is_empty();
+    match standing.next_command() {
+        Some(command) if needs_mending && standing.activity.is_over() => {
+            say!("\nNext, once the cause is mended: {command}");
+        }
+        Some(command) => say!("\nNext: {command}"),
+        None => say!("\nAll done."),
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! A row for each case, for `farm status --all`.
+
+use std::io::{BufWriter, Write, stdout};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::case::{CaseId, Outcome};
+use crate::cli::messages::printable;
+use crate::farm::ledger::{Ledger, State};
+
+#[derive(Serialize)]
+pub struct Row<'a> {
+    id: CaseId,
+    state: &'static str,
+    attempts: u16,
+    exit_code: Option<i32>,
+    signal: Option<i32>,
+    seconds: Option<f64>,
+    host: Option<&'a str>,
+    command: &'a str,
+}
+
+/// In the table's order, and made one at a time since there may be millions.
+pub fn rows(ledger: &Ledger) -> Result<impl Iterator<Item = Row<'_>>> {
+    let mut endings = vec![None; ledger.table.len()];
+    ledger.visit_endings(
+        |state| state != State::Running,
+        |index, _, ended| endings[index] = Some((ended.outcome, ended.runtime().as_secs_f64())),
+    )?;
+    Ok(ledger.table.iter().zip(endings).enumerate().map(|(index, (case, ending))| {
+        let (exit_code, signal) = match ending.map(|(outcome, _)| outcome) {
+            Some(Outcome::Succeeded) => (Some(0), None),
+            Some(Outcome::Failed(failure)) => (failure.exit_code(), failure.signal()),
+            Some(Outcome::Interrupted) | None => (None, None),
+        };
+        let opened = ledger.deciding_attempt(index).and_then(|(worker, _)| worker.opened.as_ref());
+        Row {
+            id: case.id,
+            state: ledger.state(index).name(),
+            attempts: ledger.attempts(index),
+            exit_code,
+            signal,
+            seconds: ending.map(|(_, seconds)| seconds),
+            host: opened.map(|opened| opened.host.as_str()),
+            command: case.command,
+        }
+    }))
+}
+
+pub fn print(ledger: &Ledger) -> Result<()> {
+    let mut out = BufWriter::new(stdout().lock());
+    writeln!(out, "      ID  STATE      ATTEMPTS    EXIT     SECONDS  HOST        COMMAND")?;
+    for Row { id, state, attempts, exit_code, signal, seconds, host, command } in rows(ledger)? {
+        let exit = exit_code.map(|code| code.to_string()).or(signal.map(|n| format!("SIG{n}")));
+        let seconds = seconds.map(|seconds| format!("{seconds:.3}"));
+        let [exit, seconds, host] =
+            [exit.as_deref(), seconds.as_deref(), host].map(|s| s.unwrap_or("-"));
+        let command = printable(command);
+        writeln!(
+            out,
+            "{id:>8}  {state:<9}  {attempts:>8}  {exit:>6}  {seconds:>10}  {host:<10}  {command}"
+        )?;
+    }
+    writeln!(out)?;
+    Ok(out.flush()?)
+}

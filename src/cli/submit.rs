@@ -1,0 +1,137 @@
+//! `farm submit` and `farm resubmit`
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+
+use super::changed;
+use crate::farm::Farm;
+use crate::farm::plan::{Request, Size};
+use crate::farm::round::Role;
+use crate::lifecycle::activity::Activity;
+use crate::lifecycle::submit::{self, Checked, Submitted};
+use crate::words::count;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many jobs, or whole nodes with `whole_node = true`; -1 for one case a job, or a core
+    #[arg(value_name = "N", allow_negative_numbers = true)]
+    size: Size,
+    /// Submit further rounds until only failed cases are left (also -auto)
+    #[arg(long)]
+    auto: bool,
+    /// Print the generated script and the sbatch command, and submit nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    changed: changed::Args,
+    /// Passed to sbatch unchanged
+    #[arg(value_name = "SBATCH_ARGS")]
+    sbatch_args: Vec<String>,
+}
+
+/// Moves sbatch's arguments behind a `--`, so that ours can stand anywhere among them.
+pub fn set_sbatch_args_apart(mut words: Vec<OsString>) -> Vec<OsString> {
+    const OURS: [&str; 6] =
+        ["--auto", "--dry-run", "--rerun-changed", "--keep-results", "--help", "-h"];
+    let is_positional = |words: &[OsString], at: usize| {
+        let word = words[at].to_string_lossy();
+        let is_option = word.starts_with('-') && word.parse::<f64>().is_err();
+        !is_option && words[at - 1] != "-C"
+    };
+    let mut positionals = (1..words.len()).filter(|at| is_positional(&words, *at));
+    if !positionals.next().is_some_and(|at| words[at] == "submit" || words[at] == "resubmit") {
+        return words;
+    }
+    // After N, even `-C` is sbatch's.
+    let after_size = positionals.next().map_or(words.len(), |at| at + 1);
+    words.iter_mut().filter(|word| *word == "-auto").for_each(|word| *word = "--auto".into());
+    let (ours, theirs): (Vec<_>, Vec<_>) = (words.split_off(after_size).into_iter())
+        .filter(|word| word != "--")
+        .partition(|word| OURS.iter().any(|our| word == our));
+    [words, ours, vec!["--".into()], theirs].concat()
+}
+
+pub fn submit(farm: &Farm, args: &Args) -> Result<()> {
+    start_round(farm, args, request(args))
+}
+
+pub fn resubmit(farm: &Farm, args: &Args) -> Result<()> {
+    let mut request = request(args);
+    submit::carry_over(farm, &mut request)?;
+    start_round(farm, args, request)
+}
+
+fn request(args: &Args) -> Request {
+    Request { size: args.size, auto: args.auto, sbatch_args: args.sbatch_args.clone() }
+}
+
+fn start_round(farm: &Farm, args: &Args, request: Request) -> Result<()> {
+    let _lock = farm.lock();
+    let activity = Activity::of(farm)?;
+    if !args.dry_run
+        && let Some(submitted) = submit::mend_follow_up(&activity)?
+    {
+        return report(&submitted);
+    }
+    let checked = Checked::new(farm, &activity, request, &|cases| args.changed.choose(cases))?;
+    if !args.dry_run {
+        return report(&checked.submit()?);
+    }
+    match checked.preview()? {
+        Some((script, command)) => {
+            say!("{}\n\n# Would be submitted with:\n# {command}", script.trim_end())
+        }
+        None => say!("No case is left to run. Only final.sh, if there is one, would be submitted."),
+    }
+    Ok(())
+}
+
+fn report(Submitted { round, jobs }: &Submitted) -> Result<()> {
+    let Some(submission) = &round.plan.submission else { return Ok(()) };
+    for (role, id) in jobs {
+        match role {
+            Role::Cases => {
+                let (cases, config) =
+                    (count(round.plan.sections.total(), "case"), &round.plan.config);
+                let mut jobs = count(submission.jobs, "job");
+                if config.whole_node {
+                    jobs += &format!(" of {}", count(config.nodes_per_job, "whole node"));
+                }
+                say!("Round {}: submitted {jobs} for {cases}, as array {id}.", round.number);
+            }
+            Role::FollowUp if submission.request.auto => {
+                say!("Follow-up job {id} will keep the farm going. You can log out.");
+            }
+            Role::FollowUp => {
+                say!("Follow-up job {id} will submit final.sh if every case succeeds.")
+            }
+            Role::Final => say!("Every case has succeeded. Submitted final.sh as job {id}."),
+        }
+    }
+    match jobs.is_empty() {
+        true => say!("Every case that is left in table.dat has succeeded, so no job is needed."),
+        false => say!("Next: farm status"),
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    fn set_apart(line: &str) -> String {
+        let words = super::set_sbatch_args_apart(line.split(' ').map(Into::into).collect());
+        words.join(" ".as_ref()).into_string().unwrap()
+    }
+
+    #[test]
+    fn our_flags_can_stand_among_those_of_sbatch() {
+        assert_eq!(set_apart("farm submit -1 -t 5 -auto"), "farm submit -1 --auto -- -t 5");
+        assert_eq!(set_apart("farm submit -auto 4 --dry-run"), "farm submit --auto 4 --dry-run --");
+    }
+
+    #[test]
+    fn after_n_a_capital_c_is_a_constraint() {
+        assert_eq!(set_apart("farm -C a resubmit 4 -C avx"), "farm -C a resubmit 4 -- -C avx");
+        assert_eq!(set_apart("farm -C submit status -f"), "farm -C submit status -f");
+    }
+}

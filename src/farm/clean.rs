@@ -1,0 +1,64 @@
+//! Lists what farm itself put into a farm directory, and deletes it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::config::Config;
+use super::frozen::Frozen;
+use super::table::Table;
+use super::{Farm, edits};
+use crate::case::{CaseId, RoundNumber};
+use crate::store::files::names_in;
+use crate::worker::case_dir;
+
+/// The output files of Slurm jobs. A link in place of their folder leads out of the farm.
+pub fn job_outputs(farm: &Farm) -> Result<Vec<PathBuf>> {
+    let dir = farm.job_output();
+    let is_ours = |name: &String| {
+        let id = name.strip_prefix("slurm-").and_then(|rest| rest.strip_suffix(".out"));
+        id.is_some_and(|id| id.parse::<u64>().is_ok())
+    };
+    let names = if is_real_dir(&dir) { names_in(&dir)? } else { Vec::new() };
+    Ok(names.into_iter().filter(is_ours).map(|name| dir.join(name)).collect())
+}
+
+/// The `RUN<id>` folders whose id is or was a case's.
+pub fn case_dirs(farm: &Farm) -> Result<Vec<PathBuf>> {
+    let mut unknown: Vec<CaseId> = (names_in(&farm.dir)?.iter())
+        .filter_map(|name| name.strip_prefix("RUN")?.parse().ok().map(CaseId))
+        .collect();
+    unknown.sort_unstable();
+    unknown.dedup();
+
+    // After a plain `farm clean`, only the table can say which ids were cases.
+    let unrecorded = || -> Result<Frozen> {
+        let table = Table::read(&farm.dir, Config::load(&farm.dir)?.table_ids, None)?;
+        Ok(edits::freeze(&table, None, RoundNumber::FIRST).0)
+    };
+    let rounds = farm.round_numbers()?;
+    let recorded = rounds.iter().flat_map(|round| Frozen::read(&farm.files_of(*round).table()));
+    let mut dirs = Vec::new();
+    for table in recorded.chain(rounds.is_empty().then(unrecorded).transpose()?) {
+        let known = unknown.extract_if(.., |id| table.index_of(*id).is_some());
+        dirs.extend(known.map(|id| case_dir(&farm.dir, id)).filter(|dir| is_real_dir(dir)));
+    }
+    Ok(dirs)
+}
+
+/// Never follows a link.
+pub fn delete(farm: &Farm, paths: &[PathBuf]) -> Result<()> {
+    for path in paths {
+        let deleted =
+            if is_real_dir(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+        deleted.with_context(|| format!("cannot delete {}", path.display()))?;
+    }
+    // This fails, rightly, if the user keeps something there.
+    _ = fs::remove_dir(farm.job_output());
+    Ok(())
+}
+
+fn is_real_dir(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
+}

@@ -1,0 +1,136 @@
+//! Finds a farm, and knows what lies at its top.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use fs4::{FileExt, TryLockError};
+
+use super::config::CONFIG_FILE;
+use super::round::{Round, RoundFiles};
+use super::table::TABLE_FILE;
+use crate::case::RoundNumber;
+use crate::problem::Problem;
+use crate::store::{FORMAT, files};
+use crate::time::Timestamp;
+
+#[derive(Clone)]
+pub struct Farm {
+    /// Absolute, and free of links.
+    pub dir: PathBuf,
+}
+
+/// Held by a command while it changes the farm.
+pub struct Lock {
+    _file: Option<File>,
+}
+
+impl Farm {
+    /// The farm that holds `start`.
+    pub fn find(start: &Path) -> Result<Self> {
+        let start = fs::canonicalize(start).map_err(|error| {
+            Problem::new(format!("cannot enter {}: {error}", start.display()), "check the path")
+        })?;
+        let nearest_with = |names: &[&str]| {
+            start.ancestors().find(|dir| names.iter().any(|name| dir.join(name).exists()))
+        };
+        // A case may well write a `table.dat` of its own, so that is the weakest sign.
+        let found = nearest_with(&[CONFIG_FILE, ".farm"]).or_else(|| nearest_with(&[TABLE_FILE]));
+        let Some(dir) = found else {
+            bail!(Problem::new(
+                format!("no farm here: no farm.toml or table.dat in {} or above", start.display()),
+                "make one with `farm init`, or name one with `farm -C DIR`",
+            ));
+        };
+        let farm = Self { dir: dir.into() };
+        farm.check_format()?;
+        Ok(farm)
+    }
+
+    pub fn table(&self) -> PathBuf {
+        self.dir.join(TABLE_FILE)
+    }
+
+    pub fn job_script(&self) -> PathBuf {
+        self.dir.join("job_script.sh")
+    }
+
+    pub fn final_script(&self) -> Option<PathBuf> {
+        Some(self.dir.join("final.sh")).filter(|path| path.is_file())
+    }
+
+    pub fn job_output(&self) -> PathBuf {
+        self.dir.join("OUTPUT")
+    }
+
+    pub fn log_file(&self) -> PathBuf {
+        self.dir.join("farm.log")
+    }
+
+    pub fn records(&self) -> PathBuf {
+        self.dir.join(".farm")
+    }
+
+    pub fn rounds_dir(&self) -> PathBuf {
+        self.records().join("rounds")
+    }
+
+    pub fn files_of(&self, number: RoundNumber) -> RoundFiles {
+        RoundFiles(self.rounds_dir().join(format!("{:04}", number.0)))
+    }
+
+    /// In ascending order.
+    pub fn round_numbers(&self) -> Result<Vec<RoundNumber>> {
+        let names = files::names_in(&self.rounds_dir())?;
+        let mut numbers: Vec<_> = names.iter().flat_map(|n| n.parse().map(RoundNumber)).collect();
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
+    pub fn latest_round(&self) -> Result<Option<Round>> {
+        self.round_numbers()?.pop().map(|number| Round::open(self, number)).transpose()
+    }
+
+    /// The lock is a courtesy that makes commands wait their turn. Many cluster file systems have
+    /// no locks or node-local ones, so what keeps rounds apart is the rename that creates them.
+    pub fn lock(&self) -> Lock {
+        let file = File::create(self.records().join("lock")).ok();
+        if let Some(file) = &file
+            && let Err(TryLockError::WouldBlock) = FileExt::try_lock(file)
+        {
+            tracing::info!("Waiting for another farm command to finish.");
+            _ = FileExt::lock(file);
+        }
+        Lock { _file: file }
+    }
+
+    /// Adds a line to `farm.log`. Failing to is no reason to give up what is being logged.
+    pub fn log(&self, message: &str) {
+        let line = format!("{}  {message}\n", Timestamp::now());
+        let file = File::options().create(true).append(true).open(self.log_file());
+        if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
+            tracing::warn!("cannot write farm.log: {error}");
+        }
+    }
+
+    pub(super) fn create_records(&self) -> Result<()> {
+        let dir = self.rounds_dir();
+        fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        files::write_json(&self.format_file(), &FORMAT)
+    }
+
+    fn format_file(&self) -> PathBuf {
+        self.records().join("format")
+    }
+
+    fn check_format(&self) -> Result<()> {
+        match files::read_json::<u32>(&self.format_file())? {
+            Some(format) if format > FORMAT => bail!(Problem::new(
+                format!(".farm is in format {format}, and this farm reads up to format {FORMAT}"),
+                "use the newer version of farm that wrote it",
+            )),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Shows that a process is running or submitting a round, which Slurm's queue cannot.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use nix::sys::signal::{SigSet, SigmaskHow};
+use serde::{Deserialize, Serialize};
+
+use crate::store::files;
+
+const HEARTBEAT: Duration = Duration::from_secs(20);
+/// Several beats, and the minute for which NFS may cache a file's time.
+const SILENCE: Duration = Duration::from_secs(180);
+
+pub fn host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Owner {
+    pub host: String,
+    pub pid: u32,
+    /// Tells the process from a later one with the same id.
+    birth: Option<u64>,
+}
+
+impl Owner {
+    /// The owner on record, if it is alive.
+    pub fn living(path: &Path) -> Result<Option<Self>> {
+        let beat = fs::metadata(path).and_then(|file| file.modified()).ok();
+        Ok(files::read_json(path)?.filter(|owner: &Self| match owner.is_here() {
+            true => birth_of(owner.pid).is_some_and(|birth| Some(birth) == owner.birth),
+            false => beat.is_some_and(|beat| beat.elapsed().unwrap_or_default() < SILENCE),
+        }))
+    }
+
+    pub fn is_here(&self) -> bool {
+        self.host == host_name()
+    }
+}
+
+/// When a live process started, in clock ticks since boot. See proc_pid_stat(5).
+fn birth_of(pid: u32) -> Option<u64> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    fields.next().filter(|state| *state != "Z")?;
+    fields.nth(18)?.parse().ok()
+}
+
+/// Keeps this process on record as the owner until it is dropped.
+pub struct Ownership {
+    path: Option<PathBuf>,
+    _stops_heartbeat: mpsc::Sender<()>,
+}
+
+impl Ownership {
+    /// Writes the record at `draft`, which the caller is about to move to `path`.
+    pub(super) fn take(draft: &Path, path: PathBuf) -> Result<Self> {
+        let pid = std::process::id();
+        files::write_json(draft, &Owner { host: host_name(), pid, birth: birth_of(pid) })?;
+        let file = File::options().write(true).open(draft)?;
+        let (sender, stopped) = mpsc::channel();
+
+        // The thread must not take signals that are meant for a worker's loop.
+        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+        let heartbeat = std::thread::Builder::new().spawn(move || {
+            while stopped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                _ = file.set_modified(SystemTime::now());
+            }
+        });
+        mask.thread_set_mask()?;
+        heartbeat?;
+        Ok(Self { path: Some(path), _stops_heartbeat: sender })
+    }
+
+    /// For when the move failed, and the record at `path` is another process's.
+    pub(super) fn abandon(mut self) {
+        self.path = None;
+    }
+}
+
+impl Drop for Ownership {
+    fn drop(&mut self) {
+        if let Some(path) = &self.path {
+            _ = fs::remove_file(path);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What a round set out to do. Written once, before any of its jobs exists.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::config::Config;
+use super::ledger::Counts;
+use crate::case::RoundNumber;
+use crate::store::claims::Lanes;
+use crate::time::Timestamp;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Plan {
+    pub created: Timestamp,
+    /// The round that the user started, which holds the frozen table, job script and environment.
+    pub origin: RoundNumber,
+    pub config: Config,
+    pub sections: Sections,
+    pub before: Counts,
+    /// How many automatic rounds in a row, just before this one, finished no case.
+    pub barren_rounds: u32,
+    /// `None` for a local run.
+    pub submission: Option<Submission>,
+}
+
+impl Plan {
+    /// `None` where each job has cases of its own.
+    pub fn lanes(&self) -> Option<Lanes> {
+        let submission = self.submission.as_ref().filter(|s| s.share.is_none() && s.jobs > 0)?;
+        Some(Lanes { sections: self.sections.ranges().into(), jobs: submission.jobs.into() })
+    }
+}
+
+/// The sizes of the parts of the round's list, in running order.
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+pub struct Sections {
+    pub never_tried: u64,
+    pub interrupted: u64,
+    pub failed: u64,
+    /// Cases that may have killed their worker, and so get one to themselves.
+    pub apart: u64,
+}
+
+impl Sections {
+    pub fn total(&self) -> u64 {
+        self.never_tried + self.interrupted + self.failed + self.apart
+    }
+
+    pub fn ranges(&self) -> [Range<u64>; 4] {
+        let mut end = 0;
+        [self.never_tried, self.interrupted, self.failed, self.apart].map(|size| {
+            end += size;
+            end - size..end
+        })
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Submission {
+    pub request: Request,
+    pub jobs: u32,
+    /// With `-1`, each job has this many cases of its own and claims none.
+    pub share: Option<u64>,
+    pub time_limit: Option<Duration>,
+    pub mpi_executor: Option<PathBuf>,
+    pub uid: u32,
+    /// Ends the names of the round's scripts, by which Slurm's queue shows its jobs.
+    pub tag: String,
+}
+
+/// What the user typed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub size: Size,
+    pub auto: bool,
+    pub sbatch_args: Vec<String>,
+}
+
+impl Request {
+    /// The command that asks for the same again.
+    pub fn resubmit_command(&self) -> String {
+        format!("farm resubmit {}{}", self.size, if self.auto { " -auto" } else { "" })
+    }
+}
+
+/// The `N` of `farm submit N`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Size {
+    /// `-1`: a job for each case or, on whole nodes, a core.
+    OnePerCase,
+    /// Jobs, or whole nodes.
+    Count(u32),
+}
+
+impl FromStr for Size {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match (text, text.parse()) {
+            ("-1", _) => Ok(Self::OnePerCase),
+            (_, Ok(count @ 1..)) => Ok(Self::Count(count)),
+            _ => Err("N is a positive number of jobs, or -1 for one job a case"),
+        }
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::OnePerCase => f.write_str("-1"),
+            Self::Count(count) => count.fmt(f),
+        }
+    }
+}

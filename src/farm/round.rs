@@ -1,0 +1,247 @@
+//! A round's folder under `.farm/rounds`. Nothing else knows its layout.
+
+use std::fmt;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::Farm;
+use super::owner::Ownership;
+use super::plan::Plan;
+use crate::case::RoundNumber;
+use crate::problem::Problem;
+use crate::store::files;
+
+#[derive(Clone)]
+pub struct Round {
+    pub farm: Farm,
+    pub number: RoundNumber,
+    pub files: RoundFiles,
+    pub plan: Plan,
+}
+
+/// What a Slurm job does for its round.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Cases,
+    FollowUp,
+    Final,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Cases, Self::FollowUp, Self::Final];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cases => "cases",
+            Self::FollowUp => "follow-up",
+            Self::Final => "final",
+        }
+    }
+}
+
+/// Something that happened to a round, kept as a file of that name with a line of text.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    /// `farm kill` was run: no more cases, and no more jobs.
+    Killed,
+    /// farm itself cancelled the pending jobs.
+    Pruned,
+    /// One of the jobs was cancelled while it ran.
+    Cancelled,
+    /// Why the follow-up job started no further round.
+    Verdict,
+    /// The exit code of `final.sh`.
+    FinalExit,
+}
+
+/// A worker's name in its round: `<array task>.<restart>.<rank>`.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct WorkerName {
+    pub task: u32,
+    pub restart: u32,
+    pub rank: u32,
+}
+
+impl WorkerName {
+    fn parse(text: &str) -> Option<Self> {
+        let mut numbers = text.splitn(3, '.').map(|number| number.parse().ok());
+        Some(Self { task: numbers.next()??, restart: numbers.next()??, rank: numbers.next()?? })
+    }
+}
+
+impl fmt::Display for WorkerName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.task, self.restart, self.rank)
+    }
+}
+
+#[derive(Clone)]
+pub struct RoundFiles(pub(super) PathBuf);
+
+impl RoundFiles {
+    fn plan(&self) -> PathBuf {
+        self.0.join("plan.json")
+    }
+
+    pub fn table(&self) -> PathBuf {
+        self.0.join("table")
+    }
+
+    pub fn list(&self) -> PathBuf {
+        self.0.join("list")
+    }
+
+    pub fn environment(&self) -> PathBuf {
+        self.0.join("environment")
+    }
+
+    pub fn job_script(&self) -> PathBuf {
+        self.0.join("job_script.sh")
+    }
+
+    pub fn final_script(&self) -> PathBuf {
+        self.0.join("final.sh")
+    }
+
+    pub fn owner(&self) -> PathBuf {
+        self.0.join("owner.json")
+    }
+
+    pub fn claims(&self) -> PathBuf {
+        self.0.join("claims")
+    }
+
+    pub fn runtimes(&self) -> PathBuf {
+        self.0.join("runtimes")
+    }
+
+    /// The generated script, which is also the record of the intent to submit it.
+    pub fn script(&self, role: Role, tag: &str) -> PathBuf {
+        self.0.join(format!("{}-{tag}.sh", role.name()))
+    }
+
+    pub fn job_id(&self, role: Role) -> PathBuf {
+        self.0.join(format!("{}.id", role.name()))
+    }
+
+    /// Each job's script makes a file here, named by its array task, as its first step.
+    pub fn started_jobs(&self) -> PathBuf {
+        self.0.join("jobs")
+    }
+
+    /// Made by the one `farm work` of a job that becomes its worker.
+    pub fn briefing(&self, leader: WorkerName) -> PathBuf {
+        self.started_jobs().join(leader.to_string())
+    }
+
+    fn workers(&self) -> PathBuf {
+        self.0.join("workers")
+    }
+
+    pub fn journal(&self, worker: WorkerName) -> PathBuf {
+        self.workers().join(format!("{worker}.journal"))
+    }
+
+    pub fn output(&self, worker: WorkerName) -> PathBuf {
+        self.workers().join(format!("{worker}.out"))
+    }
+
+    /// In ascending order.
+    pub fn worker_names(&self) -> Result<Vec<WorkerName>> {
+        let mut names: Vec<_> = (files::names_in(&self.workers())?.iter())
+            .filter_map(|name| WorkerName::parse(name.strip_suffix(".journal")?))
+            .collect();
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    pub fn mark_file(&self, mark: Mark) -> PathBuf {
+        self.0.join(match mark {
+            Mark::Killed => "killed",
+            Mark::Pruned => "pruned",
+            Mark::Cancelled => "cancelled",
+            Mark::Verdict => "verdict",
+            Mark::FinalExit => "final.exit",
+        })
+    }
+
+    pub fn mark(&self, mark: Mark, text: &str) -> Result<()> {
+        files::replace(&self.mark_file(mark), format!("{text}\n").as_bytes())
+    }
+
+    pub fn marked(&self, mark: Mark) -> Option<String> {
+        fs::read_to_string(self.mark_file(mark)).ok().map(|text| text.trim_end().to_owned())
+    }
+}
+
+impl Round {
+    pub fn open(farm: &Farm, number: RoundNumber) -> Result<Self> {
+        let files = farm.files_of(number);
+        let plan = files::read_json(&files.plan())?
+            .with_context(|| format!("{} is missing", files.plan().display()))?;
+        Ok(Self { farm: farm.clone(), number, files, plan })
+    }
+
+    /// Builds the folder aside, with `fill` adding to it, and takes the number by renaming it.
+    /// So a round is never seen half made, and of two commands only one gets the number.
+    pub fn create(
+        farm: &Farm,
+        number: RoundNumber,
+        plan: Plan,
+        fill: impl FnOnce(&RoundFiles) -> Result<()>,
+    ) -> Result<(Self, Ownership)> {
+        farm.create_records()?;
+        let draft = (tempfile::Builder::new().prefix(".draft"))
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o777))
+            .tempdir_in(farm.rounds_dir())?;
+        let (aside, files) = (RoundFiles(draft.path().into()), farm.files_of(number));
+        fs::create_dir(aside.workers())?;
+        fs::create_dir(aside.started_jobs())?;
+        files::write_json(&aside.plan(), &plan)?;
+        fill(&aside)?;
+        let ownership = Ownership::take(&aside.owner(), files.owner())?;
+
+        // NFS can report failure for a rename that happened, so look for the old name.
+        if let Err(error) = fs::rename(&aside.0, &files.0)
+            && aside.0.exists()
+        {
+            ownership.abandon();
+            if !files.0.exists() {
+                return Err(error).context(format!("cannot create {}", files.0.display()));
+            }
+            bail!(Problem::new(
+                format!("another command has just started round {number}"),
+                "see `farm status`",
+            ));
+        }
+        Ok((Self { farm: farm.clone(), number, files, plan }, ownership))
+    }
+
+    /// Takes back a round that never had a job.
+    pub fn discard(&self) -> Result<()> {
+        let aside = self.farm.rounds_dir().join(format!(".discarded{:x}", fastrand::u64(..)));
+        fs::rename(&self.files.0, &aside)?;
+        // On NFS an open file keeps its folder in being. Under this name it is in no one's way.
+        _ = fs::remove_dir_all(aside);
+        Ok(())
+    }
+
+    /// The files of the round that the user started.
+    pub fn origin(&self) -> RoundFiles {
+        self.farm.files_of(self.plan.origin)
+    }
+
+    /// Whether the round's workers must start no more cases.
+    pub fn is_closed(&self) -> bool {
+        self.files.mark_file(Mark::Killed).exists()
+            || self.farm.files_of(self.number.next()).0.exists()
+    }
+
+    pub fn final_succeeded(&self) -> bool {
+        self.files.marked(Mark::FinalExit).is_some_and(|code| code == "0")
+    }
+}

@@ -1,0 +1,125 @@
+//! Finds out what of a farm is still alive: its Slurm jobs, or a local run.
+
+use anyhow::{Result, bail};
+
+use crate::case::RoundNumber;
+use crate::farm::Farm;
+use crate::farm::owner::Owner;
+use crate::farm::round::{Role, Round, WorkerName};
+use crate::problem::Problem;
+use crate::slurm::{self, Job, JobId};
+use crate::store::files;
+use crate::words::count;
+
+pub struct FarmJob {
+    pub round: RoundNumber,
+    pub role: Role,
+    pub job: Job,
+}
+
+#[derive(Default)]
+pub struct Activity {
+    pub latest: Option<Round>,
+    /// The process that is running or submitting the latest round.
+    pub owner: Option<Owner>,
+    /// Ended jobs too, for as long as Slurm remembers them.
+    pub jobs: Vec<FarmJob>,
+    /// Why Slurm could not say. The jobs are then unknown, never finished.
+    pub unknown: Option<String>,
+}
+
+impl Activity {
+    pub fn of(farm: &Farm) -> Result<Self> {
+        let mut latest = farm.latest_round()?;
+        loop {
+            let Some(round) = latest else { return Ok(Self::default()) };
+            let activity = Self::as_of(&round)?;
+            // A follow-up job may have handed over to a new round meanwhile.
+            latest = farm.latest_round()?;
+            if latest.as_ref().is_some_and(|latest| latest.number == round.number) {
+                return Ok(activity);
+            }
+        }
+    }
+
+    fn as_of(round: &Round) -> Result<Self> {
+        // The owner first: it lets go only once its jobs are in the queue.
+        let owner = Owner::living(&round.files.owner())?;
+        let mut activity = Self { latest: Some(round.clone()), owner, ..Self::default() };
+        // A user's round starts only when all before it have ended, so older ones need no look.
+        if let Some(submission) = &round.plan.submission {
+            match slurm::jobs_of(submission.uid) {
+                Ok(jobs) => activity.jobs = recognise(round, &submission.tag, &jobs)?,
+                Err(error) => activity.unknown = Some(format!("{error:#}")),
+            }
+        }
+        Ok(activity)
+    }
+
+    pub fn live_jobs(&self) -> impl Iterator<Item = &FarmJob> {
+        self.jobs.iter().filter(|job| job.job.is_live())
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.owner.is_none() && self.unknown.is_none() && self.live_jobs().next().is_none()
+    }
+
+    pub fn may_be_running(&self, round: RoundNumber, worker: WorkerName) -> bool {
+        let Some(latest) = self.latest.as_ref().filter(|latest| latest.number == round) else {
+            return false;
+        };
+        if latest.plan.submission.is_none() {
+            return self.owner.is_some();
+        }
+        self.unknown.is_some()
+            || self.live_jobs().any(|FarmJob { round: of, role, job }| {
+                (*of, *role, job.task) == (round, Role::Cases, Some(worker.task))
+                    && !job.is_pending()
+            })
+    }
+
+    pub fn require_known(&self) -> Result<()> {
+        match &self.unknown {
+            Some(cause) => bail!(Problem::new(
+                format!("the state of this farm's jobs is unknown: {cause}"),
+                "try again on the cluster, when `squeue` answers",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub fn require_over(&self) -> Result<()> {
+        self.require_known()?;
+        let what = match (&self.owner, self.live_jobs().count()) {
+            (None, 0) => return Ok(()),
+            (Some(Owner { host, pid, .. }), _) => format!("process {pid} on {host} is running it"),
+            (None, jobs) => format!("it has {} queued or running", count(jobs, "job")),
+        };
+        bail!(Problem::new(
+            format!("this farm is still live: {what}"),
+            "wait for it with `farm wait`, or end it with `farm kill`",
+        ))
+    }
+}
+
+/// Picks out the jobs of the rounds since the user's own, which share a tag.
+fn recognise(latest: &Round, tag: &str, jobs: &[Job]) -> Result<Vec<FarmJob>> {
+    let farm = &latest.farm;
+    let mut ours = Vec::new();
+    // One beyond the latest, since NFS may not show a folder that another node has just made.
+    for round in (latest.plan.origin.0..=latest.number.next().0).map(RoundNumber) {
+        let files = farm.files_of(round);
+        for role in Role::ALL {
+            let (script, id) =
+                (files.script(role, tag), files::read_json::<JobId>(&files.job_id(role))?);
+            // A site's wrapper may submit a copy of the script. Ids alone would not do: Slurm
+            // reuses them, and a copy of the farm has the same ones on record.
+            let by_id = |job: &Job| {
+                Some(job.id) == id && job.work_dir == farm.dir && !job.script.starts_with(&farm.dir)
+            };
+            let found = jobs.iter().filter(|job| job.script == script || by_id(job));
+            ours.extend(found.map(|job| FarmJob { round, role, job: job.clone() }));
+        }
+    }
+    Ok(ours)
+}

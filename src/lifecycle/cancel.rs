@@ -1,0 +1,90 @@
+//! Ends a farm's jobs: all of them, or only those that have not started.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use super::activity::Activity;
+use crate::farm::Farm;
+use crate::farm::round::{Mark, Role, Round};
+use crate::problem::Problem;
+use crate::slurm::{self, JobId};
+
+/// Twice Slurm's usual time between TERM and KILL.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Killed {
+    pub jobs: usize,
+    pub local_run: bool,
+}
+
+/// Returns once nothing of the farm is left, so that the user can resubmit at once.
+pub fn kill_all(farm: &Farm) -> Result<Killed> {
+    let (mut killed, mut cancelled) = (Killed::default(), BTreeSet::new());
+    let since = Instant::now();
+    loop {
+        // Marked before looking, since a follow-up job may be submitting right now.
+        let Some(round) = farm.latest_round()? else { return Ok(killed) };
+        let marking = round.files.mark(Mark::Killed, "");
+        let activity = Activity::of(farm)?;
+        activity.require_known()?;
+        if activity.is_over() {
+            break;
+        }
+        // Cancelling the array first would release its follow-up job.
+        for role in [Role::FollowUp, Role::Final, Role::Cases] {
+            let jobs = activity.live_jobs().filter(|job| job.role == role).map(|job| job.job.id);
+            let new: Vec<JobId> = jobs.filter(|id| !cancelled.contains(id)).collect();
+            killed.jobs += new.len();
+            let new = Vec::from_iter(BTreeSet::from_iter(new));
+            if !new.is_empty() {
+                slurm::cancel(&new)?;
+                cancelled.extend(new);
+            }
+        }
+        let runner = activity.owner.filter(|_| round.plan.submission.is_none());
+        if let Some(runner) = runner.filter(|_| !killed.local_run) {
+            if !runner.is_here() {
+                marking?;
+                bail!(Problem::new(
+                    format!("the farm is running on {}; it will start no more cases", runner.host),
+                    "to end the running ones too, type `farm kill` there",
+                ));
+            }
+            kill(Pid::from_raw(runner.pid as i32), Signal::SIGTERM)?;
+            killed.local_run = true;
+        }
+        if since.elapsed() > PATIENCE {
+            tracing::warn!("some of the farm is still ending; see `farm queue`");
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(200) + since.elapsed() / 4);
+    }
+    if killed.jobs > 0 || killed.local_run {
+        farm.log("cancelled with `farm kill`");
+    }
+    Ok(killed)
+}
+
+/// Cancels the pending jobs that would run cases, and says how many there were.
+pub fn prune_pending(farm: &Farm) -> Result<usize> {
+    let activity = Activity::of(farm)?;
+    activity.require_known()?;
+    let is_spare =
+        |job: &&super::activity::FarmJob| job.role == Role::Cases && job.job.is_pending();
+    let pending: Vec<_> = activity.live_jobs().filter(is_spare).collect();
+    if let (Some(round), Some(last)) = (&activity.latest, pending.last()) {
+        prune(round, last.job.id)?;
+    }
+    Ok(pending.len())
+}
+
+pub(super) fn prune(round: &Round, array: JobId) -> Result<()> {
+    // The follow-up job must not take this for the user's `scancel`.
+    round.files.mark(Mark::Pruned, "")?;
+    slurm::cancel_pending(array)
+}

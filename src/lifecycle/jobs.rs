@@ -1,0 +1,126 @@
+//! Submits a round's jobs: the array that runs cases, and the job that follows it up.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::recipe::Recipe;
+use crate::case::RoundNumber;
+use crate::farm::Farm;
+use crate::farm::plan::Submission;
+use crate::farm::round::{Mark, Role, Round};
+use crate::farm::scripts;
+use crate::problem::Problem;
+use crate::slurm::{self, JobId, Sbatch, SubmitError};
+use crate::store::files;
+use crate::words::count;
+
+/// The paths that a round's generated scripts refer to.
+pub struct ScriptPaths {
+    binary: PathBuf,
+    farm_dir: PathBuf,
+    round: RoundNumber,
+    environment: PathBuf,
+    started_jobs: PathBuf,
+}
+
+impl ScriptPaths {
+    pub fn new(farm: &Farm, round: RoundNumber, origin: RoundNumber) -> Result<Self> {
+        Ok(Self {
+            binary: std::env::current_exe().context("cannot find the farm program itself")?,
+            farm_dir: farm.dir.clone(),
+            round,
+            environment: farm.files_of(origin).environment(),
+            started_jobs: farm.files_of(round).started_jobs(),
+        })
+    }
+
+    pub fn of(round: &Round) -> Result<Self> {
+        Self::new(&round.farm, round.number, round.plan.origin)
+    }
+
+    pub fn context(&self) -> scripts::Context<'_> {
+        scripts::Context {
+            farm_binary: &self.binary,
+            farm_dir: &self.farm_dir,
+            round: self.round,
+            environment: &self.environment,
+            started_jobs: &self.started_jobs,
+        }
+    }
+}
+
+pub fn submission_of(round: &Round) -> Result<&Submission> {
+    let submission = round.plan.submission.as_ref();
+    submission.with_context(|| format!("round {} was not submitted to Slurm", round.number))
+}
+
+pub fn needs_follow_up(farm: &Farm, submission: &Submission) -> bool {
+    submission.request.auto || farm.final_script().is_some()
+}
+
+/// Submits the array. If Slurm refuses it, the round is taken back.
+pub fn submit_array(round: &Round, recipe: &Recipe) -> Result<JobId> {
+    let Submission { jobs, tag, .. } = submission_of(round)?;
+    let sbatch = recipe.array(*jobs, round.files.script(Role::Cases, tag));
+    let script = scripts::job(&ScriptPaths::of(round)?.context(), &recipe.script)?;
+    let id = submit(round, Role::Cases, &script, &sbatch).inspect_err(|_| {
+        if !sbatch.script.exists() {
+            _ = round.discard();
+        }
+    })?;
+    let (cases, jobs) = (count(round.plan.sections.total(), "case"), count(*jobs, "job"));
+    round.farm.log(&format!("round {}: submitted {jobs} for {cases}, as array {id}", round.number));
+    Ok(id)
+}
+
+pub fn submit_follow_up(round: &Round, recipe: &Recipe, array: JobId) -> Result<JobId> {
+    let submission = submission_of(round)?;
+    let sbatch = recipe.follow_up(array, round.files.script(Role::FollowUp, &submission.tag))?;
+    let script = scripts::follow_up(&ScriptPaths::of(round)?.context())?;
+    submit(round, Role::FollowUp, &script, &sbatch).map_err(|error| {
+        let command = submission.request.resubmit_command();
+        let problem = Problem::new(
+            format!(
+                "array {array} is submitted and will run, but its follow-up job is not, so no \
+                 further round or final.sh will come after it: {error:#}"
+            ),
+            format!(
+                "once Slurm will take another job, type `{command}`, even while the array runs"
+            ),
+        );
+        _ = round.files.mark(Mark::Verdict, &problem.with_help());
+        problem.into()
+    })
+}
+
+/// Writes the script, submits it and records the id. The script stays only if a job may exist.
+pub fn submit(round: &Round, role: Role, script: &str, sbatch: &Sbatch) -> Result<JobId> {
+    create_dir(&round.farm.job_output())?;
+    files::replace(&sbatch.script, script.as_bytes())?;
+    let id = sbatch.submit().map_err(|error| match error {
+        SubmitError::Unknown(problem) => problem,
+        SubmitError::Refused(problem) => {
+            _ = fs::remove_file(&sbatch.script);
+            problem
+        }
+    })?;
+    // The job can be found by its script, so it must not be disowned for want of this record.
+    if let Err(error) = files::write_json(&round.files.job_id(role), &id) {
+        tracing::warn!("{error:#}");
+    }
+    // `farm kill` writes its mark and then looks in the queue, so one of us sees the other.
+    let rounds =
+        (round.plan.origin.0..=round.number.0).map(|n| round.farm.files_of(RoundNumber(n)));
+    if rounds.into_iter().any(|files| files.marked(Mark::Killed).is_some()) {
+        slurm::cancel(&[id])?;
+        bail!("job {id} was cancelled at once, because of `farm kill`");
+    }
+    Ok(id)
+}
+
+/// Slurm before 23.02 fails a job, without a word, if the folder for its output is missing.
+fn create_dir(dir: &Path) -> Result<()> {
+    fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))
+}

@@ -1,0 +1,19 @@
+//! What happens to a round, from the command that starts it to the job that follows it up.
+
+pub mod activity;
+pub mod cancel;
+pub mod final_script;
+pub mod follow_up;
+pub mod job;
+mod jobs;
+pub mod local;
+mod order;
+pub mod prepare;
+#[cfg(feature = "mpi")]
+pub mod rank;
+mod recipe;
+mod sizing;
+pub mod standing;
+mod station;
+pub mod submit;
+mod supply;

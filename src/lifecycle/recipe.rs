@@ -1,0 +1,180 @@
+//! Checks the job script and sbatch arguments, and turns them into a round's sbatch commands.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::jobs::submission_of;
+use crate::farm::Farm;
+use crate::farm::config::Config;
+use crate::farm::job_script::JobScript;
+use crate::farm::profile::{PLACEHOLDER_ACCOUNT, Profile};
+use crate::farm::round::Round;
+use crate::problem::Problem;
+use crate::slurm::{JobId, Options, Sbatch, TimeLimit};
+use crate::time::Rounded;
+
+/// Options that are farm's to set, or that would defeat it.
+const RESERVED: [(&str, &str); 5] = [
+    ("array", "farm makes the job array itself; give the number of jobs as N"),
+    ("wrap", "the commands to run belong in table.dat"),
+    ("wait", "use `farm wait` after submitting"),
+    ("test-only", "use --dry-run"),
+    ("clusters", "submit from a login node of that cluster"),
+];
+/// Options that say when one submission may start, and so do not carry over to later rounds.
+pub const ONE_TIME: [&str; 4] = ["begin", "deadline", "dependency", "hold"];
+/// What the follow-up job and `final.sh` need, as the cases' jobs did, to be let in.
+const ADMISSION: [&str; 5] = ["account", "partition", "qos", "reservation", "wckey"];
+const FOLLOW_UP_TIME: Duration = Duration::from_secs(600);
+
+pub struct Recipe {
+    farm: Farm,
+    config: Config,
+    profile: Profile,
+    pub script: JobScript,
+    pub args: Options,
+    /// As sbatch will see them: the script's, the environment's and the arguments.
+    pub options: Options,
+}
+
+impl Recipe {
+    pub fn new(farm: &Farm, config: &Config, script: JobScript, args: Options) -> Result<Self> {
+        let options =
+            script.options.clone().overridden_by(Options::from_env()).overridden_by(args.clone());
+        let profile = Profile::named(&config.cluster)?;
+        Ok(Self { farm: farm.clone(), config: config.clone(), profile, script, args, options })
+    }
+
+    /// As the user submitted it, for the jobs that come after the round's own.
+    pub fn frozen_in(round: &Round) -> Result<Self> {
+        let args = Options::from_args(&submission_of(round)?.request.sbatch_args)?;
+        let script = JobScript::read(&round.origin().job_script())?;
+        Self::new(&round.farm, &round.plan.config, script, args.without(&ONE_TIME))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        // Slurm's replies come a line per job, and a backslash turns off `%j` in an output path.
+        if self.farm.dir.to_str().is_none_or(|dir| dir.contains(['\n', '\\'])) {
+            bail!(Problem::new(
+                format!("Slurm cannot work with the path {:?}", self.farm.dir),
+                "move the farm to a path in UTF-8, with no backslash or line break",
+            ));
+        }
+        self.script.check_runs_cases()?;
+        for (name, help) in RESERVED {
+            if let Some(setting) = self.options.get(name) {
+                bail!(Problem::new(format!("{}: farm cannot use --{name}", setting.origin), help));
+            }
+        }
+        if let Some(account) =
+            self.options.get("account").filter(|a| a.value == PLACEHOLDER_ACCOUNT)
+        {
+            bail!(Problem::new(
+                format!(
+                    "{}: the account is still the placeholder {PLACEHOLDER_ACCOUNT}",
+                    account.origin
+                ),
+                "put your Slurm account there; `sshare -U` lists yours",
+            ));
+        }
+        self.check_time_limit()
+    }
+
+    /// `None` if it is unlimited.
+    pub fn time_limit(&self) -> Result<Option<Duration>> {
+        match self.options.time_limit()? {
+            Some(TimeLimit::Limited(limit)) => Ok(Some(limit)),
+            Some(TimeLimit::Unlimited) => Ok(None),
+            None => bail!(Problem::new(
+                "job_script.sh sets no time limit",
+                "add a line such as `#SBATCH --time=3:00:00` before its first command",
+            )),
+        }
+    }
+
+    fn check_time_limit(&self) -> Result<()> {
+        let limit = self.time_limit()?.unwrap_or(Duration::MAX);
+        let origin = &self.options.get("time").context("no time limit")?.origin;
+        let Profile { name, min_time, max_time, .. } = &self.profile;
+        let beyond = (min_time.filter(|least| limit < *least).map(|least| ("at least", least)))
+            .or(max_time.filter(|most| limit > *most).map(|most| ("at most", most)));
+        if let Some((side, bound)) = beyond {
+            let bound = TimeLimit::Limited(bound);
+            bail!(Problem::new(
+                format!("{origin}: on {name}, a job's time limit must be {side} {bound}"),
+                format!("use --time={bound}; with -auto, a farm can outlast its jobs"),
+            ));
+        }
+        if self.config.time_reserve >= limit {
+            let reserve = Rounded(self.config.time_reserve);
+            bail!(Problem::new(
+                format!("farm.toml: a time_reserve of {reserve} leaves the cases no time"),
+                format!("lower it, or raise the time limit ({origin})"),
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn array(&self, jobs: u32, script: PathBuf) -> Sbatch {
+        let mut args = self.defaults(&self.options, "");
+        args.extend(self.args.to_args());
+        if self.config.whole_node {
+            let nodes = self.config.nodes_per_job;
+            let shape = [format!("--nodes={nodes}"), format!("--ntasks={nodes}")];
+            args.extend(
+                shape.into_iter().chain(["--ntasks-per-node=1".into(), "--exclusive".into()]),
+            );
+        }
+        args.push(format!("--array=1-{jobs}"));
+        self.sbatch(args, script)
+    }
+
+    pub fn follow_up(&self, array: JobId, script: PathBuf) -> Result<Sbatch> {
+        let longest = self.time_limit()?.unwrap_or(Duration::MAX);
+        let time = FOLLOW_UP_TIME.min(longest).max(self.profile.min_time.unwrap_or_default());
+        let mut args = self.defaults(&Options::default(), "-follow-up");
+        args.extend(self.admission(&Options::default()));
+        args.extend([format!("--time={}", TimeLimit::Limited(time)), "--nodes=1".into()]);
+        args.extend(self.config.follow_up_args.iter().cloned());
+        args.push(format!("--dependency=afterany:{array}"));
+        Ok(self.sbatch(args, script))
+    }
+
+    /// `own` are the options in `final.sh`, which win.
+    pub fn final_job(&self, own: &Options, script: PathBuf) -> Result<Sbatch> {
+        let mut args = self.defaults(own, "-final");
+        args.extend(self.admission(own));
+        if let (None, Some(limit)) = (own.get("time"), self.time_limit()?) {
+            args.push(format!("--time={}", TimeLimit::Limited(limit)));
+        }
+        Ok(self.sbatch(args, script))
+    }
+
+    fn defaults(&self, own: &Options, name_suffix: &str) -> Vec<String> {
+        let name = self.farm.dir.file_name().unwrap_or_default().display();
+        let output = self.farm.job_output().to_string_lossy().replace('%', "%%");
+        let defaults = [
+            ("job-name", format!("{name}{name_suffix}")),
+            ("output", format!("{output}/slurm-%j.out")),
+            // A requeued job would otherwise wipe what it printed the first time.
+            ("open-mode", "append".into()),
+        ];
+        let unset = defaults.into_iter().filter(|(name, _)| own.get(name).is_none());
+        unset.map(|(name, value)| format!("--{name}={value}")).collect()
+    }
+
+    fn admission(&self, own: &Options) -> Vec<String> {
+        let is_set = |name| own.get(name).is_some_and(|set| set.value != PLACEHOLDER_ACCOUNT);
+        (ADMISSION.into_iter().filter(|name| !is_set(name)))
+            .filter_map(|name| Some(format!("--{name}={}", self.options.get(name)?.value)))
+            .collect()
+    }
+
+    fn sbatch(&self, args: Vec<String>, script: PathBuf) -> Sbatch {
+        let args = args.into_iter().map(OsString::from).collect();
+        Sbatch { dir: self.farm.dir.clone(), args, script }
+    }
+}

@@ -1,0 +1,130 @@
+//! Where a farm stands: what is alive, what is done, how fast it goes, and what to do next.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::activity::Activity;
+use crate::case::{RoundNumber, Stop};
+use crate::farm::config::Config;
+use crate::farm::frozen::Frozen;
+use crate::farm::ledger::{Counts, Ledger, WorkerLog};
+use crate::farm::round::{Mark, Round};
+use crate::farm::setbacks::Setbacks;
+use crate::farm::table::Table;
+use crate::farm::{Farm, edits};
+use crate::slurm::TimeLimit;
+use crate::time::Timestamp;
+use crate::words::count;
+
+pub struct Standing {
+    pub farm: Farm,
+    pub activity: Activity,
+    pub ledger: Ledger,
+    pub counts: Counts,
+}
+
+impl Standing {
+    pub fn of(farm: &Farm) -> Result<Self> {
+        Self::given(farm, Activity::of(farm)?)
+    }
+
+    pub fn given(farm: &Farm, activity: Activity) -> Result<Self> {
+        let table = match &activity.latest {
+            Some(round) => Frozen::read(&round.origin().table())?,
+            None => {
+                let table = Table::read(&farm.dir, Config::load(&farm.dir)?.table_ids, None)?;
+                edits::freeze(&table, None, RoundNumber::FIRST).0
+            }
+        };
+        let ledger = Ledger::read(farm, table, |round, name| activity.may_be_running(round, name))?;
+        Ok(Self { farm: farm.clone(), counts: ledger.counts(), activity, ledger })
+    }
+
+    pub fn round(&self) -> Option<&Round> {
+        self.activity.latest.as_ref()
+    }
+
+    /// The workers of the latest round.
+    pub fn workers(&self) -> impl Iterator<Item = &WorkerLog> {
+        let latest = self.round().map(|round| round.number);
+        self.ledger.workers.iter().filter(move |worker| Some(worker.round) == latest)
+    }
+
+    /// Attempts finished a second, in the last round that finished any.
+    pub fn rate(&self) -> Option<f64> {
+        let round = self.ledger.workers.iter().rfind(|worker| worker.finished > 0)?.round;
+        let workers = || self.ledger.workers.iter().filter(|worker| worker.round == round);
+        let from = workers().filter_map(|worker| Some(worker.opened.as_ref()?.at)).min()?;
+        let to =
+            workers().map(|w| if w.alive { Timestamp::now() } else { w.last_record_at }).max()?;
+        let finished: u64 = workers().map(|worker| worker.finished).sum();
+        Some(finished as f64 / (to - from).as_secs_f64()).filter(|rate| rate.is_finite())
+    }
+
+    /// At the present rate, which leaves out time in the queue.
+    pub fn time_left(&self) -> Option<Duration> {
+        let left = self.counts.pending as f64 + self.counts.running as f64 / 2.0;
+        let rate = self.rate().filter(|_| left > 0.0 && !self.activity.is_over())?;
+        Duration::try_from_secs_f64(left / rate).ok()
+    }
+
+    /// Whether every case has succeeded, and `final.sh` too if it was started.
+    pub fn is_complete(&self) -> bool {
+        let final_went_well =
+            |round: &Round| round.final_succeeded() || self.farm.final_script().is_none();
+        self.counts.all_succeeded() && self.round().is_some_and(final_went_well)
+    }
+
+    /// A sentence for each kind of case that is set aside.
+    pub fn setbacks(&self) -> Vec<String> {
+        let submission = self.round().and_then(|round| round.plan.submission.as_ref());
+        let limit = submission.and_then(|submission| submission.time_limit);
+        let limit = limit.map(|limit| TimeLimit::Limited(limit).to_string());
+        Setbacks::of(&self.ledger).explain(&self.ledger, limit)
+    }
+
+    /// Why the latest round left cases pending, as far as its workers and marks tell.
+    pub fn reasons_for_stopping(&self) -> Vec<String> {
+        let Some(round) = self.round() else { return Vec::new() };
+        let mut reasons = BTreeMap::<String, usize>::new();
+        for worker in self.workers().filter(|worker| !worker.alive) {
+            let reason = match &worker.stop {
+                Some(Stop::NoCaseLeft) => continue,
+                Some(Stop::Cutoff { .. }) => "cutoff: too little time left for another case".into(),
+                Some(stop) => stop.to_string(),
+                None => "killed without warning, or its node went down".into(),
+            };
+            *reasons.entry(reason).or_default() += 1;
+        }
+        let mut lines: Vec<_> = (reasons.iter())
+            .map(|(reason, workers)| format!("{} stopped: {reason}", count(*workers, "worker")))
+            .collect();
+        if round.files.marked(Mark::Killed).is_some() {
+            lines.insert(0, "cancelled with `farm kill`".into());
+        } else if self.workers().next().is_none() && self.activity.is_over() {
+            lines.push("no job got as far as `farm work`; see OUTPUT/".into());
+        }
+        lines
+    }
+
+    /// Whether `table.dat` has been saved since it was frozen.
+    pub fn table_was_edited(&self) -> bool {
+        let saved =
+            |path: std::path::PathBuf| path.metadata().and_then(|file| file.modified()).ok();
+        self.round().is_some_and(|round| saved(self.farm.table()) > saved(round.origin().table()))
+    }
+
+    /// The command that takes the farm further, unless it is complete.
+    pub fn next_command(&self) -> Option<String> {
+        let Some(round) = self.round() else { return Some("farm submit 4 -auto".into()) };
+        if !self.activity.is_over() {
+            return Some("farm wait".into());
+        }
+        (!self.is_complete()).then(|| match &round.plan.submission {
+            Some(submission) => submission.request.resubmit_command(),
+            None => "farm run".into(),
+        })
+    }
+}

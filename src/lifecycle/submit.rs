@@ -1,0 +1,167 @@
+//! A round that the user submits: every check first, then the records, then Slurm.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use tracing::warn;
+
+use super::activity::Activity;
+use super::prepare::{Chooser, Prepared};
+use super::recipe::{ONE_TIME, Recipe};
+use super::{final_script, jobs, sizing};
+use crate::farm::config::{Config, Executor};
+use crate::farm::job_script::JobScript;
+use crate::farm::plan::{Plan, Request, Submission};
+use crate::farm::round::{Mark, Role, Round};
+use crate::farm::{Farm, environment, scripts};
+use crate::problem::Problem;
+use crate::slurm::{self, JobId, Options};
+use crate::store::files;
+use crate::worker::is_executable;
+
+/// Slurm refuses a job that has two of these, so a new one replaces an earlier one.
+const MEMORY_OPTIONS: [&str; 3] = ["mem", "mem-per-cpu", "mem-per-gpu"];
+
+/// A round that has passed its checks, and of which nothing is on disk yet.
+pub struct Checked {
+    farm: Farm,
+    prepared: Prepared,
+    recipe: Recipe,
+    plan: Plan,
+    submission: Submission,
+}
+
+pub struct Submitted {
+    pub round: Round,
+    pub jobs: Vec<(Role, JobId)>,
+}
+
+/// Puts the sbatch arguments of the last submitted round before those of `request`.
+pub fn carry_over(farm: &Farm, request: &mut Request) -> Result<()> {
+    let numbers = farm.round_numbers()?;
+    if numbers.is_empty() {
+        bail!(Problem::new(
+            "there is nothing to resubmit: this farm has had no round yet",
+            format!("start with `farm submit {}`", request.size),
+        ));
+    }
+    for number in numbers.into_iter().rev() {
+        if let Some(earlier) = Round::open(farm, number)?.plan.submission {
+            let new = Options::from_args(&request.sbatch_args)?;
+            let mut old = Options::from_args(&earlier.request.sbatch_args)?.without(&ONE_TIME);
+            if MEMORY_OPTIONS.iter().any(|name| new.get(name).is_some()) {
+                old = old.without(&MEMORY_OPTIONS);
+            }
+            request.sbatch_args = old.overridden_by(new).to_args();
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Gives a live round the follow-up job that Slurm refused it, if that is how things stand.
+pub fn mend_follow_up(activity: &Activity) -> Result<Option<Submitted>> {
+    let Some(round) = activity.latest.as_ref().filter(|round| !round.is_closed()) else {
+        return Ok(None);
+    };
+    let live =
+        |role| activity.live_jobs().find(|job| (job.round, job.role) == (round.number, role));
+    let (Some(array), None, None) = (live(Role::Cases), live(Role::FollowUp), &activity.owner)
+    else {
+        return Ok(None);
+    };
+    if !jobs::needs_follow_up(&round.farm, jobs::submission_of(round)?) {
+        return Ok(None);
+    }
+    let id = jobs::submit_follow_up(round, &Recipe::frozen_in(round)?, array.job.id)?;
+    files::if_exists(std::fs::remove_file(round.files.mark_file(Mark::Verdict)))?;
+    round.farm.log(&format!("round {}: submitted the missing follow-up job, {id}", round.number));
+    Ok(Some(Submitted { round: round.clone(), jobs: vec![(Role::FollowUp, id)] }))
+}
+
+impl Checked {
+    pub fn new(
+        farm: &Farm,
+        activity: &Activity,
+        request: Request,
+        choose: Chooser,
+    ) -> Result<Self> {
+        activity.require_over()?;
+        let config = Config::load(&farm.dir)?;
+        let script = JobScript::read(&farm.job_script())?;
+        let final_script = farm.final_script().map(|path| JobScript::read(&path)).transpose()?;
+        for problem in [&script].into_iter().chain(&final_script).flat_map(|s| &s.warnings) {
+            warn!("{}", problem.with_help());
+        }
+        let recipe = Recipe::new(farm, &config, script, Options::from_args(&request.sbatch_args)?)?;
+        recipe.check()?;
+        let mpi_executor = mpi_executor(&config)?;
+
+        let prepared = Prepared::new(farm, config, activity.latest.as_ref(), choose)?;
+        if !prepared.is_due {
+            bail!(Problem::new(
+                "nothing is left to do: every case in table.dat has succeeded",
+                "add lines to table.dat, or start over with `farm clean`",
+            ));
+        }
+        let cases = prepared.order.sections().total();
+        let sizing = sizing::size(request.size, cases, &prepared.config, &recipe.options)?;
+        let submission = Submission {
+            request,
+            jobs: sizing.jobs,
+            share: sizing.share,
+            time_limit: recipe.time_limit()?,
+            mpi_executor,
+            uid: nix::unistd::getuid().as_raw(),
+            tag: format!("{:08x}", fastrand::u32(..)),
+        };
+        let plan = prepared.plan(Some(submission.clone()));
+        Ok(Self { farm: farm.clone(), prepared, recipe, plan, submission })
+    }
+
+    /// The generated script and the sbatch command, unless there is no case to run.
+    pub fn preview(&self) -> Result<Option<(String, String)>> {
+        let (number, Submission { jobs, tag, .. }) = (self.prepared.number, &self.submission);
+        let paths = jobs::ScriptPaths::new(&self.farm, number, number)?;
+        let script = scripts::job(&paths.context(), &self.recipe.script)?;
+        let sbatch = self.recipe.array(*jobs, self.farm.files_of(number).script(Role::Cases, tag));
+        Ok((*jobs > 0).then(|| (script, sbatch.command_line())))
+    }
+
+    pub fn submit(self) -> Result<Submitted> {
+        let Self { farm, prepared, recipe, plan, submission } = self;
+        slurm::require_sbatch()?;
+        let (round, _ownership) = Round::create(&farm, prepared.number, plan.clone(), |files| {
+            environment::write_snapshot(&files.environment(), &recipe.options)?;
+            files::replace(&files.job_script(), recipe.script.text().as_bytes())?;
+            prepared.store(&plan, files)
+        })?;
+
+        let mut jobs = Vec::new();
+        if submission.jobs == 0 {
+            jobs.extend(final_script::submit(&round, &recipe)?.map(|id| (Role::Final, id)));
+        } else {
+            let array = jobs::submit_array(&round, &recipe)?;
+            jobs.push((Role::Cases, array));
+            if jobs::needs_follow_up(&farm, &submission) {
+                jobs.push((Role::FollowUp, jobs::submit_follow_up(&round, &recipe, array)?));
+            }
+        }
+        Ok(Submitted { round, jobs })
+    }
+}
+
+/// The program that runs inside whole-node jobs, unless `farm` does that itself.
+fn mpi_executor(config: &Config) -> Result<Option<PathBuf>> {
+    if !config.whole_node || config.executor == Some(Executor::Local) {
+        return Ok(None);
+    }
+    let path = std::env::current_exe()?.with_file_name("farm-mpi");
+    if !is_executable(&path) && (config.executor.is_some() || config.nodes_per_job > 1) {
+        bail!(Problem::new(
+            format!("farm.toml needs the MPI executor, and {} is not installed", path.display()),
+            "install farm with `--features mpi`, or use `executor = \"local\"` and one node a job",
+        ));
+    }
+    Ok(is_executable(&path).then_some(path))
+}

@@ -1,0 +1,97 @@
+//! The conversation between rank 0, which assigns cases, and the ranks that only run them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Link;
+use crate::case::Stop;
+use crate::executor::Crew;
+use crate::schedule::HostId;
+use crate::time::Timestamp;
+use crate::worker::{Order, Report, Worker};
+
+pub const LEADER: usize = 0;
+
+#[derive(Serialize, Deserialize)]
+enum ToRank {
+    Orders(Vec<Order>),
+    Dismissed(Stop),
+}
+
+#[derive(Serialize, Deserialize)]
+enum ToLeader {
+    Reports(Vec<Report>),
+    /// The rank's last message. MPI must not be finalized while any is on its way.
+    Leaving,
+}
+
+/// Rank 0's side. A host's number is its rank.
+pub struct Ranks<'a> {
+    link: &'a mut Link,
+    outbox: BTreeMap<usize, Vec<Order>>,
+    halted: bool,
+}
+
+impl<'a> Ranks<'a> {
+    pub fn new(link: &'a mut Link) -> Self {
+        Self { link, outbox: BTreeMap::new(), halted: false }
+    }
+
+    pub fn dismiss(self, stop: &Stop) {
+        let mut present = self.link.size() - 1;
+        for rank in 1..=present {
+            self.link.send(rank, &ToRank::Dismissed(stop.clone()));
+        }
+        while present > 0 {
+            present -= usize::from(matches!(self.link.receive(), (_, ToLeader::Leaving)));
+        }
+    }
+}
+
+impl Crew for Ranks<'_> {
+    fn order(&mut self, host: HostId, order: Order) {
+        self.outbox.entry(host.0).or_default().push(order);
+    }
+
+    fn halt(&mut self, stop: &Stop) {
+        if !std::mem::replace(&mut self.halted, true) {
+            (1..self.link.size())
+                .for_each(|rank| self.order(HostId(rank), Order::Halt(stop.clone())));
+        }
+    }
+
+    fn exchange(&mut self) -> Vec<Report> {
+        for (rank, orders) in std::mem::take(&mut self.outbox) {
+            self.link.send(rank, &ToRank::Orders(orders));
+        }
+        let mut reports = Vec::new();
+        while let Some((_, ToLeader::Reports(more))) = self.link.try_receive() {
+            reports.extend(more);
+        }
+        reports
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        Some(Timestamp::now() + self.link.pause())
+    }
+}
+
+/// The other ranks' side: runs what rank 0 assigns, until it says why the job is over.
+pub fn follow(link: &mut Link, worker: &mut Worker) -> Stop {
+    loop {
+        while let Some((_, message)) = link.try_receive() {
+            match message {
+                ToRank::Orders(orders) => orders.into_iter().for_each(|order| worker.obey(order)),
+                ToRank::Dismissed(stop) => {
+                    link.send(LEADER, &ToLeader::Leaving);
+                    return stop;
+                }
+            }
+        }
+        let reports = worker.turn(Some(Timestamp::now() + link.pause()));
+        if !reports.is_empty() {
+            link.send(LEADER, &ToLeader::Reports(reports));
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Passes messages between ranks without ever blocking, since MPI's waits spin a core.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use mpi::environment::Universe;
+use mpi::request::{Request, StaticScope};
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{Communicator, Destination, MatchedReceiveVec, Source};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::time::Timestamp;
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(8);
+
+pub struct Link {
+    world: SimpleCommunicator,
+    /// Each owns a leaked buffer, since a send outlives any scope that could lend one.
+    sending: Vec<Request<'static, [u8]>>,
+    last_traffic: Timestamp,
+    /// Finalizes MPI when dropped, so it goes last.
+    _universe: Universe,
+}
+
+impl Link {
+    pub fn open() -> Result<Self> {
+        let universe = mpi::initialize().context("MPI was already started")?;
+        let (world, last_traffic) = (universe.world(), Timestamp::now());
+        Ok(Self { world, sending: Vec::new(), last_traffic, _universe: universe })
+    }
+
+    pub fn rank(&self) -> usize {
+        self.world.rank() as usize
+    }
+
+    pub fn size(&self) -> usize {
+        self.world.size() as usize
+    }
+
+    pub fn send(&mut self, rank: usize, message: &impl Serialize) {
+        let bytes = postcard::to_stdvec(message).expect("memory takes any message");
+        let bytes: &'static [u8] = Box::leak(bytes.into_boxed_slice());
+        let to = self.world.process_at_rank(rank as i32);
+        self.sending.push(to.immediate_send(StaticScope, bytes));
+        self.last_traffic = Timestamp::now();
+    }
+
+    pub fn try_receive<T: DeserializeOwned>(&mut self) -> Option<(usize, T)> {
+        self.complete_sends();
+        // A probe that finds nothing is also what makes MPI read the network, so look twice.
+        let probe = || self.world.any_process().immediate_matched_probe();
+        let (bytes, status) = probe().or_else(probe)?.matched_receive_vec::<u8>();
+        self.last_traffic = Timestamp::now();
+        let message = postcard::from_bytes(&bytes).expect("all ranks run the same program");
+        Some((status.source_rank() as usize, message))
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self) -> (usize, T) {
+        loop {
+            match self.try_receive() {
+                Some(received) => return received,
+                None => std::thread::sleep(self.pause()),
+            }
+        }
+    }
+
+    /// How long to sleep before the next poll: longer, the longer it has been quiet.
+    pub fn pause(&self) -> Duration {
+        ((Timestamp::now() - self.last_traffic) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+    }
+
+    /// Ends every rank, where one cannot play its part and the others would wait for ever.
+    pub fn abort(&self, error: &anyhow::Error) -> ! {
+        tracing::error!("{error:#}");
+        self.world.abort(1)
+    }
+
+    fn complete_sends(&mut self) {
+        for request in std::mem::take(&mut self.sending) {
+            match request.test_with_data() {
+                // SAFETY: `send` leaked this box, and MPI has finished with it.
+                Ok((_, bytes)) => {
+                    drop(unsafe { Box::from_raw(std::ptr::from_ref(bytes).cast_mut()) })
+                }
+                Err(request) => self.sending.push(request),
+            }
+        }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.sending.drain(..).for_each(Request::wait_without_status);
+    }
+}

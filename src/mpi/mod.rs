@@ -1,0 +1,7 @@
+//! The only code that calls MPI.
+
+mod crew;
+mod link;
+
+pub use self::crew::{LEADER, Ranks, follow};
+pub use self::link::Link;

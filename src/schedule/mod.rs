@@ -1,0 +1,264 @@
+//! Decides which case starts where, and when to stop. Free of I/O: time is an argument.
+//!
+//! A driver reports what happens through [`Scheduler::handle`], and carries out what
+//! [`Scheduler::next`] returns until that is `None`. Cases may be offered at any moment, so
+//! dependencies and cases made at run time are the business of whoever offers them.
+
+mod breaker;
+mod cutoff;
+mod hosts;
+mod pace;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+pub use cutoff::{Cutoff, Runtimes};
+pub use hosts::{Host, HostId, Needs};
+
+use self::breaker::{Breaker, Verdict};
+use self::hosts::Hosts;
+use self::pace::Pace;
+use crate::case::{CaseId, Outcome, Stop};
+use crate::time::Timestamp;
+
+/// A batch is about a second of work. What is left of it after this long goes to other jobs.
+const OVERRUN: Duration = Duration::from_secs(2);
+
+/// All that the scheduler knows of a case.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Ticket {
+    pub case: CaseId,
+    pub needs: Needs,
+    /// Attempts left in this round.
+    pub tries: u32,
+    /// A quick failure of this case hints at a broken node, since it has not failed elsewhere.
+    pub tests_node: bool,
+}
+
+#[derive(Debug)]
+pub enum Event {
+    Offered(Vec<Ticket>),
+    /// A claim found nothing, but another may.
+    NothingYet,
+    /// A claim found that every case has started.
+    NothingLeft,
+    Ended {
+        case: CaseId,
+        outcome: Outcome,
+        runtime: Duration,
+    },
+    /// A host gave back a case that it had not started.
+    Returned(CaseId),
+    /// All that other jobs and earlier rounds have measured.
+    Learned(Runtimes),
+    Stop(Stop),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Action {
+    /// Answer with `Offered`, `NothingYet`, `NothingLeft` or `Stop`.
+    Claim(Want),
+    Start {
+        case: CaseId,
+        host: HostId,
+    },
+    /// The case has had its last attempt in this job.
+    Settle {
+        case: CaseId,
+        outcome: Outcome,
+    },
+    /// Give these cases, if any, to other jobs. No more of the last batch will come back.
+    Release(Vec<CaseId>),
+    Finish(Stop),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Want {
+    pub at_least: u64,
+    pub at_most: u64,
+    pub end: End,
+}
+
+/// The end of the list to claim from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    Near,
+    Far,
+}
+
+pub struct Scheduler {
+    hosts: Hosts,
+    cutoff: Cutoff,
+    pace: Pace,
+    breaker: Breaker,
+    ready: VecDeque<Ticket>,
+    /// Apart from `ready`, because another job would not know how many tries are left.
+    retries: VecDeque<Ticket>,
+    running: HashMap<CaseId, (Ticket, HostId)>,
+    decided: VecDeque<Action>,
+    overrun_at: Option<Timestamp>,
+    stop: Option<Stop>,
+}
+
+impl Scheduler {
+    pub fn new(hosts: Vec<Host>, cutoff: Cutoff) -> Self {
+        Self {
+            breaker: Breaker::new(hosts.len()),
+            hosts: Hosts::new(hosts),
+            cutoff,
+            pace: Pace::default(),
+            ready: VecDeque::new(),
+            retries: VecDeque::new(),
+            running: HashMap::new(),
+            decided: VecDeque::new(),
+            overrun_at: None,
+            stop: None,
+        }
+    }
+
+    /// The runtimes of the cases that succeeded in this job.
+    pub fn runtimes(&self) -> &Runtimes {
+        self.cutoff.own_runtimes()
+    }
+
+    pub fn handle(&mut self, event: Event, now: Timestamp) {
+        match event {
+            Event::Offered(tickets) => {
+                self.ready.extend(tickets);
+                self.overrun_at = Some(now + OVERRUN);
+                self.pace.found_work();
+            }
+            Event::NothingLeft if self.running.is_empty() => self.stop(Stop::NoCaseLeft),
+            Event::NothingLeft | Event::NothingYet => self.pace.found_nothing(now),
+            Event::Ended { case, outcome, runtime } => self.ended(case, outcome, runtime),
+            Event::Returned(case) => {
+                if let Some((ticket, host)) = self.running.remove(&case) {
+                    self.hosts.vacate_unused(host, ticket.needs);
+                    self.breaker.forget(host, case);
+                    self.ready.push_front(ticket);
+                    self.overrun_at.get_or_insert(now + OVERRUN);
+                }
+            }
+            Event::Learned(others) => self.cutoff.learn(others),
+            Event::Stop(stop) => self.stop = Some(stop),
+        }
+    }
+
+    pub fn next(&mut self, now: Timestamp) -> Option<Action> {
+        if let Some(action) = self.decided.pop_front() {
+            return Some(action);
+        }
+        if self.stop.is_none()
+            && let Some(action) = self.start(now).or_else(|| self.claim(now))
+        {
+            return Some(action);
+        }
+        match &self.stop {
+            None => self.release_overrun(now),
+            Some(_) if !self.ready.is_empty() => Some(self.release_all_but(0)),
+            Some(stop) => self.running.is_empty().then(|| Action::Finish(stop.clone())),
+        }
+    }
+
+    /// When `next` may have something to say without any event.
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        let claim_at = self.wants_work().then(|| self.pace.next_claim());
+        self.stop.is_none().then(|| claim_at.into_iter().chain(self.overrun_at).min())?
+    }
+
+    fn stop(&mut self, stop: Stop) {
+        self.stop.get_or_insert(stop);
+    }
+
+    fn start(&mut self, now: Timestamp) -> Option<Action> {
+        let queue = if self.retries.is_empty() { &mut self.ready } else { &mut self.retries };
+        let ticket = *queue.front()?;
+        let host = self.hosts.room_for(ticket.needs, &self.pace)?;
+        if let Err(refusal) = self.cutoff.admit(now) {
+            self.stop(refusal);
+            return None;
+        }
+        queue.pop_front();
+        self.hosts.occupy(host, ticket.needs);
+        self.running.insert(ticket.case, (ticket, host));
+        if ticket.tests_node {
+            self.breaker.watch(host, ticket.case);
+        }
+        Some(Action::Start { case: ticket.case, host })
+    }
+
+    fn wants_work(&self) -> bool {
+        self.ready.is_empty()
+            && self.retries.is_empty()
+            && self.hosts.room_for(Needs::ONE_SLOT, &self.pace).is_some()
+    }
+
+    fn claim(&mut self, now: Timestamp) -> Option<Action> {
+        (self.stop.is_none() && self.wants_work() && now >= self.pace.next_claim()).then(|| {
+            let at_least = self.hosts.free_slots().max(1);
+            Action::Claim(match self.breaker.has_suspect() {
+                true => Want { at_least, at_most: at_least, end: End::Far },
+                false => {
+                    let at_most = self.pace.batch(self.hosts.slots()).max(at_least);
+                    Want { at_least, at_most, end: End::Near }
+                }
+            })
+        })
+    }
+
+    fn release_overrun(&mut self, now: Timestamp) -> Option<Action> {
+        self.overrun_at.take_if(|at| now >= *at)?;
+        // Free slots mean that the first case waits for more of them. It would only come back.
+        let kept = (self.hosts.free_slots() as usize).min(self.ready.len());
+        if self.ready.len() > kept {
+            self.pace.forget();
+        }
+        if kept > 1 {
+            self.overrun_at = Some(now + OVERRUN);
+        }
+        Some(self.release_all_but(kept))
+    }
+
+    fn release_all_but(&mut self, kept: usize) -> Action {
+        Action::Release(self.ready.drain(kept..).map(|ticket| ticket.case).collect())
+    }
+
+    fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) {
+        let Some((ticket, host)) = self.running.remove(&case) else { return };
+        self.hosts.vacate(host, ticket.needs);
+        self.pace.record(runtime);
+        if self.running.is_empty() {
+            // One last look before the job ends, for cases that others have handed back.
+            self.pace.found_work();
+        }
+        match outcome {
+            Outcome::Failed(_) if ticket.tries > 1 => {
+                let tries = ticket.tries - 1;
+                self.retries.push_back(Ticket { tries, tests_node: false, ..ticket });
+            }
+            // Another job can take over, unless the case may simply be too long for one.
+            Outcome::Interrupted if self.stop != Some(Stop::TimeLimit) => {
+                self.ready.push_front(ticket);
+            }
+            _ => self.decided.push_back(Action::Settle { case, outcome }),
+        }
+        if outcome == Outcome::Succeeded {
+            self.cutoff.record(runtime);
+        }
+        match self.breaker.judge(host, case, outcome, runtime) {
+            Some(Verdict::Suspect) => {
+                let release = self.release_all_but(0);
+                self.decided.push_back(release);
+            }
+            Some(Verdict::Broken) => {
+                self.hosts.close(host);
+                if self.hosts.slots() == 0 {
+                    self.stop(Stop::FailingAtOnce);
+                }
+            }
+            None => {}
+        }
+    }
+}

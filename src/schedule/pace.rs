@@ -1,0 +1,68 @@
+//! Sizes batches and queues from how fast cases have been ending, and spaces out empty claims.
+
+use std::time::Duration;
+
+use crate::time::Timestamp;
+
+const BATCH_SECONDS: f64 = 1.0;
+/// Covers a round trip between two ranks that poll, with room to spare.
+const QUEUE_SECONDS: f64 = 0.05;
+/// Beside a case this long, a round trip costs nothing worth a queue.
+const LONG_CASE_SECONDS: f64 = 5.0;
+/// The mean follows about this many recent cases.
+const MEMORY: u64 = 64;
+/// Bounds a worker's memory.
+const LARGEST_BATCH: u64 = 20_000;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Pace {
+    mean_seconds: f64,
+    samples: u64,
+    pause: Duration,
+    next_claim: Timestamp,
+}
+
+impl Pace {
+    pub fn record(&mut self, runtime: Duration) {
+        self.samples += 1;
+        let weight = 1.0 / self.samples.min(MEMORY) as f64;
+        self.mean_seconds += weight * (runtime.as_secs_f64() - self.mean_seconds);
+    }
+
+    /// Starts afresh, because the cases have become slower than the mean says.
+    pub fn forget(&mut self) {
+        self.samples = 0;
+    }
+
+    pub fn batch(&self, slots: u64) -> u64 {
+        self.cases_in(BATCH_SECONDS, slots).min(LARGEST_BATCH)
+    }
+
+    /// How many cases a remote host should have waiting.
+    pub fn queue_depth(&self, slots: u32) -> i64 {
+        match self.samples > 0 && self.mean_seconds < LONG_CASE_SECONDS {
+            true => self.cases_in(QUEUE_SECONDS, slots.into()) as i64 + 1,
+            false => 0,
+        }
+    }
+
+    /// Never much more than has been seen, since a few quick cases prove little.
+    fn cases_in(&self, seconds: f64, slots: u64) -> u64 {
+        ((slots as f64 * seconds / self.mean_seconds) as u64).min(4 * self.samples)
+    }
+
+    pub fn next_claim(&self) -> Timestamp {
+        self.next_claim
+    }
+
+    pub fn found_work(&mut self) {
+        (self.pause, self.next_claim) = Default::default();
+    }
+
+    pub fn found_nothing(&mut self, now: Timestamp) {
+        self.pause = (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        self.next_claim = now + self.pause;
+    }
+}

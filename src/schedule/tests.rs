@@ -1,0 +1,192 @@
+//! Drives the scheduler through whole jobs on a virtual clock.
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::case::Failure;
+
+const FAILED: Outcome = Outcome::Failed(Failure::Exit(1));
+
+fn seconds(seconds: f64) -> Duration {
+    Duration::from_secs_f64(seconds)
+}
+
+fn at(time: f64) -> Timestamp {
+    Timestamp::default() + seconds(time)
+}
+
+fn ticket(id: u64) -> Ticket {
+    Ticket { case: CaseId(id), needs: Needs::ONE_SLOT, tries: 1, tests_node: true }
+}
+
+fn local(slots: &[u32]) -> Vec<Host> {
+    slots.iter().map(|&slots| Host { slots, remote: false }).collect()
+}
+
+struct Attempt {
+    case: u64,
+    host: usize,
+    start: Timestamp,
+    end: Timestamp,
+}
+
+struct Job {
+    attempts: Vec<Attempt>,
+    claims: usize,
+    released: Vec<(Timestamp, usize)>,
+    stop: Stop,
+}
+
+/// Runs a job alone on a list. `behave` gives the outcome and seconds of a case on a host.
+fn run(
+    mut scheduler: Scheduler,
+    tickets: impl Iterator<Item = Ticket>,
+    behave: impl Fn(u64, usize) -> (Outcome, f64),
+) -> Job {
+    let mut list: VecDeque<Ticket> = tickets.collect();
+    let all: HashMap<_, _> = list.iter().map(|ticket| (ticket.case, *ticket)).collect();
+    let mut job = Job { attempts: vec![], claims: 0, released: vec![], stop: Stop::Signal };
+    let (mut now, mut endings) = (at(0.0), Vec::new());
+    loop {
+        match scheduler.next(now) {
+            Some(Action::Claim(_)) if list.is_empty() => scheduler.handle(Event::NothingLeft, now),
+            Some(Action::Claim(want)) => {
+                let count = list.len().min(want.at_most as usize);
+                let from = if want.end == End::Far { list.len() - count } else { 0 };
+                scheduler.handle(Event::Offered(list.drain(from..from + count).collect()), now);
+                job.claims += 1;
+            }
+            Some(Action::Start { case, host }) => {
+                let (outcome, runtime) = behave(case.0, host.0);
+                let (runtime, end) = (seconds(runtime), now + seconds(runtime));
+                endings.push((end, Event::Ended { case, outcome, runtime }));
+                job.attempts.push(Attempt { case: case.0, host: host.0, start: now, end });
+            }
+            Some(Action::Release(cases)) => {
+                job.released.extend((!cases.is_empty()).then_some((now, cases.len())));
+                cases.iter().rev().for_each(|case| list.push_front(all[case]));
+            }
+            Some(Action::Settle { .. }) => {}
+            Some(Action::Finish(stop)) => return Job { stop, ..job },
+            None => {
+                endings.sort_by_key(|(end, _)| std::cmp::Reverse(*end));
+                let next_end = endings.last().map(|(end, _)| *end);
+                now = next_end.into_iter().chain(scheduler.wake_at()).min().expect("a hang");
+                if let Some((_, event)) = endings.pop_if(|(end, _)| *end == now) {
+                    scheduler.handle(event, now);
+                }
+            }
+        }
+    }
+}
+
+fn plain(slots: &[u32]) -> Scheduler {
+    Scheduler::new(local(slots), Cutoff::default())
+}
+
+fn with_cutoff(deadline: f64) -> Scheduler {
+    Scheduler::new(local(&[1]), Cutoff::at_quantile(0.875, at(deadline), 1))
+}
+
+#[test]
+fn short_cases_are_claimed_a_second_at_a_time() {
+    let job = run(plain(&[1]), (1..=3000).map(ticket), |_, _| (Outcome::Succeeded, 0.01));
+    assert_eq!((job.attempts.len(), job.stop), (3000, Stop::NoCaseLeft));
+    assert!((30..40).contains(&job.claims), "{} claims", job.claims);
+}
+
+#[test]
+fn a_batch_that_overruns_is_handed_back_while_its_slow_case_runs() {
+    let runtime = |case| if case == 200 { 3600.0 } else { 0.01 };
+    let job = run(plain(&[1]), (1..=400).map(ticket), |c, _| (Outcome::Succeeded, runtime(c)));
+    assert!(matches!(job.released[..], [(when, _)] if when < at(5.0)));
+    assert_eq!(job.attempts.len(), 400);
+}
+
+#[test]
+fn the_cutoff_starts_nothing_that_would_be_killed() {
+    let job = run(with_cutoff(105.0), (1..=50).map(ticket), |_, _| (Outcome::Succeeded, 10.0));
+    assert_eq!(job.attempts.len(), 10);
+    assert!(matches!(job.stop, Stop::Cutoff { left, .. } if left == seconds(5.0)));
+}
+
+#[test]
+fn the_cutoff_waits_for_eight_runtimes() {
+    let job = run(with_cutoff(35.0), (1..=50).map(ticket), |_, _| (Outcome::Succeeded, 10.0));
+    assert_eq!(job.attempts.len(), 8);
+}
+
+#[test]
+fn a_fresh_job_tries_a_case_however_long_others_took() {
+    let (mut scheduler, mut others) = (with_cutoff(60.0), Runtimes::default());
+    (0..8).for_each(|_| others.record(seconds(1000.0)));
+    scheduler.handle(Event::Learned(Runtimes::from_bytes(&others.to_bytes()).unwrap()), at(0.0));
+    let job = run(scheduler, (1..=50).map(ticket), |_, _| (Outcome::Succeeded, 1.0));
+    assert_eq!(job.attempts.len(), 1);
+}
+
+#[test]
+fn a_failing_case_uses_all_its_tries() {
+    let tickets = (1..=2).map(|id| Ticket { tries: 3, ..ticket(id) });
+    let outcome = |case| if case == 1 { FAILED } else { Outcome::Succeeded };
+    let job = run(plain(&[1]), tickets, |case, _| (outcome(case), 1.0));
+    assert_eq!(Vec::from_iter(job.attempts.iter().map(|attempt| attempt.case)), [1, 1, 1, 2]);
+}
+
+#[test]
+fn a_job_on_which_everything_fails_gives_up() {
+    let job = run(plain(&[1]), (1..=1000).map(ticket), |_, _| (FAILED, 0.01));
+    assert_eq!((job.attempts.len(), job.stop), (16, Stop::FailingAtOnce));
+}
+
+#[test]
+fn bad_lines_at_the_top_do_not_stop_a_job() {
+    let outcome = |case| if case <= 100 { FAILED } else { Outcome::Succeeded };
+    let job = run(plain(&[2]), (1..=1000).map(ticket), |case, _| (outcome(case), 0.01));
+    assert_eq!((job.attempts.len(), job.stop), (1000, Stop::NoCaseLeft));
+}
+
+#[test]
+fn a_broken_host_is_left_out_and_the_others_go_on() {
+    let behave = |_, host| if host == 1 { (FAILED, 0.01) } else { (Outcome::Succeeded, 60.0) };
+    let job = run(plain(&[2, 2]), (1..=200).map(ticket), behave);
+    assert!(job.attempts.iter().filter(|attempt| attempt.host == 1).count() < 20);
+    assert_eq!((job.attempts.len(), job.stop), (200, Stop::NoCaseLeft));
+}
+
+#[test]
+fn a_remote_host_has_short_cases_queued_until_it_returns_one() {
+    let mut scheduler = Scheduler::new(vec![Host { slots: 1, remote: true }], Cutoff::default());
+    let mut starts_after = |event| {
+        scheduler.handle(event, at(0.0));
+        let actions = std::iter::from_fn(|| scheduler.next(at(0.0)));
+        actions.filter(|action| matches!(action, Action::Start { .. })).count()
+    };
+    let (outcome, runtime) = (Outcome::Succeeded, seconds(1.0));
+    assert_eq!(starts_after(Event::Offered((1..=9).map(ticket).collect())), 1);
+    assert_eq!(starts_after(Event::Ended { case: CaseId(1), outcome, runtime }), 2);
+    assert_eq!(starts_after(Event::Returned(CaseId(3))), 0);
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(200))]
+
+    #[test]
+    fn each_case_runs_once_and_no_host_is_overfilled(
+        slots in prop::collection::vec(1..5u32, 1..4),
+        cases in prop::collection::vec((0.001..8.0f64, prop::bool::weighted(0.1)), 0..60),
+    ) {
+        let needs = |id: u64| if cases[id as usize].1 { Needs::WHOLE_HOST } else { Needs::ONE_SLOT };
+        let tickets = (0..cases.len() as u64).map(|id| Ticket { needs: needs(id), ..ticket(id) });
+        let job = run(plain(&slots), tickets, |id, _| (Outcome::Succeeded, cases[id as usize].0));
+
+        let mut ran: Vec<_> = job.attempts.iter().map(|attempt| attempt.case).collect();
+        ran.sort_unstable();
+        prop_assert_eq!(ran, Vec::from_iter(0..cases.len() as u64));
+        for one in &job.attempts {
+            let beside = |other: &&Attempt| other.host == one.host && (other.start..other.end).contains(&one.start);
+            let width = |other: &Attempt| if cases[other.case as usize].1 { slots[one.host] } else { 1 };
+            prop_assert!(job.attempts.iter().filter(beside).map(width).sum::<u32>() <= slots[one.host]);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! A worker's append-only record of its attempts.
+//!
+//! Records are stored by position, so fields never change and new variants go last.
+
+use std::fs::File;
+use std::io::{BufReader, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::frames;
+pub use super::frames::Scan;
+use crate::case::{CaseId, Outcome, Stop};
+use crate::time::Timestamp;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Record {
+    Opened(Opened),
+    Started(Started),
+    Ended(Ended),
+    /// The worker is ending its cases, so a start without an end was not the worker's death.
+    Halting(Timestamp, Stop),
+    Closed(Timestamp, Stop),
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Opened {
+    pub format: u32,
+    pub at: Timestamp,
+    pub host: String,
+    /// Slurm's id of the job, if there is one.
+    pub job: Option<u64>,
+    pub slots: u32,
+    pub cpus: u32,
+    /// When the worker will end whatever is running.
+    pub deadline: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Started {
+    pub case: CaseId,
+    pub at: Timestamp,
+    pub slot: u32,
+    /// The attempt's chunks lie from here on in the worker's output file.
+    pub output_from: u64,
+}
+
+/// Repeats the start, so that it counts even where that record is damaged.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ended {
+    pub start: Started,
+    pub at: Timestamp,
+    pub outcome: Outcome,
+    pub cpu_micros: u64,
+    pub peak_memory_kib: u64,
+    pub output_to: u64,
+    /// Kept for failures only, so that grouping them reads no output file.
+    pub stderr_tail: String,
+}
+
+impl Ended {
+    pub fn runtime(&self) -> Duration {
+        self.at - self.start.at
+    }
+}
+
+pub struct Journal {
+    path: PathBuf,
+    file: File,
+}
+
+impl Journal {
+    pub fn create(path: PathBuf) -> Result<Self> {
+        let file = File::create_new(&path).with_context(|| cannot_write(&path))?;
+        Ok(Self { path, file })
+    }
+
+    /// Unbuffered, so that a killed worker loses nothing.
+    pub fn append(&mut self, record: &Record) -> Result<()> {
+        frames::encode(record)
+            .and_then(|frame| self.file.write_all(&frame))
+            .with_context(|| cannot_write(&self.path))
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.file.sync_data().with_context(|| cannot_write(&self.path))
+    }
+}
+
+pub(super) fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+/// Visits the intact records from byte `from` on.
+pub fn read(path: &Path, from: u64, visit: impl FnMut(Record)) -> Result<Scan> {
+    let scan = || {
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::Start(from))?;
+        frames::scan(BufReader::with_capacity(1 << 16, file), visit)
+    };
+    scan().with_context(|| format!("cannot read {}", path.display()))
+}

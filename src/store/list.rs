@@ -1,0 +1,77 @@
+//! A round's cases in running order, stored so that a worker reads only those it claimed.
+//!
+//! `list` has a line per case, its id and command. `list.index` has the offset of each line and of
+//! the end, as little-endian 64-bit numbers.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::journal::cannot_write;
+use crate::case::CaseId;
+
+const OFFSET_SIZE: u64 = 8;
+
+pub fn write<'a>(path: &Path, cases: impl Iterator<Item = (CaseId, &'a str)>) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let mut lines = BufWriter::new(File::create(path)?);
+        let mut index = BufWriter::new(File::create(path.with_extension("index"))?);
+        let mut offset = 0u64;
+        for (id, command) in cases {
+            let line = format!("{id} {command}\n");
+            index.write_all(&offset.to_le_bytes())?;
+            lines.write_all(line.as_bytes())?;
+            offset += line.len() as u64;
+        }
+        index.write_all(&offset.to_le_bytes())?;
+        lines.into_inner()?.sync_data()?;
+        index.into_inner()?.sync_data()
+    };
+    write().with_context(|| cannot_write(path))
+}
+
+pub struct List {
+    path: PathBuf,
+    lines: File,
+    index: File,
+    size: u64,
+}
+
+impl List {
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || -> io::Result<_> {
+            let (lines, index) = (File::open(path)?, File::open(path.with_extension("index"))?);
+            Ok(Self { path: path.into(), size: lines.metadata()?.len(), lines, index })
+        };
+        open().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn read(&self, places: Range<u64>) -> Result<Vec<(CaseId, String)>> {
+        let read = || -> Result<_> {
+            let (from, to) = (self.offset(places.start)?, self.offset(places.end)?);
+            let mut bytes = vec![0; to.min(self.size).saturating_sub(from) as usize];
+            self.lines.read_exact_at(&mut bytes, from)?;
+            let cases: Option<Vec<_>> =
+                str::from_utf8(&bytes)?.split_terminator('\n').map(parse_line).collect();
+            let expected = (places.end - places.start) as usize;
+            let whole = bytes.ends_with(b"\n") && !bytes.contains(&0);
+            cases.filter(|cases| whole && cases.len() == expected).context("it is damaged")
+        };
+        read().with_context(|| format!("cannot read {}", self.path.display()))
+    }
+
+    fn offset(&self, place: u64) -> io::Result<u64> {
+        let mut bytes = [0; OFFSET_SIZE as usize];
+        self.index.read_exact_at(&mut bytes, place * OFFSET_SIZE)?;
+        Ok(u64::from_le_bytes(bytes))
+    }
+}
+
+fn parse_line(line: &str) -> Option<(CaseId, String)> {
+    let (id, command) = line.split_once(' ')?;
+    Some((CaseId(id.parse().ok()?), command.to_owned()))
+}

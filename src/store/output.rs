@@ -1,0 +1,118 @@
+//! A worker's one file of captured output, in chunks tagged with their case.
+//!
+//! A chunk is a line such as `== case 12 stderr 345`, that many bytes, and a newline.
+//! The tags are text so that `grep` and `less` work on the file.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::journal::cannot_write;
+use crate::case::CaseId;
+
+const MAX_TAG: u64 = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+impl Stream {
+    pub const BOTH: [Self; 2] = [Self::Stdout, Self::Stderr];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stdout => "stdout",
+            Self::Stderr => "stderr",
+        }
+    }
+}
+
+pub struct Output {
+    path: PathBuf,
+    file: File,
+    length: u64,
+    synced: u64,
+}
+
+impl Output {
+    pub fn create(path: PathBuf) -> Result<Self> {
+        let file = File::create(&path).with_context(|| cannot_write(&path))?;
+        Ok(Self { path, file, length: 0, synced: 0 })
+    }
+
+    pub fn position(&self) -> u64 {
+        self.length
+    }
+
+    pub fn append(&mut self, case: CaseId, stream: Stream, bytes: &[u8]) -> Result<()> {
+        let tag = format!("== case {case} {} {}\n", stream.name(), bytes.len());
+        let chunk = [tag.as_bytes(), bytes, b"\n"].concat();
+        self.file.write_all(&chunk).with_context(|| cannot_write(&self.path))?;
+        self.length += chunk.len() as u64;
+        Ok(())
+    }
+
+    pub fn sync(&mut self) -> Result<()> {
+        if self.synced < self.length {
+            self.file.sync_data().with_context(|| cannot_write(&self.path))?;
+            self.synced = self.length;
+        }
+        Ok(())
+    }
+}
+
+/// Copies one stream of a case from a stretch of the file. It ends early at a damaged tag.
+pub fn copy(
+    path: &Path,
+    stretch: Range<u64>,
+    (case, stream): (CaseId, Stream),
+    to: &mut impl Write,
+) -> Result<()> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let mut input = BufReader::new(file);
+    let mut position = input.seek(SeekFrom::Start(stretch.start))?;
+    let wanted = format!("== case {case} {}", stream.name());
+    let mut line = Vec::new();
+    while position < stretch.end {
+        line.clear();
+        input.by_ref().take(MAX_TAG).read_until(b'\n', &mut line)?;
+        let Some((tag, length)) = split_tag(&line) else { break };
+        let mut skipped = u64::from(length) + 1;
+        if tag == wanted {
+            skipped -= io::copy(&mut input.by_ref().take(length.into()), to)?;
+        }
+        input.seek_relative(skipped as i64)?;
+        position += line.len() as u64 + u64::from(length) + 1;
+    }
+    Ok(())
+}
+
+fn split_tag(line: &[u8]) -> Option<(&str, u32)> {
+    let (tag, length) = str::from_utf8(line).ok()?.strip_suffix('\n')?.rsplit_once(' ')?;
+    Some((tag, length.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_comes_back_byte_for_byte_even_if_it_looks_like_a_tag() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("output");
+        let mut output = Output::create(path.clone()).unwrap();
+        output.append(CaseId(1), Stream::Stdout, b"\xff\0no newline").unwrap();
+        output.append(CaseId(2), Stream::Stdout, b"== case 1 stdout 3\nabc\n").unwrap();
+        output.append(CaseId(1), Stream::Stderr, b"other stream").unwrap();
+        output.append(CaseId(1), Stream::Stdout, b"!\n").unwrap();
+
+        let mut copied = Vec::new();
+        copy(&path, 0..u64::MAX, (CaseId(1), Stream::Stdout), &mut copied).unwrap();
+        assert_eq!(copied, b"\xff\0no newline!\n");
+    }
+}

@@ -1,0 +1,82 @@
+//! Points in time as farm records them, and spans of time as people read them.
+
+use std::fmt;
+use std::ops::{Add, Sub};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, SystemTime};
+
+use chrono::{DateTime, Local};
+use serde::{Deserialize, Serialize};
+
+/// Microseconds since the Unix epoch.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Timestamp(u64);
+
+impl Timestamp {
+    /// Reads the wall clock once and counts on from there, so that time never steps back.
+    pub fn now() -> Self {
+        static ORIGIN: LazyLock<(Timestamp, Instant)> =
+            LazyLock::new(|| (SystemTime::now().into(), Instant::now()));
+        ORIGIN.0 + ORIGIN.1.elapsed()
+    }
+
+    pub fn local(self) -> DateTime<Local> {
+        DateTime::from_timestamp_micros(self.0 as i64).unwrap_or_default().into()
+    }
+}
+
+fn micros(span: Duration) -> u64 {
+    span.as_micros().try_into().unwrap_or(u64::MAX)
+}
+
+impl From<SystemTime> for Timestamp {
+    fn from(time: SystemTime) -> Self {
+        Self(micros(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()))
+    }
+}
+
+impl Add<Duration> for Timestamp {
+    type Output = Self;
+
+    fn add(self, span: Duration) -> Self {
+        Self(self.0.saturating_add(micros(span)))
+    }
+}
+
+impl Sub<Duration> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(micros(span)))
+    }
+}
+
+/// Zero if `earlier` is in fact later: the clocks of two nodes can disagree.
+impl Sub for Timestamp {
+    type Output = Duration;
+
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_micros(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.local().format("%Y-%m-%d %H:%M:%S").fmt(f)
+    }
+}
+
+/// Shows a span in its two largest units.
+pub struct Rounded(pub Duration);
+
+impl fmt::Display for Rounded {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0.as_secs() {
+            0 => write!(f, "{}ms", self.0.as_millis()),
+            1..60 => write!(f, "{:.1}s", self.0.as_secs_f64()),
+            s @ 60..3600 => write!(f, "{}m {:02}s", s / 60, s % 60),
+            s @ 3600..86_400 => write!(f, "{}h {:02}m", s / 3600, s / 60 % 60),
+            s => write!(f, "{}d {}h", s / 86_400, s / 3600 % 24),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Counts and lists of cases, worded for messages.
+
+use crate::case::CaseId;
+
+/// "1 case", "5,000 cases".
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", indicatif::HumanCount(number))
+}
+
+/// "1-3, 7, 9-12", cut short where a line would no longer hold it.
+pub fn ranges(ids: &[CaseId]) -> String {
+    const MOST_RANGES: usize = 12;
+    let mut ids = ids.to_vec();
+    ids.sort_unstable();
+    let mut runs = ids.chunk_by(|a, b| b.0 - a.0 == 1);
+    let shown: Vec<String> = (runs.by_ref().take(MOST_RANGES))
+        .map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        })
+        .collect();
+    match runs.map(<[CaseId]>::len).sum::<usize>() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// "case 7", "cases 1-3, 7".
+pub fn cases(ids: &[CaseId]) -> String {
+    format!("{} {}", if ids.len() == 1 { "case" } else { "cases" }, ranges(ids))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neighbouring_ids_read_as_ranges() {
+        assert_eq!(ranges(&[9, 1, 2, 3, 7, 10].map(CaseId)), "1-3, 7, 9-10");
+    }
+
+    #[test]
+    fn scattered_ids_are_cut_short() {
+        let even: Vec<_> = (1..=100).map(|n| CaseId(2 * n)).collect();
+        assert!(ranges(&even).ends_with("22, 24 and 88 more"));
+    }
+}

@@ -1,0 +1,189 @@
+//! Judges how attempts ended, and ends them when the job must stop.
+//!
+//! Slurm signals every process of a job in no useful order, so a case can die of the job's end
+//! before its worker hears of it. An exit that looks like that waits a moment for its verdict.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use nix::sys::signal::Signal::{self, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
+use nix::unistd::Pid;
+
+use super::process::{self, Exit, Stage};
+use super::{Report, Worker};
+use crate::case::{Outcome, Stop};
+use crate::store::journal::{Ended, Record};
+use crate::store::output::Stream;
+use crate::time::Timestamp;
+
+const DOUBT: Duration = Duration::from_secs(1);
+/// Time for a case's background processes to finish by themselves, as a `tee` would.
+const LEFTOVER_GRACE: Duration = Duration::from_secs(1);
+/// Only the leader of a process group announces its exit, so the rest is polled.
+const REVIEW_INTERVAL: Duration = Duration::from_millis(20);
+const ASK_SLURM_INTERVAL: Duration = Duration::from_secs(10);
+/// Empties the largest pipe, yet ends if a leftover process keeps writing.
+const MOST_FINAL_READS: usize = 17;
+
+pub(super) struct Halt {
+    kill_at: Timestamp,
+}
+
+impl Worker {
+    pub(super) fn take_signals(&mut self) -> Result<()> {
+        let arrived = self.signals.take()?;
+        let now = Timestamp::now();
+        // Slurm sends this to all of a job's processes before it sends TERM to any.
+        if arrived.contains(SIGCONT) {
+            self.warned_until = now + DOUBT;
+        }
+        if let Some(halt) = &mut self.halt {
+            // A second Ctrl-C.
+            if arrived.contains(SIGINT) {
+                halt.kill_at = now;
+            }
+        } else if [SIGTERM, SIGINT, SIGQUIT, SIGHUP].iter().any(|s| arrived.contains(*s)) {
+            // On record before asking why, since Slurm may be slower to answer than to kill.
+            self.halt(Stop::Signal);
+            if let Some(cause) = (self.setup.job_ending)() {
+                self.announce(cause);
+            }
+        }
+        if arrived.contains(SIGCHLD) {
+            while let Some((group, exit)) = process::reap() {
+                self.exited(group, exit);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn halt_at_deadline(&mut self) {
+        if self.setup.opened.deadline.is_some_and(|deadline| Timestamp::now() >= deadline) {
+            self.halt(Stop::TimeLimit);
+        }
+    }
+
+    pub(super) fn fail(&mut self, error: &anyhow::Error) {
+        self.halt(Stop::Error(format!("{error:#}")));
+    }
+
+    pub(super) fn halt(&mut self, stop: Stop) {
+        if self.halt.is_none() {
+            let now = Timestamp::now();
+            self.halt = Some(Halt { kill_at: now + self.setup.grace });
+            self.review_at = Some(now);
+            self.announce(stop);
+            self.processes.values().for_each(|process| process.signal(SIGTERM));
+        }
+    }
+
+    fn announce(&mut self, stop: Stop) {
+        // The cause may be that the journal cannot be written. The report still gets out.
+        _ = self.records.note(&Record::Halting(Timestamp::now(), stop.clone()));
+        self.reports.push(Report::Halted(stop));
+    }
+
+    fn exited(&mut self, group: Pid, exit: Exit) {
+        let Some(process) = self.processes.get_mut(&group) else { return };
+        if self.halt.is_some() || exit.looks_terminated() || exit.at < self.warned_until {
+            process.stage = Stage::InDoubt { exit, until: exit.at + DOUBT };
+            self.review_at = Some(exit.at);
+        } else {
+            self.record_end(group, exit);
+        }
+    }
+
+    /// Moves on every process that waits for a time rather than for an event.
+    pub(super) fn review(&mut self, now: Timestamp) {
+        let kill_at = self.halt.as_ref().map(|halt| halt.kill_at);
+        let out_of_grace = kill_at.is_some_and(|at| now >= at);
+        for group in Vec::from_iter(self.processes.keys().copied()) {
+            let Some(process) = self.processes.get_mut(&group) else { continue };
+            if out_of_grace {
+                process.signal(SIGKILL);
+            }
+            match process.stage {
+                Stage::Running => {}
+                // The case may run again as soon as it is reported, so all of it must be gone.
+                Stage::InDoubt { exit, .. } if kill_at.is_some() => {
+                    if out_of_grace || process.group_is_empty() {
+                        self.record_end(group, exit);
+                    }
+                }
+                Stage::InDoubt { exit, until } if now >= until => {
+                    if !(exit.looks_terminated() && self.halt_if_job_is_ending(now)) {
+                        self.record_end(group, exit);
+                    }
+                }
+                Stage::InDoubt { .. } => {}
+                Stage::Leftovers { .. } if out_of_grace || process.group_is_empty() => {
+                    self.drain(group);
+                    self.processes.remove(&group);
+                }
+                Stage::Leftovers { signal, at } if now >= at => self.see_off(group, signal, now),
+                Stage::Leftovers { .. } => {}
+            }
+        }
+        let halting = self.halt.is_some();
+        if self.processes.values().any(|p| halting || !matches!(p.stage, Stage::Running)) {
+            self.review_at = Some(now + REVIEW_INTERVAL);
+        }
+    }
+
+    /// Preemption with a grace time ends a case's `srun` minutes before the worker is told.
+    fn halt_if_job_is_ending(&mut self, now: Timestamp) -> bool {
+        if now - self.asked_slurm_at >= ASK_SLURM_INTERVAL {
+            self.asked_slurm_at = now;
+            if let Some(cause) = (self.setup.job_ending)() {
+                self.halt(cause);
+            }
+        }
+        self.halt.is_some()
+    }
+
+    fn see_off(&mut self, group: Pid, signal: Signal, now: Timestamp) {
+        let Some(process) = self.processes.get_mut(&group) else { return };
+        process.signal(signal);
+        process.stage = Stage::Leftovers { signal: SIGKILL, at: now + self.setup.grace };
+        if signal == SIGKILL {
+            self.processes.remove(&group);
+        }
+    }
+
+    fn drain(&mut self, group: Pid) {
+        for stream in Stream::BOTH {
+            _ = (0..MOST_FINAL_READS).all(|_| self.capture(group, stream));
+        }
+    }
+
+    fn record_end(&mut self, group: Pid, exit: Exit) {
+        self.drain(group);
+        let Some(mut process) = self.processes.remove(&group) else { return };
+        // Even exit code 0 proves nothing once the case has been told to stop.
+        let mut outcome = if self.halt.is_some() { Outcome::Interrupted } else { exit.outcome };
+        let failed = matches!(outcome, Outcome::Failed(_));
+        let ended = Ended {
+            start: process.start,
+            at: exit.at,
+            outcome,
+            cpu_micros: exit.cpu_micros,
+            peak_memory_kib: exit.peak_memory_kib,
+            output_to: self.records.output_position(),
+            stderr_tail: if failed { process.stderr_tail() } else { String::new() },
+        };
+        let (case, slot, runtime) = (ended.start.case, ended.start.slot, ended.runtime());
+        let released = self.guardian.release(slot);
+        if let Err(error) = released.and_then(|()| self.records.note(&Record::Ended(ended))) {
+            outcome = Outcome::Interrupted;
+            self.fail(&error);
+        }
+        self.reports.push(Report::Ended { case, outcome, runtime });
+        self.free_slots.push(slot);
+
+        if !process.group_is_empty() {
+            process.stage = Stage::Leftovers { signal: SIGTERM, at: exit.at + LEFTOVER_GRACE };
+            self.processes.insert(group, process);
+            self.review_at.get_or_insert(exit.at + REVIEW_INTERVAL);
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Ends the running cases if the worker is killed, so that none runs on beside its own rerun.
+//!
+//! The guardian is a shell that sleeps on a pipe until the worker's end of it closes. It then
+//! kills the process groups listed in a file in memory, which has a cell for each slot. Keeping
+//! the list there means that the guardian is not woken for each case.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::unistd::Pid;
+
+const SCRIPT: &str = "trap '' HUP INT TERM; read _; read groups <&1; kill -s KILL -- $groups";
+const CELL: usize = 12;
+
+pub struct Guardian {
+    groups: File,
+    shell: Child,
+}
+
+impl Guardian {
+    pub fn start(slots: u32) -> Result<Self> {
+        let groups = File::from(memfd_create("farm-groups", MFdFlags::MFD_CLOEXEC)?);
+        groups.write_all_at(" ".repeat(CELL * slots as usize).as_bytes(), 0)?;
+        let shell = (Command::new("/bin/sh").args(["-c", SCRIPT]).env_clear())
+            .stdin(Stdio::piped())
+            .stdout(groups.try_clone()?)
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .context("cannot start /bin/sh")?;
+        Ok(Self { groups, shell })
+    }
+
+    pub fn guard(&self, slot: u32, group: Pid) -> Result<()> {
+        self.write(slot, &format!("-{group}"))
+    }
+
+    pub fn release(&self, slot: u32) -> Result<()> {
+        self.write(slot, "")
+    }
+
+    fn write(&self, slot: u32, text: &str) -> Result<()> {
+        let cell = format!("{text:CELL$}");
+        Ok(self.groups.write_all_at(cell.as_bytes(), CELL as u64 * u64::from(slot))?)
+    }
+}
+
+impl Drop for Guardian {
+    fn drop(&mut self) {
+        // Waiting closes the pipe first.
+        _ = self.shell.wait();
+    }
+}

@@ -1,0 +1,210 @@
+//! Runs cases in the slots of one node: a single event loop that sleeps when nothing happens.
+
+mod ending;
+mod environment;
+mod guardian;
+mod plain;
+mod process;
+mod protocol;
+mod records;
+mod signals;
+mod spawn;
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use anyhow::Result;
+use nix::errno::Errno;
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd::Pid;
+
+pub use self::environment::Environment;
+pub use self::plain::is_executable;
+pub use self::protocol::{Assignment, Order, Report, Setup};
+pub use self::signals::Signals;
+pub use self::spawn::case_dir;
+use self::{ending::Halt, guardian::Guardian, process::Process, records::Records, spawn::Spawner};
+use crate::case::Stop;
+use crate::store::journal::{Record, Started};
+use crate::store::output::Stream;
+use crate::time::Timestamp;
+
+/// A case queued this long is stuck behind slow ones, and another host should have it.
+const QUEUE_PATIENCE: Duration = Duration::from_secs(1);
+/// A pipe's usual capacity.
+const READ_SIZE: usize = 1 << 16;
+/// Pipes have their process group and stream as their key, and no group is zero.
+const SIGNALS_KEY: u64 = 0;
+
+pub struct Worker {
+    setup: Setup,
+    records: Records,
+    spawner: Spawner,
+    guardian: Guardian,
+    signals: Signals,
+    epoll: Epoll,
+    buffer: Vec<u8>,
+    free_slots: Vec<u32>,
+    queue: VecDeque<(Assignment, Timestamp)>,
+    processes: HashMap<Pid, Process>,
+    reports: Vec<Report>,
+    halt: Option<Halt>,
+    /// Exits until then may be Slurm's doing.
+    warned_until: Timestamp,
+    /// Set while a process is in doubt or has leftovers.
+    review_at: Option<Timestamp>,
+    asked_slurm_at: Timestamp,
+}
+
+impl Worker {
+    pub fn open(setup: Setup, signals: Signals) -> Result<Self> {
+        let slots = setup.opened.slots;
+        allow_open_files(2 * u64::from(slots) + 256)?;
+        let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
+        epoll.add(&signals, EpollEvent::new(EpollFlags::EPOLLIN, SIGNALS_KEY))?;
+        Ok(Self {
+            records: Records::create(&setup.journal, &setup.output, setup.opened.clone())?,
+            spawner: Spawner::new(&setup)?,
+            guardian: Guardian::start(slots)?,
+            setup,
+            signals,
+            epoll,
+            buffer: vec![0; READ_SIZE],
+            free_slots: (0..slots).rev().collect(),
+            queue: VecDeque::new(),
+            processes: HashMap::new(),
+            reports: Vec::new(),
+            halt: None,
+            warned_until: Timestamp::default(),
+            review_at: None,
+            asked_slurm_at: Timestamp::default(),
+        })
+    }
+
+    pub fn obey(&mut self, order: Order) {
+        match order {
+            Order::Run(assignment) => self.queue.push_back((assignment, Timestamp::now())),
+            Order::Halt(stop) => self.halt(stop),
+        }
+    }
+
+    /// Starts what it can, then sleeps until something happens, or until `wake_at`.
+    pub fn turn(&mut self, wake_at: Option<Timestamp>) -> Vec<Report> {
+        if let Err(error) = self.try_turn(wake_at) {
+            self.fail(&error);
+        }
+        std::mem::take(&mut self.reports)
+    }
+
+    /// Sees off what the cases left behind, and completes the journal.
+    pub fn close(mut self, stop: &Stop) -> Result<()> {
+        while !self.processes.is_empty() {
+            self.turn(None);
+        }
+        self.records.note(&Record::Closed(Timestamp::now(), stop.clone()))?;
+        self.records.sync()
+    }
+
+    fn try_turn(&mut self, wake_at: Option<Timestamp>) -> Result<()> {
+        self.halt_at_deadline();
+        self.serve_queue()?;
+
+        let mut events = [EpollEvent::empty(); 64];
+        let ready = match self.epoll.wait(&mut events, self.timeout(wake_at)) {
+            // A process that is stopped and continued sees this even without a handler.
+            Err(Errno::EINTR) => 0,
+            ready => ready?,
+        };
+        for key in events[..ready].iter().map(EpollEvent::data) {
+            if key == SIGNALS_KEY {
+                self.take_signals()?;
+            } else {
+                self.capture(Pid::from_raw((key >> 1) as i32), Stream::BOTH[key as usize & 1]);
+            }
+        }
+
+        let now = Timestamp::now();
+        if self.review_at.take_if(|at| now >= *at).is_some() {
+            self.review(now);
+        }
+        if self.records.sync_at.is_some_and(|at| now >= at) {
+            self.records.sync()?;
+        }
+        Ok(())
+    }
+
+    fn timeout(&self, wake_at: Option<Timestamp>) -> EpollTimeout {
+        if !self.reports.is_empty() {
+            return EpollTimeout::ZERO;
+        }
+        let deadline = self.setup.opened.deadline.filter(|_| self.halt.is_none());
+        let queue_stale_at = self.queue.front().map(|(_, since)| *since + QUEUE_PATIENCE);
+        let timers = [wake_at, deadline, queue_stale_at, self.review_at, self.records.sync_at];
+        timers.into_iter().flatten().min().map_or(EpollTimeout::NONE, |at| {
+            let millis = (at - Timestamp::now()).as_micros().div_ceil(1000);
+            // The kernel may oversleep by a thousandth, which on days would miss the deadline.
+            EpollTimeout::from(millis.min(u16::MAX.into()) as u16)
+        })
+    }
+
+    fn serve_queue(&mut self) -> Result<()> {
+        while let Some((assignment, since)) = self.queue.pop_front() {
+            let returned = Report::Returned(assignment.case);
+            if self.halt.is_some() {
+                self.reports.push(returned);
+            } else if let Some(slot) = self.free_slots.pop() {
+                if let Err(error) = self.start(&assignment, slot) {
+                    self.queue.push_front((assignment, since));
+                    return Err(error);
+                }
+            } else if Timestamp::now() - since >= QUEUE_PATIENCE {
+                self.reports.push(returned);
+            } else {
+                self.queue.push_front((assignment, since));
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, assignment: &Assignment, slot: u32) -> Result<()> {
+        let (readers, writers) = process::pipes()?;
+        let output_from = self.records.output_position();
+        let start = Started { case: assignment.case, at: Timestamp::now(), slot, output_from };
+        // On record first, in case the first thing it does is take the worker down.
+        self.records.note(&Record::Started(start))?;
+        let group = self.spawner.spawn(assignment, slot, writers)?;
+
+        let watched = self.guardian.guard(slot, group).and_then(|()| {
+            readers.iter().zip(Stream::BOTH).try_for_each(|(pipe, stream)| {
+                let key = (group.as_raw() as u64) << 1 | stream as u64;
+                Ok(self.epoll.add(pipe, EpollEvent::new(EpollFlags::EPOLLIN, key))?)
+            })
+        });
+        self.processes.insert(group, Process::new(group, start, readers));
+        if let Err(error) = watched {
+            self.fail(&error);
+        }
+        Ok(())
+    }
+
+    /// Moves one read's worth of output to the file, and says whether there may be more.
+    fn capture(&mut self, group: Pid, stream: Stream) -> bool {
+        let Some(process) = self.processes.get_mut(&group) else { return false };
+        let Some(bytes) = process.read(stream, &mut self.buffer) else { return false };
+        if let Err(error) = self.records.capture(process.start.case, stream, bytes) {
+            self.fail(&error);
+        }
+        true
+    }
+}
+
+/// Raises the limit only where the slots need it, since the cases inherit it.
+fn allow_open_files(needed: u64) -> Result<()> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    if soft < needed {
+        setrlimit(Resource::RLIMIT_NOFILE, needed.min(hard), hard)?;
+    }
+    Ok(())
+}

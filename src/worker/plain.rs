@@ -1,0 +1,119 @@
+//! Finds the lines that can be executed directly, with the result that bash would give.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
+
+use super::Environment;
+
+/// Bash's builtins and keywords that are spelt with plain characters.
+const BASH_WORDS: &str = ". : alias bg bind break builtin caller case cd command compgen complete \
+    compopt continue coproc declare dirs disown do done echo elif else enable esac eval exec exit \
+    export false fc fg fi for function getopts hash help history if in jobs kill let local logout \
+    mapfile popd printf pushd pwd read readarray readonly return select set shift shopt source \
+    suspend test then time times trap true type typeset ulimit umask unalias unset until wait while";
+
+/// With one of these set, bash runs or changes something before the line.
+const BASH_STARTUP: [&str; 3] = ["BASH_ENV", "SHELLOPTS", "BASHOPTS"];
+
+/// Bounds the memory for tables whose lines all begin differently.
+const MOST_REMEMBERED: usize = 1000;
+
+pub struct PlainLines {
+    environment: Environment,
+    bash_has_startup: bool,
+    programs: HashMap<String, Option<PathBuf>>,
+}
+
+impl PlainLines {
+    pub fn new(environment: Environment) -> Self {
+        let bash_has_startup = BASH_STARTUP.iter().any(|name| environment.get(name).is_some());
+        Self { environment, bash_has_startup, programs: HashMap::new() }
+    }
+
+    /// The program and its words, unless the line needs bash.
+    pub fn split<'a>(&mut self, line: &'a str) -> Option<(PathBuf, Vec<&'a str>)> {
+        let is_plain = |c: u8| c.is_ascii_alphanumeric() || b" \t_-+./:,=@%".contains(&c);
+        if self.bash_has_startup || !line.bytes().all(is_plain) {
+            return None;
+        }
+        let words: Vec<_> = line.split_ascii_whitespace().collect();
+        let program = match words[..] {
+            [] => return None,
+            // An assignment, or a job to resume.
+            [first, ..] if first.contains(['=', '%']) => return None,
+            [path, ..] if path.contains('/') => path.into(),
+            // Without arguments, these programs do just what the builtins do.
+            [name @ ("true" | "false")] => self.look_up(name)?,
+            [name, ..] if BASH_WORDS.split(' ').any(|word| word == name) => return None,
+            [name, ..] => self.look_up(name)?,
+        };
+        Some((program, words))
+    }
+
+    fn look_up(&mut self, name: &str) -> Option<PathBuf> {
+        if let Some(known) = self.programs.get(name) {
+            return known.clone();
+        }
+        let is_function = self.environment.get(&format!("BASH_FUNC_{name}%%")).is_some();
+        let program = if is_function { None } else { self.search_path(name) };
+        if self.programs.len() < MOST_REMEMBERED {
+            self.programs.insert(name.into(), program.clone());
+        }
+        program
+    }
+
+    fn search_path(&self, name: &str) -> Option<PathBuf> {
+        std::env::split_paths(self.environment.get("PATH")?)
+            // What a relative entry finds depends on the case's directory.
+            .take_while(|dir| dir.is_absolute())
+            .map(|dir| dir.join(name))
+            .find(|path| is_executable(path))
+    }
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_direct(line: &str, variables: &[(&str, &str)]) -> bool {
+        let mut environment = Environment::default();
+        environment.set("PATH", "/usr/bin:/bin");
+        variables.iter().for_each(|(name, value)| environment.set(name, value));
+        PlainLines::new(environment).split(line).is_some()
+    }
+
+    #[test]
+    fn programs_with_plain_arguments_run_directly() {
+        for line in ["true", "/bin/true", "sleep\t0.1", "../solve --p=0.5,1 a@b 10%"] {
+            assert!(is_direct(line, &[]), "{line}");
+        }
+    }
+
+    #[test]
+    fn whatever_bash_would_read_differently_goes_to_bash() {
+        let lines = ["echo -e a", "A=1 env", "time ls", "ls *", "ls ~", "ls $ID", "ls #", "ls 'a'"];
+        for line in lines.into_iter().chain(["false --help", "no-such-program", "a;b", "ls >x"]) {
+            assert!(!is_direct(line, &[]), "{line}");
+        }
+        assert!(!is_direct("ls", &[("BASH_FUNC_ls%%", "() { :; }")]));
+        assert!(!is_direct("ls", &[("BASH_ENV", "/etc/profile")]));
+        assert!(!is_direct("ls", &[("PATH", ".:/bin")]));
+    }
+
+    #[test]
+    fn every_word_of_this_machines_bash_is_known() {
+        let listing = std::process::Command::new("bash").args(["-c", "compgen -bk"]).output();
+        let listing = String::from_utf8(listing.unwrap().stdout).unwrap();
+        assert!(listing.contains("printf"));
+        for word in listing.lines() {
+            assert!(!is_direct(&format!("{word} x"), &[]), "{word}");
+            assert!(BASH_WORDS.contains(word) || !word.contains(char::is_alphabetic), "{word}");
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! A case's process group: its pipes, its signals and its exit.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use anyhow::{Context, Result};
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::libc;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::{Pid, pipe2};
+
+use crate::case::{Failure, Outcome};
+use crate::store::journal::Started;
+use crate::store::output::Stream;
+use crate::time::Timestamp;
+
+/// Enough for the end of a traceback.
+const STDERR_TAIL: usize = 1000;
+
+pub struct Process {
+    pub group: Pid,
+    pub start: Started,
+    pub stage: Stage,
+    pipes: [Option<File>; 2],
+    stderr_tail: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Stage {
+    Running,
+    /// It has exited, but perhaps because the job is ending. It keeps its slot until that is known.
+    InDoubt {
+        exit: Exit,
+        until: Timestamp,
+    },
+    /// The attempt is on record, and has left processes behind. They get `signal` at `at`.
+    Leftovers {
+        signal: Signal,
+        at: Timestamp,
+    },
+}
+
+/// The reading and the writing ends, for stdout and stderr.
+pub fn pipes() -> Result<([File; 2], [OwnedFd; 2])> {
+    let pipe = || -> nix::Result<_> {
+        let (reader, writer) = pipe2(OFlag::O_CLOEXEC)?;
+        fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        Ok((File::from(reader), writer))
+    };
+    let (out, err) = pipe().and_then(|out| Ok((out, pipe()?))).context("cannot open a pipe")?;
+    Ok(([out.0, err.0], [out.1, err.1]))
+}
+
+impl Process {
+    pub fn new(group: Pid, start: Started, pipes: [File; 2]) -> Self {
+        let (stage, pipes) = (Stage::Running, pipes.map(Some));
+        Self { group, start, stage, pipes, stderr_tail: Vec::new() }
+    }
+
+    /// What the stream has ready, if anything. The pipe is closed at its end.
+    pub fn read<'a>(&mut self, stream: Stream, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+        let pipe = &mut self.pipes[stream as usize];
+        let bytes = match pipe.as_mut()?.read(buffer) {
+            Ok(length @ 1..) => &buffer[..length],
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return None,
+            _ => {
+                *pipe = None;
+                return None;
+            }
+        };
+        if stream == Stream::Stderr {
+            self.stderr_tail.extend(&bytes[bytes.len().saturating_sub(STDERR_TAIL)..]);
+            self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL));
+        }
+        Some(bytes)
+    }
+
+    /// The last lines, without a first one that may be cut.
+    pub fn stderr_tail(&self) -> String {
+        let tail = String::from_utf8_lossy(&self.stderr_tail);
+        let whole_lines = tail.trim_end().split_once('\n').map(|(_, rest)| rest);
+        let is_cut = self.stderr_tail.len() == STDERR_TAIL;
+        whole_lines.filter(|_| is_cut).unwrap_or(tail.trim_end()).to_owned()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        // It fails only if the group is gone.
+        _ = killpg(self.group, signal);
+    }
+
+    pub fn group_is_empty(&self) -> bool {
+        killpg(self.group, None).is_err()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Exit {
+    pub at: Timestamp,
+    pub outcome: Outcome,
+    pub cpu_micros: u64,
+    pub peak_memory_kib: u64,
+}
+
+impl Exit {
+    /// Whether the process, or a child that it speaks for, died of Slurm's kind of signal.
+    pub fn looks_terminated(&self) -> bool {
+        const THROUGH_A_SHELL: i32 = 128 + libc::SIGTERM;
+        matches!(
+            self.outcome,
+            Outcome::Failed(Failure::Signal(libc::SIGTERM) | Failure::Exit(THROUGH_A_SHELL))
+        )
+    }
+}
+
+/// Collects one child that has exited, if there is one.
+pub fn reap() -> Option<(Pid, Exit)> {
+    let mut status = 0;
+    // SAFETY: zeroes are a valid `rusage`, and both pointers outlive the call.
+    let (pid, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage), usage)
+    };
+    let status = ExitStatus::from_raw(status);
+    let outcome = match status.code() {
+        Some(0) => Outcome::Succeeded,
+        Some(code) => Outcome::Failed(Failure::Exit(code)),
+        None => Outcome::Failed(Failure::Signal(status.signal()?)),
+    };
+    let micros = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
+    let cpu_micros = micros(usage.ru_utime) + micros(usage.ru_stime);
+    let peak_memory_kib = usage.ru_maxrss as u64;
+    let exit = Exit { at: Timestamp::now(), outcome, cpu_micros, peak_memory_kib };
+    (pid > 0).then_some((Pid::from_raw(pid), exit))
+}
