@@ -38,10 +38,8 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     ];
     kinds.retain(|(_, paths)| !paths.is_empty());
     if kinds.is_empty() {
-        return {
-            let _: () = say!("There is nothing to clean.");
-            Ok(())
-        };
+        say!("There is nothing to clean.");
+        return Ok(());
     }
     say!("In {}, this deletes:", farm.dir.display());
     for (description, _) in &kinds {
@@ -53,6 +51,6 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     let _lock = farm.lock();
     Activity::of(farm)?.require_over()?;
     kinds.iter().try_for_each(|(_, paths)| clean::delete(farm, paths))?;
-    let _: () = say!("Deleted.");
+    say!("Deleted.");
     Ok(())
 }

@@ -20,6 +20,6 @@ pub fn kill(farm: &Farm) -> Result<()> {
 }
 
 pub fn prune(farm: &Farm) -> Result<()> {
-    let _: () = say!("Cancelled {}.", count(cancel::prune_pending(farm)?, "pending job"));
+    say!("Cancelled {}.", count(cancel::prune_pending(farm)?, "pending job"));
     Ok(())
 }

@@ -21,16 +21,12 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     jobs.sort_by_key(|job| (job.job.id, job.job.task));
     if args.json {
         let jobs: Vec<_> = jobs.into_iter().map(to_json).collect();
-        return {
-            let _: () = say!("{}", json!({ "jobs": jobs }));
-            Ok(())
-        };
+        say!("{}", json!({ "jobs": jobs }));
+        return Ok(());
     }
     if jobs.is_empty() {
-        return {
-            let _: () = say!("This farm has no job in the queue.");
-            Ok(())
-        };
+        say!("This farm has no job in the queue.");
+        return Ok(());
     }
     say!("JOB             ROLE       STATE             TIME         LEFT  NODES OR REASON");
     for FarmJob { role, job, .. } in jobs {

@@ -22,10 +22,12 @@ fn bad_n() {
 }
 
 #[test]
-fn more_jobs_than_the_cluster_allows() {
+fn more_jobs_than_the_cluster_allows_take_another_round() {
     let farm = TestFarm::on_slurm(times(6, "true")).with_config("max_jobs = 5");
-    farm.refuses("submit 6").complains("max_jobs");
-    farm.refuses("submit -1").complains("max_jobs");
+    farm.exec("submit -1 -auto").succeeds().complains("max_jobs");
+    farm.exec("wait").succeeds();
+    assert_eq!(farm.cluster().case_jobs().len(), 6);
+    assert!(farm.read("farm.log").contains("5 jobs"));
 }
 
 #[test]

@@ -48,7 +48,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     match standing.counts.failed {
         0 => print_next(&standing),
         _ => {
-            let _: () = say!("\nNext: farm status -f");
+            say!("\nNext: farm status -f");
             Ok(())
         }
     }
@@ -89,10 +89,8 @@ fn print_summary(standing: &Standing) -> Result<()> {
         "Cases   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending"
     );
     let Some(round) = standing.round() else {
-        return {
-            let _: () = say!("Round   none yet");
-            Ok(())
-        };
+        say!("Round   none yet");
+        return Ok(());
     };
     say!("Round   {}, {}", round.number, describe_activity(standing));
     if let Some(rate) = standing.rate() {
@@ -155,10 +153,10 @@ fn describe_activity(standing: &Standing) -> String {
 
 fn describe_rate(per_second: f64) -> String {
     match per_second {
-        100.0.. => format!("{} cases a second", HumanCount(per_second as u64)),
-        1.0.. => format!("{per_second:.1} cases a second"),
-        _ if per_second * 60.0 >= 1.0 => format!("{:.1} cases a minute", per_second * 60.0),
-        _ => format!("{:.1} cases an hour", per_second * 3600.0),
+        100.0.. => format!("{} cases/s", HumanCount(per_second as u64)),
+        1.0.. => format!("{per_second:.1} cases/s"),
+        _ if per_second * 60.0 >= 1.0 => format!("{:.1} cases/min", per_second * 60.0),
+        _ => format!("{:.1} cases/h", per_second * 3600.0),
     }
 }
 
