@@ -77,6 +77,7 @@ pub struct WorkerLog {
     /// Attempts that succeeded or failed.
     pub finished: u64,
     pub unfinished: HashMap<CaseId, Started>,
+    pub failed: Vec<CaseId>,
     /// Attempts that the time limit cut off, with how long they had run.
     pub cut_off: Vec<(CaseId, Duration)>,
     scan: Scan,
@@ -127,6 +128,7 @@ impl Ledger {
                     started: 0,
                     finished: 0,
                     unfinished: HashMap::new(),
+                    failed: Vec::new(),
                     cut_off: Vec::new(),
                     scan: Scan::default(),
                 })?;
@@ -179,6 +181,20 @@ impl Ledger {
     pub fn deciding_attempt(&self, index: usize) -> Option<(&WorkerLog, Timestamp)> {
         let Entry { state, worker, started, .. } = self.entries[index];
         (state != State::NeverTried).then(|| (&self.workers[worker as usize], started))
+    }
+
+    /// For each case, whether it has had its turn since `origin`, and failed. A retry that a later
+    /// round could not finish does not undo that.
+    pub fn failed_since(&self, origin: RoundNumber) -> Vec<bool> {
+        let mut failed = vec![false; self.entries.len()];
+        for worker in self.workers.iter().filter(|worker| worker.round >= origin) {
+            for index in worker.failed.iter().filter_map(|c| self.index_for(*c, worker.round)) {
+                let Entry { state, worker: latest, .. } = self.entries[index];
+                failed[index] |=
+                    state == State::Failed || self.workers[latest as usize].round > worker.round;
+            }
+        }
+        failed
     }
 
     /// Visits the deciding attempts that have ended, of the cases whose state is `wanted`.
@@ -252,7 +268,9 @@ impl Ledger {
         worker.finished += u64::from(state != State::Interrupted);
         if state == State::Succeeded {
             self.runtimes.record(ended.runtime());
-        } else if state == State::Interrupted && worker.stop == Some(Stop::TimeLimit) {
+        } else if state == State::Failed {
+            worker.failed.push(ended.start.case);
+        } else if worker.stop == Some(Stop::TimeLimit) {
             worker.cut_off.push((ended.start.case, ended.runtime()));
         }
     }

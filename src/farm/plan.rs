@@ -40,7 +40,9 @@ impl Plan {
 #[derive(Default, Clone, Copy, Serialize, Deserialize)]
 pub struct Sections {
     pub never_tried: u64,
-    pub interrupted: u64,
+    /// Cases that were interrupted, or last failed before the user's own round.
+    pub again: u64,
+    /// Cases that have failed since. They are retried in passing, and get no round of their own.
     pub failed: u64,
     /// Cases that may have killed their worker, and so get one to themselves.
     pub apart: u64,
@@ -48,12 +50,17 @@ pub struct Sections {
 
 impl Sections {
     pub fn total(&self) -> u64 {
-        self.never_tried + self.interrupted + self.failed + self.apart
+        self.never_tried + self.again + self.failed + self.apart
+    }
+
+    /// The cases that are still owed their turn.
+    pub fn owed(&self) -> u64 {
+        self.total() - self.failed
     }
 
     pub fn ranges(&self) -> [Range<u64>; 4] {
         let mut end = 0;
-        [self.never_tried, self.interrupted, self.failed, self.apart].map(|size| {
+        [self.never_tried, self.again, self.failed, self.apart].map(|size| {
             end += size;
             end - size..end
         })

@@ -15,8 +15,8 @@ const NEARLY_ALL: f64 = 0.9;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Setback {
-    /// Was running at repeated deaths of a worker, and gets one to itself.
-    Suspect,
+    /// Was running at repeated deaths of a worker, and from that round on gets one to itself.
+    Suspect(RoundNumber),
     /// Took a worker down once more, on its own.
     Killer(RoundNumber),
     TooLong(RoundNumber, Duration),
@@ -52,7 +52,10 @@ impl Setbacks {
                 if *deaths > DEATHS_TO_SUSPECT && worker.unfinished.len() == 1 {
                     setbacks.insert(index, Setback::Killer(worker.round));
                 } else if *deaths >= DEATHS_TO_SUSPECT {
-                    setbacks.insert(index, Setback::Suspect);
+                    let known = setbacks.entry(index).or_insert(Setback::Suspect(worker.round));
+                    if !matches!(known, Setback::Suspect(_)) {
+                        *known = Setback::Suspect(worker.round);
+                    }
                 }
             }
         }
@@ -60,7 +63,7 @@ impl Setbacks {
     }
 
     pub fn runs_apart(&self, index: usize) -> bool {
-        matches!(self.0.get(&index), Some(Setback::Suspect | Setback::Killer(_)))
+        matches!(self.0.get(&index), Some(Setback::Suspect(_) | Setback::Killer(_)))
     }
 
     /// Whether a round since `origin` has shown that running the case again is hopeless.
@@ -69,8 +72,10 @@ impl Setbacks {
         matches!(self.0.get(&index), Some(Setback::Killer(r) | Setback::TooLong(r, _)) if *r >= origin)
     }
 
-    pub fn found_killer_in(&self, round: RoundNumber) -> bool {
-        self.0.values().any(|setback| *setback == Setback::Killer(round))
+    /// Whether the round made a new suspect, or proved one guilty.
+    pub fn closed_in_on_killer_in(&self, round: RoundNumber) -> bool {
+        let steps = [Setback::Suspect(round), Setback::Killer(round)];
+        self.0.values().any(|setback| steps.contains(setback))
     }
 
     /// A sentence for each kind of case that is set aside. `limit` is the job's time limit.
@@ -79,7 +84,7 @@ impl Setbacks {
         for (index, setback) in &self.0 {
             let case = ledger.table.get(*index).id;
             match setback {
-                Setback::Suspect => {}
+                Setback::Suspect(_) => {}
                 Setback::Killer(_) => killers.push(case),
                 Setback::TooLong(_, ran) => {
                     too_long.push(case);

@@ -66,17 +66,17 @@ fn follow(round: &Round, activity: Activity) -> Result<Option<String>> {
 
     let mut order = Order::of(&standing.ledger, round.plan.origin);
     let barren_rounds =
-        if made_progress(round, &standing) { 0 } else { round.plan.barren_rounds + 1 };
+        if made_progress(round, &standing, &order) { 0 } else { round.plan.barren_rounds + 1 };
     let gave_up = standing.workers().any(|worker| worker.stop == Some(Stop::FailingAtOnce));
     let has_worked = standing.workers().any(|worker| worker.started > 0);
     let reason = if was_cancelled(round, &standing, &activity)? {
         "its jobs were cancelled".into()
-    } else if pending == 0 {
+    } else if order.sections().owed() == 0 && pending == 0 {
         format!("only failed cases are left ({failed}); see `farm status -f`")
-    } else if order.sections().total() == order.sections().failed {
+    } else if order.sections().owed() == 0 {
         "no case is left that another round could finish".into()
     } else if !submission.request.auto {
-        format!("{} still pending, and -auto was not given", count(pending, "case"))
+        format!("{} still to run, and -auto was not given", count(order.sections().owed(), "case"))
     } else if barren_rounds > MOST_BARREN_ROUNDS || (barren_rounds > 0 && (gave_up || !has_worked))
     {
         let reasons = standing.reasons_for_stopping();
@@ -90,14 +90,13 @@ fn follow(round: &Round, activity: Activity) -> Result<Option<String>> {
     Ok(Some([vec![reason], standing.setbacks()].concat().join("; ")))
 }
 
-fn made_progress(round: &Round, standing: &Standing) -> bool {
-    let (before, after) = (round.plan.before, standing.counts);
+fn made_progress(round: &Round, standing: &Standing, left: &Order) -> bool {
     // Failures on a worker that gave up say more about the worker than about the cases.
     let sound = |stop: &Option<Stop>| *stop != Some(Stop::FailingAtOnce);
     let settled_some = standing.workers().any(|worker| worker.finished > 0 && sound(&worker.stop));
-    after.succeeded > before.succeeded
-        || (after.pending < before.pending && settled_some)
-        || Setbacks::of(&standing.ledger).found_killer_in(round.number)
+    standing.counts.succeeded > round.plan.before.succeeded
+        || (left.sections().owed() < round.plan.sections.owed() && settled_some)
+        || Setbacks::of(&standing.ledger).closed_in_on_killer_in(round.number)
 }
 
 /// Cancelling an array releases the job that waits on it, so this one must see that it happened.

@@ -14,7 +14,7 @@ use crate::store::runtimes::SharedRuntimes;
 #[derive(Default)]
 pub struct Order {
     never_tried: Vec<u32>,
-    interrupted: Vec<u32>,
+    again: Vec<u32>,
     failed: Vec<u32>,
     apart: Vec<u32>,
 }
@@ -23,29 +23,33 @@ impl Order {
     /// Leaves out what has been set aside since `origin`.
     pub fn of(ledger: &Ledger, origin: RoundNumber) -> Self {
         let (mut order, setbacks) = (Self::default(), Setbacks::of(ledger));
-        for index in 0..ledger.table.len() {
+        let (has_failed, mut failed_earlier) = (ledger.failed_since(origin), Vec::new());
+        for (index, has_failed) in has_failed.into_iter().enumerate() {
             let section = match ledger.state(index) {
                 State::Succeeded => continue,
                 State::NeverTried => &mut order.never_tried,
-                State::Failed => &mut order.failed,
+                State::Failed if has_failed => &mut order.failed,
+                State::Failed => &mut failed_earlier,
                 _ if setbacks.is_set_aside(index, origin) => continue,
                 _ if setbacks.runs_apart(index) => &mut order.apart,
-                State::Interrupted | State::Running => &mut order.interrupted,
+                _ if has_failed => &mut order.failed,
+                State::Interrupted | State::Running => &mut order.again,
             };
             section.push(index as u32);
         }
+        order.again.append(&mut failed_earlier);
         order
     }
 
     pub fn sections(&self) -> Sections {
-        let [never_tried, interrupted, failed, apart] = self.parts().map(|part| part.len() as u64);
-        Sections { never_tried, interrupted, failed, apart }
+        let [never_tried, again, failed, apart] = self.parts().map(|part| part.len() as u64);
+        Sections { never_tried, again, failed, apart }
     }
 
     /// Gives other cases a turn, when those at the front have used up a round for nothing.
     pub fn shuffle(&mut self) {
         fastrand::shuffle(&mut self.never_tried);
-        fastrand::shuffle(&mut self.interrupted);
+        fastrand::shuffle(&mut self.again);
     }
 
     /// Writes all that the round's workers read.
@@ -60,6 +64,6 @@ impl Order {
     }
 
     fn parts(&self) -> [&[u32]; 4] {
-        [&self.never_tried, &self.interrupted, &self.failed, &self.apart]
+        [&self.never_tried, &self.again, &self.failed, &self.apart]
     }
 }

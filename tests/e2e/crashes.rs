@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
 
-use crate::support::{Counts, TestFarm, is_alive, times, wait_until};
+use crate::support::{Counts, Mode, TestFarm, is_alive, times, wait_until};
 
 fn journals(farm: &TestFarm) -> Vec<PathBuf> {
     let mut files = farm.files(".farm/rounds/0001/workers");
@@ -100,4 +100,45 @@ fn a_preempted_job_takes_up_its_work_again() {
     assert_eq!(journals(&farm).len(), 2);
     let output = farm.job_output();
     assert!(output.contains("preempted") || output.contains("requeued"));
+}
+
+const KILLER: &str = "kill -KILL $PPID; gate never";
+
+#[test]
+fn several_cases_that_kill_their_worker_are_all_set_aside() {
+    let farm = TestFarm::on_slurm([KILLER, "true", KILLER, "true", KILLER]);
+
+    farm.finish("submit 1 -auto");
+
+    assert_eq!(farm.counts(), Counts::succeeded(2).pending(3));
+    farm.exec("status").succeeds().says("1, 3, 5: set aside");
+}
+
+/// The innocent cases cannot end while the killer lives beside them, so they share its deaths.
+fn only_the_killer_is_set_aside(mode: Mode) {
+    let killer = format!("touch ../danger$FARM_ROUND; sleep 1; {KILLER}");
+    let innocent = "sleep 0.5; if [ -e ../danger$FARM_ROUND ]; then gate never; fi";
+    let farm = mode.farm([innocent, &killer, innocent]);
+
+    farm.finish(if matches!(mode, Mode::WholeNode) { "submit 1 -auto" } else { "submit 2 -auto" });
+
+    assert_eq!(farm.counts(), Counts::succeeded(2).pending(1));
+    farm.exec("status").succeeds().says("case 2: set aside");
+}
+
+#[test]
+fn a_killer_is_told_from_its_neighbours_on_a_node() {
+    only_the_killer_is_set_aside(Mode::WholeNode);
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn a_killer_is_told_from_the_cases_of_other_ranks_under_mpirun() {
+    only_the_killer_is_set_aside(Mode::Mpirun);
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn a_killer_is_told_from_the_cases_of_other_ranks_under_srun() {
+    only_the_killer_is_set_aside(Mode::Srun);
 }

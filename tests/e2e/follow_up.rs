@@ -81,3 +81,27 @@ fn the_saved_environment_is_private() {
 
     assert_eq!(modes, "600\n");
 }
+
+#[test]
+fn auto_reruns_every_mended_case_however_many_rounds_that_takes() {
+    let farm = TestFarm::on_slurm(["witness cat ../fixed$ID"; 5]).with_config("max_jobs = 2");
+    farm.exec("run").exits(1);
+    // The first two fail again, and must not keep the others from their turn.
+    farm.shell("touch fixed3 fixed4 fixed5").succeeds();
+
+    farm.finish("resubmit -1 -auto");
+
+    assert_eq!(farm.counts(), Counts::succeeded(3).failed(2));
+    assert!(farm.read("farm.log").contains("only failed cases are left"));
+}
+
+#[test]
+fn an_interrupted_retry_of_a_failed_case_gets_no_further_round() {
+    // In each job one case fails, and the job ends during the next.
+    let line = "if mkdir ../job$SLURM_JOB_ID; then false; else kill $PPID; gate never; fi";
+    let farm = TestFarm::on_slurm([line; 2]);
+
+    farm.finish("submit 1 -auto");
+
+    assert_eq!(farm.rounds(), 2);
+}
