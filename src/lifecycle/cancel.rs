@@ -25,6 +25,10 @@ pub struct Killed {
 /// Returns once nothing of the farm is left, so that the user can resubmit at once.
 pub fn kill_all(farm: &Farm) -> Result<Killed> {
     let (mut killed, mut cancelled) = (Killed::default(), BTreeSet::new());
+    // A mark would rewrite the story of a round that ended by itself.
+    if Activity::of(farm)?.is_over() {
+        return Ok(killed);
+    }
     let since = Instant::now();
     loop {
         // Marked before looking, since a follow-up job may be submitting right now.

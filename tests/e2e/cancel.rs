@@ -121,3 +121,29 @@ fn prune_cancels_pending_jobs_but_not_the_follow_up() {
     assert_eq!(farm.attempts(), [1, 1, 1]);
     assert_eq!(farm.read("final-runs"), "gathered\n");
 }
+
+#[test]
+fn kill_leaves_a_round_that_has_ended_as_it_was() {
+    let farm = TestFarm::on_slurm(["true"]).with_job_script("#SBATCH --time=10\nexit\nfarm work");
+    farm.finish("submit 1");
+
+    farm.unchanged_by(|| kill(&farm));
+}
+
+#[test]
+fn scancel_of_a_partly_finished_array_stays_cancelled() {
+    // The first job ends by itself, and leaves work for another round.
+    let farm = TestFarm::on_slurm(["witness"; 3]).with_config("max_jobs = 2");
+    let cluster = farm.cluster();
+    cluster.drain("n[1-2]");
+    farm.exec("submit -1 -auto").succeeds();
+    cluster.exec(&format!("scontrol hold {}_2", cluster.case_jobs()[0].array)).succeeds();
+    cluster.resume("n[1-2]");
+    wait_until("the first job has ended", || cluster.case_jobs_in("COMPLETED") == 1);
+
+    scancel_the_array(&farm);
+    cluster.settle();
+
+    assert_eq!(farm.counts(), Counts::succeeded(1).pending(2));
+    assert_eq!(farm.rounds(), 1);
+}
