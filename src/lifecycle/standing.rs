@@ -9,7 +9,7 @@ use super::activity::Activity;
 use crate::case::{RoundNumber, Stop};
 use crate::farm::config::Config;
 use crate::farm::frozen::Frozen;
-use crate::farm::ledger::{Counts, Ledger, WorkerLog};
+use crate::farm::ledger::{Counts, Ledger, State, WorkerLog};
 use crate::farm::round::{Mark, Round};
 use crate::farm::setbacks::Setbacks;
 use crate::farm::table::Table;
@@ -63,9 +63,18 @@ impl Standing {
         Some(finished as f64 / (to - from).as_secs_f64()).filter(|rate| rate.is_finite())
     }
 
+    /// The pending cases, and those that failed before the user's last round and await their turn.
+    pub fn waiting(&self) -> u64 {
+        let Some(round) = self.round() else { return self.counts.pending };
+        let failed_anew = self.ledger.failed_since(round.plan.origin).into_iter().enumerate();
+        let earlier =
+            failed_anew.filter(|(at, anew)| !anew && self.ledger.state(*at) == State::Failed);
+        self.counts.pending + earlier.count() as u64
+    }
+
     /// At the present rate, which leaves out time in the queue.
     pub fn time_left(&self) -> Option<Duration> {
-        let left = self.counts.pending as f64 + self.counts.running as f64 / 2.0;
+        let left = self.waiting() as f64 + self.counts.running as f64 / 2.0;
         let rate = self.rate().filter(|_| left > 0.0 && !self.activity.is_over())?;
         Duration::try_from_secs_f64(left / rate).ok()
     }

@@ -72,3 +72,13 @@ fn queue_says_why_a_job_waits() {
     farm.exec("queue").succeeds().says("JobHeldUser");
     assert_eq!(farm.exec("queue --json").json()["jobs"][0]["reason"], "JobHeldUser");
 }
+
+#[test]
+fn status_says_why_a_retry_did_not_reach_the_failed_cases() {
+    let farm = TestFarm::on_slurm(["false"]).with_job_script("#SBATCH --time=10\nexit\nfarm work");
+    farm.exec("run").exits(1);
+
+    farm.finish("resubmit 1");
+
+    farm.exec("status").succeeds().says("no job got as far as `farm work`");
+}

@@ -108,7 +108,7 @@ fn print_summary(standing: &Standing) -> Result<()> {
         None if standing.activity.is_over() => say!("Final   final.sh has not run to its end"),
         None => {}
     }
-    if standing.activity.is_over() && standing.counts.pending > 0 {
+    if standing.activity.is_over() && standing.waiting() > 0 {
         for reason in standing.reasons_for_stopping() {
             say!("Why     {reason}");
         }
