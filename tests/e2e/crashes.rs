@@ -106,12 +106,12 @@ const KILLER: &str = "kill -KILL $PPID; gate never";
 
 #[test]
 fn several_cases_that_kill_their_worker_are_all_set_aside() {
-    let farm = TestFarm::on_slurm([KILLER, "true", KILLER, "true", KILLER]);
+    let farm = TestFarm::on_slurm(["true", "true", KILLER, KILLER, KILLER]);
 
     farm.finish("submit 1 -auto");
 
     assert_eq!(farm.counts(), Counts::succeeded(2).pending(3));
-    farm.exec("status").succeeds().says("1, 3, 5: set aside");
+    farm.exec("status").succeeds().says("cases 3-5: set aside");
 }
 
 /// The innocent cases cannot end while the killer lives beside them, so they share its deaths.
@@ -141,4 +141,18 @@ fn a_killer_is_told_from_the_cases_of_other_ranks_under_mpirun() {
 #[test]
 fn a_killer_is_told_from_the_cases_of_other_ranks_under_srun() {
     only_the_killer_is_set_aside(Mode::Srun);
+}
+
+#[test]
+fn a_worker_that_cannot_write_says_why_and_loses_nothing() {
+    let farm = TestFarm::local(times(40, "head -c 5000 /dev/zero"));
+
+    farm.shell("ulimit -f 64; farm run -j 2").exits(1).says("cannot write");
+
+    let done = 40 - farm.counts().pending;
+    assert!((1..40).contains(&done));
+    assert_eq!(farm.counts(), Counts::succeeded(done).pending(40 - done));
+    farm.exec("status").succeeds().says("cannot write");
+    farm.exec("run").succeeds();
+    assert_eq!(farm.counts(), Counts::succeeded(40));
 }
