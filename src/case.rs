@@ -50,6 +50,8 @@ pub enum Outcome {
 pub enum Failure {
     Exit(i32),
     Signal(i32),
+    /// It exited 0, but what it forwarded could not be read or written.
+    Forwarding,
 }
 
 impl Failure {
@@ -66,6 +68,7 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Self::Exit(code) => write!(f, "exit code {code}"),
+            Self::Forwarding => f.write_str("a forwarding error"),
             Self::Signal(number) => match Signal::try_from(number) {
                 Ok(name) => write!(f, "signal {number} ({name})"),
                 Err(_) => write!(f, "signal {number}"),
@@ -95,6 +98,8 @@ pub enum Stop {
     FailingAtOnce,
     /// The worker itself cannot go on, as when the disk is full.
     Error(String),
+    /// As many cases have failed as were allowed to.
+    TooManyFailures,
 }
 
 impl fmt::Display for Stop {
@@ -114,6 +119,7 @@ impl fmt::Display for Stop {
             Self::Requeued => f.write_str("the job was requeued"),
             Self::RoundClosed => f.write_str("the round was cancelled or replaced"),
             Self::FailingAtOnce => f.write_str("its first cases all failed at once"),
+            Self::TooManyFailures => f.write_str("too many cases have failed"),
             Self::Error(cause) => f.write_str(cause),
         }
     }

@@ -5,6 +5,8 @@
 
 mod case;
 mod cli;
+mod compat;
+mod dag;
 mod executor;
 mod farm;
 mod lifecycle;

@@ -1,5 +1,6 @@
 //! Reads the text files that users write.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -27,8 +28,11 @@ pub fn read(path: &Path, max_bytes: u64) -> Result<String> {
     file.take(max_bytes).read_to_end(&mut bytes).with_context(cannot_read)?;
 
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    let mut text = text.into_owned();
-    drop(bytes);
+    // Clean UTF-8 is not copied, since a table may be most of the memory in use.
+    let mut text = match text {
+        Cow::Borrowed(clean) if clean.len() == bytes.len() => String::from_utf8(bytes)?,
+        decoded => decoded.into_owned(),
+    };
     if text.contains('\r') {
         text = text.replace("\r\n", "\n");
         text = text.replace('\r', "\n");
@@ -42,4 +46,28 @@ pub fn read(path: &Path, max_bytes: u64) -> Result<String> {
         ));
     }
     Ok(text)
+}
+
+/// Where a part lies in a text: half the size of a `&str`, and free of its lifetime.
+#[derive(Debug, Clone, Copy)]
+pub struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    /// `part` must be a slice of `text`, which must be under 4 GiB.
+    pub fn of(part: &str, text: &str) -> Self {
+        let start = part.as_ptr().addr() - text.as_ptr().addr();
+        Self { start: start as u32, end: (start + part.len()) as u32 }
+    }
+
+    pub fn within(self, text: &str) -> &str {
+        &text[self.start as usize..self.end as usize]
+    }
+
+    /// Counting from 1. It reads all the text before it.
+    pub fn line_in(self, text: &str) -> usize {
+        text[..self.start as usize].matches('\n').count() + 1
+    }
 }

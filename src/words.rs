@@ -2,6 +2,8 @@
 
 use crate::case::CaseId;
 
+const MOST_ITEMS: usize = 12;
+
 /// "1 case", "5,000 cases".
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
@@ -11,25 +13,28 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
 
 /// "1-3, 7, 9-12", cut short where a line would no longer hold it.
 pub fn ranges(ids: &[CaseId]) -> String {
-    const MOST_RANGES: usize = 12;
     let mut ids = ids.to_vec();
     ids.sort_unstable();
     let mut runs = ids.chunk_by(|a, b| b.0 - a.0 == 1);
-    let shown: Vec<String> = (runs.by_ref().take(MOST_RANGES))
+    let shown: Vec<String> = (runs.by_ref().take(MOST_ITEMS))
         .map(|run| match run {
             [first, .., last] => format!("{first}-{last}"),
             _ => run[0].to_string(),
         })
         .collect();
-    match runs.map(<[CaseId]>::len).sum::<usize>() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    listing(&shown.join(", "), runs.map(<[CaseId]>::len).sum())
 }
 
-/// "case 7", "cases 1-3, 7".
-pub fn cases(ids: &[CaseId]) -> String {
-    format!("{} {}", if ids.len() == 1 { "case" } else { "cases" }, ranges(ids))
+/// "align, count", cut short likewise.
+pub fn names(names: &[&str]) -> String {
+    listing(
+        &names[..names.len().min(MOST_ITEMS)].join(", "),
+        names.len().saturating_sub(MOST_ITEMS),
+    )
+}
+
+fn listing(shown: &str, more: usize) -> String {
+    if more == 0 { shown.into() } else { format!("{shown} and {more} more") }
 }
 
 #[cfg(test)]

@@ -5,10 +5,8 @@ use std::io::{IsTerminal, stdin};
 use anyhow::{Result, bail};
 
 use super::messages::ask;
-use crate::case::CaseId;
 use crate::lifecycle::prepare::Changed;
 use crate::problem::Problem;
-use crate::words;
 
 #[derive(clap::Args)]
 #[group(id = "changed", multiple = false)]
@@ -22,8 +20,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn choose(&self, cases: &[CaseId]) -> Result<Changed> {
-        let message = format!("table.dat: {} had succeeded before the edit", words::cases(cases));
+    pub fn choose(&self, message: &str) -> Result<Changed> {
         let answer = match self {
             Self { rerun_changed: true, .. } => return Ok(Changed::Rerun),
             Self { keep_results: true, .. } => return Ok(Changed::KeepResults),

@@ -16,8 +16,8 @@ use crate::time::Rounded;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The case's id
-    id: u64,
+    /// The case's id, or the task's name
+    id: String,
     /// Print only its stdout, byte for byte
     #[arg(long, conflicts_with = "stderr")]
     stdout: bool,
@@ -27,12 +27,16 @@ pub struct Args {
 }
 
 pub fn run(farm: &Farm, args: &Args) -> Result<()> {
-    let (case, ledger) = (CaseId(args.id), Standing::of(farm)?.ledger);
-    let Some(index) = ledger.table.index_of(case) else {
-        bail!(Problem::new(format!("there is no case {case}"), "`farm status --all` lists them"));
+    let ledger = Standing::of(farm)?.ledger;
+    let table = &ledger.table;
+    let by_name = (0..table.len()).find(|index| table.name(*index) == Some(&args.id));
+    let Some(index) = by_name.or_else(|| table.index_of(CaseId(args.id.parse().ok()?))) else {
+        let message = format!("there is no {} {}", table.noun(), args.id);
+        bail!(Problem::new(message, "`farm status --all` lists them"));
     };
+    let case = table.describe(&[table.get(index).id]);
     let Some(attempt) = Attempt::deciding(&ledger, index)? else {
-        bail!(Problem::new(format!("case {case} has not run yet"), "see `farm status`"));
+        bail!(Problem::new(format!("{case} has not run yet"), "see `farm status`"));
     };
     if args.stdout || args.stderr {
         attempt.copy_output(
@@ -50,7 +54,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         None => "interrupted when its worker died".into(),
     };
     let host = attempt.worker.opened.as_ref().map_or("an unknown host", |opened| &opened.host);
-    say!("case {case}: {}", printable(ledger.table.get(index).command));
+    say!("{case}: {}", printable(ledger.table.get(index).command));
     say!("started {} on {host} in round {}; {result}", attempt.start.at, attempt.worker.round);
     for stream in Stream::BOTH {
         say!("\n== {}", stream.name());

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::FmtContext;
 use tracing_subscriber::fmt::format::{FormatEvent, FormatFields, Writer};
@@ -20,6 +21,9 @@ pub enum Audience {
     Person,
     /// Read later, among the lines of the job script, so each line says when and who.
     JobOutput,
+    /// Scripts that read the log of pegasus-mpi-cluster.
+    #[cfg(feature = "mpi")]
+    Pegasus,
 }
 
 impl<S, F> FormatEvent<S, F> for Audience
@@ -36,9 +40,11 @@ where
         if let Self::JobOutput = self {
             write!(to, "{} farm: ", Timestamp::now())?;
         }
-        match *event.metadata().level() {
-            Level::ERROR => to.write_str("error: ")?,
-            Level::WARN => to.write_str("warning: ")?,
+        match (self, *event.metadata().level()) {
+            #[cfg(feature = "mpi")]
+            (Self::Pegasus, level) => write!(to, "[{}] ", level.as_str().to_lowercase())?,
+            (_, Level::ERROR) => to.write_str("error: ")?,
+            (_, Level::WARN) => to.write_str("warning: ")?,
             _ => {}
         }
         context.format_fields(to.by_ref(), event)?;
@@ -46,9 +52,9 @@ where
     }
 }
 
-pub fn start(audience: Audience) {
+pub fn start(audience: Audience, level: LevelFilter) {
     // Its own complaint about a full disk would go to the same place, and panic.
-    let builder = tracing_subscriber::fmt().log_internal_errors(false);
+    let builder = tracing_subscriber::fmt().log_internal_errors(false).with_max_level(level);
     builder.event_format(audience).with_writer(io::stderr).init();
 }
 

@@ -27,6 +27,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
 
 use self::messages::Audience;
 #[cfg(feature = "mpi")]
@@ -118,10 +119,11 @@ Example, as job_script.sh:
 /// The `farm` program.
 pub fn main() -> ExitCode {
     let cli = Cli::parse_from(submit::set_sbatch_args_apart(std::env::args_os().collect()));
-    messages::start(match cli.command {
+    let audience = match cli.command {
         Command::Work | Command::FollowUp { .. } | Command::Signalled => Audience::JobOutput,
         _ => Audience::Person,
-    });
+    };
+    messages::start(audience, LevelFilter::INFO);
     messages::conclude(dispatch(cli))
 }
 

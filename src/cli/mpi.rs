@@ -1,25 +1,40 @@
-//! The command line of `farm-mpi`.
+//! The command line of `farm-mpi`: a rank of a farm's job, or else pegasus-mpi-cluster's.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
+use tracing::level_filters::LevelFilter;
 
 use super::messages::{self, Audience};
+use crate::compat::pmc::{Options, Run};
+use crate::lifecycle::job::RANK_FLAG;
 use crate::lifecycle::rank;
-
-/// farm's MPI executor; `farm submit` starts it inside whole-node jobs
-#[derive(Parser)]
-#[command(name = "farm-mpi", version, arg_required_else_help = true)]
-struct Cli {
-    /// The file in which `farm work` describes the job
-    #[arg(long, value_name = "FILE")]
-    farm_rank: PathBuf,
-}
+use crate::problem;
 
 /// The `farm-mpi` program.
 pub fn mpi_main() -> ExitCode {
-    let cli = Cli::parse();
-    messages::start(Audience::JobOutput);
-    messages::conclude(rank::run(&cli.farm_rank))
+    match &Vec::from_iter(std::env::args_os())[..] {
+        [_, flag, briefing] if flag == RANK_FLAG => {
+            messages::start(Audience::JobOutput, LevelFilter::INFO);
+            messages::conclude(rank::run(Path::new(briefing)))
+        }
+        _ => stand_in(&Options::parse()),
+    }
+}
+
+fn stand_in(options: &Options) -> ExitCode {
+    use LevelFilter as Level;
+    // At PMC's lowest level, only a fatal error is shown.
+    let levels = [Level::OFF, Level::ERROR, Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
+    let level = (3 + usize::from(options.verbose)).saturating_sub(options.quiet.into());
+    messages::start(Audience::Pegasus, levels[level.min(levels.len() - 1)]);
+
+    let fatal = |error: anyhow::Error| {
+        eprintln!("[fatal] {}", problem::explain(&error));
+        false
+    };
+    let succeeded =
+        Run::start(options).map_or_else(fatal, |mut run| run.finish(options).unwrap_or_else(fatal));
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

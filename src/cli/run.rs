@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
-    let Some(local) = LocalRun::start(farm, &|cases| args.changed.choose(cases))? else {
+    let Some(local) = LocalRun::start(farm, args.slots, &|edit| args.changed.choose(edit))? else {
         say!("Nothing is left to do: every case has succeeded.");
         return Ok(ExitCode::SUCCESS);
     };
@@ -37,7 +37,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
     let signals = Signals::catch()?;
     let bar = progress_bar(cases)?;
     let (mut succeeded, mut failed) = (0, 0);
-    let stop = local.work(args.slots, signals, &mut |outcome| {
+    let stop = local.work(signals, &mut |outcome| {
         bar.inc(1);
         succeeded += u64::from(outcome == Outcome::Succeeded);
         if let Outcome::Failed(_) = outcome {

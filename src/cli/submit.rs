@@ -14,7 +14,7 @@ use crate::words::count;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How many jobs, or whole nodes with `whole_node = true`; -1 for one case a job, or a core
+    /// How many jobs, or cores for a DAG, or nodes with `whole_node = true`; -1 for one case a job, or a core
     #[arg(value_name = "N", allow_negative_numbers = true)]
     size: Size,
     /// Submit further rounds until only failed cases are left (also -auto)
@@ -74,7 +74,7 @@ fn start_round(farm: &Farm, args: &Args, request: Request) -> Result<()> {
     {
         return report(&submitted);
     }
-    let checked = Checked::new(farm, &activity, request, &|cases| args.changed.choose(cases))?;
+    let checked = Checked::new(farm, &activity, request, &|edit| args.changed.choose(edit))?;
     if !args.dry_run {
         return report(&checked.submit()?);
     }
@@ -97,6 +97,9 @@ fn report(Submitted { round, jobs }: &Submitted) -> Result<()> {
                 let mut jobs = count(submission.jobs, "job");
                 if config.whole_node {
                     jobs += &format!(" of {}", count(config.nodes_per_job, "whole node"));
+                } else if let (Some(_), Size::Count(cores)) = (&config.dag, submission.request.size)
+                {
+                    jobs += &format!(" of {}", count(cores, "core"));
                 }
                 say!("Round {}: submitted {jobs} for {cases}, as array {id}.", round.number);
             }
@@ -110,7 +113,7 @@ fn report(Submitted { round, jobs }: &Submitted) -> Result<()> {
         }
     }
     match jobs.is_empty() {
-        true => say!("Every case that is left in table.dat has succeeded, so no job is needed."),
+        true => say!("Every case that is left has succeeded, so no job is needed."),
         false => say!("Next: farm status"),
     }
     Ok(())

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::config::Config;
+use super::Farm;
+use super::cases::Cases;
 use super::frozen::Frozen;
-use super::table::Table;
-use super::{Farm, edits};
-use crate::case::{CaseId, RoundNumber};
+use crate::case::CaseId;
 use crate::store::files::names_in;
 use crate::worker::case_dir;
 
@@ -33,10 +32,7 @@ pub fn case_dirs(farm: &Farm) -> Result<Vec<PathBuf>> {
     unknown.dedup();
 
     // After a plain `farm clean`, only the table can say which ids were cases.
-    let unrecorded = || -> Result<Frozen> {
-        let table = Table::read(&farm.dir, Config::load(&farm.dir)?.table_ids, None)?;
-        Ok(edits::freeze(&table, None, RoundNumber::FIRST).0)
-    };
+    let unrecorded = || Cases::unrecorded(farm);
     let rounds = farm.round_numbers()?;
     let recorded = rounds.iter().flat_map(|round| Frozen::read(&farm.files_of(*round).table()));
     let mut dirs = Vec::new();

@@ -7,7 +7,7 @@ mod settings;
 mod tests;
 mod values;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -15,6 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use self::settings::Settings;
 use super::profile::Profile;
+use super::table::TABLE_FILE;
+use super::workflow;
 use crate::problem::Problem;
 use crate::text;
 
@@ -58,6 +60,8 @@ pub struct Config {
     /// Whether the table's first column holds ids. `None` leaves that to the table.
     pub table_ids: Option<bool>,
     pub follow_up_args: Vec<String>,
+    /// Set if the cases are the tasks of this file, and not the lines of a table.
+    pub dag: Option<PathBuf>,
 }
 
 impl Config {
@@ -77,6 +81,10 @@ impl Config {
         })?;
         settings.add_profile(&profile);
 
+        let dag = match settings.optional("dag", values::path)? {
+            None => workflow::find(farm_dir)?,
+            named => named,
+        };
         let config = Self {
             cluster: profile.name,
             whole_node: settings.get("whole_node", values::switch)?,
@@ -85,22 +93,34 @@ impl Config {
             executor: settings.optional("executor", values::executor)?,
             launcher: settings.optional("launcher", values::command)?,
             cpus_per_case: settings.optional("cpus_per_case", values::count)?,
-            case_dirs: settings.get("case_dirs", values::switch)?,
+            case_dirs: settings.get("case_dirs", values::switch)? && dag.is_none(),
             tries: settings.get("tries", values::count)?,
             time_reserve: settings.get("time_reserve", values::duration)?,
             max_jobs: settings.get("max_jobs", values::job_count)?,
             cutoff: settings.get("cutoff", values::cutoff)?,
             table_ids: settings.optional("table_ids", values::switch)?,
             follow_up_args: settings.get("follow_up_args", values::arguments)?,
+            dag,
         };
         settings.refuse_unknown_keys()?;
         config.refuse_contradictions(&settings)?;
         Ok(config)
     }
 
+    /// The file that lists the cases, from the farm directory.
+    pub fn listing_path(&self) -> &Path {
+        self.dag.as_deref().unwrap_or(Path::new(TABLE_FILE))
+    }
+
+    /// Whether a job's cases run on all of its nodes, rather than each having the job.
+    pub fn spreads_over_nodes(&self) -> bool {
+        self.whole_node || self.dag.is_some()
+    }
+
     /// How many cases fit in `cores` at once.
     pub fn slots_in(&self, cores: u32) -> u32 {
-        (cores / self.cpus_per_case.unwrap_or(1)).max(1)
+        // Tasks say for themselves how many they need.
+        (cores / self.cpus_per_case.filter(|_| self.dag.is_none()).unwrap_or(1)).max(1)
     }
 
     fn refuse_contradictions(&self, settings: &Settings) -> Result<()> {

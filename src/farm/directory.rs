@@ -10,6 +10,7 @@ use fs4::{FileExt, TryLockError};
 use super::config::CONFIG_FILE;
 use super::round::{Round, RoundFiles};
 use super::table::TABLE_FILE;
+use super::workflow::DAG_FILE;
 use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::store::{FORMAT, files};
@@ -36,7 +37,8 @@ impl Farm {
             start.ancestors().find(|dir| names.iter().any(|name| dir.join(name).exists()))
         };
         // A case may well write a `table.dat` of its own, so that is the weakest sign.
-        let found = nearest_with(&[CONFIG_FILE, ".farm"]).or_else(|| nearest_with(&[TABLE_FILE]));
+        let found =
+            nearest_with(&[CONFIG_FILE, ".farm"]).or_else(|| nearest_with(&[TABLE_FILE, DAG_FILE]));
         let Some(dir) = found else {
             bail!(Problem::new(
                 format!("no farm here: no farm.toml or table.dat in {} or above", start.display()),
@@ -46,10 +48,6 @@ impl Farm {
         let farm = Self { dir: dir.into() };
         farm.check_format()?;
         Ok(farm)
-    }
-
-    pub fn table(&self) -> PathBuf {
-        self.dir.join(TABLE_FILE)
     }
 
     pub fn job_script(&self) -> PathBuf {
@@ -70,6 +68,10 @@ impl Farm {
 
     pub fn records(&self) -> PathBuf {
         self.dir.join(".farm")
+    }
+
+    pub fn forwarding_log(&self) -> PathBuf {
+        self.records().join("forwarded")
     }
 
     pub fn rounds_dir(&self) -> PathBuf {

@@ -6,9 +6,11 @@ mod similar;
 #[cfg(test)]
 mod tests;
 
-use super::frozen::Frozen;
+use super::frozen::{Frozen, Ids};
 use super::table::Table;
 use crate::case::{CaseId, RoundNumber};
+use crate::dag::Dag;
+use crate::text::Span;
 
 /// How the table differs from the last round's. Each list is in ascending order.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -27,45 +29,89 @@ impl Edits {
 
 /// The cases of `round`. In a farm's first round nothing counts as an edit.
 pub fn freeze(table: &Table, previous: Option<&Frozen>, round: RoundNumber) -> (Frozen, Edits) {
-    let mut unused_id = previous.map_or(CaseId(1), Frozen::next_id);
-    let mut id_of_new = |index: usize| match table.own_ids() {
-        Some(ids) => ids[index],
-        None => {
-            let id = unused_id;
-            unused_id.0 += 1;
-            id
-        }
-    };
-    let Some(previous) = previous else {
-        let identities = (0..table.len()).map(|index| (id_of_new(index), round));
-        return (Frozen::new(table, identities, None), Edits::default());
-    };
-
-    let origins = match table.own_ids() {
+    let own_ids = table.own_ids();
+    let origins = previous.map(|previous| match own_ids {
         Some(ids) => ids.iter().map(|&id| previous.index_of(id).map(|old| old as u32)).collect(),
         None => matching::origins(previous, table),
-    };
-    let mut edits = Edits::default();
-    let mut survives = vec![false; previous.len()];
-    let identities = origins.into_iter().enumerate().map(|(index, origin)| {
-        let Some(origin) = origin else {
-            let id = id_of_new(index);
-            edits.added.push(id);
-            return (id, round);
-        };
-        survives[origin as usize] = true;
-        let old = previous.get(origin as usize);
-        if old.command != table.line(index).command {
-            edits.changed.push(old.id);
-        }
-        (old.id, old.since)
     });
-    let frozen = Frozen::new(table, identities, Some(previous));
+    let mut heirs = Heirs::new(previous, origins, round);
+    let identities = (0..table.len()).map(|index| {
+        heirs.identify(index, table.line(index).command, own_ids.map(|ids| ids[index]))
+    });
+    let ids = if own_ids.is_some() { Ids::Own } else { Ids::Counted };
+    (Frozen::new(table.spans(), ids, identities, previous), heirs.edits())
+}
 
-    let gone = previous.iter().zip(survives).filter(|(_, survives)| !survives);
-    edits.removed = gone.map(|(case, _)| case.id).collect();
-    for ids in [&mut edits.added, &mut edits.removed, &mut edits.changed] {
-        ids.sort_unstable();
+/// The same for a DAG, whose tasks are known by their names.
+pub fn freeze_tasks(dag: &Dag, previous: Option<&Frozen>, round: RoundNumber) -> (Frozen, Edits) {
+    let origins = previous.map(|previous| {
+        let mut origins = vec![None; dag.len()];
+        for old in 0..previous.len() {
+            if let Some(task) = previous.name(old).and_then(|name| dag.index_of(name)) {
+                origins[task] = Some(old as u32);
+            }
+        }
+        origins
+    });
+    let mut heirs = Heirs::new(previous, origins, round);
+    let identities = (0..dag.len()).map(|task| heirs.identify(task, dag.record(task), None));
+    let records = (0..dag.len()).map(|task| Span::of(dag.record(task), dag.text()));
+    (Frozen::new((dag.text().clone(), records), Ids::Named, identities, previous), heirs.edits())
+}
+
+/// Passes the last round's identities on to the cases that descend from them.
+struct Heirs<'a> {
+    previous: Option<&'a Frozen>,
+    /// For each case, its place in `previous`.
+    origins: Vec<Option<u32>>,
+    round: RoundNumber,
+    unused_id: CaseId,
+    edits: Edits,
+}
+
+impl<'a> Heirs<'a> {
+    fn new(
+        previous: Option<&'a Frozen>,
+        origins: Option<Vec<Option<u32>>>,
+        round: RoundNumber,
+    ) -> Self {
+        let unused_id = previous.map_or(CaseId(1), Frozen::next_id);
+        Self {
+            previous,
+            origins: origins.unwrap_or_default(),
+            round,
+            unused_id,
+            edits: Edits::default(),
+        }
     }
-    (frozen, edits)
+
+    fn identify(
+        &mut self,
+        index: usize,
+        command: &str,
+        own_id: Option<CaseId>,
+    ) -> (CaseId, RoundNumber) {
+        if let Some(old) =
+            self.previous.and_then(|old| Some(old.get(self.origins[index]? as usize)))
+        {
+            self.edits.changed.extend((old.command != command).then_some(old.id));
+            return (old.id, old.since);
+        }
+        let id = own_id.unwrap_or(self.unused_id);
+        self.unused_id.0 += 1;
+        self.edits.added.extend(self.previous.map(|_| id));
+        (id, self.round)
+    }
+
+    fn edits(mut self) -> Edits {
+        let Some(previous) = self.previous else { return self.edits };
+        let mut survives = vec![false; previous.len()];
+        self.origins.iter().flatten().for_each(|old| survives[*old as usize] = true);
+        let gone = previous.iter().zip(survives).filter(|(_, survives)| !survives);
+        self.edits.removed = gone.map(|(case, _)| case.id).collect();
+        for ids in [&mut self.edits.added, &mut self.edits.removed, &mut self.edits.changed] {
+            ids.sort_unstable();
+        }
+        self.edits
+    }
 }

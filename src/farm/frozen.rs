@@ -3,7 +3,7 @@
 //! On disk it is a header, then `ID SINCE COMMAND` for each case:
 //!
 //! ```text
-//! farm-table 1 cases=2 next_id=4 own_ids=false
+//! farm-table 1 cases=2 next_id=4 ids=counted
 //! 1 1 ../solve 0.1
 //! 3 2 ../solve 0.3
 //! ```
@@ -16,9 +16,10 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
 
-use super::table::Table;
 use crate::case::{CaseId, RoundNumber};
 use crate::problem::Problem;
+use crate::text::Span;
+use crate::words;
 
 const MAGIC: &str = "farm-table";
 const FORMAT: u32 = 1;
@@ -35,12 +36,31 @@ pub struct FrozenCase<'a> {
 pub struct Frozen {
     text: Arc<String>,
     entries: Vec<Entry>,
-    /// Whether the ids came from the table's first column.
-    own_ids: bool,
+    ids: Ids,
     /// Above every id that the farm has ever used.
     next_id: CaseId,
     /// Indices in the order of their ids, made when first needed.
     by_id: OnceLock<Vec<u32>>,
+}
+
+/// What tells the cases apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ids {
+    Counted,
+    /// They came from the table's first column.
+    Own,
+    /// They are counted, but the first word of a command is the name of a task.
+    Named,
+}
+
+impl Ids {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Counted => "counted",
+            Self::Own => "own",
+            Self::Named => "named",
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -50,40 +70,21 @@ struct Entry {
     command: Span,
 }
 
-/// Where a command lies in a table's text: half the size of a `&str`, and free of its lifetime.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Span {
-    start: u32,
-    end: u32,
-}
-
-impl Span {
-    /// `part` must be a slice of `text`, which must be under 4 GiB.
-    pub fn of(part: &str, text: &str) -> Self {
-        let start = part.as_ptr().addr() - text.as_ptr().addr();
-        Self { start: start as u32, end: (start + part.len()) as u32 }
-    }
-
-    pub fn within(self, text: &str) -> &str {
-        &text[self.start as usize..self.end as usize]
-    }
-}
-
 impl Frozen {
-    /// `identities` has the id and the `since` of each of the table's cases.
+    /// `identities` has the id and the `since` of each of the `commands`, which lie in `text`.
     pub(super) fn new(
-        table: &Table,
+        (text, commands): (Arc<String>, impl Iterator<Item = Span>),
+        ids: Ids,
         identities: impl Iterator<Item = (CaseId, RoundNumber)>,
         previous: Option<&Self>,
     ) -> Self {
-        let (text, commands) = table.spans();
         let entries: Vec<_> = identities
             .zip(commands)
             .map(|((id, since), command)| Entry { id, since, command })
             .collect();
         let next_ids = entries.iter().map(|entry| CaseId(entry.id.0 + 1));
         let next_id = next_ids.fold(previous.map_or(CaseId(1), Self::next_id), CaseId::max);
-        Self { text, entries, own_ids: table.own_ids().is_some(), next_id, by_id: OnceLock::new() }
+        Self { text, entries, ids, next_id, by_id: OnceLock::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -114,8 +115,30 @@ impl Frozen {
         by_id.binary_search_by_key(&id, id_at).ok().map(|at| by_id[at] as usize)
     }
 
+    /// A task's name. The lines of a table have none.
+    pub fn name(&self, index: usize) -> Option<&str> {
+        self.get(index).command.split_ascii_whitespace().next().filter(|_| self.ids == Ids::Named)
+    }
+
+    pub fn noun(&self) -> &'static str {
+        if self.ids == Ids::Named { "task" } else { "case" }
+    }
+
+    /// "1-3, 7", or "align, count".
+    pub fn list(&self, ids: &[CaseId]) -> String {
+        let names = ids.iter().map(|id| self.name(self.index_of(*id)?));
+        names
+            .collect::<Option<Vec<_>>>()
+            .map_or_else(|| words::ranges(ids), |names| words::names(&names))
+    }
+
+    /// "cases 1-3, 7", or "task align".
+    pub fn describe(&self, ids: &[CaseId]) -> String {
+        format!("{}{} {}", self.noun(), if ids.len() == 1 { "" } else { "s" }, self.list(ids))
+    }
+
     pub(super) fn has_own_ids(&self) -> bool {
-        self.own_ids
+        self.ids == Ids::Own
     }
 
     pub(super) fn next_id(&self) -> CaseId {
@@ -134,8 +157,8 @@ impl Frozen {
     pub fn write(&self, path: &Path) -> Result<()> {
         let write = || -> io::Result<()> {
             let mut file = BufWriter::with_capacity(1 << 20, File::create(path)?);
-            let (cases, next_id, own_ids) = (self.len(), self.next_id, self.own_ids);
-            writeln!(file, "{MAGIC} {FORMAT} cases={cases} next_id={next_id} own_ids={own_ids}")?;
+            let (cases, next_id, ids) = (self.len(), self.next_id, self.ids.word());
+            writeln!(file, "{MAGIC} {FORMAT} cases={cases} next_id={next_id} ids={ids}")?;
             for FrozenCase { id, since, command } in self.iter() {
                 writeln!(file, "{id} {since} {command}")?;
             }
@@ -173,7 +196,9 @@ impl Frozen {
         let mut header = lines.next()?.split(' ').skip(2);
         let cases: usize = field(header.next()?, "cases=")?;
         let next_id = CaseId(field(header.next()?, "next_id=")?);
-        let own_ids = field(header.next()?, "own_ids=")?;
+        let word = header.next()?.strip_prefix("ids=")?;
+        let ids =
+            [Ids::Counted, Ids::Own, Ids::Named].into_iter().find(|ids| ids.word() == word)?;
 
         let mut entries = Vec::new();
         for line in lines {
@@ -187,7 +212,7 @@ impl Frozen {
         }
         let is_whole = entries.len() == cases;
         let text = Arc::new(text);
-        is_whole.then(|| Self { text, entries, own_ids, next_id, by_id: OnceLock::new() })
+        is_whole.then(|| Self { text, entries, ids, next_id, by_id: OnceLock::new() })
     }
 }
 
@@ -200,52 +225,4 @@ fn field<T: FromStr>(word: &str, prefix: &str) -> Option<T> {
 }
 
 #[cfg(test)]
-mod tests {
-    use tempfile::NamedTempFile;
-
-    use super::*;
-    use crate::farm::edits::freeze;
-
-    fn example() -> Frozen {
-        let table = Table::parse("7 echo é\n2 a\tb  c\n3 true".into(), Some(true), None).unwrap();
-        freeze(&table, None, RoundNumber::FIRST).0
-    }
-
-    #[test]
-    fn ids_are_found_in_any_order() {
-        let found = [7, 2, 3, 1, 0, u64::MAX].map(|id| example().index_of(CaseId(id)));
-        assert_eq!(found, [Some(0), Some(1), Some(2), None, None, None]);
-    }
-
-    #[test]
-    fn what_is_written_is_read_back() {
-        let file = NamedTempFile::new().unwrap();
-        let mut frozen = example();
-        frozen.forget_results(&[CaseId(2)], RoundNumber(4));
-        frozen.write(file.path()).unwrap();
-        let read = Frozen::read(file.path()).unwrap();
-        assert!(read.iter().eq(frozen.iter()));
-        assert_eq!(read.iter().map(|case| case.since.0).collect::<Vec<_>>(), [1, 4, 1]);
-        assert_eq!((read.next_id(), read.has_own_ids()), (CaseId(8), true));
-    }
-
-    #[test]
-    fn a_cut_or_a_zero_anywhere_is_noticed() {
-        let file = NamedTempFile::new().unwrap();
-        example().write(file.path()).unwrap();
-        let whole = fs::read(&file).unwrap();
-        for at in 0..whole.len() {
-            for damaged in [&whole[..at], &[&whole[..at], &[0], &whole[at + 1..]].concat()] {
-                fs::write(&file, damaged).unwrap();
-                assert!(Frozen::read(file.path()).unwrap_err().to_string().contains("damaged"));
-            }
-        }
-    }
-
-    #[test]
-    fn a_newer_format_is_refused_by_name() {
-        let file = NamedTempFile::new().unwrap();
-        fs::write(&file, "farm-table 2 whatever\n").unwrap();
-        assert!(Frozen::read(file.path()).unwrap_err().to_string().contains("has format 2"));
-    }
-}
+mod tests;

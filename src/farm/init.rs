@@ -12,14 +12,17 @@ use minijinja::{Environment, context};
 use super::config::{CONFIG_FILE, DEFAULTS};
 use super::profile::{PLACEHOLDER_ACCOUNT, Profile};
 use super::table::TABLE_FILE;
+use super::workflow::DAG_FILE;
 use crate::problem::Problem;
+use crate::text;
 
 const JOB_SCRIPT: &str = "job_script.sh";
 
+const EXAMPLE_TABLE: &str = include_str!("../../templates/table.dat");
 const TEMPLATES: [(&str, &str); 3] = [
     (CONFIG_FILE, include_str!("../../templates/farm.toml")),
     (JOB_SCRIPT, include_str!("../../templates/job_script.sh")),
-    (TABLE_FILE, include_str!("../../templates/table.dat")),
+    (TABLE_FILE, EXAMPLE_TABLE),
 ];
 
 #[derive(Debug, Default)]
@@ -41,7 +44,10 @@ pub fn init(dir: &Path, profile: &Profile, account: Option<&str>) -> Result<Init
 
     fs::create_dir_all(dir).map_err(|error| cannot_create(dir, &error))?;
     let mut done = Initialised::default();
-    for (name, template) in TEMPLATES {
+    let has_dag = dir.join(DAG_FILE).exists();
+    for (name, template) in
+        TEMPLATES.into_iter().filter(|(name, _)| !(has_dag && *name == TABLE_FILE))
+    {
         let path = dir.join(name);
         match write_new(&path, &templates.render_str(template, values.clone())?) {
             Ok(()) => done.written.push(name),
@@ -51,6 +57,11 @@ pub fn init(dir: &Path, profile: &Profile, account: Option<&str>) -> Result<Init
     }
     done.needs_account = account == Some(PLACEHOLDER_ACCOUNT) && done.written.contains(&JOB_SCRIPT);
     Ok(done)
+}
+
+/// Whether the file is the table that `init` writes, untouched.
+pub fn is_example_table(path: &Path) -> bool {
+    text::read(path, text::SMALL_FILE).is_ok_and(|table| table == EXAMPLE_TABLE)
 }
 
 fn check_account(account: &str) -> Result<()> {

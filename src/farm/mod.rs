@@ -1,6 +1,7 @@
 //! The farm directory: what the user wrote, and the rounds made from it.
 
 pub mod attempt;
+pub mod cases;
 pub mod clean;
 pub mod config;
 mod directory;
@@ -19,5 +20,6 @@ pub mod round;
 pub mod scripts;
 pub mod setbacks;
 pub mod table;
+pub mod workflow;
 
 pub use directory::Farm;

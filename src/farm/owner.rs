@@ -19,6 +19,11 @@ pub fn host_name() -> String {
     nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// Slurm's name for this node, where there is one.
+pub fn node_name() -> String {
+    std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| host_name())
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Owner {
     pub host: String,

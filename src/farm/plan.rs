@@ -29,9 +29,12 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `None` where each job has cases of its own.
+    /// `None` where each job has cases of its own, or the one job a DAG.
     pub fn lanes(&self) -> Option<Lanes> {
-        let submission = self.submission.as_ref().filter(|s| s.share.is_none() && s.jobs > 0)?;
+        let submission = self
+            .submission
+            .as_ref()
+            .filter(|s| s.share.is_none() && s.jobs > 0 && self.config.dag.is_none())?;
         Some(Lanes { sections: self.sections.ranges().into(), jobs: submission.jobs.into() })
     }
 }
@@ -42,10 +45,10 @@ pub struct Sections {
     pub never_tried: u64,
     /// Cases that were interrupted, or last failed before the user's own round.
     pub again: u64,
-    /// Cases that have failed since. They are retried in passing, and get no round of their own.
-    pub failed: u64,
     /// Cases that may have killed their worker, and so get one to themselves.
     pub apart: u64,
+    /// Cases that have failed since. They are retried in passing, and get no round of their own.
+    pub failed: u64,
 }
 
 impl Sections {
@@ -60,7 +63,7 @@ impl Sections {
 
     pub fn ranges(&self) -> [Range<u64>; 4] {
         let mut end = 0;
-        [self.never_tried, self.again, self.failed, self.apart].map(|size| {
+        [self.never_tried, self.again, self.apart, self.failed].map(|size| {
             end += size;
             end - size..end
         })
@@ -73,6 +76,8 @@ pub struct Submission {
     pub jobs: u32,
     /// With `-1`, each job has this many cases of its own and claims none.
     pub share: Option<u64>,
+    /// The sbatch arguments for the nodes and CPUs of each job, where farm decides them.
+    pub shape: Vec<String>,
     pub time_limit: Option<Duration>,
     pub mpi_executor: Option<PathBuf>,
     pub uid: u32,

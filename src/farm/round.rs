@@ -91,6 +91,10 @@ impl RoundFiles {
         self.0.join("table")
     }
 
+    pub fn dag(&self) -> PathBuf {
+        self.0.join("workflow.dag")
+    }
+
     pub fn list(&self) -> PathBuf {
         self.0.join("list")
     }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::ledger::{Ledger, State, WorkerLog};
 use crate::case::{CaseId, RoundNumber};
 use crate::time::Rounded;
-use crate::words;
 
 /// One death can be anyone's fault, or the node's.
 const DEATHS_TO_SUSPECT: u32 = 2;
@@ -94,11 +93,11 @@ impl Setbacks {
         }
         let limit = limit.map(|limit| format!(" of {limit}")).unwrap_or_default();
         let too_long = (!too_long.is_empty()).then(|| {
-            let (cases, ran) = (words::cases(&too_long), Rounded(longest));
+            let (cases, ran) = (ledger.table.describe(&too_long), Rounded(longest));
             format!("{cases}: too long for the time limit{limit}, still running after {ran}")
         });
         let killers = (!killers.is_empty()).then(|| {
-            let cases = words::cases(&killers);
+            let cases = ledger.table.describe(&killers);
             format!("{cases}: set aside for killing the worker or its node, even when run alone")
         });
         too_long.into_iter().chain(killers).collect()

@@ -10,10 +10,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use self::id_column::FirstColumn;
-use super::frozen::{Frozen, Span};
+use super::frozen::Frozen;
 use crate::case::CaseId;
 use crate::problem::Problem;
-use crate::text;
+use crate::text::{self, Span};
 
 pub const TABLE_FILE: &str = "table.dat";
 

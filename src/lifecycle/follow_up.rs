@@ -65,13 +65,17 @@ fn follow(round: &Round, activity: Activity) -> Result<Option<String>> {
     }
 
     let mut order = Order::of(&standing.ledger, round.plan.origin);
+    order.hold_back(&standing.blocked);
     let barren_rounds =
         if made_progress(round, &standing, &order) { 0 } else { round.plan.barren_rounds + 1 };
     let gave_up = standing.workers().any(|worker| worker.stop == Some(Stop::FailingAtOnce));
     let has_worked = standing.workers().any(|worker| worker.started > 0);
     let reason = if was_cancelled(round, &standing, &activity)? {
         "its jobs were cancelled".into()
-    } else if order.sections().owed() == 0 && pending == 0 {
+    } else if order.sections().owed() == 0
+        && pending <= standing.blocked.len() as u64
+        && standing.setbacks().is_empty()
+    {
         format!("only failed cases are left ({failed}); see `farm status -f`")
     } else if order.sections().owed() == 0 {
         "no case is left that another round could finish".into()

@@ -69,12 +69,13 @@ pub fn work() -> Result<ExitCode> {
         grace,
         environment: Environment::inherited(),
     };
-    match &submission_of(&round)?.mpi_executor {
-        None => work_alone(&Station { briefing, round }),
+    let station = Station { briefing, round };
+    match &submission_of(&station.round)?.mpi_executor {
+        None => work_alone(&station),
         Some(executor) => {
-            file.write_all(&postcard::to_stdvec(&briefing)?)?;
+            file.write_all(&postcard::to_stdvec(&station.briefing)?)?;
             file.sync_data()?;
-            let code = launch(&round, executor, &path);
+            let code = launch(&station, executor, &path);
             // Of no use now, and environments are large.
             file.set_len(0)?;
             code
@@ -84,7 +85,7 @@ pub fn work() -> Result<ExitCode> {
 
 pub(super) fn work_alone(station: &Station) -> Result<ExitCode> {
     let mut worker = station.open_worker(0, Signals::catch()?)?;
-    let stop = station.lead(1, &mut worker, &mut Nobody)?;
+    let stop = station.lead(&mut worker, &mut Nobody);
     worker.close(&stop)?;
     Ok(exit_code(&stop))
 }
@@ -137,9 +138,9 @@ fn warn_of_oversubscription(round: &Round, allocation: &Allocation) {
     }
 }
 
-fn launch(round: &Round, executor: &Path, briefing: &Path) -> Result<ExitCode> {
-    let config = &round.plan.config;
-    let mut command = match config.nodes_per_job {
+fn launch(station: &Station, executor: &Path, briefing: &Path) -> Result<ExitCode> {
+    let config = &station.round.plan.config;
+    let mut command = match station.nodes() {
         1 => Command::new(executor),
         nodes => {
             let mut command =
@@ -161,11 +162,16 @@ fn launch(round: &Round, executor: &Path, briefing: &Path) -> Result<ExitCode> {
     Ok(if child.wait()?.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// The job has one task a node, so any launcher puts one rank on each.
-fn launcher(words: &[String], ranks: u32) -> Command {
+/// Starts one unpinned rank on each node.
+fn launcher(words: &[String], ranks: usize) -> Command {
     let mut command = Command::new(&words[0]);
     if Path::new(&words[0]).ends_with("srun") {
         command.args(["--overlap", "--cpu-bind=none", "--kill-on-bad-exit=1", "--export=ALL"]);
+        command.args(["--ntasks-per-node=1", &format!("--nodes={ranks}")]);
+    } else {
+        // The options for this differ between MPI libraries, but all count their slots from here.
+        command.env("SLURM_TASKS_PER_NODE", format!("1(x{ranks})"));
+        command.env("OMPI_MCA_hwloc_base_binding_policy", "none");
     }
     command.args(&words[1..]).args(["-n", &ranks.to_string()]);
     command

@@ -62,8 +62,8 @@ pub fn needs_follow_up(farm: &Farm, submission: &Submission) -> bool {
 
 /// Submits the array. If Slurm refuses it, the round is taken back.
 pub fn submit_array(round: &Round, recipe: &Recipe) -> Result<JobId> {
-    let Submission { jobs, tag, .. } = submission_of(round)?;
-    let sbatch = recipe.array(*jobs, round.files.script(Role::Cases, tag));
+    let submission @ Submission { jobs, tag, .. } = submission_of(round)?;
+    let sbatch = recipe.array(submission, round.files.script(Role::Cases, tag));
     let script = scripts::job(&ScriptPaths::of(round)?.context(), &recipe.script)?;
     let id = submit(round, Role::Cases, &script, &sbatch).inspect_err(|_| {
         if !sbatch.script.exists() {

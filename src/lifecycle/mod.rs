@@ -6,14 +6,17 @@ pub mod final_script;
 pub mod follow_up;
 pub mod job;
 mod jobs;
+mod lead;
 pub mod local;
 mod order;
 pub mod prepare;
 #[cfg(feature = "mpi")]
 pub mod rank;
 mod recipe;
+mod setup;
 mod sizing;
 pub mod standing;
 mod station;
 pub mod submit;
 mod supply;
+mod tasks;

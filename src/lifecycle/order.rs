@@ -15,8 +15,8 @@ use crate::store::runtimes::SharedRuntimes;
 pub struct Order {
     never_tried: Vec<u32>,
     again: Vec<u32>,
-    failed: Vec<u32>,
     apart: Vec<u32>,
+    failed: Vec<u32>,
 }
 
 impl Order {
@@ -41,9 +41,18 @@ impl Order {
         order
     }
 
+    /// Counts blocked tasks, given in ascending order, with the failures that they wait for.
+    pub fn hold_back(&mut self, blocked: &[usize]) {
+        for section in [&mut self.never_tried, &mut self.again, &mut self.apart] {
+            self.failed.extend(
+                section.extract_if(.., |at| blocked.binary_search(&(*at as usize)).is_ok()),
+            );
+        }
+    }
+
     pub fn sections(&self) -> Sections {
-        let [never_tried, again, failed, apart] = self.parts().map(|part| part.len() as u64);
-        Sections { never_tried, again, failed, apart }
+        let [never_tried, again, apart, failed] = self.parts().map(|part| part.len() as u64);
+        Sections { never_tried, again, apart, failed }
     }
 
     /// Gives other cases a turn, when those at the front have used up a round for nothing.
@@ -54,16 +63,20 @@ impl Order {
 
     /// Writes all that the round's workers read.
     pub fn store(&self, ledger: &Ledger, plan: &Plan, files: &RoundFiles) -> Result<()> {
-        let cases = self.parts().into_iter().flatten().map(|at| ledger.table.get(*at as usize));
-        list::write(&files.list(), cases.map(|case| (case.id, case.command)))?;
+        if plan.config.dag.is_none() {
+            let cases = self.parts().into_iter().flatten().map(|at| ledger.table.get(*at as usize));
+            list::write(&files.list(), cases.map(|case| (case.id, case.command)))?;
+        }
         if let Some(lanes) = plan.lanes() {
             lanes.create_tokens(&files.claims())?;
+        }
+        if plan.submission.is_some() {
             SharedRuntimes::create(files.runtimes(), &ledger.runtimes)?;
         }
         Ok(())
     }
 
     fn parts(&self) -> [&[u32]; 4] {
-        [&self.never_tried, &self.again, &self.failed, &self.apart]
+        [&self.never_tried, &self.again, &self.apart, &self.failed]
     }
 }

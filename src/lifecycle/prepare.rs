@@ -1,21 +1,24 @@
-//! Works out a round that the user starts, from the table as it now is. Changes nothing.
+//! Works out a round that the user starts, from the cases as they now are. Changes nothing.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use tracing::{info, warn};
 
 use super::order::Order;
 use crate::case::{CaseId, RoundNumber};
+use crate::dag::Dag;
+use crate::executor::workflow::needs_of;
+use crate::farm::cases::{Cases, Listing};
 use crate::farm::config::Config;
-use crate::farm::edits::{self, Edits};
-use crate::farm::frozen::Frozen;
+use crate::farm::edits::Edits;
 use crate::farm::ledger::{Ledger, State};
 use crate::farm::plan::{Plan, Submission};
 use crate::farm::round::{Round, RoundFiles};
-use crate::farm::table::Table;
-use crate::farm::{Farm, lint};
+use crate::farm::{Farm, lint, workflow};
 use crate::problem::Problem;
+use crate::schedule::Host;
+use crate::store::files;
 use crate::time::Timestamp;
-use crate::words::{cases, count};
+use crate::words::count;
 
 const MANY_CASE_DIRS: u64 = 10_000;
 
@@ -26,12 +29,13 @@ pub enum Changed {
     KeepResults,
 }
 
-/// Is given such cases, and may ask the user.
-pub type Chooser<'a> = &'a dyn Fn(&[CaseId]) -> Result<Changed>;
+/// Is given a sentence that names such cases, and may ask the user.
+pub type Chooser<'a> = &'a dyn Fn(&str) -> Result<Changed>;
 
 pub struct Prepared {
     pub number: RoundNumber,
     pub config: Config,
+    dag: Option<Dag>,
     ledger: Ledger,
     pub(super) order: Order,
     /// With no case to run, a round is still due to record an edit or to run `final.sh`.
@@ -47,26 +51,42 @@ impl Prepared {
         choose: Chooser,
     ) -> Result<Self> {
         let number = latest.map_or(RoundNumber::FIRST, |round| round.number.next());
-        let (frozen, edits) = freeze(farm, &config, latest, number)?;
-        let mut ledger = Ledger::read(farm, frozen, |_, _| false)?;
-        apply(&edits, &mut ledger, number, choose)?;
+        let Cases { listing, frozen, edits } = Cases::read(farm, &config, latest)?;
+        let dag = match listing {
+            Listing::Dag(dag) => Some(dag),
+            Listing::Table(table) => {
+                let problems = lint::check_paths(&farm.dir, &table, &config)?;
+                problems.iter().for_each(|problem| warn!("{}", problem.with_help()));
+                None
+            }
+        };
+        let ledger = Ledger::read(farm, frozen, |_, _| false)?;
+        let mut this = Self { number, config, dag, ledger, order: Order::default(), is_due: true };
+        this.apply(&edits, choose)?;
+        this.order = Order::of(&this.ledger, number);
 
-        let order = Order::of(&ledger, number);
-        let sections = order.sections();
-        if config.case_dirs && sections.never_tried > MANY_CASE_DIRS {
-            warn!(
-                "{}",
-                Problem::new(
-                    format!("{} will each get a directory", count(sections.never_tried, "case")),
-                    "that many can use up a file quota; `case_dirs = false` in farm.toml makes none",
-                )
-                .with_help()
-            );
+        let sections = this.order.sections();
+        if this.config.case_dirs && sections.never_tried > MANY_CASE_DIRS {
+            let message =
+                format!("{} will each get a directory", count(sections.never_tried, "case"));
+            let help =
+                "that many can use up a file quota; `case_dirs = false` in farm.toml makes none";
+            warn!("{}", Problem::new(message, help).with_help());
         }
         let final_is_due =
             farm.final_script().is_some() && !latest.is_some_and(Round::final_succeeded);
-        let is_due = sections.total() > 0 || !edits.is_empty() || final_is_due;
-        Ok(Self { number, config, ledger, order, is_due })
+        this.is_due = sections.total() > 0 || !edits.is_empty() || final_is_due;
+        Ok(this)
+    }
+
+    /// The most CPUs that a task still to run needs, once each is known to fit on `host`.
+    pub fn widest_task(&self, host: Host) -> Result<u32> {
+        let Some(dag) = &self.dag else { return Ok(1) };
+        let left = || (0..dag.len()).filter(|task| self.ledger.state(*task) != State::Succeeded);
+        if let Some(task) = left().find(|task| !host.could_hold(needs_of(dag, *task))) {
+            bail!(workflow::too_large(dag, task, &[host]));
+        }
+        Ok(left().map(|task| dag.cpus(task)).fold(1, u32::max))
     }
 
     pub fn plan(&self, submission: Option<Submission>) -> Plan {
@@ -82,38 +102,38 @@ impl Prepared {
     }
 
     pub fn store(&self, plan: &Plan, files: &RoundFiles) -> Result<()> {
+        if let Some(dag) = &self.dag {
+            files::replace(&files.dag(), dag.text().as_bytes())?;
+        }
         self.ledger.table.write(&files.table())?;
         self.order.store(&self.ledger, plan, files)
     }
-}
 
-fn freeze(
-    farm: &Farm,
-    config: &Config,
-    latest: Option<&Round>,
-    number: RoundNumber,
-) -> Result<(Frozen, Edits)> {
-    let previous = latest.map(|round| Frozen::read(&round.origin().table())).transpose()?;
-    let table = Table::read(&farm.dir, config.table_ids, previous.as_ref())?;
-    for problem in lint::check_paths(&farm.dir, &table, config)? {
-        warn!("{}", problem.with_help());
+    fn apply(&mut self, edits: &Edits, choose: Chooser) -> Result<()> {
+        let (file, table) = (self.config.listing_path().display(), &self.ledger.table);
+        let kinds =
+            [("added", &edits.added), ("removed", &edits.removed), ("changed", &edits.changed)];
+        for (verb, ids) in kinds.into_iter().filter(|(_, ids)| !ids.is_empty()) {
+            info!("{file}: {verb} {}", table.describe(ids));
+        }
+        let has_succeeded = |id: &CaseId| {
+            table.index_of(*id).is_some_and(|at| self.ledger.state(at) == State::Succeeded)
+        };
+        let (succeeded, mut afresh): (Vec<_>, Vec<_>) =
+            edits.changed.iter().copied().partition(has_succeeded);
+        if !succeeded.is_empty()
+            && choose(&format!(
+                "{file}: {} had succeeded before the edit",
+                table.describe(&succeeded)
+            ))? == Changed::Rerun
+        {
+            // What was made from a task's old result is as stale as that result.
+            let changed = succeeded.iter().filter_map(|id| table.index_of(*id));
+            let behind = self.dag.as_ref().map(|dag| dag.descendants(changed, |_| true));
+            afresh.extend(behind.into_iter().flatten().map(|task| table.get(task).id));
+            afresh.extend(succeeded);
+        }
+        self.ledger.forget_results(&afresh, self.number);
+        Ok(())
     }
-    Ok(edits::freeze(&table, previous.as_ref(), number))
-}
-
-fn apply(edits: &Edits, ledger: &mut Ledger, number: RoundNumber, choose: Chooser) -> Result<()> {
-    let kinds = [("added", &edits.added), ("removed", &edits.removed), ("changed", &edits.changed)];
-    for (verb, ids) in kinds.into_iter().filter(|(_, ids)| !ids.is_empty()) {
-        info!("table.dat: {verb} {}", cases(ids));
-    }
-    let has_succeeded = |id: &CaseId| {
-        ledger.table.index_of(*id).is_some_and(|index| ledger.state(index) == State::Succeeded)
-    };
-    let (succeeded, mut afresh): (Vec<_>, Vec<_>) =
-        edits.changed.iter().copied().partition(has_succeeded);
-    if !succeeded.is_empty() && choose(&succeeded)? == Changed::Rerun {
-        afresh.extend(succeeded);
-    }
-    ledger.forget_results(&afresh, number);
-    Ok(())
 }

@@ -4,8 +4,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use nix::sched::{CpuSet, sched_setaffinity};
-use nix::unistd::Pid;
 
 use super::job::{exit_code, work_alone};
 use super::station::{Briefing, Station};
@@ -13,7 +11,7 @@ use crate::case::Stop;
 use crate::farm::Farm;
 use crate::farm::round::Round;
 use crate::mpi::{self, Link, Ranks};
-use crate::worker::Signals;
+use crate::worker::{Signals, affinity};
 
 pub fn run(briefing: &Path) -> Result<ExitCode> {
     let bytes =
@@ -22,7 +20,7 @@ pub fn run(briefing: &Path) -> Result<ExitCode> {
     let round = Round::open(&Farm::find(&briefing.farm_dir)?, briefing.round)?;
     let station = Station { briefing, round };
     // A single rank has no one to talk to, and starting MPI could only fail.
-    if station.round.plan.config.nodes_per_job == 1 {
+    if station.nodes() == 1 {
         return work_alone(&station);
     }
     let signals = Signals::catch()?;
@@ -34,31 +32,27 @@ pub fn run(briefing: &Path) -> Result<ExitCode> {
 }
 
 fn work(station: &Station, link: &mut Link, signals: Signals) -> Result<Stop> {
-    let nodes = station.round.plan.config.nodes_per_job as usize;
+    let nodes = station.nodes();
     anyhow::ensure!(
         link.size() == nodes,
         "MPI started {} of {nodes} ranks together; the launcher does not suit this MPI library\n\
          help: set `launcher` in farm.toml, for example to \"mpirun\" or \"srun --mpi=pmix\"",
         link.size()
     );
-    unpin()?;
+    if station.round.plan.config.whole_node {
+        // Launchers pin a rank to one core, which all its cases would inherit.
+        affinity::set(&affinity::all())?;
+    }
     let mut worker = station.open_worker(link.rank(), signals)?;
-    let stop = if link.rank() == mpi::LEADER {
-        let mut crew = Ranks::new(link);
-        let stop = station.lead(nodes, &mut worker, &mut crew)?;
-        crew.dismiss(&stop);
-        stop
-    } else {
-        mpi::follow(link, &mut worker)
-    };
+    if link.rank() != mpi::LEADER {
+        let stop = mpi::follow(link, &mut worker);
+        worker.close(&stop)?;
+        mpi::leave(link);
+        return Ok(stop);
+    }
+    let mut crew = Ranks::new(link);
+    let stop = station.lead(&mut worker, &mut crew);
     worker.close(&stop)?;
+    crew.dismiss(&stop);
     Ok(stop)
-}
-
-/// Launchers pin a rank to one core, which all its cases would inherit. The node is ours alone,
-/// and the kernel keeps the request within the job's cpuset.
-fn unpin() -> Result<()> {
-    let mut all = CpuSet::new();
-    (0..CpuSet::count()).try_for_each(|cpu| all.set(cpu))?;
-    sched_setaffinity(Pid::from_raw(0), &all).context("cannot widen the CPU affinity")
 }

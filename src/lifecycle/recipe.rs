@@ -10,6 +10,7 @@ use super::jobs::submission_of;
 use crate::farm::Farm;
 use crate::farm::config::Config;
 use crate::farm::job_script::JobScript;
+use crate::farm::plan::Submission;
 use crate::farm::profile::{PLACEHOLDER_ACCOUNT, Profile};
 use crate::farm::round::Round;
 use crate::problem::Problem;
@@ -118,17 +119,11 @@ impl Recipe {
         Ok(())
     }
 
-    pub fn array(&self, jobs: u32, script: PathBuf) -> Sbatch {
+    pub fn array(&self, submission: &Submission, script: PathBuf) -> Sbatch {
         let mut args = self.defaults(&self.options, "");
         args.extend(self.args.to_args());
-        if self.config.whole_node {
-            let nodes = self.config.nodes_per_job;
-            let shape = [format!("--nodes={nodes}"), format!("--ntasks={nodes}")];
-            args.extend(
-                shape.into_iter().chain(["--ntasks-per-node=1".into(), "--exclusive".into()]),
-            );
-        }
-        args.push(format!("--array=1-{jobs}"));
+        args.extend(submission.shape.iter().cloned());
+        args.push(format!("--array=1-{}", submission.jobs));
         self.sbatch(args, script)
     }
 

@@ -20,6 +20,7 @@ pub struct Sizing {
 
 pub fn size(size: Size, cases: u64, config: &Config, options: &Options) -> Result<Sizing> {
     let (wanted, share) = match size {
+        _ if config.dag.is_some() => (cases.min(1), None),
         Size::OnePerCase => {
             let share = one_per_core(config, options)?;
             let jobs = cases.div_ceil(share);
@@ -39,6 +40,34 @@ pub fn size(size: Size, cases: u64, config: &Config, options: &Options) -> Resul
         warn!("max_jobs allows only {jobs} of the {wanted} jobs{rest}");
     }
     Ok(Sizing { jobs: jobs as u32, share })
+}
+
+/// The sbatch arguments for a job of whole nodes, with a task on each for the launcher.
+pub fn whole_nodes(nodes: u32) -> Vec<String> {
+    let sizes = [format!("--nodes={nodes}"), format!("--ntasks={nodes}")];
+    sizes.into_iter().chain(["--ntasks-per-node=1".into(), "--exclusive".into()]).collect()
+}
+
+/// The same for a DAG's job on shared nodes, each of which is to hold the `widest` task.
+pub fn cores(cores: u32, widest: u32, most_nodes: u32) -> Vec<String> {
+    let nodes = most_nodes.min(cores / widest);
+    let sizes = [("ntasks", cores), ("cpus-per-task", 1), ("mincpus", widest)];
+    sizes
+        .iter()
+        .map(|(name, n)| format!("--{name}={n}"))
+        .chain([format!("--nodes=1-{nodes}")])
+        .collect()
+}
+
+/// The nodes or cores of a DAG's one job.
+pub fn of_workflow(size: Size) -> Result<u32> {
+    match size {
+        Size::Count(n) => Ok(n),
+        Size::OnePerCase => bail!(Problem::new(
+            "a DAG runs in one job, so -1 does not apply to it",
+            "give the number of cores, or of nodes with `whole_node = true`",
+        )),
+    }
 }
 
 fn shared_jobs(n: u32, cases: u64, config: &Config) -> Result<u64> {

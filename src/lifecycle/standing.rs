@@ -6,14 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::activity::Activity;
-use crate::case::{RoundNumber, Stop};
-use crate::farm::config::Config;
+use crate::case::Stop;
+use crate::farm::cases::Cases;
 use crate::farm::frozen::Frozen;
 use crate::farm::ledger::{Counts, Ledger, State, WorkerLog};
 use crate::farm::round::{Mark, Round};
 use crate::farm::setbacks::Setbacks;
-use crate::farm::table::Table;
-use crate::farm::{Farm, edits};
+use crate::farm::{Farm, workflow};
 use crate::slurm::TimeLimit;
 use crate::time::Timestamp;
 use crate::words::count;
@@ -23,6 +22,8 @@ pub struct Standing {
     pub activity: Activity,
     pub ledger: Ledger,
     pub counts: Counts,
+    /// The places of the tasks that wait behind a failure, in ascending order.
+    pub blocked: Vec<usize>,
 }
 
 impl Standing {
@@ -33,13 +34,18 @@ impl Standing {
     pub fn given(farm: &Farm, activity: Activity) -> Result<Self> {
         let table = match &activity.latest {
             Some(round) => Frozen::read(&round.origin().table())?,
-            None => {
-                let table = Table::read(&farm.dir, Config::load(&farm.dir)?.table_ids, None)?;
-                edits::freeze(&table, None, RoundNumber::FIRST).0
-            }
+            None => Cases::unrecorded(farm)?,
         };
         let ledger = Ledger::read(farm, table, |round, name| activity.may_be_running(round, name))?;
-        Ok(Self { farm: farm.clone(), counts: ledger.counts(), activity, ledger })
+        let blocked =
+            activity.latest.as_ref().map(|round| workflow::blocked(round, &ledger)).transpose()?;
+        Ok(Self {
+            farm: farm.clone(),
+            counts: ledger.counts(),
+            blocked: blocked.unwrap_or_default(),
+            activity,
+            ledger,
+        })
     }
 
     pub fn round(&self) -> Option<&Round> {
@@ -63,13 +69,13 @@ impl Standing {
         Some(finished as f64 / (to - from).as_secs_f64()).filter(|rate| rate.is_finite())
     }
 
-    /// The pending cases, and those that failed before the user's last round and await their turn.
+    /// The pending cases that are not blocked, and those that failed before the user's last round and await their turn.
     pub fn waiting(&self) -> u64 {
         let Some(round) = self.round() else { return self.counts.pending };
         let failed_anew = self.ledger.failed_since(round.plan.origin).into_iter().enumerate();
         let earlier =
             failed_anew.filter(|(at, anew)| !anew && self.ledger.state(*at) == State::Failed);
-        self.counts.pending + earlier.count() as u64
+        (self.counts.pending + earlier.count() as u64).saturating_sub(self.blocked.len() as u64)
     }
 
     /// At the present rate, which leaves out time in the queue.
@@ -118,11 +124,14 @@ impl Standing {
         lines
     }
 
-    /// Whether `table.dat` has been saved since it was frozen.
+    /// Whether the table or the DAG has been saved since it was frozen.
     pub fn table_was_edited(&self) -> bool {
         let saved =
             |path: std::path::PathBuf| path.metadata().and_then(|file| file.modified()).ok();
-        self.round().is_some_and(|round| saved(self.farm.table()) > saved(round.origin().table()))
+        self.round().is_some_and(|round| {
+            saved(self.farm.dir.join(round.plan.config.listing_path()))
+                > saved(round.origin().table())
+        })
     }
 
     /// The command that takes the farm further, unless it is complete.

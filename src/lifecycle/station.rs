@@ -7,15 +7,15 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
-use super::jobs::submission_of;
-use super::supply::{Places, Supply};
+use super::lead::Lead;
+use super::setup;
 use crate::case::{Outcome, RoundNumber, Stop};
-use crate::executor::{Crew, Leader};
-use crate::farm::config::{self, Config};
-use crate::farm::owner::host_name;
+use crate::executor::Crew;
+use crate::farm::owner::node_name;
 use crate::farm::round::{Round, WorkerName};
-use crate::schedule::{Cutoff, Host, Scheduler};
-use crate::slurm::{Allocation, Ending, JobId};
+use crate::problem;
+use crate::schedule::Host;
+use crate::slurm::{self, Allocation, Ending, JobId};
 use crate::store::FORMAT;
 use crate::store::journal::Opened;
 use crate::time::Timestamp;
@@ -51,19 +51,13 @@ pub fn stop_for(ending: Ending) -> Stop {
     }
 }
 
-/// Keeps threaded libraries from each starting a thread for every core of the node.
-pub fn limit_threads(environment: &mut Environment, config: &Config) {
-    const VARIABLE: &str = "OMP_NUM_THREADS";
-    match config.cpus_per_case {
-        Some(cpus) => environment.set(VARIABLE, cpus.to_string()),
-        None if config.whole_node && environment.get(VARIABLE).is_none() => {
-            environment.set(VARIABLE, "1");
-        }
-        None => {}
-    }
-}
-
 impl Station {
+    /// How many have a worker. Where a case has the whole job, only the first does.
+    pub fn nodes(&self) -> usize {
+        let spreads = self.round.plan.config.spreads_over_nodes();
+        if spreads { self.briefing.allocation.cpus_per_node.len() } else { 1 }
+    }
+
     /// The CPUs that cases may use on a node. Launchers number ranks in the order of the nodes.
     fn cores(&self, rank: usize) -> u32 {
         let config = &self.round.plan.config;
@@ -73,38 +67,34 @@ impl Station {
 
     fn slots(&self, rank: usize) -> u32 {
         let config = &self.round.plan.config;
-        let takes_whole_job = !config.whole_node && config.cpus_per_case.is_none();
+        let takes_whole_job = !config.spreads_over_nodes() && config.cpus_per_case.is_none();
         if takes_whole_job { 1 } else { config.slots_in(self.cores(rank)) }
     }
 
     pub fn open_worker(&self, rank: usize, signals: Signals) -> Result<Worker> {
-        let Briefing { array, leader, allocation, .. } = &self.briefing;
+        let Briefing { array, leader, allocation, deadline, grace, .. } = &self.briefing;
         let (name, slots) = (WorkerName { rank: rank as u32, ..*leader }, self.slots(rank));
         let job = format!("{array}_{}", name.task);
-        let metajob_id = |slot| match slots * self.round.plan.config.nodes_per_job {
-            1 => job.clone(),
+        let metajob_id = |slot| match (slots, self.nodes()) {
+            (1, 1) => job.clone(),
             _ => format!("{job}_{rank}_{slot}"),
         };
-        let host = std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| host_name());
+        let host = node_name();
+        let environment = self.case_environment(rank, &host);
+        let opened = Opened {
+            format: FORMAT,
+            at: Timestamp::now(),
+            host,
+            job: Some(allocation.id.0),
+            slots,
+            cpus: self.cores(rank),
+            deadline: *deadline,
+        };
         let allocation = allocation.clone();
         let setup = Setup {
-            journal: self.round.files.journal(name),
-            output: self.round.files.output(name),
-            farm_dir: self.round.farm.dir.clone(),
-            case_dirs: self.round.plan.config.case_dirs,
-            environment: self.case_environment(rank, &host),
-            metajob_ids: (0..slots).map(metajob_id).collect(),
-            grace: self.briefing.grace,
-            opened: Opened {
-                format: FORMAT,
-                at: Timestamp::now(),
-                host,
-                job: Some(allocation.id.0),
-                slots,
-                cpus: self.cores(rank),
-                deadline: self.briefing.deadline,
-            },
+            grace: *grace,
             job_ending: Box::new(move || allocation.ending().ok()?.map(stop_for)),
+            ..setup::of_round(&self.round, name, opened, environment, metajob_id)?
         };
         Worker::open(setup, signals)
     }
@@ -120,12 +110,11 @@ impl Station {
         ];
         let config = &self.round.plan.config;
         let mut environment = self.briefing.environment.clone();
-        limit_threads(&mut environment, config);
-        if self.slots(rank) > 1 || config.whole_node {
+        if self.slots(rank) > 1 || config.spreads_over_nodes() {
             // Else a case's `srun` would wait for ever for CPUs that other steps hold.
             environment.set("SLURM_OVERLAP", "1");
         }
-        if config.whole_node {
+        if config.spreads_over_nodes() {
             // A case is to see a job of one node, its own, and `srun` to start one task.
             let cores = self.cores(rank).to_string();
             let of_one_node = [
@@ -148,51 +137,31 @@ impl Station {
         environment
     }
 
-    /// Claims and assigns cases for `ranks` workers, of which `worker` is the first.
-    pub fn lead(&self, ranks: usize, worker: &mut Worker, crew: &mut dyn Crew) -> Result<Stop> {
+    /// Claims and assigns cases for the job's workers, of which `worker` is the first.
+    pub fn lead(&self, worker: &mut Worker, crew: &mut dyn Crew) -> Stop {
         let (round, Briefing { leader, array, deadline, .. }) = (&self.round, &self.briefing);
-        let hosts: Vec<_> =
-            (0..ranks).map(|r| Host { slots: self.slots(r), remote: r > 0 }).collect();
-        let slots: u64 = hosts.iter().map(|host| u64::from(host.slots)).sum();
-        let until = deadline.map(|at| format!(", until {at}")).unwrap_or_default();
-        let (number, nodes) = (round.number, count(ranks, "node"));
-        info!(
-            "round {number}, job {array}_{}: {} on {nodes}{until}",
-            leader.task,
-            count(slots, "slot")
-        );
-
-        let mut cutoff = Cutoff::default();
-        let places = match round.plan.lanes() {
-            Some(lanes) => {
-                if let (config::Cutoff::Quantile(quantile), Some(at)) =
-                    (round.plan.config.cutoff, deadline)
-                {
-                    cutoff = Cutoff::at_quantile(quantile, *at, slots);
-                }
-                Places::shared(round, *leader, lanes, *array, *deadline)
-            }
-            None => {
-                let share = submission_of(round)?.share.unwrap_or_default();
-                let end = share * u64::from(leader.task);
-                let total = round.plan.sections.total();
-                Places::own(round, *leader, end.saturating_sub(share)..end.min(total))?
-            }
+        let host = |rank| Host {
+            memory: slurm::memory_on_node(self.cores(rank)),
+            remote: rank > 0,
+            ..Host::with_slots(self.slots(rank))
         };
+        let hosts: Vec<_> = (0..self.nodes()).map(host).collect();
+        let slots = count(hosts.iter().map(|host| host.slots).sum::<u32>(), "slot");
+        let until = deadline.map(|at| format!(", until {at}")).unwrap_or_default();
+        let (number, nodes) = (round.number, count(hosts.len(), "node"));
+        info!("round {number}, job {array}_{}: {slots} on {nodes}{until}", leader.task);
+
         let (mut succeeded, mut failed) = (0, 0);
-        let mut tally = |outcome| match outcome {
+        let on_settle = &mut |outcome| match outcome {
             Outcome::Succeeded => succeeded += 1,
             Outcome::Failed(_) => failed += 1,
             Outcome::Interrupted => {}
         };
-        let mut supply = Supply::new(round, places, &mut tally)?;
-        let mut scheduler = Scheduler::new(hosts, cutoff);
-        let stop = Leader { scheduler: &mut scheduler, source: &mut supply, worker, crew }.run();
-        if let Err(error) = supply.close(scheduler.runtimes()) {
-            tracing::warn!("{error:#}");
-        }
+        let lead =
+            Lead { round, name: *leader, hosts, deadline: *deadline, worker, crew, on_settle };
+        let stop = lead.run().unwrap_or_else(|error| Stop::Error(problem::explain(&error)));
         info!("{} succeeded, {failed} failed", count(succeeded, "case"));
         info!("stopped: {stop}");
-        Ok(stop)
+        stop
     }
 }

@@ -15,6 +15,7 @@ use crate::farm::plan::{Plan, Request, Submission};
 use crate::farm::round::{Mark, Role, Round};
 use crate::farm::{Farm, environment, scripts};
 use crate::problem::Problem;
+use crate::schedule::Host;
 use crate::slurm::{self, JobId, Options};
 use crate::store::files;
 use crate::worker::is_executable;
@@ -87,7 +88,12 @@ impl Checked {
         choose: Chooser,
     ) -> Result<Self> {
         activity.require_over()?;
-        let config = Config::load(&farm.dir)?;
+        let mut config = Config::load(&farm.dir)?;
+        let workflow_size =
+            config.dag.as_ref().map(|_| sizing::of_workflow(request.size)).transpose()?;
+        if let Some(nodes) = workflow_size.filter(|_| config.whole_node) {
+            config.nodes_per_job = nodes;
+        }
         let script = JobScript::read(&farm.job_script())?;
         let final_script = farm.final_script().map(|path| JobScript::read(&path)).transpose()?;
         for problem in [&script].into_iter().chain(&final_script).flat_map(|s| &s.warnings) {
@@ -100,13 +106,29 @@ impl Checked {
         let prepared = Prepared::new(farm, config, activity.latest.as_ref(), choose)?;
         if !prepared.is_due {
             bail!(Problem::new(
-                "nothing is left to do: every case in table.dat has succeeded",
-                "add lines to table.dat, or start over with `farm clean`",
+                "nothing is left to do: every case has succeeded",
+                format!(
+                    "add to {}, or start over with `farm clean`",
+                    prepared.config.listing_path().display()
+                ),
             ));
         }
         let cases = prepared.order.sections().total();
         let sizing = sizing::size(request.size, cases, &prepared.config, &recipe.options)?;
+        let shape = match workflow_size {
+            _ if prepared.config.whole_node => {
+                prepared
+                    .widest_task(node_of(prepared.config.cores_per_node.unwrap_or(u32::MAX)))?;
+                sizing::whole_nodes(prepared.config.nodes_per_job)
+            }
+            Some(cores) => {
+                let most_nodes = if mpi_executor.is_some() { cores } else { 1 };
+                sizing::cores(cores, prepared.widest_task(node_of(cores))?, most_nodes)
+            }
+            None => Vec::new(),
+        };
         let submission = Submission {
+            shape,
             request,
             jobs: sizing.jobs,
             share: sizing.share,
@@ -124,7 +146,9 @@ impl Checked {
         let (number, Submission { jobs, tag, .. }) = (self.prepared.number, &self.submission);
         let paths = jobs::ScriptPaths::new(&self.farm, number, number)?;
         let script = scripts::job(&paths.context(), &self.recipe.script)?;
-        let sbatch = self.recipe.array(*jobs, self.farm.files_of(number).script(Role::Cases, tag));
+        let sbatch = self
+            .recipe
+            .array(&self.submission, self.farm.files_of(number).script(Role::Cases, tag));
         Ok((*jobs > 0).then(|| (script, sbatch.command_line())))
     }
 
@@ -151,15 +175,28 @@ impl Checked {
     }
 }
 
-/// The program that runs inside whole-node jobs, unless `farm` does that itself.
+/// A node of which only the CPUs are known.
+fn node_of(cpus: u32) -> Host {
+    Host { memory: u32::MAX, ..Host::with_slots(cpus) }
+}
+
+/// The program that runs inside whole-node jobs and those of DAGs, unless `farm` does that itself.
 fn mpi_executor(config: &Config) -> Result<Option<PathBuf>> {
-    if !config.whole_node || config.executor == Some(Executor::Local) {
+    if !config.spreads_over_nodes()
+        || (config.executor == Some(Executor::Local) && config.nodes_per_job == 1)
+    {
         return Ok(None);
+    }
+    if config.executor == Some(Executor::Local) {
+        bail!(Problem::new(
+            "farm.toml: the local executor runs a DAG on one node only",
+            "set executor = \"mpi\", or submit 1",
+        ));
     }
     let path = std::env::current_exe()?.with_file_name("farm-mpi");
     if !is_executable(&path) && (config.executor.is_some() || config.nodes_per_job > 1) {
         bail!(Problem::new(
-            format!("farm.toml needs the MPI executor, and {} is not installed", path.display()),
+            format!("this round needs the MPI executor, and {} is not installed", path.display()),
             "install farm with `--features mpi`, or use `executor = \"local\"` and one node a job",
         ));
     }

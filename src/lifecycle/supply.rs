@@ -11,19 +11,16 @@ use super::cancel;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
 use crate::farm::round::{Mark, Round, WorkerName};
-use crate::schedule::{Event, Needs, Runtimes, Ticket, Want};
-use crate::slurm::JobId;
-use crate::store::claims::{Claim, Claims, Lanes};
+use crate::schedule::{Event, HostId, Needs, Rank, Ticket, Want};
+use crate::slurm::Allocation;
+use crate::store::claims::{Claim, Claims};
 use crate::store::journal::{self, Record};
 use crate::store::list::List;
-use crate::store::runtimes::SharedRuntimes;
 use crate::time::Timestamp;
-use crate::worker::Assignment;
+use crate::worker::{Assignment, Command};
 
 /// A living worker hands cases back within seconds. After this long, their holder is dead.
 const HOLDER_PATIENCE: Duration = Duration::from_secs(6);
-/// A job trades runtimes about this many times in its life.
-const TRADES: u32 = 50;
 
 pub struct Supply<'a> {
     round: &'a Round,
@@ -31,7 +28,8 @@ pub struct Supply<'a> {
     places: Places,
     /// The offered cases: their place in the list, and their command.
     held: HashMap<CaseId, (u64, String)>,
-    on_settle: &'a mut dyn FnMut(Outcome),
+    /// The CPUs of a case that is to have a host to itself.
+    widest_host: u32,
 }
 
 pub enum Places {
@@ -42,16 +40,25 @@ pub enum Places {
 pub struct Sharing {
     claims: Claims,
     unsure_since: Option<Timestamp>,
-    array: JobId,
-    runtimes: SharedRuntimes,
-    trade_interval: Duration,
-    /// Unset where there is no deadline, and so no cutoff.
-    trade_at: Option<Timestamp>,
 }
 
 impl Places {
+    pub fn of(round: &Round, me: WorkerName) -> Result<Self> {
+        if let Some(lanes) = round.plan.lanes() {
+            let claims = Claims::new(round.files.claims(), lanes, me.to_string());
+            return Ok(Self::Shared(Box::new(Sharing { claims, unsure_since: None })));
+        }
+        let total = round.plan.sections.total();
+        let Some(share) = round.plan.submission.as_ref().and_then(|submission| submission.share)
+        else {
+            return Self::own(round, me, 0..total);
+        };
+        let end = share * u64::from(me.task);
+        Self::own(round, me, end.saturating_sub(share)..end.min(total))
+    }
+
     /// Leaves out what the job finished before it was requeued.
-    pub fn own(round: &Round, me: WorkerName, places: Range<u64>) -> Result<Self> {
+    fn own(round: &Round, me: WorkerName, places: Range<u64>) -> Result<Self> {
         let mut finished = HashSet::new();
         let names = if me.restart > 0 { round.files.worker_names()? } else { Vec::new() };
         for name in names.into_iter().filter(|name| name.task == me.task) {
@@ -64,32 +71,14 @@ impl Places {
         }
         Ok(Self::Own { ranges: [places].into_iter().filter(|p| !p.is_empty()).collect(), finished })
     }
-
-    pub fn shared(
-        round: &Round,
-        me: WorkerName,
-        lanes: Lanes,
-        array: JobId,
-        deadline: Option<Timestamp>,
-    ) -> Self {
-        let now = Timestamp::now();
-        let me = me.to_string().replace('.', "_");
-        Self::Shared(Box::new(Sharing {
-            claims: Claims::new(round.files.claims(), lanes, me.clone()),
-            unsure_since: None,
-            array,
-            runtimes: SharedRuntimes::new(round.files.runtimes(), me),
-            trade_interval: (deadline.unwrap_or(now) - now) / TRADES,
-            trade_at: deadline.map(|_| now),
-        }))
-    }
 }
 
 impl Sharing {
     /// Cancels the jobs that would only start to find nothing, unless another worker has.
     fn prune(&self, round: &Round) {
         if round.files.marked(Mark::Pruned).is_none()
-            && let Err(error) = cancel::prune(round, self.array)
+            && let Ok(Some(Allocation { array: Some((array, _)), .. })) = Allocation::current()
+            && let Err(error) = cancel::prune(round, array)
         {
             warn!("cannot prune the pending jobs: {error:#}");
         }
@@ -113,27 +102,27 @@ impl Sharing {
 }
 
 impl<'a> Supply<'a> {
-    pub fn new(
-        round: &'a Round,
-        places: Places,
-        on_settle: &'a mut dyn FnMut(Outcome),
-    ) -> Result<Self> {
+    pub fn new(round: &'a Round, places: Places, widest_host: u32) -> Result<Self> {
         let list = List::open(&round.files.list())?;
-        Ok(Self { round, list, places, held: HashMap::new(), on_settle })
+        Ok(Self { round, list, places, held: HashMap::new(), widest_host })
     }
 
-    /// Leaves the job's runtimes for the jobs that start later.
-    pub fn close(self, runtimes: &Runtimes) -> Result<()> {
-        let Places::Shared(mut sharing) = self.places else { return Ok(()) };
-        sharing.claims.release()?;
-        sharing.runtimes.publish(runtimes)
+    pub fn close(mut self) -> Result<()> {
+        match &mut self.places {
+            Places::Shared(sharing) => sharing.claims.release(),
+            Places::Own { .. } => Ok(()),
+        }
     }
 
     fn ticket(&self, case: CaseId, place: u64) -> Ticket {
-        let [never_tried, _, _, apart] = self.round.plan.sections.ranges();
+        let [never_tried, _, apart, _] = self.round.plan.sections.ranges();
         Ticket {
             case,
-            needs: if apart.contains(&place) { Needs::WHOLE_HOST } else { Needs::ONE_SLOT },
+            rank: Rank::by_place(place),
+            needs: Needs {
+                cpus: if apart.contains(&place) { self.widest_host } else { 1 },
+                memory: 0,
+            },
             tries: self.round.plan.config.tries,
             // Giving up makes sense only where other jobs can take the cases.
             tests_node: never_tried.contains(&place) && matches!(self.places, Places::Shared(_)),
@@ -172,13 +161,15 @@ impl Source for Supply<'_> {
         Ok(Event::Offered(tickets))
     }
 
-    fn assignment(&self, case: CaseId) -> Assignment {
-        Assignment { case, command: self.held[&case].1.clone() }
+    fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
+        let line = &self.held[&case].1;
+        let variables = vec![("ID".into(), case.to_string()), ("COMM".into(), line.clone())];
+        Ok(Assignment::new(case, Command::Line(line.clone()), variables))
     }
 
-    fn settle(&mut self, case: CaseId, outcome: Outcome) {
+    fn settle(&mut self, case: CaseId, _: Outcome) -> Result<Option<Event>> {
         self.held.remove(&case);
-        (self.on_settle)(outcome);
+        Ok(None)
     }
 
     fn release(&mut self, cases: &[CaseId]) -> Result<()> {
@@ -198,12 +189,5 @@ impl Source for Supply<'_> {
             }
         }
         Ok(())
-    }
-
-    fn trade_runtimes(&mut self, own: &Runtimes, now: Timestamp) -> Option<Runtimes> {
-        let Places::Shared(sharing) = &mut self.places else { return None };
-        *sharing.trade_at.as_mut().filter(|at| now >= **at)? = now + sharing.trade_interval;
-        let traded = sharing.runtimes.publish(own).and_then(|()| sharing.runtimes.gather());
-        traded.inspect_err(|error| warn!("cannot share runtimes: {error:#}")).ok()
     }
 }

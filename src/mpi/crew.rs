@@ -83,10 +83,7 @@ pub fn follow(link: &mut Link, worker: &mut Worker) -> Stop {
         while let Some((_, message)) = link.try_receive() {
             match message {
                 ToRank::Orders(orders) => orders.into_iter().for_each(|order| worker.obey(order)),
-                ToRank::Dismissed(stop) => {
-                    link.send(LEADER, &ToLeader::Leaving);
-                    return stop;
-                }
+                ToRank::Dismissed(stop) => return stop,
             }
         }
         let reports = worker.turn(Some(Timestamp::now() + link.pause()));
@@ -94,4 +91,9 @@ pub fn follow(link: &mut Link, worker: &mut Worker) -> Stop {
             link.send(LEADER, &ToLeader::Reports(reports));
         }
     }
+}
+
+/// Tells rank 0, after [`follow`], that this rank's files are complete.
+pub fn leave(link: &mut Link) {
+    link.send(LEADER, &ToLeader::Leaving);
 }

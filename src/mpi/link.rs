@@ -13,13 +13,16 @@ use serde::de::DeserializeOwned;
 use crate::time::Timestamp;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
-const LONGEST_PAUSE: Duration = Duration::from_millis(8);
+/// A task's end and the next one's start may each wait this long to be noticed.
+const LONGEST_PAUSE: Duration = Duration::from_millis(5);
 
 pub struct Link {
     world: SimpleCommunicator,
     /// Each owns a leaked buffer, since a send outlives any scope that could lend one.
     sending: Vec<Request<'static, [u8]>>,
     last_traffic: Timestamp,
+    /// Never sleep between polls, as in MPI's own waits.
+    pub spins: bool,
     /// Finalizes MPI when dropped, so it goes last.
     _universe: Universe,
 }
@@ -28,7 +31,7 @@ impl Link {
     pub fn open() -> Result<Self> {
         let universe = mpi::initialize().context("MPI was already started")?;
         let (world, last_traffic) = (universe.world(), Timestamp::now());
-        Ok(Self { world, sending: Vec::new(), last_traffic, _universe: universe })
+        Ok(Self { world, sending: Vec::new(), last_traffic, spins: false, _universe: universe })
     }
 
     pub fn rank(&self) -> usize {
@@ -68,7 +71,9 @@ impl Link {
 
     /// How long to sleep before the next poll: longer, the longer it has been quiet.
     pub fn pause(&self) -> Duration {
-        ((Timestamp::now() - self.last_traffic) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+        let pause =
+            ((Timestamp::now() - self.last_traffic) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        if self.spins { Duration::ZERO } else { pause }
     }
 
     /// Ends every rank, where one cannot play its part and the others would wait for ever.

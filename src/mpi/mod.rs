@@ -3,5 +3,5 @@
 mod crew;
 mod link;
 
-pub use self::crew::{LEADER, Ranks, follow};
+pub use self::crew::{LEADER, Ranks, follow, leave};
 pub use self::link::Link;

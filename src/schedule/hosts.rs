@@ -1,64 +1,94 @@
-//! Tracks the room on each of a job's hosts, and finds the emptiest without a scan.
+//! Tracks the room on each of a job's hosts, and finds some without a scan.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::pace::Pace;
+use super::ticket::Needs;
 
 /// The place of a host in the list that the scheduler was given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct HostId(pub usize);
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Host {
+    /// The most cases at once.
     pub slots: u32,
+    pub cpus: u32,
+    /// In megabytes.
+    pub memory: u32,
     /// Orders take time to get there, so it keeps a few short cases queued.
     pub remote: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Needs {
-    /// Capped at the host's size.
-    slots: u32,
-}
+impl Host {
+    /// A host for cases that each take one slot and nothing else.
+    pub fn with_slots(slots: u32) -> Self {
+        Self { slots, cpus: slots, memory: 0, remote: false }
+    }
 
-impl Needs {
-    pub const ONE_SLOT: Self = Self { slots: 1 };
-    pub const WHOLE_HOST: Self = Self { slots: u32::MAX };
+    pub fn could_hold(&self, needs: Needs) -> bool {
+        self.slots > 0 && needs.cpus <= self.cpus && needs.memory <= self.memory
+    }
 }
 
 struct State {
     host: Host,
-    /// Negative while cases are queued.
-    free: i64,
+    cases: u32,
+    /// Those that take more than a slot, of which the host's worker knows nothing.
+    large_cases: u32,
+    cpus_used: u32,
+    memory_used: u32,
     /// Whether its slots are turning over, so that a queued case would soon start.
     flowing: bool,
+    reserved: bool,
     closed: bool,
 }
 
 impl State {
-    fn width(&self, needs: Needs) -> i64 {
-        needs.slots.min(self.host.slots).into()
+    /// The largest case that could start now.
+    fn room(&self) -> Option<Needs> {
+        let cpus = self.host.cpus.saturating_sub(self.cpus_used);
+        let memory = self.host.memory - self.memory_used;
+        (self.cases < self.host.slots && cpus > 0).then_some(Needs { cpus, memory })
+    }
+
+    fn free_slots(&self) -> u64 {
+        self.room().map_or(0, |room| room.cpus.min(self.host.slots - self.cases).into())
+    }
+
+    /// How many cases wait there, if it is full and more may.
+    fn queued(&self) -> Option<u32> {
+        let may_queue = self.host.remote && self.flowing && self.large_cases == 0;
+        self.cases.checked_sub(self.host.slots).filter(|_| may_queue)
     }
 }
 
+#[derive(Default)]
 pub struct Hosts {
     states: Vec<State>,
-    /// The hosts that can take a case, emptiest first.
-    by_room: BTreeSet<(Reverse<i64>, HostId)>,
+    with_room: BTreeSet<(Needs, HostId)>,
+    with_queue: BTreeSet<(u32, HostId)>,
     slots: u64,
     free_slots: u64,
 }
 
 impl Hosts {
     pub fn new(hosts: Vec<Host>) -> Self {
-        let state = |host| State { host, free: host.slots.into(), flowing: false, closed: true };
-        let states: Vec<_> = hosts.into_iter().map(state).collect();
-        let mut hosts = Self { states, by_room: BTreeSet::new(), slots: 0, free_slots: 0 };
-        for host in 0..hosts.states.len() {
-            hosts.update(HostId(host), |state| state.closed = false);
+        let mut all = Self::default();
+        for host in hosts {
+            all.states.push(State {
+                host,
+                cases: 0,
+                large_cases: 0,
+                cpus_used: 0,
+                memory_used: 0,
+                flowing: false,
+                reserved: false,
+                closed: true,
+            });
+            all.update(HostId(all.states.len() - 1), |state| state.closed = false);
         }
-        hosts
+        all
     }
 
     pub fn slots(&self) -> u64 {
@@ -69,37 +99,60 @@ impl Hosts {
         self.free_slots
     }
 
-    pub fn room_for(&self, needs: Needs, pace: &Pace) -> Option<HostId> {
-        let &(Reverse(free), host) = self.by_room.first()?;
-        let state = &self.states[host.0];
-        let queue = match needs == Needs::ONE_SLOT && state.host.remote && state.flowing {
-            true => pace.queue_depth(state.host.slots),
-            false => 0,
+    /// For each number of free CPUs, from the greatest down, the host with the most free memory.
+    pub fn rooms(&self) -> impl Iterator<Item = (Needs, HostId)> {
+        let with_fewer_cpus = |(room, _): &(Needs, HostId)| {
+            self.with_room.range(..(Needs { memory: 0, ..*room }, HostId(0))).next_back().copied()
         };
-        (free + queue >= state.width(needs)).then_some(host)
+        std::iter::successors(self.with_room.last().copied(), with_fewer_cpus)
+    }
+
+    /// A full host at which one more case of [`Needs::ONE_CPU`] should wait.
+    pub fn short_queue(&self, pace: &Pace) -> Option<HostId> {
+        let &(queued, host) = self.with_queue.first()?;
+        (queued < pace.queue_depth(self.states[host.0].host.slots)).then_some(host)
+    }
+
+    pub fn has_room(&self, host: HostId, needs: Needs) -> bool {
+        let room = self.states[host.0].room();
+        room.is_some_and(|room| needs.cpus <= room.cpus && needs.memory <= room.memory)
     }
 
     pub fn occupy(&mut self, host: HostId, needs: Needs) {
         self.update(host, |state| {
-            state.free -= state.width(needs);
-            // The host's worker counts one slot a case, and would start a queued one beside it.
-            state.flowing &= needs == Needs::ONE_SLOT;
+            state.cases += 1;
+            state.large_cases += u32::from(needs != Needs::ONE_CPU);
+            state.cpus_used += needs.cpus;
+            state.memory_used += needs.memory;
         });
     }
 
     pub fn vacate(&mut self, host: HostId, needs: Needs) {
         self.update(host, |state| {
-            state.free += state.width(needs);
+            state.cases -= 1;
+            state.large_cases -= u32::from(needs != Needs::ONE_CPU);
+            state.cpus_used -= needs.cpus;
+            state.memory_used -= needs.memory;
             state.flowing = true;
         });
     }
 
-    /// Frees the room of a case that waited on the host in vain.
-    pub fn vacate_unused(&mut self, host: HostId, needs: Needs) {
-        self.update(host, |state| {
-            state.free += state.width(needs);
-            state.flowing = false;
-        });
+    /// Queues no more there until a case ends, since one has waited in vain.
+    pub fn stall(&mut self, host: HostId) {
+        self.update(host, |state| state.flowing = false);
+    }
+
+    /// Hides the host that is nearest to holding `needs` from all other cases.
+    pub fn reserve(&mut self, needs: Needs) -> Option<HostId> {
+        let able =
+            self.states.iter().enumerate().filter(|(_, s)| !s.closed && s.host.could_hold(needs));
+        let host = HostId(able.max_by_key(|(_, state)| state.room())?.0);
+        self.update(host, |state| state.reserved = true);
+        Some(host)
+    }
+
+    pub fn unreserve(&mut self, host: HostId) {
+        self.update(host, |state| state.reserved = false);
     }
 
     pub fn close(&mut self, host: HostId) {
@@ -109,17 +162,19 @@ impl Hosts {
     fn update(&mut self, host: HostId, change: impl FnOnce(&mut State)) {
         let state = &mut self.states[host.0];
         if !state.closed {
-            self.by_room.remove(&(Reverse(state.free), host));
             self.slots -= u64::from(state.host.slots);
-            self.free_slots -= state.free.max(0) as u64;
+            self.free_slots -= state.free_slots();
+            state.room().map(|room| self.with_room.remove(&(room, host)));
+            state.queued().map(|queued| self.with_queue.remove(&(queued, host)));
         }
         change(state);
         if !state.closed {
-            if state.free > 0 || (state.host.remote && state.flowing) {
-                self.by_room.insert((Reverse(state.free), host));
-            }
             self.slots += u64::from(state.host.slots);
-            self.free_slots += state.free.max(0) as u64;
+            self.free_slots += state.free_slots();
+        }
+        if !state.closed && !state.reserved {
+            self.with_room.extend(state.room().map(|room| (room, host)));
+            self.with_queue.extend(state.queued().map(|queued| (queued, host)));
         }
     }
 }

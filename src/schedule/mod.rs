@@ -8,38 +8,49 @@ mod breaker;
 mod cutoff;
 mod hosts;
 mod pace;
+mod placement;
+mod ready;
 #[cfg(test)]
 mod tests;
+mod ticket;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
 pub use cutoff::{Cutoff, Runtimes};
-pub use hosts::{Host, HostId, Needs};
+pub use hosts::{Host, HostId};
+pub use ticket::{Needs, Rank, Ticket};
 
 use self::breaker::{Breaker, Verdict};
 use self::hosts::Hosts;
 use self::pace::Pace;
+use self::placement::Reservation;
+use self::ready::Ready;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::time::Timestamp;
 
 /// A batch is about a second of work. What is left of it after this long goes to other jobs.
 const OVERRUN: Duration = Duration::from_secs(2);
 
-/// All that the scheduler knows of a case.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Ticket {
-    pub case: CaseId,
-    pub needs: Needs,
-    /// Attempts left in this round.
-    pub tries: u32,
-    /// A quick failure of this case hints at a broken node, since it has not failed elsewhere.
-    pub tests_node: bool,
+#[derive(Debug, Clone, Copy)]
+pub struct Policy {
+    /// Whether a large case has a host drained for it, rather than be passed for ever.
+    pub reserves_hosts: bool,
+}
+
+impl Policy {
+    /// The best case that fits always goes first.
+    #[cfg(any(test, feature = "mpi"))]
+    pub const STRICT: Self = Self { reserves_hosts: false };
+    pub const FAIR: Self = Self { reserves_hosts: true };
 }
 
 #[derive(Debug)]
 pub enum Event {
+    /// A batch from a list that other jobs share.
     Offered(Vec<Ticket>),
+    /// Cases that are this job's to keep, such as those whose parents have succeeded.
+    Ready(Vec<Ticket>),
     /// A claim found nothing, but another may.
     NothingYet,
     /// A claim found that every case has started.
@@ -58,7 +69,7 @@ pub enum Event {
 
 #[derive(Debug, PartialEq)]
 pub enum Action {
-    /// Answer with `Offered`, `NothingYet`, `NothingLeft` or `Stop`.
+    /// Answer with `Offered`, `Ready`, `NothingYet`, `NothingLeft` or `Stop`.
     Claim(Want),
     Start {
         case: CaseId,
@@ -93,9 +104,11 @@ pub struct Scheduler {
     cutoff: Cutoff,
     pace: Pace,
     breaker: Breaker,
-    ready: VecDeque<Ticket>,
-    /// Apart from `ready`, because another job would not know how many tries are left.
-    retries: VecDeque<Ticket>,
+    policy: Policy,
+    reservation: Reservation,
+    ready: Ready,
+    /// Ready cases that stay with this job, as another would not know how many tries are left.
+    retrying: HashSet<CaseId>,
     running: HashMap<CaseId, (Ticket, HostId)>,
     decided: VecDeque<Action>,
     overrun_at: Option<Timestamp>,
@@ -103,14 +116,16 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(hosts: Vec<Host>, cutoff: Cutoff) -> Self {
+    pub fn new(hosts: Vec<Host>, cutoff: Cutoff, policy: Policy) -> Self {
         Self {
             breaker: Breaker::new(hosts.len()),
             hosts: Hosts::new(hosts),
             cutoff,
             pace: Pace::default(),
-            ready: VecDeque::new(),
-            retries: VecDeque::new(),
+            policy,
+            reservation: Reservation::default(),
+            ready: Ready::default(),
+            retrying: HashSet::new(),
             running: HashMap::new(),
             decided: VecDeque::new(),
             overrun_at: None,
@@ -123,11 +138,19 @@ impl Scheduler {
         self.cutoff.own_runtimes()
     }
 
+    /// Where a case is running.
+    pub fn host_of(&self, case: CaseId) -> Option<HostId> {
+        self.running.get(&case).map(|(_, host)| *host)
+    }
+
     pub fn handle(&mut self, event: Event, now: Timestamp) {
         match event {
             Event::Offered(tickets) => {
-                self.ready.extend(tickets);
                 self.overrun_at = Some(now + OVERRUN);
+                self.handle(Event::Ready(tickets), now);
+            }
+            Event::Ready(tickets) => {
+                tickets.into_iter().for_each(|ticket| self.ready.push(ticket));
                 self.pace.found_work();
             }
             Event::NothingLeft if self.running.is_empty() => self.stop(Stop::NoCaseLeft),
@@ -135,10 +158,10 @@ impl Scheduler {
             Event::Ended { case, outcome, runtime } => self.ended(case, outcome, runtime),
             Event::Returned(case) => {
                 if let Some((ticket, host)) = self.running.remove(&case) {
-                    self.hosts.vacate_unused(host, ticket.needs);
+                    self.hosts.vacate(host, ticket.needs);
+                    self.hosts.stall(host);
                     self.breaker.forget(host, case);
-                    self.ready.push_front(ticket);
-                    self.overrun_at.get_or_insert(now + OVERRUN);
+                    self.ready.push(ticket);
                 }
             }
             Event::Learned(others) => self.cutoff.learn(others),
@@ -173,15 +196,26 @@ impl Scheduler {
     }
 
     fn start(&mut self, now: Timestamp) -> Option<Action> {
-        let queue = if self.retries.is_empty() { &mut self.ready } else { &mut self.retries };
-        let ticket = *queue.front()?;
-        let host = self.hosts.room_for(ticket.needs, &self.pace)?;
+        let choice = (self.reservation.ripe(&self.hosts))
+            .or_else(|| placement::choose(&self.ready, &self.hosts, &self.pace));
+        if self.policy.reserves_hosts {
+            self.reservation.observe(choice.map(|(needs, _)| needs), &self.ready, &mut self.hosts);
+        }
+        let Some((needs, host)) = choice else {
+            if let Some(ticket) = self.ready.best().filter(|_| self.running.is_empty()) {
+                self.stop(Stop::Error(format!("case {} fits on no node of this job", ticket.case)));
+            }
+            return None;
+        };
         if let Err(refusal) = self.cutoff.admit(now) {
             self.stop(refusal);
             return None;
         }
-        queue.pop_front();
-        self.hosts.occupy(host, ticket.needs);
+        let ticket = self.ready.pop(needs)?;
+        if !self.retrying.is_empty() {
+            self.retrying.remove(&ticket.case);
+        }
+        self.hosts.occupy(host, needs);
         self.running.insert(ticket.case, (ticket, host));
         if ticket.tests_node {
             self.breaker.watch(host, ticket.case);
@@ -191,8 +225,7 @@ impl Scheduler {
 
     fn wants_work(&self) -> bool {
         self.ready.is_empty()
-            && self.retries.is_empty()
-            && self.hosts.room_for(Needs::ONE_SLOT, &self.pace).is_some()
+            && (self.hosts.free_slots() > 0 || self.hosts.short_queue(&self.pace).is_some())
     }
 
     fn claim(&mut self, now: Timestamp) -> Option<Action> {
@@ -222,7 +255,19 @@ impl Scheduler {
     }
 
     fn release_all_but(&mut self, kept: usize) -> Action {
-        Action::Release(self.ready.drain(kept..).map(|ticket| ticket.case).collect())
+        let mut released = Vec::new();
+        for (place, ticket) in self.ready.drain().into_iter().enumerate() {
+            let is_retry = self.retrying.contains(&ticket.case);
+            if (place < kept || is_retry) && self.stop.is_none() {
+                self.ready.push(ticket);
+            } else if !is_retry {
+                released.push(ticket.case);
+            }
+        }
+        if !released.is_empty() {
+            self.reservation.cancel(&mut self.hosts);
+        }
+        Action::Release(released)
     }
 
     fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) {
@@ -236,11 +281,12 @@ impl Scheduler {
         match outcome {
             Outcome::Failed(_) if ticket.tries > 1 => {
                 let tries = ticket.tries - 1;
-                self.retries.push_back(Ticket { tries, tests_node: false, ..ticket });
+                self.ready.push(Ticket { tries, tests_node: false, ..ticket });
+                self.retrying.insert(case);
             }
             // Another job can take over, unless the case may simply be too long for one.
             Outcome::Interrupted if self.stop != Some(Stop::TimeLimit) => {
-                self.ready.push_front(ticket);
+                self.ready.push(ticket);
             }
             _ => self.decided.push_back(Action::Settle { case, outcome }),
         }
@@ -253,6 +299,7 @@ impl Scheduler {
                 self.decided.push_back(release);
             }
             Some(Verdict::Broken) => {
+                self.reservation.cancel(&mut self.hosts);
                 self.hosts.close(host);
                 if self.hosts.slots() == 0 {
                     self.stop(Stop::FailingAtOnce);

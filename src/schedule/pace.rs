@@ -41,9 +41,9 @@ impl Pace {
     }
 
     /// How many cases a remote host should have waiting.
-    pub fn queue_depth(&self, slots: u32) -> i64 {
+    pub fn queue_depth(&self, slots: u32) -> u32 {
         match self.samples > 0 && self.mean_seconds < LONG_CASE_SECONDS {
-            true => self.cases_in(QUEUE_SECONDS, slots.into()) as i64 + 1,
+            true => self.cases_in(QUEUE_SECONDS, slots.into()).min(LARGEST_BATCH) as u32 + 1,
             false => 0,
         }
     }

@@ -16,11 +16,17 @@ fn at(time: f64) -> Timestamp {
 }
 
 fn ticket(id: u64) -> Ticket {
-    Ticket { case: CaseId(id), needs: Needs::ONE_SLOT, tries: 1, tests_node: true }
+    Ticket {
+        rank: Rank::by_place(id),
+        case: CaseId(id),
+        needs: Needs::ONE_CPU,
+        tries: 1,
+        tests_node: true,
+    }
 }
 
 fn local(slots: &[u32]) -> Vec<Host> {
-    slots.iter().map(|&slots| Host { slots, remote: false }).collect()
+    slots.iter().map(|&slots| Host::with_slots(slots)).collect()
 }
 
 struct Attempt {
@@ -81,11 +87,11 @@ fn run(
 }
 
 fn plain(slots: &[u32]) -> Scheduler {
-    Scheduler::new(local(slots), Cutoff::default())
+    Scheduler::new(local(slots), Cutoff::default(), Policy::FAIR)
 }
 
 fn with_cutoff(deadline: f64) -> Scheduler {
-    Scheduler::new(local(&[1]), Cutoff::at_quantile(0.875, at(deadline), 1))
+    Scheduler::new(local(&[1]), Cutoff::at_quantile(0.875, at(deadline), 1), Policy::FAIR)
 }
 
 #[test]
@@ -156,7 +162,11 @@ fn a_broken_host_is_left_out_and_the_others_go_on() {
 
 #[test]
 fn a_remote_host_has_short_cases_queued_until_it_returns_one() {
-    let mut scheduler = Scheduler::new(vec![Host { slots: 1, remote: true }], Cutoff::default());
+    let mut scheduler = Scheduler::new(
+        vec![Host { remote: true, ..Host::with_slots(1) }],
+        Cutoff::default(),
+        Policy::FAIR,
+    );
     let mut starts_after = |event| {
         scheduler.handle(event, at(0.0));
         let actions = std::iter::from_fn(|| scheduler.next(at(0.0)));
@@ -176,7 +186,7 @@ proptest! {
         slots in prop::collection::vec(1..5u32, 1..4),
         cases in prop::collection::vec((0.001..8.0f64, prop::bool::weighted(0.1)), 0..60),
     ) {
-        let needs = |id: u64| if cases[id as usize].1 { Needs::WHOLE_HOST } else { Needs::ONE_SLOT };
+        let needs = |id: u64| if cases[id as usize].1 { Needs { cpus: slots[0], memory: 0 } } else { Needs::ONE_CPU };
         let tickets = (0..cases.len() as u64).map(|id| Ticket { needs: needs(id), ..ticket(id) });
         let job = run(plain(&slots), tickets, |id, _| (Outcome::Succeeded, cases[id as usize].0));
 
@@ -185,7 +195,7 @@ proptest! {
         prop_assert_eq!(ran, Vec::from_iter(0..cases.len() as u64));
         for one in &job.attempts {
             let beside = |other: &&Attempt| other.host == one.host && (other.start..other.end).contains(&one.start);
-            let width = |other: &Attempt| if cases[other.case as usize].1 { slots[one.host] } else { 1 };
+            let width = |other: &Attempt| if cases[other.case as usize].1 { slots[0] } else { 1 };
             prop_assert!(job.attempts.iter().filter(beside).map(width).sum::<u32>() <= slots[one.host]);
         }
     }

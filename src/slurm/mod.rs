@@ -3,6 +3,7 @@
 mod allocation;
 mod command;
 mod directives;
+mod memory;
 mod options;
 mod partition;
 mod queue;
@@ -16,12 +17,15 @@ use serde::{Deserialize, Serialize};
 
 pub use allocation::{Allocation, Ending};
 pub use directives::Directives;
+pub use memory::memory_on_node;
 pub use options::Options;
 pub use partition::smallest_node_cores;
 pub use queue::{Job, cancel, cancel_pending, jobs_of};
 pub use sbatch::{Sbatch, SubmitError, require_sbatch};
 pub use time_limit::TimeLimit;
 pub use variables::belongs_to_job;
+#[cfg(feature = "mpi")]
+pub use variables::belongs_to_launch;
 
 /// Slurm's number for a job, or for a whole array.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -10,7 +10,14 @@ const OF_A_JOB: &[&str] = &[
     // The node, and the job's share of it.
     "HOST", "HOSTNAME", "TMPDIR", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
     "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK",
-    // An MPI launch. Open MPI's launcher shares its prefix with the site's settings.
+    // What farm tells its own jobs and cases.
+    "FARM_DIR", "FARM_ROUND", "FARM_SIGNALLED", "FARM_SLOT", "METAJOB_ID", "BASH_FUNC_farm%%",
+    "BASH_FUNC_farm_outlive%%", "BASH_FUNC_task.run%%",
+];
+
+/// Open MPI's launcher shares its prefix with the site's settings.
+#[rustfmt::skip]
+const OF_A_LAUNCH: &[&str] = &[
     "PMI_*", "PMIX_*", "OMPI_APP_CTX_NUM_PROCS", "OMPI_ARGV", "OMPI_COMMAND", "OMPI_COMM_WORLD_*",
     "OMPI_FILE_LOCATION", "OMPI_FIRST_RANKS", "OMPI_NUM_APP_CTX", "OMPI_UNIVERSE_SIZE",
     "OMPI_WORLD_*", "OMPI_MCA_ess*", "OMPI_MCA_initial_wdir", "OMPI_MCA_mpi_oversubscribe",
@@ -19,9 +26,6 @@ const OF_A_JOB: &[&str] = &[
     "OMPI_MCA_orte_local_daemon_uri", "OMPI_MCA_orte_num_*",
     "OMPI_MCA_orte_precondition_transports", "OMPI_MCA_orte_top_session_dir", "OMPI_MCA_pmix",
     "OMPI_MCA_shmem_RUNTIME_QUERY_hint",
-    // What farm tells its own jobs and cases.
-    "FARM_DIR", "FARM_ROUND", "FARM_SIGNALLED", "FARM_SLOT", "METAJOB_ID", "BASH_FUNC_farm%%",
-    "BASH_FUNC_farm_outlive%%", "BASH_FUNC_task.run%%",
 ];
 
 /// The site's and the user's own choices, among the names above.
@@ -34,12 +38,20 @@ const SETTINGS: &[&str] = &[
 
 /// Whether the variable describes a node, a job or an MPI launch.
 pub fn belongs_to_job(name: &OsStr) -> bool {
+    is_among(OF_A_JOB, name) || belongs_to_launch(name)
+}
+
+pub fn belongs_to_launch(name: &OsStr) -> bool {
+    is_among(OF_A_LAUNCH, name)
+}
+
+fn is_among(patterns: &[&str], name: &OsStr) -> bool {
     let Some(name) = name.to_str() else { return false };
     let matches = |pattern: &&str| match pattern.strip_suffix('*') {
         Some(prefix) => name.starts_with(prefix),
         None => name == *pattern,
     };
-    OF_A_JOB.iter().any(matches) && !SETTINGS.iter().any(matches)
+    patterns.iter().any(matches) && !SETTINGS.iter().any(matches)
 }
 
 #[cfg(test)]

@@ -10,8 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::files::{if_exists, names_in};
-use super::journal::cannot_write;
+use super::files::{cannot_write, if_exists, names_in};
 use crate::schedule::{End, Want};
 
 /// Enough tokens that few workers contend for each, and few enough to list quickly.
@@ -119,7 +118,8 @@ impl Claims {
     pub fn hand_back(&mut self, places: Range<u64>) -> Result<()> {
         self.handed_back += 1;
         self.last = None;
-        let lane = format!("{}+{}", self.me, self.handed_back);
+        // A dot ends the lane's name.
+        let lane = format!("{}+{}", self.me.replace('.', "_"), self.handed_back);
         touch(&self.dir.join(Token { lane, places, who: self.me.clone() }.name()))
     }
 

@@ -17,9 +17,15 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
         file.sync_data()?;
         fs::rename(&draft, path)
     };
-    write()
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
-        .with_context(|| format!("cannot write {}", path.display()))
+    write().inspect_err(|_| drop(fs::remove_file(&draft))).with_context(|| cannot_write(path))
+}
+
+pub fn append_to(path: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).open(path)
+}
+
+pub fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::files::cannot_write;
 use super::frames;
 pub use super::frames::Scan;
 use crate::case::{CaseId, Outcome, Stop};
@@ -87,10 +88,6 @@ impl Journal {
     pub fn sync(&self) -> Result<()> {
         self.file.sync_data().with_context(|| cannot_write(&self.path))
     }
-}
-
-pub(super) fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
 }
 
 /// Visits the intact records from byte `from` on.

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::journal::cannot_write;
+use super::files::cannot_write;
 use crate::case::CaseId;
 
 const OFFSET_SIZE: u64 = 8;

@@ -2,6 +2,7 @@
 
 pub mod claims;
 pub mod files;
+pub mod forward;
 mod frames;
 pub mod journal;
 pub mod list;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::journal::cannot_write;
+use super::files::cannot_write;
 use crate::case::CaseId;
 
 const MAX_TAG: u64 = 64;

@@ -9,9 +9,9 @@ use anyhow::Result;
 use nix::sys::signal::Signal::{self, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
 use nix::unistd::Pid;
 
-use super::process::{self, Exit, Stage};
+use super::process::{self, Exit, Process, Stage};
 use super::{Report, Worker};
-use crate::case::{Outcome, Stop};
+use crate::case::{CaseId, Failure, Outcome, Stop};
 use crate::store::journal::{Ended, Record};
 use crate::store::output::Stream;
 use crate::time::Timestamp;
@@ -58,7 +58,7 @@ impl Worker {
     }
 
     pub(super) fn halt_at_deadline(&mut self) {
-        if self.setup.opened.deadline.is_some_and(|deadline| Timestamp::now() >= deadline) {
+        if self.setup.deadline.is_some_and(|deadline| Timestamp::now() >= deadline) {
             self.halt(Stop::TimeLimit);
         }
     }
@@ -79,7 +79,7 @@ impl Worker {
 
     fn announce(&mut self, stop: Stop) {
         // The cause may be that the journal cannot be written. The report still gets out.
-        _ = self.records.note(&Record::Halting(Timestamp::now(), stop.clone()));
+        _ = self.setup.recorder.note(&Record::Halting(Timestamp::now(), stop.clone()));
         self.reports.push(Report::Halted(stop));
     }
 
@@ -89,7 +89,7 @@ impl Worker {
             process.stage = Stage::InDoubt { exit, until: exit.at + DOUBT };
             self.review_at = Some(exit.at);
         } else {
-            self.record_end(group, exit);
+            self.conclude(group, exit);
         }
     }
 
@@ -105,17 +105,17 @@ impl Worker {
             match process.stage {
                 Stage::Running => {}
                 // The case may run again as soon as it is reported, so all of it must be gone.
-                Stage::InDoubt { exit, .. } if kill_at.is_some() => {
+                Stage::InDoubt { exit, .. } | Stage::Delivering { exit } if kill_at.is_some() => {
                     if out_of_grace || process.group_is_empty() {
-                        self.record_end(group, exit);
+                        self.conclude(group, exit);
                     }
                 }
                 Stage::InDoubt { exit, until } if now >= until => {
                     if !(exit.looks_terminated() && self.halt_if_job_is_ending(now)) {
-                        self.record_end(group, exit);
+                        self.conclude(group, exit);
                     }
                 }
-                Stage::InDoubt { .. } => {}
+                Stage::InDoubt { .. } | Stage::Delivering { .. } => {}
                 Stage::Leftovers { .. } if out_of_grace || process.group_is_empty() => {
                     self.drain(group);
                     self.processes.remove(&group);
@@ -151,13 +151,53 @@ impl Worker {
     }
 
     fn drain(&mut self, group: Pid) {
-        for stream in Stream::BOTH {
-            _ = (0..MOST_FINAL_READS).all(|_| self.capture(group, stream));
+        for pipe in 0..self.processes.get(&group).map_or(0, Process::pipe_count) {
+            _ = (0..MOST_FINAL_READS).all(|_| self.capture(group, pipe));
         }
     }
 
-    fn record_end(&mut self, group: Pid, exit: Exit) {
+    /// Records the end, unless there is data to forward first.
+    fn conclude(&mut self, group: Pid, exit: Exit) {
         self.drain(group);
+        let Some(process) = self.processes.get_mut(&group) else { return };
+        match process.forwards.take() {
+            _ if exit.outcome != Outcome::Succeeded || self.halt.is_some() => {
+                self.record_end(group, exit)
+            }
+            Err(error) => self.fail_forwarding(group, exit, &format!("{error:#}")),
+            Ok(parts) if parts.iter().all(Vec::is_empty) => self.record_end(group, exit),
+            Ok(parts) => {
+                process.stage = Stage::Delivering { exit };
+                self.reports.push(Report::Forward(process.start.case, parts));
+            }
+        }
+    }
+
+    pub(super) fn delivered(&mut self, case: CaseId, result: Result<(), String>) {
+        let waiting = self.processes.values().find_map(|process| match process.stage {
+            Stage::Delivering { exit } if process.start.case == case => Some((process.group, exit)),
+            _ => None,
+        });
+        match (waiting, result) {
+            (Some((group, exit)), Ok(())) => self.record_end(group, exit),
+            (Some((group, exit)), Err(cause)) => self.fail_forwarding(group, exit, &cause),
+            (None, _) => {}
+        }
+    }
+
+    fn fail_forwarding(&mut self, group: Pid, exit: Exit, cause: &str) {
+        let Some(process) = self.processes.get_mut(&group) else { return };
+        let line = format!("farm: {cause}\n");
+        process.note_stderr(line.as_bytes());
+        if let Err(error) =
+            self.setup.recorder.capture(process.start.case, Stream::Stderr, line.as_bytes())
+        {
+            self.fail(&error);
+        }
+        self.record_end(group, Exit { outcome: Outcome::Failed(Failure::Forwarding), ..exit });
+    }
+
+    fn record_end(&mut self, group: Pid, exit: Exit) {
         let Some(mut process) = self.processes.remove(&group) else { return };
         // Even exit code 0 proves nothing once the case has been told to stop.
         let mut outcome = if self.halt.is_some() { Outcome::Interrupted } else { exit.outcome };
@@ -168,12 +208,13 @@ impl Worker {
             outcome,
             cpu_micros: exit.cpu_micros,
             peak_memory_kib: exit.peak_memory_kib,
-            output_to: self.records.output_position(),
+            output_to: self.setup.recorder.output_position(),
             stderr_tail: if failed { process.stderr_tail() } else { String::new() },
         };
         let (case, slot, runtime) = (ended.start.case, ended.start.slot, ended.runtime());
         let released = self.guardian.release(slot);
-        if let Err(error) = released.and_then(|()| self.records.note(&Record::Ended(ended))) {
+        if let Err(error) = released.and_then(|()| self.setup.recorder.note(&Record::Ended(ended)))
+        {
             outcome = Outcome::Interrupted;
             self.fail(&error);
         }

@@ -22,12 +22,16 @@ impl Environment {
         self.0.insert(name.into(), value.as_ref().into());
     }
 
-    pub fn remove(&mut self, name: &str) {
-        self.0.remove(OsStr::new(name));
+    pub fn remove(&mut self, name: impl AsRef<OsStr>) {
+        self.0.remove(name.as_ref());
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
+        self.0.iter()
     }
 
     pub(super) fn entries(&self) -> Vec<CString> {
-        self.0.iter().map(|(name, value)| entry(name, value)).collect()
+        self.iter().map(|(name, value)| entry(name, value)).collect()
     }
 }
 

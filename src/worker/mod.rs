@@ -1,7 +1,9 @@
 //! Runs cases in the slots of one node: a single event loop that sleeps when nothing happens.
 
+pub mod affinity;
 mod ending;
 mod environment;
+mod forwards;
 mod guardian;
 mod plain;
 mod process;
@@ -20,11 +22,13 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::Pid;
 
 pub use self::environment::Environment;
+pub use self::guardian::Guardian;
 pub use self::plain::is_executable;
-pub use self::protocol::{Assignment, Order, Report, Setup};
+pub use self::protocol::{Assignment, Command, Order, Report, Setup, Variables};
+pub use self::records::{Recorder, Records};
 pub use self::signals::Signals;
 pub use self::spawn::case_dir;
-use self::{ending::Halt, guardian::Guardian, process::Process, records::Records, spawn::Spawner};
+use self::{ending::Halt, forwards::Forwards, process::Process, spawn::Spawner};
 use crate::case::Stop;
 use crate::store::journal::{Record, Started};
 use crate::store::output::Stream;
@@ -34,12 +38,11 @@ use crate::time::Timestamp;
 const QUEUE_PATIENCE: Duration = Duration::from_secs(1);
 /// A pipe's usual capacity.
 const READ_SIZE: usize = 1 << 16;
-/// Pipes have their process group and stream as their key, and no group is zero.
+/// Pipes have their process group and number as their key, and no group is zero.
 const SIGNALS_KEY: u64 = 0;
 
 pub struct Worker {
     setup: Setup,
-    records: Records,
     spawner: Spawner,
     guardian: Guardian,
     signals: Signals,
@@ -59,12 +62,11 @@ pub struct Worker {
 
 impl Worker {
     pub fn open(setup: Setup, signals: Signals) -> Result<Self> {
-        let slots = setup.opened.slots;
+        let slots = setup.slots;
         allow_open_files(2 * u64::from(slots) + 256)?;
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         epoll.add(&signals, EpollEvent::new(EpollFlags::EPOLLIN, SIGNALS_KEY))?;
         Ok(Self {
-            records: Records::create(&setup.journal, &setup.output, setup.opened.clone())?,
             spawner: Spawner::new(&setup)?,
             guardian: Guardian::start(slots)?,
             setup,
@@ -86,6 +88,7 @@ impl Worker {
         match order {
             Order::Run(assignment) => self.queue.push_back((assignment, Timestamp::now())),
             Order::Halt(stop) => self.halt(stop),
+            Order::Delivered(case, result) => self.delivered(case, result),
         }
     }
 
@@ -102,8 +105,8 @@ impl Worker {
         while !self.processes.is_empty() {
             self.turn(None);
         }
-        self.records.note(&Record::Closed(Timestamp::now(), stop.clone()))?;
-        self.records.sync()
+        self.setup.recorder.note(&Record::Closed(Timestamp::now(), stop.clone()))?;
+        self.setup.recorder.sync()
     }
 
     fn try_turn(&mut self, wake_at: Option<Timestamp>) -> Result<()> {
@@ -120,7 +123,7 @@ impl Worker {
             if key == SIGNALS_KEY {
                 self.take_signals()?;
             } else {
-                self.capture(Pid::from_raw((key >> 1) as i32), Stream::BOTH[key as usize & 1]);
+                self.capture(Pid::from_raw((key >> 32) as i32), key as u32 as usize);
             }
         }
 
@@ -128,8 +131,8 @@ impl Worker {
         if self.review_at.take_if(|at| now >= *at).is_some() {
             self.review(now);
         }
-        if self.records.sync_at.is_some_and(|at| now >= at) {
-            self.records.sync()?;
+        if self.setup.recorder.sync_at().is_some_and(|at| now >= at) {
+            self.setup.recorder.sync()?;
         }
         Ok(())
     }
@@ -138,9 +141,10 @@ impl Worker {
         if !self.reports.is_empty() {
             return EpollTimeout::ZERO;
         }
-        let deadline = self.setup.opened.deadline.filter(|_| self.halt.is_none());
+        let deadline = self.setup.deadline.filter(|_| self.halt.is_none());
         let queue_stale_at = self.queue.front().map(|(_, since)| *since + QUEUE_PATIENCE);
-        let timers = [wake_at, deadline, queue_stale_at, self.review_at, self.records.sync_at];
+        let timers =
+            [wake_at, deadline, queue_stale_at, self.review_at, self.setup.recorder.sync_at()];
         timers.into_iter().flatten().min().map_or(EpollTimeout::NONE, |at| {
             let millis = (at - Timestamp::now()).as_micros().div_ceil(1000);
             // The kernel may oversleep by a thousandth, which on days would miss the deadline.
@@ -169,20 +173,22 @@ impl Worker {
     }
 
     fn start(&mut self, assignment: &Assignment, slot: u32) -> Result<()> {
-        let (readers, writers) = process::pipes()?;
-        let output_from = self.records.output_position();
+        let (readers, writers) =
+            process::pipes(Stream::BOTH.len() + assignment.pipe_forwards.len())?;
+        let output_from = self.setup.recorder.output_position();
         let start = Started { case: assignment.case, at: Timestamp::now(), slot, output_from };
+        self.setup.recorder.introduce(assignment)?;
         // On record first, in case the first thing it does is take the worker down.
-        self.records.note(&Record::Started(start))?;
+        self.setup.recorder.note(&Record::Started(start))?;
         let group = self.spawner.spawn(assignment, slot, writers)?;
 
         let watched = self.guardian.guard(slot, group).and_then(|()| {
-            readers.iter().zip(Stream::BOTH).try_for_each(|(pipe, stream)| {
-                let key = (group.as_raw() as u64) << 1 | stream as u64;
+            readers.iter().zip(0..).try_for_each(|(pipe, number)| {
+                let key = (group.as_raw() as u64) << 32 | number;
                 Ok(self.epoll.add(pipe, EpollEvent::new(EpollFlags::EPOLLIN, key))?)
             })
         });
-        self.processes.insert(group, Process::new(group, start, readers));
+        self.processes.insert(group, Process::new(group, start, readers, Forwards::of(assignment)));
         if let Err(error) = watched {
             self.fail(&error);
         }
@@ -190,10 +196,12 @@ impl Worker {
     }
 
     /// Moves one read's worth of output to the file, and says whether there may be more.
-    fn capture(&mut self, group: Pid, stream: Stream) -> bool {
+    fn capture(&mut self, group: Pid, pipe: usize) -> bool {
         let Some(process) = self.processes.get_mut(&group) else { return false };
-        let Some(bytes) = process.read(stream, &mut self.buffer) else { return false };
-        if let Err(error) = self.records.capture(process.start.case, stream, bytes) {
+        let Some(bytes) = process.read(pipe, &mut self.buffer) else { return false };
+        if let Some(stream) = Stream::BOTH.get(pipe)
+            && let Err(error) = self.setup.recorder.capture(process.start.case, *stream, bytes)
+        {
             self.fail(&error);
         }
         true

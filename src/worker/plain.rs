@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
-use super::Environment;
+use super::{Command, Environment};
 
 /// Bash's builtins and keywords that are spelt with plain characters.
 const BASH_WORDS: &str = ". : alias bg bind break builtin caller case cd command compgen complete \
@@ -32,8 +32,19 @@ impl PlainLines {
         Self { environment, bash_has_startup, programs: HashMap::new() }
     }
 
-    /// The program and its words, unless the line needs bash.
-    pub fn split<'a>(&mut self, line: &'a str) -> Option<(PathBuf, Vec<&'a str>)> {
+    /// The program and its words, unless the command needs bash.
+    pub fn resolve<'a>(&mut self, command: &'a Command) -> Option<(PathBuf, Vec<&'a str>)> {
+        match command {
+            Command::Line(line) => self.split(line),
+            Command::Words(words) => {
+                let name = words.first()?;
+                let program = if name.contains('/') { name.into() } else { self.look_up(name)? };
+                Some((program, words.iter().map(String::as_str).collect()))
+            }
+        }
+    }
+
+    fn split<'a>(&mut self, line: &'a str) -> Option<(PathBuf, Vec<&'a str>)> {
         let is_plain = |c: u8| c.is_ascii_alphanumeric() || b" \t_-+./:,=@%".contains(&c);
         if self.bash_has_startup || !line.bytes().all(is_plain) {
             return None;

@@ -12,6 +12,7 @@ use nix::libc;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, pipe2};
 
+use super::forwards::Forwards;
 use crate::case::{Failure, Outcome};
 use crate::store::journal::Started;
 use crate::store::output::Stream;
@@ -24,7 +25,9 @@ pub struct Process {
     pub group: Pid,
     pub start: Started,
     pub stage: Stage,
-    pipes: [Option<File>; 2],
+    /// Stdout, stderr, and then the forwarding pipes.
+    pipes: Vec<Option<File>>,
+    pub forwards: Forwards,
     stderr_tail: Vec<u8>,
 }
 
@@ -36,6 +39,10 @@ pub enum Stage {
         exit: Exit,
         until: Timestamp,
     },
+    /// It has succeeded, if the leader can write what it forwarded.
+    Delivering {
+        exit: Exit,
+    },
     /// The attempt is on record, and has left processes behind. They get `signal` at `at`.
     Leftovers {
         signal: Signal,
@@ -43,26 +50,29 @@ pub enum Stage {
     },
 }
 
-/// The reading and the writing ends, for stdout and stderr.
-pub fn pipes() -> Result<([File; 2], [OwnedFd; 2])> {
-    let pipe = || -> nix::Result<_> {
+/// The reading and the writing ends of so many pipes.
+pub fn pipes(count: usize) -> Result<(Vec<File>, Vec<OwnedFd>)> {
+    let pipe = |_| -> nix::Result<_> {
         let (reader, writer) = pipe2(OFlag::O_CLOEXEC)?;
         fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         Ok((File::from(reader), writer))
     };
-    let (out, err) = pipe().and_then(|out| Ok((out, pipe()?))).context("cannot open a pipe")?;
-    Ok(([out.0, err.0], [out.1, err.1]))
+    (0..count).map(pipe).collect::<nix::Result<_>>().context("cannot open a pipe")
 }
 
 impl Process {
-    pub fn new(group: Pid, start: Started, pipes: [File; 2]) -> Self {
-        let (stage, pipes) = (Stage::Running, pipes.map(Some));
-        Self { group, start, stage, pipes, stderr_tail: Vec::new() }
+    pub fn new(group: Pid, start: Started, pipes: Vec<File>, forwards: Forwards) -> Self {
+        let (stage, pipes) = (Stage::Running, pipes.into_iter().map(Some).collect());
+        Self { group, start, stage, pipes, forwards, stderr_tail: Vec::new() }
     }
 
-    /// What the stream has ready, if anything. The pipe is closed at its end.
-    pub fn read<'a>(&mut self, stream: Stream, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
-        let pipe = &mut self.pipes[stream as usize];
+    pub fn pipe_count(&self) -> usize {
+        self.pipes.len()
+    }
+
+    /// What a pipe has ready, if anything. It is closed at its end.
+    pub fn read<'a>(&mut self, number: usize, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+        let pipe = self.pipes.get_mut(number)?;
         let bytes = match pipe.as_mut()?.read(buffer) {
             Ok(length @ 1..) => &buffer[..length],
             Err(error) if error.kind() == ErrorKind::WouldBlock => return None,
@@ -71,11 +81,17 @@ impl Process {
                 return None;
             }
         };
-        if stream == Stream::Stderr {
-            self.stderr_tail.extend(&bytes[bytes.len().saturating_sub(STDERR_TAIL)..]);
-            self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL));
+        match Stream::BOTH.get(number) {
+            Some(Stream::Stdout) => {}
+            Some(Stream::Stderr) => self.note_stderr(bytes),
+            None => self.forwards.collect(number - Stream::BOTH.len(), bytes),
         }
         Some(bytes)
+    }
+
+    pub fn note_stderr(&mut self, bytes: &[u8]) {
+        self.stderr_tail.extend(&bytes[bytes.len().saturating_sub(STDERR_TAIL)..]);
+        self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL));
     }
 
     /// The last lines, without a first one that may be cut.

@@ -5,30 +5,67 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Environment;
+use super::{Environment, Recorder};
 use crate::case::{CaseId, Outcome, Stop};
-use crate::store::journal::Opened;
+use crate::time::Timestamp;
 
 pub struct Setup {
-    /// The journal's first record, which also gives the slots and the deadline.
-    pub opened: Opened,
-    pub journal: PathBuf,
-    pub output: PathBuf,
-    pub farm_dir: PathBuf,
+    pub slots: u32,
+    /// When to end whatever is running.
+    pub deadline: Option<Timestamp>,
+    pub recorder: Box<dyn Recorder>,
+    /// Where cases run: in it, or with `case_dirs` each in a folder of its own below it.
+    pub dir: PathBuf,
     pub case_dirs: bool,
     pub environment: Environment,
-    /// One for each slot.
-    pub metajob_ids: Vec<String>,
+    /// What the cases in each slot see besides. Slots beyond these add nothing.
+    pub slot_variables: Vec<Variables>,
     /// The time between TERM and KILL.
     pub grace: Duration,
     /// Asks whether the job is being ended, and why.
     pub job_ending: Box<dyn Fn() -> Option<Stop>>,
 }
 
+pub type Variables = Vec<(String, String)>;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Assignment {
     pub case: CaseId,
-    pub command: String,
+    pub command: Command,
+    pub variables: Variables,
+    /// Variables that are each to name a pipe, whose data is forwarded.
+    pub pipe_forwards: Vec<String>,
+    /// Files to forward, and delete, when the case has ended.
+    pub file_forwards: Vec<PathBuf>,
+    /// The CPUs to pin it to, if any.
+    pub cpus: Vec<usize>,
+    /// In megabytes.
+    pub memory_limit: Option<u32>,
+    /// Whatever the worker's [`Recorder`] needs to know.
+    pub label: Vec<u8>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Command {
+    /// For bash.
+    Line(String),
+    /// A program and its arguments, which no shell reads.
+    Words(Vec<String>),
+}
+
+impl Assignment {
+    pub fn new(case: CaseId, command: Command, variables: Variables) -> Self {
+        Self {
+            case,
+            command,
+            variables,
+            pipe_forwards: Vec::new(),
+            file_forwards: Vec::new(),
+            cpus: Vec::new(),
+            memory_limit: None,
+            label: Vec::new(),
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -36,12 +73,20 @@ pub enum Order {
     Run(Assignment),
     /// End the running cases, and start no more.
     Halt(Stop),
+    /// Answers [`Report::Forward`], with the cause if the data could not be written.
+    Delivered(CaseId, Result<(), String>),
 }
 
 /// Each assignment is answered by one `Ended` or `Returned`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
-    Ended { case: CaseId, outcome: Outcome, runtime: Duration },
+    Ended {
+        case: CaseId,
+        outcome: Outcome,
+        runtime: Duration,
+    },
     Returned(CaseId),
+    /// The data of a case's pipes and then its files. It has not succeeded until that is written.
+    Forward(CaseId, Vec<Vec<u8>>),
     Halted(Stop),
 }

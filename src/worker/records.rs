@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::Assignment;
 use crate::case::CaseId;
 use crate::store::journal::{Journal, Opened, Record};
 use crate::store::output::{Output, Stream};
@@ -14,11 +15,37 @@ use crate::time::Timestamp;
 /// near a hundred cases a second.
 const SYNC_INTERVAL: Duration = Duration::from_secs(5);
 
+/// Where a worker's attempts and their output go.
+pub trait Recorder {
+    /// Comes just before the attempt's [`Record::Started`].
+    fn introduce(&mut self, _assignment: &Assignment) -> Result<()> {
+        Ok(())
+    }
+
+    fn note(&mut self, record: &Record) -> Result<()>;
+
+    fn capture(&mut self, case: CaseId, stream: Stream, bytes: &[u8]) -> Result<()>;
+
+    fn output_position(&self) -> u64 {
+        0
+    }
+
+    /// When `sync` is due.
+    fn sync_at(&self) -> Option<Timestamp> {
+        None
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A farm's recorder.
 pub struct Records {
     journal: Journal,
     output: Output,
     /// Unset while all is on disk, so that an idle worker sleeps.
-    pub sync_at: Option<Timestamp>,
+    sync_at: Option<Timestamp>,
 }
 
 impl Records {
@@ -29,28 +56,34 @@ impl Records {
         Ok(records)
     }
 
-    pub fn note(&mut self, record: &Record) -> Result<()> {
+    fn touch(&mut self) {
+        self.sync_at.get_or_insert_with(|| Timestamp::now() + SYNC_INTERVAL);
+    }
+}
+
+impl Recorder for Records {
+    fn note(&mut self, record: &Record) -> Result<()> {
         self.touch();
         self.journal.append(record)
     }
 
-    pub fn capture(&mut self, case: CaseId, stream: Stream, bytes: &[u8]) -> Result<()> {
+    fn capture(&mut self, case: CaseId, stream: Stream, bytes: &[u8]) -> Result<()> {
         self.touch();
         self.output.append(case, stream, bytes)
     }
 
-    pub fn output_position(&self) -> u64 {
+    fn output_position(&self) -> u64 {
         self.output.position()
     }
 
-    pub fn sync(&mut self) -> Result<()> {
+    fn sync_at(&self) -> Option<Timestamp> {
+        self.sync_at
+    }
+
+    fn sync(&mut self) -> Result<()> {
         self.sync_at = None;
         // Output first, since the journal points into it.
         self.output.sync()?;
         self.journal.sync()
-    }
-
-    fn touch(&mut self) {
-        self.sync_at.get_or_insert_with(|| Timestamp::now() + SYNC_INTERVAL);
     }
 }

@@ -2,32 +2,35 @@
 
 use std::ffi::{CStr, CString};
 use std::fs::{self, File};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc::{STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO};
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::Pid;
 
+use super::affinity::Pin;
 use super::environment::entry;
 use super::plain::PlainLines;
-use super::{Assignment, Setup};
+use super::{Assignment, Command, Setup, Variables};
 use crate::case::CaseId;
 use crate::store::files::if_new;
 
 const BASH: &str = "/bin/bash";
-const PER_CASE_VARIABLES: [&str; 5] = ["ID", "COMM", "FARM_SLOT", "METAJOB_ID", "PWD"];
+/// Runs its arguments as they are.
+const EXECUTE: &str = r#"exec -- "$@""#;
 
 pub fn case_dir(farm_dir: &Path, case: CaseId) -> PathBuf {
     farm_dir.join(format!("RUN{case}"))
 }
 
 pub struct Spawner {
-    farm_dir: PathBuf,
+    dir: PathBuf,
     case_dirs: bool,
-    metajob_ids: Vec<String>,
+    slot_variables: Vec<Variables>,
     environment: Vec<CString>,
     plain: PlainLines,
     attributes: PosixSpawnAttr,
@@ -36,68 +39,100 @@ pub struct Spawner {
 
 impl Spawner {
     pub fn new(setup: &Setup) -> Result<Self> {
-        let mut environment = setup.environment.clone();
-        PER_CASE_VARIABLES.iter().for_each(|name| environment.remove(name));
-        environment.set("FARM_DIR", &setup.farm_dir);
-        enter(&setup.farm_dir)?;
+        enter(&setup.dir)?;
         Ok(Self {
-            farm_dir: setup.farm_dir.clone(),
+            dir: setup.dir.clone(),
             case_dirs: setup.case_dirs,
-            metajob_ids: setup.metajob_ids.clone(),
-            environment: environment.entries(),
-            plain: PlainLines::new(environment),
+            slot_variables: setup.slot_variables.clone(),
+            environment: setup.environment.entries(),
+            plain: PlainLines::new(setup.environment.clone()),
             attributes: attributes()?,
             nothing: File::open("/dev/null")?,
         })
     }
 
-    /// The process leads a group of its own, and writes to `stdout` and `stderr`.
+    /// The process leads a group of its own. `pipes` become its descriptors from 1 up.
     pub fn spawn(
         &mut self,
-        Assignment { case, command }: &Assignment,
+        assignment: &Assignment,
         slot: u32,
-        [stdout, stderr]: [OwnedFd; 2],
+        pipes: Vec<OwnedFd>,
     ) -> Result<Pid> {
-        let dir = self.enter_dir_of(*case)?;
-        let own = [
-            entry("ID", case.to_string()),
-            entry("COMM", command),
-            entry("FARM_SLOT", slot.to_string()),
-            entry("METAJOB_ID", &self.metajob_ids[slot as usize]),
-            entry("PWD", dir),
-        ];
-        let environment: Vec<&CStr> = self.environment.iter().chain(&own).map(|e| &**e).collect();
+        let own = self.variables(assignment, slot, &self.enter_dir_of(assignment.case)?);
+        let inherited =
+            self.environment.iter().filter(|old| !own.iter().any(|new| same_name(new, old)));
+        let environment: Vec<&CStr> = inherited.chain(&own).map(CString::as_c_str).collect();
 
+        let pipes = above_their_targets(pipes)?;
         let mut actions = PosixSpawnFileActions::init()?;
         actions.add_dup2(self.nothing.as_raw_fd(), STDIN_FILENO)?;
-        actions.add_dup2(stdout.as_raw_fd(), STDOUT_FILENO)?;
-        actions.add_dup2(stderr.as_raw_fd(), STDERR_FILENO)?;
+        for (pipe, target) in pipes.iter().zip(STDOUT_FILENO..) {
+            actions.add_dup2(pipe.as_raw_fd(), target)?;
+        }
         let execute = |program: &Path, words: &[&str]| -> Result<Pid> {
             let words: Vec<_> = words.iter().map(|w| CString::new(*w)).collect::<Result<_, _>>()?;
             Ok(posix_spawn(program, &actions, &self.attributes, &words, &environment)?)
         };
 
+        let _pin = Pin::to(&assignment.cpus)?;
         // Where that fails, bash has the answer: a message and an exit code, or, for a script
         // without a shebang, running it.
-        if let Some((program, words)) = self.plain.split(command)
+        if assignment.memory_limit.is_none()
+            && let Some((program, words)) = self.plain.resolve(&assignment.command)
             && let Ok(pid) = execute(&program, &words)
         {
             return Ok(pid);
         }
-        execute(Path::new(BASH), &["bash", "-c", "--", command])
-            .with_context(|| format!("cannot start {BASH} for case {case}"))
+        let (script, arguments) = match &assignment.command {
+            Command::Line(line) => (line.as_str(), &[][..]),
+            Command::Words(words) => (EXECUTE, &words[..]),
+        };
+        let limit =
+            assignment.memory_limit.map(|mb| format!("ulimit -v {}; ", u64::from(mb) << 10));
+        let script = limit.unwrap_or_default() + script;
+        let mut words = vec!["bash", "-c", "--", &script, "bash"];
+        words.extend(arguments.iter().map(String::as_str));
+        execute(Path::new(BASH), &words)
+            .with_context(|| format!("cannot start {BASH} for case {}", assignment.case))
+    }
+
+    fn variables(&self, assignment: &Assignment, slot: u32, dir: &Path) -> Vec<CString> {
+        let of_slot = self.slot_variables.get(slot as usize).into_iter().flatten();
+        let given = of_slot.chain(&assignment.variables).map(|(name, value)| entry(name, value));
+        let pipes = assignment.pipe_forwards.iter().zip(STDERR_FILENO + 1..);
+        let pipes = pipes.map(|(name, number)| entry(name, number.to_string()));
+        given.chain(pipes).chain([entry("PWD", dir)]).collect()
     }
 
     /// The worker moves there itself, as the C library of older clusters cannot move the child.
     fn enter_dir_of(&self, case: CaseId) -> Result<PathBuf> {
         if !self.case_dirs {
-            return Ok(self.farm_dir.clone());
+            return Ok(self.dir.clone());
         }
-        let dir = case_dir(&self.farm_dir, case);
+        let dir = case_dir(&self.dir, case);
         if_new(fs::create_dir(&dir)).with_context(|| format!("cannot create {}", dir.display()))?;
         enter(&dir)?;
         Ok(dir)
     }
+}
+
+fn same_name(one: &CStr, other: &CStr) -> bool {
+    let pairs = one.to_bytes().iter().zip(other.to_bytes());
+    pairs.take_while(|(a, b)| a == b).any(|(byte, _)| *byte == b'=')
+}
+
+/// Moves pipes out of the way of the low numbers that they get, which `sh` needs to be one digit.
+fn above_their_targets(pipes: Vec<OwnedFd>) -> Result<Vec<OwnedFd>> {
+    let lowest = STDOUT_FILENO + pipes.len() as i32;
+    let lift = |pipe: OwnedFd| {
+        if pipe.as_raw_fd() >= lowest {
+            return Ok(pipe);
+        }
+        let copy = fcntl(&pipe, FcntlArg::F_DUPFD_CLOEXEC(lowest))?;
+        // SAFETY: the descriptor is new, and nothing else has it.
+        Ok(unsafe { OwnedFd::from_raw_fd(copy) })
+    };
+    pipes.into_iter().map(lift).collect()
 }
 
 fn enter(dir: &Path) -> Result<()> {

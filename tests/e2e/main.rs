@@ -21,3 +21,4 @@ mod support;
 mod table_edits;
 mod test_cluster;
 mod whole_node;
+mod workflow;

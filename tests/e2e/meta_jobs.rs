@@ -113,3 +113,14 @@ fn a_bad_stretch_at_the_top_of_the_table_is_not_a_broken_node() {
 
     assert_eq!(farm.counts(), Counts::succeeded(50).failed(50));
 }
+
+#[test]
+fn cases_batched_behind_a_slow_one_are_handed_back_and_run_in_the_same_round() {
+    let mut table = times(300, "true");
+    table[40] = "sleep 4";
+    let farm = TestFarm::on_slurm(table).with_config("case_dirs = false");
+
+    farm.finish("submit 1");
+
+    assert_eq!(farm.counts(), Counts::succeeded(300));
+}

@@ -15,7 +15,7 @@ use crate::lifecycle::standing::Standing;
 
 #[derive(Serialize)]
 struct Status<'a> {
-    cases: Counts,
+    cases: Cases,
     rounds: u32,
     /// `null` when Slurm does not answer.
     live: Option<bool>,
@@ -27,6 +27,15 @@ struct Status<'a> {
     failures: Option<Vec<Failures>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rows: Option<Rows<'a>>,
+}
+
+#[derive(Serialize)]
+struct Cases {
+    #[serde(flatten)]
+    counts: Counts,
+    /// Of the pending ones, in a DAG.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    blocked: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -56,9 +65,12 @@ impl Serialize for Rows<'_> {
 
 pub fn print(standing: &Standing, args: &Args) -> Result<()> {
     let groups = args.failed.then(|| failures::group(&standing.ledger)).transpose()?;
-    let rows = args.all.then(|| rows(&standing.ledger)).transpose()?;
+    let rows = args.all.then(|| rows(standing)).transpose()?;
     let status = Status {
-        cases: standing.counts,
+        cases: Cases {
+            counts: standing.counts,
+            blocked: standing.ledger.table.name(0).map(|_| standing.blocked.len()),
+        },
         rounds: standing.round().map_or(0, |round| round.number.0),
         live: standing.activity.unknown.is_none().then(|| !standing.activity.is_over()),
         complete: standing.is_complete(),

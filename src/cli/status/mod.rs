@@ -13,7 +13,7 @@ use crate::farm::ledger::Counts;
 use crate::farm::round::{Mark, Role};
 use crate::lifecycle::standing::Standing;
 use crate::time::Rounded;
-use crate::words::{count, ranges};
+use crate::words::count;
 
 const MOST_GROUPS: usize = 10;
 const STDERR_LINES: usize = 8;
@@ -39,7 +39,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         return json::print(&standing, args);
     }
     if args.all {
-        rows::print(&standing.ledger)?;
+        rows::print(&standing)?;
     }
     if args.failed {
         return print_with_failures(&standing);
@@ -56,14 +56,19 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
 
 pub fn print_with_failures(standing: &Standing) -> Result<()> {
     print_summary(standing)?;
+    let table = &standing.ledger.table;
     let groups = failures::group(&standing.ledger)?;
     for group in groups.iter().take(MOST_GROUPS) {
         print_group(standing, group)?;
     }
     if let Some(rest @ [_, ..]) = groups.get(MOST_GROUPS..) {
         let cases: Vec<_> = rest.iter().flat_map(|group| group.cases.iter().copied()).collect();
-        let (many, causes) = (count(cases.len(), "case"), count(rest.len(), "other cause"));
-        say!("\n{many} failed of {causes}: {}", ranges(&cases));
+        let (many, causes) = (count(cases.len(), table.noun()), count(rest.len(), "other cause"));
+        say!("\n{many} failed of {causes}: {}", table.list(&cases));
+    }
+    if !standing.blocked.is_empty() {
+        let ids: Vec<_> = standing.blocked.iter().map(|task| table.get(*task).id).collect();
+        say!("\n{} blocked, and not yet run: {}", count(ids.len(), "task"), table.list(&ids));
     }
     print_next(standing)
 }
@@ -82,11 +87,15 @@ fn warn_of_damage(standing: &Standing) {
 
 fn print_summary(standing: &Standing) -> Result<()> {
     let Counts { total, succeeded, failed, running, pending } = standing.counts;
+    let blocked = match standing.blocked.len() {
+        0 => String::new(),
+        tasks => format!(" ({} blocked)", HumanCount(tasks as u64)),
+    };
     let percent = 100 * succeeded / total.max(1);
     let [total, succeeded, failed, running, pending] =
         [total, succeeded, failed, running, pending].map(HumanCount);
     say!(
-        "Cases   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending"
+        "Cases   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending{blocked}"
     );
     let Some(round) = standing.round() else {
         say!("Round   none yet");
@@ -121,7 +130,8 @@ fn print_summary(standing: &Standing) -> Result<()> {
     }
     if standing.table_was_edited() {
         say!(
-            "Table   table.dat was saved after this round began; edits count from the next one you start"
+            "Edited  {} was saved after this round began; that counts from the next one you start",
+            round.plan.config.listing_path().display()
         );
     }
     Ok(())
@@ -161,18 +171,23 @@ fn describe_rate(per_second: f64) -> String {
 }
 
 fn print_group(standing: &Standing, Group { failure, cases, stderr }: &Group) -> Result<()> {
-    say!("\n{} failed with {failure}: {}", count(cases.len(), "case"), ranges(cases));
     let table = &standing.ledger.table;
+    say!("\n{} failed with {failure}: {}", count(cases.len(), table.noun()), table.list(cases));
     let command = table.index_of(cases[0]).map_or("", |index| table.get(index).command);
     let shown: String = command.chars().take(COMMAND_WIDTH).collect();
-    say!("  case {}: {}{}", cases[0], printable(&shown), if shown == command { "" } else { "..." });
+    say!(
+        "  {}: {}{}",
+        table.describe(&cases[..1]),
+        printable(&shown),
+        if shown == command { "" } else { "..." }
+    );
     // A progress bar redraws its line after a carriage return.
     let lines: Vec<_> = stderr.lines().filter_map(|line| line.rsplit('\r').next()).collect();
     for line in &lines[lines.len().saturating_sub(STDERR_LINES)..] {
         say!("  | {}", printable(line));
     }
     if lines.is_empty() {
-        say!("  (nothing on stderr; `farm log {}` shows its stdout)", cases[0]);
+        say!("  (nothing on stderr; `farm log {}` shows its stdout)", table.list(&cases[..1]));
     }
     Ok(())
 }

@@ -7,11 +7,14 @@ use serde::Serialize;
 
 use crate::case::{CaseId, Outcome};
 use crate::cli::messages::printable;
-use crate::farm::ledger::{Ledger, State};
+use crate::farm::ledger::State;
+use crate::lifecycle::standing::Standing;
 
 #[derive(Serialize)]
 pub struct Row<'a> {
     id: CaseId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
     state: &'static str,
     attempts: u16,
     exit_code: Option<i32>,
@@ -22,7 +25,7 @@ pub struct Row<'a> {
 }
 
 /// In the table's order, and made one at a time since there may be millions.
-pub fn rows(ledger: &Ledger) -> Result<impl Iterator<Item = Row<'_>>> {
+pub fn rows(Standing { ledger, blocked, .. }: &Standing) -> Result<impl Iterator<Item = Row<'_>>> {
     let mut endings = vec![None; ledger.table.len()];
     ledger.visit_endings(
         |state| state != State::Running,
@@ -37,7 +40,12 @@ pub fn rows(ledger: &Ledger) -> Result<impl Iterator<Item = Row<'_>>> {
         let opened = ledger.deciding_attempt(index).and_then(|(worker, _)| worker.opened.as_ref());
         Row {
             id: case.id,
-            state: ledger.state(index).name(),
+            name: ledger.table.name(index),
+            state: if blocked.binary_search(&index).is_ok() {
+                "blocked"
+            } else {
+                ledger.state(index).name()
+            },
             attempts: ledger.attempts(index),
             exit_code,
             signal,
@@ -48,10 +56,12 @@ pub fn rows(ledger: &Ledger) -> Result<impl Iterator<Item = Row<'_>>> {
     }))
 }
 
-pub fn print(ledger: &Ledger) -> Result<()> {
+pub fn print(standing: &Standing) -> Result<()> {
     let mut out = BufWriter::new(stdout().lock());
     writeln!(out, "      ID  STATE      ATTEMPTS    EXIT     SECONDS  HOST        COMMAND")?;
-    for Row { id, state, attempts, exit_code, signal, seconds, host, command } in rows(ledger)? {
+    for Row { id, state, attempts, exit_code, signal, seconds, host, command, .. } in
+        rows(standing)?
+    {
         let exit = exit_code.map(|code| code.to_string()).or(signal.map(|n| format!("SIG{n}")));
         let seconds = seconds.map(|seconds| format!("{seconds:.3}"));
         let [exit, seconds, host] =

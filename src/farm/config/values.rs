@@ -1,5 +1,6 @@
 //! Reads each kind of value that `farm.toml` can hold.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use toml::Value;
@@ -28,6 +29,11 @@ fn misfit(cause: impl Into<String>, example: &'static str) -> Misfit {
 
 pub fn name(value: &Value) -> Result<String, Misfit> {
     value.as_str().map(str::to_owned).ok_or_else(|| misfit("is not a name", r#""generic""#))
+}
+
+pub fn path(value: &Value) -> Result<PathBuf, Misfit> {
+    let path = value.as_str().filter(|path| !path.is_empty());
+    path.map(PathBuf::from).ok_or_else(|| misfit("is not a path", r#""sub/file""#))
 }
 
 pub fn switch(value: &Value) -> Result<bool, Misfit> {

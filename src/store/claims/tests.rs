@@ -19,8 +19,8 @@ impl Round {
         self.dir.path().join("claims")
     }
 
-    fn worker(&self, name: impl ToString) -> Claims {
-        Claims::new(self.tokens(), self.lanes.clone(), name.to_string())
+    fn worker(&self, name: impl std::fmt::Display) -> Claims {
+        Claims::new(self.tokens(), self.lanes.clone(), format!("{name}.0.0"))
     }
 }
 

@@ -53,8 +53,19 @@ impl TestFarm {
         farm
     }
 
+    pub fn of_dag(dag: &str) -> Self {
+        let farm = Self::local([""]);
+        fs::remove_file(farm.dir.join("table.dat")).unwrap();
+        farm.write("workflow.dag", dag);
+        farm
+    }
+
     pub fn on_slurm(table: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        Self::local(table).on(Cluster::start())
+        Self::local(table).on_own_cluster()
+    }
+
+    pub fn on_own_cluster(self) -> Self {
+        self.on(Cluster::start())
     }
 
     pub fn on(mut self, cluster: Cluster) -> Self {

@@ -1,9 +1,14 @@
 //! Joins the scheduler to a source of cases and to the workers of one job.
 
+pub mod workflow;
+
+use std::time::Duration;
+
 use anyhow::Result;
 
 use crate::case::{CaseId, Outcome, Stop};
-use crate::schedule::{Action, Event, HostId, Runtimes, Scheduler, Want};
+use crate::schedule::{Action, Event, HostId, Scheduler, Want};
+use crate::store::runtimes::SharedRuntimes;
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Order, Report, Worker};
 
@@ -14,15 +19,25 @@ const HERE: HostId = HostId(0);
 pub trait Source {
     fn claim(&mut self, want: Want) -> Result<Event>;
 
-    /// How to run a case that was offered.
-    fn assignment(&self, case: CaseId) -> Assignment;
+    /// How to run a case that was offered. Called for each attempt.
+    fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment>;
 
-    fn settle(&mut self, case: CaseId, outcome: Outcome);
+    /// Writes what a case forwarded. An error fails the case.
+    fn deliver(&mut self, _case: CaseId, _parts: &[Vec<u8>]) -> Result<()> {
+        Ok(())
+    }
 
-    fn release(&mut self, cases: &[CaseId]) -> Result<()>;
+    /// Hears of the end of each attempt.
+    fn ended(&mut self, _case: CaseId, _outcome: Outcome, _runtime: Duration) -> Result<()> {
+        Ok(())
+    }
 
-    /// Trades this job's runtimes for those of the others, when that is due.
-    fn trade_runtimes(&mut self, own: &Runtimes, now: Timestamp) -> Option<Runtimes>;
+    /// Hears of the end of a case's last attempt, which may make others ready.
+    fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>>;
+
+    fn release(&mut self, _cases: &[CaseId]) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// The job's workers on other nodes.
@@ -63,6 +78,8 @@ pub struct Leader<'a> {
     pub source: &'a mut dyn Source,
     pub worker: &'a mut Worker,
     pub crew: &'a mut dyn Crew,
+    pub shared_runtimes: Option<SharedRuntimes>,
+    pub on_settle: &'a mut dyn FnMut(Outcome),
 }
 
 impl Leader<'_> {
@@ -70,14 +87,21 @@ impl Leader<'_> {
     pub fn run(mut self) -> Stop {
         loop {
             let now = Timestamp::now();
-            if let Some(others) = self.source.trade_runtimes(self.scheduler.runtimes(), now) {
+            if let Some(shared) = &mut self.shared_runtimes
+                && let Some(others) = shared.trade(self.scheduler.runtimes(), now)
+            {
                 self.scheduler.handle(Event::Learned(others), now);
             }
             while let Some(action) = self.scheduler.next(now) {
                 match self.carry_out(action, now) {
-                    Ok(Some(stop)) => return stop,
+                    Ok(Some(stop)) => {
+                        if let Some(shared) = self.shared_runtimes {
+                            shared.close(self.scheduler.runtimes());
+                        }
+                        return stop;
+                    }
                     Ok(None) => {}
-                    Err(error) => self.hear(Report::Halted(Stop::Error(format!("{error:#}")))),
+                    Err(error) => self.fail(&error),
                 }
             }
             let mut reports = self.crew.exchange();
@@ -94,22 +118,49 @@ impl Leader<'_> {
         match action {
             Action::Claim(want) => self.scheduler.handle(self.source.claim(want)?, now),
             Action::Start { case, host } => {
-                let order = Order::Run(self.source.assignment(case));
-                match host {
-                    HERE => self.worker.obey(order),
-                    _ => self.crew.order(host, order),
+                let assignment = self.source.start(case, host);
+                let assignment = assignment.inspect_err(|_| self.hear(Report::Returned(case)))?;
+                self.order(host, Order::Run(assignment));
+            }
+            Action::Settle { case, outcome } => {
+                (self.on_settle)(outcome);
+                if let Some(event) = self.source.settle(case, outcome)? {
+                    self.scheduler.handle(event, now);
                 }
             }
-            Action::Settle { case, outcome } => self.source.settle(case, outcome),
             Action::Release(cases) => self.source.release(&cases)?,
             Action::Finish(stop) => return Ok(Some(stop)),
         }
         Ok(None)
     }
 
+    fn order(&mut self, host: HostId, order: Order) {
+        match host {
+            HERE => self.worker.obey(order),
+            _ => self.crew.order(host, order),
+        }
+    }
+
+    fn fail(&mut self, error: &anyhow::Error) {
+        self.hear(Report::Halted(Stop::Error(format!("{error:#}"))));
+    }
+
     fn hear(&mut self, report: Report) {
         let event = match report {
-            Report::Ended { case, outcome, runtime } => Event::Ended { case, outcome, runtime },
+            Report::Ended { case, outcome, runtime } => {
+                if let Err(error) = self.source.ended(case, outcome, runtime) {
+                    self.fail(&error);
+                }
+                Event::Ended { case, outcome, runtime }
+            }
+            Report::Forward(case, parts) => {
+                let result =
+                    self.source.deliver(case, &parts).map_err(|error| format!("{error:#}"));
+                if let Some(host) = self.scheduler.host_of(case) {
+                    self.order(host, Order::Delivered(case, result));
+                }
+                return;
+            }
             Report::Returned(case) => Event::Returned(case),
             Report::Halted(stop) => {
                 self.worker.obey(Order::Halt(stop.clone()));

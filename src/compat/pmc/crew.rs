@@ -1,0 +1,63 @@
+//! The scheduler chooses a host. This chooses one of its ranks.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::host::Node;
+use crate::case::{CaseId, Stop};
+use crate::executor::Crew;
+use crate::mpi::Ranks;
+use crate::schedule::HostId;
+use crate::time::Timestamp;
+use crate::worker::{Order, Report};
+
+pub struct Slots<'a, 'link> {
+    ranks: &'a mut Ranks<'link>,
+    /// By host.
+    free: Vec<BTreeSet<usize>>,
+    busy: HashMap<CaseId, (HostId, usize)>,
+}
+
+impl<'a, 'link> Slots<'a, 'link> {
+    pub fn new(ranks: &'a mut Ranks<'link>, nodes: &[Node]) -> Self {
+        let free = nodes.iter().map(|node| node.ranks.iter().copied().collect()).collect();
+        Self { ranks, free, busy: HashMap::new() }
+    }
+}
+
+impl Crew for Slots<'_, '_> {
+    fn order(&mut self, host: HostId, order: Order) {
+        let rank = match &order {
+            Order::Run(assignment) => {
+                let rank = self.free[host.0].pop_first().expect("the host has a free slot");
+                self.busy.insert(assignment.case, (host, rank));
+                rank
+            }
+            Order::Delivered(case, _) => match self.busy.get(case) {
+                Some((_, rank)) => *rank,
+                None => return,
+            },
+            Order::Halt(stop) => return self.halt(stop),
+        };
+        self.ranks.order(HostId(rank), order);
+    }
+
+    fn halt(&mut self, stop: &Stop) {
+        self.ranks.halt(stop);
+    }
+
+    fn exchange(&mut self) -> Vec<Report> {
+        let reports = self.ranks.exchange();
+        for report in &reports {
+            if let Report::Ended { case, .. } | Report::Returned(case) = report
+                && let Some((host, rank)) = self.busy.remove(case)
+            {
+                self.free[host.0].insert(rank);
+            }
+        }
+        reports
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        self.ranks.wake_at()
+    }
+}

@@ -1,0 +1,119 @@
+//! Rank 0: it reads the DAG, seats the other ranks, schedules, and merges the output.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use fs4::{FileExt, TryLockError};
+use tracing::{error, info};
+
+use super::crew::Slots;
+use super::host::{self, Node};
+use super::rank::{Objection, Welcome};
+use super::records::Summary;
+use super::stdio::{Merger, NoOutput};
+use super::tasks::Tasks;
+use super::{Options, setup};
+use crate::case::Stop;
+use crate::dag::Dag;
+use crate::executor::Leader;
+use crate::mpi::{Link, Ranks};
+use crate::problem::Problem;
+use crate::schedule::{Cutoff, Policy, Scheduler};
+use crate::time::Timestamp;
+use crate::words::count;
+use crate::worker::{Environment, Setup, Signals, Worker};
+
+/// Returns whether every task has succeeded.
+pub fn run(
+    options: &Options,
+    link: &mut Link,
+    signals: Signals,
+    started: Timestamp,
+) -> Result<bool> {
+    let ranks = link.size();
+    let nodes = host::gather((1..ranks).map(|_| link.receive()).collect());
+    let mut call_off = |_: &_| (1..ranks).for_each(|rank| link.send(rank, &Welcome::None));
+
+    let read = || anyhow::Ok((lock(options)?, Dag::read(&options.dag)?));
+    let (_lock, dag) = read().inspect_err(&mut call_off)?;
+    let prepare = || {
+        let deadline = options.max_wall_time.filter(|t| !t.is_zero()).map(|time| started + time);
+        let setup = Setup { deadline, ..setup(0, Box::new(NoOutput), Environment::default())? };
+        let worker = Worker::open(setup, signals)?;
+        anyhow::Ok((worker, Merger::open(options)?, Tasks::new(options, &dag, &nodes)?))
+    };
+    let (mut worker, merger, mut tasks) = prepare().inspect_err(call_off)?;
+    let (workers, hosts) = (count(ranks - 1, "worker"), count(nodes.len() - 1, "host"));
+    info!("Starting workflow: {} for {workers} on {hosts}", count(dag.len(), "task"));
+
+    let objection = welcome(link, &nodes);
+    let mut crew = Ranks::new(link);
+    let stop = objection.map(Stop::Error).unwrap_or_else(|| {
+        let hosts = nodes.iter().map(|node| node.host).collect();
+        let leader = Leader {
+            scheduler: &mut Scheduler::new(hosts, Cutoff::default(), Policy::STRICT),
+            source: &mut tasks,
+            worker: &mut worker,
+            crew: &mut Slots::new(&mut crew, &nodes),
+            shared_runtimes: None,
+            on_settle: &mut |_| {},
+        };
+        leader.run()
+    });
+    crew.dismiss(&stop);
+
+    let (all_succeeded, tally, events) = tasks.close();
+    match &stop {
+        Stop::NoCaseLeft => {}
+        Stop::TooManyFailures => error!("Max failures reached: Aborting workflow"),
+        Stop::TimeLimit => error!("Max wall time exceeded: Aborting workflow"),
+        _ => error!("{stop}: Aborting workflow"),
+    }
+    let merged = merger.merge(ranks).inspect_err(|error| error!("{error:#}"));
+    let summary = Summary {
+        is_ok: all_succeeded && merged.is_ok() && !matches!(stop, Stop::Error(_)),
+        tasks: dag.len(),
+        tally,
+        started,
+        wall_time: Timestamp::now() - started,
+        slots: ranks as u32 - 1,
+        cpus: nodes.iter().fold(0, |sum, node| sum.saturating_add(node.host.cpus)),
+    };
+    events.close(summary.is_ok);
+    std::io::stdout().write_all(summary.record().as_bytes())?;
+    summary.log();
+    match summary.is_ok {
+        true => info!("Workflow succeeded"),
+        false => error!("Workflow failed"),
+    }
+    Ok(summary.is_ok)
+}
+
+/// Tells each rank its place, and waits until every host is set up.
+fn welcome(link: &mut Link, nodes: &[Node]) -> Objection {
+    for (host_rank, rank) in nodes.iter().flat_map(|node| node.ranks.iter().enumerate()) {
+        link.send(*rank, &Welcome::Some(host_rank));
+    }
+    let objections: Vec<Objection> = (1..link.size()).map(|_| link.receive().1).collect();
+    objections.into_iter().flatten().next()
+}
+
+fn lock(options: &Options) -> Result<Option<File>> {
+    let path: &Path = &options.dag;
+    if options.nolock {
+        return Ok(None);
+    }
+    // NFS gives an exclusive lock only to a writer, but the DAG may be read-only.
+    let file = File::options().write(true).read(true).open(path).or_else(|_| File::open(path));
+    let file = file.with_context(|| format!("cannot read {}", path.display()))?;
+    let (cause, help) = match FileExt::try_lock(&file) {
+        Ok(()) => return Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => ("another run has it".into(), "wait for that run to end"),
+        Err(TryLockError::Error(error)) => {
+            (error.to_string(), "if this file system has no locks, give --nolock")
+        }
+    };
+    bail!(Problem::new(format!("Unable to lock DAG file {}: {cause}", path.display()), help))
+}

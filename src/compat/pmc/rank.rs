@@ -1,0 +1,51 @@
+//! A rank that runs tasks, one at a time.
+
+use anyhow::Result;
+
+use super::host::Seat;
+use super::host_script::HostScript;
+use super::stdio::TaskOutput;
+use super::{Options, setup};
+use crate::mpi::{self, LEADER, Link};
+use crate::slurm;
+use crate::worker::{Environment, Signals, Worker};
+
+/// A rank's place among those of its host, or `None` if the run is off.
+pub type Welcome = Option<usize>;
+/// Why a rank cannot run tasks, if it cannot.
+pub type Objection = Option<String>;
+
+pub fn run(options: &Options, link: &mut Link, signals: Signals) -> Result<()> {
+    let seat = Seat::take(options)?;
+    link.send(LEADER, &seat);
+    let (_, Some(host_rank)): (_, Welcome) = link.receive() else { return Ok(()) };
+
+    let environment = environment(link.rank(), host_rank);
+    let script = options.host_script.as_ref().filter(|script| host_rank == 0 && !script.is_empty());
+    let script = script.map(|script| HostScript::run(script, &environment)).transpose();
+    let objection: Objection = script.as_ref().err().map(|e| format!("{}: {e:#}", seat.host));
+
+    let output = TaskOutput::new(options, link.rank(), seat.host)?;
+    let mut worker = Worker::open(setup(1, Box::new(output), environment)?, signals)?;
+    link.send(LEADER, &objection);
+    let stop = mpi::follow(link, &mut worker);
+    worker.close(&stop)?;
+    mpi::leave(link);
+    Ok(())
+}
+
+/// Without the launcher's variables, which would break a task that uses MPI itself.
+fn environment(rank: usize, host_rank: usize) -> Environment {
+    let mut environment = Environment::inherited();
+    for (name, _) in std::env::vars_os().filter(|(name, _)| slurm::belongs_to_launch(name)) {
+        environment.remove(name);
+    }
+    if environment.get("SLURM_JOB_ID").is_some() {
+        // Else a task's `srun` would wait for ever for the CPUs that the ranks hold.
+        environment.set("SLURM_OVERLAP", "1");
+    }
+    environment.remove("PMC_AFFINITY");
+    environment.set("PMC_RANK", rank.to_string());
+    environment.set("PMC_HOST_RANK", host_rank.to_string());
+    environment
+}

@@ -1,0 +1,142 @@
+//! Task output: collected in files of each rank or each try, and merged by rank 0 at the end.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::Options;
+use super::records::{self, Label};
+use crate::case::CaseId;
+use crate::store::files::{append_to, cannot_write, if_exists, if_new};
+use crate::store::journal::Record;
+use crate::store::output::Stream;
+use crate::worker::{Assignment, Recorder};
+
+const SUFFIXES: [&str; 2] = ["out", "err"];
+
+/// A rank's recorder.
+pub struct TaskOutput {
+    host: String,
+    rank: usize,
+    /// Set if each try has files of its own there.
+    per_task_dir: Option<PathBuf>,
+    /// Stdout and stderr, once they are known.
+    files: Vec<(PathBuf, File)>,
+    label: Label,
+    is_mid_line: bool,
+}
+
+impl TaskOutput {
+    pub fn new(options: &Options, rank: usize, host: String) -> Result<Self> {
+        let per_task_dir = options.has_per_task_stdio().then(|| options.dag.with_file_name(""));
+        let shared = SUFFIXES.iter().filter(|_| per_task_dir.is_none());
+        let files = shared.map(|suffix| open(options.dag_with(&format!("{suffix}.{rank}"))));
+        let files = files.collect::<Result<_>>()?;
+        Ok(Self { host, rank, per_task_dir, files, label: Label::default(), is_mid_line: false })
+    }
+
+    fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
+        let (path, file) = &mut self.files[stream as usize];
+        file.write_all(bytes).with_context(|| cannot_write(path))
+    }
+}
+
+fn open(path: PathBuf) -> Result<(PathBuf, File)> {
+    let file = append_to(&path).with_context(|| cannot_write(&path))?;
+    Ok((path, file))
+}
+
+/// The files of a task's next try, counting on from those of earlier runs.
+fn open_next_try(dir: &Path, task: &str) -> Result<Vec<(PathBuf, File)>> {
+    // An id is text, and must not lead to another folder.
+    let (task, mut number) = (task.replace('/', "_"), 0);
+    loop {
+        let paths = SUFFIXES.map(|suffix| dir.join(format!("{task}.{suffix}.{number:03}")));
+        if if_new(File::create_new(&paths[0])).with_context(|| cannot_write(&paths[0]))?.is_some() {
+            return paths.into_iter().map(open).collect();
+        }
+        number += 1;
+    }
+}
+
+impl Recorder for TaskOutput {
+    fn introduce(&mut self, assignment: &Assignment) -> Result<()> {
+        self.label = postcard::from_bytes(&assignment.label)?;
+        if let Some(dir) = &self.per_task_dir {
+            self.files = open_next_try(dir, &self.label.name)?;
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, record: &Record) -> Result<()> {
+        let Record::Ended(ended) = record else { return Ok(()) };
+        // Parsers look for the record at the start of a line.
+        let newline = if std::mem::take(&mut self.is_mid_line) { "\n" } else { "" };
+        let record = records::task(&self.label, ended, &self.host, self.rank);
+        self.write(Stream::Stdout, format!("{newline}{record}").as_bytes())
+    }
+
+    fn capture(&mut self, _: CaseId, stream: Stream, bytes: &[u8]) -> Result<()> {
+        if stream == Stream::Stdout {
+            self.is_mid_line = !bytes.ends_with(b"\n");
+        }
+        self.write(stream, bytes)
+    }
+}
+
+/// Rank 0's recorder, which sees no task.
+pub struct NoOutput;
+
+impl Recorder for NoOutput {
+    fn note(&mut self, _: &Record) -> Result<()> {
+        Ok(())
+    }
+
+    fn capture(&mut self, _: CaseId, _: Stream, _: &[u8]) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Where the ranks' files go at the end. Opened first, so that a bad path costs no run.
+pub struct Merger<'a> {
+    options: &'a Options,
+    /// Stdout and stderr, with the path if the user gave one.
+    targets: Vec<(Option<&'a PathBuf>, File)>,
+}
+
+impl<'a> Merger<'a> {
+    pub fn open(options: &'a Options) -> Result<Self> {
+        let (stdout, stderr) = (io::stdout(), io::stderr());
+        let streams = [(&options.stdout, stdout.as_fd()), (&options.stderr, stderr.as_fd())];
+        let merged = streams.into_iter().filter(|_| !options.has_per_task_stdio());
+        let targets = merged.map(|(path, own)| match path {
+            Some(path) => Ok((Some(path), open(path.clone())?.1)),
+            None => Ok((None, own.try_clone_to_owned()?.into())),
+        });
+        Ok(Self { options, targets: targets.collect::<Result<_>>()? })
+    }
+
+    pub fn merge(mut self, ranks: usize) -> Result<()> {
+        for (path, file) in &self.targets {
+            if let (Some(path), true) = (path, file.metadata()?.is_file()) {
+                file.set_len(0).with_context(|| cannot_write(path))?;
+            }
+        }
+        for ((_, target), suffix) in self.targets.iter_mut().zip(SUFFIXES) {
+            let path_of = |rank| self.options.dag_with(&format!("{suffix}.{rank}"));
+            // A run that crashed may have had more ranks.
+            for path in (1..).map_while(|r| Some(path_of(r)).filter(|p| r < ranks || p.exists())) {
+                let mut merge = || -> io::Result<_> {
+                    let Some(mut file) = if_exists(File::open(&path))? else { return Ok(()) };
+                    io::copy(&mut file, target)?;
+                    fs::remove_file(&path)
+                };
+                merge().with_context(|| format!("cannot merge {}", path.display()))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+//! Feeds the scheduler from the DAG, and keeps PMC's books on each try.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tracing::{debug, error, trace, warn};
+
+use super::Options;
+use super::events::Events;
+use super::host::Node;
+use super::records::{self, Label, Tally};
+use super::rescue::{self, Rescue};
+use crate::case::{CaseId, Failure, Outcome};
+use crate::dag::Dag;
+use crate::executor::Source;
+use crate::executor::workflow::{Forwarding, Part, Rules, Workflow};
+use crate::problem::Problem;
+use crate::schedule::{Event, HostId, Want};
+use crate::store::forward::Forwarder;
+use crate::time::Timestamp;
+use crate::worker::{Assignment, Command};
+
+/// A case's id is its task's place in the DAG.
+pub struct Tasks<'a> {
+    options: &'a Options,
+    dag: &'a Dag,
+    workflow: Workflow<'a>,
+    rescue: Rescue,
+    events: Events,
+    /// What is free on each.
+    nodes: Vec<Node>,
+    running: HashMap<CaseId, Try>,
+    first_start: Option<Timestamp>,
+    unfinished: usize,
+    tally: Tally,
+}
+
+struct Try {
+    number: u64,
+    host: HostId,
+    bound_to: Vec<usize>,
+}
+
+impl<'a> Tasks<'a> {
+    pub fn new(options: &'a Options, dag: &'a Dag, nodes: &[Node]) -> Result<Self> {
+        let rescue_path = options.rescue.clone().unwrap_or_else(|| options.dag_with("rescue"));
+        let done = if options.skip_rescue { None } else { rescue::read(&rescue_path, dag)? };
+        let mut parts: Vec<_> =
+            (0..dag.len() as u64).map(|task| Part::Runs(CaseId(task))).collect();
+        done.iter().flatten().for_each(|task| parts[*task] = Part::Done);
+
+        // Without a rescue file the workflow starts over, and so does its forwarding.
+        let is_settled = |name: &str| {
+            done.is_none() || dag.index_of(name).is_none_or(|task| parts[task] == Part::Done)
+        };
+        let (log, dir) = (options.dag_with("forwarding"), std::env::current_dir()?);
+        let forwarder = Forwarder::open(log, dir, options.maxfds.map(Into::into), is_settled)?;
+        let forwarding = Forwarding { forwarder, key: Box::new(|task| dag.name(task).into()) };
+        let rules = Rules {
+            tries: options.tries.get(),
+            max_failures: Some(options.max_failures).filter(|most| *most > 0),
+            longest_path_first: false,
+        };
+        let hosts: Vec<_> = nodes.iter().map(|node| node.host).collect();
+        let workflow = Workflow::new(dag, parts, rules, &hosts, forwarding);
+        if let Some(task) = workflow.misfit() {
+            let (name, cpus, memory) = (dag.name(task), dag.cpus(task), dag.memory(task));
+            bail!(Problem::new(
+                format!("FATAL ERROR: No host is capable of running task {name}"),
+                format!("it has -c {cpus} -m {memory}; see also --host-cpus and --host-memory"),
+            ));
+        }
+
+        let done = done.unwrap_or_default();
+        let rescue = Rescue::create(&rescue_path, done.iter().map(|task| dag.name(*task)))?;
+        let mut events = Events::open(options)?;
+        nodes[1..].iter().for_each(|node| events.free(&node.name, node.host));
+        Ok(Self {
+            options,
+            dag,
+            workflow,
+            rescue,
+            events,
+            nodes: nodes.into(),
+            running: HashMap::new(),
+            first_start: None,
+            unfinished: dag.len() - done.len(),
+            tally: Tally::default(),
+        })
+    }
+
+    /// Says whether every task has succeeded, in this run or before.
+    pub fn close(self) -> (bool, Tally, Events) {
+        let closed = self.workflow.close().inspect_err(|error| error!("{error:#}"));
+        (self.unfinished == 0 && closed.is_ok(), self.tally, self.events)
+    }
+
+    fn take_cpus(&mut self, task: usize, host: HostId) -> Vec<usize> {
+        let (wanted, free) = (self.dag.cpus(task) as usize, &mut self.nodes[host.0].cpu_numbers);
+        if !self.options.set_affinity || wanted < 2 {
+            return Vec::new();
+        }
+        if free.len() < wanted {
+            warn!("Task {} is not bound: --host-cpus is more than there are", self.dag.name(task));
+            return Vec::new();
+        }
+        std::iter::from_fn(|| free.pop_first()).take(wanted).collect()
+    }
+}
+
+impl Source for Tasks<'_> {
+    fn claim(&mut self, want: Want) -> Result<Event> {
+        self.workflow.claim(want)
+    }
+
+    fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {
+        let (dag, task) = (self.dag, case.0 as usize);
+        let (name, cpus, memory) = (dag.name(task), dag.cpus(task), dag.memory(task));
+        let mut assignment = self.workflow.start(case, host)?;
+        let program = match &assignment.command {
+            Command::Words(words) => words[0].clone(),
+            Command::Line(line) => line.clone(),
+        };
+        let pegasus_id = dag.pegasus_id(task).map(Into::into);
+        assignment.label =
+            postcard::to_stdvec(&Label { name: name.into(), pegasus_id, program, cpus, memory })?;
+        assignment.memory_limit = Some(memory).filter(|mb| self.options.strict_limits && *mb > 0);
+        assignment.cpus = self.take_cpus(task, host);
+        if !assignment.cpus.is_empty() {
+            let numbers: Vec<_> = assignment.cpus.iter().map(usize::to_string).collect();
+            assignment.variables.push(("PMC_AFFINITY".into(), numbers.join(",")));
+        }
+
+        self.tally.submitted += 1;
+        self.first_start.get_or_insert_with(Timestamp::now);
+        let (number, node) = (self.tally.submitted, &mut self.nodes[host.0]);
+        debug!("Submitting task {name} to {}", node.name);
+        trace!("Task {}", dag.record(task));
+        node.host.slots -= 1;
+        node.host.cpus -= cpus;
+        node.host.memory -= memory;
+        self.events.free(&node.name, node.host);
+        self.events.started(name, number);
+        self.running.insert(case, Try { number, host, bound_to: assignment.cpus.clone() });
+        Ok(assignment)
+    }
+
+    fn deliver(&mut self, case: CaseId, parts: &[Vec<u8>]) -> Result<()> {
+        self.workflow.deliver(case, parts).inspect_err(|error| error!("{error:#}"))
+    }
+
+    fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) -> Result<()> {
+        let Some(Try { number, host, bound_to }) = self.running.remove(&case) else {
+            return Ok(());
+        };
+        let (task, node) = (case.0 as usize, &mut self.nodes[host.0]);
+        let name = self.dag.name(task);
+        node.host.slots += 1;
+        node.host.cpus += self.dag.cpus(task);
+        node.host.memory += self.dag.memory(task);
+        node.cpu_numbers.extend(bound_to);
+        self.events.free(&node.name, node.host);
+        self.events.ended(name, number, records::status(outcome));
+
+        self.tally.runtime += runtime;
+        self.tally.makespan = Timestamp::now() - self.first_start.unwrap_or_default();
+        self.tally.failed_tries += u64::from(matches!(outcome, Outcome::Failed(_)));
+        match outcome {
+            Outcome::Succeeded => debug!("Task {name} succeeded"),
+            Outcome::Failed(Failure::Forwarding) => {
+                error!("Task {name} failed due to collective I/O errors");
+            }
+            Outcome::Failed(failure) => error!("Task {name} failed with {failure}"),
+            Outcome::Interrupted => warn!("Task {name} was interrupted"),
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
+        if outcome == Outcome::Succeeded {
+            self.rescue.add(self.dag.name(case.0 as usize))?;
+            self.tally.succeeded += 1;
+            self.unfinished -= 1;
+        }
+        self.workflow.settle(case, outcome)
+    }
+}

@@ -1,0 +1,153 @@
+//! A workflow in the format of pegasus-mpi-cluster: tasks, and the edges between them.
+//!
+//! A task is known by its place in the file. Its command stays in the file's text until it runs.
+
+mod graph;
+mod parse;
+mod task;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use hashbrown::HashTable;
+
+use self::graph::Graph;
+pub use self::task::Command;
+use self::task::Request;
+use crate::text::{self, Span};
+
+/// Keeps offsets within a `u32`, even after UTF-16 has grown by half in becoming UTF-8.
+const MAX_FILE_BYTES: u64 = 2_500_000_000;
+
+pub struct Dag {
+    text: Arc<String>,
+    tasks: Vec<Task>,
+    names: Names,
+    graph: Graph,
+}
+
+struct Task {
+    name: Span,
+    /// Its line, from the name on.
+    record: Span,
+    request: Request,
+    pegasus_id: Option<Span>,
+}
+
+/// Finds tasks by name, without a copy of the names.
+#[derive(Default)]
+struct Names {
+    /// With a part of its hash, so that growing reads no name again.
+    tasks: HashTable<(u32, u32)>,
+    hasher: RandomState,
+}
+
+impl Names {
+    fn find<'a>(&self, name: &str, name_of: impl Fn(usize) -> &'a str) -> Option<usize> {
+        let hash = self.hasher.hash_one(name) as u32;
+        let is_it = |&(other, task): &(u32, u32)| other == hash && name_of(task as usize) == name;
+        self.tasks.find(widen(hash), is_it).map(|(_, task)| *task as usize)
+    }
+
+    fn add(&mut self, name: &str, task: usize) {
+        let hash = self.hasher.hash_one(name) as u32;
+        self.tasks.insert_unique(widen(hash), (hash, task as u32), |(hash, _)| widen(*hash));
+    }
+}
+
+/// The table uses both ends of a hash.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Dag {
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        Self::parse(text::read(path, MAX_FILE_BYTES)?, &name)
+    }
+
+    pub fn parse(text: String, file_name: &str) -> Result<Self> {
+        let (tasks, names, graph) = parse::parse(&text, file_name)?;
+        Ok(Self { text: Arc::new(text), tasks, names, graph })
+    }
+
+    pub fn text(&self) -> &Arc<String> {
+        &self.text
+    }
+
+    pub fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    pub fn index_of(&self, name: &str) -> Option<usize> {
+        self.names.find(name, |task| self.name(task))
+    }
+
+    pub fn name(&self, task: usize) -> &str {
+        self.tasks[task].name.within(&self.text)
+    }
+
+    /// The task's line from its name on, as a slice of [`Self::text`].
+    pub fn record(&self, task: usize) -> &str {
+        self.tasks[task].record.within(&self.text)
+    }
+
+    pub fn cpus(&self, task: usize) -> u32 {
+        self.tasks[task].request.cpus
+    }
+
+    /// In megabytes.
+    pub fn memory(&self, task: usize) -> u32 {
+        self.tasks[task].request.memory
+    }
+
+    pub fn priority(&self, task: usize) -> i32 {
+        self.tasks[task].request.priority
+    }
+
+    pub fn tries(&self, task: usize) -> Option<u32> {
+        self.tasks[task].request.tries.map(Into::into)
+    }
+
+    #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only the stand-in reports it"))]
+    pub fn pegasus_id(&self, task: usize) -> Option<&str> {
+        self.tasks[task].pegasus_id.map(|id| id.within(&self.text))
+    }
+
+    pub fn command(&self, task: usize) -> Command {
+        let after_name = &self.record(task)[self.name(task).len()..];
+        task::command(after_name).expect("it was checked when the file was read")
+    }
+
+    /// Each once, in ascending order.
+    pub fn children(&self, task: usize) -> &[u32] {
+        self.graph.children(task)
+    }
+
+    /// For each task, the number of tasks on the longest path that starts with it.
+    pub fn path_lengths(&self) -> Vec<u32> {
+        self.graph.path_lengths()
+    }
+
+    /// The tasks below `roots` that `passes`, reached only through such, in ascending order.
+    pub fn descendants(
+        &self,
+        roots: impl IntoIterator<Item = usize>,
+        passes: impl Fn(usize) -> bool,
+    ) -> Vec<usize> {
+        let (mut open, mut reached) = (Vec::from_iter(roots), vec![false; self.len()]);
+        while let Some(task) = open.pop() {
+            for child in self.children(task).iter().map(|child| *child as usize) {
+                if passes(child) && !std::mem::replace(&mut reached[child], true) {
+                    open.push(child);
+                }
+            }
+        }
+        (0..self.len()).filter(|task| reached[*task]).collect()
+    }
+}

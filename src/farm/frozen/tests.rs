@@ -1,0 +1,48 @@
+use tempfile::NamedTempFile;
+
+use super::*;
+use crate::farm::edits::freeze;
+use crate::farm::table::Table;
+
+fn example() -> Frozen {
+    let table = Table::parse("7 echo é\n2 a\tb  c\n3 true".into(), Some(true), None).unwrap();
+    freeze(&table, None, RoundNumber::FIRST).0
+}
+
+#[test]
+fn ids_are_found_in_any_order() {
+    let found = [7, 2, 3, 1, 0, u64::MAX].map(|id| example().index_of(CaseId(id)));
+    assert_eq!(found, [Some(0), Some(1), Some(2), None, None, None]);
+}
+
+#[test]
+fn what_is_written_is_read_back() {
+    let file = NamedTempFile::new().unwrap();
+    let mut frozen = example();
+    frozen.forget_results(&[CaseId(2)], RoundNumber(4));
+    frozen.write(file.path()).unwrap();
+    let read = Frozen::read(file.path()).unwrap();
+    assert!(read.iter().eq(frozen.iter()));
+    assert_eq!(read.iter().map(|case| case.since.0).collect::<Vec<_>>(), [1, 4, 1]);
+    assert_eq!((read.next_id(), read.has_own_ids()), (CaseId(8), true));
+}
+
+#[test]
+fn a_cut_or_a_zero_anywhere_is_noticed() {
+    let file = NamedTempFile::new().unwrap();
+    example().write(file.path()).unwrap();
+    let whole = fs::read(&file).unwrap();
+    for at in 0..whole.len() {
+        for damaged in [&whole[..at], &[&whole[..at], &[0], &whole[at + 1..]].concat()] {
+            fs::write(&file, damaged).unwrap();
+            assert!(Frozen::read(file.path()).unwrap_err().to_string().contains("damaged"));
+        }
+    }
+}
+
+#[test]
+fn a_newer_format_is_refused_by_name() {
+    let file = NamedTempFile::new().unwrap();
+    fs::write(&file, "farm-table 2 whatever\n").unwrap();
+    assert!(Frozen::read(file.path()).unwrap_err().to_string().contains("has format 2"));
+}

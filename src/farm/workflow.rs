@@ -1,0 +1,81 @@
+//! A farm whose cases are the tasks of a DAG. A task's place in the file is its place in the
+//! frozen table.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::init::is_example_table;
+use super::ledger::{Ledger, State};
+use super::round::Round;
+use super::setbacks::Setbacks;
+use super::table::TABLE_FILE;
+use crate::dag::Dag;
+use crate::problem::Problem;
+use crate::schedule::Host;
+use crate::words::count;
+
+pub const DAG_FILE: &str = "workflow.dag";
+
+/// The farm's DAG, if `farm.toml` names none.
+pub(super) fn find(farm_dir: &Path) -> Result<Option<PathBuf>> {
+    if !farm_dir.join(DAG_FILE).exists() {
+        return Ok(None);
+    }
+    let table = farm_dir.join(TABLE_FILE);
+    if table.exists() && !is_example_table(&table) {
+        bail!(Problem::new(
+            format!("this farm has both {TABLE_FILE} and {DAG_FILE}, and can run only one"),
+            format!("move one away, or choose the DAG with dag = \"{DAG_FILE}\" in farm.toml"),
+        ));
+    }
+    Ok(Some(DAG_FILE.into()))
+}
+
+pub fn frozen_in(round: &Round) -> Result<Option<Dag>> {
+    round.plan.config.dag.as_ref().map(|_| Dag::read(&round.origin().dag())).transpose()
+}
+
+/// The pending tasks that wait behind one that has failed or is set aside, in ascending order.
+pub fn blocked(round: &Round, ledger: &Ledger) -> Result<Vec<usize>> {
+    if round.plan.config.dag.is_none() {
+        return Ok(Vec::new());
+    }
+    let (origin, setbacks) = (round.plan.origin, Setbacks::of(ledger));
+    let has_failed = ledger.failed_since(origin);
+    let blocks = |task: &usize| match ledger.state(*task) {
+        State::Failed => has_failed[*task],
+        _ => setbacks.is_set_aside(*task, origin),
+    };
+    let roots: Vec<_> = (0..ledger.table.len()).filter(blocks).collect();
+    if roots.is_empty() {
+        return Ok(Vec::new());
+    }
+    let dag = Dag::read(&round.origin().dag())?;
+    let mut behind = dag.descendants(roots, |task| ledger.state(task) != State::Succeeded);
+    behind.retain(|task| !blocks(task));
+    Ok(behind)
+}
+
+pub fn too_large(dag: &Dag, task: usize, hosts: &[Host]) -> Problem {
+    let (name, cpus, memory) = (dag.name(task), dag.cpus(task), dag.memory(task));
+    let roomy = hosts.iter().filter(|host| host.cpus >= cpus).map(|host| host.memory).max();
+    match roomy {
+        Some(most) => Problem::new(
+            format!(
+                "task {name} needs {memory} MB, and no node with its CPUs has more than {most}"
+            ),
+            "lower its -m, or ask for more memory in job_script.sh",
+        ),
+        None => {
+            let most = hosts.iter().map(|host| host.cpus).max().unwrap_or_default();
+            Problem::new(
+                format!(
+                    "task {name} needs {}, and no node has more than {most}",
+                    count(cpus, "CPU")
+                ),
+                "lower its -c, or use more CPUs: a larger N for `farm submit`, or -j for `farm run`",
+            )
+        }
+    }
+}

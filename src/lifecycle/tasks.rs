@@ -1,0 +1,105 @@
+//! Feeds a job from its round's DAG.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::setup::THREADS;
+use crate::case::{CaseId, Outcome, Stop};
+use crate::dag::Dag;
+use crate::executor::Source;
+use crate::executor::workflow::{Forwarding, Part, Rules, Workflow};
+use crate::farm::frozen::Frozen;
+use crate::farm::ledger::{Ledger, State};
+use crate::farm::round::Round;
+use crate::farm::setbacks::Setbacks;
+use crate::farm::workflow;
+use crate::schedule::{Event, Host, HostId, Want};
+use crate::store::forward::Forwarder;
+use crate::time::Timestamp;
+use crate::worker::Assignment;
+
+/// A DAG makes no claims, at which to notice that its round has been closed.
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Tasks<'a> {
+    round: &'a Round,
+    workflow: Workflow<'a>,
+    check_at: Timestamp,
+}
+
+/// The round has one job, so this is all that has happened, before a requeue too.
+pub fn ledger_of(round: &Round) -> Result<Ledger> {
+    Ledger::read(&round.farm, Frozen::read(&round.origin().table())?, |_, _| false)
+}
+
+impl<'a> Tasks<'a> {
+    pub fn new(round: &'a Round, dag: &'a Dag, ledger: &'a Ledger, hosts: &[Host]) -> Result<Self> {
+        let setbacks = Setbacks::of(ledger);
+        let part = |task| match ledger.state(task) {
+            State::Succeeded => Part::Done,
+            _ if setbacks.is_set_aside(task, round.plan.origin) => Part::LeftOut,
+            _ if setbacks.runs_apart(task) => Part::RunsApart(ledger.table.get(task).id),
+            _ => Part::Runs(ledger.table.get(task).id),
+        };
+        let parts = (0..dag.len()).map(part).collect();
+        let rules =
+            Rules { tries: round.plan.config.tries, max_failures: None, longest_path_first: true };
+        let workflow = Workflow::new(dag, parts, rules, hosts, forwarding(round, dag, ledger)?);
+        if let Some(task) = workflow.misfit() {
+            bail!(workflow::too_large(dag, task, hosts));
+        }
+        Ok(Self { round, workflow, check_at: Timestamp::default() })
+    }
+
+    pub fn close(self) -> Result<()> {
+        self.workflow.close()
+    }
+
+    fn closure(&mut self) -> Option<Event> {
+        let now = Timestamp::now();
+        let is_due = now >= self.check_at;
+        if is_due {
+            self.check_at = now + CHECK_INTERVAL;
+        }
+        (is_due && self.round.is_closed()).then_some(Event::Stop(Stop::RoundClosed))
+    }
+}
+
+fn forwarding<'a>(round: &Round, dag: &'a Dag, ledger: &'a Ledger) -> Result<Forwarding<'a>> {
+    // A task that the user has run afresh forwards afresh.
+    let key = |task| format!("{} {}", dag.name(task), ledger.table.get(task).since);
+    let is_done = |old: &str| {
+        let task = old.split(' ').next().and_then(|name| dag.index_of(name));
+        task.is_none_or(|task| key(task) != old || ledger.state(task) == State::Succeeded)
+    };
+    let forwarder =
+        Forwarder::open(round.farm.forwarding_log(), round.farm.dir.clone(), None, is_done)?;
+    Ok(Forwarding { forwarder, key: Box::new(key) })
+}
+
+impl Source for Tasks<'_> {
+    fn claim(&mut self, want: Want) -> Result<Event> {
+        self.closure().map_or_else(|| self.workflow.claim(want), Ok)
+    }
+
+    fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {
+        let mut assignment = self.workflow.start(case, host)?;
+        assignment.variables.push(("ID".into(), case.to_string()));
+        if std::env::var_os(THREADS).is_none() {
+            assignment
+                .variables
+                .push((THREADS.into(), self.workflow.cpus_of(case).max(1).to_string()));
+        }
+        Ok(assignment)
+    }
+
+    fn deliver(&mut self, case: CaseId, parts: &[Vec<u8>]) -> Result<()> {
+        self.workflow.deliver(case, parts)
+    }
+
+    fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
+        let event = self.workflow.settle(case, outcome)?;
+        Ok(self.closure().or(event))
+    }
+}

@@ -1,0 +1,72 @@
+//! Chooses the next case and its host: the best that fits, unless a large one has waited too long.
+
+use super::hosts::{HostId, Hosts};
+use super::pace::Pace;
+use super::ready::Ready;
+use super::ticket::Needs;
+
+/// The needs of the ready case that is to start, and where.
+pub fn choose(ready: &Ready, hosts: &Hosts, pace: &Pace) -> Option<(Needs, HostId)> {
+    let (mut rooms, mut most_memory) = (hosts.rooms().peekable(), None);
+    let fitting = ready.best_fitting(|cpus| {
+        while let Some((room, _)) = rooms.next_if(|(room, _)| room.cpus >= cpus) {
+            most_memory = most_memory.max(Some(room.memory));
+            if room.memory >= ready.most_memory() {
+                break;
+            }
+        }
+        most_memory
+    });
+    match fitting {
+        Some(ticket) => {
+            let (_, host) = hosts.rooms().find(|(room, _)| room.memory >= ticket.needs.memory)?;
+            Some((ticket.needs, host))
+        }
+        None => {
+            let needs = ready.best()?.needs;
+            hosts.short_queue(pace).filter(|_| needs == Needs::ONE_CPU).map(|host| (needs, host))
+        }
+    }
+}
+
+/// Keeps small cases from taking, for ever, each CPU that a large one waits for.
+///
+/// They may pass it until every slot could have turned over once, since holding CPUs idle is a
+/// cost too. Then one host takes nothing else.
+#[derive(Default)]
+pub struct Reservation(Option<Waiting>);
+
+struct Waiting {
+    needs: Needs,
+    times_passed: u64,
+    host: Option<HostId>,
+}
+
+impl Reservation {
+    /// The reserved host, once it has room.
+    pub fn ripe(&self, hosts: &Hosts) -> Option<(Needs, HostId)> {
+        let Waiting { needs, host, .. } = *self.0.as_ref()?;
+        host.filter(|host| hosts.has_room(*host, needs)).map(|host| (needs, host))
+    }
+
+    /// Call when `chosen` is about to start, or when nothing can.
+    pub fn observe(&mut self, chosen: Option<Needs>, ready: &Ready, hosts: &mut Hosts) {
+        if self.0.is_none() {
+            let passed = ready.best().map(|best| best.needs).filter(|needs| Some(*needs) != chosen);
+            self.0 = passed.map(|needs| Waiting { needs, times_passed: 0, host: None });
+        }
+        let (Some(waiting), Some(chosen)) = (&mut self.0, chosen) else { return };
+        waiting.times_passed += 1;
+        if chosen == waiting.needs {
+            self.cancel(hosts);
+        } else if waiting.host.is_none() && waiting.times_passed >= hosts.slots() {
+            waiting.host = hosts.reserve(waiting.needs);
+        }
+    }
+
+    pub fn cancel(&mut self, hosts: &mut Hosts) {
+        if let Some(host) = self.0.take().and_then(|waiting| waiting.host) {
+            hosts.unreserve(host);
+        }
+    }
+}

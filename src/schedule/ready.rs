@@ -1,0 +1,154 @@
+//! The cases that could start, arranged to find the best one that fits without a scan.
+
+use std::collections::{BTreeMap, BinaryHeap};
+
+use super::ticket::{Needs, Ticket};
+
+/// A node has few enough CPU counts to try each. Memory sizes can all differ.
+#[derive(Default)]
+pub struct Ready {
+    by_cpus: BTreeMap<u32, ByMemory>,
+    len: usize,
+    most_memory: u32,
+}
+
+impl Ready {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// No case has asked for more.
+    pub fn most_memory(&self) -> u32 {
+        self.most_memory
+    }
+
+    pub fn push(&mut self, ticket: Ticket) {
+        self.len += 1;
+        self.most_memory = self.most_memory.max(ticket.needs.memory);
+        let tree = self.by_cpus.entry(ticket.needs.cpus).or_default();
+        tree.change(ticket.needs.memory, |heap| heap.push(ticket));
+    }
+
+    /// Takes the best of the cases with exactly these needs.
+    pub fn pop(&mut self, needs: Needs) -> Option<Ticket> {
+        let ticket = self.by_cpus.get_mut(&needs.cpus)?.change(needs.memory, BinaryHeap::pop)?;
+        self.len -= 1;
+        Some(ticket)
+    }
+
+    pub fn best(&self) -> Option<Ticket> {
+        self.by_cpus.values().filter_map(|tree| tree.root.best).max()
+    }
+
+    /// `memory_with` gives the most memory that is free beside so many CPUs, and is asked in
+    /// descending order.
+    pub fn best_fitting(&self, mut memory_with: impl FnMut(u32) -> Option<u32>) -> Option<Ticket> {
+        let trees = self.by_cpus.iter().rev().filter(|(_, tree)| tree.root.best.is_some());
+        trees.filter_map(|(cpus, tree)| tree.root.best_within(memory_with(*cpus)?, tree.bits)).max()
+    }
+
+    /// Takes every case, the best first.
+    pub fn drain(&mut self) -> Vec<Ticket> {
+        std::iter::from_fn(|| self.pop(self.best()?.needs)).collect()
+    }
+}
+
+/// A binary trie on the bits of the memory, only as deep as the largest request makes it.
+#[derive(Default)]
+struct ByMemory {
+    root: Node,
+    bits: u32,
+}
+
+impl ByMemory {
+    fn change<T>(&mut self, memory: u32, change: impl FnOnce(&mut BinaryHeap<Ticket>) -> T) -> T {
+        while u64::from(memory) >> self.bits > 0 {
+            let lower = std::mem::take(&mut self.root);
+            self.root.best = lower.best;
+            self.root.halves[0] = Some(Box::new(lower));
+            self.bits += 1;
+        }
+        self.root.change(memory, self.bits, change)
+    }
+}
+
+#[derive(Default)]
+struct Node {
+    /// Of all the tickets at or below this node.
+    best: Option<Ticket>,
+    halves: [Option<Box<Node>>; 2],
+    /// Only leaves have any.
+    tickets: BinaryHeap<Ticket>,
+}
+
+impl Node {
+    fn change<T>(
+        &mut self,
+        memory: u32,
+        bits: u32,
+        change: impl FnOnce(&mut BinaryHeap<Ticket>) -> T,
+    ) -> T {
+        let Some(bit) = bits.checked_sub(1) else {
+            let result = change(&mut self.tickets);
+            self.best = self.tickets.peek().copied();
+            return result;
+        };
+        let half = self.halves[(memory >> bit) as usize & 1].get_or_insert_default();
+        let result = half.change(memory, bit, change);
+        self.best = self.halves.iter().flatten().filter_map(|half| half.best).max();
+        result
+    }
+
+    fn best_within(&self, memory: u32, bits: u32) -> Option<Ticket> {
+        let best = self.best?;
+        if best.needs.memory <= memory {
+            return Some(best);
+        }
+        // The limit lies in at most one half. The other is settled at once: all of it fits, or,
+        // lying above the limit, none.
+        let bit = bits.checked_sub(1)?;
+        let lowest = |half: &Self| half.best.map_or(0, |ticket| ticket.needs.memory >> bit << bit);
+        let halves = self.halves.iter().flatten().filter(|half| lowest(half) <= memory);
+        halves.filter_map(|half| half.best_within(memory, bit)).max()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::case::CaseId;
+    use crate::schedule::Rank;
+
+    proptest! {
+        #![proptest_config(crate::seeded(300))]
+
+        #[test]
+        fn the_choice_is_that_of_a_full_scan(
+            cases in prop::collection::vec((-3..3i32, 1..4u32, prop_oneof![0..40u32, any::<u32>()]), 0..40),
+            rooms in prop::collection::vec((1..4u32, prop_oneof![0..40u32, any::<u32>()]), 60),
+        ) {
+            let mut all: Vec<_> = (0..).zip(cases).map(|(place, (priority, cpus, memory))| Ticket {
+                rank: Rank { priority, ..Rank::by_place(place) },
+                case: CaseId(place),
+                needs: Needs { cpus, memory },
+                tries: 1,
+                tests_node: false,
+            }).collect();
+            let mut ready = Ready::default();
+            all.iter().for_each(|ticket| ready.push(*ticket));
+            for (cpus, memory) in rooms {
+                let fitting = all.iter().filter(|t| t.needs.cpus <= cpus && t.needs.memory <= memory);
+                let expected = fitting.max().copied();
+                let chosen = ready.best_fitting(|wanted| (wanted <= cpus).then_some(memory));
+                prop_assert_eq!(chosen.and_then(|ticket| ready.pop(ticket.needs)), expected);
+                all.retain(|ticket| Some(*ticket) != expected);
+            }
+        }
+    }
+}

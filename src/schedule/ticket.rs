@@ -1,0 +1,44 @@
+//! All that the scheduler knows of a case.
+
+use std::cmp::Reverse;
+
+use crate::case::CaseId;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket {
+    /// First, so that tickets are ordered by it.
+    pub rank: Rank,
+    pub case: CaseId,
+    pub needs: Needs,
+    /// Attempts left in this round.
+    pub tries: u32,
+    /// A quick failure of this case hints at a broken node, since it has not failed elsewhere.
+    pub tests_node: bool,
+}
+
+/// Of the cases that fit, the greatest goes first.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    pub priority: i32,
+    /// Whatever else makes a case urgent, such as the work that waits behind it.
+    pub weight: u64,
+    pub place: Reverse<u64>,
+}
+
+impl Rank {
+    pub fn by_place(place: u64) -> Self {
+        Self { place: Reverse(place), ..Self::default() }
+    }
+}
+
+/// What a case takes of a host, besides a slot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Needs {
+    pub cpus: u32,
+    /// In megabytes.
+    pub memory: u32,
+}
+
+impl Needs {
+    pub const ONE_CPU: Self = Self { cpus: 1, memory: 0 };
+}

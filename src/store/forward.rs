@@ -1,0 +1,174 @@
+//! Appends the data that tasks forward to its files exactly once, wherever the run is killed.
+//!
+//! An append and the record of its task's success cannot be one step, so a log bridges them. It
+//! says where the files ended before an append, and then that the append is whole. The next run
+//! cuts off a torn append, and drops the data of a task that runs again after a whole one.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File};
+use std::io::{self, BufReader, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use nix::sys::resource::{Resource, getrlimit};
+use serde::{Deserialize, Serialize};
+
+use super::files::{self, append_to, cannot_write, if_exists};
+use super::frames;
+
+/// The log starts afresh after about this many deliveries.
+const DELIVERIES_PER_LOG: u32 = 10_000;
+
+#[derive(Serialize, Deserialize)]
+enum Entry {
+    Appending(Undo),
+    Whole { key: String },
+    Undone,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Undo {
+    /// The length of each regular file before the append.
+    lengths: Vec<(PathBuf, u64)>,
+    /// What the append adds to all of them together.
+    bytes: u64,
+}
+
+impl Undo {
+    fn apply(&self) -> Result<()> {
+        for (path, length) in &self.lengths {
+            let now = if_exists(path.metadata())?.map_or(0, |file| file.len());
+            // With any other length, the file has since been changed by someone else.
+            if (length + 1..=length + self.bytes).contains(&now) {
+                let cut = File::options().write(true).open(path).and_then(|f| f.set_len(*length));
+                cut.with_context(|| cannot_write(path))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub struct Forwarder {
+    log_path: PathBuf,
+    /// Opened at the first delivery, since most workflows forward nothing.
+    log: Option<File>,
+    logged: u32,
+    base_dir: PathBuf,
+    targets: HashMap<PathBuf, File>,
+    most_open: usize,
+    /// Delivered, but not known to be on record as succeeded.
+    unconfirmed: HashSet<String>,
+    /// An append that failed, and could not be taken back yet.
+    torn: Option<Undo>,
+}
+
+impl Forwarder {
+    /// Mends what a killed run left. `is_settled` tells the keys that will not be delivered again,
+    /// or are to be delivered afresh.
+    pub fn open(
+        log_path: PathBuf,
+        base_dir: PathBuf,
+        most_open: Option<usize>,
+        is_settled: impl Fn(&str) -> bool,
+    ) -> Result<Self> {
+        let (mut unconfirmed, mut torn) = (HashSet::new(), None);
+        let cannot_read = || format!("cannot read {}", log_path.display());
+        if let Some(file) = if_exists(File::open(&log_path)).with_context(cannot_read)? {
+            let visit = |entry| match entry {
+                Entry::Appending(undo) => torn = Some(undo),
+                Entry::Undone => torn = None,
+                Entry::Whole { key } => {
+                    torn = None;
+                    unconfirmed.extend((!is_settled(&key)).then_some(key));
+                }
+            };
+            frames::scan(BufReader::new(file), visit).with_context(cannot_read)?;
+        }
+        let half_the_limit = getrlimit(Resource::RLIMIT_NOFILE)?.0 as usize / 2;
+        let most_open = most_open.unwrap_or(half_the_limit.min(256));
+        let (log, targets) = (None, HashMap::new());
+        let mut this =
+            Self { log_path, log, logged: 0, base_dir, targets, most_open, unconfirmed, torn };
+        this.restart_log()?;
+        Ok(this)
+    }
+
+    /// Appends each part to its file, all or none, unless that has been done for `key`.
+    pub fn deliver(&mut self, key: &str, parts: &[(&str, &[u8])]) -> Result<()> {
+        if self.unconfirmed.contains(key) {
+            return Ok(());
+        }
+        if self.logged >= DELIVERIES_PER_LOG || self.torn.is_some() {
+            self.restart_log()?;
+        }
+        let parts: Vec<_> = (parts.iter().filter(|(_, data)| !data.is_empty()))
+            .map(|(target, data)| (self.base_dir.join(target), *data))
+            .collect();
+        let mut undo = Undo { lengths: Vec::new(), bytes: 0 };
+        for (path, data) in &parts {
+            let file = self.target(path).and_then(|file| file.metadata());
+            let file = file.with_context(|| cannot_write(path))?;
+            undo.lengths.extend(file.is_file().then(|| (path.clone(), file.len())));
+            undo.bytes += data.len() as u64;
+        }
+        self.note(&Entry::Appending(undo.clone()))?;
+        let appended = parts.iter().try_for_each(|(path, data)| {
+            self.target(path)
+                .and_then(|mut f| f.write_all(data))
+                .with_context(|| cannot_write(path))
+        });
+        if let Err(error) = appended.and_then(|()| self.note(&Entry::Whole { key: key.into() })) {
+            self.torn = undo.apply().and_then(|()| self.note(&Entry::Undone)).err().map(|_| undo);
+            return Err(error);
+        }
+        self.logged += 1;
+        self.unconfirmed.insert(key.into());
+        Ok(())
+    }
+
+    /// Says that the task's success is on record.
+    pub fn confirm(&mut self, key: &str) {
+        self.unconfirmed.remove(key);
+    }
+
+    /// Leaves a log only if the next run will need it.
+    pub fn close(mut self) -> Result<()> {
+        self.restart_log()
+    }
+
+    fn target(&mut self, path: &Path) -> io::Result<&File> {
+        if !self.targets.contains_key(path) {
+            if self.targets.len() >= self.most_open {
+                self.targets.extract_if(|_, _| true).next();
+            }
+            self.targets.insert(path.into(), append_to(path)?);
+        }
+        Ok(&self.targets[path])
+    }
+
+    fn note(&mut self, entry: &Entry) -> Result<()> {
+        let mut write = || {
+            let log = self.log.take().map_or_else(|| append_to(&self.log_path), Ok)?;
+            self.log.insert(log).write_all(&frames::encode(entry)?)
+        };
+        write().with_context(|| cannot_write(&self.log_path))
+    }
+
+    fn restart_log(&mut self) -> Result<()> {
+        self.torn.as_ref().map(Undo::apply).transpose()?;
+        self.log = None;
+        if self.unconfirmed.is_empty() {
+            if_exists(fs::remove_file(&self.log_path))
+                .with_context(|| cannot_write(&self.log_path))?;
+        } else {
+            let whole = |key: &String| frames::encode(&Entry::Whole { key: key.clone() });
+            let entries: Vec<_> = self.unconfirmed.iter().map(whole).collect::<io::Result<_>>()?;
+            files::replace(&self.log_path, &entries.concat())?;
+        }
+        (self.logged, self.torn) = (0, None);
+        Ok(())
+    }
+}
