@@ -60,7 +60,7 @@ fn farm(dir: &Path) -> Result<Duration> {
         command.current_dir(dir);
         command
     };
-    output(farm().arg("init"))?;
+    output(farm().args(["init", "--cluster", "generic"]))?;
     fs::write(dir.join("farm.toml"), "case_dirs = false\n")?;
     fs::write(dir.join("table.dat"), format!("{PROGRAM}\n").repeat(CASES as usize))?;
 

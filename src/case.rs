@@ -23,6 +23,8 @@ impl fmt::Display for CaseId {
 pub struct RoundNumber(pub u32);
 
 impl RoundNumber {
+    /// Stands for what META-Farm did before farm took over.
+    pub const IMPORTED: Self = Self(0);
     pub const FIRST: Self = Self(1);
 
     pub fn next(self) -> Self {
@@ -52,6 +54,10 @@ pub enum Failure {
     Signal(i32),
     /// It exited 0, but what it forwarded could not be read or written.
     Forwarding,
+    /// It ran for longer than `case_timeout`.
+    Timeout,
+    /// Its `single_case.sh` should have appended a status, and did not.
+    NoStatus,
 }
 
 impl Failure {
@@ -69,6 +75,8 @@ impl fmt::Display for Failure {
         match *self {
             Self::Exit(code) => write!(f, "exit code {code}"),
             Self::Forwarding => f.write_str("a forwarding error"),
+            Self::Timeout => f.write_str("a timeout (case_timeout)"),
+            Self::NoStatus => f.write_str("no status from single_case.sh"),
             Self::Signal(number) => match Signal::try_from(number) {
                 Ok(name) => write!(f, "signal {number} ({name})"),
                 Err(_) => write!(f, "signal {number}"),

@@ -13,6 +13,10 @@ impl Problem {
         Self { message: message.into(), help: help.into() }
     }
 
+    pub fn nothing_submitted() -> Self {
+        Self::new("nothing has been submitted yet", "start with `farm submit N`")
+    }
+
     /// Both parts, for a warning or a log.
     pub fn with_help(&self) -> String {
         format!("{}\nhelp: {}", self.message, self.help)

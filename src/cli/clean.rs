@@ -29,6 +29,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
             ".farm/, the record of every case's result and output".to_owned(),
             if_there(farm.records()),
         ),
+        ("META-Farm's status files and records".to_owned(), clean::meta_records(farm)?),
         ("farm.log".to_owned(), if_there(farm.log_file())),
         (format!("{} in OUTPUT/", count(job_outputs.len(), "job output file")), job_outputs),
         (

@@ -4,25 +4,49 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::farm::init::init;
+use crate::farm::config::Config;
+use crate::farm::init::{Style, init};
 use crate::farm::profile::Profile;
+use crate::lifecycle::checks;
+use crate::problem;
+use crate::slurm::Site;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to make the farm [default: here]
     #[arg(value_name = "DIR")]
     new_dir: Option<PathBuf>,
-    /// The cluster's profile, such as trillium
-    #[arg(long, value_name = "NAME", default_value = "generic")]
-    cluster: String,
+    /// The cluster's profile, such as trillium, or a .toml file [default: by Slurm's name for it]
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
     /// The Slurm account to charge
     #[arg(long)]
     account: Option<String>,
+    /// Write META-Farm's files instead, as farm_init.run does
+    #[arg(long, conflicts_with = "cluster")]
+    meta: bool,
 }
 
 pub fn run(here: &Path, args: &Args) -> Result<()> {
     let dir = here.join(args.new_dir.as_deref().unwrap_or(Path::new("")));
-    let made = init(&dir, &Profile::named(&args.cluster)?, args.account.as_deref())?;
+    let profile = match &args.cluster {
+        // In farm.toml, a relative path would start at the farm.
+        Some(file) if file.ends_with(".toml") => {
+            Profile::named(&std::path::absolute(here.join(file))?.to_string_lossy(), here)?
+        }
+        Some(name) => Profile::named(name, here)?,
+        None => Profile::detected(Site::ask().name.as_deref())?,
+    };
+    let style = if args.meta { Style::Meta } else { Style::Native };
+    let made = init(&dir, style, &profile, args.account.as_deref())?;
+    if let Ok(config) = Config::load_on(&dir, Some(&profile.name))
+        && let Err(error) = checks::place(&dir.canonicalize()?, &config)
+    {
+        tracing::warn!("{}", problem::explain(&error));
+    }
+    if args.cluster.is_none() && !profile.is_fallback {
+        say!("This cluster is {}.", profile.name);
+    }
     if !made.written.is_empty() {
         say!("Wrote {}.", made.written.join(", "));
     }

@@ -38,6 +38,12 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     let Some(attempt) = Attempt::deciding(&ledger, index)? else {
         bail!(Problem::new(format!("{case} has not run yet"), "see `farm status`"));
     };
+    if attempt.worker.is_imported() {
+        bail!(Problem::new(
+            format!("{case} was run by META-Farm"),
+            "look for its output in OUTPUT/"
+        ));
+    }
     if args.stdout || args.stderr {
         attempt.copy_output(
             if args.stdout { Stream::Stdout } else { Stream::Stderr },

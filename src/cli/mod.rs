@@ -12,8 +12,10 @@ mod changed;
 mod clean;
 mod init;
 mod kill;
+mod link;
 mod log;
 mod messages;
+mod meta;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod queue;
@@ -34,7 +36,10 @@ use self::messages::Audience;
 pub use self::mpi::mpi_main;
 use crate::case::RoundNumber;
 use crate::farm::Farm;
-use crate::lifecycle::{follow_up, job};
+use crate::lifecycle::{ahead, follow_up, job};
+
+/// Tells the generated script to leave.
+const NOTHING_TO_DO: u8 = 3;
 
 /// Runs many independent cases on a Slurm cluster
 #[derive(Parser)]
@@ -108,9 +113,36 @@ Example, as job_script.sh:
   module load python
   farm work")]
     Work,
+    /// Link META-Farm's command names, and pegasus-mpi-cluster, into a folder
+    #[command(after_help = "Example:\n  farm link ~/bin")]
+    Link(link::Args),
+    /// Count the jobs and the cases; exit 1 while any job is live (query.run)
+    #[command(hide = true)]
+    MetaQuery,
+    /// Print `ID STATUS` for each case that has ended (Status.run)
+    #[command(hide = true)]
+    MetaStatus {
+        /// Put the failed ones last
+        #[arg(short)]
+        failed_last: bool,
+    },
+    /// Follow up the latest round (autojob.run)
+    #[command(hide = true)]
+    MetaAutojob,
     /// What the follow-up job runs
     #[command(hide = true)]
-    FollowUp { round: u32 },
+    FollowUp {
+        round: u32,
+        /// This is the submit_host
+        #[arg(long)]
+        here: bool,
+    },
+    /// What each job of a round that was queued ahead runs first
+    #[command(hide = true)]
+    Begin { round: u32 },
+    /// What the job after those rounds runs
+    #[command(hide = true)]
+    Finish,
     /// What a job's script runs on TERM
     #[command(hide = true)]
     Signalled,
@@ -118,9 +150,15 @@ Example, as job_script.sh:
 
 /// The `farm` program.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse_from(submit::set_sbatch_args_apart(std::env::args_os().collect()));
+    let cli = Cli::parse_from(submit::set_sbatch_args_apart(meta::translate(
+        std::env::args_os().collect(),
+    )));
     let audience = match cli.command {
-        Command::Work | Command::FollowUp { .. } | Command::Signalled => Audience::JobOutput,
+        Command::Work
+        | Command::FollowUp { .. }
+        | Command::Begin { .. }
+        | Command::Finish
+        | Command::Signalled => Audience::JobOutput,
         _ => Audience::Person,
     };
     messages::start(audience, LevelFilter::INFO);
@@ -133,6 +171,15 @@ fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
         Command::Run(args) => return run::run(&farm()?, &args),
         Command::Wait => return wait::run(&farm()?),
         Command::Work => return job::work(),
+        Command::MetaQuery => return meta::query(&farm()?),
+        Command::Finish => return Ok((ahead::finish(&farm()?)? as u8).into()),
+        Command::Begin { round } => match ahead::begin(&farm()?, RoundNumber(round))? {
+            true => Ok(()),
+            false => return Ok(NOTHING_TO_DO.into()),
+        },
+        Command::Link(args) => link::run(&dir, &args),
+        Command::MetaStatus { failed_last } => meta::status(&farm()?, failed_last),
+        Command::MetaAutojob => follow_up::run_unasked(&farm()?),
         Command::Init(args) => init::run(&dir, &args),
         Command::Submit(args) => submit::submit(&farm()?, &args),
         Command::Resubmit(args) => submit::resubmit(&farm()?, &args),
@@ -142,7 +189,10 @@ fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
         Command::Kill => kill::kill(&farm()?),
         Command::Prune => kill::prune(&farm()?),
         Command::Clean(args) => clean::run(&farm()?, &args),
-        Command::FollowUp { round } => follow_up::run(&farm()?, RoundNumber(round)),
+        Command::FollowUp { round, here: false } => follow_up::run(&farm()?, RoundNumber(round)),
+        Command::FollowUp { round, here: true } => {
+            follow_up::run_here(&farm()?, RoundNumber(round))
+        }
         Command::Signalled => job::note_signal(),
     }?;
     Ok(ExitCode::SUCCESS)

@@ -20,6 +20,9 @@ pub struct Args {
     /// Submit further rounds until only failed cases are left (also -auto)
     #[arg(long)]
     auto: bool,
+    /// Queue K rounds and final.sh now, for clusters whose jobs cannot submit others
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..=100))]
+    rounds: Option<u32>,
     /// Print the generated script and the sbatch command, and submit nothing
     #[arg(long)]
     dry_run: bool,
@@ -34,10 +37,13 @@ pub struct Args {
 pub fn set_sbatch_args_apart(mut words: Vec<OsString>) -> Vec<OsString> {
     const OURS: [&str; 6] =
         ["--auto", "--dry-run", "--rerun-changed", "--keep-results", "--help", "-h"];
+    const OURS_WITH_VALUES: [&str; 1] = ["--rounds"];
     let is_positional = |words: &[OsString], at: usize| {
         let word = words[at].to_string_lossy();
         let is_option = word.starts_with('-') && word.parse::<f64>().is_err();
-        !is_option && words[at - 1] != "-C"
+        !is_option
+            && words[at - 1] != "-C"
+            && !OURS_WITH_VALUES.iter().any(|name| words[at - 1] == *name)
     };
     let mut positionals = (1..words.len()).filter(|at| is_positional(&words, *at));
     if !positionals.next().is_some_and(|at| words[at] == "submit" || words[at] == "resubmit") {
@@ -46,9 +52,14 @@ pub fn set_sbatch_args_apart(mut words: Vec<OsString>) -> Vec<OsString> {
     // After N, even `-C` is sbatch's.
     let after_size = positionals.next().map_or(words.len(), |at| at + 1);
     words.iter_mut().filter(|word| *word == "-auto").for_each(|word| *word = "--auto".into());
-    let (ours, theirs): (Vec<_>, Vec<_>) = (words.split_off(after_size).into_iter())
-        .filter(|word| word != "--")
-        .partition(|word| OURS.iter().any(|our| word == our));
+    let (mut ours, mut theirs, mut is_our_value) = (Vec::new(), Vec::new(), false);
+    for word in words.split_off(after_size).into_iter().filter(|word| word != "--") {
+        let text = word.to_string_lossy();
+        let name = text.split('=').next().unwrap_or_default();
+        let is_ours = is_our_value || OURS.contains(&name) || OURS_WITH_VALUES.contains(&name);
+        is_our_value = OURS_WITH_VALUES.contains(&&*text);
+        if is_ours { ours.push(word) } else { theirs.push(word) }
+    }
     [words, ours, vec!["--".into()], theirs].concat()
 }
 
@@ -63,7 +74,12 @@ pub fn resubmit(farm: &Farm, args: &Args) -> Result<()> {
 }
 
 fn request(args: &Args) -> Request {
-    Request { size: args.size, auto: args.auto, sbatch_args: args.sbatch_args.clone() }
+    Request {
+        size: args.size,
+        auto: args.auto && args.rounds.is_none(),
+        rounds: args.rounds,
+        sbatch_args: args.sbatch_args.clone(),
+    }
 }
 
 fn start_round(farm: &Farm, args: &Args, request: Request) -> Result<()> {
@@ -89,8 +105,15 @@ fn start_round(farm: &Farm, args: &Args, request: Request) -> Result<()> {
 
 fn report(Submitted { round, jobs }: &Submitted) -> Result<()> {
     let Some(submission) = &round.plan.submission else { return Ok(()) };
-    for (role, id) in jobs {
+    for (place, (role, id)) in jobs.iter().enumerate() {
         match role {
+            Role::Cases if place > 0 => {
+                say!(
+                    "Round {}: array {id} will run what is left by then.",
+                    round.number.0 + place as u32
+                );
+            }
+            Role::Final if place > 0 => say!("Job {id} will run final.sh if every case succeeds."),
             Role::Cases => {
                 let (cases, config) =
                     (count(round.plan.sections.total(), "case"), &round.plan.config);
@@ -129,6 +152,8 @@ mod tests {
     #[test]
     fn our_flags_can_stand_among_those_of_sbatch() {
         assert_eq!(set_apart("farm submit -1 -t 5 -auto"), "farm submit -1 --auto -- -t 5");
+        assert_eq!(set_apart("farm submit 4 -t 5 --rounds 3"), "farm submit 4 --rounds 3 -- -t 5");
+        assert_eq!(set_apart("farm submit --rounds 3 4 -t 5"), "farm submit --rounds 3 4 -- -t 5");
         assert_eq!(set_apart("farm submit -auto 4 --dry-run"), "farm submit --auto 4 --dry-run --");
     }
 

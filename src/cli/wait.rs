@@ -17,11 +17,11 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub fn run(farm: &Farm) -> Result<ExitCode> {
-    let (since, mut was_unknown) = (Instant::now(), false);
+    let (since, mut was_unknown, mut is_first_look) = (Instant::now(), false, true);
     let activity = loop {
         let activity = Activity::of(farm)?;
-        if activity.latest.is_none() {
-            bail!(Problem::new("nothing has been submitted yet", "start with `farm submit N`"));
+        if is_first_look && activity.is_untouched() {
+            bail!(Problem::nothing_submitted());
         }
         if activity.is_over() {
             break activity;
@@ -30,7 +30,7 @@ pub fn run(farm: &Farm) -> Result<ExitCode> {
             slurm::require_sbatch()?;
             tracing::warn!("the state of the jobs is unknown, so the wait goes on: {cause}");
         }
-        was_unknown = activity.unknown.is_some();
+        (was_unknown, is_first_look) = (activity.unknown.is_some(), false);
         std::thread::sleep((since.elapsed() / 20).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     };
     let standing = Standing::given(farm, activity)?;

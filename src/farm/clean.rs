@@ -9,6 +9,7 @@ use super::Farm;
 use super::cases::Cases;
 use super::frozen::Frozen;
 use crate::case::CaseId;
+use crate::compat::meta::{self, statuses};
 use crate::store::files::names_in;
 use crate::worker::case_dir;
 
@@ -21,6 +22,22 @@ pub fn job_outputs(farm: &Farm) -> Result<Vec<PathBuf>> {
     };
     let names = if is_real_dir(&dir) { names_in(&dir)? } else { Vec::new() };
     Ok(names.into_iter().filter(is_ours).map(|name| dir.join(name)).collect())
+}
+
+/// In a farm laid out as META's: the status files, which would count again, and META's own records.
+pub fn meta_records(farm: &Farm) -> Result<Vec<PathBuf>> {
+    if !meta::is_layout_of(&farm.dir) {
+        return Ok(Vec::new());
+    }
+    let (dir, mut paths) = (farm.dir.join(statuses::DIR), statuses::files(&farm.dir)?);
+    if dir.is_symlink() {
+        paths.retain(|path| !path.starts_with(&dir));
+        paths.push(dir);
+    }
+    paths.extend(
+        meta::LEFTOVERS.iter().map(|name| farm.dir.join(name)).filter(|path| path.exists()),
+    );
+    Ok(paths)
 }
 
 /// The `RUN<id>` folders whose id is or was a case's.
@@ -50,7 +67,8 @@ pub fn delete(farm: &Farm, paths: &[PathBuf]) -> Result<()> {
             if is_real_dir(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
         deleted.with_context(|| format!("cannot delete {}", path.display()))?;
     }
-    // This fails, rightly, if the user keeps something there.
+    // These fail, rightly, if the user keeps something there.
+    _ = fs::remove_dir(farm.dir.join(statuses::DIR));
     _ = fs::remove_dir(farm.job_output());
     Ok(())
 }

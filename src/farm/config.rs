@@ -2,21 +2,28 @@
 //!
 //! A new key needs a field, a line in [`Config::load`] and an entry in `templates/farm.toml`.
 
+mod resources;
 mod settings;
 #[cfg(test)]
 mod tests;
 mod values;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
+pub use self::resources::Resources;
 use self::settings::Settings;
 use super::profile::Profile;
 use super::table::TABLE_FILE;
 use super::workflow;
+use crate::compat::meta::{
+    self,
+    config_h::{self, ConfigH},
+};
 use crate::problem::Problem;
 use crate::text;
 
@@ -62,11 +69,46 @@ pub struct Config {
     pub follow_up_args: Vec<String>,
     /// Set if the cases are the tasks of this file, and not the lines of a table.
     pub dag: Option<PathBuf>,
+    /// What to run for each line, which is then only arguments.
+    pub command: Option<String>,
+    /// In megabytes.
+    pub memory_per_case: Option<u32>,
+    pub gpus_per_case: Option<u32>,
+    pub pin_cpus: bool,
+    pub case_timeout: Option<Duration>,
+    pub node_setup: Option<PathBuf>,
+    /// The arguments of `ssh` that reach a login node; never empty.
+    pub submit_host: Option<Vec<String>>,
+    pub min_time: Option<Duration>,
+    pub max_time: Option<Duration>,
+    /// The folders that jobs can write to, if only some. One may start with `$VARIABLE`.
+    pub scratch: Vec<String>,
+    #[serde(rename = "_layout")]
+    pub layout: Layout,
+}
+
+/// What the farm's other files say about it.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Layout {
+    pub has_single_case: bool,
+    /// Set in a farm laid out as META's: the variables that its scripts expect.
+    pub meta_variables: Option<BTreeMap<String, String>>,
+}
+
+impl Layout {
+    pub fn is_metas(&self) -> bool {
+        self.meta_variables.is_some()
+    }
 }
 
 impl Config {
     /// A farm without a `farm.toml` has the defaults.
     pub fn load(farm_dir: &Path) -> Result<Self> {
+        Self::load_on(farm_dir, None)
+    }
+
+    /// `cluster`, Slurm's name for this one, chooses the profile unless `farm.toml` does.
+    pub fn load_on(farm_dir: &Path, cluster: Option<&str>) -> Result<Self> {
         let mut settings = Settings::default();
         settings.add_file("config/defaults.toml", DEFAULTS)?;
         let path = farm_dir.join(CONFIG_FILE);
@@ -74,8 +116,11 @@ impl Config {
         if path.symlink_metadata().is_ok() {
             settings.add_file(CONFIG_FILE, &text::read(&path, text::SMALL_FILE)?)?;
         }
-        let cluster = settings.get("cluster", values::name)?;
-        let profile = Profile::named(&cluster).map_err(|error| match error.downcast() {
+        let profile = match settings.get("cluster", values::name)? {
+            name if settings.is_users("cluster") => Profile::named(&name, farm_dir),
+            _ => Profile::detected(cluster),
+        };
+        let profile = profile.map_err(|error| match error.downcast() {
             Ok(Problem { message, help }) => settings.problem("cluster", &message, help).into(),
             Err(other) => other,
         })?;
@@ -85,7 +130,10 @@ impl Config {
             None => workflow::find(farm_dir)?,
             named => named,
         };
-        let config = Self {
+        let command = settings.optional("command", values::line)?;
+        let has_single_case =
+            dag.is_none() && command.is_none() && farm_dir.join(meta::SINGLE_CASE).is_file();
+        let mut config = Self {
             cluster: profile.name,
             whole_node: settings.get("whole_node", values::switch)?,
             cores_per_node: settings.optional("cores_per_node", values::count)?,
@@ -93,7 +141,9 @@ impl Config {
             executor: settings.optional("executor", values::executor)?,
             launcher: settings.optional("launcher", values::command)?,
             cpus_per_case: settings.optional("cpus_per_case", values::count)?,
-            case_dirs: settings.get("case_dirs", values::switch)? && dag.is_none(),
+            case_dirs: settings.get("case_dirs", values::switch)?
+                && dag.is_none()
+                && !has_single_case,
             tries: settings.get("tries", values::count)?,
             time_reserve: settings.get("time_reserve", values::duration)?,
             max_jobs: settings.get("max_jobs", values::job_count)?,
@@ -101,9 +151,32 @@ impl Config {
             table_ids: settings.optional("table_ids", values::switch)?,
             follow_up_args: settings.get("follow_up_args", values::arguments)?,
             dag,
+            command,
+            memory_per_case: settings.optional("memory_per_case", values::memory)?,
+            gpus_per_case: settings.optional("gpus_per_case", values::count)?,
+            pin_cpus: settings.get("pin_cpus", values::switch)?,
+            case_timeout: settings.optional("case_timeout", values::limit)?.flatten(),
+            node_setup: settings.optional("node_setup", values::path)?,
+            submit_host: settings
+                .optional("submit_host", values::arguments)?
+                .filter(|w| !w.is_empty()),
+            min_time: settings.optional("min_time", values::limit)?.flatten(),
+            max_time: settings.optional("max_time", values::limit)?.flatten(),
+            scratch: settings.get("scratch", values::arguments)?,
+            layout: Layout { has_single_case, meta_variables: None },
         };
         settings.refuse_unknown_keys()?;
+        if meta::is_layout_of(farm_dir) {
+            config.adopt(&ConfigH::read(farm_dir)?, &settings);
+        }
         config.refuse_contradictions(&settings)?;
+        if let Some(command) = config.command.as_mut().filter(|_| config.case_dirs) {
+            // Like any path in farm.toml, the program's starts at the farm.
+            let program = command.split_whitespace().next().unwrap_or_default();
+            if program.starts_with("./") && farm_dir.join(program).is_file() {
+                command.insert(0, '.');
+            }
+        }
         Ok(config)
     }
 
@@ -117,10 +190,32 @@ impl Config {
         self.whole_node || self.dag.is_some()
     }
 
-    /// How many cases fit in `cores` at once.
-    pub fn slots_in(&self, cores: u32) -> u32 {
-        // Tasks say for themselves how many they need.
-        (cores / self.cpus_per_case.filter(|_| self.dag.is_none()).unwrap_or(1)).max(1)
+    /// Takes from `config.h` what `farm.toml` does not say. It cannot lift a cluster's limits.
+    fn adopt(&mut self, file: &ConfigH, settings: &Settings) {
+        let is_open = |key| !settings.is_users(key);
+        if is_open("whole_node") {
+            self.whole_node = file.whole_node().unwrap_or(self.whole_node);
+        }
+        if is_open("cores_per_node") && is_open("whole_node") && self.whole_node {
+            let cores = file.cores().or(self.cores_per_node);
+            self.cores_per_node = cores.or(Some(config_h::DEFAULT_CORES));
+        }
+        if is_open("max_jobs")
+            && let Some(most) = file.max_jobs()
+        {
+            let has_limit = settings.is_profiles("max_jobs");
+            self.max_jobs = if has_limit { most.min(self.max_jobs) } else { most };
+        }
+        let [shortest, longest] = file.time_bounds();
+        self.min_time = self.min_time.max(shortest.filter(|_| is_open("min_time")));
+        let longest = longest.filter(|_| is_open("max_time"));
+        self.max_time = self.max_time.into_iter().chain(longest).min();
+
+        let mut variables = file.exports();
+        let cores = self.cores_per_node.unwrap_or(config_h::DEFAULT_CORES);
+        variables.insert("WHOLE_NODE".into(), u8::from(self.whole_node).to_string());
+        variables.insert("NWHOLE".into(), cores.to_string());
+        self.layout.meta_variables = Some(variables);
     }
 
     fn refuse_contradictions(&self, settings: &Settings) -> Result<()> {
@@ -139,6 +234,17 @@ impl Config {
                 "nodes_per_job is above 1, but whole_node is false",
                 "set whole_node = true; if one case spans nodes, use --nodes in job_script.sh",
             ));
+        }
+        if self.nodes_per_job > 1 && self.layout.has_single_case {
+            bail!(settings.problem(
+                "nodes_per_job",
+                "nodes_per_job is above 1, but single_case.sh has one status file for a job",
+                "several nodes cannot append to it safely: set nodes_per_job = 1, or use `command`",
+            ));
+        }
+        if self.command.is_some() && self.dag.is_some() {
+            let help = "each task of a DAG has its own command, so remove this key";
+            bail!(settings.problem("command", "command is for a table, not a DAG", help));
         }
         if self.nodes_per_job > 1 && self.executor == Some(Executor::Local) {
             bail!(settings.problem(

@@ -33,12 +33,13 @@ impl Farm {
         let start = fs::canonicalize(start).map_err(|error| {
             Problem::new(format!("cannot enter {}: {error}", start.display()), "check the path")
         })?;
-        let nearest_with = |names: &[&str]| {
-            start.ancestors().find(|dir| names.iter().any(|name| dir.join(name).exists()))
+        let nearest_with = |signs: &[&[&str]]| {
+            let shows = |dir: &Path, sign: &[&str]| sign.iter().all(|name| dir.join(name).exists());
+            start.ancestors().find(|dir| signs.iter().any(|sign| shows(dir, sign)))
         };
         // A case may well write a `table.dat` of its own, so that is the weakest sign.
-        let found =
-            nearest_with(&[CONFIG_FILE, ".farm"]).or_else(|| nearest_with(&[TABLE_FILE, DAG_FILE]));
+        let found = nearest_with(&[&[CONFIG_FILE], &[".farm"], &[TABLE_FILE, "job_script.sh"]])
+            .or_else(|| nearest_with(&[&[TABLE_FILE], &[DAG_FILE]]));
         let Some(dir) = found else {
             bail!(Problem::new(
                 format!("no farm here: no farm.toml or table.dat in {} or above", start.display()),

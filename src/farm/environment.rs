@@ -34,8 +34,13 @@ const LOCAL_PREFIXES: &[&str] = &["BASH_", "DBUS_", "SSH_", "XDG_SESSION_"];
 
 /// Writes this process's environment as a file for bash to source. It may hold secrets, so only
 /// its owner can read it.
-pub fn write_snapshot(path: &Path, options: &Options) -> Result<()> {
-    let script = snapshot(env::vars_os().collect(), options)?;
+pub fn write_snapshot(
+    path: &Path,
+    options: &Options,
+    extra: &BTreeMap<String, String>,
+) -> Result<()> {
+    let extra = extra.iter().map(|(name, value)| (name.into(), value.into()));
+    let script = snapshot(env::vars_os().chain(extra).collect(), options)?;
     write_private(path, &script).with_context(|| format!("cannot write {}", path.display()))
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -13,6 +14,7 @@ use super::config::{CONFIG_FILE, DEFAULTS};
 use super::profile::{PLACEHOLDER_ACCOUNT, Profile};
 use super::table::TABLE_FILE;
 use super::workflow::DAG_FILE;
+use crate::compat::meta;
 use crate::problem::Problem;
 use crate::text;
 
@@ -25,6 +27,23 @@ const TEMPLATES: [(&str, &str); 3] = [
     (TABLE_FILE, EXAMPLE_TABLE),
 ];
 
+const META_TEMPLATES: [(&str, &str); 5] = [
+    ("config.h", include_str!("../../templates/meta/config.h")),
+    (JOB_SCRIPT, include_str!("../../templates/meta/job_script.sh")),
+    (meta::SINGLE_CASE, include_str!("../../templates/meta/single_case.sh")),
+    (meta::RESUBMIT_SCRIPT, include_str!("../../templates/meta/resubmit_script.sh")),
+    (TABLE_FILE, include_str!("../../templates/meta/table.dat")),
+];
+/// Users' scripts replace this very text.
+const META_TIME: &str = "0-00:10";
+
+/// Whose files a new farm gets.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Native,
+    Meta,
+}
+
 #[derive(Debug, Default)]
 pub struct Initialised {
     pub written: Vec<&'static str>,
@@ -35,19 +54,27 @@ pub struct Initialised {
 }
 
 /// Creates `dir` and whichever of a farm's files it lacks.
-pub fn init(dir: &Path, profile: &Profile, account: Option<&str>) -> Result<Initialised> {
+pub fn init(
+    dir: &Path,
+    style: Style,
+    profile: &Profile,
+    account: Option<&str>,
+) -> Result<Initialised> {
     account.map(check_account).transpose()?;
-    let account = account.or(profile.needs_account.then_some(PLACEHOLDER_ACCOUNT));
-    let values = template_values(profile, account)?;
+    let needs_account = profile.needs_account || style == Style::Meta;
+    let account = account.or(needs_account.then_some(PLACEHOLDER_ACCOUNT));
+    let (files, time) = match style {
+        Style::Native => (&TEMPLATES[..], profile.starter_time.as_str()),
+        Style::Meta => (&META_TEMPLATES[..], META_TIME),
+    };
+    let values = context! { account, time, ..template_values(profile)? };
     let mut templates = Environment::new();
     templates.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
 
     fs::create_dir_all(dir).map_err(|error| cannot_create(dir, &error))?;
     let mut done = Initialised::default();
     let has_dag = dir.join(DAG_FILE).exists();
-    for (name, template) in
-        TEMPLATES.into_iter().filter(|(name, _)| !(has_dag && *name == TABLE_FILE))
-    {
+    for &(name, template) in files.iter().filter(|(name, _)| !(has_dag && *name == TABLE_FILE)) {
         let path = dir.join(name);
         match write_new(&path, &templates.render_str(template, values.clone())?) {
             Ok(()) => done.written.push(name),
@@ -75,25 +102,27 @@ fn check_account(account: &str) -> Result<()> {
     Ok(())
 }
 
-fn template_values(profile: &Profile, account: Option<&str>) -> Result<minijinja::Value> {
+fn template_values(profile: &Profile) -> Result<minijinja::Value> {
     let defaults: toml::Table = DEFAULTS.parse()?;
     let mut active = profile.settings.clone();
-    if defaults["cluster"].as_str() != Some(&profile.name) {
+    if !profile.is_fallback {
         active.insert("cluster".to_owned(), profile.name.as_str().into());
     }
     let commented = defaults.iter().map(|(key, value)| (key.clone(), format!("# {key} = {value}")));
     let set = active.iter().map(|(key, value)| (key.clone(), format!("{key} = {value}")));
     Ok(context! {
-        account,
-        line => commented.chain(set).collect::<BTreeMap<_, _>>(),
-        time => profile.starter_time.as_str(),
-        takes_memory_requests => profile.takes_memory_requests,
-    })
+           line => commented.chain(set).collect::<BTreeMap<_, _>>(),
+           memory => profile.starter_memory.as_deref(),
+    settings => minijinja::value::Serde(&profile.settings),
+           takes_memory_requests => profile.takes_memory_requests,
+       })
 }
 
 fn write_new(path: &Path, text: &str) -> io::Result<()> {
+    let mode = if path.ends_with(meta::SINGLE_CASE) { 0o777 } else { 0o666 };
+    let mut file = File::options().write(true).create_new(true).mode(mode).open(path)?;
     // Half a file would be kept as the user's own by the next init.
-    File::create_new(path)?.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(path)))
+    file.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(path)))
 }
 
 fn cannot_create(path: &Path, error: &io::Error) -> Problem {
@@ -112,9 +141,10 @@ mod tests {
     use crate::farm::lint::check_paths;
     use crate::farm::table::Table;
 
-    fn new_farm(cluster: &str, account: Option<&str>) -> (TempDir, Initialised) {
+    fn new_farm(cluster: Option<&str>, account: Option<&str>) -> (TempDir, Initialised) {
         let dir = tempfile::tempdir().unwrap();
-        let done = init(dir.path(), &Profile::named(cluster).unwrap(), account).unwrap();
+        let done =
+            init(dir.path(), Style::Native, &Profile::detected(cluster).unwrap(), account).unwrap();
         (dir, done)
     }
 
@@ -129,7 +159,7 @@ mod tests {
 
     #[test]
     fn a_generic_farm_is_ready_to_submit() {
-        let (dir, done) = new_farm("generic", None);
+        let (dir, done) = new_farm(None, None);
         assert!(done.written.len() == 3 && !done.needs_account);
         assert_eq!(sbatch_options(&dir), ["--time=0:10:00"]);
         assert!(read(&dir, JOB_SCRIPT).ends_with("\nfarm work\n"));
@@ -140,23 +170,23 @@ mod tests {
 
     #[test]
     fn trillium_gets_its_settings_and_asks_for_an_account() {
-        let (dir, done) = new_farm("trillium", None);
+        let (dir, done) = new_farm(Some("trillium"), None);
         assert!(done.needs_account);
         assert_eq!(sbatch_options(&dir), ["--time=0:15:00", "--account=Your_account_name"]);
         assert!(read(&dir, CONFIG_FILE).contains("\ncores_per_node = 192\n"));
         assert_eq!(Config::load(dir.path()).unwrap().cluster, "trillium");
 
-        let (dir, done) = new_farm("trillium", Some("def-smith"));
+        let (dir, done) = new_farm(Some("trillium"), Some("def-smith"));
         assert!(!done.needs_account);
         assert_eq!(sbatch_options(&dir)[1], "--account=def-smith");
     }
 
     #[test]
     fn every_key_is_listed_and_can_be_switched_on() {
-        let (dir, _) = new_farm("generic", None);
+        let (dir, _) = new_farm(None, None);
         let template = read(&dir, CONFIG_FILE);
         let keys = serde_json::to_value(Config::load(dir.path()).unwrap()).unwrap();
-        for key in keys.as_object().unwrap().keys() {
+        for key in keys.as_object().unwrap().keys().filter(|key| !key.starts_with('_')) {
             let edited = template.replace(&format!("\n# {key} = "), &format!("\n{key} = "));
             assert_ne!(edited, template, "{key} is not listed");
             fs::write(dir.path().join(CONFIG_FILE), edited).unwrap();
@@ -166,10 +196,16 @@ mod tests {
 
     #[test]
     fn nothing_is_overwritten() {
-        let (dir, _) = new_farm("generic", None);
+        let (dir, _) = new_farm(None, None);
         fs::write(dir.path().join(JOB_SCRIPT), "mine").unwrap();
         fs::remove_file(dir.path().join(TABLE_FILE)).unwrap();
-        let done = init(dir.path(), &Profile::named("trillium").unwrap(), None).unwrap();
+        let done = init(
+            dir.path(),
+            Style::Native,
+            &Profile::named("trillium", Path::new("")).unwrap(),
+            None,
+        )
+        .unwrap();
         assert_eq!((done.written, done.kept), (vec![TABLE_FILE], vec![CONFIG_FILE, JOB_SCRIPT]));
         assert!(read(&dir, JOB_SCRIPT) == "mine" && !done.needs_account);
     }
@@ -179,7 +215,15 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let dir = parent.path().join("new");
         for account in ["", "def smith", "a\necho b", "$USER", "o'brien"] {
-            assert!(init(&dir, &Profile::named("generic").unwrap(), Some(account)).is_err());
+            assert!(
+                init(
+                    &dir,
+                    Style::Native,
+                    &Profile::named("generic", Path::new("")).unwrap(),
+                    Some(account)
+                )
+                .is_err()
+            );
         }
         assert!(!dir.exists());
     }

@@ -83,7 +83,7 @@ impl JobScript {
         self.text[..self.body_start].split_once('\n').map_or("", |(_, header)| header)
     }
 
-    pub(super) fn body(&self) -> &str {
+    pub fn body(&self) -> &str {
         &self.text[self.body_start..]
     }
 

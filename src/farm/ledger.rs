@@ -10,6 +10,10 @@ use super::Farm;
 use super::frozen::Frozen;
 use super::round::{RoundFiles, WorkerName};
 use crate::case::{CaseId, Outcome, RoundNumber, Stop};
+use crate::compat::meta::{
+    self,
+    statuses::{self, Status},
+};
 use crate::schedule::Runtimes;
 use crate::store::journal::{self, Ended, Opened, Record, Scan, Started};
 use crate::time::Timestamp;
@@ -81,14 +85,43 @@ pub struct WorkerLog {
     /// Attempts that the time limit cut off, with how long they had run.
     pub cut_off: Vec<(CaseId, Duration)>,
     scan: Scan,
+    /// What stands in for the journal of [`RoundNumber::IMPORTED`].
+    pub imported: Vec<Status>,
 }
 
 impl WorkerLog {
+    fn new(round: RoundNumber, name: WorkerName, files: RoundFiles, alive: bool) -> Self {
+        Self {
+            round,
+            name,
+            files,
+            opened: None,
+            stop: None,
+            alive,
+            last_record_at: Timestamp::default(),
+            started: 0,
+            finished: 0,
+            unfinished: HashMap::new(),
+            failed: Vec::new(),
+            cut_off: Vec::new(),
+            scan: Scan::default(),
+            imported: Vec::new(),
+        }
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.round == RoundNumber::IMPORTED
+    }
+
     pub fn is_damaged(&self) -> bool {
         self.scan.damaged || (self.scan.torn_tail && !self.alive)
     }
 
     pub fn read_again(&self, visit: impl FnMut(Record)) -> Result<()> {
+        if self.is_imported() {
+            self.imported.iter().map(statuses::as_record).for_each(visit);
+            return Ok(());
+        }
         journal::read(&self.files.journal(self.name), 0, visit).map(drop)
     }
 }
@@ -110,28 +143,16 @@ impl Ledger {
     ) -> Result<Self> {
         let entries = vec![Entry::default(); table.len()];
         let mut ledger = Self { table, workers: vec![], runtimes: Runtimes::default(), entries };
-        for round in farm.round_numbers()? {
+        let rounds = farm.round_numbers()?;
+        ledger.import(farm, rounds.first().copied())?;
+        for round in rounds {
             let files = farm.files_of(round);
             let names = files.worker_names()?;
             let last_restarts: HashMap<_, _> = names.iter().map(|n| (n.task, n.restart)).collect();
             for name in names {
                 let alive =
                     name.restart == last_restarts[&name.task] && job_is_running(round, name);
-                ledger.fold(WorkerLog {
-                    round,
-                    name,
-                    files: files.clone(),
-                    opened: None,
-                    stop: None,
-                    alive,
-                    last_record_at: Timestamp::default(),
-                    started: 0,
-                    finished: 0,
-                    unfinished: HashMap::new(),
-                    failed: Vec::new(),
-                    cut_off: Vec::new(),
-                    scan: Scan::default(),
-                })?;
+                ledger.fold(WorkerLog::new(round, name, files.clone(), alive))?;
             }
         }
         Ok(ledger)
@@ -166,7 +187,9 @@ impl Ledger {
 
     /// The place of a case, if what it did in `round` still counts.
     pub fn index_for(&self, case: CaseId, round: RoundNumber) -> Option<usize> {
-        self.table.index_of(case).filter(|index| self.table.get(*index).since <= round)
+        self.table
+            .index_of(case)
+            .filter(|index| self.table.get(*index).since <= round.max(RoundNumber::FIRST))
     }
 
     /// Makes cases never-tried from `round` on.
@@ -222,6 +245,23 @@ impl Ledger {
         Ok(())
     }
 
+    /// Takes in what META did: from its own files until there is a `first` round, which has a copy.
+    fn import(&mut self, farm: &Farm, first: Option<RoundNumber>) -> Result<()> {
+        let files = farm.files_of(first.unwrap_or(RoundNumber::FIRST));
+        let imported = match first {
+            Some(_) => statuses::read(&files.imported())?,
+            None if meta::is_layout_of(&farm.dir) => statuses::gather(&farm.dir)?,
+            None => Vec::new(),
+        };
+        if !imported.is_empty() {
+            let mut worker =
+                WorkerLog::new(RoundNumber::IMPORTED, WorkerName::default(), files, false);
+            imported.iter().for_each(|status| self.apply(&mut worker, statuses::as_record(status)));
+            self.workers.push(WorkerLog { imported, ..worker });
+        }
+        Ok(())
+    }
+
     fn fold(&mut self, mut worker: WorkerLog) -> Result<()> {
         let path = worker.files.journal(worker.name);
         worker.scan = journal::read(&path, 0, |record| self.apply(&mut worker, record))?;
@@ -267,7 +307,9 @@ impl Ledger {
         self.advance(worker.round, ended.start, state);
         worker.finished += u64::from(state != State::Interrupted);
         if state == State::Succeeded {
-            self.runtimes.record(ended.runtime());
+            if !worker.is_imported() {
+                self.runtimes.record(ended.runtime());
+            }
         } else if state == State::Failed {
             worker.failed.push(ended.start.case);
         } else if worker.stop == Some(Stop::TimeLimit) {

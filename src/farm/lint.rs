@@ -6,6 +6,7 @@ mod shell;
 #[cfg(test)]
 mod tests;
 
+use std::fmt;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -23,19 +24,51 @@ const CASE_DIRS_FOR_A_WARNING: usize = 100;
 
 /// Fails on a program that cannot start, and returns warnings about what is merely doubtful.
 pub fn check_paths(farm_dir: &Path, table: &Table, config: &Config) -> Result<Vec<Problem>> {
+    match &config.command {
+        // The lines are then arguments, and need not be shell at all.
+        None if config.layout.has_single_case => Ok(Vec::new()),
+        None => check(
+            farm_dir,
+            table.lines().map(|line| (Place::Line(line.number), line.command)),
+            config,
+        ),
+        Some(command) => check(farm_dir, [(Place::Command, command.as_str())].into_iter(), config),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Line(usize),
+    Command,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Line(number) => write!(f, "{TABLE_FILE}:{number}"),
+            Self::Command => f.write_str("command in farm.toml"),
+        }
+    }
+}
+
+fn check<'a>(
+    farm_dir: &'a Path,
+    lines: impl Iterator<Item = (Place, &'a str)>,
+    config: &Config,
+) -> Result<Vec<Problem>> {
     let mut files = Files::new(farm_dir);
     let mut warnings = Warnings::default();
     // Only the script's own checks have anything to say if it cannot be read.
     let script = text::read(&farm_dir.join("job_script.sh"), text::SMALL_FILE).unwrap_or_default();
-    for line in table.lines() {
-        for mention in mentions(line.command) {
+    for (line, command) in lines {
+        for mention in mentions(command) {
             if config.case_dirs {
-                check_from_case_dir(line.number, mention, &mut files, &mut warnings)?;
+                check_from_case_dir(line, mention, &mut files, &mut warnings)?;
             } else if is_program(mention)
                 && !files.exists(mention.path)
                 && !could_build(&script, mention)
             {
-                bail!(no_such_program(line.number, mention));
+                bail!(no_such_program(line, mention));
             }
         }
     }
@@ -43,7 +76,7 @@ pub fn check_paths(farm_dir: &Path, table: &Table, config: &Config) -> Result<Ve
 }
 
 fn check_from_case_dir<'a>(
-    line: usize,
+    line: Place,
     mention: Mention<'a>,
     files: &mut Files<'a>,
     warnings: &mut Warnings<'a>,
@@ -58,7 +91,7 @@ fn check_from_case_dir<'a>(
         }
         bail!(Problem::new(
             format!(
-                "{TABLE_FILE}:{line}: {written} is in the farm directory, \
+                "{line}: {written} is in the farm directory, \
                  but the case will run in RUN<id>/"
             ),
             fix_for(path),
@@ -82,9 +115,9 @@ fn could_build(script: &str, program: Mention) -> bool {
     words.any(|word| word == program.top() || ["make", "cmake", "ninja", "tar"].contains(&word))
 }
 
-fn no_such_program(line: usize, program: Mention) -> Problem {
+fn no_such_program(line: Place, program: Mention) -> Problem {
     Problem::new(
-        format!("{TABLE_FILE}:{line}: there is no program {}", program.written),
+        format!("{line}: there is no program {}", program.written),
         "check its name, or build it first; unless case_dirs = false, a case runs in RUN<id>/ \
          and a program in the farm directory is ../NAME",
     )
@@ -100,13 +133,13 @@ struct Warnings<'a>(Vec<Warning<'a>>);
 
 struct Warning<'a> {
     mention: Mention<'a>,
-    first_line: usize,
-    last_line: usize,
+    first_line: Place,
+    last_line: Place,
     more_lines: usize,
 }
 
 impl<'a> Warnings<'a> {
-    fn add(&mut self, line: usize, mention: Mention<'a>) {
+    fn add(&mut self, line: Place, mention: Mention<'a>) {
         let same = self.0.iter().position(|warning| warning.mention.top() == mention.top());
         // The last warning takes in all that come after it.
         match self.0.get_mut(same.unwrap_or(MAX_WARNINGS - 1)) {
@@ -128,7 +161,7 @@ impl<'a> Warnings<'a> {
                 _ => format!(" (and {more_lines} more lines like it)"),
             };
             let message = format!(
-                "{TABLE_FILE}:{first_line}: {} is in the farm directory, \
+                "{first_line}: {} is in the farm directory, \
                  but the case will look for it in RUN<id>/{more}",
                 mention.written
             );

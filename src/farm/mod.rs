@@ -17,6 +17,7 @@ pub mod owner;
 pub mod plan;
 pub mod profile;
 pub mod round;
+pub mod script;
 pub mod scripts;
 pub mod setbacks;
 pub mod table;

@@ -20,6 +20,9 @@ pub struct Plan {
     /// The round that the user started, which holds the frozen table, job script and environment.
     pub origin: RoundNumber,
     pub config: Config,
+    /// The words that run each of these scripts, if the farm has it.
+    pub single_case: Vec<String>,
+    pub node_setup: Vec<String>,
     pub sections: Sections,
     pub before: Counts,
     /// How many automatic rounds in a row, just before this one, finished no case.
@@ -29,6 +32,13 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The rounds whose jobs were queued together with those of the origin.
+    pub fn rounds_ahead(&self) -> impl Iterator<Item = RoundNumber> + use<> {
+        let rounds =
+            self.submission.as_ref().and_then(|submission| submission.request.rounds).unwrap_or(1);
+        (self.origin.0 + 1..self.origin.0 + rounds).map(RoundNumber)
+    }
+
     /// `None` where each job has cases of its own, or the one job a DAG.
     pub fn lanes(&self) -> Option<Lanes> {
         let submission = self
@@ -79,6 +89,7 @@ pub struct Submission {
     /// The sbatch arguments for the nodes and CPUs of each job, where farm decides them.
     pub shape: Vec<String>,
     pub time_limit: Option<Duration>,
+    pub largest_array: Option<u32>,
     pub mpi_executor: Option<PathBuf>,
     pub uid: u32,
     /// Ends the names of the round's scripts, by which Slurm's queue shows its jobs.
@@ -90,13 +101,24 @@ pub struct Submission {
 pub struct Request {
     pub size: Size,
     pub auto: bool,
+    /// If set, so many are queued at once, and have no follow-up jobs.
+    pub rounds: Option<u32>,
     pub sbatch_args: Vec<String>,
 }
 
 impl Request {
+    /// Whether what a round leaves gets another.
+    pub fn goes_on(&self) -> bool {
+        self.auto || self.rounds.is_some()
+    }
+
     /// The command that asks for the same again.
     pub fn resubmit_command(&self) -> String {
-        format!("farm resubmit {}{}", self.size, if self.auto { " -auto" } else { "" })
+        match (self.rounds, self.auto) {
+            (Some(rounds), _) => format!("farm resubmit {} --rounds {rounds}", self.size),
+            (_, true) => format!("farm resubmit {} -auto", self.size),
+            (_, false) => format!("farm resubmit {}", self.size),
+        }
     }
 }
 

@@ -54,6 +54,8 @@ pub enum Mark {
     Cancelled,
     /// Why the follow-up job started no further round.
     Verdict,
+    /// A job that was queued ahead found that every case had succeeded.
+    Complete,
     /// The exit code of `final.sh`.
     FinalExit,
 }
@@ -111,6 +113,21 @@ impl RoundFiles {
         self.0.join("final.sh")
     }
 
+    /// A copy of one of the user's scripts that could not be run as it was.
+    pub fn mended(&self, role: &str) -> PathBuf {
+        self.0.join(format!("{role}.mended"))
+    }
+
+    /// META's statuses at the takeover, in the first round.
+    pub fn imported(&self) -> PathBuf {
+        self.0.join("imported")
+    }
+
+    /// The script and the id of a round that was queued with this one, and has no folder yet.
+    pub fn ahead(&self, number: RoundNumber) -> Self {
+        Self(self.0.join(format!("ahead/{:04}", number.0)))
+    }
+
     pub fn owner(&self) -> PathBuf {
         self.0.join("owner.json")
     }
@@ -154,6 +171,11 @@ impl RoundFiles {
         self.workers().join(format!("{worker}.out"))
     }
 
+    /// The stem of the tables that `single_case.sh` is given, one for each slot.
+    pub fn one_row_tables(&self, worker: WorkerName) -> PathBuf {
+        self.workers().join(format!("{worker}.row"))
+    }
+
     /// In ascending order.
     pub fn worker_names(&self) -> Result<Vec<WorkerName>> {
         let mut names: Vec<_> = (files::names_in(&self.workers())?.iter())
@@ -169,6 +191,7 @@ impl RoundFiles {
             Mark::Pruned => "pruned",
             Mark::Cancelled => "cancelled",
             Mark::Verdict => "verdict",
+            Mark::Complete => "complete",
             Mark::FinalExit => "final.exit",
         })
     }

@@ -16,6 +16,8 @@ use crate::problem::Problem;
 const JOB: &str = include_str!("../../templates/generated/job.sh");
 const FOLLOW_UP: &str = include_str!("../../templates/generated/follow-up.sh");
 const FINAL: &str = include_str!("../../templates/generated/final.sh");
+const FINAL_AHEAD: &str = include_str!("../../templates/generated/final-ahead.sh");
+const LOGIN_NODE_CHECK: &str = include_str!("../../templates/generated/login-node-check.sh");
 
 /// What every generated script knows. The paths are absolute.
 pub struct Context<'a> {
@@ -30,21 +32,43 @@ pub struct Context<'a> {
 
 /// The user's job script, with farm's prelude between its header and its commands.
 pub fn job(context: &Context, script: &JobScript) -> Result<String> {
+    render(JOB, context, context! { is_ahead => false, ..job_values(context, script)? })
+}
+
+/// The same for a round that is queued before those ahead of it have ended.
+pub fn job_ahead(context: &Context, script: &JobScript) -> Result<String> {
+    render(JOB, context, context! { is_ahead => true, ..job_values(context, script)? })
+}
+
+fn job_values(context: &Context, script: &JobScript) -> Result<Value> {
     // PATH has no way to name a folder with a colon.
     let binary_dir = context.farm_binary.parent().filter(|d| !d.to_string_lossy().contains(':'));
-    let values = context! {
-            shebang => script.bash_shebang(),
-            header => script.header(),
-            body => script.body(),
-            calls_worker => script.calls_worker(),
-    started_jobs => quote(context.started_jobs)?,
-            binary_dir => binary_dir.map(quote).transpose()?,
-        };
-    render(JOB, context, values)
+    Ok(context! {
+        shebang => script.bash_shebang(),
+        header => script.header(),
+        body => script.body(),
+        calls_worker => script.calls_worker(),
+        started_jobs => quote(context.started_jobs)?,
+        binary_dir => binary_dir.map(quote).transpose()?,
+    })
 }
 
 pub fn follow_up(context: &Context) -> Result<String> {
-    render(FOLLOW_UP, context, context! {})
+    render(FOLLOW_UP, context, context! { is_on_login_node => false })
+}
+
+pub fn follow_up_on_login_node(context: &Context) -> Result<String> {
+    render(FOLLOW_UP, context, context! { is_on_login_node => true })
+}
+
+/// Fails, with a line on stderr, where the follow-up could not work.
+pub fn login_node_check(context: &Context) -> Result<String> {
+    let search_path = quote(Path::new(&std::env::var_os("PATH").unwrap_or_default()))?;
+    render(LOGIN_NODE_CHECK, context, context! { search_path })
+}
+
+pub fn final_job_ahead(context: &Context, script: &JobScript) -> Result<String> {
+    render(FINAL_AHEAD, context, context! { header => script.header() })
 }
 
 /// Runs `frozen_copy`, which may be in any language, and writes its exit code to `exit_file`.

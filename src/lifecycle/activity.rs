@@ -1,8 +1,11 @@
 //! Finds out what of a farm is still alive: its Slurm jobs, or a local run.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail};
 
 use crate::case::RoundNumber;
+use crate::compat::meta;
 use crate::farm::Farm;
 use crate::farm::owner::Owner;
 use crate::farm::round::{Role, Round, WorkerName};
@@ -32,7 +35,7 @@ impl Activity {
     pub fn of(farm: &Farm) -> Result<Self> {
         let mut latest = farm.latest_round()?;
         loop {
-            let Some(round) = latest else { return Ok(Self::default()) };
+            let Some(round) = latest else { return Ok(Self::before_takeover(farm)) };
             let activity = Self::as_of(&round)?;
             // A follow-up job may have handed over to a new round meanwhile.
             latest = farm.latest_round()?;
@@ -49,11 +52,51 @@ impl Activity {
         // A user's round starts only when all before it have ended, so older ones need no look.
         if let Some(submission) = &round.plan.submission {
             match slurm::jobs_of(submission.uid) {
-                Ok(jobs) => activity.jobs = recognise(round, &submission.tag, &jobs)?,
+                Ok(jobs) => {
+                    activity.jobs = recognise(round, &submission.tag, &jobs)?;
+                    if round.plan.config.layout.is_metas() {
+                        activity.add_metas(&round.farm, jobs);
+                    }
+                }
                 Err(error) => activity.unknown = Some(format!("{error:#}")),
             }
         }
         Ok(activity)
+    }
+
+    fn before_takeover(farm: &Farm) -> Self {
+        let mut activity = Self::default();
+        if meta::is_layout_of(&farm.dir) && slurm::require_sbatch().is_ok() {
+            match slurm::jobs_of(nix::unistd::getuid().as_raw()) {
+                Ok(jobs) => activity.add_metas(farm, jobs),
+                // Slurm's commands may be installed on a machine that belongs to no cluster.
+                Err(error) if error.to_string().contains("configuration") => {}
+                Err(error) => activity.unknown = Some(format!("{error:#}")),
+            }
+        }
+        activity
+    }
+
+    /// Adds the live jobs that META-Farm itself has submitted from the farm.
+    fn add_metas(&mut self, farm: &Farm, jobs: Vec<Job>) {
+        let ours: HashSet<_> = self.jobs.iter().map(|job| job.job.id).collect();
+        for job in jobs.into_iter().filter(|job| job.is_live() && !ours.contains(&job.id)) {
+            let script = job.script.file_name().unwrap_or_default().to_string_lossy();
+            let role = match script.split(' ').next() {
+                Some(meta::RESUBMIT_SCRIPT) => Role::FollowUp,
+                Some("final.sh") => Role::Final,
+                Some("job_script.sh") => Role::Cases,
+                _ => continue,
+            };
+            if job.work_dir.canonicalize().is_ok_and(|dir| dir == farm.dir) {
+                self.jobs.push(FarmJob { round: RoundNumber::IMPORTED, role, job });
+            }
+        }
+    }
+
+    /// Whether neither farm nor META-Farm has a job or a round to show.
+    pub fn is_untouched(&self) -> bool {
+        self.latest.is_none() && self.is_over()
     }
 
     pub fn live_jobs(&self) -> impl Iterator<Item = &FarmJob> {
@@ -93,6 +136,9 @@ impl Activity {
         let what = match (&self.owner, self.live_jobs().count()) {
             (None, 0) => return Ok(()),
             (Some(Owner { host, pid, .. }), _) => format!("process {pid} on {host} is running it"),
+            (None, jobs) if self.live_jobs().all(|job| job.round == RoundNumber::IMPORTED) => {
+                format!("META-Farm has {} queued or running", count(jobs, "job"))
+            }
             (None, jobs) => format!("it has {} queued or running", count(jobs, "job")),
         };
         bail!(Problem::new(
@@ -107,8 +153,9 @@ fn recognise(latest: &Round, tag: &str, jobs: &[Job]) -> Result<Vec<FarmJob>> {
     let farm = &latest.farm;
     let mut ours = Vec::new();
     // One beyond the latest, since NFS may not show a folder that another node has just made.
-    for round in (latest.plan.origin.0..=latest.number.next().0).map(RoundNumber) {
-        let files = farm.files_of(round);
+    let made = (latest.plan.origin.0..=latest.number.next().0).map(RoundNumber);
+    let ahead = latest.plan.rounds_ahead().map(|round| (round, latest.origin().ahead(round)));
+    for (round, files) in made.map(|round| (round, farm.files_of(round))).chain(ahead) {
         for role in Role::ALL {
             let (script, id) =
                 (files.script(role, tag), files::read_json::<JobId>(&files.job_id(role))?);

@@ -7,11 +7,13 @@ use anyhow::{Result, bail};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::activity::Activity;
+use super::activity::{Activity, FarmJob};
+use crate::case::RoundNumber;
 use crate::farm::Farm;
 use crate::farm::round::{Mark, Role, Round};
 use crate::problem::Problem;
 use crate::slurm::{self, JobId};
+use crate::store::claims::Claims;
 
 /// Twice Slurm's usual time between TERM and KILL.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -32,25 +34,26 @@ pub fn kill_all(farm: &Farm) -> Result<Killed> {
     let since = Instant::now();
     loop {
         // Marked before looking, since a follow-up job may be submitting right now.
-        let Some(round) = farm.latest_round()? else { return Ok(killed) };
-        let marking = round.files.mark(Mark::Killed, "");
+        let round = farm.latest_round()?;
+        let marking = round.as_ref().map_or(Ok(()), |round| round.files.mark(Mark::Killed, ""));
         let activity = Activity::of(farm)?;
         activity.require_known()?;
         if activity.is_over() {
             break;
         }
-        // Cancelling the array first would release its follow-up job.
+        // Cancelling an array first would release the jobs that wait for it.
         for role in [Role::FollowUp, Role::Final, Role::Cases] {
             let jobs = activity.live_jobs().filter(|job| job.role == role).map(|job| job.job.id);
             let new: Vec<JobId> = jobs.filter(|id| !cancelled.contains(id)).collect();
             killed.jobs += new.len();
-            let new = Vec::from_iter(BTreeSet::from_iter(new));
+            let new = Vec::from_iter(BTreeSet::from_iter(new).into_iter().rev());
             if !new.is_empty() {
                 slurm::cancel(&new)?;
                 cancelled.extend(new);
             }
         }
-        let runner = activity.owner.filter(|_| round.plan.submission.is_none());
+        let runner =
+            activity.owner.filter(|_| round.is_some_and(|round| round.plan.submission.is_none()));
         if let Some(runner) = runner.filter(|_| !killed.local_run) {
             if !runner.is_here() {
                 marking?;
@@ -78,11 +81,27 @@ pub fn kill_all(farm: &Farm) -> Result<Killed> {
 pub fn prune_pending(farm: &Farm) -> Result<usize> {
     let activity = Activity::of(farm)?;
     activity.require_known()?;
+    prune_in(&activity)
+}
+
+/// The same where workers share the cases, and none is left to claim. Says whether it did.
+pub fn prune_if_all_started(activity: &Activity) -> Result<bool> {
+    let Some(round) = &activity.latest else { return Ok(false) };
+    let Some(lanes) = round.plan.lanes() else { return Ok(false) };
+    Ok(Claims::new(round.files.claims(), lanes, String::new()).all_started()?
+        && prune_in(activity)? > 0)
+}
+
+fn prune_in(activity: &Activity) -> Result<usize> {
+    let latest = activity.latest.as_ref();
+    let number = latest.map_or(RoundNumber::IMPORTED, |round| round.number);
     let is_spare =
-        |job: &&super::activity::FarmJob| job.role == Role::Cases && job.job.is_pending();
+        |job: &&FarmJob| (job.round, job.role) == (number, Role::Cases) && job.job.is_pending();
     let pending: Vec<_> = activity.live_jobs().filter(is_spare).collect();
-    if let (Some(round), Some(last)) = (&activity.latest, pending.last()) {
-        prune(round, last.job.id)?;
+    match (latest, pending.last()) {
+        (Some(round), Some(last)) => prune(round, last.job.id)?,
+        (None, Some(last)) => slurm::cancel_pending(last.job.id)?,
+        (_, None) => {}
     }
     Ok(pending.len())
 }

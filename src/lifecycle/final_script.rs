@@ -23,15 +23,21 @@ pub fn submit(round: &Round, recipe: &Recipe) -> Result<Option<JobId>> {
     let paths = jobs::ScriptPaths::of(round)?;
     let wrapper = scripts::final_job(&paths.context(), &script, &copy, &exit_file)?;
     let path = round.files.script(Role::Final, &jobs::submission_of(round)?.tag);
-    let id = jobs::submit(round, Role::Final, &wrapper, &recipe.final_job(&script.options, path)?)
-        .context("cannot submit final.sh")?;
+    let id = jobs::submit(
+        round,
+        &round.files.job_id(Role::Final),
+        &wrapper,
+        &recipe.final_job(&script.options, path)?,
+    )
+    .context("cannot submit final.sh")?;
     round.farm.log(&format!("round {}: submitted final.sh, as job {id}", round.number));
     Ok(Some(id))
 }
 
-pub fn run_here(round: &Round) -> Result<()> {
+/// Returns its exit code.
+pub fn run_here(round: &Round) -> Result<i32> {
     if freeze(round)?.is_none() {
-        return Ok(());
+        return Ok(0);
     }
     tracing::info!("Every case has succeeded. Running final.sh.");
     let status = (Command::new(round.files.final_script()).stdin(Stdio::null()))
@@ -40,7 +46,7 @@ pub fn run_here(round: &Round) -> Result<()> {
         .status()
         .context("cannot run final.sh")?;
     let code = status.code().unwrap_or(128 + status.signal().unwrap_or_default());
-    round.files.mark(Mark::FinalExit, &code.to_string())
+    round.files.mark(Mark::FinalExit, &code.to_string()).map(|()| code)
 }
 
 /// Making the copy is what claims the round's one run, even for a follow-up job that is requeued.

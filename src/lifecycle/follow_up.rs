@@ -1,153 +1,69 @@
 //! The small job that waits on a round's array, and then goes on, finishes or says why not.
 
-use std::collections::HashSet;
+use anyhow::{Result, bail};
 
-use anyhow::Result;
-
-use super::activity::{Activity, FarmJob};
-use super::order::Order;
+use super::activity::Activity;
 use super::recipe::Recipe;
-use super::standing::Standing;
-use super::{final_script, jobs, sizing};
-use crate::case::{RoundNumber, Stop};
+use super::sizing::{self, Crowding};
+use super::verdict::{self, Sequel, Verdict};
+use super::{final_script, jobs, login_node};
+use crate::case::RoundNumber;
 use crate::farm::Farm;
-use crate::farm::ledger::Counts;
-use crate::farm::plan::{Plan, Submission};
 use crate::farm::round::{Mark, Role, Round};
-use crate::farm::setbacks::Setbacks;
-use crate::problem;
-use crate::store::files::names_in;
-use crate::time::Timestamp;
-use crate::words::count;
+use crate::problem::Problem;
 
-/// Finding the case that kills its worker takes two rounds in which perhaps nothing finishes.
-const MOST_BARREN_ROUNDS: u32 = 2;
-
+/// Does the work here, or on the login node that the round names.
 pub fn run(farm: &Farm, number: RoundNumber) -> Result<()> {
+    let round = Round::open(farm, number)?;
+    let Some(host) = &round.plan.config.submit_host else { return run_here(farm, number) };
+    let result = login_node::follow_up(host, &round);
+    // The other side may have got as far as its own verdict, or the next round.
+    let has_spoken = round.files.marked(Mark::Verdict).is_some() || round.is_closed();
+    if has_spoken { result } else { verdict::conclude_on_error(&round, result) }
+}
+
+pub fn run_here(farm: &Farm, number: RoundNumber) -> Result<()> {
     let _lock = farm.lock();
     let activity = Activity::of(farm)?;
-    let Some(round) = activity.latest.clone().filter(|latest| latest.number == number) else {
+    let Some(round) = activity.latest.as_ref().filter(|latest| latest.number == number) else {
         tracing::info!("Round {number} is no longer the latest, so there is nothing to do.");
         return Ok(());
     };
-    let conclude = |verdict: &str| {
-        tracing::info!("{verdict}");
-        farm.log(&format!("round {number}: {verdict}"));
-        round.files.mark(Mark::Verdict, verdict)
+    let follow = || match verdict::judge(round, &activity)? {
+        Verdict::Complete => final_script::submit(round, &Recipe::frozen_in(round)?).map(drop),
+        Verdict::GoOn(sequel) => start_next(round, &sequel, &activity),
+        Verdict::Stop(reason) => verdict::conclude(round, &format!("stopped: {reason}")),
     };
-    match follow(&round, activity) {
-        Ok(None) => Ok(()),
-        Ok(Some(reason)) => conclude(&format!("stopped: {reason}")),
-        Err(error) => {
-            conclude(&format!("could not go on: {}", problem::explain(&error)))?;
-            Err(error)
-        }
-    }
+    verdict::conclude_on_error(round, follow())
 }
 
-/// Returns the reason, if the farm stops short of its end.
-fn follow(round: &Round, activity: Activity) -> Result<Option<String>> {
-    if round.files.marked(Mark::Killed).is_some() {
-        return Ok(Some("cancelled with `farm kill`".into()));
+/// The same for the latest round, from a job that farm did not submit.
+pub fn run_unasked(farm: &Farm) -> Result<()> {
+    let activity = Activity::of(farm)?;
+    activity.require_known()?;
+    let Some(round) = &activity.latest else { bail!(Problem::nothing_submitted()) };
+    if activity.live_jobs().any(|job| job.role == Role::Cases) {
+        activity.require_over()?;
     }
-    let (submission, recipe) = (jobs::submission_of(round)?, Recipe::frozen_in(round)?);
-    // This job's dependency is the proof that the array has ended, whatever squeue says.
-    let ended = Activity { latest: Some(round.clone()), ..Activity::default() };
-    let standing = Standing::given(&round.farm, ended)?;
-    let Counts { total, succeeded, failed, pending, .. } = standing.counts;
-    round.farm.log(&format!(
-        "round {} ended: {succeeded} of {total} succeeded, {failed} failed, {pending} pending",
-        round.number
-    ));
-    if standing.counts.all_succeeded() {
-        round.farm.log("every case has succeeded");
-        return final_script::submit(round, &recipe).map(|_| None);
-    }
-
-    let mut order = Order::of(&standing.ledger, round.plan.origin);
-    order.hold_back(&standing.blocked);
-    let barren_rounds =
-        if made_progress(round, &standing, &order) { 0 } else { round.plan.barren_rounds + 1 };
-    let gave_up = standing.workers().any(|worker| worker.stop == Some(Stop::FailingAtOnce));
-    let has_worked = standing.workers().any(|worker| worker.started > 0);
-    let reason = if was_cancelled(round, &standing, &activity)? {
-        "its jobs were cancelled".into()
-    } else if order.sections().owed() == 0
-        && pending <= standing.blocked.len() as u64
-        && standing.setbacks().is_empty()
-    {
-        format!("only failed cases are left ({failed}); see `farm status -f`")
-    } else if order.sections().owed() == 0 {
-        "no case is left that another round could finish".into()
-    } else if !submission.request.auto {
-        format!("{} still to run, and -auto was not given", count(order.sections().owed(), "case"))
-    } else if barren_rounds > MOST_BARREN_ROUNDS || (barren_rounds > 0 && (gave_up || !has_worked))
-    {
-        let reasons = standing.reasons_for_stopping();
-        format!("the round made no progress ({})", reasons.join("; "))
-    } else {
-        if barren_rounds > 0 {
-            order.shuffle();
-        }
-        return start_next(round, &standing, &order, &recipe, barren_rounds).map(|()| None);
-    };
-    Ok(Some([vec![reason], standing.setbacks()].concat().join("; ")))
+    run(farm, round.number)
 }
 
-fn made_progress(round: &Round, standing: &Standing, left: &Order) -> bool {
-    // Failures on a worker that gave up say more about the worker than about the cases.
-    let sound = |stop: &Option<Stop>| *stop != Some(Stop::FailingAtOnce);
-    let settled_some = standing.workers().any(|worker| worker.finished > 0 && sound(&worker.stop));
-    standing.counts.succeeded > round.plan.before.succeeded
-        || (left.sections().owed() < round.plan.sections.owed() && settled_some)
-        || Setbacks::of(&standing.ledger).closed_in_on_killer_in(round.number)
-}
+fn start_next(round: &Round, sequel: &Sequel, activity: &Activity) -> Result<()> {
+    let (earlier, config) = (jobs::submission_of(round)?, &round.plan.config);
+    // The last round has shown what the nodes hold, so no job is asked for in vain.
+    let seen = sequel.standing.workers().filter_map(|worker| Some(worker.opened.as_ref()?.slots));
+    let seen = seen.filter(|slots| config.whole_node && *slots > 0).min();
+    let slots = earlier.share.or(seen.map(|slots| u64::from(slots * config.nodes_per_job)));
+    let other_jobs =
+        sizing::live_jobs_of(earlier.uid).saturating_sub(activity.live_jobs().count() as u32);
+    // Only Slurm's own refusal should end the chain.
+    let other_jobs = other_jobs.min(config.max_jobs - 1);
+    let crowding = Crowding { other_jobs, largest_array: earlier.largest_array };
+    let jobs =
+        sizing::jobs(&earlier.request, sequel.cases(), slots.unwrap_or(1), config, &crowding)?;
 
-/// Cancelling an array releases the job that waits on it, so this one must see that it happened.
-fn was_cancelled(round: &Round, standing: &Standing, activity: &Activity) -> Result<bool> {
-    let while_running = round.files.marked(Mark::Cancelled).is_some()
-        || standing.workers().any(|worker| worker.stop == Some(Stop::Cancelled));
-    if while_running || round.files.marked(Mark::Pruned).is_some() {
-        return Ok(while_running);
-    }
-    // Slurm forgets a job within minutes. One that never began was then most likely cancelled.
-    let mut accounted_for: HashSet<u32> =
-        names_in(&round.files.started_jobs())?.iter().flat_map(|name| name.parse()).collect();
-    for FarmJob { round: number, role, job } in &activity.jobs {
-        if (*number, *role) == (round.number, Role::Cases) {
-            if job.is_cancelled() {
-                return Ok(true);
-            }
-            accounted_for.extend(job.task);
-        }
-    }
-    Ok(accounted_for.len() < jobs::submission_of(round)?.jobs as usize)
-}
-
-fn start_next(
-    round: &Round,
-    standing: &Standing,
-    order: &Order,
-    recipe: &Recipe,
-    barren_rounds: u32,
-) -> Result<()> {
-    let (earlier, sections) = (jobs::submission_of(round)?, order.sections());
-    let mut config = round.plan.config.clone();
-    // The last round has shown how large the nodes are, so no job is asked for in vain.
-    let cores_seen =
-        standing.workers().filter_map(|worker| Some(worker.opened.as_ref()?.cpus)).min();
-    config.cores_per_node = config.cores_per_node.or(cores_seen);
-    let sizing = sizing::size(earlier.request.size, sections.total(), &config, &recipe.options)?;
-    let plan = Plan {
-        created: Timestamp::now(),
-        sections,
-        before: standing.counts,
-        barren_rounds,
-        submission: Some(Submission { jobs: sizing.jobs, share: sizing.share, ..earlier.clone() }),
-        ..round.plan.clone()
-    };
-    let store = |files: &_| order.store(&standing.ledger, &plan, files);
-    let (next, _ownership) = Round::create(&round.farm, round.number.next(), plan.clone(), store)?;
-    let array = jobs::submit_array(&next, recipe)?;
-    jobs::submit_follow_up(&next, recipe, array).map(drop)
+    let recipe = Recipe::frozen_in(round)?;
+    let (next, _ownership) = sequel.create(round, jobs)?;
+    let array = jobs::submit_array(&next, &recipe)?;
+    jobs::submit_follow_up(&next, &recipe, array).map(drop)
 }

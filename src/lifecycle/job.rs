@@ -84,9 +84,9 @@ pub fn work() -> Result<ExitCode> {
 }
 
 pub(super) fn work_alone(station: &Station) -> Result<ExitCode> {
-    let mut worker = station.open_worker(0, Signals::catch()?)?;
-    let stop = station.lead(&mut worker, &mut Nobody);
-    worker.close(&stop)?;
+    let mut node = station.open(0, Signals::catch()?)?;
+    let stop = station.lead(vec![node.host], &mut node.worker, &mut Nobody);
+    node.worker.close(&stop)?;
     Ok(exit_code(&stop))
 }
 

@@ -57,7 +57,8 @@ pub fn submission_of(round: &Round) -> Result<&Submission> {
 }
 
 pub fn needs_follow_up(farm: &Farm, submission: &Submission) -> bool {
-    submission.request.auto || farm.final_script().is_some()
+    submission.request.rounds.is_none()
+        && (submission.request.auto || farm.final_script().is_some())
 }
 
 /// Submits the array. If Slurm refuses it, the round is taken back.
@@ -65,11 +66,12 @@ pub fn submit_array(round: &Round, recipe: &Recipe) -> Result<JobId> {
     let submission @ Submission { jobs, tag, .. } = submission_of(round)?;
     let sbatch = recipe.array(submission, round.files.script(Role::Cases, tag));
     let script = scripts::job(&ScriptPaths::of(round)?.context(), &recipe.script)?;
-    let id = submit(round, Role::Cases, &script, &sbatch).inspect_err(|_| {
-        if !sbatch.script.exists() {
-            _ = round.discard();
-        }
-    })?;
+    let id =
+        submit(round, &round.files.job_id(Role::Cases), &script, &sbatch).inspect_err(|_| {
+            if !sbatch.script.exists() {
+                _ = round.discard();
+            }
+        })?;
     let (cases, jobs) = (count(round.plan.sections.total(), "case"), count(*jobs, "job"));
     round.farm.log(&format!("round {}: submitted {jobs} for {cases}, as array {id}", round.number));
     Ok(id)
@@ -79,7 +81,7 @@ pub fn submit_follow_up(round: &Round, recipe: &Recipe, array: JobId) -> Result<
     let submission = submission_of(round)?;
     let sbatch = recipe.follow_up(array, round.files.script(Role::FollowUp, &submission.tag))?;
     let script = scripts::follow_up(&ScriptPaths::of(round)?.context())?;
-    submit(round, Role::FollowUp, &script, &sbatch).map_err(|error| {
+    submit(round, &round.files.job_id(Role::FollowUp), &script, &sbatch).map_err(|error| {
         let command = submission.request.resubmit_command();
         let problem = Problem::new(
             format!(
@@ -96,7 +98,7 @@ pub fn submit_follow_up(round: &Round, recipe: &Recipe, array: JobId) -> Result<
 }
 
 /// Writes the script, submits it and records the id. The script stays only if a job may exist.
-pub fn submit(round: &Round, role: Role, script: &str, sbatch: &Sbatch) -> Result<JobId> {
+pub fn submit(round: &Round, id_file: &Path, script: &str, sbatch: &Sbatch) -> Result<JobId> {
     create_dir(&round.farm.job_output())?;
     files::replace(&sbatch.script, script.as_bytes())?;
     let id = sbatch.submit().map_err(|error| match error {
@@ -107,7 +109,7 @@ pub fn submit(round: &Round, role: Role, script: &str, sbatch: &Sbatch) -> Resul
         }
     })?;
     // The job can be found by its script, so it must not be disowned for want of this record.
-    if let Err(error) = files::write_json(&round.files.job_id(role), &id) {
+    if let Err(error) = files::write_json(id_file, &id) {
         tracing::warn!("{error:#}");
     }
     // `farm kill` writes its mark and then looks in the queue, so one of us sees the other.

@@ -9,11 +9,11 @@ use super::activity::Activity;
 use super::final_script;
 use super::lead::Lead;
 use super::prepare::{Chooser, Prepared};
-use super::setup;
+use super::setup::{self, Post};
 use crate::case::{Outcome, Stop};
 use crate::executor::Nobody;
 use crate::farm::Farm;
-use crate::farm::config::Config;
+use crate::farm::config::{Config, Resources};
 use crate::farm::owner::{Ownership, host_name};
 use crate::farm::round::{Round, WorkerName};
 use crate::schedule::Host;
@@ -41,12 +41,14 @@ impl LocalRun {
             return Ok(None);
         }
         let (plan, cpus) = (prepared.plan(None), cpus()?);
-        let room = slots.map_or_else(|| plan.config.slots_in(cpus), NonZeroU32::get);
-        let host = Host {
-            slots: u64::from(room).min(plan.sections.total().max(1)) as u32,
-            memory: slurm::memory_on_node(cpus),
-            ..Host::with_slots(room)
+        let config = &plan.config;
+        let resources = Resources {
+            cpus: slots.map_or(cpus, |slots| slots.get().saturating_mul(config.cpus_per_slot())),
+            memory: if config.minds_memory() { slurm::memory_on_node(cpus) } else { 0 },
+            gpus: setup::gpus(&Environment::inherited()).1.len() as u32,
         };
+        let mut host = setup::host(config, resources)?;
+        host.slots = u64::from(host.slots).min(plan.sections.total().max(1)) as u32;
         prepared.widest_task(host)?;
         let store = |files: &_| prepared.store(&plan, files);
         let (round, _ownership) = Round::create(farm, prepared.number, plan.clone(), store)?;
@@ -59,11 +61,25 @@ impl LocalRun {
         // A child inherits this process's peak memory as its own, and the table has raised that.
         _ = std::fs::write("/proc/self/clear_refs", "5");
 
+        let mut environment = setup::environment(round, Environment::inherited());
+        for (name, value) in round.plan.config.layout.meta_variables.iter().flatten() {
+            environment.set(name, value);
+        }
+        let _left_running = setup::run_node_setup(round, &environment, None)?;
         let (at, host, cpus) = (Timestamp::now(), host_name(), cpus()?);
         let opened = Opened { format: FORMAT, at, host, job: None, slots, cpus, deadline: None };
-        let metajob_id = |slot| format!("local{}_{slot}", round.number);
-        let setup = setup::of_round(round, name, opened, Environment::inherited(), metajob_id)?;
-        let mut worker = Worker::open(setup, signals)?;
+        let job = format!("local{}", round.number);
+        let slot_variables = &|slot: u32| {
+            let mut variables = vec![("METAJOB_ID".into(), format!("{job}_{slot}"))];
+            if round.plan.config.layout.has_single_case {
+                // The script makes its own METAJOB_ID of these.
+                variables.push(("SLURM_ARRAY_JOB_ID".into(), job.clone()));
+                variables.push(("SLURM_ARRAY_TASK_ID".into(), slot.to_string()));
+            }
+            variables
+        };
+        let post = Post { round, name, opened, environment, job: job.clone(), slot_variables };
+        let mut worker = Worker::open(post.setup()?, signals)?;
         let (hosts, crew) = (vec![self.host], &mut Nobody);
         let stop =
             Lead { round, name, hosts, deadline: None, worker: &mut worker, crew, on_settle }
@@ -75,7 +91,7 @@ impl LocalRun {
     }
 
     pub fn run_final_script(&self) -> Result<()> {
-        final_script::run_here(&self.round)
+        final_script::run_here(&self.round).map(drop)
     }
 }
 

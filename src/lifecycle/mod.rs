@@ -1,13 +1,16 @@
 //! What happens to a round, from the command that starts it to the job that follows it up.
 
 pub mod activity;
+pub mod ahead;
 pub mod cancel;
+pub mod checks;
 pub mod final_script;
 pub mod follow_up;
 pub mod job;
 mod jobs;
 mod lead;
 pub mod local;
+mod login_node;
 mod order;
 pub mod prepare;
 #[cfg(feature = "mpi")]
@@ -20,3 +23,4 @@ mod station;
 pub mod submit;
 mod supply;
 mod tasks;
+mod verdict;

@@ -1,10 +1,13 @@
 //! Works out a round that the user starts, from the cases as they now are. Changes nothing.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 use tracing::{info, warn};
 
 use super::order::Order;
 use crate::case::{CaseId, RoundNumber};
+use crate::compat::meta;
 use crate::dag::Dag;
 use crate::executor::workflow::needs_of;
 use crate::farm::cases::{Cases, Listing};
@@ -13,6 +16,7 @@ use crate::farm::edits::Edits;
 use crate::farm::ledger::{Ledger, State};
 use crate::farm::plan::{Plan, Submission};
 use crate::farm::round::{Round, RoundFiles};
+use crate::farm::script::Script;
 use crate::farm::{Farm, lint, workflow};
 use crate::problem::Problem;
 use crate::schedule::Host;
@@ -21,6 +25,8 @@ use crate::time::Timestamp;
 use crate::words::count;
 
 const MANY_CASE_DIRS: u64 = 10_000;
+const SINGLE_CASE: &str = "single_case";
+const NODE_SETUP: &str = "node_setup";
 
 /// What to do with cases whose lines were changed after they had succeeded.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +42,8 @@ pub struct Prepared {
     pub number: RoundNumber,
     pub config: Config,
     dag: Option<Dag>,
+    single_case: Option<Script>,
+    node_setup: Option<Script>,
     ledger: Ledger,
     pub(super) order: Order,
     /// With no case to run, a round is still due to record an edit or to run `final.sh`.
@@ -61,7 +69,32 @@ impl Prepared {
             }
         };
         let ledger = Ledger::read(farm, frozen, |_, _| false)?;
-        let mut this = Self { number, config, dag, ledger, order: Order::default(), is_due: true };
+        let script =
+            |role, name: &Path| Script::find(&farm.dir, name, &farm.files_of(number).mended(role));
+        let single_case = config
+            .layout
+            .has_single_case
+            .then(|| script(SINGLE_CASE, Path::new(meta::SINGLE_CASE)))
+            .transpose()?;
+        let node_setup =
+            config.node_setup.as_ref().map(|name| script(NODE_SETUP, name)).transpose()?;
+        if let Some(by_meta) = ledger.workers.first().filter(|_| latest.is_none()) {
+            let (ended, succeeded) =
+                (count(by_meta.imported.len(), "case"), ledger.counts().succeeded);
+            info!(
+                "META-Farm has ended {ended}, of which {succeeded} succeeded and will not run again."
+            );
+        }
+        let mut this = Self {
+            number,
+            config,
+            dag,
+            single_case,
+            node_setup,
+            ledger,
+            order: Order::default(),
+            is_due: true,
+        };
         this.apply(&edits, choose)?;
         this.order = Order::of(&this.ledger, number);
 
@@ -90,7 +123,10 @@ impl Prepared {
     }
 
     pub fn plan(&self, submission: Option<Submission>) -> Plan {
+        let words = |script: &Option<Script>| script.iter().flat_map(|s| s.words.clone()).collect();
         Plan {
+            single_case: words(&self.single_case),
+            node_setup: words(&self.node_setup),
             created: Timestamp::now(),
             origin: self.number,
             config: self.config.clone(),
@@ -104,6 +140,16 @@ impl Prepared {
     pub fn store(&self, plan: &Plan, files: &RoundFiles) -> Result<()> {
         if let Some(dag) = &self.dag {
             files::replace(&files.dag(), dag.text().as_bytes())?;
+        }
+        for (role, script) in [(SINGLE_CASE, &self.single_case), (NODE_SETUP, &self.node_setup)] {
+            script.as_ref().map(|script| script.store(&files.mended(role))).transpose()?;
+        }
+        if let Some(by_meta) =
+            self.ledger.workers.first().filter(|_| self.number == RoundNumber::FIRST)
+        {
+            let lines: String =
+                by_meta.imported.iter().copied().map(meta::statuses::line).collect();
+            files::replace(&files.imported(), lines.as_bytes())?;
         }
         self.ledger.table.write(&files.table())?;
         self.order.store(&self.ledger, plan, files)

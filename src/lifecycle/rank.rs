@@ -43,16 +43,19 @@ fn work(station: &Station, link: &mut Link, signals: Signals) -> Result<Stop> {
         // Launchers pin a rank to one core, which all its cases would inherit.
         affinity::set(&affinity::all())?;
     }
-    let mut worker = station.open_worker(link.rank(), signals)?;
+    let mut node = station.open(link.rank(), signals)?;
     if link.rank() != mpi::LEADER {
-        let stop = mpi::follow(link, &mut worker);
-        worker.close(&stop)?;
+        link.send(mpi::LEADER, &node.host);
+        let stop = mpi::follow(link, &mut node.worker);
+        node.worker.close(&stop)?;
         mpi::leave(link);
         return Ok(stop);
     }
+    let offers =
+        std::iter::once(node.host).chain((1..nodes).map(|rank| link.receive_from(rank))).collect();
     let mut crew = Ranks::new(link);
-    let stop = station.lead(&mut worker, &mut crew);
-    worker.close(&stop)?;
+    let stop = station.lead(offers, &mut node.worker, &mut crew);
+    node.worker.close(&stop)?;
     crew.dismiss(&stop);
     Ok(stop)
 }

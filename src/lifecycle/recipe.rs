@@ -7,11 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::jobs::submission_of;
+use crate::compat::meta;
 use crate::farm::Farm;
 use crate::farm::config::Config;
 use crate::farm::job_script::JobScript;
 use crate::farm::plan::Submission;
-use crate::farm::profile::{PLACEHOLDER_ACCOUNT, Profile};
+use crate::farm::profile::{GENERIC, PLACEHOLDER_ACCOUNT};
 use crate::farm::round::Round;
 use crate::problem::Problem;
 use crate::slurm::{JobId, Options, Sbatch, TimeLimit};
@@ -31,10 +32,24 @@ pub const ONE_TIME: [&str; 4] = ["begin", "deadline", "dependency", "hold"];
 const ADMISSION: [&str; 5] = ["account", "partition", "qos", "reservation", "wckey"];
 const FOLLOW_UP_TIME: Duration = Duration::from_secs(600);
 
+/// What `resubmit_script.sh` asks for the follow-up job, in a farm that has one.
+pub fn resubmit_script_args(farm: &Farm) -> Result<Vec<String>> {
+    let path = farm.dir.join(meta::RESUBMIT_SCRIPT);
+    if !path.is_file() {
+        return Ok(Vec::new());
+    }
+    let mut options = JobScript::read(&path)?.options.without(&RESERVED.map(|(name, _)| name));
+    options.time_limit()?;
+    // The job then gets the account of the round.
+    if options.get("account").is_some_and(|account| account.value == PLACEHOLDER_ACCOUNT) {
+        options = options.without(&["account"]);
+    }
+    Ok(options.without(&ONE_TIME).to_args())
+}
+
 pub struct Recipe {
     farm: Farm,
     config: Config,
-    profile: Profile,
     pub script: JobScript,
     pub args: Options,
     /// As sbatch will see them: the script's, the environment's and the arguments.
@@ -42,18 +57,17 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    pub fn new(farm: &Farm, config: &Config, script: JobScript, args: Options) -> Result<Self> {
+    pub fn new(farm: &Farm, config: &Config, script: JobScript, args: Options) -> Self {
         let options =
             script.options.clone().overridden_by(Options::from_env()).overridden_by(args.clone());
-        let profile = Profile::named(&config.cluster)?;
-        Ok(Self { farm: farm.clone(), config: config.clone(), profile, script, args, options })
+        Self { farm: farm.clone(), config: config.clone(), script, args, options }
     }
 
     /// As the user submitted it, for the jobs that come after the round's own.
     pub fn frozen_in(round: &Round) -> Result<Self> {
         let args = Options::from_args(&submission_of(round)?.request.sbatch_args)?;
         let script = JobScript::read(&round.origin().job_script())?;
-        Self::new(&round.farm, &round.plan.config, script, args.without(&ONE_TIME))
+        Ok(Self::new(&round.farm, &round.plan.config, script, args.without(&ONE_TIME)))
     }
 
     pub fn check(&self) -> Result<()> {
@@ -99,13 +113,14 @@ impl Recipe {
     fn check_time_limit(&self) -> Result<()> {
         let limit = self.time_limit()?.unwrap_or(Duration::MAX);
         let origin = &self.options.get("time").context("no time limit")?.origin;
-        let Profile { name, min_time, max_time, .. } = &self.profile;
+        let Config { cluster, min_time, max_time, .. } = &self.config;
+        let on = if cluster == GENERIC { String::new() } else { format!("on {cluster}, ") };
         let beyond = (min_time.filter(|least| limit < *least).map(|least| ("at least", least)))
             .or(max_time.filter(|most| limit > *most).map(|most| ("at most", most)));
         if let Some((side, bound)) = beyond {
             let bound = TimeLimit::Limited(bound);
             bail!(Problem::new(
-                format!("{origin}: on {name}, a job's time limit must be {side} {bound}"),
+                format!("{origin}: {on}a job's time limit must be {side} {bound}"),
                 format!("use --time={bound}; with -auto, a farm can outlast its jobs"),
             ));
         }
@@ -128,24 +143,38 @@ impl Recipe {
     }
 
     pub fn follow_up(&self, array: JobId, script: PathBuf) -> Result<Sbatch> {
-        let longest = self.time_limit()?.unwrap_or(Duration::MAX);
-        let time = FOLLOW_UP_TIME.min(longest).max(self.profile.min_time.unwrap_or_default());
-        let mut args = self.defaults(&Options::default(), "-follow-up");
-        args.extend(self.admission(&Options::default()));
-        args.extend([format!("--time={}", TimeLimit::Limited(time)), "--nodes=1".into()]);
-        args.extend(self.config.follow_up_args.iter().cloned());
-        args.push(format!("--dependency=afterany:{array}"));
-        Ok(self.sbatch(args, script))
+        let own = Options::from_args(&self.config.follow_up_args)?;
+        let usual = FOLLOW_UP_TIME.min(self.time_limit()?.unwrap_or(Duration::MAX));
+        let mut args = self.defaults(&own, "-follow-up");
+        args.extend(self.admission(&own));
+        args.push("--nodes=1".into());
+        args.extend(own.clone().without(&["time"]).to_args());
+        args.extend(self.acceptable_time(&own, Some(usual))?);
+        Ok(self.sbatch(args, script).after(&[array]))
     }
 
     /// `own` are the options in `final.sh`, which win.
     pub fn final_job(&self, own: &Options, script: PathBuf) -> Result<Sbatch> {
         let mut args = self.defaults(own, "-final");
         args.extend(self.admission(own));
-        if let (None, Some(limit)) = (own.get("time"), self.time_limit()?) {
-            args.push(format!("--time={}", TimeLimit::Limited(limit)));
+        args.extend(self.acceptable_time(own, self.time_limit()?)?);
+        // Sites that schedule whole nodes want every job to say how many.
+        if self.config.whole_node && ["nodes", "ntasks"].iter().all(|name| own.get(name).is_none())
+        {
+            args.push("--nodes=1".into());
         }
         Ok(self.sbatch(args, script))
+    }
+
+    /// The job's own time limit, or else the `usual` one, raised to the least that the site takes.
+    fn acceptable_time(&self, own: &Options, usual: Option<Duration>) -> Result<Option<String>> {
+        let limit = own.time_limit()?.or(usual.map(TimeLimit::Limited)).map(|limit| match limit {
+            TimeLimit::Limited(time) => {
+                TimeLimit::Limited(time.max(self.config.min_time.unwrap_or_default()))
+            }
+            unlimited => unlimited,
+        });
+        Ok(limit.map(|limit| format!("--time={limit}")))
     }
 
     fn defaults(&self, own: &Options, name_suffix: &str) -> Vec<String> {

@@ -87,9 +87,9 @@ impl Standing {
 
     /// Whether every case has succeeded, and `final.sh` too if it was started.
     pub fn is_complete(&self) -> bool {
-        let final_went_well =
-            |round: &Round| round.final_succeeded() || self.farm.final_script().is_none();
-        self.counts.all_succeeded() && self.round().is_some_and(final_went_well)
+        self.counts.all_succeeded()
+            && (self.round().is_some_and(Round::final_succeeded)
+                || self.farm.final_script().is_none())
     }
 
     /// A sentence for each kind of case that is set aside.
@@ -136,10 +136,12 @@ impl Standing {
 
     /// The command that takes the farm further, unless it is complete.
     pub fn next_command(&self) -> Option<String> {
-        let Some(round) = self.round() else { return Some("farm submit 4 -auto".into()) };
         if !self.activity.is_over() {
             return Some("farm wait".into());
         }
+        let Some(round) = self.round() else {
+            return (!self.is_complete()).then(|| "farm submit 4 -auto".into());
+        };
         (!self.is_complete()).then(|| match &round.plan.submission {
             Some(submission) => submission.request.resubmit_command(),
             None => "farm run".into(),

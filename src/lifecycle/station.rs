@@ -8,19 +8,20 @@ use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::lead::Lead;
-use super::setup;
+use super::setup::{self, Post};
 use crate::case::{Outcome, RoundNumber, Stop};
 use crate::executor::Crew;
+use crate::farm::config::Resources;
 use crate::farm::owner::node_name;
 use crate::farm::round::{Round, WorkerName};
-use crate::problem;
+use crate::problem::{self, Problem};
 use crate::schedule::Host;
 use crate::slurm::{self, Allocation, Ending, JobId};
 use crate::store::FORMAT;
 use crate::store::journal::Opened;
 use crate::time::Timestamp;
 use crate::words::count;
-use crate::worker::{Environment, Setup, Signals, Worker};
+use crate::worker::{Environment, HostScript, Setup, Signals, Worker};
 
 /// What `farm work` finds out once, for all of a job's workers.
 #[derive(Serialize, Deserialize)]
@@ -41,6 +42,15 @@ pub struct Station {
     pub briefing: Briefing,
     pub round: Round,
 }
+
+pub struct Node {
+    pub worker: Worker,
+    pub host: Offer,
+    _left_running: Option<HostScript>,
+}
+
+/// What a node has for cases, or why it can run none.
+pub type Offer = Result<Host, String>;
 
 pub fn stop_for(ending: Ending) -> Stop {
     match ending {
@@ -65,38 +75,54 @@ impl Station {
         config.cores_per_node.filter(|_| config.whole_node).unwrap_or(given)
     }
 
-    fn slots(&self, rank: usize) -> u32 {
+    fn host(&self, rank: usize, environment: &Environment) -> Result<Host, Problem> {
         let config = &self.round.plan.config;
-        let takes_whole_job = !config.spreads_over_nodes() && config.cpus_per_case.is_none();
-        if takes_whole_job { 1 } else { config.slots_in(self.cores(rank)) }
+        if !config.packs_cases() {
+            return Ok(Host::with_slots(1));
+        }
+        let given = self.briefing.allocation.cpus_per_node.get(rank).copied().unwrap_or(1);
+        let resources = Resources {
+            cpus: self.cores(rank),
+            memory: if config.minds_memory() { slurm::memory_on_node(given) } else { 0 },
+            gpus: setup::gpus(environment).1.len() as u32,
+        };
+        Ok(Host { remote: rank > 0, ..setup::host(config, resources)? })
     }
 
-    pub fn open_worker(&self, rank: usize, signals: Signals) -> Result<Worker> {
+    /// Sets the node up. One that is unfit gets a worker too, whose journal will say why.
+    pub fn open(&self, rank: usize, signals: Signals) -> Result<Node> {
         let Briefing { array, leader, allocation, deadline, grace, .. } = &self.briefing;
-        let (name, slots) = (WorkerName { rank: rank as u32, ..*leader }, self.slots(rank));
-        let job = format!("{array}_{}", name.task);
-        let metajob_id = |slot| match (slots, self.nodes()) {
-            (1, 1) => job.clone(),
-            _ => format!("{job}_{rank}_{slot}"),
+        let (round, node) = (&self.round, node_name());
+        let environment = self.case_environment(rank, &node);
+        let fit = self
+            .host(rank, &environment)
+            .and_then(|host| Ok((host, setup::run_node_setup(round, &environment, *deadline)?)));
+        let (host, _left_running) = match fit {
+            Ok((host, left_running)) => (Ok(host), left_running),
+            Err(Problem { message, help }) => (Err(format!("on {node}, {message}; {help}")), None),
         };
-        let host = node_name();
-        let environment = self.case_environment(rank, &host);
+        let slots = host.as_ref().map_or(0, |host| host.slots);
+        let job = format!("{array}_{}", leader.task);
+        let slot_variables = &|slot| match (slots, self.nodes()) {
+            (1, 1) => vec![("METAJOB_ID".into(), job.clone())],
+            _ => vec![("METAJOB_ID".into(), format!("{job}_{rank}_{slot}"))],
+        };
         let opened = Opened {
             format: FORMAT,
             at: Timestamp::now(),
-            host,
+            host: node,
             job: Some(allocation.id.0),
             slots,
             cpus: self.cores(rank),
             deadline: *deadline,
         };
-        let allocation = allocation.clone();
+        let (name, allocation) = (WorkerName { rank: rank as u32, ..*leader }, allocation.clone());
         let setup = Setup {
             grace: *grace,
             job_ending: Box::new(move || allocation.ending().ok()?.map(stop_for)),
-            ..setup::of_round(&self.round, name, opened, environment, metajob_id)?
+            ..Post { round, name, opened, environment, job: job.clone(), slot_variables }.setup()?
         };
-        Worker::open(setup, signals)
+        Ok(Node { worker: Worker::open(setup, signals)?, host, _left_running })
     }
 
     fn case_environment(&self, rank: usize, node: &str) -> Environment {
@@ -109,8 +135,8 @@ impl Station {
             "SLURM_TMPDIR",
         ];
         let config = &self.round.plan.config;
-        let mut environment = self.briefing.environment.clone();
-        if self.slots(rank) > 1 || config.spreads_over_nodes() {
+        let mut environment = setup::environment(&self.round, self.briefing.environment.clone());
+        if config.packs_cases() {
             // Else a case's `srun` would wait for ever for CPUs that other steps hold.
             environment.set("SLURM_OVERLAP", "1");
         }
@@ -138,14 +164,17 @@ impl Station {
     }
 
     /// Claims and assigns cases for the job's workers, of which `worker` is the first.
-    pub fn lead(&self, worker: &mut Worker, crew: &mut dyn Crew) -> Stop {
-        let (round, Briefing { leader, array, deadline, .. }) = (&self.round, &self.briefing);
-        let host = |rank| Host {
-            memory: slurm::memory_on_node(self.cores(rank)),
-            remote: rank > 0,
-            ..Host::with_slots(self.slots(rank))
+    pub fn lead(&self, offers: Vec<Offer>, worker: &mut Worker, crew: &mut dyn Crew) -> Stop {
+        let stop = match offers.into_iter().collect() {
+            Ok(hosts) => self.run_cases(hosts, worker, crew),
+            Err(objection) => Stop::Error(objection),
         };
-        let hosts: Vec<_> = (0..self.nodes()).map(host).collect();
+        info!("stopped: {stop}");
+        stop
+    }
+
+    fn run_cases(&self, hosts: Vec<Host>, worker: &mut Worker, crew: &mut dyn Crew) -> Stop {
+        let (round, Briefing { leader, array, deadline, .. }) = (&self.round, &self.briefing);
         let slots = count(hosts.iter().map(|host| host.slots).sum::<u32>(), "slot");
         let until = deadline.map(|at| format!(", until {at}")).unwrap_or_default();
         let (number, nodes) = (round.number, count(hosts.len(), "node"));
@@ -161,7 +190,6 @@ impl Station {
             Lead { round, name: *leader, hosts, deadline: *deadline, worker, crew, on_settle };
         let stop = lead.run().unwrap_or_else(|error| Stop::Error(problem::explain(&error)));
         info!("{} succeeded, {failed} failed", count(succeeded, "case"));
-        info!("stopped: {stop}");
         stop
     }
 }

@@ -7,16 +7,19 @@ use tracing::warn;
 
 use super::activity::Activity;
 use super::prepare::{Chooser, Prepared};
-use super::recipe::{ONE_TIME, Recipe};
-use super::{final_script, jobs, sizing};
+use super::recipe::{self, ONE_TIME, Recipe};
+use super::sizing::Crowding;
+use super::{ahead, checks, final_script, jobs, login_node, sizing};
+use crate::compat::meta;
 use crate::farm::config::{Config, Executor};
 use crate::farm::job_script::JobScript;
-use crate::farm::plan::{Plan, Request, Submission};
+use crate::farm::owner::host_name;
+use crate::farm::plan::{Plan, Request, Size, Submission};
 use crate::farm::round::{Mark, Role, Round};
 use crate::farm::{Farm, environment, scripts};
 use crate::problem::Problem;
 use crate::schedule::Host;
-use crate::slurm::{self, JobId, Options};
+use crate::slurm::{self, JobId, Options, Site};
 use crate::store::files;
 use crate::worker::is_executable;
 
@@ -40,7 +43,7 @@ pub struct Submitted {
 /// Puts the sbatch arguments of the last submitted round before those of `request`.
 pub fn carry_over(farm: &Farm, request: &mut Request) -> Result<()> {
     let numbers = farm.round_numbers()?;
-    if numbers.is_empty() {
+    if numbers.is_empty() && !meta::has_been_submitted(&farm.dir) {
         bail!(Problem::new(
             "there is nothing to resubmit: this farm has had no round yet",
             format!("start with `farm submit {}`", request.size),
@@ -88,7 +91,15 @@ impl Checked {
         choose: Chooser,
     ) -> Result<Self> {
         activity.require_over()?;
-        let mut config = Config::load(&farm.dir)?;
+        let site = Site::ask();
+        let mut config = Config::load_on(&farm.dir, site.name.as_deref())?;
+        checks::place(&farm.dir, &config)?;
+        if request.auto || farm.final_script().is_some() {
+            config.follow_up_args.splice(..0, recipe::resubmit_script_args(farm)?);
+        }
+        if let Some(host) = config.submit_host.as_mut().filter(|host| *host == &["auto"]) {
+            *host = vec![host_name()];
+        }
         let workflow_size =
             config.dag.as_ref().map(|_| sizing::of_workflow(request.size)).transpose()?;
         if let Some(nodes) = workflow_size.filter(|_| config.whole_node) {
@@ -99,8 +110,12 @@ impl Checked {
         for problem in [&script].into_iter().chain(&final_script).flat_map(|s| &s.warnings) {
             warn!("{}", problem.with_help());
         }
-        let recipe = Recipe::new(farm, &config, script, Options::from_args(&request.sbatch_args)?)?;
+        let recipe = Recipe::new(farm, &config, script, Options::from_args(&request.sbatch_args)?);
         recipe.check()?;
+        let spans_nodes = config.nodes_per_job > 1 || workflow_size.is_some_and(|size| size > 1);
+        if let Some(problem) = checks::first_node_only(&recipe.script).filter(|_| spans_nodes) {
+            warn!("{}", problem.with_help());
+        }
         let mpi_executor = mpi_executor(&config)?;
 
         let prepared = Prepared::new(farm, config, activity.latest.as_ref(), choose)?;
@@ -114,12 +129,17 @@ impl Checked {
             ));
         }
         let cases = prepared.order.sections().total();
-        let sizing = sizing::size(request.size, cases, &prepared.config, &recipe.options)?;
+        let (uid, largest_array) = (nix::unistd::getuid().as_raw(), site.largest_array);
+        // Where Slurm has not answered once, asking again would only double the wait.
+        let other_jobs = site.name.map_or(0, |_| sizing::live_jobs_of(uid));
+        let slots = sizing::expected_slots(request.size, &prepared.config, &recipe.options)?;
+        let crowding = Crowding { other_jobs, largest_array };
+        let jobs = sizing::jobs(&request, cases, slots, &prepared.config, &crowding)?;
         let shape = match workflow_size {
             _ if prepared.config.whole_node => {
                 prepared
                     .widest_task(node_of(prepared.config.cores_per_node.unwrap_or(u32::MAX)))?;
-                sizing::whole_nodes(prepared.config.nodes_per_job)
+                sizing::whole_nodes(&prepared.config)
             }
             Some(cores) => {
                 let most_nodes = if mpi_executor.is_some() { cores } else { 1 };
@@ -129,12 +149,13 @@ impl Checked {
         };
         let submission = Submission {
             shape,
+            share: (request.size == Size::OnePerCase).then_some(slots),
             request,
-            jobs: sizing.jobs,
-            share: sizing.share,
+            jobs,
+            largest_array,
             time_limit: recipe.time_limit()?,
             mpi_executor,
-            uid: nix::unistd::getuid().as_raw(),
+            uid,
             tag: format!("{:08x}", fastrand::u32(..)),
         };
         let plan = prepared.plan(Some(submission.clone()));
@@ -155,8 +176,15 @@ impl Checked {
     pub fn submit(self) -> Result<Submitted> {
         let Self { farm, prepared, recipe, plan, submission } = self;
         slurm::require_sbatch()?;
+        if let Some(host) = &plan.config.submit_host
+            && submission.jobs > 0
+            && jobs::needs_follow_up(&farm, &submission)
+        {
+            login_node::check(host, &jobs::ScriptPaths::new(&farm, plan.origin, plan.origin)?)?;
+        }
+        let variables = plan.config.layout.meta_variables.clone().unwrap_or_default();
         let (round, _ownership) = Round::create(&farm, prepared.number, plan.clone(), |files| {
-            environment::write_snapshot(&files.environment(), &recipe.options)?;
+            environment::write_snapshot(&files.environment(), &recipe.options, &variables)?;
             files::replace(&files.job_script(), recipe.script.text().as_bytes())?;
             prepared.store(&plan, files)
         })?;
@@ -169,6 +197,8 @@ impl Checked {
             jobs.push((Role::Cases, array));
             if jobs::needs_follow_up(&farm, &submission) {
                 jobs.push((Role::FollowUp, jobs::submit_follow_up(&round, &recipe, array)?));
+            } else if submission.request.rounds.is_some() {
+                jobs.extend(ahead::submit(&round, array)?);
             }
         }
         Ok(Submitted { round, jobs })

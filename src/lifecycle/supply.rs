@@ -164,7 +164,11 @@ impl Source for Supply<'_> {
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
         let line = &self.held[&case].1;
         let variables = vec![("ID".into(), case.to_string()), ("COMM".into(), line.clone())];
-        Ok(Assignment::new(case, Command::Line(line.clone()), variables))
+        Ok(Assignment::new(
+            case,
+            Command::Line(self.round.plan.config.command.as_ref().unwrap_or(line).clone()),
+            variables,
+        ))
     }
 
     fn settle(&mut self, case: CaseId, _: Outcome) -> Result<Option<Event>> {

@@ -51,9 +51,16 @@ impl Link {
     }
 
     pub fn try_receive<T: DeserializeOwned>(&mut self) -> Option<(usize, T)> {
+        self.poll(None)
+    }
+
+    fn poll<T: DeserializeOwned>(&mut self, from: Option<usize>) -> Option<(usize, T)> {
         self.complete_sends();
         // A probe that finds nothing is also what makes MPI read the network, so look twice.
-        let probe = || self.world.any_process().immediate_matched_probe();
+        let probe = || match from {
+            Some(rank) => self.world.process_at_rank(rank as i32).immediate_matched_probe(),
+            None => self.world.any_process().immediate_matched_probe(),
+        };
         let (bytes, status) = probe().or_else(probe)?.matched_receive_vec::<u8>();
         self.last_traffic = Timestamp::now();
         let message = postcard::from_bytes(&bytes).expect("all ranks run the same program");
@@ -61,8 +68,17 @@ impl Link {
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> (usize, T) {
+        self.wait_for(None)
+    }
+
+    /// Leaves the messages of other ranks waiting, which may already be of the next kind.
+    pub fn receive_from<T: DeserializeOwned>(&mut self, rank: usize) -> T {
+        self.wait_for(Some(rank)).1
+    }
+
+    fn wait_for<T: DeserializeOwned>(&mut self, from: Option<usize>) -> (usize, T) {
         loop {
-            match self.try_receive() {
+            match self.poll(from) {
                 Some(received) => return received,
                 None => std::thread::sleep(self.pause()),
             }

@@ -1,11 +1,29 @@
 //! How much memory this process's job may use on a node.
 
+use std::env;
+
 /// In megabytes, where the job has `cpus`. Outside a job, or without a limit, all that there is.
 pub fn memory_on_node(cpus: u32) -> u32 {
     // To Slurm, zero means all.
-    let megabytes = |name| std::env::var(name).ok()?.parse::<u64>().ok().filter(|mb| *mb > 0);
+    let amount = |name| megabytes(&env::var(name).ok()?).filter(|amount| *amount > 0);
     let installed = || nix::sys::sysinfo::sysinfo().map_or(u64::MAX, |info| info.ram_total() >> 20);
-    let given = megabytes("SLURM_MEM_PER_NODE")
-        .or_else(|| Some(megabytes("SLURM_MEM_PER_CPU")?.saturating_mul(cpus.into())));
-    given.unwrap_or_else(installed).try_into().unwrap_or(u32::MAX)
+    (amount("SLURM_MEM_PER_NODE"))
+        .or_else(|| Some(amount("SLURM_MEM_PER_CPU")?.saturating_mul(cpus)))
+        .or_else(|| super::partition::memory_of_node(&env::var("SLURMD_NODENAME").ok()?))
+        .unwrap_or_else(|| installed().try_into().unwrap_or(u32::MAX))
+}
+
+/// Reads an amount as Slurm writes it, such as `4G` or `500`, and as people do: `1.5 GB`.
+pub fn megabytes(text: &str) -> Option<u32> {
+    let text = text.trim().to_uppercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power = match unit {
+        "K" | "KB" | "KIB" => -1,
+        "" | "M" | "MB" | "MIB" => 0,
+        "G" | "GB" | "GIB" => 1,
+        "T" | "TB" | "TIB" => 2,
+        _ => return None,
+    };
+    let amount = number.trim().parse::<f64>().ok()? * 1024_f64.powi(power);
+    (0.0..=u32::MAX.into()).contains(&amount).then_some(amount.ceil() as u32)
 }

@@ -8,6 +8,7 @@ mod options;
 mod partition;
 mod queue;
 mod sbatch;
+mod site;
 mod time_limit;
 mod variables;
 
@@ -17,11 +18,12 @@ use serde::{Deserialize, Serialize};
 
 pub use allocation::{Allocation, Ending};
 pub use directives::Directives;
-pub use memory::memory_on_node;
+pub use memory::{megabytes, memory_on_node};
 pub use options::Options;
-pub use partition::smallest_node_cores;
+pub use partition::smallest_node;
 pub use queue::{Job, cancel, cancel_pending, jobs_of};
 pub use sbatch::{Sbatch, SubmitError, require_sbatch};
+pub use site::Site;
 pub use time_limit::TimeLimit;
 pub use variables::belongs_to_job;
 #[cfg(feature = "mpi")]

@@ -107,6 +107,19 @@ impl Options {
         })
     }
 
+    /// In megabytes, on a node with `cpus`, unless the job takes whatever there is.
+    pub fn memory_per_node(&self, cpus: u32) -> Option<u32> {
+        let amount = |name| super::megabytes(&self.get(name)?.value).filter(|amount| *amount > 0);
+        amount("mem").or_else(|| Some(amount("mem-per-cpu")?.saturating_mul(cpus)))
+    }
+
+    pub fn gpus_per_node(&self) -> Option<u32> {
+        let of_gres = || self.get("gres")?.value.split(',').find(|item| item.starts_with("gpu"));
+        let request = self.get("gpus-per-node").map(|set| set.value.as_str()).or_else(of_gres)?;
+        // A type alone, as in gpu:h100, asks for one.
+        Some(request.rsplit(':').next()?.parse().unwrap_or(1))
+    }
+
     /// The variables that `--export=...,NAME=value` assigns.
     pub fn assigned_variables(&self) -> Vec<&str> {
         let list = self.get("export").map_or("", |export| &export.value);

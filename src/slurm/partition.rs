@@ -5,11 +5,26 @@ use anyhow::{Result, bail};
 use super::command;
 use crate::problem::Problem;
 
+/// The fewest CPUs, and the fewest megabytes, of any node.
+///
 /// Counts Slurm's CPUs, as an allocation does: hardware threads, where a site schedules those.
 /// `partition` may be a list with commas; `None` is the cluster's default.
-pub fn smallest_node_cores(partition: Option<&str>) -> Result<u32> {
+pub fn smallest_node(partition: Option<&str>) -> Result<(u32, u32)> {
+    Ok((least("%P|%c", partition)?, least("%P|%m", partition)?))
+}
+
+/// The megabytes that Slurm lets jobs use there, which leaves some to the system.
+pub fn memory_of_node(name: &str) -> Option<u32> {
     let mut sinfo = command::new("sinfo");
-    sinfo.args(["--all", "--exact", "--noheader", "--format=%P|%c"]);
+    sinfo.args(["--all", "--noheader", "--format=%m", "--nodes", name]);
+    String::from_utf8_lossy(&command::stdout(&mut sinfo).ok()?)
+        .lines()
+        .find_map(|line| line.parse().ok())
+}
+
+fn least(format: &str, partition: Option<&str>) -> Result<u32> {
+    let mut sinfo = command::new("sinfo");
+    sinfo.args(["--all", "--exact", "--noheader", "--format", format]);
     let printed = command::stdout(&mut sinfo)?;
     let Some(cores) = smallest(&String::from_utf8_lossy(&printed), partition) else {
         let name = partition.map_or("a default partition".into(), |p| format!("partition {p:?}"));

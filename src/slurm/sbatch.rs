@@ -59,6 +59,13 @@ impl Sbatch {
         format!("sbatch {}", quoted.collect::<Vec<_>>().join(" "))
     }
 
+    /// Makes the job wait until all of `jobs` have ended, in whatever way.
+    pub fn after(mut self, jobs: &[JobId]) -> Self {
+        let ids: String = jobs.iter().map(|id| format!(":{id}")).collect();
+        self.args.push(format!("--dependency=afterany{ids}").into());
+        self
+    }
+
     pub fn submit(&self) -> Result<JobId, SubmitError> {
         let output = command::run(&mut self.command()).map_err(SubmitError::Refused)?;
         let unknown = |cause: String| {

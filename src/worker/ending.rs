@@ -6,10 +6,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use nix::sys::signal::Signal::{self, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
+use nix::sys::signal::Signal::{self, SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGTERM};
 use nix::unistd::Pid;
 
 use super::process::{self, Exit, Process, Stage};
+use super::signals::STOPPING;
 use super::{Report, Worker};
 use crate::case::{CaseId, Failure, Outcome, Stop};
 use crate::store::journal::{Ended, Record};
@@ -42,7 +43,7 @@ impl Worker {
             if arrived.contains(SIGINT) {
                 halt.kill_at = now;
             }
-        } else if [SIGTERM, SIGINT, SIGQUIT, SIGHUP].iter().any(|s| arrived.contains(*s)) {
+        } else if STOPPING.iter().any(|s| arrived.contains(*s)) {
             // On record before asking why, since Slurm may be slower to answer than to kill.
             self.halt(Stop::Signal);
             if let Some(cause) = (self.setup.job_ending)() {
@@ -83,7 +84,30 @@ impl Worker {
         self.reports.push(Report::Halted(stop));
     }
 
-    fn exited(&mut self, group: Pid, exit: Exit) {
+    pub(super) fn end_overdue(&mut self, now: Timestamp) {
+        let Some(limit) = self.setup.case_timeout.filter(|_| self.halt.is_none()) else { return };
+        for process in self.processes.values_mut().filter(|p| matches!(p.stage, Stage::Running)) {
+            let due = process.start.at + limit;
+            if now < due {
+                self.timeout_at = Some(self.timeout_at.map_or(due, |at| at.min(due)));
+            } else {
+                process.signal(SIGTERM);
+                process.stage = Stage::Overdue { exit: None, kill_at: now + self.setup.grace };
+                self.review_at = Some(now);
+            }
+        }
+    }
+
+    fn exited(&mut self, group: Pid, mut exit: Exit) {
+        let Some(process) = self.processes.get_mut(&group) else { return };
+        if let Stage::Overdue { exit: end, .. } = &mut process.stage {
+            *end = Some(Exit { outcome: Outcome::Failed(Failure::Timeout), ..exit });
+            return;
+        }
+        match self.setup.recorder.judge(&process.start, exit.outcome) {
+            Ok(outcome) => exit.outcome = outcome,
+            Err(error) => self.fail(&error),
+        }
         let Some(process) = self.processes.get_mut(&group) else { return };
         if self.halt.is_some() || exit.looks_terminated() || exit.at < self.warned_until {
             process.stage = Stage::InDoubt { exit, until: exit.at + DOUBT };
@@ -104,6 +128,15 @@ impl Worker {
             }
             match process.stage {
                 Stage::Running => {}
+                Stage::Overdue { exit, kill_at } => {
+                    let is_late = out_of_grace || now >= kill_at;
+                    if is_late {
+                        process.signal(SIGKILL);
+                    }
+                    if let Some(exit) = exit.filter(|_| is_late || process.group_is_empty()) {
+                        self.conclude(group, exit);
+                    }
+                }
                 // The case may run again as soon as it is reported, so all of it must be gone.
                 Stage::InDoubt { exit, .. } | Stage::Delivering { exit } if kill_at.is_some() => {
                     if out_of_grace || process.group_is_empty() {

@@ -5,6 +5,7 @@ mod ending;
 mod environment;
 mod forwards;
 mod guardian;
+mod host_script;
 mod plain;
 mod process;
 mod protocol;
@@ -23,8 +24,9 @@ use nix::unistd::Pid;
 
 pub use self::environment::Environment;
 pub use self::guardian::Guardian;
+pub use self::host_script::HostScript;
 pub use self::plain::is_executable;
-pub use self::protocol::{Assignment, Command, Order, Report, Setup, Variables};
+pub use self::protocol::{Assignment, Command, Order, Report, Setup, Slot, Variables};
 pub use self::records::{Recorder, Records};
 pub use self::signals::Signals;
 pub use self::spawn::case_dir;
@@ -57,12 +59,14 @@ pub struct Worker {
     warned_until: Timestamp,
     /// Set while a process is in doubt or has leftovers.
     review_at: Option<Timestamp>,
+    /// No running case reaches its timeout before then.
+    timeout_at: Option<Timestamp>,
     asked_slurm_at: Timestamp,
 }
 
 impl Worker {
     pub fn open(setup: Setup, signals: Signals) -> Result<Self> {
-        let slots = setup.slots;
+        let slots = setup.slots.len() as u32;
         allow_open_files(2 * u64::from(slots) + 256)?;
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         epoll.add(&signals, EpollEvent::new(EpollFlags::EPOLLIN, SIGNALS_KEY))?;
@@ -80,6 +84,7 @@ impl Worker {
             halt: None,
             warned_until: Timestamp::default(),
             review_at: None,
+            timeout_at: None,
             asked_slurm_at: Timestamp::default(),
         })
     }
@@ -128,6 +133,9 @@ impl Worker {
         }
 
         let now = Timestamp::now();
+        if self.timeout_at.take_if(|at| now >= *at).is_some() {
+            self.end_overdue(now);
+        }
         if self.review_at.take_if(|at| now >= *at).is_some() {
             self.review(now);
         }
@@ -143,8 +151,14 @@ impl Worker {
         }
         let deadline = self.setup.deadline.filter(|_| self.halt.is_none());
         let queue_stale_at = self.queue.front().map(|(_, since)| *since + QUEUE_PATIENCE);
-        let timers =
-            [wake_at, deadline, queue_stale_at, self.review_at, self.setup.recorder.sync_at()];
+        let timers = [
+            wake_at,
+            deadline,
+            queue_stale_at,
+            self.timeout_at,
+            self.review_at,
+            self.setup.recorder.sync_at(),
+        ];
         timers.into_iter().flatten().min().map_or(EpollTimeout::NONE, |at| {
             let millis = (at - Timestamp::now()).as_micros().div_ceil(1000);
             // The kernel may oversleep by a thousandth, which on days would miss the deadline.
@@ -153,12 +167,12 @@ impl Worker {
     }
 
     fn serve_queue(&mut self) -> Result<()> {
-        while let Some((assignment, since)) = self.queue.pop_front() {
+        while let Some((mut assignment, since)) = self.queue.pop_front() {
             let returned = Report::Returned(assignment.case);
             if self.halt.is_some() {
                 self.reports.push(returned);
             } else if let Some(slot) = self.free_slots.pop() {
-                if let Err(error) = self.start(&assignment, slot) {
+                if let Err(error) = self.start(&mut assignment, slot) {
                     self.queue.push_front((assignment, since));
                     return Err(error);
                 }
@@ -172,16 +186,17 @@ impl Worker {
         Ok(())
     }
 
-    fn start(&mut self, assignment: &Assignment, slot: u32) -> Result<()> {
+    fn start(&mut self, assignment: &mut Assignment, slot: u32) -> Result<()> {
         let (readers, writers) =
             process::pipes(Stream::BOTH.len() + assignment.pipe_forwards.len())?;
         let output_from = self.setup.recorder.output_position();
         let start = Started { case: assignment.case, at: Timestamp::now(), slot, output_from };
-        self.setup.recorder.introduce(assignment)?;
+        self.setup.recorder.introduce(assignment, slot)?;
         // On record first, in case the first thing it does is take the worker down.
         self.setup.recorder.note(&Record::Started(start))?;
         let group = self.spawner.spawn(assignment, slot, writers)?;
 
+        self.timeout_at = self.timeout_at.or(self.setup.case_timeout.map(|limit| start.at + limit));
         let watched = self.guardian.guard(slot, group).and_then(|()| {
             readers.iter().zip(0..).try_for_each(|(pipe, number)| {
                 let key = (group.as_raw() as u64) << 32 | number;

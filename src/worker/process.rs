@@ -39,6 +39,11 @@ pub enum Stage {
         exit: Exit,
         until: Timestamp,
     },
+    /// It has run for too long, and has been told to stop.
+    Overdue {
+        exit: Option<Exit>,
+        kill_at: Timestamp,
+    },
     /// It has succeeded, if the leader can write what it forwarded.
     Delivering {
         exit: Exit,

@@ -10,7 +10,9 @@ use crate::case::{CaseId, Outcome, Stop};
 use crate::time::Timestamp;
 
 pub struct Setup {
-    pub slots: u32,
+    pub slots: Vec<Slot>,
+    /// A case that runs for longer is ended, and has failed.
+    pub case_timeout: Option<Duration>,
     /// When to end whatever is running.
     pub deadline: Option<Timestamp>,
     pub recorder: Box<dyn Recorder>,
@@ -18,12 +20,18 @@ pub struct Setup {
     pub dir: PathBuf,
     pub case_dirs: bool,
     pub environment: Environment,
-    /// What the cases in each slot see besides. Slots beyond these add nothing.
-    pub slot_variables: Vec<Variables>,
     /// The time between TERM and KILL.
     pub grace: Duration,
     /// Asks whether the job is being ended, and why.
     pub job_ending: Box<dyn Fn() -> Option<Stop>>,
+}
+
+/// What the cases in one slot get.
+#[derive(Default, Clone)]
+pub struct Slot {
+    pub variables: Variables,
+    /// The CPUs to pin them to, if any.
+    pub cpus: Vec<usize>,
 }
 
 pub type Variables = Vec<(String, String)>;
@@ -37,7 +45,7 @@ pub struct Assignment {
     pub pipe_forwards: Vec<String>,
     /// Files to forward, and delete, when the case has ended.
     pub file_forwards: Vec<PathBuf>,
-    /// The CPUs to pin it to, if any.
+    /// The CPUs to pin it to, in place of its slot's.
     pub cpus: Vec<usize>,
     /// In megabytes.
     pub memory_limit: Option<u32>,

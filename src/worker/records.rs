@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Assignment;
-use crate::case::CaseId;
-use crate::store::journal::{Journal, Opened, Record};
+use crate::case::{CaseId, Outcome};
+use crate::store::journal::{Journal, Opened, Record, Started};
 use crate::store::output::{Output, Stream};
 use crate::time::Timestamp;
 
@@ -17,9 +17,14 @@ const SYNC_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Where a worker's attempts and their output go.
 pub trait Recorder {
-    /// Comes just before the attempt's [`Record::Started`].
-    fn introduce(&mut self, _assignment: &Assignment) -> Result<()> {
+    /// Comes just before the attempt's [`Record::Started`], and may change how it is started.
+    fn introduce(&mut self, _assignment: &mut Assignment, _slot: u32) -> Result<()> {
         Ok(())
+    }
+
+    /// What the exit of an attempt's process means.
+    fn judge(&mut self, _start: &Started, exit: Outcome) -> Result<Outcome> {
+        Ok(exit)
     }
 
     fn note(&mut self, record: &Record) -> Result<()>;

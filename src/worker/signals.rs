@@ -6,6 +6,9 @@ use anyhow::Result;
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
+pub(super) const STOPPING: [Signal; 4] =
+    [Signal::SIGTERM, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGHUP];
+
 pub struct Signals(SignalFd);
 
 impl Signals {
@@ -28,6 +31,17 @@ impl Signals {
         }
         caught.thread_block()?;
         Ok(Self(SignalFd::with_flags(&caught, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?))
+    }
+
+    /// Whether a signal to stop is waiting to be taken.
+    pub(super) fn ask_to_stop() -> bool {
+        let mut waiting = *SigSet::empty().as_ref();
+        // SAFETY: the set is initialised, and outlives the calls.
+        let waiting = unsafe {
+            nix::libc::sigpending(&mut waiting);
+            SigSet::from_sigset_t_unchecked(waiting)
+        };
+        STOPPING.iter().any(|signal| waiting.contains(*signal))
     }
 
     pub(super) fn take(&self) -> Result<SigSet> {

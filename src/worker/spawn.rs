@@ -15,7 +15,7 @@ use nix::unistd::Pid;
 use super::affinity::Pin;
 use super::environment::entry;
 use super::plain::PlainLines;
-use super::{Assignment, Command, Setup, Variables};
+use super::{Assignment, Command, Setup, Slot};
 use crate::case::CaseId;
 use crate::store::files::if_new;
 
@@ -30,7 +30,7 @@ pub fn case_dir(farm_dir: &Path, case: CaseId) -> PathBuf {
 pub struct Spawner {
     dir: PathBuf,
     case_dirs: bool,
-    slot_variables: Vec<Variables>,
+    slots: Vec<Slot>,
     environment: Vec<CString>,
     plain: PlainLines,
     attributes: PosixSpawnAttr,
@@ -43,7 +43,7 @@ impl Spawner {
         Ok(Self {
             dir: setup.dir.clone(),
             case_dirs: setup.case_dirs,
-            slot_variables: setup.slot_variables.clone(),
+            slots: setup.slots.clone(),
             environment: setup.environment.entries(),
             plain: PlainLines::new(setup.environment.clone()),
             attributes: attributes()?,
@@ -74,7 +74,8 @@ impl Spawner {
             Ok(posix_spawn(program, &actions, &self.attributes, &words, &environment)?)
         };
 
-        let _pin = Pin::to(&assignment.cpus)?;
+        let own_cpus = Some(&assignment.cpus).filter(|cpus| !cpus.is_empty());
+        let _pin = Pin::to(own_cpus.unwrap_or(&self.slots[slot as usize].cpus))?;
         // Where that fails, bash has the answer: a message and an exit code, or, for a script
         // without a shebang, running it.
         if assignment.memory_limit.is_none()
@@ -97,7 +98,7 @@ impl Spawner {
     }
 
     fn variables(&self, assignment: &Assignment, slot: u32, dir: &Path) -> Vec<CString> {
-        let of_slot = self.slot_variables.get(slot as usize).into_iter().flatten();
+        let of_slot = self.slots[slot as usize].variables.iter();
         let given = of_slot.chain(&assignment.variables).map(|(name, value)| entry(name, value));
         let pipes = assignment.pipe_forwards.iter().zip(STDERR_FILENO + 1..);
         let pipes = pipes.map(|(name, number)| entry(name, number.to_string()));

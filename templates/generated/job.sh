@@ -1,8 +1,12 @@
 {{ shebang }}
 {{ header }}
 # Added by farm. To change this job, edit job_script.sh and submit again.
-: >>{{ started_jobs }}/"${SLURM_ARRAY_TASK_ID-0}" # tells this job from one cancelled in the queue
 set +o posix # which would refuse the name task.run
+{% if is_ahead %}
+source {{ environment }} || exit
+{{ binary }} -C {{ farm_dir }} begin {{ round }} || exit $(($? != 3)) # 3: there is nothing to do
+{% endif %}
+: >>{{ started_jobs }}/"${SLURM_ARRAY_TASK_ID-0}" # tells this job from one cancelled in the queue
 source {{ environment }} || exit
 export FARM_DIR={{ farm_dir }} FARM_ROUND={{ round }} SLURM_EXPORT_ENV=ALL
 {% if binary_dir %}

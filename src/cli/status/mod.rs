@@ -30,6 +30,9 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Print only the seconds that each successful case took, a line each
+    #[arg(long, conflicts_with_all = ["failed", "all", "json"])]
+    times: bool,
 }
 
 pub fn run(farm: &Farm, args: &Args) -> Result<()> {
@@ -37,6 +40,9 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     warn_of_damage(&standing);
     if args.json {
         return json::print(&standing, args);
+    }
+    if args.times {
+        return rows::print_times(&standing);
     }
     if args.all {
         rows::print(&standing)?;
@@ -98,7 +104,10 @@ fn print_summary(standing: &Standing) -> Result<()> {
         "Cases   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending{blocked}"
     );
     let Some(round) = standing.round() else {
-        say!("Round   none yet");
+        match standing.activity.is_over() {
+            true => say!("Round   none yet"),
+            false => say!("Round   none yet; META-Farm's: {}", describe_activity(standing)),
+        }
         return Ok(());
     };
     say!("Round   {}, {}", round.number, describe_activity(standing));

@@ -29,7 +29,10 @@ pub fn rows(Standing { ledger, blocked, .. }: &Standing) -> Result<impl Iterator
     let mut endings = vec![None; ledger.table.len()];
     ledger.visit_endings(
         |state| state != State::Running,
-        |index, _, ended| endings[index] = Some((ended.outcome, ended.runtime().as_secs_f64())),
+        |index, worker, ended| {
+            let seconds = (!worker.is_imported()).then(|| ended.runtime().as_secs_f64());
+            endings[index] = Some((ended.outcome, seconds));
+        },
     )?;
     Ok(ledger.table.iter().zip(endings).enumerate().map(|(index, (case, ending))| {
         let (exit_code, signal) = match ending.map(|(outcome, _)| outcome) {
@@ -49,11 +52,20 @@ pub fn rows(Standing { ledger, blocked, .. }: &Standing) -> Result<impl Iterator
             attempts: ledger.attempts(index),
             exit_code,
             signal,
-            seconds: ending.map(|(_, seconds)| seconds),
+            seconds: ending.and_then(|(_, seconds)| seconds),
             host: opened.map(|opened| opened.host.as_str()),
             command: case.command,
         }
     }))
+}
+
+/// A runtime a line, as in META's `times`.
+pub fn print_times(standing: &Standing) -> Result<()> {
+    let mut out = BufWriter::new(stdout().lock());
+    for row in rows(standing)?.filter(|row| row.state == State::Succeeded.name()) {
+        row.seconds.map(|seconds| writeln!(out, "{seconds:.3}")).transpose()?;
+    }
+    Ok(out.flush()?)
 }
 
 pub fn print(standing: &Standing) -> Result<()> {

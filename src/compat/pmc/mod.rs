@@ -24,7 +24,7 @@ pub use self::options::Options;
 use crate::mpi::{LEADER, Link};
 use crate::problem::Problem;
 use crate::time::Timestamp;
-use crate::worker::{Environment, Recorder, Setup, Signals};
+use crate::worker::{Environment, Recorder, Setup, Signals, Slot};
 
 /// The time between TERM and KILL. PMC stops at once, and `mpiexec` allows only a second.
 const GRACE: Duration = Duration::from_millis(500);
@@ -62,15 +62,15 @@ impl Run {
 }
 
 /// A worker that runs tasks in the launch directory.
-fn setup(slots: u32, recorder: Box<dyn Recorder>, environment: Environment) -> Result<Setup> {
+fn setup(slots: usize, recorder: Box<dyn Recorder>, environment: Environment) -> Result<Setup> {
     Ok(Setup {
-        slots,
+        slots: vec![Slot::default(); slots],
+        case_timeout: None,
         deadline: None,
         recorder,
         dir: std::env::current_dir()?,
         case_dirs: false,
         environment,
-        slot_variables: Vec::new(),
         grace: GRACE,
         job_ending: Box::new(|| None),
     })

@@ -63,7 +63,7 @@ fn open_next_try(dir: &Path, task: &str) -> Result<Vec<(PathBuf, File)>> {
 }
 
 impl Recorder for TaskOutput {
-    fn introduce(&mut self, assignment: &Assignment) -> Result<()> {
+    fn introduce(&mut self, assignment: &mut Assignment, _: u32) -> Result<()> {
         self.label = postcard::from_bytes(&assignment.label)?;
         if let Some(dir) = &self.per_task_dir {
             self.files = open_next_try(dir, &self.label.name)?;

@@ -50,11 +50,20 @@ impl Settings {
     /// Adds a layer just below `farm.toml`, which had to be read first to name the profile.
     pub fn add_profile(&mut self, profile: &Profile) {
         for (key, value) in profile.settings.clone() {
-            if self.by_key.get(&key).is_none_or(|setting| setting.source != CONFIG_FILE) {
+            if !self.is_users(&key) {
                 let source = format!("the {} profile", profile.name);
                 self.by_key.insert(key, Setting { value, source, line: None });
             }
         }
+    }
+
+    /// Whether `farm.toml` sets it.
+    pub fn is_users(&self, key: &str) -> bool {
+        self.by_key.get(key).is_some_and(|setting| setting.source == CONFIG_FILE)
+    }
+
+    pub fn is_profiles(&self, key: &str) -> bool {
+        self.by_key.get(key).is_some_and(|setting| setting.line.is_none())
     }
 
     pub fn get<T>(&mut self, key: &'static str, read: Reader<T>) -> Result<T> {

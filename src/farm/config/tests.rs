@@ -61,7 +61,7 @@ fn an_unknown_key_gets_a_suggestion() {
     assert_refused("time = '1h'", "unknown key", "job_script.sh");
     assert_refused("[farm]\ntries = 2", "unknown key", "no sections");
     assert_refused("farm.tries = 2", "unknown key", "no sections");
-    assert_refused("zzz = 1", "unknown key", "the keys are: cluster, dag, whole_node");
+    assert_refused("zzz = 1", "unknown key", "the keys are: cluster, dag, command");
 }
 
 #[test]
@@ -83,7 +83,9 @@ fn a_bad_value_is_named_with_its_line() {
         ("time_reserve = '5'", "ambiguous"),
         ("time_reserve = '5:00'", "ambiguous"),
         ("time_reserve = 00:05:00", "in quotes"),
-        ("time_reserve = '5M'", "longer than"),
+        ("time_reserve = '5M'", "in months"),
+        ("case_timeout = '400d'", "longer than"),
+        ("memory_per_case = '4 gigs'", "not an amount"),
         ("time_reserve = 'soon'", "not a length of time"),
     ] {
         assert_refused(text, cause, " = ");

@@ -11,8 +11,7 @@ use super::{Cutoff, Executor};
 const MAX_COUNT: u32 = 65_535;
 /// Slurm's largest job array.
 const MAX_JOBS: u32 = 4_000_000;
-/// Also catches "5M", which is five months.
-const MAX_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
+const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 
 pub type Reader<T> = fn(&Value) -> Result<T, Misfit>;
 
@@ -34,6 +33,24 @@ pub fn name(value: &Value) -> Result<String, Misfit> {
 pub fn path(value: &Value) -> Result<PathBuf, Misfit> {
     let path = value.as_str().filter(|path| !path.is_empty());
     path.map(PathBuf::from).ok_or_else(|| misfit("is not a path", r#""sub/file""#))
+}
+
+pub fn line(value: &Value) -> Result<String, Misfit> {
+    let line =
+        value.as_str().map(str::trim).filter(|line| !line.is_empty() && !line.contains('\0'));
+    line.map(Into::into).ok_or_else(|| misfit("is not a command", r#""./solve $COMM""#))
+}
+
+/// In megabytes, which is also Slurm's unit for a bare number.
+pub fn memory(value: &Value) -> Result<u32, Misfit> {
+    let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+    let megabytes = crate::slurm::megabytes(&text).filter(|megabytes| *megabytes > 0);
+    megabytes.ok_or_else(|| misfit("is not an amount of memory", r#""4G" or "500M""#))
+}
+
+/// Zero is no limit.
+pub fn limit(value: &Value) -> Result<Option<Duration>, Misfit> {
+    duration(value).map(|limit| Some(limit).filter(|limit| !limit.is_zero()))
 }
 
 pub fn switch(value: &Value) -> Result<bool, Misfit> {
@@ -103,13 +120,14 @@ pub fn duration(value: &Value) -> Result<Duration, Misfit> {
         [number] if number.parse::<f64>().is_ok() => {
             return Err(refuse("is ambiguous: it could be seconds or minutes"));
         }
+        [word] if word.ends_with('M') => return Err(refuse("is in months: minutes are \"m\"")),
         [_, _] => return Err(refuse("is ambiguous: it could be H:M or M:S")),
         [hours, minutes, seconds] => clock_time([hours, minutes, seconds]),
         _ => humantime::parse_duration(&text).ok(),
     };
     match duration {
         None => Err(refuse("is not a length of time")),
-        Some(duration) if duration > MAX_DURATION => Err(refuse("is longer than a week")),
+        Some(duration) if duration > MAX_DURATION => Err(refuse("is longer than a year")),
         Some(duration) => Ok(duration),
     }
 }

@@ -31,7 +31,7 @@ fn only_the_owner_can_read_it() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("environment");
     fs::write(&path, "older").unwrap();
-    write_snapshot(&path, &Options::default()).unwrap();
+    write_snapshot(&path, &Options::default(), &BTreeMap::new()).unwrap();
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let search_path = printed(&fs::read(path).unwrap(), "restore; printf %s \"$PATH\"");
     assert_eq!(search_path, env::var("PATH").unwrap());

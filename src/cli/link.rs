@@ -1,0 +1,49 @@
+//! `farm link`
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::meta::NAMES;
+use crate::problem::Problem;
+use crate::store::files::cannot_write;
+use crate::words::count;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to put the links [default: beside farm itself]
+    #[arg(value_name = "DIR")]
+    folder: Option<PathBuf>,
+}
+
+pub fn run(here: &Path, args: &Args) -> Result<()> {
+    let farm = std::env::current_exe().context("cannot find the farm program itself")?;
+    let dir = args.folder.as_ref().map_or_else(|| farm.with_file_name(""), |dir| here.join(dir));
+    let stand_in = Some(farm.with_file_name("farm-mpi")).filter(|path| path.exists());
+    let links: Vec<_> = (NAMES.iter().map(|(name, _)| (dir.join(name), &farm)))
+        .chain(stand_in.as_ref().map(|program| (dir.join("pegasus-mpi-cluster"), program)))
+        .collect();
+
+    // A link to a farm of another version is ours to replace.
+    let is_free = |(link, program): &&(PathBuf, &PathBuf)| match fs::read_link(link) {
+        Ok(target) => target.file_name() == program.file_name(),
+        Err(_) => !link.exists(),
+    };
+    if let Some((taken, _)) = links.iter().find(|link| !is_free(link)) {
+        let message = format!("{} exists, and is not a link to farm", taken.display());
+        bail!(Problem::new(message, "name another folder, and put it first on your PATH"));
+    }
+    fs::create_dir_all(&dir).with_context(|| cannot_write(&dir))?;
+    for (link, program) in &links {
+        _ = fs::remove_file(link);
+        symlink(program, link).with_context(|| cannot_write(link))?;
+    }
+    say!(
+        "Linked {} in {}. Put that folder first on your PATH.",
+        count(links.len(), "command"),
+        dir.display()
+    );
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! META-Farm's commands. Most are other names for ours; three have output of their own.
+
+use std::ffi::OsString;
+use std::io::{BufWriter, Write, stdout};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+use crate::case::Outcome;
+use crate::compat::meta::statuses;
+use crate::farm::Farm;
+use crate::farm::ledger::{Counts, State};
+use crate::farm::round::Role;
+use crate::lifecycle::cancel;
+use crate::lifecycle::standing::Standing;
+use crate::problem::Problem;
+use crate::store::journal::Ended;
+
+/// Each name, and the words of ours that it stands for.
+pub const NAMES: [(&str, &[&str]); 12] = [
+    ("farm_init.run", &["init", "--meta"]),
+    ("submit.run", &["submit"]),
+    ("resubmit.run", &["resubmit"]),
+    ("list.run", &["queue"]),
+    ("query.run", &["meta-query"]),
+    ("queue.run", &["meta-query"]),
+    ("Status.run", &["meta-status"]),
+    ("kill.run", &["kill"]),
+    ("prune.run", &["prune"]),
+    ("clean.run", &["clean", "--results"]),
+    ("task.run", &["work"]),
+    ("autojob.run", &["meta-autojob"]),
+];
+
+/// Rewrites the arguments of a link with one of META's names, or of `farm submit.run`.
+pub fn translate(mut words: Vec<OsString>) -> Vec<OsString> {
+    for place in 0..words.len().min(2) {
+        let name = Path::new(&words[place]).file_name().unwrap_or_default();
+        if let Some((_, ours)) = NAMES.iter().find(|(theirs, _)| name == *theirs) {
+            words.splice(..=place, ["farm"].iter().chain(*ours).map(Into::into));
+            break;
+        }
+    }
+    words
+}
+
+fn standing_once_begun(farm: &Farm) -> Result<Standing> {
+    let standing = Standing::of(farm)?;
+    if standing.activity.is_untouched() && standing.ledger.workers.is_empty() {
+        bail!(Problem::nothing_submitted());
+    }
+    Ok(standing)
+}
+
+/// `query.run`, which scripts call until it succeeds.
+pub fn query(farm: &Farm) -> Result<ExitCode> {
+    let standing = standing_once_begun(farm)?;
+    let activity = &standing.activity;
+    activity.require_known()?;
+    let of_cases = || activity.live_jobs().filter(|job| job.role == Role::Cases);
+    let queued = of_cases().filter(|job| job.job.is_pending()).count();
+    let running = of_cases().count() - queued;
+    let submission = standing.round().and_then(|round| round.plan.submission.as_ref());
+    let done = submission
+        .map_or(0, |submission| submission.jobs as usize)
+        .saturating_sub(running + queued);
+    let Counts { total, succeeded, failed, .. } = standing.counts;
+    say!("Jobs: {running} running, {queued} queued, {done} done");
+    say!("Cases: {} of {total} done, of which {failed} failed", succeeded + failed);
+    if queued > 0 && standing.counts.pending == 0 && cancel::prune_if_all_started(activity)? {
+        say!("No case is left for the queued jobs, so they were cancelled.");
+    }
+    Ok(if activity.is_over() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// `Status.run`
+pub fn status(farm: &Farm, failed_last: bool) -> Result<()> {
+    let (ledger, mut lines) = (standing_once_begun(farm)?.ledger, Vec::new());
+    for index in (0..ledger.table.len()).filter(|index| ledger.state(*index) == State::Succeeded) {
+        lines.push((ledger.table.get(index).id, Outcome::Succeeded));
+    }
+    let note = |_, _: &_, ended: Ended| lines.push((ended.start.case, ended.outcome));
+    ledger.visit_endings(|state| state == State::Failed, note)?;
+    lines.sort_unstable_by_key(|(case, outcome)| {
+        (failed_last && *outcome != Outcome::Succeeded, *case)
+    });
+
+    let mut out = BufWriter::new(stdout().lock());
+    for status in
+        lines.into_iter().filter_map(|(case, end)| Some((case, statuses::status_of(end)?)))
+    {
+        out.write_all(statuses::line(status).as_bytes())?;
+    }
+    Ok(out.flush()?)
+}

@@ -1,0 +1,60 @@
+//! How many cases a node holds, given what each takes.
+
+use serde::{Deserialize, Serialize};
+
+use super::Config;
+use crate::problem::Problem;
+use crate::words::count;
+
+/// What a job, or a local run, has on one node.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Resources {
+    pub cpus: u32,
+    /// In megabytes.
+    pub memory: u32,
+    pub gpus: u32,
+}
+
+impl Config {
+    /// Tasks say for themselves how many they need.
+    pub fn cpus_per_slot(&self) -> u32 {
+        self.cpus_per_case.filter(|_| self.dag.is_none()).unwrap_or(1)
+    }
+
+    /// Whether a job runs several cases at once, rather than each having the job.
+    pub fn packs_cases(&self) -> bool {
+        self.spreads_over_nodes() || self.cpus_per_case.is_some() || self.gpus_per_case.is_some()
+    }
+
+    /// Finding out how much there is may take a question to Slurm.
+    pub fn minds_memory(&self) -> bool {
+        self.memory_per_case.is_some() || self.dag.is_some()
+    }
+
+    /// Never zero.
+    pub fn slots_in(&self, Resources { cpus, memory, gpus }: Resources) -> Result<u32, Problem> {
+        let mut slots = (cpus / self.cpus_per_slot()).max(1);
+        if let Some(each) = self.memory_per_case.filter(|_| self.dag.is_none()) {
+            if each > memory {
+                return Err(Problem::new(
+                    format!(
+                        "memory_per_case is {each} MB, but there are only {memory} MB on the node"
+                    ),
+                    "lower it, or ask for more in job_script.sh; --mem=0 asks for all of a node's",
+                ));
+            }
+            slots = slots.min(memory / each);
+        }
+        if let Some(each) = self.gpus_per_case {
+            if each > gpus {
+                return Err(Problem::new(
+                    format!("gpus_per_case is {each}, but there are {} to use", count(gpus, "GPU")),
+                    "ask for them in job_script.sh, as with --gpus-per-node=4; \
+                     for `farm run`, list them in CUDA_VISIBLE_DEVICES",
+                ));
+            }
+            slots = slots.min(gpus / each);
+        }
+        Ok(slots)
+    }
+}

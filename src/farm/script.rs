@@ -1,0 +1,61 @@
+//! Finds how to start a user's script, even one that has lost its run bit or came from Windows.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use crate::problem::Problem;
+use crate::store::files::cannot_write;
+use crate::text;
+use crate::worker::is_executable;
+
+pub struct Script {
+    /// The program and its arguments, to be run in the farm directory.
+    pub words: Vec<String>,
+    /// The text for the copy that `words` runs, where the file itself cannot be.
+    mended: Option<String>,
+}
+
+impl Script {
+    /// `copy` is where a mended copy would lie.
+    pub fn find(farm_dir: &Path, name: &Path, copy: &Path) -> Result<Self> {
+        let path = farm_dir.join(name);
+        if !path.is_file() {
+            bail!(Problem::new(
+                format!("there is no file {}", path.display()),
+                "check its name in farm.toml; a relative path starts at the farm directory",
+            ));
+        }
+        let mut start = Vec::new();
+        (File::open(&path).and_then(|file| file.take(text::SMALL_FILE).read_to_end(&mut start)))
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        let start = String::from_utf8_lossy(&start);
+        let is_from_windows = start.contains("\r\n") || start.starts_with(['\u{feff}', '\u{fffd}']);
+        let is_binary = start.starts_with("\x7fELF");
+        let mended = (is_from_windows && !is_binary).then(|| text::read(&path, text::SMALL_FILE));
+        let mended = mended.transpose()?;
+
+        let file = if mended.is_some() { copy.into() } else { Path::new(".").join(name) };
+        let first_line = mended.as_deref().unwrap_or(&start).lines().next().unwrap_or_default();
+        let mut words = match first_line.strip_prefix("#!").map(str::trim) {
+            Some(_) if mended.is_some() || is_executable(&path) => Vec::new(),
+            // The kernel, too, passes all that follows the interpreter as one argument.
+            Some(line) => line.splitn(2, [' ', '\t']).map(|word| word.trim().into()).collect(),
+            None if is_binary => Vec::new(),
+            None => vec!["/bin/bash".into()],
+        };
+        words.push(file.to_string_lossy().into());
+        Ok(Self { words, mended })
+    }
+
+    /// Writes the mended copy, if one is needed.
+    pub fn store(&self, path: &Path) -> Result<()> {
+        let Some(text) = &self.mended else { return Ok(()) };
+        let file = File::options().write(true).create_new(true).mode(0o777).open(path);
+        file.and_then(|mut file| file.write_all(text.as_bytes()))
+            .with_context(|| cannot_write(path))
+    }
+}

@@ -1,0 +1,50 @@
+//! What the cluster says about itself.
+
+use super::command;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Site {
+    pub name: Option<String>,
+    /// The most jobs in an array that counts from 1.
+    pub largest_array: Option<u32>,
+}
+
+impl Site {
+    /// Knows nothing where Slurm does not answer. What needs Slurm will then say so itself.
+    pub fn ask() -> Self {
+        let printed = command::stdout(command::new("scontrol").args(["show", "config"]));
+        Self::parse(&String::from_utf8_lossy(&printed.unwrap_or_default()))
+    }
+
+    fn parse(printed: &str) -> Self {
+        let value = |key: &str| {
+            let mut settings = printed.lines().filter_map(|line| line.split_once('='));
+            settings.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim())
+        };
+        let highest_index =
+            value("MaxArraySize").and_then(|size| size.parse::<u32>().ok()?.checked_sub(1));
+        let mut parameters = value("SchedulerParameters").unwrap_or_default().split(',');
+        let most_tasks = parameters.find_map(|p| p.strip_prefix("max_array_tasks=")?.parse().ok());
+        Self {
+            name: value("ClusterName").map(Into::into),
+            largest_array: highest_index.into_iter().chain(most_tasks).filter(|n| *n > 0).min(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_smaller_limit_on_arrays_counts() {
+        let printed = "Welcome!\nClusterName  = fir\nMaxArraySize = 1001\n";
+        assert_eq!(
+            Site::parse(printed),
+            Site { name: Some("fir".into()), largest_array: Some(1000) }
+        );
+        let printed = format!("{printed}SchedulerParameters = bf_continue,max_array_tasks=50\n");
+        assert_eq!(Site::parse(&printed).largest_array, Some(50));
+        assert_eq!(Site::parse(""), Site::default());
+    }
+}
