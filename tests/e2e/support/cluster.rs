@@ -45,7 +45,7 @@ impl Cluster {
             .args(["-c", KEEPER])
             .arg(in_repository("scripts/test-cluster"))
             .arg(dir.path())
-            .args(options.split_whitespace())
+            .args(shlex::split(options).unwrap())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             // Out of the reach of Ctrl-C.

@@ -8,6 +8,7 @@ mod farm;
 mod mode;
 mod process;
 mod shims;
+mod sshd;
 mod status;
 mod wait;
 
