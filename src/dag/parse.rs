@@ -7,7 +7,7 @@ use crate::text::Span;
 
 /// Half of what Linux usually allows a program's arguments and environment together.
 const MAX_LINE_BYTES: usize = 1_000_000;
-/// Linux passes no argument of more than 128 KiB.
+/// Linux passes no argument or variable of more than 128 KiB.
 const MAX_WORD_BYTES: usize = 120_000;
 const MAX_TASKS: usize = 50_000_000;
 /// Of a longer cycle, only the ends are shown.
@@ -80,6 +80,9 @@ impl<'a> Parser<'a> {
     fn task(&mut self, record: &'a str) -> Result<(), Problem> {
         let (name, rest) = split_at_space(record);
         let request = task::request(rest)?;
+        if name.len() > MAX_WORD_BYTES {
+            return Err(too_long("this id", name, MAX_WORD_BYTES));
+        }
         if rest.len() > MAX_WORD_BYTES
             && let Some(word) = task::command(rest)?.words.iter().find(|w| w.len() > MAX_WORD_BYTES)
         {

@@ -61,6 +61,7 @@ fn an_error_gives_the_line_and_the_cause() {
 fn the_limits_are_stated() {
     assert!(error(&format!("TASK a x {}", "y ".repeat(500_000))).ends_with("limit is 1000000"));
     assert!(error(&format!("TASK a x {}", "y".repeat(120_001))).ends_with("limit is 120000"));
+    assert!(error(&format!("TASK {} x", "y".repeat(120_001))).ends_with("limit is 120000"));
     assert!(error(&format!("TASK a {} x", "-F a=b ".repeat(65))).contains("64 forwards"));
 }
 

@@ -21,6 +21,7 @@ use super::frames;
 
 /// The log starts afresh after about this many deliveries.
 const DELIVERIES_PER_LOG: u32 = 10_000;
+const USUALLY_OPEN: usize = 256;
 
 #[derive(Serialize, Deserialize)]
 enum Entry {
@@ -88,7 +89,7 @@ impl Forwarder {
             frames::scan(BufReader::new(file), visit).with_context(cannot_read)?;
         }
         let half_the_limit = getrlimit(Resource::RLIMIT_NOFILE)?.0 as usize / 2;
-        let most_open = most_open.unwrap_or(half_the_limit.min(256));
+        let most_open = most_open.unwrap_or(USUALLY_OPEN).min(half_the_limit);
         let (log, targets) = (None, HashMap::new());
         let mut this =
             Self { log_path, log, logged: 0, base_dir, targets, most_open, unconfirmed, torn };

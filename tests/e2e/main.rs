@@ -1,5 +1,7 @@
 //! End-to-end tests: the built binaries, on real Slurm clusters that the tests start themselves.
 
+#[cfg(feature = "mpi")]
+mod at_host_script_limit;
 mod at_time_limit;
 mod bad_input;
 mod cancel;
@@ -7,6 +9,7 @@ mod cases;
 mod clean;
 mod crashes;
 mod example;
+mod example_workflow;
 mod follow_up;
 mod init;
 mod local_run;
@@ -15,6 +18,8 @@ mod meta_farms;
 mod meta_jobs;
 #[cfg(feature = "mpi")]
 mod mpi;
+#[cfg(feature = "mpi")]
+mod pmc;
 mod resources;
 mod slurm_faults;
 mod status;

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::Pid;
 
+use crate::time::Timestamp;
 use crate::worker::{Environment, Guardian};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -20,7 +21,12 @@ pub struct HostScript {
 }
 
 impl HostScript {
-    pub fn run(program: &str, environment: &Environment) -> Result<Self> {
+    /// `deadline` is that of the whole run.
+    pub fn run(
+        program: &str,
+        environment: &Environment,
+        deadline: Option<Timestamp>,
+    ) -> Result<Self> {
         let guardian = Guardian::start(1)?;
         let mut command = Command::new(program);
         command.env_clear().envs(environment.iter()).stdin(Stdio::null()).process_group(0);
@@ -34,10 +40,14 @@ impl HostScript {
         this.guardian.guard(0, this.group)?;
 
         let mut has_ended = || !matches!(child.try_wait(), Ok(None));
-        if !holds_within(TIME_LIMIT, &mut has_ended) {
+        let time_left = deadline.map(|at| at - Timestamp::now()).filter(|left| *left < TIME_LIMIT);
+        if !holds_within(time_left.unwrap_or(TIME_LIMIT), &mut has_ended) {
             _ = killpg(this.group, Signal::SIGALRM);
             holds_within(GRACE, has_ended);
-            bail!("Host script timed out after {} seconds", TIME_LIMIT.as_secs());
+            match time_left {
+                Some(_) => bail!("Host script timed out at the max wall time"),
+                None => bail!("Host script timed out after {} seconds", TIME_LIMIT.as_secs()),
+            }
         }
         match child.wait()? {
             status if status.success() => Ok(this),

@@ -38,8 +38,8 @@ pub fn run(
 
     let read = || anyhow::Ok((lock(options)?, Dag::read(&options.dag)?));
     let (_lock, dag) = read().inspect_err(&mut call_off)?;
+    let deadline = options.deadline(started);
     let prepare = || {
-        let deadline = options.max_wall_time.filter(|t| !t.is_zero()).map(|time| started + time);
         let setup = Setup { deadline, ..setup(0, Box::new(NoOutput), Environment::default())? };
         let worker = Worker::open(setup, signals)?;
         anyhow::Ok((worker, Merger::open(options)?, Tasks::new(options, &dag, &nodes)?))
@@ -50,7 +50,8 @@ pub fn run(
 
     let objection = welcome(link, &nodes);
     let mut crew = Ranks::new(link);
-    let stop = objection.map(Stop::Error).unwrap_or_else(|| {
+    let too_late = deadline.filter(|at| Timestamp::now() >= *at).map(|_| Stop::TimeLimit);
+    let stop = objection.map(Stop::Error).or(too_late).unwrap_or_else(|| {
         let hosts = nodes.iter().map(|node| node.host).collect();
         let leader = Leader {
             scheduler: &mut Scheduler::new(hosts, Cutoff::default(), Policy::STRICT),

@@ -55,7 +55,7 @@ impl Run {
         let signals = self.signals.take().expect("a run finishes once");
         match self.link.rank() {
             LEADER => lead::run(options, &mut self.link, signals, self.started),
-            _ => Ok(rank::run(options, &mut self.link, signals)
+            _ => Ok(rank::run(options, &mut self.link, signals, self.started)
                 .map_or_else(|error| self.link.abort(&error), |()| true)),
         }
     }
@@ -82,6 +82,10 @@ impl Options {
         let mut path = self.dag.clone().into_os_string();
         path.push(format!(".{suffix}"));
         path.into()
+    }
+
+    fn deadline(&self, started: Timestamp) -> Option<Timestamp> {
+        self.max_wall_time.filter(|time| !time.is_zero()).map(|time| started + time)
     }
 
     fn has_per_task_stdio(&self) -> bool {

@@ -1,6 +1,6 @@
 //! PMC's command line and variables.
 
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -76,9 +76,9 @@ pub struct Options {
     /// Wait for messages without sleeping, which keeps every core busy
     #[arg(long)]
     pub no_sleep_on_recv: bool,
-    /// The most forwarding targets to hold open
+    /// The most forwarding targets to hold open [default: from the limit on open files]
     #[arg(long, value_name = "N")]
-    pub maxfds: Option<NonZeroUsize>,
+    pub maxfds: Option<usize>,
     /// Keep the launcher's CPU and memory binding
     #[arg(long)]
     pub keep_affinity: bool,

@@ -8,6 +8,7 @@ use super::stdio::TaskOutput;
 use super::{Options, setup};
 use crate::mpi::{self, LEADER, Link};
 use crate::slurm;
+use crate::time::Timestamp;
 use crate::worker::{Environment, Signals, Worker};
 
 /// A rank's place among those of its host, or `None` if the run is off.
@@ -15,14 +16,15 @@ pub type Welcome = Option<usize>;
 /// Why a rank cannot run tasks, if it cannot.
 pub type Objection = Option<String>;
 
-pub fn run(options: &Options, link: &mut Link, signals: Signals) -> Result<()> {
+pub fn run(options: &Options, link: &mut Link, signals: Signals, started: Timestamp) -> Result<()> {
     let seat = Seat::take(options)?;
     link.send(LEADER, &seat);
     let (_, Some(host_rank)): (_, Welcome) = link.receive() else { return Ok(()) };
 
     let environment = environment(link.rank(), host_rank);
     let script = options.host_script.as_ref().filter(|script| host_rank == 0 && !script.is_empty());
-    let script = script.map(|script| HostScript::run(script, &environment)).transpose();
+    let deadline = options.deadline(started);
+    let script = script.map(|script| HostScript::run(script, &environment, deadline)).transpose();
     let objection: Objection = script.as_ref().err().map(|e| format!("{}: {e:#}", seat.host));
 
     let output = TaskOutput::new(options, link.rank(), seat.host)?;

@@ -1,8 +1,10 @@
 //! Task output: collected in files of each rank or each try, and merged by rank 0 at the end.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -25,6 +27,9 @@ pub struct TaskOutput {
     per_task_dir: Option<PathBuf>,
     /// Stdout and stderr, once they are known.
     files: Vec<(PathBuf, File)>,
+    /// With files for each try, where the late output of what a task left running belongs.
+    latest_tries: HashMap<CaseId, [PathBuf; 2]>,
+    case: Option<CaseId>,
     label: Label,
     is_mid_line: bool,
 }
@@ -34,8 +39,17 @@ impl TaskOutput {
         let per_task_dir = options.has_per_task_stdio().then(|| options.dag.with_file_name(""));
         let shared = SUFFIXES.iter().filter(|_| per_task_dir.is_none());
         let files = shared.map(|suffix| open(options.dag_with(&format!("{suffix}.{rank}"))));
-        let files = files.collect::<Result<_>>()?;
-        Ok(Self { host, rank, per_task_dir, files, label: Label::default(), is_mid_line: false })
+        let files: Vec<_> = files.collect::<Result<_>>()?;
+        Ok(Self {
+            is_mid_line: files.first().is_some_and(|(path, _)| ends_mid_line(path)),
+            host,
+            rank,
+            per_task_dir,
+            files,
+            latest_tries: HashMap::new(),
+            case: None,
+            label: Label::default(),
+        })
     }
 
     fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
@@ -49,14 +63,21 @@ fn open(path: PathBuf) -> Result<(PathBuf, File)> {
     Ok((path, file))
 }
 
+/// As a crashed run may have left it.
+fn ends_mid_line(path: &Path) -> bool {
+    let mut last = [b'\n'];
+    let read = |file: File| file.read_at(&mut last, file.metadata()?.len().saturating_sub(1));
+    File::open(path).and_then(read).is_ok() && last != [b'\n']
+}
+
 /// The files of a task's next try, counting on from those of earlier runs.
-fn open_next_try(dir: &Path, task: &str) -> Result<Vec<(PathBuf, File)>> {
+fn next_try(dir: &Path, task: &str) -> Result<[PathBuf; 2]> {
     // An id is text, and must not lead to another folder.
     let (task, mut number) = (task.replace('/', "_"), 0);
     loop {
         let paths = SUFFIXES.map(|suffix| dir.join(format!("{task}.{suffix}.{number:03}")));
         if if_new(File::create_new(&paths[0])).with_context(|| cannot_write(&paths[0]))?.is_some() {
-            return paths.into_iter().map(open).collect();
+            return Ok(paths);
         }
         number += 1;
     }
@@ -65,8 +86,12 @@ fn open_next_try(dir: &Path, task: &str) -> Result<Vec<(PathBuf, File)>> {
 impl Recorder for TaskOutput {
     fn introduce(&mut self, assignment: &mut Assignment, _: u32) -> Result<()> {
         self.label = postcard::from_bytes(&assignment.label)?;
+        self.case = Some(assignment.case);
         if let Some(dir) = &self.per_task_dir {
-            self.files = open_next_try(dir, &self.label.name)?;
+            let paths = next_try(dir, &self.label.name)?;
+            self.files = paths.iter().cloned().map(open).collect::<Result<_>>()?;
+            self.latest_tries.insert(assignment.case, paths);
+            self.is_mid_line = false;
         }
         Ok(())
     }
@@ -79,7 +104,11 @@ impl Recorder for TaskOutput {
         self.write(Stream::Stdout, format!("{newline}{record}").as_bytes())
     }
 
-    fn capture(&mut self, _: CaseId, stream: Stream, bytes: &[u8]) -> Result<()> {
+    fn capture(&mut self, case: CaseId, stream: Stream, bytes: &[u8]) -> Result<()> {
+        if let Some(paths) = self.latest_tries.get(&case).filter(|_| self.case != Some(case)) {
+            let (path, mut file) = open(paths[stream as usize].clone())?;
+            return file.write_all(bytes).with_context(|| cannot_write(&path));
+        }
         if stream == Stream::Stdout {
             self.is_mid_line = !bytes.ends_with(b"\n");
         }
@@ -132,6 +161,10 @@ impl<'a> Merger<'a> {
                 let mut merge = || -> io::Result<_> {
                     let Some(mut file) = if_exists(File::open(&path))? else { return Ok(()) };
                     io::copy(&mut file, target)?;
+                    // The summary may come next, and must start its line.
+                    if suffix == SUFFIXES[0] && ends_mid_line(&path) {
+                        target.write_all(b"\n")?;
+                    }
                     fs::remove_file(&path)
                 };
                 merge().with_context(|| format!("cannot merge {}", path.display()))?;

@@ -55,7 +55,8 @@ impl<'a> Tasks<'a> {
             done.is_none() || dag.index_of(name).is_none_or(|task| parts[task] == Part::Done)
         };
         let (log, dir) = (options.dag_with("forwarding"), std::env::current_dir()?);
-        let forwarder = Forwarder::open(log, dir, options.maxfds.map(Into::into), is_settled)?;
+        let most_open = options.maxfds.filter(|most| *most > 0);
+        let forwarder = Forwarder::open(log, dir, most_open, is_settled)?;
         let forwarding = Forwarding { forwarder, key: Box::new(|task| dag.name(task).into()) };
         let rules = Rules {
             tries: options.tries.get(),

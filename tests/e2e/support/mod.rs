@@ -16,6 +16,8 @@ pub use cluster::Cluster;
 pub use farm::TestFarm;
 pub use mode::Mode;
 pub(crate) use mode::in_every_mode;
+#[cfg(feature = "mpi")]
+pub use process::Reply;
 pub use process::is_alive;
 pub use status::Counts;
 pub use wait::wait_until;
