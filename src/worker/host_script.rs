@@ -20,8 +20,8 @@ pub enum Fault {
     NoStart(anyhow::Error),
     #[error("failed with {0}")]
     Failed(ExitStatus),
-    #[error("timed out")]
-    TimedOut,
+    #[error("timed out after {} seconds", .0.as_secs())]
+    TimedOut(Duration),
     #[error("was interrupted")]
     Interrupted,
 }
@@ -52,7 +52,7 @@ impl HostScript {
         if !holds_within(limit, || status().is_some() || Signals::ask_to_stop()) {
             _ = killpg(this.group, Signal::SIGALRM);
             holds_within(GRACE, || status().is_some());
-            return Err(Fault::TimedOut);
+            return Err(Fault::TimedOut(limit));
         }
         match status() {
             Some(status) if status.success() => Ok(this),

@@ -23,14 +23,15 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::Pid;
 
 pub use self::environment::Environment;
-pub use self::guardian::Guardian;
 pub use self::host_script::HostScript;
 pub use self::plain::is_executable;
 pub use self::protocol::{Assignment, Command, Order, Report, Setup, Slot, Variables};
 pub use self::records::{Recorder, Records};
 pub use self::signals::Signals;
 pub use self::spawn::case_dir;
-use self::{ending::Halt, forwards::Forwards, process::Process, spawn::Spawner};
+use self::{
+    ending::Halt, forwards::Forwards, guardian::Guardian, process::Process, spawn::Spawner,
+};
 use crate::case::Stop;
 use crate::store::journal::{Record, Started};
 use crate::store::output::Stream;

@@ -6,7 +6,6 @@
 mod crew;
 mod events;
 mod host;
-mod host_script;
 mod lead;
 mod options;
 mod rank;

@@ -1,15 +1,19 @@
 //! A rank that runs tasks, one at a time.
 
+use std::process::Command;
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::host::Seat;
-use super::host_script::HostScript;
 use super::stdio::TaskOutput;
 use super::{Options, setup};
 use crate::mpi::{self, LEADER, Link};
 use crate::slurm;
 use crate::time::Timestamp;
-use crate::worker::{Environment, Signals, Worker};
+use crate::worker::{Environment, HostScript, Signals, Worker};
+
+const HOST_SCRIPT_LIMIT: Duration = Duration::from_secs(60);
 
 /// A rank's place among those of its host, or `None` if the run is off.
 pub type Welcome = Option<usize>;
@@ -23,9 +27,20 @@ pub fn run(options: &Options, link: &mut Link, signals: Signals, started: Timest
 
     let environment = environment(link.rank(), host_rank);
     let script = options.host_script.as_ref().filter(|script| host_rank == 0 && !script.is_empty());
-    let deadline = options.deadline(started);
-    let script = script.map(|script| HostScript::run(script, &environment, deadline)).transpose();
-    let objection: Objection = script.as_ref().err().map(|e| format!("{}: {e:#}", seat.host));
+    let time_left = options.deadline(started).map(|at| at - Timestamp::now());
+    let run = |program| {
+        let mut command = Command::new(program);
+        // Rank 0's stdout is for the records.
+        command.stdout(std::io::stderr());
+        HostScript::run(
+            command,
+            &environment,
+            time_left.unwrap_or(Duration::MAX).min(HOST_SCRIPT_LIMIT),
+        )
+    };
+    let script = script.map(run).transpose();
+    let objection: Objection =
+        script.as_ref().err().map(|fault| format!("{}: Host script {fault}", seat.host));
 
     let output = TaskOutput::new(options, link.rank(), seat.host)?;
     let mut worker = Worker::open(setup(1, Box::new(output), environment)?, signals)?;
