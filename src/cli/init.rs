@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::farm::config::Config;
 use crate::farm::init::{Style, init};
 use crate::farm::profile::Profile;
+use crate::farm::workflow::DAG_FILE;
 use crate::lifecycle::checks;
 use crate::problem;
 use crate::slurm::Site;
@@ -57,7 +58,11 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     let place =
         args.new_dir.as_ref().map(|dir| format!(", in {}", dir.display())).unwrap_or_default();
     say!("\nNext{place}:");
-    say!("  1. Put your commands in table.dat, one a line.");
+    if made.has_dag {
+        say!("  1. Check the tasks in {DAG_FILE}, which this farm will run.");
+    } else {
+        say!("  1. Put your commands in table.dat, one a line.");
+    }
     say!("  2. Set {account}the time limit and any modules in job_script.sh.");
     say!("  3. Type `farm submit 4 -auto`, or `farm run` to run them here.");
     Ok(())

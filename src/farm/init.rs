@@ -51,6 +51,8 @@ pub struct Initialised {
     pub kept: Vec<&'static str>,
     /// Whether the placeholder account was written.
     pub needs_account: bool,
+    /// Whether a DAG stands in place of the table.
+    pub has_dag: bool,
 }
 
 /// Creates `dir` and whichever of a farm's files it lacks.
@@ -72,8 +74,8 @@ pub fn init(
     templates.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
 
     fs::create_dir_all(dir).map_err(|error| cannot_create(dir, &error))?;
-    let mut done = Initialised::default();
     let has_dag = dir.join(DAG_FILE).exists();
+    let mut done = Initialised { has_dag, ..Initialised::default() };
     for &(name, template) in files.iter().filter(|(name, _)| !(has_dag && *name == TABLE_FILE)) {
         let path = dir.join(name);
         match write_new(&path, &templates.render_str(template, values.clone())?) {

@@ -56,6 +56,17 @@ fn auto_stops_at_a_failed_task_and_resubmit_finishes() {
 }
 
 #[test]
+fn init_beside_a_dag_neither_writes_nor_asks_for_a_table() {
+    let farm = TestFarm::empty();
+    farm.write("workflow.dag", "TASK a true");
+
+    let reply = farm.exec("init").succeeds().says("workflow.dag");
+
+    assert!(!reply.stdout.contains("table.dat") && !farm.has("table.dat"));
+    farm.exec("run").succeeds();
+}
+
+#[test]
 fn the_longest_path_goes_first_among_equal_priorities() {
     let dag = format!("{}TASK urgent -p 1 witness\nEDGE t2 t3\n", tasks(3, "witness"));
     let farm = TestFarm::of_dag(&dag);
