@@ -23,6 +23,8 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::Pid;
 
 pub use self::environment::Environment;
+#[cfg(feature = "mpi")]
+pub use self::host_script::Fault;
 pub use self::host_script::HostScript;
 pub use self::plain::is_executable;
 pub use self::protocol::{Assignment, Command, Order, Report, Setup, Slot, Variables};

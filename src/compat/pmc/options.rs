@@ -50,10 +50,10 @@ pub struct Options {
     #[arg(long, value_name = "PATH", env = "PMC_HOST_SCRIPT")]
     pub host_script: Option<String>,
     /// The megabytes on each host [default: detected]
-    #[arg(long, value_name = "MB", env = "PMC_HOST_MEMORY")]
+    #[arg(long, value_name = "MB", env = "PMC_HOST_MEMORY", value_parser = amount)]
     pub host_memory: Option<u32>,
     /// The CPUs on each host [default: detected]
-    #[arg(long, value_name = "N", env = "PMC_HOST_CPUS")]
+    #[arg(long, value_name = "N", env = "PMC_HOST_CPUS", value_parser = amount)]
     pub host_cpus: Option<u32>,
     /// Make allocation beyond a task's -m fail
     #[arg(long)]
@@ -87,8 +87,17 @@ pub struct Options {
     pub set_affinity: bool,
 }
 
+/// Job scripts export variables that they leave empty, and zero is what means "not given".
+fn or_zero(text: &str) -> &str {
+    Some(text.trim()).filter(|text| !text.is_empty()).unwrap_or("0")
+}
+
+fn amount(text: &str) -> Result<u32, &'static str> {
+    or_zero(text).parse().map_err(|_| "give a whole number, without a unit")
+}
+
 fn minutes(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse::<f64>().ok().map(|minutes| minutes * 60.0);
+    let seconds = or_zero(text).parse::<f64>().ok().map(|minutes| minutes * 60.0);
     let time = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.ok_or("give a number of minutes, such as 90 or 0.5")
 }

@@ -1,5 +1,6 @@
 //! A rank that runs tasks, one at a time.
 
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use super::{Options, setup};
 use crate::mpi::{self, LEADER, Link};
 use crate::slurm;
 use crate::time::Timestamp;
-use crate::worker::{Environment, HostScript, Signals, Worker};
+use crate::worker::{Environment, Fault, HostScript, Signals, Worker};
 
 const HOST_SCRIPT_LIMIT: Duration = Duration::from_secs(60);
 
@@ -27,20 +28,10 @@ pub fn run(options: &Options, link: &mut Link, signals: Signals, started: Timest
 
     let environment = environment(link.rank(), host_rank);
     let script = options.host_script.as_ref().filter(|script| host_rank == 0 && !script.is_empty());
-    let time_left = options.deadline(started).map(|at| at - Timestamp::now());
-    let run = |program| {
-        let mut command = Command::new(program);
-        // Rank 0's stdout is for the records.
-        command.stdout(std::io::stderr());
-        HostScript::run(
-            command,
-            &environment,
-            time_left.unwrap_or(Duration::MAX).min(HOST_SCRIPT_LIMIT),
-        )
-    };
-    let script = script.map(run).transpose();
+    let deadline = options.deadline(started);
+    let script = script.map(|script| run_host_script(script, &environment, deadline)).transpose();
     let objection: Objection =
-        script.as_ref().err().map(|fault| format!("{}: Host script {fault}", seat.host));
+        script.as_ref().err().map(|cause| format!("{}: Host script {cause}", seat.host));
 
     let output = TaskOutput::new(options, link.rank(), seat.host)?;
     let mut worker = Worker::open(setup(1, Box::new(output), environment)?, signals)?;
@@ -49,6 +40,26 @@ pub fn run(options: &Options, link: &mut Link, signals: Signals, started: Timest
     worker.close(&stop)?;
     mpi::leave(link);
     Ok(())
+}
+
+/// An error completes a sentence that starts with "Host script".
+fn run_host_script(
+    script: &str,
+    environment: &Environment,
+    deadline: Option<Timestamp>,
+) -> Result<HostScript, String> {
+    // It is a path, so a bare name is a file here before it is a program on PATH.
+    let here = Path::new(".").join(script);
+    let mut command = Command::new(if here.is_file() { &here } else { Path::new(script) });
+    // Rank 0's stdout is for the records.
+    command.stdout(std::io::stderr());
+    let time_left = deadline.map_or(Duration::MAX, |at| at - Timestamp::now());
+    let limit = time_left.min(HOST_SCRIPT_LIMIT);
+    HostScript::run(command, environment, limit).map_err(|fault| match fault {
+        Fault::TimedOut(_) if limit < HOST_SCRIPT_LIMIT => "timed out at the max wall time".into(),
+        Fault::NoStart(error) => format!("failed to start: {script}: {error:#}"),
+        other => other.to_string(),
+    })
 }
 
 /// Without the launcher's variables, which would break a task that uses MPI itself.

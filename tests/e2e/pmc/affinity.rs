@@ -31,6 +31,18 @@ fn the_binding_of_a_rank_is_cleared_unless_it_is_to_be_kept() {
 }
 
 #[test]
+fn the_memory_binding_of_mpiexec_is_cleared_unless_it_is_to_be_kept() {
+    let pmc = Pmc::of("TASK a awk 'NR == 1 { print \"policy\", $2 }' /proc/self/numa_maps");
+    let bound = "mpiexec --oversubscribe --bind-to core:overload-allowed \
+                 --mca hwloc_base_mem_alloc_policy local_only -n 2 farm-mpi -s x.dag";
+
+    pmc.shell(bound).succeeds().says("policy default");
+
+    let kept = pmc.shell(&format!("{bound} --keep-affinity")).succeeds().says("policy ").stdout;
+    assert!(!kept.contains("policy default"), "{kept}");
+}
+
+#[test]
 fn clearing_stays_within_the_cpus_of_the_launcher() {
     let pmc = showing("TASK a ./show");
     let (_, first) = cpus(&pmc);

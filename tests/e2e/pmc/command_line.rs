@@ -1,6 +1,7 @@
 //! Names, help, log levels and limits on time.
 
 use super::{Pmc, mpiexec};
+use crate::support::wait_until;
 
 #[test]
 fn help_version_and_usage_need_no_mpiexec() {
@@ -20,7 +21,7 @@ fn a_link_or_the_wrapper_can_have_the_old_name() {
     let pmc = Pmc::of("TASK a echo hello");
     pmc.shell("ln -s \"$(command -v farm-mpi)\" pegasus-mpi-cluster").succeeds();
 
-    for program in ["./pegasus-mpi-cluster", "pegasus-mpi-cluster --no-sleep-on-recv"] {
+    for program in ["./pegasus-mpi-cluster", "pegasus-mpi-cluster"] {
         (pmc.shell(&format!("{} {program} -s x.dag", mpiexec(2))).succeeds())
             .says("hello\n")
             .says("[cluster-summary stat=\"ok\"");
@@ -91,4 +92,34 @@ fn the_wall_time_can_come_from_a_variable_and_covers_the_host_script() {
     assert!(!pmc.has("ran"));
 
     pmc.run(2, "--max-wall-time 0").succeeds();
+}
+
+#[test]
+fn an_empty_variable_counts_as_not_given() {
+    let names = ["PMC_HOST_CPUS", "PMC_HOST_MEMORY", "PMC_HOST_SCRIPT", "PMC_MAX_WALL_TIME"];
+    let pmc = names.iter().fold(Pmc::of("TASK a -m 1 true"), |pmc, name| pmc.with_env(name, ""));
+
+    pmc.run(2, "").succeeds();
+}
+
+#[test]
+fn no_sleep_on_recv_keeps_a_waiting_rank_awake() {
+    let pmc = Pmc::of("TASK a sh -c 'touch began; gate go'");
+    pmc.start(2, "--no-sleep-on-recv");
+    pmc.wait_for("began");
+    let of_rank = |file: &str, program: &str| -> u64 {
+        let line = format!("awk '{program}' /proc/$(<pid.0)/{file}");
+        pmc.shell(&line).stdout.trim().parse().unwrap()
+    };
+    let ticks = || of_rank("stat", "{ print $14 + $15 }");
+    let sleeps = || of_rank("status", "/^voluntary/ { print $2 }");
+
+    // A rank that slept between polls would need thousands of them to use this much.
+    let (sleeps_before, ticks_before) = (sleeps(), ticks());
+    wait_until("rank 0 has used 30 ticks of CPU time", || ticks() >= ticks_before + 30);
+    let slept = sleeps() - sleeps_before;
+
+    pmc.open_gate("go");
+    pmc.wait().succeeds();
+    assert!(slept < 200, "{slept}");
 }

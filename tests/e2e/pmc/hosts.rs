@@ -27,6 +27,27 @@ fn a_host_script_that_fails_aborts_the_run() {
 }
 
 #[test]
+fn a_host_script_with_a_bare_name_is_found_in_the_launch_directory() {
+    let pmc = Pmc::of("TASK a test -e set-up");
+    pmc.run(2, "--host-script setup").exits(1).complains("failed to start: setup: No such file");
+
+    pmc.script("setup", "touch set-up");
+    pmc.run(2, "--host-script setup").succeeds();
+}
+
+#[test]
+fn a_host_script_gets_sigalrm_after_a_minute() {
+    let pmc = Pmc::of("TASK a touch ran");
+    pmc.script("setup", "trap 'touch alarmed; exit 0' ALRM; gate never");
+
+    (pmc.run(2, "--host-script ./setup").exits(1))
+        .complains("Host script timed out after 60 seconds")
+        .complains("Aborting workflow");
+
+    assert!(pmc.has("alarmed") && !pmc.has("ran"));
+}
+
+#[test]
 fn what_the_host_script_left_running_gets_term_and_then_kill() {
     let pmc = Pmc::of("TASK a sh -c 'kill -0 $(cat server) && ! test -e warned'");
     pmc.script("serve", "trap 'touch warned' TERM; echo $$ >server; gate never; gate never");

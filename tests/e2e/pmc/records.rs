@@ -116,3 +116,16 @@ fn the_monitord_hack_writes_as_dagman_would() {
     assert_like(pmc.read("x.dag.dagman.out").split_once('\n').unwrap().1, &pattern);
     assert!(pmc.has("a.out.000") && pmc.has("b.err.000"));
 }
+
+#[test]
+fn the_dagman_log_has_local_time_and_ends_in_0_after_a_success() {
+    let pmc = in_india("TASK a true");
+    let now = || pmc.shell("date +%s").stdout.trim().parse::<u64>().unwrap();
+
+    let before = now();
+    pmc.run(2, "--monitord-hack").succeeds();
+
+    assert!(pmc.read("x.dag.dagman.out").ends_with(" EXITING WITH STATUS 0\n"));
+    let logged = pmc.shell("date +%s -d \"$(tail -n 1 x.dag.dagman.out | cut -c-17)\"").stdout;
+    assert!((before..=now()).contains(&logged.trim().parse().unwrap()), "{logged}");
+}
