@@ -1,6 +1,7 @@
 //! Reads `config.h`, which is shell, without running it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 use std::path::Path;
 use std::time::Duration;
 
@@ -22,9 +23,11 @@ const NUMBERS: [(&str, u32, u32); 5] = [
 
 #[derive(Debug, Default)]
 pub struct ConfigH {
-    /// Those with a plain value.
-    values: BTreeMap<String, String>,
-    exported: Vec<String>,
+    /// `None` where only a shell could tell.
+    values: BTreeMap<String, Option<String>>,
+    exported: BTreeSet<String>,
+    /// The conditions, loops and functions around the line being read.
+    open_blocks: usize,
 }
 
 impl ConfigH {
@@ -38,11 +41,13 @@ impl ConfigH {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let mut this = Self::default();
-        for (line, number) in text.lines().zip(1..) {
-            let words = shlex::split(line).unwrap_or_else(|| vec![line.trim().into()]);
-            let mut commands = words.split_inclusive(|word| word.ends_with(';'));
-            if let Err(Problem { message, help }) = commands.try_for_each(|words| this.take(words))
+        let (mut this, mut continued) = (Self::default(), String::new());
+        for (line, number) in text.lines().chain([""]).zip(1..) {
+            let line = take(&mut continued) + line;
+            if let Some(start) = line.strip_suffix('\\').filter(|start| ends_in_code(start)) {
+                continued = start.into();
+            } else if let Err(Problem { message, help }) =
+                commands(&line).iter().try_for_each(|words| this.take(words))
             {
                 bail!(Problem::new(format!("{FILE}:{number}: {message}"), help));
             }
@@ -51,26 +56,41 @@ impl ConfigH {
     }
 
     fn take(&mut self, command: &[String]) -> Result<(), Problem> {
-        let words = command.iter().flat_map(|word| word.split(';')).filter(|word| !word.is_empty());
-        let (mut exports, mut is_plain) = (false, true);
+        let words = command.iter().map(String::as_str);
+        match words.clone().find(|word| !["then", "else", "do"].contains(word)) {
+            Some("if" | "case" | "for" | "while" | "until") => self.open_blocks += 1,
+            Some("fi" | "esac" | "done" | "}") => {
+                self.open_blocks = self.open_blocks.saturating_sub(1)
+            }
+            _ if words.clone().any(|word| word == "{" || word.ends_with("(){")) => {
+                self.open_blocks += 1
+            }
+            _ => {}
+        }
+        let (mut exports, mut is_plain, is_certain) = (false, true, self.open_blocks == 0);
         for word in words {
             let (name, value) = word.split_once('=').map_or((word, None), |(n, v)| (n, Some(v)));
             if let Some(&(_, least, most)) = NUMBERS.iter().find(|(known, ..)| *known == name)
                 && (value.is_some() || (is_plain && !exports))
                 && !(is_plain
+                    && is_certain
                     && value.is_some_and(|v| v.parse().is_ok_and(|n| (least..=most).contains(&n))))
             {
                 return Err(Problem::new(
                     format!("{name} is not simply set to a number from {least} to {most}"),
                     format!(
-                        "farm reads this file without running it, so write a line {name}=NUMBER"
+                        "farm reads this file without running it, so write a line {name}=NUMBER, \
+                         outside any condition"
                     ),
                 ));
             }
             match value {
                 _ if !is_plain => {}
-                Some(value) if value.contains(['$', '`']) => _ = self.values.remove(name),
-                Some(value) => _ = self.values.insert(name.into(), value.into()),
+                Some(value) => {
+                    let is_text =
+                        is_certain && !value.contains(['$', '`']) && !value.starts_with('~');
+                    self.values.insert(name.into(), is_text.then(|| value.into()));
+                }
                 None if name == "export" => exports = true,
                 None => is_plain = exports,
             }
@@ -80,7 +100,7 @@ impl ConfigH {
     }
 
     fn number(&self, name: &str) -> Option<u32> {
-        self.values.get(name)?.parse().ok()
+        self.values.get(name)?.as_ref()?.parse().ok()
     }
 
     pub fn whole_node(&self) -> Option<bool> {
@@ -103,9 +123,33 @@ impl ConfigH {
 
     /// What META's job scripts find in their environment.
     pub fn exports(&self) -> BTreeMap<String, String> {
-        let with_value = |name: &String| Some((name.clone(), self.values.get(name)?.clone()));
+        let with_value = |name: &String| Some((name.clone(), self.values.get(name)?.clone()?));
         self.exported.iter().filter_map(with_value).collect()
     }
+
+    /// The exported variables that jobs will not get.
+    pub fn unknown_exports(&self) -> Vec<&str> {
+        let is_unknown = |name: &&String| self.values.get(*name) == Some(&None);
+        self.exported.iter().filter(is_unknown).map(String::as_str).collect()
+    }
+}
+
+/// The words of each command on a line. One with an unfinished quote is a single word.
+fn commands(line: &str) -> Vec<Vec<String>> {
+    let (mut texts, mut start) = (Vec::new(), 0);
+    for (at, _) in line.match_indices(';') {
+        if ends_in_code(&line[start..at]) {
+            texts.push(&line[start..at]);
+            start = at + 1;
+        }
+    }
+    let words = |text: &str| shlex::split(text).unwrap_or_else(|| vec![text.trim().into()]);
+    texts.into_iter().chain([&line[start..]]).map(words).collect()
+}
+
+/// Whether what follows is outside quotes, comments and escapes.
+fn ends_in_code(text: &str) -> bool {
+    shlex::split(&format!("{text} \0")).is_some_and(|words| words.ends_with(&["\0".into()]))
 }
 
 #[cfg(test)]
@@ -126,6 +170,25 @@ mod tests {
         assert_eq!((config.max_jobs(), config.time_bounds()), (Some(20), [None, None]));
         let names = Vec::from_iter(config.exports().into_keys());
         assert_eq!(names, ["MINE", "NJOBS_MAX", "NWHOLE", "WHOLE_NODE"]);
+        assert_eq!(config.unknown_exports(), ["OTHER"]);
+    }
+
+    #[test]
+    fn quotes_comments_and_continued_lines_keep_their_meaning() {
+        let text = "A='x;y' # a; NWHOLE=1 \\\nNWHOLE=2;# NWHOLE=3\nexport A \\\n  NWHOLE \\";
+        let exports = ConfigH::parse(text).unwrap().exports();
+        assert_eq!(Vec::from_iter(exports.values()), ["x;y", "2"]);
+    }
+
+    #[test]
+    fn what_is_set_under_a_condition_is_not_taken_for_certain() {
+        for (open, close) in [("if a;then", "fi"), ("case $A in b)", ";; esac"), ("f() {", "}")] {
+            let error = ConfigH::parse(&format!("{open}\nNWHOLE=4\n{close}")).unwrap_err();
+            assert!(error.to_string().starts_with("config.h:2: NWHOLE"), "{error}");
+
+            let config = ConfigH::parse(&format!("{open}\nexport A=1\n{close}\nNWHOLE=4")).unwrap();
+            assert_eq!((config.unknown_exports(), config.cores()), (vec!["A"], Some(4)));
+        }
     }
 
     #[test]
