@@ -64,6 +64,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         say!("  1. Put your commands in table.dat, one a line.");
     }
     say!("  2. Set {account}the time limit and any modules in job_script.sh.");
-    say!("  3. Type `farm submit 4 -auto`, or `farm run` to run them here.");
+    let submit = if args.meta { "submit.run" } else { "farm submit" };
+    say!("  3. Type `{submit} 4 -auto`, or `farm run` to run them here.");
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! META-Farm's commands. Most are other names for ours; three have output of their own.
+//! META-Farm's commands. Most are other names for ours; the rest are here.
 
 use std::ffi::OsString;
 use std::io::{BufWriter, Write, stdout};
@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
+use super::queue;
 use crate::case::Outcome;
 use crate::compat::meta::statuses;
 use crate::farm::Farm;
@@ -22,7 +23,7 @@ pub const NAMES: [(&str, &[&str]); 12] = [
     ("farm_init.run", &["init", "--meta"]),
     ("submit.run", &["submit"]),
     ("resubmit.run", &["resubmit"]),
-    ("list.run", &["queue"]),
+    ("list.run", &["meta-list"]),
     ("query.run", &["meta-query"]),
     ("queue.run", &["meta-query"]),
     ("Status.run", &["meta-status"]),
@@ -51,6 +52,15 @@ fn standing_once_begun(farm: &Farm) -> Result<Standing> {
         bail!(Problem::nothing_submitted());
     }
     Ok(standing)
+}
+
+/// `list.run`
+pub fn list(farm: &Farm, args: &queue::Args) -> Result<()> {
+    // A round is proof enough, and reading a large farm's results takes time.
+    if farm.latest_round()?.is_none() {
+        standing_once_begun(farm)?;
+    }
+    queue::run(farm, args)
 }
 
 /// `query.run`, which scripts call until it succeeds.

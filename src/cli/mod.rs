@@ -116,6 +116,9 @@ Example, as job_script.sh:
     /// Link META-Farm's command names, and pegasus-mpi-cluster, into a folder
     #[command(after_help = "Example:\n  farm link ~/bin")]
     Link(link::Args),
+    /// List the jobs of a farm that has been submitted (list.run)
+    #[command(hide = true)]
+    MetaList(queue::Args),
     /// Count the jobs and the cases; exit 1 while any job is live (query.run)
     #[command(hide = true)]
     MetaQuery,
@@ -178,6 +181,7 @@ fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
             false => return Ok(NOTHING_TO_DO.into()),
         },
         Command::Link(args) => link::run(&dir, &args),
+        Command::MetaList(args) => meta::list(&farm()?, &args),
         Command::MetaStatus { failed_last } => meta::status(&farm()?, failed_last),
         Command::MetaAutojob => follow_up::run_unasked(&farm()?),
         Command::Init(args) => init::run(&dir, &args),

@@ -1,6 +1,6 @@
 //! META-Farm's command names do what their farm equivalents do.
 
-use crate::support::{Counts, TestFarm};
+use crate::support::{Counts, TestFarm, wait_until};
 
 #[test]
 fn a_farm_can_be_driven_by_the_old_names() {
@@ -38,7 +38,9 @@ fn several_task_runs_in_one_job_make_one_worker() {
 fn a_script_makes_a_farm_loops_on_query_and_parses_the_statuses() {
     let farm = TestFarm::empty().on_own_cluster();
     farm.shell("farm_init.run .").succeeds();
-    farm.shell("query.run").refused().says("nothing has been submitted");
+    for command in ["query.run", "list.run", "Status.run"] {
+        farm.shell(command).refused().says("nothing has been submitted");
+    }
     farm.shell("submit.run 2").refused().says("Your_account_name");
     farm.shell("sed -i 's/0-00:10/0-00:20/; s/Your_account_name/def-ada/' job_script.sh")
         .succeeds();
@@ -61,6 +63,38 @@ fn a_script_makes_a_farm_loops_on_query_and_parses_the_statuses() {
     farm.shell("echo yes | clean.run").succeeds();
     let left = "config.h job_script.sh mine.sh resubmit_script.sh single_case.sh table.dat\n";
     assert_eq!(farm.shell("echo $(ls -A)").stdout, left);
+}
+
+#[test]
+fn autojob_follows_up_a_round_once_its_jobs_have_ended() {
+    let farm = TestFarm::on_slurm(["gate go"]);
+    farm.shell("autojob.run").refused().says("nothing has been submitted");
+    farm.shell("submit.run 1").succeeds();
+    farm.shell("autojob.run").refused().says("still live");
+    farm.open_gate("go");
+    farm.cluster().settle();
+
+    let farm = farm.with_final("echo gathered");
+    farm.shell("autojob.run && autojob.run").succeeds();
+    farm.cluster().settle();
+
+    assert_eq!(farm.read("final-runs"), "gathered\n");
+}
+
+#[test]
+fn query_prunes_the_queued_jobs_that_the_worker_could_not() {
+    let farm = TestFarm::on_slurm(["witness"; 3]);
+    farm.shim("scancel", r#"[[ -z ${SLURM_JOB_ID-} ]] && exec "$real" "$@""#);
+    farm.cluster().drain("n[1-2]");
+    farm.shell("submit.run 2 && scontrol hold $(squeue -h -o %F)_2").succeeds();
+    farm.shell("query.run").exits(1).says("2 queued");
+    farm.cluster().resume("n[1-2]");
+    wait_until("the first job has ended", || farm.cluster().case_jobs_in("COMPLETED") == 1);
+
+    farm.shell("query.run").says("they were cancelled");
+
+    farm.cluster().settle();
+    farm.shell("query.run").succeeds().says("0 queued, 2 done").says("3 of 3 done");
 }
 
 #[test]
