@@ -198,7 +198,7 @@ impl Config {
         }
         if is_open("cores_per_node") && is_open("whole_node") && self.whole_node {
             let cores = file.cores().or(self.cores_per_node);
-            self.cores_per_node = cores.or(Some(config_h::DEFAULT_CORES));
+            self.cores_per_node = cores.or(file.whole_node().map(|_| config_h::DEFAULT_CORES));
         }
         if is_open("max_jobs")
             && let Some(most) = file.max_jobs()

@@ -113,11 +113,11 @@ fn template_values(profile: &Profile) -> Result<minijinja::Value> {
     let commented = defaults.iter().map(|(key, value)| (key.clone(), format!("# {key} = {value}")));
     let set = active.iter().map(|(key, value)| (key.clone(), format!("{key} = {value}")));
     Ok(context! {
-           line => commented.chain(set).collect::<BTreeMap<_, _>>(),
-           memory => profile.starter_memory.as_deref(),
-    settings => minijinja::value::Serde(&profile.settings),
-           takes_memory_requests => profile.takes_memory_requests,
-       })
+        line => commented.chain(set).collect::<BTreeMap<_, _>>(),
+        memory => profile.starter_memory.as_deref(),
+        settings => minijinja::value::Serde(&profile.settings),
+        takes_memory_requests => profile.takes_memory_requests,
+    })
 }
 
 fn write_new(path: &Path, text: &str) -> io::Result<()> {

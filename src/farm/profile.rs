@@ -80,6 +80,12 @@ impl Profile {
         Ok(cluster.map(Self::find).transpose()?.flatten().unwrap_or_default())
     }
 
+    /// A node's cores, where no job gets less than a node.
+    pub fn cores_of_every_job(&self) -> Option<u32> {
+        let cores = self.settings.get("cores_per_node")?.as_integer()?.try_into().ok()?;
+        self.settings.get("whole_node")?.as_bool()?.then_some(cores)
+    }
+
     fn find(name: &str) -> Result<Option<Self>> {
         let name = name.to_lowercase();
         match folders().map(|dir| dir.join(format!("{name}.toml"))).find(|path| path.exists()) {

@@ -115,13 +115,17 @@ impl Recipe {
         let origin = &self.options.get("time").context("no time limit")?.origin;
         let Config { cluster, min_time, max_time, .. } = &self.config;
         let on = if cluster == GENERIC { String::new() } else { format!("on {cluster}, ") };
+        let own = match self.config.layout.is_metas() {
+            true => "; see also RUNTIME_MIN and RUNTIME_MAX in config.h",
+            false => "",
+        };
         let beyond = (min_time.filter(|least| limit < *least).map(|least| ("at least", least)))
             .or(max_time.filter(|most| limit > *most).map(|most| ("at most", most)));
         if let Some((side, bound)) = beyond {
             let bound = TimeLimit::Limited(bound);
             bail!(Problem::new(
                 format!("{origin}: {on}a job's time limit must be {side} {bound}"),
-                format!("use --time={bound}; with -auto, a farm can outlast its jobs"),
+                format!("use --time={bound}; with -auto, a farm can outlast its jobs{own}"),
             ));
         }
         if self.config.time_reserve >= limit {

@@ -96,8 +96,8 @@ pub fn whole_nodes(config: &Config) -> Vec<String> {
     let nodes = config.nodes_per_job;
     let mut args = vec![format!("--nodes={nodes}"), format!("--ntasks={nodes}")];
     args.extend(["--ntasks-per-node=1".into(), "--exclusive".into()]);
-    // META's job scripts count their workers by it.
-    let cores = config.cores_per_node.filter(|_| config.layout.is_metas());
+    // META's job scripts count their workers by it, and start none if it is unset.
+    let cores = config.layout.is_metas().then(|| config.cores_per_node.unwrap_or(1));
     args.extend(cores.map(|cores| format!("--cpus-per-task={cores}")));
     args
 }

@@ -113,7 +113,9 @@ impl Checked {
         let recipe = Recipe::new(farm, &config, script, Options::from_args(&request.sbatch_args)?);
         recipe.check()?;
         let spans_nodes = config.nodes_per_job > 1 || workflow_size.is_some_and(|size| size > 1);
-        if let Some(problem) = checks::first_node_only(&recipe.script).filter(|_| spans_nodes) {
+        let mut doubts = checks::config_h(&farm.dir, &config, &recipe.options)?;
+        doubts.extend(checks::first_node_only(&recipe.script).filter(|_| spans_nodes));
+        for problem in doubts {
             warn!("{}", problem.with_help());
         }
         let mpi_executor = mpi_executor(&config)?;

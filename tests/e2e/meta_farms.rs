@@ -104,11 +104,53 @@ fn the_whole_node_form_gives_each_core_one_case_with_the_real_meta_first_on_path
 }
 
 #[test]
+fn the_whole_node_form_also_works_when_farm_toml_asks_for_whole_nodes() {
+    let script = "#SBATCH -t 10\n((WHOLE_NODE)) || exit\n\
+                  for ((i = 0; i < $SLURM_CPUS_PER_TASK; i++)); do task.run & done\nwait";
+    let farm = meta_farm(times(4, "witness meet 4"), EVALUATE, NEW_FORM)
+        .with_job_script(script)
+        .with_config("whole_node = true");
+    farm.write("config.h", "WHOLE_NODE=0\nNWHOLE=40\n");
+
+    assert_eq!(statuses_after(&farm, "submit.run 1"), "1 0\n2 0\n3 0\n4 0\n");
+}
+
+#[test]
+fn a_case_may_be_threaded_or_use_srun_or_a_gpu() {
+    let line = "echo $SLURM_CPUS_PER_TASK $CUDA_VISIBLE_DEVICES >job; srun cat ../input >ranks";
+    let farm = meta_farm(times(2, line), EVALUATE, NEW_FORM);
+    farm.write("input", "x");
+
+    assert_eq!(statuses_after(&farm, "submit.run 1 -N 1 -n 2 -c 2 --gres=gpu:1"), "1 0\n2 0\n");
+    assert_eq!((farm.read("RUN2/job"), farm.read("RUN2/ranks")), ("2 0\n".into(), "xx".into()));
+}
+
+#[test]
+fn a_job_whose_gpu_check_exits_early_leaves_the_cases_to_the_others() {
+    let farm = meta_farm(times(3, "witness"), EVALUATE, NEW_FORM)
+        .with_job_script("#SBATCH -t 10\n((SLURM_ARRAY_TASK_ID == 2)) || exit 1\ntask.run");
+
+    assert_eq!(statuses_after(&farm, "submit.run 2"), "1 0\n2 0\n3 0\n");
+    assert_eq!(farm.attempts(), [1; 3]);
+}
+
+#[test]
+fn config_h_exports_plain_values_to_every_round_and_warns_of_others() {
+    let farm = meta_farm(times(2, "echo $A $B $C $N_cases >>../seen"), EVALUATE, NEW_FORM);
+    farm.write("config.h", "NJOBS_MAX=1\nexport B='b;b' C=$(date)\n");
+
+    farm.shell("A=a submit.run -1 -auto").succeeds().says("cannot set C");
+    farm.exec("wait").succeeds();
+
+    assert_eq!((farm.rounds(), farm.read("seen")), (2, "a b;b 2\na b;b 2\n".into()));
+}
+
+#[test]
 fn config_h_limits_the_jobs_and_their_time() {
     let farm = meta_farm(times(5, "true"), EVALUATE, NEW_FORM);
     farm.write("config.h", "NJOBS_MAX=2\nRUNTIME_MAX=3600\n");
     farm.exec("submit 5 --dry-run").succeeds().says("--array=1-2");
-    farm.refuses("submit 1 -t 2:00:00").says("at most");
+    farm.refuses("submit 1 -t 2:00:00").says("at most").says("config.h");
 
     farm.write("config.h", "WHOLE_NODE=1\n");
     farm.exec("submit 1 --dry-run").succeeds().says("--cpus-per-task=40").says("--exclusive");

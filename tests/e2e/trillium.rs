@@ -11,16 +11,22 @@ while ((pid > 1)); do
 done
 request="$(grep '^#SBATCH' "${!#}") $*"
 [[ $request == *--nodes=* ]] || { echo "sbatch: error: give --nodes" >&2; exit 1; }
+[[ $* != *-follow-up* || $* == *--exclusive* ]] || { echo "sbatch: error: take a node" >&2; exit 1; }
 [[ ${request##*--time=} == *(0|:)15:00* ]] || { echo "sbatch: error: under 15 minutes" >&2; exit 1; }
 exec "$real" --export=NONE --get-user-env "$@""#;
 
-/// Its first round ends early, when case 6 stops the worker.
-fn two_round_farm() -> TestFarm {
+fn on_trillium() -> TestFarm {
     let settings = "--set ClusterName=trillium --set 'PartitionName=whole Nodes=ALL Default=YES OverSubscribe=EXCLUSIVE'";
     let farm = TestFarm::empty().on(Cluster::start_with(settings));
     let scratch = farm.test_dir().to_owned();
     let farm = farm.with_env("SCRATCH", scratch).with_env("NAME", "Ada").with_final("echo $NAME");
     farm.shim("sbatch", SITE_SBATCH);
+    farm
+}
+
+/// Its first round ends early, when case 6 stops the worker.
+fn two_round_farm() -> TestFarm {
+    let farm = on_trillium();
     farm.exec("init --account def-ada").succeeds().says("This cluster is trillium");
     farm.shell("sed -i 's/^cores_per_node = 192/cores_per_node = 4/' farm.toml").succeeds();
     farm.set_table(
@@ -50,6 +56,26 @@ fn auto_goes_through_ssh() {
     farm.exec("submit 1 -auto").succeeds();
 
     assert_complete(&farm);
+}
+
+#[test]
+fn a_farm_in_metas_layout_is_warned_of_idle_cores_and_goes_through_ssh() {
+    let farm = on_trillium();
+    farm.shell("farm_init.run . --account def-ada").succeeds();
+    farm.write("farm.toml", format!("submit_host = '{}'", farm.start_sshd()));
+    let warning =
+        |args| farm.shell(&format!("submit.run 1 -t 15 --dry-run {args}")).succeeds().stderr;
+    assert_eq!(warning(""), "");
+
+    farm.write("config.h", "WHOLE_NODE=0\nNWHOLE=40\n");
+    assert!(warning("").contains("fills 1 of its 192 cores"));
+    assert_eq!(warning("-c 192"), "");
+
+    farm.write("config.h", "WHOLE_NODE=1\nNWHOLE=4\nRUNTIME_MIN=30\n");
+    farm.shell("submit.run 1").refused().says("at least 0:15:00");
+    farm.shell("submit.run 1 -auto --time=15:00").succeeds().says("fills 4 of its 192 cores");
+    farm.exec("wait").succeeds();
+    assert_eq!(farm.read("final-runs"), "Ada\n");
 }
 
 #[test]
