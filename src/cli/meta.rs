@@ -9,10 +9,11 @@ use anyhow::{Result, bail};
 
 use super::queue;
 use crate::case::Outcome;
-use crate::compat::meta::statuses;
+use crate::compat::meta::{has_been_submitted, statuses};
 use crate::farm::Farm;
 use crate::farm::ledger::{Counts, State};
 use crate::farm::round::Role;
+use crate::lifecycle::activity::Activity;
 use crate::lifecycle::cancel;
 use crate::lifecycle::standing::Standing;
 use crate::problem::Problem;
@@ -46,20 +47,21 @@ pub fn translate(mut words: Vec<OsString>) -> Vec<OsString> {
     words
 }
 
-fn standing_once_begun(farm: &Farm) -> Result<Standing> {
-    let standing = Standing::of(farm)?;
-    if standing.activity.is_untouched() && standing.ledger.workers.is_empty() {
+fn require_begun(farm: &Farm, activity: &Activity) -> Result<()> {
+    if activity.is_untouched() && !has_been_submitted(&farm.dir) {
         bail!(Problem::nothing_submitted());
     }
-    Ok(standing)
+    Ok(())
+}
+
+fn standing_once_begun(farm: &Farm) -> Result<Standing> {
+    let standing = Standing::of(farm)?;
+    require_begun(farm, &standing.activity).map(|()| standing)
 }
 
 /// `list.run`
 pub fn list(farm: &Farm, args: &queue::Args) -> Result<()> {
-    // A round is proof enough, and reading a large farm's results takes time.
-    if farm.latest_round()?.is_none() {
-        standing_once_begun(farm)?;
-    }
+    require_begun(farm, &Activity::of(farm)?)?;
     queue::run(farm, args)
 }
 

@@ -44,6 +44,8 @@ fn a_script_makes_a_farm_loops_on_query_and_parses_the_statuses() {
     farm.shell("submit.run 2").refused().says("Your_account_name");
     farm.shell("sed -i 's/0-00:10/0-00:20/; s/Your_account_name/def-ada/' job_script.sh")
         .succeeds();
+    farm.shell("submit.run 2 -p none").refused().says("partition");
+    farm.shell("resubmit.run 2").refused().says("nothing to resubmit");
     farm.set_table(["gate go; exit 3", "gate go", "false", "echo $ID >id"]);
 
     farm.shell("submit.run 2 -auto").succeeds();

@@ -203,6 +203,15 @@ fn a_farm_that_meta_began_continues_once_its_jobs_are_gone() {
 }
 
 #[test]
+fn a_loop_on_query_ends_when_metas_jobs_have_gone_without_a_result() {
+    let farm = meta_farm(["true"], EVALUATE, NEW_FORM);
+    farm.shell("mkdir STATUSES MISC").succeeds();
+
+    farm.shell("query.run").succeeds().says("0 of 1 done");
+    assert_eq!(statuses_after(&farm, "resubmit.run 1"), "1 0\n");
+}
+
+#[test]
 fn a_native_farm_may_have_a_single_case_script() {
     let farm = TestFarm::local(["0", "3"]);
     farm.write_program("single_case.sh", &format!("{READ_ROW}STATUS=$COMM\n{NEW_FORM}\n"));

@@ -22,7 +22,8 @@ pub fn is_layout_of(dir: &Path) -> bool {
 
 /// Whether META itself has had jobs there.
 pub fn has_been_submitted(dir: &Path) -> bool {
-    let signs = [statuses::DIR, "OUTPUT", LEFTOVERS[0]];
+    // Not `OUTPUT/`, which even a submit that Slurm refused leaves behind.
+    let signs = [statuses::DIR, LEFTOVERS[0]];
     is_layout_of(dir)
         && (signs.iter().any(|name| dir.join(name).is_dir())
             || statuses::files(dir).is_ok_and(|files| !files.is_empty()))
