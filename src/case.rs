@@ -7,6 +7,7 @@ use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 use crate::time::Rounded;
+use crate::words::count;
 
 /// Names a case for the life of its farm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -108,6 +109,17 @@ pub enum Stop {
     Error(String),
     /// As many cases have failed as were allowed to.
     TooManyFailures,
+    /// No case could start in time, and the few still running were not worth the whole job.
+    Released {
+        running: u32,
+    },
+}
+
+impl Stop {
+    /// Whether the cases that it interrupted would have needed a longer job.
+    pub fn is_for_lack_of_time(&self) -> bool {
+        matches!(self, Self::TimeLimit | Self::Released { .. })
+    }
 }
 
 impl fmt::Display for Stop {
@@ -119,6 +131,11 @@ impl fmt::Display for Stop {
                 "cutoff: a case is likely to need {}, and only {} is left",
                 Rounded(*needed),
                 Rounded(*left)
+            ),
+            Self::Released { running } => write!(
+                f,
+                "cutoff: holding the job for its last {} would cost more than running them again",
+                count(*running, "case")
             ),
             Self::TimeLimit => f.write_str("the job reached its time limit"),
             Self::Signal => f.write_str("interrupted by a signal"),

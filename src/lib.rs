@@ -14,6 +14,7 @@ mod lifecycle;
 mod mpi;
 mod problem;
 mod schedule;
+mod simulate;
 mod slurm;
 mod store;
 mod text;

@@ -30,3 +30,8 @@ pub fn explain(error: &anyhow::Error) -> String {
         None => format!("{error:#}"),
     }
 }
+
+/// The same, to stand within another message.
+pub fn in_one_line(error: &anyhow::Error) -> String {
+    explain(error).replace("\nhelp: ", "; ")
+}

@@ -20,6 +20,7 @@ mod meta;
 mod mpi;
 mod queue;
 mod run;
+mod simulate;
 mod status;
 mod submit;
 mod wait;
@@ -119,6 +120,12 @@ Example, as job_script.sh:
     /// List the jobs of a farm that has been submitted (list.run)
     #[command(hide = true)]
     MetaList(queue::Args),
+    /// Compare the cutoffs on a virtual clock
+    #[command(after_help = "\
+Examples:
+  farm simulate                                     # on the standard workloads
+  farm simulate mine.txt --slots 192 --time 3:00:00")]
+    Simulate(simulate::Args),
     /// Count the jobs and the cases; exit 1 while any job is live (query.run)
     #[command(hide = true)]
     MetaQuery,
@@ -180,6 +187,7 @@ fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
             true => Ok(()),
             false => return Ok(NOTHING_TO_DO.into()),
         },
+        Command::Simulate(args) => simulate::run(&dir, &args),
         Command::Link(args) => link::run(&dir, &args),
         Command::MetaList(args) => meta::list(&farm()?, &args),
         Command::MetaStatus { failed_last } => meta::status(&farm()?, failed_last),

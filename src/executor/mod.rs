@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::case::{CaseId, Outcome, Stop};
-use crate::schedule::{Action, Event, HostId, Scheduler, Want};
-use crate::store::runtimes::SharedRuntimes;
+use crate::schedule::{Action, Clues, Cutoff, Event, HostId, Scheduler, Want};
+use crate::store::evidence::SharedEvidence;
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Order, Report, Worker};
 
@@ -16,8 +16,8 @@ use crate::worker::{Assignment, Order, Report, Worker};
 const HERE: HostId = HostId(0);
 
 /// Where a job's cases come from.
-pub trait Source {
-    fn claim(&mut self, want: Want) -> Result<Event>;
+pub trait Source: Clues {
+    fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event>;
 
     /// How to run a case that was offered. Called for each attempt.
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment>;
@@ -78,7 +78,7 @@ pub struct Leader<'a> {
     pub source: &'a mut dyn Source,
     pub worker: &'a mut Worker,
     pub crew: &'a mut dyn Crew,
-    pub shared_runtimes: Option<SharedRuntimes>,
+    pub shared_evidence: Option<SharedEvidence>,
     pub on_settle: &'a mut dyn FnMut(Outcome),
 }
 
@@ -87,17 +87,11 @@ impl Leader<'_> {
     pub fn run(mut self) -> Stop {
         loop {
             let now = Timestamp::now();
-            if let Some(shared) = &mut self.shared_runtimes
-                && let Some(others) = shared.trade(self.scheduler.runtimes(), now)
-            {
-                self.scheduler.handle(Event::Learned(others), now);
-            }
-            while let Some(action) = self.scheduler.next(now) {
+            while let Some(action) = self.scheduler.next(self.source, now) {
                 match self.carry_out(action, now) {
                     Ok(Some(stop)) => {
-                        if let Some(shared) = self.shared_runtimes {
-                            shared.close(self.scheduler.runtimes());
-                        }
+                        // For the jobs that start later.
+                        self.trade(now);
                         return stop;
                     }
                     Ok(None) => {}
@@ -116,7 +110,10 @@ impl Leader<'_> {
 
     fn carry_out(&mut self, action: Action, now: Timestamp) -> Result<Option<Stop>> {
         match action {
-            Action::Claim(want) => self.scheduler.handle(self.source.claim(want)?, now),
+            Action::Claim(want) => {
+                let event = self.source.claim(want, self.scheduler.cutoff())?;
+                self.scheduler.handle(event, now);
+            }
             Action::Start { case, host } => {
                 let assignment = self.source.start(case, host);
                 let assignment = assignment.inspect_err(|_| self.hear(Report::Returned(case)))?;
@@ -129,9 +126,20 @@ impl Leader<'_> {
                 }
             }
             Action::Release(cases) => self.source.release(&cases)?,
+            Action::Trade => self.trade(now),
+            Action::Halt(stop) => self.hear(Report::Halted(stop)),
             Action::Finish(stop) => return Ok(Some(stop)),
         }
         Ok(None)
+    }
+
+    fn trade(&mut self, now: Timestamp) {
+        let Some(shared) = &self.shared_evidence else { return };
+        match shared.publish(&self.scheduler.evidence(now)).and_then(|()| shared.gather()) {
+            Ok(others) => self.scheduler.handle(Event::Learned(others), now),
+            // The cases can run without it.
+            Err(error) => tracing::warn!("cannot share runtimes: {error:#}"),
+        }
     }
 
     fn order(&mut self, host: HostId, order: Order) {

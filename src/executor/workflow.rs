@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::Source;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::dag::Dag;
-use crate::schedule::{Event, Host, HostId, Needs, Rank, Ticket, Want};
+use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Needs, Rank, Ticket, Want};
 use crate::store::forward::Forwarder;
 use crate::worker::{Assignment, Command};
 
@@ -134,8 +134,14 @@ impl<'a> Workflow<'a> {
     }
 }
 
+impl Clues for Workflow<'_> {
+    fn clue(&self, case: CaseId) -> Clue<'_> {
+        Clue::new(case, self.dag.record(self.offered[&case]))
+    }
+}
+
 impl Source for Workflow<'_> {
-    fn claim(&mut self, _: Want) -> Result<Event> {
+    fn claim(&mut self, _: Want, _: &mut Cutoff) -> Result<Event> {
         Ok(match std::mem::replace(&mut self.has_begun, true) {
             false => {
                 Event::Ready((0..self.dag.len()).filter_map(|task| self.offer(task)).collect())

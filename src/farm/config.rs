@@ -25,6 +25,7 @@ use crate::compat::meta::{
     config_h::{self, ConfigH},
 };
 use crate::problem::Problem;
+use crate::schedule::Rule;
 use crate::text;
 
 pub const CONFIG_FILE: &str = "farm.toml";
@@ -36,16 +37,6 @@ pub(super) const DEFAULTS: &str = include_str!("../../config/defaults.toml");
 pub enum Executor {
     Mpi,
     Local,
-}
-
-/// When a job stops starting cases.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Cutoff {
-    /// Not before its end.
-    Off,
-    /// Once this quantile of the runtimes no longer fits. Strictly between 0 and 1.
-    Quantile(f64),
 }
 
 /// `templates/farm.toml` explains each key. No count is zero.
@@ -63,7 +54,7 @@ pub struct Config {
     pub tries: u32,
     pub time_reserve: Duration,
     pub max_jobs: u32,
-    pub cutoff: Cutoff,
+    pub cutoff: Rule,
     /// Whether the table's first column holds ids. `None` leaves that to the table.
     pub table_ids: Option<bool>,
     pub follow_up_args: Vec<String>,

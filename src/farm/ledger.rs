@@ -1,6 +1,6 @@
 //! The state of every case: a fold over all the journals.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,12 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::Farm;
 use super::frozen::Frozen;
 use super::round::{RoundFiles, WorkerName};
+use super::usage::Spent;
 use crate::case::{CaseId, Outcome, RoundNumber, Stop};
 use crate::compat::meta::{
     self,
     statuses::{self, Status},
 };
-use crate::schedule::Runtimes;
+use crate::schedule::{Clue, Evidence, History};
 use crate::store::journal::{self, Ended, Opened, Record, Scan, Started};
 use crate::time::Timestamp;
 
@@ -82,6 +83,7 @@ pub struct WorkerLog {
     pub finished: u64,
     pub unfinished: HashMap<CaseId, Started>,
     pub failed: Vec<CaseId>,
+    pub spent: Spent,
     /// Attempts that the time limit cut off, with how long they had run.
     pub cut_off: Vec<(CaseId, Duration)>,
     scan: Scan,
@@ -103,6 +105,7 @@ impl WorkerLog {
             finished: 0,
             unfinished: HashMap::new(),
             failed: Vec::new(),
+            spent: Spent::default(),
             cut_off: Vec::new(),
             scan: Scan::default(),
             imported: Vec::new(),
@@ -130,7 +133,9 @@ pub struct Ledger {
     pub table: Frozen,
     pub workers: Vec<WorkerLog>,
     /// Of the attempts that succeeded.
-    pub runtimes: Runtimes,
+    pub history: History,
+    /// The longest attempt of each case that the end of a job has cut off.
+    cut_off: BTreeMap<CaseId, Duration>,
     entries: Vec<Entry>,
 }
 
@@ -142,7 +147,13 @@ impl Ledger {
         job_is_running: impl Fn(RoundNumber, WorkerName) -> bool,
     ) -> Result<Self> {
         let entries = vec![Entry::default(); table.len()];
-        let mut ledger = Self { table, workers: vec![], runtimes: Runtimes::default(), entries };
+        let mut ledger = Self {
+            table,
+            workers: vec![],
+            history: History::default(),
+            cut_off: BTreeMap::new(),
+            entries,
+        };
         let rounds = farm.round_numbers()?;
         ledger.import(farm, rounds.first().copied())?;
         for round in rounds {
@@ -172,6 +183,24 @@ impl Ledger {
         self.entries[index].attempts
     }
 
+    pub fn clue(&self, index: usize) -> Clue<'_> {
+        let case = self.table.get(index);
+        Clue { ran_for: self.ran_for(case.id), ..Clue::new(case.id, case.command) }
+    }
+
+    /// How long a case had run when the end of a job cut it off.
+    pub fn ran_for(&self, case: CaseId) -> Duration {
+        self.cut_off.get(&case).copied().unwrap_or_default()
+    }
+
+    /// What the rounds so far tell about runtimes.
+    pub fn evidence(&self) -> Evidence {
+        let line_of = |case| Some(self.table.get(self.table.index_of(case)?).command);
+        let cut_off = self.cut_off.keys().filter_map(|case| self.table.index_of(*case));
+        let unfinished = cut_off.filter(|index| self.state(*index) != State::Succeeded);
+        self.history.evidence(line_of, unfinished.map(|index| self.clue(index)))
+    }
+
     pub fn counts(&self) -> Counts {
         let mut counts = Counts { total: self.entries.len() as u64, ..Counts::default() };
         for index in 0..self.entries.len() {
@@ -197,6 +226,7 @@ impl Ledger {
         self.table.forget_results(cases, round);
         for index in cases.iter().filter_map(|case| self.table.index_of(*case)) {
             self.entries[index] = Entry::default();
+            self.cut_off.remove(&self.table.get(index).id);
         }
     }
 
@@ -306,14 +336,19 @@ impl Ledger {
         };
         self.advance(worker.round, ended.start, state);
         worker.finished += u64::from(state != State::Interrupted);
+        worker.spent.add(ended);
         if state == State::Succeeded {
             if !worker.is_imported() {
-                self.runtimes.record(ended.runtime());
+                self.history.record(ended.start.case, ended.runtime());
             }
         } else if state == State::Failed {
             worker.failed.push(ended.start.case);
-        } else if worker.stop == Some(Stop::TimeLimit) {
+        } else if worker.stop.as_ref().is_some_and(Stop::is_for_lack_of_time) {
             worker.cut_off.push((ended.start.case, ended.runtime()));
+            if self.index_for(ended.start.case, worker.round).is_some() {
+                let longest = self.cut_off.entry(ended.start.case).or_default();
+                *longest = ended.runtime().max(*longest);
+            }
         }
     }
 

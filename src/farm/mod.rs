@@ -21,6 +21,7 @@ pub mod script;
 pub mod scripts;
 pub mod setbacks;
 pub mod table;
+pub mod usage;
 pub mod workflow;
 
 pub use directory::Farm;

@@ -52,6 +52,8 @@ impl Plan {
 /// The sizes of the parts of the round's list, in running order.
 #[derive(Default, Clone, Copy, Serialize, Deserialize)]
 pub struct Sections {
+    /// Cases that the end of a job cut off, and that get the start of the next.
+    pub long: u64,
     pub never_tried: u64,
     /// Cases that were interrupted, or last failed before the user's own round.
     pub again: u64,
@@ -63,7 +65,7 @@ pub struct Sections {
 
 impl Sections {
     pub fn total(&self) -> u64 {
-        self.never_tried + self.again + self.failed + self.apart
+        self.long + self.never_tried + self.again + self.failed + self.apart
     }
 
     /// The cases that are still owed their turn.
@@ -71,9 +73,9 @@ impl Sections {
         self.total() - self.failed
     }
 
-    pub fn ranges(&self) -> [Range<u64>; 4] {
+    pub fn ranges(&self) -> [Range<u64>; 5] {
         let mut end = 0;
-        [self.never_tried, self.again, self.apart, self.failed].map(|size| {
+        [self.long, self.never_tried, self.again, self.apart, self.failed].map(|size| {
             end += size;
             end - size..end
         })

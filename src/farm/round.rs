@@ -136,8 +136,8 @@ impl RoundFiles {
         self.0.join("claims")
     }
 
-    pub fn runtimes(&self) -> PathBuf {
-        self.0.join("runtimes")
+    pub fn evidence(&self) -> PathBuf {
+        self.0.join("evidence")
     }
 
     /// The generated script, which is also the record of the intent to submit it.

@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use super::ledger::{Ledger, State, WorkerLog};
+use crate::case::Stop;
 use crate::case::{CaseId, RoundNumber};
+use crate::schedule::{Forecaster, NEARLY_ALL, could_fit};
+use crate::slurm::TimeLimit;
 use crate::time::Rounded;
 
 /// One death can be anyone's fault, or the node's.
 const DEATHS_TO_SUSPECT: u32 = 2;
-/// A case that had this share of a job's time could not have had much more.
-const NEARLY_ALL: f64 = 0.9;
+/// The quantile of a case's forecast for which a time limit is suggested.
+const NEEDED: f64 = 0.95;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Setback {
@@ -18,7 +21,11 @@ pub enum Setback {
     Suspect(RoundNumber),
     /// Took a worker down once more, on its own.
     Killer(RoundNumber),
-    TooLong(RoundNumber, Duration),
+    /// Had nearly all of a job in that round, and was cut off.
+    TooLong(RoundNumber),
+    /// Is predicted to need more than a job of that round. Only once another case has been found
+    /// too long is that enough to set it aside.
+    Foreseen { round: RoundNumber, is_borne_out: bool },
 }
 
 /// The setbacks of unfinished cases, by their place in the table.
@@ -26,11 +33,7 @@ pub struct Setbacks(BTreeMap<usize, Setback>);
 
 impl Setbacks {
     pub fn of(ledger: &Ledger) -> Self {
-        let mut longest_windows = BTreeMap::<RoundNumber, Duration>::new();
-        for worker in &ledger.workers {
-            let longest = longest_windows.entry(worker.round).or_default();
-            *longest = window(worker).unwrap_or_default().max(*longest);
-        }
+        let longest_windows = longest_windows(ledger);
         let (mut setbacks, mut deaths) = (BTreeMap::new(), HashMap::<usize, u32>::new());
         for worker in &ledger.workers {
             let unsettled = |case: &CaseId| {
@@ -39,7 +42,7 @@ impl Setbacks {
             };
             for (case, ran) in &worker.cut_off {
                 if *ran >= longest_windows[&worker.round].mul_f64(NEARLY_ALL) {
-                    let setback = Setback::TooLong(worker.round, *ran);
+                    let setback = Setback::TooLong(worker.round);
                     setbacks.extend(unsettled(case).map(|index| (index, setback)));
                 }
             }
@@ -61,6 +64,33 @@ impl Setbacks {
         Self(setbacks)
     }
 
+    /// Adds the cases that `round`, the latest, left because it did not expect them to fit any job.
+    pub fn foresee(&mut self, ledger: &Ledger, round: RoundNumber) {
+        let workers = || ledger.workers.iter().filter(|worker| worker.round == round);
+        let lacked_time =
+            |stop: &Stop| stop.is_for_lack_of_time() || matches!(stop, Stop::Cutoff { .. });
+        if workers().any(|worker| worker.alive) || !workers().flat_map(|w| &w.stop).any(lacked_time)
+        {
+            return;
+        }
+        let (forecaster, window) =
+            (Forecaster::given(ledger.evidence()), longest_windows(ledger)[&round]);
+        if !forecaster.tells_lines_apart() {
+            return;
+        }
+        let is_borne_out = self.0.values().any(|setback| *setback == Setback::TooLong(round));
+        for index in
+            (0..ledger.table.len()).filter(|index| ledger.state(*index) == State::NeverTried)
+        {
+            if forecaster
+                .forecast(ledger.clue(index))
+                .is_some_and(|forecast| !could_fit(&forecast, window))
+            {
+                self.0.insert(index, Setback::Foreseen { round, is_borne_out });
+            }
+        }
+    }
+
     pub fn runs_apart(&self, index: usize) -> bool {
         matches!(self.0.get(&index), Some(Setback::Suspect(_) | Setback::Killer(_)))
     }
@@ -68,7 +98,11 @@ impl Setbacks {
     /// Whether a round since `origin` has shown that running the case again is hopeless.
     /// A round that the user starts tries everything, since they may have mended it.
     pub fn is_set_aside(&self, index: usize, origin: RoundNumber) -> bool {
-        matches!(self.0.get(&index), Some(Setback::Killer(r) | Setback::TooLong(r, _)) if *r >= origin)
+        match self.0.get(&index) {
+            Some(Setback::Killer(round) | Setback::TooLong(round)) => *round >= origin,
+            Some(Setback::Foreseen { is_borne_out, .. }) => *is_borne_out,
+            Some(Setback::Suspect(_)) | None => false,
+        }
     }
 
     /// Whether the round made a new suspect, or proved one guilty.
@@ -77,34 +111,59 @@ impl Setbacks {
         self.0.values().any(|setback| steps.contains(setback))
     }
 
-    /// A sentence for each kind of case that is set aside. `limit` is the job's time limit.
-    pub fn explain(&self, ledger: &Ledger, limit: Option<String>) -> Vec<String> {
-        let (mut too_long, mut killers, mut longest) = (Vec::new(), Vec::new(), Duration::ZERO);
-        for (index, setback) in &self.0 {
-            let case = ledger.table.get(*index).id;
-            match setback {
-                Setback::Suspect(_) => {}
-                Setback::Killer(_) => killers.push(case),
-                Setback::TooLong(_, ran) => {
-                    too_long.push(case);
-                    longest = longest.max(*ran);
-                }
-            }
-        }
-        let limit = limit.map(|limit| format!(" of {limit}")).unwrap_or_default();
-        let too_long = (!too_long.is_empty()).then(|| {
-            let (cases, ran) = (ledger.table.describe(&too_long), Rounded(longest));
-            format!("{cases}: too long for the time limit{limit}, still running after {ran}")
-        });
-        let killers = (!killers.is_empty()).then(|| {
-            let cases = ledger.table.describe(&killers);
+    /// A sentence for each kind of case that cannot finish. `limit` is the job's time limit.
+    pub fn explain(&self, ledger: &Ledger, limit: Option<Duration>) -> Vec<String> {
+        let of_kind = |is_it: fn(&Setback) -> bool| {
+            let indices =
+                Vec::from_iter(self.0.iter().filter(|(_, s)| is_it(s)).map(|(index, _)| *index));
+            let ids = Vec::from_iter(indices.iter().map(|index| ledger.table.get(*index).id));
+            (!ids.is_empty()).then(|| (ledger.table.describe(&ids), indices))
+        };
+        let of_limit =
+            limit.map(|limit| format!(" of {}", TimeLimit::Limited(limit))).unwrap_or_default();
+        let too_long = of_kind(|setback| matches!(setback, Setback::TooLong(_))).map(|(cases, indices)| {
+        let ran = Rounded(indices.iter().map(|at| ledger.clue(*at).ran_for).max().unwrap_or_default());
+        let advice = advice(ledger, &indices, limit);
+        format!("{cases}: too long for the time limit{of_limit}, still running after {ran}; {advice}")
+    });
+        let foreseen = of_kind(|setback| matches!(setback, Setback::Foreseen { .. })).map(|(cases, indices)| {
+        let advice = advice(ledger, &indices, limit);
+        format!("{cases}: not started, and likely too long for the time limit{of_limit}; {advice}")
+    });
+        let killers = of_kind(|setback| matches!(setback, Setback::Killer(_))).map(|(cases, _)| {
             format!("{cases}: set aside for killing the worker or its node, even when run alone")
         });
-        too_long.into_iter().chain(killers).collect()
+        [too_long, foreseen, killers].into_iter().flatten().collect()
     }
 }
 
-/// The time that a worker had for cases.
+/// Names the time limit that the longest of these cases needs.
+fn advice(ledger: &Ledger, indices: &[usize], limit: Option<Duration>) -> String {
+    let window = longest_windows(ledger).into_values().next_back().unwrap_or_default();
+    let (forecaster, limit) = (Forecaster::given(ledger.evidence()), limit.unwrap_or(window));
+    let needed = |index: &usize| Some(forecaster.forecast(ledger.clue(*index))?.quantile(NEEDED));
+    let needed = indices.iter().filter_map(needed).max().unwrap_or_default();
+    let suggest =
+        |time: Duration| TimeLimit::Limited(Duration::from_secs(time.as_secs().div_ceil(60) * 60));
+    if forecaster.tells_lines_apart() && needed > limit {
+        // A job loses a little to its start and its end, and more to a `time_reserve`.
+        let enough = needed.mul_f64(1.1) + limit.saturating_sub(window);
+        format!("up to {} is needed, so use --time={}", Rounded(needed), suggest(enough))
+    } else {
+        format!("nothing tells how much is needed, so try --time={}", suggest(2 * limit))
+    }
+}
+
+/// For each round, the most time that a worker had for cases.
+fn longest_windows(ledger: &Ledger) -> BTreeMap<RoundNumber, Duration> {
+    let mut windows = BTreeMap::<RoundNumber, Duration>::new();
+    for worker in &ledger.workers {
+        let longest = windows.entry(worker.round).or_default();
+        *longest = window(worker).unwrap_or_default().max(*longest);
+    }
+    windows
+}
+
 fn window(worker: &WorkerLog) -> Option<Duration> {
     let opened = worker.opened.as_ref()?;
     Some(opened.deadline.unwrap_or(worker.last_record_at) - opened.at)

@@ -37,11 +37,11 @@ pub fn frozen_in(round: &Round) -> Result<Option<Dag>> {
 }
 
 /// The pending tasks that wait behind one that has failed or is set aside, in ascending order.
-pub fn blocked(round: &Round, ledger: &Ledger) -> Result<Vec<usize>> {
+pub fn blocked(round: &Round, ledger: &Ledger, setbacks: &Setbacks) -> Result<Vec<usize>> {
     if round.plan.config.dag.is_none() {
         return Ok(Vec::new());
     }
-    let (origin, setbacks) = (round.plan.origin, Setbacks::of(ledger));
+    let origin = round.plan.origin;
     let has_failed = ledger.failed_since(origin);
     let blocks = |task: &usize| match ledger.state(*task) {
         State::Failed => has_failed[*task],

@@ -125,7 +125,7 @@ fn deadline(round: &Round, allocation: &Allocation) -> Result<(Option<Timestamp>
 }
 
 /// The time to end the cases and write the journal: little of a short job, and ample in a long one.
-fn margin(limit: Duration) -> Duration {
+pub fn margin(limit: Duration) -> Duration {
     (limit / 200).clamp(Duration::from_secs(3), Duration::from_secs(120))
 }
 

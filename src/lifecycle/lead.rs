@@ -6,11 +6,10 @@ use super::supply::{Places, Supply};
 use super::tasks::{self, Tasks};
 use crate::case::{Outcome, Stop};
 use crate::executor::{Crew, Leader, Source};
-use crate::farm::config;
 use crate::farm::round::{Round, WorkerName};
 use crate::farm::workflow;
-use crate::schedule::{Cutoff, Host, Policy, Scheduler};
-use crate::store::runtimes::SharedRuntimes;
+use crate::schedule::{Cutoff, Host, Policy, Rule, Scheduler};
+use crate::store::evidence::SharedEvidence;
 use crate::time::Timestamp;
 use crate::worker::Worker;
 
@@ -44,16 +43,12 @@ impl Lead<'_> {
     fn drive(self, source: &mut dyn Source) -> Stop {
         let Self { round, name, hosts, deadline, worker, crew, on_settle } = self;
         // Under `-1` no other job could take a case that this one refused.
-        let may_refuse = round.plan.submission.as_ref().is_some_and(|s| s.share.is_none());
-        let cutoff = match (round.plan.config.cutoff, deadline) {
-            (config::Cutoff::Quantile(quantile), Some(at)) if may_refuse => {
-                Cutoff::at_quantile(quantile, at, hosts.iter().map(|h| u64::from(h.slots)).sum())
-            }
-            _ => Cutoff::default(),
-        };
-        let share = || SharedRuntimes::new(round.files.runtimes(), name.to_string(), deadline);
-        let shared_runtimes = may_refuse.then(share);
+        let has_share = round.plan.submission.as_ref().is_some_and(|s| s.share.is_some());
+        let rule = if has_share { Rule::Off } else { round.plan.config.cutoff };
+        let slots = hosts.iter().map(|host| u64::from(host.slots)).sum();
+        let cutoff = Cutoff::new(rule, Timestamp::now(), deadline, slots, name.task.into());
+        let shared_evidence = Some(SharedEvidence::new(round.files.evidence(), name.to_string()));
         let scheduler = &mut Scheduler::new(hosts, cutoff, Policy::FAIR);
-        Leader { scheduler, source, worker, crew, shared_runtimes, on_settle }.run()
+        Leader { scheduler, source, worker, crew, shared_evidence, on_settle }.run()
     }
 }

@@ -66,7 +66,8 @@ impl LocalRun {
             environment.set(name, value);
         }
         let _left_running = setup::run_node_setup(round, &environment, None)?;
-        let (at, host, cpus) = (Timestamp::now(), host_name(), cpus()?);
+        let (at, host, cpus) =
+            (Timestamp::now(), host_name(), slots * round.plan.config.cpus_per_slot());
         let opened = Opened { format: FORMAT, at, host, job: None, slots, cpus, deadline: None };
         let job = format!("local{}", round.number);
         let slot_variables = &|slot: u32| {

@@ -1,5 +1,7 @@
 //! Puts the cases that have not succeeded in running order, and stores them for a round.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
 
 use crate::case::RoundNumber;
@@ -7,12 +9,14 @@ use crate::farm::ledger::{Ledger, State};
 use crate::farm::plan::{Plan, Sections};
 use crate::farm::round::RoundFiles;
 use crate::farm::setbacks::Setbacks;
+use crate::schedule::Rule;
+use crate::store::evidence::SharedEvidence;
 use crate::store::list;
-use crate::store::runtimes::SharedRuntimes;
 
 /// Places in the frozen table, in the sections of [`Sections`].
 #[derive(Default)]
 pub struct Order {
+    long: Vec<u32>,
     never_tried: Vec<u32>,
     again: Vec<u32>,
     apart: Vec<u32>,
@@ -21,8 +25,9 @@ pub struct Order {
 
 impl Order {
     /// Leaves out what has been set aside since `origin`.
-    pub fn of(ledger: &Ledger, origin: RoundNumber) -> Self {
-        let (mut order, setbacks) = (Self::default(), Setbacks::of(ledger));
+    pub fn of(ledger: &Ledger, setbacks: &Setbacks, origin: RoundNumber, rule: Rule) -> Self {
+        let mut order = Self::default();
+        let ran_for = |index: usize| ledger.clue(index).ran_for;
         let (has_failed, mut failed_earlier) = (ledger.failed_since(origin), Vec::new());
         for (index, has_failed) in has_failed.into_iter().enumerate() {
             let section = match ledger.state(index) {
@@ -33,17 +38,19 @@ impl Order {
                 _ if setbacks.is_set_aside(index, origin) => continue,
                 _ if setbacks.runs_apart(index) => &mut order.apart,
                 _ if has_failed => &mut order.failed,
+                _ if rule == Rule::Auto && !ran_for(index).is_zero() => &mut order.long,
                 State::Interrupted | State::Running => &mut order.again,
             };
             section.push(index as u32);
         }
+        order.long.sort_by_cached_key(|index| Reverse(ran_for(*index as usize)));
         order.again.append(&mut failed_earlier);
         order
     }
 
     /// Counts blocked tasks, given in ascending order, with the failures that they wait for.
     pub fn hold_back(&mut self, blocked: &[usize]) {
-        for section in [&mut self.never_tried, &mut self.again, &mut self.apart] {
+        for section in [&mut self.long, &mut self.never_tried, &mut self.again, &mut self.apart] {
             self.failed.extend(
                 section.extract_if(.., |at| blocked.binary_search(&(*at as usize)).is_ok()),
             );
@@ -51,12 +58,13 @@ impl Order {
     }
 
     pub fn sections(&self) -> Sections {
-        let [never_tried, again, apart, failed] = self.parts().map(|part| part.len() as u64);
-        Sections { never_tried, again, apart, failed }
+        let [long, never_tried, again, apart, failed] = self.parts().map(|part| part.len() as u64);
+        Sections { long, never_tried, again, apart, failed }
     }
 
     /// Gives other cases a turn, when those at the front have used up a round for nothing.
     pub fn shuffle(&mut self) {
+        self.again.append(&mut self.long);
         fastrand::shuffle(&mut self.never_tried);
         fastrand::shuffle(&mut self.again);
     }
@@ -64,19 +72,16 @@ impl Order {
     /// Writes all that the round's workers read.
     pub fn store(&self, ledger: &Ledger, plan: &Plan, files: &RoundFiles) -> Result<()> {
         if plan.config.dag.is_none() {
-            let cases = self.parts().into_iter().flatten().map(|at| ledger.table.get(*at as usize));
-            list::write(&files.list(), cases.map(|case| (case.id, case.command)))?;
+            let cases = self.parts().into_iter().flatten().map(|at| ledger.clue(*at as usize));
+            list::write(&files.list(), cases)?;
         }
         if let Some(lanes) = plan.lanes() {
             lanes.create_tokens(&files.claims())?;
         }
-        if plan.submission.is_some() {
-            SharedRuntimes::create(files.runtimes(), &ledger.runtimes)?;
-        }
-        Ok(())
+        SharedEvidence::create(files.evidence(), &ledger.evidence())
     }
 
-    fn parts(&self) -> [&[u32]; 4] {
-        [&self.never_tried, &self.again, &self.apart, &self.failed]
+    fn parts(&self) -> [&[u32]; 5] {
+        [&self.long, &self.never_tried, &self.again, &self.apart, &self.failed]
     }
 }

@@ -17,6 +17,7 @@ use crate::farm::ledger::{Ledger, State};
 use crate::farm::plan::{Plan, Submission};
 use crate::farm::round::{Round, RoundFiles};
 use crate::farm::script::Script;
+use crate::farm::setbacks::Setbacks;
 use crate::farm::{Farm, lint, workflow};
 use crate::problem::Problem;
 use crate::schedule::Host;
@@ -96,7 +97,8 @@ impl Prepared {
             is_due: true,
         };
         this.apply(&edits, choose)?;
-        this.order = Order::of(&this.ledger, number);
+        this.order =
+            Order::of(&this.ledger, &Setbacks::of(&this.ledger), number, this.config.cutoff);
 
         let sections = this.order.sections();
         if this.config.case_dirs && sections.never_tried > MANY_CASE_DIRS {

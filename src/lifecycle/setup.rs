@@ -105,6 +105,10 @@ impl Post<'_> {
         };
         let setup = Setup {
             slots: self.slots()?,
+            cpus_per_slot: match plan.config.packs_cases() || self.opened.job.is_none() {
+                true => plan.config.cpus_per_slot(),
+                false => self.opened.cpus,
+            },
             deadline: self.opened.deadline,
             case_timeout: plan.config.case_timeout,
             dir: farm.dir.clone(),

@@ -13,7 +13,7 @@ use crate::farm::ledger::{Counts, Ledger, State, WorkerLog};
 use crate::farm::round::{Mark, Round};
 use crate::farm::setbacks::Setbacks;
 use crate::farm::{Farm, workflow};
-use crate::slurm::TimeLimit;
+use crate::schedule::Rule;
 use crate::time::Timestamp;
 use crate::words::count;
 
@@ -24,6 +24,7 @@ pub struct Standing {
     pub counts: Counts,
     /// The places of the tasks that wait behind a failure, in ascending order.
     pub blocked: Vec<usize>,
+    pub setbacks: Setbacks,
 }
 
 impl Standing {
@@ -37,14 +38,19 @@ impl Standing {
             None => Cases::unrecorded(farm)?,
         };
         let ledger = Ledger::read(farm, table, |round, name| activity.may_be_running(round, name))?;
+        let (latest, mut setbacks) = (activity.latest.as_ref(), Setbacks::of(&ledger));
+        if let Some(round) = latest.filter(|round| round.plan.config.cutoff == Rule::Auto) {
+            setbacks.foresee(&ledger, round.number);
+        }
         let blocked =
-            activity.latest.as_ref().map(|round| workflow::blocked(round, &ledger)).transpose()?;
+            latest.map(|round| workflow::blocked(round, &ledger, &setbacks)).transpose()?;
         Ok(Self {
             farm: farm.clone(),
             counts: ledger.counts(),
             blocked: blocked.unwrap_or_default(),
             activity,
             ledger,
+            setbacks,
         })
     }
 
@@ -93,11 +99,10 @@ impl Standing {
     }
 
     /// A sentence for each kind of case that is set aside.
-    pub fn setbacks(&self) -> Vec<String> {
+    pub fn stuck_cases(&self) -> Vec<String> {
         let submission = self.round().and_then(|round| round.plan.submission.as_ref());
         let limit = submission.and_then(|submission| submission.time_limit);
-        let limit = limit.map(|limit| TimeLimit::Limited(limit).to_string());
-        Setbacks::of(&self.ledger).explain(&self.ledger, limit)
+        self.setbacks.explain(&self.ledger, limit)
     }
 
     /// Why the latest round left cases pending, as far as its workers and marks tell.
@@ -107,7 +112,9 @@ impl Standing {
         for worker in self.workers().filter(|worker| !worker.alive) {
             let reason = match &worker.stop {
                 Some(Stop::NoCaseLeft) => continue,
-                Some(Stop::Cutoff { .. }) => "cutoff: too little time left for another case".into(),
+                Some(Stop::Cutoff { .. } | Stop::Released { .. }) => {
+                    "cutoff: too little time left for another case".into()
+                }
                 Some(stop) => stop.to_string(),
                 None => "killed without warning, or its node went down".into(),
             };

@@ -113,7 +113,10 @@ impl Station {
             host: node,
             job: Some(allocation.id.0),
             slots,
-            cpus: self.cores(rank),
+            cpus: match round.plan.config.spreads_over_nodes() {
+                true => self.cores(rank),
+                false => allocation.cpus_per_node.iter().sum(),
+            },
             deadline: *deadline,
         };
         let (name, allocation) = (WorkerName { rank: rank as u32, ..*leader }, allocation.clone());
@@ -188,7 +191,7 @@ impl Station {
         };
         let lead =
             Lead { round, name: *leader, hosts, deadline: *deadline, worker, crew, on_settle };
-        let stop = lead.run().unwrap_or_else(|error| Stop::Error(problem::explain(&error)));
+        let stop = lead.run().unwrap_or_else(|error| Stop::Error(problem::in_one_line(&error)));
         info!("{} succeeded, {failed} failed", count(succeeded, "case"));
         stop
     }

@@ -11,9 +11,11 @@ use super::cancel;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
 use crate::farm::round::{Mark, Round, WorkerName};
-use crate::schedule::{Event, HostId, Needs, Rank, Ticket, Want};
+use crate::schedule::{
+    Choice, Clue, Clues, Cutoff, Event, HostId, Listed, Needs, Rank, Shelf, Ticket, Want,
+};
 use crate::slurm::Allocation;
-use crate::store::claims::{Claim, Claims};
+use crate::store::claims::{Chooser, Claim, Claims};
 use crate::store::journal::{self, Record};
 use crate::store::list::List;
 use crate::time::Timestamp;
@@ -26,14 +28,15 @@ pub struct Supply<'a> {
     round: &'a Round,
     list: List,
     places: Places,
-    /// The offered cases: their place in the list, and their command.
-    held: HashMap<CaseId, (u64, String)>,
+    /// The offered cases, with their places in the list.
+    held: HashMap<CaseId, (u64, Listed)>,
+    offered: u64,
     /// The CPUs of a case that is to have a host to itself.
     widest_host: u32,
 }
 
 pub enum Places {
-    Own { ranges: VecDeque<Range<u64>>, finished: HashSet<CaseId> },
+    Own { shelves: VecDeque<Shelf>, finished: HashSet<CaseId> },
     Shared(Box<Sharing>),
 }
 
@@ -51,14 +54,15 @@ impl Places {
         let total = round.plan.sections.total();
         let Some(share) = round.plan.submission.as_ref().and_then(|submission| submission.share)
         else {
-            return Self::own(round, me, 0..total);
+            return Self::own(round, me, &round.plan.sections.ranges());
         };
         let end = share * u64::from(me.task);
-        Self::own(round, me, end.saturating_sub(share)..end.min(total))
+        let places = end.saturating_sub(share)..end.min(total);
+        Self::own(round, me, &[places])
     }
 
     /// Leaves out what the job finished before it was requeued.
-    fn own(round: &Round, me: WorkerName, places: Range<u64>) -> Result<Self> {
+    fn own(round: &Round, me: WorkerName, places: &[Range<u64>]) -> Result<Self> {
         let mut finished = HashSet::new();
         let names = if me.restart > 0 { round.files.worker_names()? } else { Vec::new() };
         for name in names.into_iter().filter(|name| name.task == me.task) {
@@ -69,7 +73,8 @@ impl Places {
                 _ => {}
             })?;
         }
-        Ok(Self::Own { ranges: [places].into_iter().filter(|p| !p.is_empty()).collect(), finished })
+        let shelves = places.iter().filter(|places| !places.is_empty()).cloned().map(Shelf::of);
+        Ok(Self::Own { shelves: shelves.collect(), finished })
     }
 }
 
@@ -84,10 +89,16 @@ impl Sharing {
         }
     }
 
-    fn claim(&mut self, round: &Round, want: Want) -> Result<Result<Range<u64>, Event>> {
+    fn claim(
+        &mut self,
+        round: &Round,
+        want: Want,
+        chooser: &mut dyn Chooser,
+    ) -> Result<Result<Vec<u64>, Event>> {
         let unsure_since = self.unsure_since.take();
-        Ok(match self.claims.claim(want)? {
+        Ok(match self.claims.claim(want, chooser)? {
             Claim::Won(places) => Ok(places),
+            Claim::NothingFits(refusal) => Err(Event::NothingFits(refusal)),
             Claim::AllStarted => {
                 self.prune(round);
                 Err(Event::NothingLeft)
@@ -104,7 +115,7 @@ impl Sharing {
 impl<'a> Supply<'a> {
     pub fn new(round: &'a Round, places: Places, widest_host: u32) -> Result<Self> {
         let list = List::open(&round.files.list())?;
-        Ok(Self { round, list, places, held: HashMap::new(), widest_host })
+        Ok(Self { round, list, places, held: HashMap::new(), offered: 0, widest_host })
     }
 
     pub fn close(mut self) -> Result<()> {
@@ -115,10 +126,10 @@ impl<'a> Supply<'a> {
     }
 
     fn ticket(&self, case: CaseId, place: u64) -> Ticket {
-        let [never_tried, _, apart, _] = self.round.plan.sections.ranges();
+        let [_, never_tried, _, apart, _] = self.round.plan.sections.ranges();
         Ticket {
             case,
-            rank: Rank::by_place(place),
+            rank: Rank::by_place(self.offered),
             needs: Needs {
                 cpus: if apart.contains(&place) { self.widest_host } else { 1 },
                 memory: 0,
@@ -130,39 +141,76 @@ impl<'a> Supply<'a> {
     }
 }
 
+/// Lets the cutoff read the list.
+struct Advice<'a> {
+    cutoff: &'a mut Cutoff,
+    list: &'a List,
+}
+
+impl Chooser for Advice<'_> {
+    fn choose(&mut self, shelf: &Shelf, want: Want) -> Result<Choice> {
+        self.cutoff.choose(shelf, want, &|places| self.list.read(places), Timestamp::now())
+    }
+
+    fn lost_arranging(&mut self) {
+        self.cutoff.lost_arranging(Timestamp::now());
+    }
+}
+
+fn take_own(
+    shelves: &mut VecDeque<Shelf>,
+    want: Want,
+    chooser: &mut dyn Chooser,
+) -> Result<Result<Vec<u64>, Event>> {
+    while let Some(shelf) = shelves.front_mut() {
+        match chooser.choose(shelf, want)? {
+            Choice::Take(end, count) => {
+                let places = shelf.places(end, count);
+                *shelf = shelf.without(end, count);
+                shelves.retain(|shelf| !shelf.is_empty());
+                return Ok(Ok(places));
+            }
+            Choice::Arrange(arranged) => *shelf = arranged,
+            Choice::Pass(refusal) => return Ok(Err(Event::NothingFits(refusal))),
+        }
+    }
+    Ok(Err(Event::NothingLeft))
+}
+
+impl Clues for Supply<'_> {
+    fn clue(&self, case: CaseId) -> Clue<'_> {
+        self.held[&case].1.clue()
+    }
+}
+
 impl Source for Supply<'_> {
-    fn claim(&mut self, want: Want) -> Result<Event> {
+    fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event> {
         if self.round.is_closed() {
             return Ok(Event::Stop(Stop::RoundClosed));
         }
-        let places = match &mut self.places {
-            Places::Shared(sharing) => match sharing.claim(self.round, want)? {
-                Ok(places) => places,
-                Err(nothing) => return Ok(nothing),
-            },
-            Places::Own { ranges, .. } => {
-                let Some(Range { start, end }) = ranges.pop_front() else {
-                    return Ok(Event::NothingLeft);
-                };
-                let middle = end.min(start + want.at_most);
-                if middle < end {
-                    ranges.push_front(middle..end);
-                }
-                start..middle
-            }
+        let chooser = &mut Advice { cutoff, list: &self.list };
+        let claimed = match &mut self.places {
+            Places::Shared(sharing) => sharing.claim(self.round, want, chooser)?,
+            Places::Own { shelves, .. } => take_own(shelves, want, chooser)?,
+        };
+        let places = match claimed {
+            Ok(places) => places,
+            Err(nothing) => return Ok(nothing),
         };
         let mut tickets = Vec::new();
-        for ((case, command), place) in self.list.read(places.clone())?.into_iter().zip(places) {
+        for (listed, place) in self.list.read(&places)?.into_iter().zip(places) {
+            let case = listed.case;
             if !matches!(&self.places, Places::Own { finished, .. } if finished.contains(&case)) {
-                self.held.insert(case, (place, command));
+                self.held.insert(case, (place, listed));
                 tickets.push(self.ticket(case, place));
+                self.offered += 1;
             }
         }
         Ok(Event::Offered(tickets))
     }
 
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
-        let line = &self.held[&case].1;
+        let line = &self.held[&case].1.line;
         let variables = vec![("ID".into(), case.to_string()), ("COMM".into(), line.clone())];
         Ok(Assignment::new(
             case,
@@ -177,15 +225,15 @@ impl Source for Supply<'_> {
     }
 
     fn release(&mut self, cases: &[CaseId]) -> Result<()> {
-        let mut places: Vec<_> =
+        let places: Vec<_> =
             cases.iter().flat_map(|c| self.held.remove(c)).map(|held| held.0).collect();
-        places.sort_unstable();
-        let mut runs =
-            places.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[run.len() - 1] + 1);
+        let places = Some(places).filter(|places| !places.is_empty());
         match &mut self.places {
-            Places::Own { ranges, .. } => runs.rev().for_each(|run| ranges.push_front(run)),
+            Places::Own { shelves, .. } => {
+                places.into_iter().for_each(|places| shelves.push_front(Shelf::holding(places)))
+            }
             Places::Shared(sharing) => {
-                runs.try_for_each(|run| sharing.claims.hand_back(run))?;
+                places.map(|places| sharing.claims.hand_back(places)).transpose()?;
                 sharing.claims.release()?;
                 if cases.is_empty() && sharing.claims.all_started()? {
                     sharing.prune(self.round);

@@ -14,7 +14,7 @@ use crate::farm::ledger::{Ledger, State};
 use crate::farm::round::Round;
 use crate::farm::setbacks::Setbacks;
 use crate::farm::workflow;
-use crate::schedule::{Event, Host, HostId, Want};
+use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Want};
 use crate::store::forward::Forwarder;
 use crate::time::Timestamp;
 use crate::worker::Assignment;
@@ -24,6 +24,7 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Tasks<'a> {
     round: &'a Round,
+    ledger: &'a Ledger,
     workflow: Workflow<'a>,
     check_at: Timestamp,
 }
@@ -49,7 +50,7 @@ impl<'a> Tasks<'a> {
         if let Some(task) = workflow.misfit() {
             bail!(workflow::too_large(dag, task, hosts));
         }
-        Ok(Self { round, workflow, check_at: Timestamp::default() })
+        Ok(Self { round, ledger, workflow, check_at: Timestamp::default() })
     }
 
     pub fn close(self) -> Result<()> {
@@ -78,18 +79,24 @@ fn forwarding<'a>(round: &Round, dag: &'a Dag, ledger: &'a Ledger) -> Result<For
     Ok(Forwarding { forwarder, key: Box::new(key) })
 }
 
+impl Clues for Tasks<'_> {
+    fn clue(&self, case: CaseId) -> Clue<'_> {
+        Clue { ran_for: self.ledger.ran_for(case), ..self.workflow.clue(case) }
+    }
+}
+
 impl Source for Tasks<'_> {
-    fn claim(&mut self, want: Want) -> Result<Event> {
-        self.closure().map_or_else(|| self.workflow.claim(want), Ok)
+    fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event> {
+        self.closure().map_or_else(|| self.workflow.claim(want, cutoff), Ok)
     }
 
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {
         let mut assignment = self.workflow.start(case, host)?;
         assignment.variables.push(("ID".into(), case.to_string()));
+        let cpus = self.workflow.cpus_of(case);
+        assignment.width = Some(cpus);
         if std::env::var_os(THREADS).is_none() {
-            assignment
-                .variables
-                .push((THREADS.into(), self.workflow.cpus_of(case).max(1).to_string()));
+            assignment.variables.push((THREADS.into(), cpus.max(1).to_string()));
         }
         Ok(assignment)
     }

@@ -13,7 +13,6 @@ use crate::farm::ledger::Counts;
 use crate::farm::owner::Ownership;
 use crate::farm::plan::{Plan, Submission};
 use crate::farm::round::{Mark, Role, Round};
-use crate::farm::setbacks::Setbacks;
 use crate::problem;
 use crate::store::files::names_in;
 use crate::time::Timestamp;
@@ -89,7 +88,12 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
         return Ok(Verdict::Complete);
     }
 
-    let mut order = Order::of(&standing.ledger, round.plan.origin);
+    let mut order = Order::of(
+        &standing.ledger,
+        &standing.setbacks,
+        round.plan.origin,
+        round.plan.config.cutoff,
+    );
     order.hold_back(&standing.blocked);
     let owed = order.sections().owed();
     let barren_rounds =
@@ -100,7 +104,7 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
         "its jobs were cancelled".into()
     } else if owed == 0
         && pending <= standing.blocked.len() as u64
-        && standing.setbacks().is_empty()
+        && standing.stuck_cases().is_empty()
     {
         format!("only failed cases are left ({failed}); see `farm status -f`")
     } else if owed == 0 {
@@ -120,7 +124,7 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
         }
         return Ok(Verdict::GoOn(Box::new(Sequel { standing, order, barren_rounds })));
     };
-    Ok(Verdict::Stop([vec![reason], standing.setbacks()].concat().join("; ")))
+    Ok(Verdict::Stop([vec![reason], standing.stuck_cases()].concat().join("; ")))
 }
 
 fn made_progress(round: &Round, standing: &Standing, left: &Order) -> bool {
@@ -129,7 +133,7 @@ fn made_progress(round: &Round, standing: &Standing, left: &Order) -> bool {
     let settled_some = standing.workers().any(|worker| worker.finished > 0 && sound(&worker.stop));
     standing.counts.succeeded > round.plan.before.succeeded
         || (left.sections().owed() < round.plan.sections.owed() && settled_some)
-        || Setbacks::of(&standing.ledger).closed_in_on_killer_in(round.number)
+        || standing.setbacks.closed_in_on_killer_in(round.number)
 }
 
 /// Cancelling an array releases the job that waits on it, so this one must see that it happened.

@@ -1,112 +1,233 @@
-//! Refuses to start a case that would probably be killed at the time limit.
+//! Decides whether a case is worth starting, and whether a job is worth holding, near its end.
 
 use std::time::Duration;
 
-use hdrhistogram::Histogram;
-use hdrhistogram::serialization::{Deserializer, Serializer, V2Serializer};
+use fastrand::Rng;
+use serde::{Deserialize, Serialize};
 
+use super::forecast::{Clue, FEWEST_RUNTIMES, Forecast, Forecaster};
 use crate::case::Stop;
 use crate::time::Timestamp;
 
-/// Fewer runtimes than this say too little.
-const FEWEST_SAMPLES: u64 = 8;
+/// The chance of being killed that a job of one slot accepts at its start. It falls to nothing at
+/// the job's end, as does what the job would give up by leaving.
+const RISK: f64 = 0.07;
+/// Beside other cases a slot is paid for anyway, so this chance of finishing is enough.
+const LEAST_CHANCE: f64 = 0.1;
+/// The quantile that stands for what a case needs, in messages.
+const LIKELY: f64 = 0.875;
+/// A case that had this share of a job's time could not have had much more.
+pub const NEARLY_ALL: f64 = 0.9;
+/// Cases shorter than this, or than this share of a job, waste too little to be told apart.
+const SHORT: (Duration, u32) = (Duration::from_millis(500), 2000);
+/// How many times in its life a job trades evidence, and at most asks whether to go on.
+const TRADES: u32 = 24;
+const REVIEWS: u32 = 500;
 
-/// A histogram of runtimes, in milliseconds and accurate to 1%.
-#[derive(Debug, Clone)]
-pub struct Runtimes(Histogram<u64>);
-
-impl Default for Runtimes {
-    fn default() -> Self {
-        Self(Histogram::new(2).expect("two digits is a valid precision"))
-    }
+/// When a job stops starting cases.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rule {
+    /// By a forecast for each case, which also decides their order.
+    Auto,
+    /// Not before its end.
+    Off,
+    /// Once this quantile of the runtimes no longer fits. Strictly between 0 and 1.
+    Quantile(f64),
 }
 
-impl Runtimes {
-    pub fn record(&mut self, runtime: Duration) {
-        self.0 += runtime.as_millis().min(u32::MAX.into()) as u64;
-    }
-
-    pub fn count(&self) -> u64 {
-        self.0.len()
-    }
-
-    pub fn merged(mut self, other: &Self) -> Self {
-        self.0 += &other.0;
-        self
-    }
-
-    pub fn quantile(&self, quantile: f64) -> Duration {
-        Duration::from_millis(self.0.value_at_quantile(quantile))
-    }
-
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        V2Serializer::new().serialize(&self.0, &mut bytes).expect("memory takes any histogram");
-        bytes
-    }
-
-    pub fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
-        Deserializer::new().deserialize(&mut bytes).ok().map(Self)
-    }
-}
-
-/// The default admits everything.
-#[derive(Default)]
-pub struct Cutoff {
-    rule: Option<Rule>,
-    own: Runtimes,
-    others: Runtimes,
+/// How a case would fare if it started now.
+pub(super) struct Prospect {
+    /// Of finishing in time.
+    pub chance: f64,
+    pub is_worthwhile: bool,
     needed: Duration,
-    /// The number of own runtimes at which `needed` is next worked out.
-    revise_at: u64,
 }
 
-struct Rule {
-    quantile: f64,
-    deadline: Timestamp,
-    /// A fresh job is a case's best chance, so its slots are always filled once.
-    free_starts: u64,
+impl Prospect {
+    const SURE: Self = Self { chance: 1.0, is_worthwhile: true, needed: Duration::ZERO };
+
+    pub fn is_sure(&self) -> bool {
+        self.chance == 1.0
+    }
+
+    pub fn is_possible(&self) -> bool {
+        self.chance >= LEAST_CHANCE
+    }
+}
+
+pub struct Cutoff {
+    rule: Rule,
+    began: Timestamp,
+    deadline: Option<Timestamp>,
+    slots: u64,
+    started: u64,
+    pub(super) forecaster: Forecaster,
+    pub(super) rng: Rng,
+    trade_at: Option<Timestamp>,
+    arrange_from: Timestamp,
 }
 
 impl Cutoff {
-    pub fn at_quantile(quantile: f64, deadline: Timestamp, slots: u64) -> Self {
-        Self { rule: Some(Rule { quantile, deadline, free_starts: slots }), ..Self::default() }
+    /// Admits everything, and learns nothing.
+    pub fn off() -> Self {
+        Self::new(Rule::Off, Timestamp::default(), None, 0, 0)
     }
 
-    pub(super) fn own_runtimes(&self) -> &Runtimes {
-        &self.own
-    }
-
-    pub(super) fn record(&mut self, runtime: Duration) {
-        self.own.record(runtime);
-        if self.own.count() >= self.revise_at {
-            self.revise();
+    pub fn new(
+        rule: Rule,
+        began: Timestamp,
+        deadline: Option<Timestamp>,
+        slots: u64,
+        seed: u64,
+    ) -> Self {
+        let shortest_modelled = match rule {
+            Rule::Auto => SHORT.0.max((deadline.unwrap_or(began) - began) / SHORT.1),
+            Rule::Off | Rule::Quantile(_) => Duration::MAX,
+        };
+        Self {
+            rule,
+            began,
+            deadline,
+            slots,
+            started: 0,
+            forecaster: Forecaster::new(shortest_modelled, seed),
+            rng: Rng::with_seed(seed),
+            trade_at: (rule != Rule::Off).then_some(began),
+            arrange_from: began,
         }
     }
 
-    pub(super) fn learn(&mut self, others: Runtimes) {
-        self.others = others;
-        self.revise();
+    /// Leaves arranging to others for a while, since a shelf changed before this job was done.
+    pub fn lost_arranging(&mut self, now: Timestamp) {
+        self.arrange_from = now + Duration::from_secs(30);
     }
 
-    pub(super) fn admit(&mut self, now: Timestamp) -> Result<(), Stop> {
-        let Some(rule) = &mut self.rule else { return Ok(()) };
-        let (left, needed) = (rule.deadline - now, self.needed);
-        if rule.free_starts == 0 && left < needed {
-            return Err(Stop::Cutoff { left, needed });
+    pub(super) fn is_auto(&self) -> bool {
+        self.rule == Rule::Auto
+    }
+
+    /// A cutoff must never refuse all work, so a job fills its slots once with whatever there is.
+    pub(super) fn is_fresh(&self) -> bool {
+        self.started < self.slots
+    }
+
+    pub(super) fn minds_order(&self, now: Timestamp) -> bool {
+        let has_an_end = self.slots > 1 || self.deadline.is_some();
+        has_an_end && self.forecaster.has_long_cases() && now >= self.arrange_from
+    }
+
+    pub(super) fn could_fit_a_job(&self, forecast: &Forecast) -> bool {
+        self.deadline.is_none_or(|deadline| could_fit(forecast, deadline - self.began))
+    }
+
+    pub(super) fn trade_at(&self) -> Option<Timestamp> {
+        self.trade_at
+    }
+
+    pub(super) fn take_trade(&mut self, now: Timestamp) -> bool {
+        let is_due = self.trade_at.is_some_and(|at| now >= at);
+        if is_due {
+            self.trade_at = self.part_of_job(TRADES).map(|interval| now + interval);
         }
-        rule.free_starts = rule.free_starts.saturating_sub(1);
+        is_due
+    }
+
+    pub(super) fn review_interval(&self) -> Option<Duration> {
+        self.part_of_job(REVIEWS).filter(|_| self.is_auto())
+    }
+
+    /// Notes the case as started, unless it is refused.
+    pub(super) fn admit<'a>(
+        &mut self,
+        clue: impl FnOnce() -> Clue<'a>,
+        cpus: u32,
+        now: Timestamp,
+    ) -> Result<(), Stop> {
+        if self.rule == Rule::Off {
+            return Ok(());
+        }
+        self.forecaster.revise(now);
+        let clue = clue();
+        let prospect = self.prospect(clue, now);
+        if !prospect.is_worthwhile && !self.is_fresh() {
+            return Err(self.refusal(&prospect, now));
+        }
+        self.started += 1;
+        self.forecaster.started(clue, cpus, now);
         Ok(())
     }
 
-    fn revise(&mut self) {
-        let all = self.others.clone().merged(&self.own);
-        // Walking the histogram for every case would show in the rate of short ones.
-        self.revise_at = self.own.count() + 1 + all.count() / 64;
-        if let Some(rule) = &self.rule
-            && all.count() >= FEWEST_SAMPLES
-        {
-            self.needed = all.quantile(rule.quantile);
-        }
+    pub(super) fn refusal(&self, prospect: &Prospect, now: Timestamp) -> Stop {
+        let left = self.deadline.unwrap_or(now) - now;
+        Stop::Cutoff { left, needed: prospect.needed.max(left) }
     }
+
+    pub(super) fn prospect(&self, clue: Clue, now: Timestamp) -> Prospect {
+        let Some(deadline) = self.deadline else { return Prospect::SURE };
+        let left = deadline - now;
+        let plain = |needed| {
+            let is_worthwhile = needed <= left;
+            Prospect { chance: f64::from(is_worthwhile), is_worthwhile, needed }
+        };
+        let runtimes = self.forecaster.runtimes();
+        let forecast = match (self.rule, self.forecaster.forecast(clue)) {
+            (Rule::Auto, Some(forecast)) => forecast,
+            (Rule::Auto, None) => return plain(clue.ran_for),
+            (Rule::Quantile(share), _) if runtimes.count() >= FEWEST_RUNTIMES => {
+                return plain(runtimes.quantile(share));
+            }
+            _ => return Prospect::SURE,
+        };
+        let chance = forecast.chance_within(left);
+        let is_worthwhile = match self.slots {
+            _ if chance == 1.0 => return Prospect::SURE,
+            1 => 1.0 - chance <= RISK * left.div_duration_f64(deadline - self.began),
+            _ => chance >= LEAST_CHANCE,
+        };
+        Prospect { chance, is_worthwhile, needed: forecast.quantile(LIKELY) }
+    }
+
+    /// Whether, for some length of waiting, the work that would finish outweighs the job's cost.
+    /// A case that finishes saves its whole runtime, since otherwise it starts over.
+    pub(super) fn pays_to_hold(&mut self, now: Timestamp) -> bool {
+        let Some(deadline) = self.deadline else { return true };
+        // What has had the job from its start can do no better in another.
+        let early = deadline - (deadline - self.began).mul_f64(NEARLY_ALL);
+        if self.forecaster.running().any(|case| case.since <= early) {
+            return true;
+        }
+        self.forecaster.revise(now);
+        let left = (deadline - now).as_secs_f64();
+        let waits: [f64; 24] = std::array::from_fn(|step| left * 0.75_f64.powi(23 - step as i32));
+        let (mut saved, mut all_ended) = (waits.map(|_| 0.0), waits.map(|_| 1.0));
+        for case in self.forecaster.running() {
+            let Some(forecast) = self.forecaster.forecast_running(case, now) else { return true };
+            let (age, mut outcomes) =
+                ((now - case.since).as_secs_f64(), forecast.seconds().peekable());
+            let (each, mut chance, mut work) = (1.0 / outcomes.len() as f64, 0.0, 0.0);
+            for (step, wait) in waits.iter().enumerate() {
+                while let Some(seconds) = outcomes.next_if(|seconds| *seconds <= age + wait) {
+                    (chance, work) = (chance + each, work + each * seconds);
+                }
+                saved[step] += work * f64::from(case.cpus);
+                all_ended[step] *= chance;
+            }
+        }
+        let (mut cost, mut waited, mut still_held) = (0.0, 0.0, 1.0);
+        (0..waits.len()).any(|step| {
+            cost += self.slots as f64 * (waits[step] - waited) * still_held;
+            (waited, still_held) = (waits[step], 1.0 - all_ended[step]);
+            saved[step] >= cost
+        })
+    }
+
+    fn part_of_job(&self, parts: u32) -> Option<Duration> {
+        Some(((self.deadline? - self.began) / parts).max(Duration::from_millis(100)))
+    }
+}
+
+/// Whether a job with so much time has a fair chance of finishing the case.
+pub fn could_fit(forecast: &Forecast, window: Duration) -> bool {
+    forecast.chance_within(window) >= LEAST_CHANCE
 }

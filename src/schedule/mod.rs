@@ -5,11 +5,14 @@
 //! dependencies and cases made at run time are the business of whoever offers them.
 
 mod breaker;
+mod choice;
 mod cutoff;
+mod forecast;
 mod hosts;
 mod pace;
 mod placement;
 mod ready;
+mod shelf;
 #[cfg(test)]
 mod tests;
 mod ticket;
@@ -17,8 +20,11 @@ mod ticket;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
-pub use cutoff::{Cutoff, Runtimes};
+pub use choice::{Choice, Listed};
+pub use cutoff::{Cutoff, NEARLY_ALL, Rule, could_fit};
+pub use forecast::{Clue, Evidence, Forecaster, History};
 pub use hosts::{Host, HostId};
+pub use shelf::{Arrangement, End, Shelf};
 pub use ticket::{Needs, Rank, Ticket};
 
 use self::breaker::{Breaker, Verdict};
@@ -55,6 +61,8 @@ pub enum Event {
     NothingYet,
     /// A claim found that every case has started.
     NothingLeft,
+    /// A claim found cases, but none that is worth starting.
+    NothingFits(Stop),
     Ended {
         case: CaseId,
         outcome: Outcome,
@@ -63,13 +71,13 @@ pub enum Event {
     /// A host gave back a case that it had not started.
     Returned(CaseId),
     /// All that other jobs and earlier rounds have measured.
-    Learned(Runtimes),
+    Learned(Evidence),
     Stop(Stop),
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Action {
-    /// Answer with `Offered`, `Ready`, `NothingYet`, `NothingLeft` or `Stop`.
+    /// Answer with `Offered`, `Ready`, one of the `Nothing`s, or `Stop`.
     Claim(Want),
     Start {
         case: CaseId,
@@ -82,6 +90,10 @@ pub enum Action {
     },
     /// Give these cases, if any, to other jobs. No more of the last batch will come back.
     Release(Vec<CaseId>),
+    /// Give [`Scheduler::evidence`] to the other jobs, and answer with `Learned`.
+    Trade,
+    /// End the running cases, which are not worth waiting for.
+    Halt(Stop),
     Finish(Stop),
 }
 
@@ -92,11 +104,9 @@ pub struct Want {
     pub end: End,
 }
 
-/// The end of the list to claim from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum End {
-    Near,
-    Far,
+/// Tells the scheduler about the cases that it has been offered.
+pub trait Clues {
+    fn clue(&self, case: CaseId) -> Clue<'_>;
 }
 
 pub struct Scheduler {
@@ -112,6 +122,10 @@ pub struct Scheduler {
     running: HashMap<CaseId, (Ticket, HostId)>,
     decided: VecDeque<Action>,
     overrun_at: Option<Timestamp>,
+    /// Why a case was last left for a later job.
+    refusal: Option<Stop>,
+    /// When to ask again whether the running cases are worth the job.
+    review_at: Option<Timestamp>,
     stop: Option<Stop>,
 }
 
@@ -129,13 +143,20 @@ impl Scheduler {
             running: HashMap::new(),
             decided: VecDeque::new(),
             overrun_at: None,
+            refusal: None,
+            review_at: None,
             stop: None,
         }
     }
 
-    /// The runtimes of the cases that succeeded in this job.
-    pub fn runtimes(&self) -> &Runtimes {
-        self.cutoff.own_runtimes()
+    /// What this job has seen of runtimes.
+    pub fn evidence(&mut self, now: Timestamp) -> Evidence {
+        self.cutoff.forecaster.evidence(now)
+    }
+
+    /// Helps to answer a claim.
+    pub fn cutoff(&mut self) -> &mut Cutoff {
+        &mut self.cutoff
     }
 
     /// Where a case is running.
@@ -153,7 +174,13 @@ impl Scheduler {
                 tickets.into_iter().for_each(|ticket| self.ready.push(ticket));
                 self.pace.found_work();
             }
-            Event::NothingLeft if self.running.is_empty() => self.stop(Stop::NoCaseLeft),
+            Event::NothingLeft if self.running.is_empty() => {
+                self.stop(self.refusal.clone().unwrap_or(Stop::NoCaseLeft))
+            }
+            Event::NothingFits(refusal) => {
+                self.stop(refusal.clone());
+                self.refuse(refusal, now);
+            }
             Event::NothingLeft | Event::NothingYet => self.pace.found_nothing(now),
             Event::Ended { case, outcome, runtime } => self.ended(case, outcome, runtime),
             Event::Returned(case) => {
@@ -161,21 +188,28 @@ impl Scheduler {
                     self.hosts.vacate(host, ticket.needs);
                     self.hosts.stall(host);
                     self.breaker.forget(host, case);
+                    self.cutoff.forecaster.forget(case);
                     self.ready.push(ticket);
                 }
             }
-            Event::Learned(others) => self.cutoff.learn(others),
+            Event::Learned(others) => self.cutoff.forecaster.learn(others),
             Event::Stop(stop) => self.stop = Some(stop),
         }
     }
 
-    pub fn next(&mut self, now: Timestamp) -> Option<Action> {
+    pub fn next(&mut self, clues: &dyn Clues, now: Timestamp) -> Option<Action> {
         if let Some(action) = self.decided.pop_front() {
             return Some(action);
         }
+        if self.cutoff.take_trade(now) {
+            return Some(Action::Trade);
+        }
         if self.stop.is_none()
-            && let Some(action) = self.start(now).or_else(|| self.claim(now))
+            && let Some(action) = self.start(clues, now).or_else(|| self.claim(now))
         {
+            return Some(action);
+        }
+        if let Some(action) = self.review(now) {
             return Some(action);
         }
         match &self.stop {
@@ -188,16 +222,47 @@ impl Scheduler {
     /// When `next` may have something to say without any event.
     pub fn wake_at(&self) -> Option<Timestamp> {
         let claim_at = self.wants_work().then(|| self.pace.next_claim());
-        self.stop.is_none().then(|| claim_at.into_iter().chain(self.overrun_at).min())?
+        let of_claims = [claim_at, self.overrun_at].into_iter().filter(|_| self.stop.is_none());
+        of_claims.chain([self.review_at, self.cutoff.trade_at()]).flatten().min()
     }
 
     fn stop(&mut self, stop: Stop) {
         self.stop.get_or_insert(stop);
     }
 
-    fn start(&mut self, now: Timestamp) -> Option<Action> {
+    fn refuse(&mut self, refusal: Stop, now: Timestamp) {
+        if self.refusal.replace(refusal).is_none() {
+            self.review_at = self.cutoff.review_interval().map(|_| now);
+        }
+    }
+
+    /// Starts the best case that has room and time. Those before it that lack time are given up.
+    fn start(&mut self, clues: &dyn Clues, now: Timestamp) -> Option<Action> {
+        let (mut refused, mut start) = (Vec::new(), None);
+        while start.is_none()
+            && let Some((ticket, host)) = self.pop_best()
+        {
+            let is_retry = !self.retrying.is_empty() && self.retrying.remove(&ticket.case);
+            match self.cutoff.admit(|| clues.clue(ticket.case), ticket.needs.cpus, now) {
+                Ok(()) => start = Some(self.occupy(ticket, host)),
+                Err(refusal) => {
+                    refused.extend((!is_retry).then_some(ticket.case));
+                    // Only forecasts can favour one case over another.
+                    if !self.cutoff.is_auto() {
+                        self.stop(refusal.clone());
+                    }
+                    self.refuse(refusal, now);
+                }
+            }
+        }
+        self.decided.extend((!refused.is_empty()).then_some(Action::Release(refused)));
+        start.or_else(|| self.decided.pop_front())
+    }
+
+    fn pop_best(&mut self) -> Option<(Ticket, HostId)> {
         let choice = (self.reservation.ripe(&self.hosts))
-            .or_else(|| placement::choose(&self.ready, &self.hosts, &self.pace));
+            .or_else(|| placement::choose(&self.ready, &self.hosts, &self.pace))
+            .filter(|_| self.stop.is_none());
         if self.policy.reserves_hosts {
             self.reservation.observe(choice.map(|(needs, _)| needs), &self.ready, &mut self.hosts);
         }
@@ -207,20 +272,34 @@ impl Scheduler {
             }
             return None;
         };
-        if let Err(refusal) = self.cutoff.admit(now) {
-            self.stop(refusal);
-            return None;
-        }
-        let ticket = self.ready.pop(needs)?;
-        if !self.retrying.is_empty() {
-            self.retrying.remove(&ticket.case);
-        }
-        self.hosts.occupy(host, needs);
+        Some((self.ready.pop(needs)?, host))
+    }
+
+    fn occupy(&mut self, ticket: Ticket, host: HostId) -> Action {
+        self.hosts.occupy(host, ticket.needs);
         self.running.insert(ticket.case, (ticket, host));
         if ticket.tests_node {
             self.breaker.watch(host, ticket.case);
         }
-        Some(Action::Start { case: ticket.case, host })
+        Action::Start { case: ticket.case, host }
+    }
+
+    /// Gives the whole job up once too little runs in it. Work is left, so another job will come.
+    fn review(&mut self, now: Timestamp) -> Option<Action> {
+        self.review_at.take_if(|at| now >= *at)?;
+        let is_halting =
+            self.stop.as_ref().is_some_and(|stop| !matches!(stop, Stop::Cutoff { .. }));
+        if is_halting {
+            return None;
+        }
+        if self.running.is_empty() || self.hosts.free_slots() == 0 || self.cutoff.pays_to_hold(now)
+        {
+            self.review_at = self.cutoff.review_interval().map(|interval| now + interval);
+            return None;
+        }
+        let stop = Stop::Released { running: self.running.len() as u32 };
+        self.stop = Some(stop.clone());
+        Some(Action::Halt(stop))
     }
 
     fn wants_work(&self) -> bool {
@@ -285,14 +364,12 @@ impl Scheduler {
                 self.retrying.insert(case);
             }
             // Another job can take over, unless the case may simply be too long for one.
-            Outcome::Interrupted if self.stop != Some(Stop::TimeLimit) => {
+            Outcome::Interrupted if !self.stop.as_ref().is_some_and(Stop::is_for_lack_of_time) => {
                 self.ready.push(ticket);
             }
             _ => self.decided.push_back(Action::Settle { case, outcome }),
         }
-        if outcome == Outcome::Succeeded {
-            self.cutoff.record(runtime);
-        }
+        self.cutoff.forecaster.ended(case, outcome, runtime);
         match self.breaker.judge(host, case, outcome, runtime) {
             Some(Verdict::Suspect) => {
                 let release = self.release_all_but(0);

@@ -29,6 +29,14 @@ fn local(slots: &[u32]) -> Vec<Host> {
     slots.iter().map(|&slots| Host::with_slots(slots)).collect()
 }
 
+struct Blank;
+
+impl Clues for Blank {
+    fn clue(&self, case: CaseId) -> Clue<'_> {
+        Clue::new(case, "")
+    }
+}
+
 struct Attempt {
     case: u64,
     host: usize,
@@ -54,7 +62,7 @@ fn run(
     let mut job = Job { attempts: vec![], claims: 0, released: vec![], stop: Stop::Signal };
     let (mut now, mut endings) = (at(0.0), Vec::new());
     loop {
-        match scheduler.next(now) {
+        match scheduler.next(&Blank, now) {
             Some(Action::Claim(_)) if list.is_empty() => scheduler.handle(Event::NothingLeft, now),
             Some(Action::Claim(want)) => {
                 let count = list.len().min(want.at_most as usize);
@@ -72,7 +80,7 @@ fn run(
                 job.released.extend((!cases.is_empty()).then_some((now, cases.len())));
                 cases.iter().rev().for_each(|case| list.push_front(all[case]));
             }
-            Some(Action::Settle { .. }) => {}
+            Some(Action::Settle { .. } | Action::Trade | Action::Halt(_)) => {}
             Some(Action::Finish(stop)) => return Job { stop, ..job },
             None => {
                 endings.sort_by_key(|(end, _)| std::cmp::Reverse(*end));
@@ -87,11 +95,15 @@ fn run(
 }
 
 fn plain(slots: &[u32]) -> Scheduler {
-    Scheduler::new(local(slots), Cutoff::default(), Policy::FAIR)
+    Scheduler::new(local(slots), Cutoff::off(), Policy::FAIR)
 }
 
 fn with_cutoff(deadline: f64) -> Scheduler {
-    Scheduler::new(local(&[1]), Cutoff::at_quantile(0.875, at(deadline), 1), Policy::FAIR)
+    Scheduler::new(
+        local(&[1]),
+        Cutoff::new(Rule::Quantile(0.875), at(0.0), Some(at(deadline)), 1, 0),
+        Policy::FAIR,
+    )
 }
 
 #[test]
@@ -124,11 +136,41 @@ fn the_cutoff_waits_for_eight_runtimes() {
 
 #[test]
 fn a_fresh_job_tries_a_case_however_long_others_took() {
-    let (mut scheduler, mut others) = (with_cutoff(60.0), Runtimes::default());
-    (0..8).for_each(|_| others.record(seconds(1000.0)));
-    scheduler.handle(Event::Learned(Runtimes::from_bytes(&others.to_bytes()).unwrap()), at(0.0));
+    let (mut scheduler, mut others) = (with_cutoff(60.0), Evidence::default());
+    (0..8).for_each(|_| others.finished.record(seconds(1000.0)));
+    scheduler.handle(Event::Learned(others), at(0.0));
     let job = run(scheduler, (1..=50).map(ticket), |_, _| (Outcome::Succeeded, 1.0));
     assert_eq!(job.attempts.len(), 1);
+}
+
+#[test]
+fn of_cases_that_are_the_jobs_own_those_that_fit_pass_one_that_does_not() {
+    struct Sleeps;
+    impl Clues for Sleeps {
+        fn clue(&self, case: CaseId) -> Clue<'_> {
+            Clue::new(case, ["sleep 5", "sleep 50"][case.0 as usize % 2])
+        }
+    }
+    let mut history = History::default();
+    (10..40).for_each(|id| history.record(CaseId(id), seconds([5.0, 50.0][id as usize % 2])));
+    let evidence = history.evidence(|case| Some(Sleeps.clue(case).line), std::iter::empty());
+    let cutoff = Cutoff::new(Rule::Auto, at(0.0), Some(at(60.0)), 1, 0);
+    let mut scheduler = Scheduler::new(local(&[1]), cutoff, Policy::FAIR);
+    scheduler.handle(Event::Learned(evidence), at(0.0));
+    scheduler.handle(Event::Ready([1, 3, 4].map(ticket).into()), at(0.0));
+
+    let mut after = |event, time| {
+        scheduler.handle(event, at(time));
+        let actions = std::iter::from_fn(|| scheduler.next(&Sleeps, at(time)));
+        actions
+            .filter(|action| matches!(action, Action::Start { .. } | Action::Release(_)))
+            .collect::<Vec<_>>()
+    };
+    let start = |id| Action::Start { case: CaseId(id), host: HostId(0) };
+    assert_eq!(after(Event::NothingYet, 0.0), [start(1)]);
+    let ended =
+        Event::Ended { case: CaseId(1), outcome: Outcome::Succeeded, runtime: seconds(50.0) };
+    assert_eq!(after(ended, 50.0), [start(4), Action::Release(vec![CaseId(3)])]);
 }
 
 #[test]
@@ -164,12 +206,12 @@ fn a_broken_host_is_left_out_and_the_others_go_on() {
 fn a_remote_host_has_short_cases_queued_until_it_returns_one() {
     let mut scheduler = Scheduler::new(
         vec![Host { remote: true, ..Host::with_slots(1) }],
-        Cutoff::default(),
+        Cutoff::off(),
         Policy::FAIR,
     );
     let mut starts_after = |event| {
         scheduler.handle(event, at(0.0));
-        let actions = std::iter::from_fn(|| scheduler.next(at(0.0)));
+        let actions = std::iter::from_fn(|| scheduler.next(&Blank, at(0.0)));
         actions.filter(|action| matches!(action, Action::Start { .. })).count()
     };
     let (outcome, runtime) = (Outcome::Succeeded, seconds(1.0));

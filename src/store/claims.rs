@@ -1,17 +1,21 @@
 //! Shares a round's list between jobs by renaming tokens, with no lock.
 //!
 //! A token is an empty file named `<lane>.<start>-<end>.<who>`, which stands for those places in
-//! the list. Of all who rename it to a shorter range, one wins and owns the difference.
+//! the list. Of all who rename it to a shorter range, one wins and owns the difference. A name
+//! that ends in `@<file>` has its places in the order that the file gives.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use super::files::{cannot_write, if_exists, names_in};
-use crate::schedule::{End, Want};
+use super::files::{self, cannot_write, if_exists, names_in};
+use super::frames;
+use crate::case::Stop;
+use crate::schedule::{Arrangement, Choice, End, Shelf, Want};
 
 /// Enough tokens that few workers contend for each, and few enough to list quickly.
 const JOBS_PER_LANE: u64 = 16;
@@ -27,7 +31,7 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
         self.sections.iter().flat_map(|section| {
             let width = length(section).div_ceil(self.jobs.div_ceil(JOBS_PER_LANE)).max(1);
             let starts = section.clone().step_by(width as usize);
@@ -42,7 +46,8 @@ impl Lanes {
     pub fn create_tokens(&self, dir: &Path) -> Result<()> {
         fs::create_dir(dir).with_context(|| cannot_write(dir))?;
         self.ranges().enumerate().try_for_each(|(lane, places)| {
-            touch(&dir.join(Token { lane: lane.to_string(), places, who: "new".into() }.name()))
+            let token = Token { lane: lane.to_string(), places, who: "new".into(), order: None };
+            touch(&dir.join(token.name()))
         })
     }
 }
@@ -52,29 +57,44 @@ struct Token {
     lane: String,
     places: Range<u64>,
     who: String,
+    /// The file with its arrangement.
+    order: Option<String>,
 }
 
 impl Token {
     fn parse(name: &str) -> Option<Self> {
+        let (name, order) =
+            name.split_once('@').map_or((name, None), |(n, order)| (n, Some(order.into())));
         let (lane, rest) = name.split_once('.')?;
         let (places, who) = rest.split_once('.')?;
         let (start, end) = places.split_once('-')?;
         let places = start.parse().ok()?..end.parse().ok()?;
-        Some(Self { lane: lane.into(), places, who: who.into() })
+        Some(Self { lane: lane.into(), places, who: who.into(), order })
     }
 
     fn name(&self) -> String {
-        format!("{}.{}-{}.{}", self.lane, self.places.start, self.places.end, self.who)
+        let order = self.order.as_ref().map(|file| format!("@{file}")).unwrap_or_default();
+        format!("{}.{}-{}.{}{order}", self.lane, self.places.start, self.places.end, self.who)
     }
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Claim {
-    Won(Range<u64>),
+    Won(Vec<u64>),
+    /// The job has passed on all that is on offer, for this reason.
+    NothingFits(Stop),
     /// Nothing is on offer, but a token was not seen or another worker may hand cases back.
     Unsure,
     /// Every case of the round has started.
     AllStarted,
+}
+
+/// Decides what to do with a token's cases.
+pub trait Chooser {
+    fn choose(&mut self, shelf: &Shelf, want: Want) -> Result<Choice>;
+
+    /// The shelf changed before its new arrangement could be put in place.
+    fn lost_arranging(&mut self);
 }
 
 /// One worker's access to the tokens.
@@ -84,43 +104,88 @@ pub struct Claims {
     me: String,
     /// The token as this worker left it. Trying that name first saves a listing.
     last: Option<Token>,
+    /// The last one used, and its file.
+    arrangement: Option<(String, Rc<Arrangement>)>,
     seen_spent: HashSet<usize>,
-    handed_back: u64,
+    /// The lanes in which nothing fits. The time left only shrinks, so they get no second look.
+    passed: HashSet<String>,
+    refusal: Option<Stop>,
+    names_made: u64,
     holding: bool,
 }
 
 impl Claims {
     pub fn new(dir: PathBuf, lanes: Lanes, me: String) -> Self {
-        let seen_spent = HashSet::new();
-        Self { dir, lanes, me, last: None, seen_spent, handed_back: 0, holding: false }
+        Self {
+            dir,
+            lanes,
+            me,
+            last: None,
+            arrangement: None,
+            seen_spent: HashSet::new(),
+            passed: HashSet::new(),
+            refusal: None,
+            names_made: 0,
+            holding: false,
+        }
     }
 
-    pub fn claim(&mut self, want: Want) -> Result<Claim> {
+    pub fn claim(&mut self, want: Want, chooser: &mut dyn Chooser) -> Result<Claim> {
         // Losing this often means that listings are stale, which only time cures.
-        const MOST_RACES: usize = 16;
-        for _ in 0..MOST_RACES {
-            let remembered = self.last.take().filter(|_| want.end == End::Near);
-            let token = match remembered {
+        let mut races_left = 16;
+        while races_left > 0 {
+            let token = match self.last.take().filter(|_| want.end == End::Near) {
                 Some(token) => token,
                 None => match self.choose(want.end)? {
-                    Some(token) => token,
-                    None => break,
+                    Ok(token) => token,
+                    Err(0) => break,
+                    Err(_) => {
+                        self.release()?;
+                        return Ok(self.refusal.clone().map_or(Claim::Unsure, Claim::NothingFits));
+                    }
                 },
             };
-            if let Some(places) = self.take_from(token, want)? {
-                return Ok(Claim::Won(places));
+            let Some(shelf) = self.shelf_of(&token)? else {
+                races_left -= 1;
+                continue;
+            };
+            // Batches shrink towards the end, so that the jobs finish together.
+            let fair_share = shelf.len() / (2 * self.lanes.jobs.min(JOBS_PER_LANE));
+            let at_most = fair_share.clamp(want.at_least, want.at_most);
+            match chooser.choose(&shelf, Want { at_most, ..want })? {
+                Choice::Take(end, count) => {
+                    self.hold()?;
+                    if self.replace(&token, &shelf.without(end, count), token.order.clone())? {
+                        return Ok(Claim::Won(shelf.places(end, count)));
+                    }
+                    races_left -= 1;
+                }
+                Choice::Arrange(arranged) => {
+                    let order = self.store_arrangement(&arranged)?;
+                    if !self.replace(&token, &arranged, order.clone())? {
+                        self.discard(order);
+                        chooser.lost_arranging();
+                    }
+                }
+                Choice::Pass(refusal) => {
+                    self.passed.insert(token.lane);
+                    self.refusal = Some(refusal);
+                }
             }
         }
         self.release()?;
         Ok(if self.all_started()? { Claim::AllStarted } else { Claim::Unsure })
     }
 
-    pub fn hand_back(&mut self, places: Range<u64>) -> Result<()> {
-        self.handed_back += 1;
+    pub fn hand_back(&mut self, places: Vec<u64>) -> Result<()> {
         self.last = None;
-        // A dot ends the lane's name.
-        let lane = format!("{}+{}", self.me.replace('.', "_"), self.handed_back);
-        touch(&self.dir.join(Token { lane, places, who: self.me.clone() }.name()))
+        let shelf = Shelf::holding(places);
+        let (lane, order) = (self.new_name(), self.store_arrangement(&shelf)?);
+        touch(
+            &self
+                .dir
+                .join(Token { lane, places: shelf.positions, who: self.me.clone(), order }.name()),
+        )
     }
 
     /// Says that this worker holds no unstarted case.
@@ -150,39 +215,79 @@ impl Claims {
         Ok((open, holders.len()))
     }
 
-    fn choose(&mut self, end: End) -> Result<Option<Token>> {
+    /// A token of the first section that has any, or else the number that were passed on.
+    fn choose(&mut self, end: End) -> Result<Result<Token, usize>> {
         let (mut open, _) = self.survey()?;
+        let on_offer = open.len();
+        open.retain(|token| !self.passed.contains(&token.lane));
         let first = open.iter().map(|token| self.lanes.section_of(token)).min();
         open.retain(|token| Some(self.lanes.section_of(token)) == first);
-        Ok(match end {
+        let token = match end {
             End::Near => fastrand::choice(open),
             End::Far => open.into_iter().max_by_key(|token| token.places.end),
-        })
+        };
+        Ok(token.ok_or(on_offer))
     }
 
-    fn take_from(&mut self, token: Token, want: Want) -> Result<Option<Range<u64>>> {
-        // Batches shrink towards the end, so that the jobs finish together.
-        let fair_share = length(&token.places) / (2 * self.lanes.jobs.min(JOBS_PER_LANE));
-        let count = fair_share.clamp(want.at_least, want.at_most).min(length(&token.places));
-        let Range { start, end } = token.places;
-        let (won, places) = match want.end {
-            End::Near => (start..start + count, start + count..end),
-            End::Far => (end - count..end, start..end - count),
-        };
-        if !self.holding {
-            touch(&self.marker())?;
-            self.holding = true;
+    /// `None` if its arrangement is gone, and so the token too.
+    fn shelf_of(&mut self, token: &Token) -> Result<Option<Shelf>> {
+        let positions = token.places.clone();
+        let Some(order) = &token.order else { return Ok(Some(Shelf::of(positions))) };
+        if self.arrangement.as_ref().is_none_or(|(known, _)| known != order) {
+            // NFS has several ways to say that another node has just deleted a file.
+            let stored = frames::read_one(&self.dir.join(order)).ok().flatten();
+            self.arrangement = stored.map(|arrangement| (order.clone(), Rc::new(arrangement)));
         }
-        let rest = Token { lane: token.lane.clone(), places, who: self.me.clone() };
-        let renamed = self.dir.join(rest.name());
-        let result = fs::rename(self.dir.join(token.name()), &renamed);
+        Ok(self.arrangement.clone().map(|(_, known)| Shelf { positions, arrangement: Some(known) }))
+    }
+
+    fn store_arrangement(&mut self, shelf: &Shelf) -> Result<Option<String>> {
+        let Some(arrangement) = &shelf.arrangement else { return Ok(None) };
+        let name = format!("order-{}", self.new_name());
+        files::replace(&self.dir.join(&name), &frames::encode(&**arrangement)?)?;
+        self.arrangement = Some((name.clone(), arrangement.clone()));
+        Ok(Some(name))
+    }
+
+    /// Renames the token to stand for `shelf`, and says whether this worker won the race for it.
+    fn replace(&mut self, old: &Token, shelf: &Shelf, order: Option<String>) -> Result<bool> {
+        let order = order.filter(|_| !shelf.is_empty());
+        let new = Token {
+            lane: old.lane.clone(),
+            places: shelf.positions.clone(),
+            who: self.me.clone(),
+            order,
+        };
+        let renamed = self.dir.join(new.name());
+        let result = fs::rename(self.dir.join(old.name()), &renamed);
         // NFS can report failure for a rename that happened, so look for the new name.
         if result.is_err() && !renamed.exists() {
             if_exists(result).with_context(|| cannot_write(&renamed))?;
-            return Ok(None);
+            return Ok(false);
         }
-        self.last = Some(rest).filter(|rest| !rest.places.is_empty());
-        Ok(Some(won))
+        self.discard(old.order.clone().filter(|_| old.order != new.order));
+        // Only the round's own tokens have to be seen spent.
+        self.discard((shelf.is_empty() && new.lane.parse::<usize>().is_err()).then(|| new.name()));
+        self.last = Some(new).filter(|_| !shelf.is_empty());
+        Ok(true)
+    }
+
+    /// A file that stays does no harm.
+    fn discard(&self, name: Option<String>) {
+        name.into_iter().for_each(|name| drop(fs::remove_file(self.dir.join(name))));
+    }
+
+    fn hold(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.holding, true) {
+            touch(&self.marker())?;
+        }
+        Ok(())
+    }
+
+    /// It has no dot, which would end the name of a lane.
+    fn new_name(&mut self) -> String {
+        self.names_made += 1;
+        format!("{}+{}", self.me.replace('.', "_"), self.names_made)
     }
 
     fn marker(&self) -> PathBuf {

@@ -3,10 +3,14 @@
 //! A frame is a zero byte, the record and its CRC-32 in COBS encoding, and another zero byte.
 //! COBS leaves no zero inside, so the next zero always ends a damaged stretch.
 
+use std::fs;
 use std::io::{self, BufRead, Read};
+use std::path::Path;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use super::files::if_exists;
 
 /// Far above any record. It bounds what garbage can make a reader hold.
 const MAX_FRAME: u64 = 1 << 20;
@@ -22,6 +26,12 @@ fn decode<T: DeserializeOwned>(frame: &mut [u8]) -> Option<T> {
     let (bytes, checksum) = frame[..length].split_last_chunk()?;
     let intact = crc32fast::hash(bytes) == u32::from_le_bytes(*checksum);
     intact.then(|| postcard::from_bytes(bytes).ok())?
+}
+
+/// The record of a file that has only one. `None` if it is missing or damaged.
+pub fn read_one<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
+    let mut bytes = if_exists(fs::read(path))?.unwrap_or_default();
+    Ok(if let [0, frame @ .., 0] = &mut bytes[..] { decode(frame) } else { None })
 }
 
 /// What a scan found besides records.

@@ -1,28 +1,30 @@
 //! A round's cases in running order, stored so that a worker reads only those it claimed.
 //!
-//! `list` has a line per case, its id and command. `list.index` has the offset of each line and of
-//! the end, as little-endian 64-bit numbers.
+//! `list` has a line per case: its id, the milliseconds of its longest interrupted attempt, and its
+//! command. `list.index` has the offset of each line and of the end, as little-endian 64-bit numbers.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::files::cannot_write;
 use crate::case::CaseId;
+use crate::schedule::{Clue, Listed};
 
 const OFFSET_SIZE: u64 = 8;
 
-pub fn write<'a>(path: &Path, cases: impl Iterator<Item = (CaseId, &'a str)>) -> Result<()> {
+pub fn write<'a>(path: &Path, cases: impl Iterator<Item = Clue<'a>>) -> Result<()> {
     let write = || -> io::Result<()> {
         let mut lines = BufWriter::new(File::create(path)?);
         let mut index = BufWriter::new(File::create(path.with_extension("index"))?);
         let mut offset = 0u64;
-        for (id, command) in cases {
-            let line = format!("{id} {command}\n");
+        for Clue { case, line, ran_for } in cases {
+            let line = format!("{case} {} {line}\n", ran_for.as_millis());
             index.write_all(&offset.to_le_bytes())?;
             lines.write_all(line.as_bytes())?;
             offset += line.len() as u64;
@@ -50,7 +52,16 @@ impl List {
         open().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    pub fn read(&self, places: Range<u64>) -> Result<Vec<(CaseId, String)>> {
+    /// In the order of `places`, with one read for each run of neighbours.
+    pub fn read(&self, places: &[u64]) -> Result<Vec<Listed>> {
+        let mut cases = Vec::with_capacity(places.len());
+        for run in places.chunk_by(|a, b| a + 1 == *b) {
+            cases.extend(self.read_run(run[0]..run[0] + run.len() as u64)?);
+        }
+        Ok(cases)
+    }
+
+    fn read_run(&self, places: Range<u64>) -> Result<Vec<Listed>> {
         let read = || -> Result<_> {
             let (from, to) = (self.offset(places.start)?, self.offset(places.end)?);
             let mut bytes = vec![0; to.min(self.size).saturating_sub(from) as usize];
@@ -71,7 +82,9 @@ impl List {
     }
 }
 
-fn parse_line(line: &str) -> Option<(CaseId, String)> {
-    let (id, command) = line.split_once(' ')?;
-    Some((CaseId(id.parse().ok()?), command.to_owned()))
+fn parse_line(line: &str) -> Option<Listed> {
+    let mut fields = line.splitn(3, ' ');
+    let mut number = || fields.next()?.parse().ok();
+    let (case, ran_for) = (CaseId(number()?), Duration::from_millis(number()?));
+    Some(Listed { case, ran_for, line: fields.next()?.into() })
 }

@@ -1,13 +1,13 @@
 //! The files through which jobs share work and record results. Each has one writer.
 
 pub mod claims;
+pub mod evidence;
 pub mod files;
 pub mod forward;
 mod frames;
 pub mod journal;
 pub mod list;
 pub mod output;
-pub mod runtimes;
 
 /// The version of everything under `.farm/`.
 pub const FORMAT: u32 = 1;

@@ -193,7 +193,9 @@ impl Worker {
         let (readers, writers) =
             process::pipes(Stream::BOTH.len() + assignment.pipe_forwards.len())?;
         let output_from = self.setup.recorder.output_position();
-        let start = Started { case: assignment.case, at: Timestamp::now(), slot, output_from };
+        let cpus = assignment.width.unwrap_or(self.setup.cpus_per_slot);
+        let start =
+            Started { case: assignment.case, at: Timestamp::now(), slot, cpus, output_from };
         self.setup.recorder.introduce(assignment, slot)?;
         // On record first, in case the first thing it does is take the worker down.
         self.setup.recorder.note(&Record::Started(start))?;

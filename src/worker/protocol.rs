@@ -11,6 +11,8 @@ use crate::time::Timestamp;
 
 pub struct Setup {
     pub slots: Vec<Slot>,
+    /// What a case counts as taking, unless its assignment says.
+    pub cpus_per_slot: u32,
     /// A case that runs for longer is ended, and has failed.
     pub case_timeout: Option<Duration>,
     /// When to end whatever is running.
@@ -47,6 +49,8 @@ pub struct Assignment {
     pub file_forwards: Vec<PathBuf>,
     /// The CPUs to pin it to, in place of its slot's.
     pub cpus: Vec<usize>,
+    /// The number of CPUs that it counts as taking.
+    pub width: Option<u32>,
     /// In megabytes.
     pub memory_limit: Option<u32>,
     /// Whatever the worker's [`Recorder`] needs to know.
@@ -70,6 +74,7 @@ impl Assignment {
             pipe_forwards: Vec::new(),
             file_forwards: Vec::new(),
             cpus: Vec::new(),
+            width: None,
             memory_limit: None,
             label: Vec::new(),
         }

@@ -30,7 +30,8 @@ fn outlasts_a_job(farm: TestFarm, submit: &str) {
 
 #[test]
 fn auto_completes_a_meta_farm() {
-    outlasts_a_job(TestFarm::on_slurm(just_over_a_minute(1, "true")), "submit 1 -auto --time=1");
+    let farm = TestFarm::on_slurm(just_over_a_minute(1, "true")).with_config("cutoff = 0.875");
+    outlasts_a_job(farm, "submit 1 -auto --time=1");
 }
 
 #[test]
@@ -43,7 +44,9 @@ fn auto_completes_a_whole_node_farm_with_its_own_quantile() {
 #[cfg(feature = "mpi")]
 #[test]
 fn auto_completes_a_two_node_farm() {
-    outlasts_a_job(Mode::Mpirun.farm(just_over_a_minute(8, "true")), "submit 2 -auto --time=1");
+    let config = format!("{}\ncutoff = 0.875", Mode::Mpirun.config());
+    let farm = Mode::Mpirun.farm(just_over_a_minute(8, "true")).with_config(&config);
+    outlasts_a_job(farm, "submit 2 -auto --time=1");
 }
 
 #[test]
@@ -77,6 +80,28 @@ fn auto_gives_up_on_a_case_that_is_longer_than_the_limit() {
     let log = farm.read("farm.log");
     assert!(log.lines().any(|line| line.contains("4711") && line.contains("limit")), "{log}");
     assert!(!farm.has("final-runs"));
+}
+
+#[test]
+fn by_default_a_sweep_completes_and_a_case_beyond_the_limit_gets_the_limit_it_needs() {
+    let sweep = (0..24).map(|at| format!("witness sleep {}", 2 << (at % 3)));
+    let farm = TestFarm::on_slurm(
+        ["witness sleep 3600".into()].into_iter().chain(sweep).chain(["witness sleep 7200".into()]),
+    )
+    .with_config(Mode::WholeNode.config());
+
+    farm.finish("submit 1 -auto --time=1");
+
+    assert_eq!(farm.counts(), Counts::succeeded(24).pending(2));
+    let status = farm.exec("status").says("too long for the time limit of 0:01:00");
+    status.says("26: ").says("is needed, so use --time=");
+    let hours = &farm.exec("status --json").json()["core_hours"];
+    let seconds = |part: &str| hours[part].as_f64().unwrap() * 3600.0;
+    assert!(
+        seconds("useful") >= 112.0 && seconds("killed") > 40.0 && seconds("idle") > 0.0,
+        "{hours}"
+    );
+    assert_eq!((seconds("failed"), seconds("running")), (0.0, 0.0));
 }
 
 #[test]

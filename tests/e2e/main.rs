@@ -8,6 +8,7 @@ mod cancel;
 mod cases;
 mod clean;
 mod crashes;
+mod cutoff;
 mod example;
 mod example_workflow;
 mod follow_up;

@@ -161,7 +161,7 @@ fn auto_carries_a_dag_past_the_time_limit_on_two_nodes() {
     let task = r#"-f OUT=all.txt witness bash -c 'sleep $((ID <= 24 ? 12 : 6)); echo $ID >&$OUT'"#;
     let edges: String = (9..=64).map(|n| format!("EDGE t{} t{n}\n", n - 8)).collect();
     let farm = (TestFarm::of_dag(&(tasks(64, task) + &edges)).on_own_cluster())
-        .with_config("whole_node = true")
+        .with_config("whole_node = true\ncutoff = 0.875")
         .with_final("wc -l <all.txt");
 
     farm.finish("submit 2 -auto --time=1");

@@ -11,6 +11,7 @@ use super::rows::{Row, rows};
 use crate::case::CaseId;
 use crate::farm::failures::{self, Group};
 use crate::farm::ledger::Counts;
+use crate::farm::usage::Usage;
 use crate::lifecycle::standing::Standing;
 
 #[derive(Serialize)]
@@ -22,6 +23,9 @@ struct Status<'a> {
     complete: bool,
     cases_per_second: Option<f64>,
     seconds_left: Option<u64>,
+    core_hours: Usage,
+    /// A sentence for each kind of case that cannot finish.
+    stuck: Vec<String>,
     next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failures: Option<Vec<Failures>>,
@@ -76,6 +80,8 @@ pub fn print(standing: &Standing, args: &Args) -> Result<()> {
         complete: standing.is_complete(),
         cases_per_second: standing.rate(),
         seconds_left: standing.time_left().map(|left| left.as_secs()),
+        core_hours: Usage::of(&standing.ledger.workers),
+        stuck: standing.stuck_cases(),
         next: standing.next_command(),
         failures: groups.map(|groups| groups.into_iter().map(Failures::from).collect()),
         rows: rows.map(|rows| Rows(RefCell::new(Box::new(rows)))),

@@ -11,6 +11,7 @@ use crate::farm::Farm;
 use crate::farm::failures::{self, Group};
 use crate::farm::ledger::Counts;
 use crate::farm::round::{Mark, Role};
+use crate::farm::usage::Usage;
 use crate::lifecycle::standing::Standing;
 use crate::time::Rounded;
 use crate::words::count;
@@ -100,8 +101,9 @@ fn print_summary(standing: &Standing) -> Result<()> {
     let percent = 100 * succeeded / total.max(1);
     let [total, succeeded, failed, running, pending] =
         [total, succeeded, failed, running, pending].map(HumanCount);
+    let label = if standing.ledger.table.noun() == "task" { "Tasks" } else { "Cases" };
     say!(
-        "Cases   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending{blocked}"
+        "{label}   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending{blocked}"
     );
     let Some(round) = standing.round() else {
         match standing.activity.is_over() {
@@ -114,6 +116,9 @@ fn print_summary(standing: &Standing) -> Result<()> {
     if let Some(rate) = standing.rate() {
         let left = standing.time_left().map(|left| format!(", about {} left", Rounded(left)));
         say!("Rate    {}{}", describe_rate(rate), left.unwrap_or_default());
+    }
+    if let Some(usage) = describe_usage(&Usage::of(&standing.ledger.workers)) {
+        say!("Cores   {usage}");
     }
     let final_is_live = standing.activity.live_jobs().any(|job| job.role == Role::Final);
     match round.files.marked(Mark::FinalExit).as_deref() {
@@ -131,7 +136,7 @@ fn print_summary(standing: &Standing) -> Result<()> {
             say!("Why     {reason}");
         }
     }
-    for setback in standing.setbacks() {
+    for setback in standing.stuck_cases() {
         say!("Stuck   {setback}");
     }
     if let Some(verdict) = round.files.marked(Mark::Verdict) {
@@ -170,6 +175,16 @@ fn describe_activity(standing: &Standing) -> String {
     if parts.is_empty() { "ended".into() } else { parts.join(", ") }
 }
 
+fn describe_usage(usage: &Usage) -> Option<String> {
+    let held = Some(usage.held()).filter(|held| *held > 0.0)?;
+    // Three digits of the whole.
+    let digits = (2.0 - held.log10().floor()).clamp(0.0, 6.0) as usize;
+    let parts =
+        usage.parts().into_iter().filter(|(name, hours)| *name != "running" || *hours > 0.0);
+    let parts = Vec::from_iter(parts.map(|(name, hours)| format!("{hours:.digits$} {name}")));
+    Some(format!("core-hours: {}", parts.join(", ")))
+}
+
 fn describe_rate(per_second: f64) -> String {
     match per_second {
         100.0.. => format!("{} cases/s", HumanCount(per_second as u64)),
@@ -202,7 +217,7 @@ fn print_group(standing: &Standing, Group { failure, cases, stderr }: &Group) ->
 }
 
 fn print_next(standing: &Standing) -> Result<()> {
-    let needs_mending = standing.counts.failed > 0 || !standing.setbacks().is_empty();
+    let needs_mending = standing.counts.failed > 0 || !standing.stuck_cases().is_empty();
     match standing.next_command() {
         Some(command) if needs_mending && standing.activity.is_over() => {
             say!("\nNext, once the cause is mended: {command}");

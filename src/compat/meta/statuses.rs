@@ -51,7 +51,7 @@ pub fn read(path: &Path) -> Result<Vec<Status>> {
 pub fn as_record(&(case, status): &Status) -> Record {
     let at = Timestamp::default();
     Record::Ended(Ended {
-        start: Started { case, at, slot: 0, output_from: 0 },
+        start: Started { case, at, slot: 0, cpus: 0, output_from: 0 },
         at,
         outcome: outcome_of(status),
         cpu_micros: 0,

@@ -54,11 +54,11 @@ pub fn run(
     let stop = objection.map(Stop::Error).or(too_late).unwrap_or_else(|| {
         let hosts = nodes.iter().map(|node| node.host).collect();
         let leader = Leader {
-            scheduler: &mut Scheduler::new(hosts, Cutoff::default(), Policy::STRICT),
+            scheduler: &mut Scheduler::new(hosts, Cutoff::off(), Policy::STRICT),
             source: &mut tasks,
             worker: &mut worker,
             crew: &mut Slots::new(&mut crew, &nodes),
-            shared_runtimes: None,
+            shared_evidence: None,
             on_settle: &mut |_| {},
         };
         leader.run()

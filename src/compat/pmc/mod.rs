@@ -64,6 +64,7 @@ impl Run {
 fn setup(slots: usize, recorder: Box<dyn Recorder>, environment: Environment) -> Result<Setup> {
     Ok(Setup {
         slots: vec![Slot::default(); slots],
+        cpus_per_slot: 1,
         case_timeout: None,
         deadline: None,
         recorder,

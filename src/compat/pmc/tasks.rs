@@ -16,7 +16,7 @@ use crate::dag::Dag;
 use crate::executor::Source;
 use crate::executor::workflow::{Forwarding, Part, Rules, Workflow};
 use crate::problem::Problem;
-use crate::schedule::{Event, HostId, Want};
+use crate::schedule::{Clue, Clues, Cutoff, Event, HostId, Want};
 use crate::store::forward::Forwarder;
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Command};
@@ -110,9 +110,15 @@ impl<'a> Tasks<'a> {
     }
 }
 
+impl Clues for Tasks<'_> {
+    fn clue(&self, case: CaseId) -> Clue<'_> {
+        self.workflow.clue(case)
+    }
+}
+
 impl Source for Tasks<'_> {
-    fn claim(&mut self, want: Want) -> Result<Event> {
-        self.workflow.claim(want)
+    fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event> {
+        self.workflow.claim(want, cutoff)
     }
 
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {

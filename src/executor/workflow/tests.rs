@@ -31,13 +31,13 @@ fn run(
     let rules = Rules { tries: 1, max_failures: None, longest_path_first: policy.reserves_hosts };
     let mut workflow = Workflow::new(dag, parts, rules, hosts, forwarding);
     assert_eq!(workflow.misfit(), None);
-    let mut scheduler = Scheduler::new(hosts.into(), Cutoff::default(), policy);
+    let mut scheduler = Scheduler::new(hosts.into(), Cutoff::off(), policy);
 
     let (mut attempts, mut running, mut now) = (Vec::new(), BTreeSet::new(), 0);
     loop {
         let time = Timestamp::default() + Duration::from_secs(now);
-        let event = match scheduler.next(time) {
-            Some(Action::Claim(want)) => Some(workflow.claim(want).unwrap()),
+        let event = match scheduler.next(&workflow, time) {
+            Some(Action::Claim(want)) => Some(workflow.claim(want, scheduler.cutoff()).unwrap()),
             Some(Action::Settle { case, outcome }) => workflow.settle(case, outcome).unwrap(),
             Some(Action::Start { case, host }) => {
                 let (task, host) = (case.0 as usize, host.0);

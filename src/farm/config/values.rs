@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use toml::Value;
 
-use super::{Cutoff, Executor};
+use super::Executor;
+use crate::schedule::Rule;
 
 /// Small enough that the product of two counts fits a `u32`.
 const MAX_COUNT: u32 = 65_535;
@@ -80,13 +81,12 @@ pub fn executor(value: &Value) -> Result<Executor, Misfit> {
     }
 }
 
-pub fn cutoff(value: &Value) -> Result<Cutoff, Misfit> {
+pub fn cutoff(value: &Value) -> Result<Rule, Misfit> {
     match value {
-        Value::String(word) if word == "off" => Ok(Cutoff::Off),
-        &Value::Float(quantile) if quantile > 0.0 && quantile < 1.0 => {
-            Ok(Cutoff::Quantile(quantile))
-        }
-        _ => Err(misfit(r#"must be "off", or a number strictly between 0 and 1"#, "0.875")),
+        Value::String(word) if word == "auto" => Ok(Rule::Auto),
+        Value::String(word) if word == "off" => Ok(Rule::Off),
+        &Value::Float(quantile) if quantile > 0.0 && quantile < 1.0 => Ok(Rule::Quantile(quantile)),
+        _ => Err(misfit(r#"must be "auto", "off", or a number strictly between 0 and 1"#, "0.875")),
     }
 }
 

@@ -24,6 +24,20 @@ impl Round {
     }
 }
 
+struct Anything;
+
+impl Chooser for Anything {
+    fn choose(&mut self, _: &Shelf, want: Want) -> Result<Choice> {
+        Ok(Choice::Take(want.end, want.at_most))
+    }
+
+    fn lost_arranging(&mut self) {}
+}
+
+fn won(places: Range<u64>) -> Claim {
+    Claim::Won(places.collect())
+}
+
 fn exactly(count: u64) -> Want {
     Want { at_least: count, at_most: count, end: End::Near }
 }
@@ -34,10 +48,14 @@ fn contending_workers_get_each_place_once() {
     let drain = |name| {
         let (mut claims, mut won) = (round.worker(name), Vec::new());
         loop {
-            match claims.claim(Want { at_least: 1, at_most: 7, end: End::Near }).unwrap() {
+            match claims
+                .claim(Want { at_least: 1, at_most: 7, end: End::Near }, &mut Anything)
+                .unwrap()
+            {
                 Claim::Won(places) => won.extend(places),
                 Claim::Unsure => std::thread::yield_now(),
                 Claim::AllStarted => return won,
+                Claim::NothingFits(_) => unreachable!("anything fits"),
             }
         }
     };
@@ -53,27 +71,61 @@ fn contending_workers_get_each_place_once() {
 fn sections_go_in_order_and_can_be_claimed_from_the_far_end() {
     let round = Round::new(&[0, 10, 20], 1);
     let mut worker = round.worker("a");
-    assert_eq!(worker.claim(Want { end: End::Far, ..exactly(2) }).unwrap(), Claim::Won(8..10));
-    assert_eq!(worker.claim(exactly(50)).unwrap(), Claim::Won(0..8));
-    assert_eq!(worker.claim(exactly(50)).unwrap(), Claim::Won(10..20));
+    assert_eq!(
+        worker.claim(Want { end: End::Far, ..exactly(2) }, &mut Anything).unwrap(),
+        Claim::Won(vec![9, 8])
+    );
+    assert_eq!(worker.claim(exactly(50), &mut Anything).unwrap(), won(0..8));
+    assert_eq!(worker.claim(exactly(50), &mut Anything).unwrap(), won(10..20));
 }
 
 #[test]
 fn work_is_not_out_while_a_worker_may_hand_some_back() {
     let round = Round::new(&[0, 10], 2);
     let (mut slow, mut other) = (round.worker("slow"), round.worker("other"));
-    assert_eq!(slow.claim(exactly(10)).unwrap(), Claim::Won(0..10));
-    assert_eq!(other.claim(exactly(1)).unwrap(), Claim::Unsure);
+    assert_eq!(slow.claim(exactly(10), &mut Anything).unwrap(), won(0..10));
+    assert_eq!(other.claim(exactly(1), &mut Anything).unwrap(), Claim::Unsure);
 
-    slow.hand_back(4..10).unwrap();
+    slow.hand_back((4..10).collect()).unwrap();
     slow.release().unwrap();
-    assert_eq!(other.claim(exactly(10)).unwrap(), Claim::Won(4..10));
-    assert_eq!(other.claim(exactly(1)).unwrap(), Claim::AllStarted);
+    assert_eq!(other.claim(exactly(10), &mut Anything).unwrap(), won(4..10));
+    assert_eq!(other.claim(exactly(1), &mut Anything).unwrap(), Claim::AllStarted);
 }
 
 #[test]
 fn a_token_missing_from_the_listing_is_not_taken_for_spent() {
     let round = Round::new(&[0, 10], 1);
     fs::remove_file(round.tokens().join("0.0-10.new")).unwrap();
-    assert_eq!(round.worker("a").claim(exactly(1)).unwrap(), Claim::Unsure);
+    assert_eq!(round.worker("a").claim(exactly(1), &mut Anything).unwrap(), Claim::Unsure);
+}
+
+/// Reverses each shelf once, and passes on it when the case at its near end is below `least`.
+struct Picky {
+    least: u64,
+}
+
+impl Chooser for Picky {
+    fn choose(&mut self, shelf: &Shelf, want: Want) -> Result<Choice> {
+        Ok(match shelf.arrangement {
+            None => Choice::Arrange(shelf.arranged(shelf.places(End::Far, shelf.len()), 0)),
+            Some(_) if shelf.places(End::Near, 1)[0] < self.least => Choice::Pass(Stop::TimeLimit),
+            Some(_) => Choice::Take(End::Near, want.at_most),
+        })
+    }
+
+    fn lost_arranging(&mut self) {}
+}
+
+#[test]
+fn an_arrangement_holds_for_every_worker_and_goes_with_its_token() {
+    let round = Round::new(&[0, 6], 2);
+    let (mut one, mut other, picky) =
+        (round.worker("a"), round.worker("b"), &mut Picky { least: 4 });
+    assert_eq!(one.claim(exactly(2), picky).unwrap(), Claim::Won(vec![5, 4]));
+    assert_eq!(one.claim(exactly(1), picky).unwrap(), Claim::NothingFits(Stop::TimeLimit));
+    assert_eq!(other.claim(exactly(9), &mut Anything).unwrap(), Claim::Won(vec![3, 2, 1, 0]));
+    other.hand_back(vec![2, 0]).unwrap();
+    assert_eq!(other.claim(exactly(9), &mut Anything).unwrap(), Claim::Won(vec![2, 0]));
+    assert_eq!(other.claim(exactly(1), &mut Anything).unwrap(), Claim::AllStarted);
+    assert_eq!(names_in(&round.tokens()).unwrap(), ["0.6-6.b.0.0"]);
 }

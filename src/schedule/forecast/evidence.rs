@@ -1,0 +1,114 @@
+//! What has been seen of runtimes, in a form small enough for jobs to trade.
+
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+use hdrhistogram::serialization::{Deserializer, Serializer, V2Serializer};
+use serde::{Deserialize, Serialize};
+
+use super::Clue;
+use super::features::Features;
+
+/// A histogram of runtimes, in milliseconds and accurate to 1%.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(into = "Vec<u8>", try_from = "Vec<u8>")]
+pub struct Runtimes(Histogram<u64>);
+
+impl Default for Runtimes {
+    fn default() -> Self {
+        Self(Histogram::new(2).expect("two digits is a valid precision"))
+    }
+}
+
+impl Runtimes {
+    pub fn record(&mut self, runtime: Duration) {
+        self.0 += runtime.as_millis().min(u32::MAX.into()) as u64;
+    }
+
+    pub fn count(&self) -> u64 {
+        self.0.len()
+    }
+
+    pub fn merged(mut self, other: &Self) -> Self {
+        self.0 += &other.0;
+        self
+    }
+
+    pub fn mean(&self) -> Duration {
+        Duration::from_secs_f64(self.0.mean() / 1000.0)
+    }
+
+    pub fn quantile(&self, quantile: f64) -> Duration {
+        Duration::from_millis(self.0.value_at_quantile(quantile))
+    }
+
+    /// Each runtime and how often it was seen, in ascending order.
+    pub fn counts(&self) -> impl Iterator<Item = (Duration, u64)> {
+        let steps = self.0.iter_recorded();
+        steps.map(|step| (Duration::from_millis(step.value_iterated_to()), step.count_at_value()))
+    }
+}
+
+impl From<Runtimes> for Vec<u8> {
+    fn from(runtimes: Runtimes) -> Self {
+        let mut bytes = Vec::new();
+        V2Serializer::new().serialize(&runtimes.0, &mut bytes).expect("memory takes any histogram");
+        bytes
+    }
+}
+
+impl TryFrom<Vec<u8>> for Runtimes {
+    type Error = hdrhistogram::serialization::DeserializeError;
+
+    fn try_from(bytes: Vec<u8>) -> Result<Self, Self::Error> {
+        let stored = Self(Deserializer::new().deserialize(&mut &bytes[..])?);
+        // One that has been read back would not grow for a longer runtime.
+        Ok(Self::default().merged(&stored))
+    }
+}
+
+/// How long an attempt ran.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Seen {
+    Finished(Duration),
+    /// It is still running, or was interrupted.
+    AtLeast(Duration),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Observation {
+    pub features: Features,
+    pub seen: Seen,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Evidence {
+    pub finished: Runtimes,
+    /// The lower bounds.
+    pub unfinished: Runtimes,
+    /// Some of both, with their lines.
+    pub(super) sample: Vec<Observation>,
+}
+
+impl Evidence {
+    pub fn count(&mut self, seen: Seen) {
+        match seen {
+            Seen::Finished(runtime) => self.finished.record(runtime),
+            Seen::AtLeast(runtime) => self.unfinished.record(runtime),
+        }
+    }
+
+    /// Adds to the sample only.
+    pub fn exemplify(&mut self, clue: Clue, seen: Seen) {
+        self.sample.push(Observation { features: Features::of(clue.case, clue.line), seen });
+    }
+
+    pub fn merged(mut self, other: &Self) -> Self {
+        self.sample.extend_from_slice(&other.sample);
+        Self {
+            finished: self.finished.merged(&other.finished),
+            unfinished: self.unfinished.merged(&other.unfinished),
+            sample: self.sample,
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! Says how long a case is likely to run, from all that the farm's jobs have seen so far.
+//!
+//! A [`Model`] of the lines gives each case a distribution of its own. Where lines tell nothing,
+//! all get the farm's. Either is then cut off below the time for which the case has already run.
+
+mod curve;
+mod evidence;
+mod features;
+mod history;
+mod model;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod trend;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use self::curve::{Curve, Reading};
+use self::evidence::Observation;
+pub use self::evidence::{Evidence, Runtimes, Seen};
+use self::features::Features;
+pub use self::history::History;
+use self::model::Model;
+use crate::case::{CaseId, Outcome};
+use crate::time::Timestamp;
+
+/// Fewer than this say too little.
+pub const FEWEST_RUNTIMES: u64 = 8;
+const OWN_SAMPLE: usize = 512;
+const SHARED_SAMPLE: usize = 128;
+const FITTED_SAMPLE: usize = 1024;
+/// A case that has outrun this quantile of its forecast shows that the forecast was too low.
+const OUTRUN: f64 = 0.95;
+/// Keeps a wild extrapolation within a `Duration`.
+const LONGEST_SECONDS: f64 = 1e9;
+
+/// All that is known of a case before it starts.
+#[derive(Clone, Copy)]
+pub struct Clue<'a> {
+    pub case: CaseId,
+    pub line: &'a str,
+    /// The longest of its interrupted attempts.
+    pub ran_for: Duration,
+}
+
+impl<'a> Clue<'a> {
+    pub fn new(case: CaseId, line: &'a str) -> Self {
+        Self { case, line, ran_for: Duration::ZERO }
+    }
+}
+
+/// The equally likely runtimes of one case.
+pub struct Forecast<'a> {
+    points: &'a [f64],
+    location: f64,
+    scale: f64,
+}
+
+impl Forecast<'_> {
+    /// In ascending order.
+    pub fn seconds(&self) -> impl ExactSizeIterator<Item = f64> {
+        self.points.iter().map(|point| self.seconds_at(*point))
+    }
+
+    pub fn quantile(&self, share: f64) -> Duration {
+        let point = ((share * self.points.len() as f64) as usize).min(self.points.len() - 1);
+        Duration::from_secs_f64(self.seconds_at(self.points[point]))
+    }
+
+    pub fn chance_within(&self, time: Duration) -> f64 {
+        let bound = (logarithm(time) - self.location) / self.scale;
+        self.points.partition_point(|point| *point <= bound) as f64 / self.points.len() as f64
+    }
+
+    fn seconds_at(&self, point: f64) -> f64 {
+        (self.location + self.scale * point).exp().min(LONGEST_SECONDS)
+    }
+}
+
+fn logarithm(runtime: Duration) -> f64 {
+    runtime.as_secs_f64().max(0.001).ln()
+}
+
+pub struct Running {
+    features: Features,
+    ran_for: Duration,
+    pub since: Timestamp,
+    pub cpus: u32,
+}
+
+pub struct Forecaster {
+    own: Evidence,
+    others: Evidence,
+    running: BTreeMap<CaseId, Running>,
+    /// The finished runtimes of all jobs, as of the last revision.
+    runtimes: Runtimes,
+    mean: Duration,
+    curve: Option<Curve>,
+    model: Option<Model>,
+    /// The model is worth its cost only for cases of at least this mean length.
+    shortest_modelled: Duration,
+    /// The numbers of own runtimes at which a revision and a new model are due.
+    revise_at: u64,
+    fit_at: u64,
+    /// The number of all runtimes when the model was fitted.
+    fitted_on: u64,
+    rng: Rng,
+}
+
+impl Forecaster {
+    pub fn new(shortest_modelled: Duration, seed: u64) -> Self {
+        Self {
+            own: Evidence::default(),
+            others: Evidence::default(),
+            running: BTreeMap::new(),
+            runtimes: Runtimes::default(),
+            mean: Duration::ZERO,
+            curve: None,
+            model: None,
+            shortest_modelled,
+            revise_at: 0,
+            fit_at: 0,
+            fitted_on: 0,
+            rng: Rng::with_seed(seed),
+        }
+    }
+
+    /// One that has nothing running, and knows only `evidence`.
+    pub fn given(evidence: Evidence) -> Self {
+        let mut this = Self::new(Duration::ZERO, 0);
+        this.learn(evidence);
+        this.revise(Timestamp::default());
+        this
+    }
+
+    pub fn started(&mut self, clue: Clue, cpus: u32, now: Timestamp) {
+        let features = Features::of(clue.case, clue.line);
+        self.running
+            .insert(clue.case, Running { features, ran_for: clue.ran_for, since: now, cpus });
+    }
+
+    /// For a case that did not start after all.
+    pub fn forget(&mut self, case: CaseId) {
+        self.running.remove(&case);
+    }
+
+    pub fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) {
+        let Some(Running { features, .. }) = self.running.remove(&case) else { return };
+        let seen = match outcome {
+            Outcome::Succeeded => Seen::Finished(runtime),
+            Outcome::Interrupted => Seen::AtLeast(runtime),
+            Outcome::Failed(_) => return,
+        };
+        self.own.count(seen);
+        // This favours recent cases, which are most like those to come.
+        if self.own.sample.len() == OWN_SAMPLE {
+            self.own.sample.swap_remove(self.rng.usize(..OWN_SAMPLE));
+        }
+        self.own.sample.push(Observation { features, seen });
+    }
+
+    /// Takes all that other jobs and earlier rounds have seen, in place of what was known of them.
+    pub fn learn(&mut self, others: Evidence) {
+        (self.others, self.revise_at) = (others, 0);
+    }
+
+    /// What this job has to tell the others.
+    pub fn evidence(&mut self, now: Timestamp) -> Evidence {
+        let running = self.running_now(now);
+        let sample =
+            self.rng.choose_multiple(self.own.sample.iter().chain(&running.sample), SHARED_SAMPLE);
+        Evidence {
+            finished: self.own.finished.clone(),
+            unfinished: running.unfinished.clone().merged(&self.own.unfinished),
+            sample: sample.into_iter().cloned().collect(),
+        }
+    }
+
+    /// Brings forecasts up to date, if enough is new to pay for that.
+    pub fn revise(&mut self, now: Timestamp) {
+        let own = self.own.finished.count();
+        if own < self.revise_at {
+            return;
+        }
+        self.runtimes = self.others.finished.clone().merged(&self.own.finished);
+        let count = self.runtimes.count();
+        self.revise_at = own + 1 + count / 32;
+        if count < FEWEST_RUNTIMES {
+            return;
+        }
+        self.mean = self.runtimes.mean();
+        let running = self.running_now(now);
+        let bounds =
+            self.others.unfinished.clone().merged(&self.own.unfinished).merged(&running.unfinished);
+        let readings = [(&self.runtimes, true), (&bounds, false)].into_iter().flat_map(
+            |(runtimes, is_exact)| {
+                runtimes.counts().map(move |(runtime, count)| Reading {
+                    value: logarithm(runtime),
+                    is_exact,
+                    count,
+                })
+            },
+        );
+        self.curve = Some(Curve::of(readings.collect()));
+
+        if !self.has_long_cases() {
+            self.model = None;
+        } else if own >= self.fit_at || count > self.fitted_on + self.fitted_on / 4 {
+            (self.fit_at, self.fitted_on) = (own + (own / 16).max(OWN_SAMPLE as u64 / 2), count);
+            let mut sample: Vec<_> = self.own.sample.iter().chain(&running.sample).collect();
+            sample.extend(
+                self.rng.choose_multiple(&self.others.sample, FITTED_SAMPLE - sample.len()),
+            );
+            self.model = Model::fit(&sample);
+        }
+    }
+
+    /// Those of the cases that have succeeded, in any job.
+    pub fn runtimes(&self) -> &Runtimes {
+        &self.runtimes
+    }
+
+    /// Whether cases are long enough for their order to matter.
+    pub fn has_long_cases(&self) -> bool {
+        self.curve.is_some() && self.mean >= self.shortest_modelled
+    }
+
+    pub fn tells_lines_apart(&self) -> bool {
+        self.model.is_some()
+    }
+
+    /// `None` until a few cases have finished.
+    pub fn forecast(&self, clue: Clue) -> Option<Forecast<'_>> {
+        let guess = self.model.as_ref().map(|model| model.at(&Features::of(clue.case, clue.line)));
+        self.beyond(clue.ran_for, guess)
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = &Running> {
+        self.running.values()
+    }
+
+    /// The whole runtime of a case that has not ended yet.
+    pub fn forecast_running(&self, case: &Running, now: Timestamp) -> Option<Forecast<'_>> {
+        let guess = self.model.as_ref().map(|model| model.at(&case.features));
+        self.beyond(case.ran_for.max(now - case.since), guess)
+    }
+
+    fn beyond(&self, floor: Duration, guess: Option<(f64, f64)>) -> Option<Forecast<'_>> {
+        let curve = self.model.as_ref().map(|model| &model.errors).or(self.curve.as_ref())?;
+        let (location, scale) = guess.unwrap_or((0.0, 1.0));
+        if floor.is_zero() {
+            return Some(Forecast { points: &curve.0, location, scale });
+        }
+        let location = location.max(logarithm(floor) - scale * curve.quantile(OUTRUN));
+        let bound = (logarithm(floor) - location) / scale;
+        let first = curve.0.partition_point(|point| *point < bound).min(curve.0.len() - 1);
+        Some(Forecast { points: &curve.0[first..], location, scale })
+    }
+
+    fn running_now(&mut self, now: Timestamp) -> Evidence {
+        let mut evidence = Evidence::default();
+        self.running.values().for_each(|case| evidence.count(Seen::AtLeast(now - case.since)));
+        for case in self.rng.choose_multiple(self.running.values(), OWN_SAMPLE / 2) {
+            let (features, seen) = (case.features.clone(), Seen::AtLeast(now - case.since));
+            evidence.sample.push(Observation { features, seen });
+        }
+        evidence
+    }
+}

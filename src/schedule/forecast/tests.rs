@@ -1,0 +1,93 @@
+use proptest::prelude::*;
+
+use super::*;
+
+fn seconds(seconds: f64) -> Duration {
+    Duration::from_secs_f64(seconds)
+}
+
+fn taught(cases: impl IntoIterator<Item = (String, Seen)>) -> Forecaster {
+    let mut evidence = Evidence::default();
+    for ((line, seen), id) in cases.into_iter().zip(1..) {
+        evidence.count(seen);
+        evidence.exemplify(Clue::new(CaseId(id), &line), seen);
+    }
+    Forecaster::given(evidence)
+}
+
+fn median(forecaster: &Forecaster, line: &str) -> f64 {
+    forecaster.forecast(Clue::new(CaseId(1), line)).unwrap().quantile(0.5).as_secs_f64()
+}
+
+#[test]
+fn a_power_law_is_followed_beyond_what_was_seen() {
+    let case = |n: u32| {
+        let size = f64::from(1 + n * 7 % 10);
+        (format!("./solve --size={size} --seed {n}"), Seen::Finished(seconds(size * size)))
+    };
+    let guess = median(&taught((0..30).map(case)), "./solve --size=100 --seed 3");
+    assert!((9000.0..11_000.0).contains(&guess), "{guess}");
+}
+
+#[test]
+fn a_word_can_decide_alone() {
+    let case = |n: usize| {
+        let (word, runtime) = [("fast", 2.0), ("exact", 90.0), ("fast", 2.0)][n % 3];
+        (format!("./solve {word}"), Seen::Finished(seconds(runtime)))
+    };
+    let forecaster = taught((0..30).map(case));
+    assert_eq!(
+        ["fast", "exact"].map(|word| median(&forecaster, &format!("./solve {word}")).round()),
+        [2.0, 90.0]
+    );
+}
+
+#[test]
+fn cases_that_have_not_finished_tell_too() {
+    let quick = (0..20).map(|n| (format!("./solve 1 {}", n % 7), Seen::Finished(seconds(1.0))));
+    let slow = (0..20).map(|n| (format!("./solve 2 {}", n % 7), Seen::AtLeast(seconds(500.0))));
+    let mixed = quick.zip(slow).flat_map(|(quick, slow)| [quick, slow]);
+    assert!(median(&taught(mixed), "./solve 2 3") >= 500.0);
+}
+
+#[test]
+fn lines_that_tell_nothing_get_the_farms_quantiles_above_their_own_past() {
+    let rng = &mut fastrand::Rng::with_seed(1);
+    let case = |_| (format!("./solve {}", rng.u16(..)), Seen::Finished(seconds(100.0 * rng.f64())));
+    let forecaster = taught((0..500).map(case));
+    assert!(!forecaster.tells_lines_apart());
+    assert!((45.0..55.0).contains(&median(&forecaster, "./solve 1")));
+    for floor in [seconds(80.0), seconds(5000.0)] {
+        let forecast =
+            forecaster.forecast(Clue { ran_for: floor, ..Clue::new(CaseId(1), "") }).unwrap();
+        assert_eq!(forecast.chance_within(floor.mul_f64(0.999)), 0.0);
+        assert_eq!(forecast.chance_within(floor * 2), 1.0);
+    }
+}
+
+#[test]
+fn history_keeps_a_bounded_sample_and_every_runtime() {
+    let mut history = History::default();
+    (1..=50_000).for_each(|id| history.record(CaseId(id), seconds(1.0)));
+    let evidence = history.evidence(|_| Some("true"), std::iter::empty());
+    assert_eq!(evidence.finished.count(), 50_000);
+    assert!((400..=1024).contains(&evidence.sample.len()));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(60))]
+
+    #[test]
+    fn any_lines_and_runtimes_give_a_forecast(
+        cases in prop::collection::vec(("[ a-cé0-9.eE=+-]{0,20}", 0..4_000_000_000u64, any::<bool>()), 30..60),
+        line in "(1e38|-0|9{50}|[ a-c0-9.e-]){0,9}",
+    ) {
+        let seen = |(at, (line, millis, is_bound)): (usize, (String, u64, bool))| {
+            let time = Duration::from_millis(millis >> (line.len() * 3 / 2).min(40));
+            (line, if is_bound && at >= 8 { Seen::AtLeast(time) } else { Seen::Finished(time) })
+        };
+        let forecaster = taught(cases.into_iter().enumerate().map(seen));
+        let forecast = forecaster.forecast(Clue::new(CaseId(u64::MAX), &line)).unwrap();
+        prop_assert!(forecast.quantile(0.1) <= forecast.quantile(0.9));
+    }
+}

@@ -1,0 +1,152 @@
+//! A sum of a few terms, each of one column. Unlike a tree, it reaches beyond what was seen.
+//!
+//! It is fitted to the logarithm of the runtime, so its terms are factors: a power of a number,
+//! an exponential of one, or a constant for a word.
+
+use super::features::Features;
+
+/// A column with more words than this is left to the trees.
+const MOST_WORDS: usize = 8;
+const MOST_STEPS: usize = 60;
+/// A new term must explain this many times what chance would.
+const SIGNIFICANCE: f64 = 12.0;
+
+#[derive(Clone, Copy)]
+pub enum Term {
+    /// Of the column's size, or of the given least one.
+    Logarithm(usize, f32),
+    Value(usize),
+    Is(usize, f32),
+}
+
+impl Term {
+    /// Those that could tell the rows apart.
+    pub fn candidates(rows: &[&Features], columns: &[usize]) -> Vec<Self> {
+        let mut terms = Vec::new();
+        for &column in columns {
+            let mut values: Vec<_> = rows.iter().map(|row| row.get(column)).collect();
+            values.sort_by(f32::total_cmp);
+            values.dedup();
+            if !Features::is_shape(column) {
+                let sizes = values.iter().map(|value| value.abs()).filter(|size| *size > 0.0);
+                let least = sizes.fold(f32::MAX, f32::min) / 2.0;
+                terms.extend([Self::Logarithm(column, least), Self::Value(column)]);
+            } else if values.len() <= MOST_WORDS {
+                terms.extend(values.into_iter().map(|value| Self::Is(column, value)));
+            }
+        }
+        terms
+    }
+
+    pub fn at(self, row: &Features) -> f64 {
+        match self {
+            Self::Logarithm(column, least) => f64::from(row.get(column).abs().max(least)).ln(),
+            Self::Value(column) => row.get(column).into(),
+            Self::Is(column, value) => f64::from(row.get(column) == value),
+        }
+    }
+}
+
+pub struct Trend {
+    constant: f64,
+    terms: Vec<(Term, f64)>,
+}
+
+impl Trend {
+    /// Least squares, a term at a time. `terms` has each one's value in every row.
+    pub fn fit(terms: Vec<(Term, Vec<f64>)>, mut targets: Vec<f64>) -> Self {
+        let (rows, mut constant) = (targets.len() as f64, centre(&mut targets));
+        let mut unexplained = dot(&targets, &targets);
+        let mut candidates: Vec<_> = terms
+            .into_iter()
+            .filter_map(|(term, values)| Candidate::new(term, values, &targets))
+            .collect();
+
+        for _ in 0..MOST_STEPS {
+            let is_worth = |at: &usize| {
+                let candidate = &candidates[*at];
+                let (gain, is_in) = (candidate.gain(), !candidate.overlaps.is_empty());
+                gain * rows > if is_in { 0.01 } else { SIGNIFICANCE } * (unexplained - gain)
+            };
+            // Of two that are as good, the first: a power is the safer guess beyond what was seen.
+            let by_gain =
+                |a: &usize, b: &usize| candidates[*a].gain().total_cmp(&candidates[*b].gain());
+            let Some(best) = (0..candidates.len()).rev().filter(is_worth).max_by(by_gain) else {
+                break;
+            };
+            let mut overlaps = std::mem::take(&mut candidates[best].overlaps);
+            if overlaps.is_empty() {
+                overlaps.extend(
+                    candidates.iter().map(|other| dot(&other.values, &candidates[best].values)),
+                );
+            }
+            let step = candidates[best].pull / candidates[best].square;
+            unexplained -= candidates[best].gain();
+            candidates
+                .iter_mut()
+                .zip(&overlaps)
+                .for_each(|(other, overlap)| other.pull -= step * overlap);
+            candidates[best].weight += step;
+            candidates[best].overlaps = overlaps;
+            if unexplained < 1e-9 {
+                break;
+            }
+        }
+
+        candidates.retain(|candidate| candidate.weight != 0.0);
+        constant -= candidates.iter().map(|chosen| chosen.weight * chosen.mean).sum::<f64>();
+        Self {
+            constant,
+            terms: candidates.iter().map(|chosen| (chosen.term, chosen.weight)).collect(),
+        }
+    }
+
+    pub fn at(&self, row: &Features) -> f64 {
+        self.terms.iter().fold(self.constant, |sum, (term, weight)| sum + weight * term.at(row))
+    }
+}
+
+struct Candidate {
+    term: Term,
+    mean: f64,
+    /// Less the mean.
+    values: Vec<f64>,
+    square: f64,
+    /// Its product with what is still unexplained.
+    pull: f64,
+    weight: f64,
+    /// Its product with each candidate, once it has been chosen.
+    overlaps: Vec<f64>,
+}
+
+impl Candidate {
+    fn new(term: Term, mut values: Vec<f64>, targets: &[f64]) -> Option<Self> {
+        let varies = values.iter().any(|value| *value != values[0]);
+        let mean = centre(&mut values);
+        let (square, pull) = (dot(&values, &values), dot(&values, targets));
+        varies.then_some(Self {
+            term,
+            mean,
+            values,
+            square,
+            pull,
+            weight: 0.0,
+            overlaps: Vec::new(),
+        })
+    }
+
+    fn gain(&self) -> f64 {
+        self.pull * self.pull / self.square
+    }
+}
+
+/// Subtracts the mean, and returns it.
+fn centre(values: &mut [f64]) -> f64 {
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    values.iter_mut().for_each(|value| *value -= mean);
+    mean
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}

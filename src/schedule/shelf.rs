@@ -1,0 +1,146 @@
+//! A stretch of a round's list that is on offer, in the order in which it is to be taken.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+/// The cases at each end that an arrangement covers. It bounds what a worker reads for one.
+const REACH: u64 = 4096;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    Near,
+    Far,
+}
+
+/// Each position holds the list's case of that place, unless the shelf has been arranged.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Shelf {
+    pub positions: Range<u64>,
+    pub arrangement: Option<Rc<Arrangement>>,
+}
+
+/// Other places for the positions at both ends. Those between keep their own.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arrangement {
+    positions: Range<u64>,
+    /// From the first position on.
+    near: Vec<u64>,
+    /// Up to the last position.
+    far: Vec<u64>,
+    /// The number of runtimes that it was based on.
+    evidence: u64,
+}
+
+impl Shelf {
+    pub fn of(positions: Range<u64>) -> Self {
+        Self { positions, arrangement: None }
+    }
+
+    /// One with just these places, in this order. There must be one.
+    pub fn holding(places: Vec<u64>) -> Self {
+        let first = places.iter().copied().min().unwrap_or_default();
+        let shelf = Self::of(first..first + places.len() as u64);
+        if places.iter().copied().eq(shelf.positions.clone()) {
+            shelf
+        } else {
+            shelf.arranged(places, 0)
+        }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.positions.end - self.positions.start
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.positions.is_empty()
+    }
+
+    /// The places of up to `count` cases, from `end` inwards.
+    pub fn places(&self, end: End, count: u64) -> Vec<u64> {
+        let places = self.positions.clone().map(|position| self.place_at(position));
+        match end {
+            End::Near => places.take(count as usize).collect(),
+            End::Far => places.rev().take(count as usize).collect(),
+        }
+    }
+
+    pub fn without(&self, end: End, count: u64) -> Self {
+        let (Range { start, end: stop }, count) = (self.positions.clone(), count.min(self.len()));
+        let positions = if end == End::Near { start + count..stop } else { start..stop - count };
+        let arrangement = self.arrangement.clone().filter(|_| !positions.is_empty());
+        Self { positions, arrangement }
+    }
+
+    /// The places that a new arrangement must cover, in their present order.
+    pub(super) fn within_reach(&self) -> Vec<u64> {
+        // Cases that were handed back may be arranged further in.
+        let reach = self.arrangement.as_ref().map_or(0, |old| old.near.len() as u64).max(REACH);
+        let near = self.places(End::Near, reach);
+        let far = self.places(End::Far, reach.min(self.len() - near.len() as u64));
+        near.into_iter().chain(far.into_iter().rev()).collect()
+    }
+
+    /// The first half of `places` goes to the near end, and the second to the far end.
+    pub fn arranged(&self, mut places: Vec<u64>, evidence: u64) -> Self {
+        let (positions, far) = (self.positions.clone(), places.split_off(places.len().div_ceil(2)));
+        let arrangement = Arrangement { positions: positions.clone(), near: places, far, evidence };
+        Self { positions, arrangement: Some(Rc::new(arrangement)) }
+    }
+
+    /// Whether it is unarranged, or much has been taken or learnt since.
+    pub(super) fn is_stale(&self, evidence: u64) -> bool {
+        self.arrangement.as_deref().is_none_or(|old| {
+            let taken = old.positions.end - old.positions.start - self.len();
+            4 * taken > (old.near.len() + old.far.len()) as u64 || evidence >= 2 * old.evidence
+        })
+    }
+
+    fn place_at(&self, position: u64) -> u64 {
+        let Some(Arrangement { positions, near, far, .. }) = self.arrangement.as_deref() else {
+            return position;
+        };
+        let in_far = || far.get((position + far.len() as u64).checked_sub(positions.end)? as usize);
+        *near.get((position - positions.start) as usize).or_else(in_far).unwrap_or(&position)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(30))]
+
+        #[test]
+        fn any_mix_of_taking_and_arranging_gives_each_place_once(
+            cases in 1..4 * REACH,
+            seed: u64,
+            is_handed_back: bool,
+        ) {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let mut all = Vec::from_iter(7..7 + cases);
+            let mut shelf = Shelf::of(7..7 + cases);
+            if is_handed_back {
+                all.iter_mut().for_each(|place| *place *= 3);
+                shelf = Shelf::holding(all.clone());
+            }
+            let mut taken = Vec::new();
+            while !shelf.is_empty() {
+                if rng.bool() {
+                    let mut places = shelf.within_reach();
+                    rng.shuffle(&mut places);
+                    shelf = shelf.arranged(places, 0);
+                }
+                let (end, count) = (if rng.bool() { End::Near } else { End::Far }, rng.u64(1..REACH));
+                taken.extend(shelf.places(end, count));
+                shelf = shelf.without(end, count);
+            }
+            taken.sort_unstable();
+            prop_assert_eq!(taken, all);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Plays whole farms on a virtual clock, through the real scheduler and cutoff.
+//!
+//! A job knows only what a real one would: its own attempts, what it hears when it trades, and
+//! the summary of earlier rounds.
+
+mod round;
+#[cfg(test)]
+mod tests;
+pub mod workloads;
+
+use std::cmp::Reverse;
+use std::iter::Sum;
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use self::round::Round;
+use crate::case::CaseId;
+use crate::schedule::{History, Listed, Rule};
+
+pub const META: Rule = Rule::Quantile(0.875);
+
+/// A case, and the truth about it. Its id is its place in the table.
+#[derive(Clone)]
+pub struct Case {
+    pub line: String,
+    pub runtime: Duration,
+}
+
+/// The jobs of each round.
+#[derive(Clone, Copy)]
+pub struct Jobs {
+    pub count: usize,
+    pub slots: u32,
+    /// The time that each has for cases.
+    pub window: Duration,
+}
+
+/// What some jobs did. Times are in hours, summed over their slots.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Tally {
+    pub slots: f64,
+    pub useful: f64,
+    pub killed: f64,
+    pub held: f64,
+}
+
+impl Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        tallies.fold(Self::default(), |a, b| Self {
+            slots: a.slots + b.slots,
+            useful: a.useful + b.useful,
+            killed: a.killed + b.killed,
+            held: a.held + b.held,
+        })
+    }
+}
+
+pub struct Played {
+    pub tally: Tally,
+    /// Otherwise it ran out of work, and so says little about a cutoff.
+    pub ran_out_of_time: bool,
+}
+
+pub struct Farm<'a> {
+    cases: &'a [Case],
+    jobs: Jobs,
+    rule: Rule,
+    rng: Rng,
+    history: History,
+    /// For each case, how long it has run in vain. `None` once it is done with.
+    left: Vec<Option<Duration>>,
+}
+
+impl<'a> Farm<'a> {
+    pub fn new(cases: &'a [Case], jobs: Jobs, rule: Rule, seed: u64) -> Self {
+        let (rng, left) = (Rng::with_seed(seed), vec![Some(Duration::ZERO); cases.len()]);
+        Self { cases, jobs, rule, rng, history: History::default(), left }
+    }
+
+    /// Lets so many random cases have succeeded already.
+    pub fn after_pilot(mut self, cases: usize) -> Self {
+        for index in self.rng.choose_multiple(0..self.cases.len(), cases) {
+            self.succeed(CaseId(index as u64));
+        }
+        self
+    }
+
+    pub fn runtimes_left(&self) -> impl Iterator<Item = Duration> {
+        self.cases.iter().zip(&self.left).filter_map(|(case, left)| left.map(|_| case.runtime))
+    }
+
+    /// Plays round after round, as `-auto` does, and returns the jobs of each.
+    pub fn play(mut self) -> Vec<Vec<Played>> {
+        let mut rounds = Vec::new();
+        while self.left.iter().any(Option::is_some) {
+            rounds.push(Round::new(&mut self).play());
+        }
+        rounds
+    }
+
+    fn listed(&self, case: CaseId) -> Listed {
+        let index = case.0 as usize;
+        Listed {
+            case,
+            line: self.cases[index].line.clone(),
+            ran_for: self.left[index].unwrap_or_default(),
+        }
+    }
+
+    /// The sections of the next round's list.
+    fn sections(&self) -> [Vec<Listed>; 2] {
+        let left = (0..self.cases.len()).filter(|index| self.left[*index].is_some());
+        let (never_tried, mut cut_off): (Vec<_>, Vec<_>) = left
+            .map(|index| self.listed(CaseId(index as u64)))
+            .partition(|case| case.ran_for.is_zero());
+        if self.rule != Rule::Auto {
+            return [never_tried, cut_off];
+        }
+        cut_off.sort_by_key(|case| Reverse(case.ran_for));
+        [cut_off, never_tried]
+    }
+
+    fn succeed(&mut self, case: CaseId) {
+        self.history.record(case, self.cases[case.0 as usize].runtime);
+        self.left[case.0 as usize] = None;
+    }
+}

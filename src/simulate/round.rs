@@ -1,0 +1,225 @@
+//! One simulated round: its jobs start one after another, and share a list.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::{Farm, Played, Tally};
+use crate::case::{CaseId, Outcome, Stop};
+use crate::schedule::{
+    Action, Choice, Clue, Clues, Cutoff, Event, Evidence, Host, Listed, NEARLY_ALL, Needs, Policy,
+    Rank, Scheduler, Shelf, Ticket, Want,
+};
+use crate::store::claims::Lanes;
+use crate::store::evidence::MOST_READS;
+use crate::time::Timestamp;
+
+/// Jobs start within this share of the time limit.
+const STAGGER: f64 = 0.1;
+
+struct Job {
+    scheduler: Scheduler,
+    began: Timestamp,
+    /// By their ends, with their starts.
+    running: BTreeMap<(Timestamp, CaseId), Timestamp>,
+    has_halted: bool,
+    /// The shelves on which nothing fits.
+    passed: BTreeSet<usize>,
+    published: Evidence,
+    played: Played,
+}
+
+struct List {
+    cases: Vec<Listed>,
+    place_of: BTreeMap<CaseId, u64>,
+}
+
+impl Clues for List {
+    fn clue(&self, case: CaseId) -> Clue<'_> {
+        self.cases[self.place_of[&case] as usize].clue()
+    }
+}
+
+pub struct Round<'f, 'a> {
+    farm: &'f mut Farm<'a>,
+    list: List,
+    second_section: u64,
+    shelves: Vec<Shelf>,
+    earlier: Evidence,
+    jobs: Vec<Job>,
+    offered: u64,
+}
+
+impl<'f, 'a> Round<'f, 'a> {
+    pub fn new(farm: &'f mut Farm<'a>) -> Self {
+        let sections = farm.sections();
+        let (second_section, cases) = (sections[0].len() as u64, sections.concat());
+        let count = farm.jobs.count.min(cases.len().div_ceil(farm.jobs.slots as usize));
+        let sections = vec![0..second_section, second_section..cases.len() as u64];
+        let shelves = Lanes { sections, jobs: count as u64 }.ranges().map(Shelf::of).collect();
+        let cut_off = cases.iter().filter(|case| !case.ran_for.is_zero()).map(Listed::clue);
+        let earlier =
+            farm.history.evidence(|case| Some(&farm.cases[case.0 as usize].line), cut_off);
+        let jobs = (0..count).map(|_| Job::new(farm)).collect();
+        let list =
+            List { place_of: cases.iter().map(|listed| listed.case).zip(0..).collect(), cases };
+        Self { farm, list, second_section, shelves, earlier, jobs, offered: 0 }
+    }
+
+    pub fn play(mut self) -> Vec<Played> {
+        let mut agenda = BTreeSet::from_iter(self.jobs.iter().map(|job| job.began).zip(0..));
+        while let Some((now, number)) = agenda.pop_first() {
+            agenda.extend(self.turn(number, now).map(|next| (next, number)));
+        }
+        self.jobs.into_iter().map(|job| job.played).collect()
+    }
+
+    /// Does all that is due in one job, and says when more will be.
+    fn turn(&mut self, number: usize, now: Timestamp) -> Option<Timestamp> {
+        let deadline = self.jobs[number].began + self.farm.jobs.window;
+        while let Some(first) =
+            self.jobs[number].running.first_entry().filter(|first| first.key().0 <= now)
+        {
+            let ((_, case), start) = first.remove_entry();
+            self.end(number, (case, now - start), Outcome::Succeeded, now);
+        }
+        if now >= deadline {
+            self.halt(number, Stop::TimeLimit, now);
+        }
+        while let Some(action) = self.jobs[number].scheduler.next(&self.list, now) {
+            match action {
+                Action::Claim(want) => {
+                    let event = self.claim(number, want, now);
+                    self.jobs[number].scheduler.handle(event, now);
+                }
+                Action::Start { case, .. } => {
+                    let end = now + self.farm.cases[case.0 as usize].runtime;
+                    self.jobs[number].running.insert((end, case), now);
+                }
+                Action::Settle { .. } => {}
+                Action::Release(cases) => {
+                    let places = Vec::from_iter(cases.iter().map(|case| self.list.place_of[case]));
+                    self.shelves.extend((!places.is_empty()).then(|| Shelf::holding(places)));
+                }
+                Action::Trade => self.trade(number, now),
+                Action::Halt(stop) => self.halt(number, stop, now),
+                Action::Finish(_) => {
+                    let job = &mut self.jobs[number];
+                    job.published = job.scheduler.evidence(now);
+                    job.played.tally.held = job.played.tally.slots * hours(now - job.began);
+                    return None;
+                }
+            }
+        }
+        let job = &self.jobs[number];
+        let next_end = job.running.keys().next().map(|(end, _)| *end);
+        [next_end, job.scheduler.wake_at(), Some(deadline)].into_iter().flatten().min()
+    }
+
+    fn claim(&mut self, number: usize, want: Want, now: Timestamp) -> Event {
+        let (job, mut refusal) = (&mut self.jobs[number], None);
+        let read = |places: &[u64]| {
+            Ok(places.iter().map(|at| self.list.cases[*at as usize].clone()).collect())
+        };
+        loop {
+            let is_open = |at: &usize| !self.shelves[*at].is_empty() && !job.passed.contains(at);
+            let mut open = Vec::from_iter((0..self.shelves.len()).filter(is_open));
+            self.farm.rng.shuffle(&mut open);
+            let is_later = |at: &usize| self.shelves[*at].positions.start >= self.second_section;
+            let Some(at) = open.into_iter().min_by_key(is_later) else {
+                job.played.ran_out_of_time &= refusal.is_some();
+                return refusal.map_or(Event::NothingLeft, Event::NothingFits);
+            };
+            let shelf = &mut self.shelves[at];
+            match job
+                .scheduler
+                .cutoff()
+                .choose(shelf, want, &read, now)
+                .expect("memory can be read")
+            {
+                Choice::Take(end, count) => {
+                    let tickets = shelf.places(end, count).into_iter().map(|place| {
+                        self.offered += 1;
+                        let (rank, case) =
+                            (Rank::by_place(self.offered), self.list.cases[place as usize].case);
+                        Ticket { rank, case, needs: Needs::ONE_CPU, tries: 1, tests_node: false }
+                    });
+                    let tickets = tickets.collect();
+                    *shelf = shelf.without(end, count);
+                    return Event::Offered(tickets);
+                }
+                Choice::Arrange(arranged) => *shelf = arranged,
+                Choice::Pass(stop) => {
+                    job.passed.insert(at);
+                    refusal = Some(stop);
+                }
+            }
+        }
+    }
+
+    fn trade(&mut self, number: usize, now: Timestamp) {
+        self.jobs[number].published = self.jobs[number].scheduler.evidence(now);
+        let others = self
+            .jobs
+            .iter()
+            .enumerate()
+            .filter(|(other, job)| *other != number && job.began <= now);
+        let heard = self.farm.rng.choose_multiple(others, MOST_READS - 1);
+        let heard = heard.iter().map(|(_, job)| &job.published);
+        let heard = heard.fold(self.earlier.clone(), Evidence::merged);
+        self.jobs[number].scheduler.handle(Event::Learned(heard), now);
+    }
+
+    fn halt(&mut self, number: usize, stop: Stop, now: Timestamp) {
+        let job = &mut self.jobs[number];
+        if !std::mem::replace(&mut job.has_halted, true) {
+            job.scheduler.handle(Event::Stop(stop), now);
+        }
+        for ((_, case), start) in std::mem::take(&mut job.running) {
+            self.end(number, (case, now - start), Outcome::Interrupted, now);
+        }
+    }
+
+    fn end(
+        &mut self,
+        number: usize,
+        (case, runtime): (CaseId, Duration),
+        outcome: Outcome,
+        now: Timestamp,
+    ) {
+        let job = &mut self.jobs[number];
+        job.scheduler.handle(Event::Ended { case, outcome, runtime }, now);
+        if outcome == Outcome::Succeeded {
+            job.played.tally.useful += hours(runtime);
+            return self.farm.succeed(case);
+        }
+        job.played.tally.killed += hours(runtime);
+        let is_too_long = runtime >= self.farm.jobs.window.mul_f64(NEARLY_ALL);
+        let left = &mut self.farm.left[case.0 as usize];
+        *left = left.map(|ran_for| ran_for.max(runtime)).filter(|_| !is_too_long);
+    }
+}
+
+impl Job {
+    fn new(farm: &mut Farm) -> Self {
+        let (slots, window) = (farm.jobs.slots, farm.jobs.window);
+        let began = Timestamp::default() + window.mul_f64(STAGGER * farm.rng.f64());
+        let cutoff =
+            Cutoff::new(farm.rule, began, Some(began + window), slots.into(), farm.rng.u64(..));
+        Self {
+            scheduler: Scheduler::new(vec![Host::with_slots(slots)], cutoff, Policy::FAIR),
+            began,
+            running: BTreeMap::new(),
+            has_halted: false,
+            passed: BTreeSet::new(),
+            published: Evidence::default(),
+            played: Played {
+                tally: Tally { slots: slots.into(), ..Tally::default() },
+                ran_out_of_time: true,
+            },
+        }
+    }
+}
+
+fn hours(time: Duration) -> f64 {
+    time.as_secs_f64() / 3600.0
+}

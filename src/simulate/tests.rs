@@ -1,0 +1,74 @@
+//! The targets of `docs/cutoff.md`, on farms small enough for a test.
+
+use super::workloads::{BLIND, SINGLE_CORES, SWEEPS, WHOLE_NODES, Workload, finish_of_small_sweep};
+use super::*;
+
+const CORES: Jobs = Jobs { count: 10, ..SINGLE_CORES };
+const NODE: Jobs = Jobs { count: 1, slots: 32, ..WHOLE_NODES };
+
+fn play(workload: &Workload, jobs: Jobs) -> [Tally; 3] {
+    [Rule::Off, META, Rule::Auto].map(|rule| workload.play(jobs, rule, 0))
+}
+
+fn hours(hours: f64) -> Duration {
+    Duration::from_secs_f64(3600.0 * hours)
+}
+
+#[test]
+fn where_lines_tell_nothing_single_cores_kill_half_as_much() {
+    let [_, meta, ours] = play(&BLIND[4], CORES);
+    assert!(ours.killed / ours.slots < 0.5 * meta.killed / meta.slots, "{ours:?} {meta:?}");
+    assert!(ours.useful / ours.slots > 0.85 * meta.useful / meta.slots, "{ours:?} {meta:?}");
+}
+
+#[test]
+fn where_lines_tell_nothing_a_node_does_as_well_as_with_no_cutoff() {
+    let [off, _, ours] = play(&BLIND[0], NODE).map(|jobs| jobs.useful / jobs.held);
+    assert!(ours > off - 0.005, "{ours} {off}");
+}
+
+#[test]
+fn on_a_sweep_single_cores_kill_a_tenth_and_do_more() {
+    let [_, meta, ours] = play(&SWEEPS[5], CORES);
+    assert!(ours.killed / ours.slots < 0.1 * meta.killed / meta.slots, "{ours:?} {meta:?}");
+    assert!(ours.useful / ours.slots > meta.useful / meta.slots, "{ours:?} {meta:?}");
+}
+
+#[test]
+fn on_a_sweep_a_node_is_nearly_all_useful() {
+    let ours = SWEEPS[4].play(NODE, Rule::Auto, 0);
+    assert!(ours.useful / ours.held > 0.98, "{ours:?}");
+}
+
+#[test]
+fn a_small_sweep_with_its_longest_cases_last_ends_nearly_as_early_as_possible() {
+    assert!(finish_of_small_sweep(Rule::Auto, 0) < 1.05);
+}
+
+#[test]
+fn a_node_is_released_rather_than_held_for_a_few_cases() {
+    // After the first wave, only the few short cases fit. They would end one by one.
+    let case = |size: f64| Case { line: format!("solve {size}"), runtime: hours(size) };
+    let table = Vec::from_iter((0..200).map(|at| case(if at % 50 == 49 { 9.0 } else { 13.0 })));
+    let held = |rule| {
+        let first_round = Farm::new(&table, NODE, rule, 0).after_pilot(100).play().remove(0);
+        first_round[0].tally.held / 32.0
+    };
+    assert_eq!(held(Rule::Off), 24.0);
+    assert!(held(Rule::Auto) < 13.5, "{}", held(Rule::Auto));
+}
+
+#[test]
+fn cases_longer_than_a_job_block_no_others_and_the_rounds_end() {
+    let case = |size: u32| Case { line: format!("solve {size}"), runtime: hours(size.into()) };
+    let table = Vec::from_iter((0..60).map(|at| case(if at % 20 == 0 { 100 } else { 1 + at % 4 })));
+    for jobs in [Jobs { count: 2, ..CORES }, NODE] {
+        let all: Tally = Farm::new(&table, jobs, Rule::Auto, 0)
+            .play()
+            .iter()
+            .flatten()
+            .map(|job| job.tally)
+            .sum();
+        assert_eq!(all.useful, 147.0);
+    }
+}

@@ -1,0 +1,131 @@
+//! The tables on which cutoffs are compared. In each, a case takes an hour on average.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::{Case, Farm, Jobs, Tally};
+use crate::schedule::Rule;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+pub const SINGLE_CORES: Jobs = Jobs { count: 48, slots: 1, window: DAY };
+pub const WHOLE_NODES: Jobs = Jobs { count: 2, slots: 192, window: DAY };
+/// A table has about this many rounds' worth of work.
+const ROUNDS: f64 = 4.5;
+/// The cases of a pilot, which gives a farm its history.
+const PILOT: usize = 20;
+
+/// Gives the line and the relative runtime of the case at some share of the table.
+type Maker = fn(f64, &mut Rng) -> (String, f64);
+
+#[derive(Clone, Copy)]
+pub struct Workload {
+    pub name: &'static str,
+    make: Maker,
+    is_shuffled: bool,
+}
+
+const fn sorted(name: &'static str, make: Maker) -> Workload {
+    Workload { name, make, is_shuffled: false }
+}
+
+const fn shuffled(name: &'static str, make: Maker) -> Workload {
+    Workload { name, make, is_shuffled: true }
+}
+
+/// Their lines tell nothing.
+pub const BLIND: [Workload; 5] = [
+    sorted("uniform 0.5 to 1.5", |_, rng| blind(0.5 + rng.f64(), rng)),
+    sorted("lognormal, sigma 0.5", |_, rng| blind((0.5 * normal(rng)).exp(), rng)),
+    sorted("lognormal, sigma 1", |_, rng| blind(normal(rng).exp(), rng)),
+    sorted("exponential", |_, rng| blind(-(1.0 - rng.f64()).ln(), rng)),
+    sorted("90% 0.5 h, 10% 5.5 h", |_, rng| {
+        blind(if rng.f64() < 0.9 { 0.5 } else { 5.5 } * (0.9 + 0.2 * rng.f64()), rng)
+    }),
+];
+
+/// Runtimes span a factor of 30, with 10% of noise.
+pub const SWEEPS: [Workload; 9] = [
+    sorted("one argument, rising", one_argument),
+    sorted("one argument, falling", |share, rng| one_argument(1.0 - share, rng)),
+    shuffled("one argument, shuffled", one_argument),
+    sorted("two arguments, sorted", two_arguments),
+    shuffled("two arguments, shuffled", two_arguments),
+    sorted("with a category, sorted", with_category),
+    shuffled("with a category, shuffled", with_category),
+    shuffled("a peak, and a sum", |share, rng| {
+        let (temperature, size) = (1.0 + 3.0 * share, rng.u32(1..=10));
+        let runtime =
+            0.5 * f64::from(size) + 0.5 + 24.5 * (-(temperature - 2.27_f64).powi(2) / 0.2).exp();
+        (format!("./ising T={temperature:.3} L={size}"), runtime * noise(rng))
+    }),
+    sorted("only neighbours tell", |share, rng| {
+        let runtime = 30_f64.powf((1.0 + (20.0 * share).sin()) / 2.0);
+        (format!("./align {:08x}.fq", rng.u32(..)), runtime * noise(rng))
+    }),
+];
+
+fn blind(runtime: f64, rng: &mut Rng) -> (String, f64) {
+    (format!("./solve --seed {}", rng.u32(..)), runtime)
+}
+
+fn one_argument(share: f64, rng: &mut Rng) -> (String, f64) {
+    let size = (100.0 + 447.0 * share).round();
+    (format!("./solve --size {size} --seed {}", rng.u16(..)), size * size * noise(rng))
+}
+
+fn two_arguments(share: f64, rng: &mut Rng) -> (String, f64) {
+    let (grid, steps) =
+        (20.0 + (20.0 * share).floor(), 100.0 + 20.0 * (20.0 * (20.0 * share).fract()).floor());
+    (format!("./flow {grid} {steps} out/{}.h5", rng.u16(..)), grid.powf(2.75) * steps * noise(rng))
+}
+
+fn with_category(share: f64, rng: &mut Rng) -> (String, f64) {
+    let (method, factor) =
+        [("cg", 2.0), ("jacobi", 5.0), ("multigrid", 1.0)][(3.0 * share) as usize];
+    let size = (100.0 + 500.0 * (3.0 * share).fract()).round();
+    (format!("./solve --method={method} -n {size}"), factor * size * noise(rng))
+}
+
+fn noise(rng: &mut Rng) -> f64 {
+    (0.1 * normal(rng)).exp()
+}
+
+fn normal(rng: &mut Rng) -> f64 {
+    (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos()
+}
+
+impl Workload {
+    fn table(&self, cases: usize, seed: u64) -> Vec<Case> {
+        let rng = &mut Rng::with_seed(seed);
+        let mut rows =
+            Vec::from_iter((0..cases).map(|at| (self.make)(at as f64 / cases as f64, rng)));
+        if self.is_shuffled {
+            rng.shuffle(&mut rows);
+        }
+        let unit = 3600.0 * cases as f64 / rows.iter().map(|(_, runtime)| runtime).sum::<f64>();
+        let case = |(line, runtime): (String, f64)| Case {
+            line,
+            runtime: Duration::from_secs_f64(unit * runtime),
+        };
+        rows.into_iter().map(case).collect()
+    }
+
+    /// Runs the whole table from a cold start, and sums the jobs that ran out of time.
+    pub fn play(&self, jobs: Jobs, rule: Rule, seed: u64) -> Tally {
+        let table =
+            self.table((ROUNDS * 24.0 * jobs.count as f64 * f64::from(jobs.slots)) as usize, seed);
+        let played = Farm::new(&table, jobs, rule, seed).play().into_iter().flatten();
+        played.filter(|job| job.ran_out_of_time).map(|job| job.tally).sum()
+    }
+}
+
+/// The time that one node takes for a rising sweep after a pilot, over a bound on the least possible.
+pub fn finish_of_small_sweep(rule: Rule, seed: u64) -> f64 {
+    let (table, jobs) = (SWEEPS[0].table(1000, seed), Jobs { count: 1, ..WHOLE_NODES });
+    let farm = Farm::new(&table, jobs, rule, seed).after_pilot(PILOT);
+    let hours = || farm.runtimes_left().map(|runtime| runtime.as_secs_f64() / 3600.0);
+    let least = hours().fold(hours().sum::<f64>() / f64::from(jobs.slots), f64::max);
+    let tally: Tally = farm.play().into_iter().flatten().map(|job| job.tally).sum();
+    tally.held / f64::from(jobs.slots) / least
+}

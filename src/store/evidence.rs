@@ -1,0 +1,48 @@
+//! Lets a round's jobs learn from each other's runtimes, through a small file each.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{files, frames};
+use crate::schedule::Evidence;
+
+/// The file that carries what earlier rounds measured.
+const EARLIER_ROUNDS: &str = "earlier";
+/// A sample of the jobs tells much the same, and keeps the reads linear in their number.
+pub const MOST_READS: usize = 32;
+
+pub struct SharedEvidence {
+    dir: PathBuf,
+    me: String,
+}
+
+impl SharedEvidence {
+    pub fn create(dir: PathBuf, earlier: &Evidence) -> Result<()> {
+        fs::create_dir(&dir)?;
+        Self::new(dir, EARLIER_ROUNDS.into()).publish(earlier)
+    }
+
+    pub fn new(dir: PathBuf, me: String) -> Self {
+        Self { dir, me }
+    }
+
+    pub fn publish(&self, own: &Evidence) -> Result<()> {
+        if own.finished.count() + own.unfinished.count() == 0 {
+            return Ok(());
+        }
+        files::replace(&self.dir.join(&self.me), &frames::encode(own)?)
+    }
+
+    /// An unreadable file only tells this job less.
+    pub fn gather(&self) -> Result<Evidence> {
+        let mut names = files::names_in(&self.dir)?;
+        names.retain(|name| *name != self.me);
+        fastrand::shuffle(&mut names);
+        names.sort_by_key(|name| name != EARLIER_ROUNDS);
+        let read = |name: &String| frames::read_one(&self.dir.join(name)).ok().flatten();
+        let heard = names.iter().take(MOST_READS).filter_map(read);
+        Ok(heard.fold(Evidence::default(), |all, one| all.merged(&one)))
+    }
+}
