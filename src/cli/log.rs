@@ -28,14 +28,16 @@ pub struct Args {
 
 pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     let ledger = Standing::of(farm)?.ledger;
-    let table = &ledger.table;
+    let table = ledger.table()?;
     let by_name = (0..table.len()).find(|index| table.name(*index) == Some(&args.id));
     let Some(index) = by_name.or_else(|| table.index_of(CaseId(args.id.parse().ok()?))) else {
         let message = format!("there is no {} {}", table.noun(), args.id);
         bail!(Problem::new(message, "`farm status --all` lists them"));
     };
     let case = table.describe(&[table.get(index).id]);
-    let Some(attempt) = Attempt::deciding(&ledger, index)? else {
+    let Some(attempt) =
+        Attempt::all_of(&ledger, index)?.into_iter().find(|attempt| attempt.decides)
+    else {
         bail!(Problem::new(format!("{case} has not run yet"), "see `farm status`"));
     };
     if attempt.worker.is_imported() {
@@ -46,6 +48,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     }
     if args.stdout || args.stderr {
         attempt.copy_output(
+            farm,
             if args.stdout { Stream::Stdout } else { Stream::Stderr },
             &mut stdout(),
         )?;
@@ -60,11 +63,11 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         None => "interrupted when its worker died".into(),
     };
     let host = attempt.worker.opened.as_ref().map_or("an unknown host", |opened| &opened.host);
-    say!("{case}: {}", printable(ledger.table.get(index).command));
+    say!("{case}: {}", printable(table.get(index).command));
     say!("started {} on {host} in round {}; {result}", attempt.start.at, attempt.worker.round);
     for stream in Stream::BOTH {
         say!("\n== {}", stream.name());
-        attempt.copy_output(stream, &mut stdout())?;
+        attempt.copy_output(farm, stream, &mut stdout())?;
     }
     Ok(stdout().flush()?)
 }

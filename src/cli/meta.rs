@@ -11,13 +11,13 @@ use super::queue;
 use crate::case::Outcome;
 use crate::compat::meta::{has_been_submitted, statuses};
 use crate::farm::Farm;
+use crate::farm::attempt::Attempt;
 use crate::farm::ledger::{Counts, State};
 use crate::farm::round::Role;
 use crate::lifecycle::activity::Activity;
 use crate::lifecycle::cancel;
 use crate::lifecycle::standing::Standing;
 use crate::problem::Problem;
-use crate::store::journal::Ended;
 
 /// Each name, and the words of ours that it stands for.
 pub const NAMES: [(&str, &[&str]); 12] = [
@@ -89,11 +89,11 @@ pub fn query(farm: &Farm) -> Result<ExitCode> {
 /// `Status.run`
 pub fn status(farm: &Farm, failed_last: bool) -> Result<()> {
     let (ledger, mut lines) = (standing_once_begun(farm)?.ledger, Vec::new());
-    for index in (0..ledger.table.len()).filter(|index| ledger.state(*index) == State::Succeeded) {
-        lines.push((ledger.table.get(index).id, Outcome::Succeeded));
+    let table = ledger.table()?;
+    for index in (0..ledger.len()).filter(|index| ledger.state(*index) == State::Succeeded) {
+        lines.push((table.get(index).id, Outcome::Succeeded));
     }
-    let note = |_, _: &_, ended: Ended| lines.push((ended.start.case, ended.outcome));
-    ledger.visit_endings(|state| state == State::Failed, note)?;
+    Attempt::visit_failures(&ledger, |_, ended| lines.push((ended.start.case, ended.outcome)))?;
     lines.sort_unstable_by_key(|(case, outcome)| {
         (failed_last && *outcome != Outcome::Succeeded, *case)
     });

@@ -90,8 +90,10 @@ impl Leader<'_> {
             while let Some(action) = self.scheduler.next(self.source, now) {
                 match self.carry_out(action, now) {
                     Ok(Some(stop)) => {
-                        // For the jobs that start later.
-                        self.trade(now);
+                        // For the jobs that start later, which can do without.
+                        _ = self
+                            .shared_evidence
+                            .map(|shared| shared.publish(&self.scheduler.evidence(now)));
                         return stop;
                     }
                     Ok(None) => {}

@@ -1,40 +1,82 @@
-//! One attempt in full, read back from its worker's files.
+//! Attempts in full, read back from their workers' files.
 
 use std::io::Write;
 
 use anyhow::Result;
 
+use super::Farm;
 use super::ledger::{Ledger, WorkerLog};
+use crate::case::Outcome;
 use crate::store::journal::{Ended, Record, Started};
 use crate::store::output::{self, Stream};
 
 pub struct Attempt<'a> {
+    /// The case's place in the table.
+    pub index: usize,
     pub worker: &'a WorkerLog,
     pub start: Started,
     pub ended: Option<Ended>,
+    /// Whether it decides the state of its case.
+    pub decides: bool,
 }
 
 impl<'a> Attempt<'a> {
-    /// The attempt that decides the state of the case at `index`.
-    pub fn deciding(ledger: &'a Ledger, index: usize) -> Result<Option<Self>> {
-        let Some((worker, started)) = ledger.deciding_attempt(index) else { return Ok(None) };
-        let (case, mut found) = (ledger.table.get(index).id, None);
-        worker.read_again(|record| {
-            let (start, ended) = match record {
-                Record::Started(start) => (start, None),
-                Record::Ended(ended) => (ended.start, Some(ended)),
-                _ => return,
+    /// Visits those that still count, of some workers.
+    pub fn visit(
+        ledger: &'a Ledger,
+        workers: impl Iterator<Item = &'a WorkerLog>,
+        mut visit: impl FnMut(Self),
+    ) -> Result<()> {
+        for worker in workers {
+            let mut found = |start: Started, ended: Option<Ended>| {
+                if let Some(index) = ledger.index_for(start.case, worker.round) {
+                    let decides =
+                        ended.as_ref().is_some_and(|ended| ended.outcome == Outcome::Succeeded)
+                            || ledger.is_latest(index, worker, start.at);
+                    visit(Self { index, worker, start, ended, decides });
+                }
             };
-            if (start.case, start.at) == (case, started) {
-                found = Some(Self { worker, start, ended });
-            }
-        })?;
-        Ok(found)
+            worker.read_again(&ledger.farm, |record| {
+                if let Record::Ended(ended) = record {
+                    found(ended.start, Some(ended));
+                }
+            })?;
+            worker.unfinished.values().for_each(|start| found(*start, None));
+        }
+        Ok(())
     }
 
-    pub fn copy_output(&self, stream: Stream, to: &mut impl Write) -> Result<()> {
+    /// Visits the last attempts of the cases that have failed.
+    pub fn visit_failures(
+        ledger: &'a Ledger,
+        mut visit: impl FnMut(&'a WorkerLog, Ended),
+    ) -> Result<()> {
+        Self::visit(
+            ledger,
+            ledger.workers().filter(|worker| !worker.failed.is_empty()),
+            |attempt| {
+                let has_failed =
+                    |ended: &Ended| attempt.decides && matches!(ended.outcome, Outcome::Failed(_));
+                if let Some(ended) = attempt.ended.filter(has_failed) {
+                    visit(attempt.worker, ended);
+                }
+            },
+        )
+    }
+
+    /// Those of the case at `index`, the earliest first.
+    pub fn all_of(ledger: &'a Ledger, index: usize) -> Result<Vec<Self>> {
+        let mut attempts = Vec::new();
+        Self::visit(ledger, ledger.workers(), |attempt| {
+            attempts.extend((attempt.index == index).then_some(attempt))
+        })?;
+        attempts.sort_by_key(|attempt| (attempt.worker.round, attempt.start.at));
+        Ok(attempts)
+    }
+
+    pub fn copy_output(&self, farm: &Farm, stream: Stream, to: &mut impl Write) -> Result<()> {
         let end = self.ended.as_ref().map_or(u64::MAX, |ended| ended.output_to);
-        let path = self.worker.files.output(self.worker.name);
+        let path = farm.files_of(self.worker.round).output(self.worker.name);
         output::copy(&path, self.start.output_from..end, (self.start.case, stream), to)
     }
 }

@@ -71,6 +71,10 @@ impl Farm {
         self.dir.join(".farm")
     }
 
+    pub fn summary(&self) -> PathBuf {
+        self.records().join("summary")
+    }
+
     pub fn forwarding_log(&self) -> PathBuf {
         self.records().join("forwarded")
     }

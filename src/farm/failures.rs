@@ -5,7 +5,8 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::ledger::{Ledger, State};
+use super::attempt::Attempt;
+use super::ledger::Ledger;
 use crate::case::{CaseId, Failure, Outcome};
 
 /// Lines that differ in one word are one cause once that word has taken this many values.
@@ -84,14 +85,11 @@ impl Groups {
 
 pub fn group(ledger: &Ledger) -> Result<Vec<Group>> {
     let mut groups = Groups::default();
-    ledger.visit_endings(
-        |state| state == State::Failed,
-        |_, _, ended| {
-            if let Outcome::Failed(failure) = ended.outcome {
-                groups.add_case(ended.start.case, failure, ended.stderr_tail);
-            }
-        },
-    )?;
+    Attempt::visit_failures(ledger, |_, ended| {
+        if let Outcome::Failed(failure) = ended.outcome {
+            groups.add_case(ended.start.case, failure, ended.stderr_tail);
+        }
+    })?;
     Ok(groups.finish())
 }
 

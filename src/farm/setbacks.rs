@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+use anyhow::Result;
+
+use super::frozen::Frozen;
 use super::ledger::{Ledger, State, WorkerLog};
 use crate::case::Stop;
 use crate::case::{CaseId, RoundNumber};
@@ -35,7 +38,7 @@ impl Setbacks {
     pub fn of(ledger: &Ledger) -> Self {
         let longest_windows = longest_windows(ledger);
         let (mut setbacks, mut deaths) = (BTreeMap::new(), HashMap::<usize, u32>::new());
-        for worker in &ledger.workers {
+        for worker in ledger.workers() {
             let unsettled = |case: &CaseId| {
                 let index = ledger.index_for(*case, worker.round)?;
                 (ledger.state(index) == State::Interrupted).then_some(index)
@@ -65,30 +68,30 @@ impl Setbacks {
     }
 
     /// Adds the cases that `round`, the latest, left because it did not expect them to fit any job.
-    pub fn foresee(&mut self, ledger: &Ledger, round: RoundNumber) {
-        let workers = || ledger.workers.iter().filter(|worker| worker.round == round);
+    pub fn foresee(&mut self, ledger: &Ledger, round: RoundNumber) -> Result<()> {
+        let workers = || ledger.workers().filter(|worker| worker.round == round);
         let lacked_time =
             |stop: &Stop| stop.is_for_lack_of_time() || matches!(stop, Stop::Cutoff { .. });
         if workers().any(|worker| worker.alive) || !workers().flat_map(|w| &w.stop).any(lacked_time)
         {
-            return;
+            return Ok(());
         }
         let (forecaster, window) =
-            (Forecaster::given(ledger.evidence()), longest_windows(ledger)[&round]);
+            (Forecaster::given(ledger.evidence()?), longest_windows(ledger)[&round]);
         if !forecaster.tells_lines_apart() {
-            return;
+            return Ok(());
         }
+        let table = ledger.table()?;
         let is_borne_out = self.0.values().any(|setback| *setback == Setback::TooLong(round));
-        for index in
-            (0..ledger.table.len()).filter(|index| ledger.state(*index) == State::NeverTried)
-        {
+        for index in (0..ledger.len()).filter(|index| ledger.state(*index) == State::NeverTried) {
             if forecaster
-                .forecast(ledger.clue(index))
+                .forecast(ledger.clue(table, index))
                 .is_some_and(|forecast| !could_fit(&forecast, window))
             {
                 self.0.insert(index, Setback::Foreseen { round, is_borne_out });
             }
         }
+        Ok(())
     }
 
     pub fn runs_apart(&self, index: usize) -> bool {
@@ -112,36 +115,47 @@ impl Setbacks {
     }
 
     /// A sentence for each kind of case that cannot finish. `limit` is the job's time limit.
-    pub fn explain(&self, ledger: &Ledger, limit: Option<Duration>) -> Vec<String> {
+    pub fn explain(&self, ledger: &Ledger, limit: Option<Duration>) -> Result<Vec<String>> {
+        if self.0.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (table, forecaster) = (ledger.table()?, Forecaster::given(ledger.evidence()?));
         let of_kind = |is_it: fn(&Setback) -> bool| {
             let indices =
                 Vec::from_iter(self.0.iter().filter(|(_, s)| is_it(s)).map(|(index, _)| *index));
-            let ids = Vec::from_iter(indices.iter().map(|index| ledger.table.get(*index).id));
-            (!ids.is_empty()).then(|| (ledger.table.describe(&ids), indices))
+            let ids = Vec::from_iter(indices.iter().map(|index| table.get(*index).id));
+            (!ids.is_empty()).then(|| (table.describe(&ids), indices))
         };
         let of_limit =
             limit.map(|limit| format!(" of {}", TimeLimit::Limited(limit))).unwrap_or_default();
         let too_long = of_kind(|setback| matches!(setback, Setback::TooLong(_))).map(|(cases, indices)| {
-        let ran = Rounded(indices.iter().map(|at| ledger.clue(*at).ran_for).max().unwrap_or_default());
-        let advice = advice(ledger, &indices, limit);
+        let ran = Rounded(indices.iter().map(|at| ledger.clue(table, *at).ran_for).max().unwrap_or_default());
+        let advice = advice(ledger, table, &forecaster, &indices, limit);
         format!("{cases}: too long for the time limit{of_limit}, still running after {ran}; {advice}")
     });
         let foreseen = of_kind(|setback| matches!(setback, Setback::Foreseen { .. })).map(|(cases, indices)| {
-        let advice = advice(ledger, &indices, limit);
+        let advice = advice(ledger, table, &forecaster, &indices, limit);
         format!("{cases}: not started, and likely too long for the time limit{of_limit}; {advice}")
     });
         let killers = of_kind(|setback| matches!(setback, Setback::Killer(_))).map(|(cases, _)| {
             format!("{cases}: set aside for killing the worker or its node, even when run alone")
         });
-        [too_long, foreseen, killers].into_iter().flatten().collect()
+        Ok([too_long, foreseen, killers].into_iter().flatten().collect())
     }
 }
 
 /// Names the time limit that the longest of these cases needs.
-fn advice(ledger: &Ledger, indices: &[usize], limit: Option<Duration>) -> String {
+fn advice(
+    ledger: &Ledger,
+    table: &Frozen,
+    forecaster: &Forecaster,
+    indices: &[usize],
+    limit: Option<Duration>,
+) -> String {
     let window = longest_windows(ledger).into_values().next_back().unwrap_or_default();
-    let (forecaster, limit) = (Forecaster::given(ledger.evidence()), limit.unwrap_or(window));
-    let needed = |index: &usize| Some(forecaster.forecast(ledger.clue(*index))?.quantile(NEEDED));
+    let limit = limit.unwrap_or(window);
+    let needed =
+        |index: &usize| Some(forecaster.forecast(ledger.clue(table, *index))?.quantile(NEEDED));
     let needed = indices.iter().filter_map(needed).max().unwrap_or_default();
     let suggest =
         |time: Duration| TimeLimit::Limited(Duration::from_secs(time.as_secs().div_ceil(60) * 60));
@@ -157,7 +171,7 @@ fn advice(ledger: &Ledger, indices: &[usize], limit: Option<Duration>) -> String
 /// For each round, the most time that a worker had for cases.
 fn longest_windows(ledger: &Ledger) -> BTreeMap<RoundNumber, Duration> {
     let mut windows = BTreeMap::<RoundNumber, Duration>::new();
-    for worker in &ledger.workers {
+    for worker in ledger.workers() {
         let longest = windows.entry(worker.round).or_default();
         *longest = window(worker).unwrap_or_default().max(*longest);
     }

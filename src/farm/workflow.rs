@@ -47,7 +47,7 @@ pub fn blocked(round: &Round, ledger: &Ledger, setbacks: &Setbacks) -> Result<Ve
         State::Failed => has_failed[*task],
         _ => setbacks.is_set_aside(*task, origin),
     };
-    let roots: Vec<_> = (0..ledger.table.len()).filter(blocks).collect();
+    let roots: Vec<_> = (0..ledger.len()).filter(blocks).collect();
     if roots.is_empty() {
         return Ok(Vec::new());
     }

@@ -4,6 +4,7 @@ pub mod activity;
 pub mod ahead;
 pub mod cancel;
 pub mod checks;
+mod closure;
 pub mod final_script;
 pub mod follow_up;
 pub mod job;

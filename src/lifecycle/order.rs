@@ -25,9 +25,15 @@ pub struct Order {
 
 impl Order {
     /// Leaves out what has been set aside since `origin`.
-    pub fn of(ledger: &Ledger, setbacks: &Setbacks, origin: RoundNumber, rule: Rule) -> Self {
+    pub fn of(
+        ledger: &Ledger,
+        setbacks: &Setbacks,
+        origin: RoundNumber,
+        rule: Rule,
+    ) -> Result<Self> {
         let mut order = Self::default();
-        let ran_for = |index: usize| ledger.clue(index).ran_for;
+        let table = ledger.table()?;
+        let ran_for = |index: usize| ledger.ran_for(table.get(index).id);
         let (has_failed, mut failed_earlier) = (ledger.failed_since(origin), Vec::new());
         for (index, has_failed) in has_failed.into_iter().enumerate() {
             let section = match ledger.state(index) {
@@ -45,7 +51,7 @@ impl Order {
         }
         order.long.sort_by_cached_key(|index| Reverse(ran_for(*index as usize)));
         order.again.append(&mut failed_earlier);
-        order
+        Ok(order)
     }
 
     /// Counts blocked tasks, given in ascending order, with the failures that they wait for.
@@ -72,13 +78,15 @@ impl Order {
     /// Writes all that the round's workers read.
     pub fn store(&self, ledger: &Ledger, plan: &Plan, files: &RoundFiles) -> Result<()> {
         if plan.config.dag.is_none() {
-            let cases = self.parts().into_iter().flatten().map(|at| ledger.clue(*at as usize));
+            let table = ledger.table()?;
+            let cases =
+                self.parts().into_iter().flatten().map(|at| ledger.clue(table, *at as usize));
             list::write(&files.list(), cases)?;
         }
         if let Some(lanes) = plan.lanes() {
             lanes.create_tokens(&files.claims())?;
         }
-        SharedEvidence::create(files.evidence(), &ledger.evidence())
+        SharedEvidence::create(files.evidence(), &ledger.evidence()?)
     }
 
     fn parts(&self) -> [&[u32]; 5] {

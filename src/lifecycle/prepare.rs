@@ -79,7 +79,7 @@ impl Prepared {
             .transpose()?;
         let node_setup =
             config.node_setup.as_ref().map(|name| script(NODE_SETUP, name)).transpose()?;
-        if let Some(by_meta) = ledger.workers.first().filter(|_| latest.is_none()) {
+        if let Some(by_meta) = ledger.workers().next().filter(|_| latest.is_none()) {
             let (ended, succeeded) =
                 (count(by_meta.imported.len(), "case"), ledger.counts().succeeded);
             info!(
@@ -98,7 +98,7 @@ impl Prepared {
         };
         this.apply(&edits, choose)?;
         this.order =
-            Order::of(&this.ledger, &Setbacks::of(&this.ledger), number, this.config.cutoff);
+            Order::of(&this.ledger, &Setbacks::of(&this.ledger), number, this.config.cutoff)?;
 
         let sections = this.order.sections();
         if this.config.case_dirs && sections.never_tried > MANY_CASE_DIRS {
@@ -147,18 +147,18 @@ impl Prepared {
             script.as_ref().map(|script| script.store(&files.mended(role))).transpose()?;
         }
         if let Some(by_meta) =
-            self.ledger.workers.first().filter(|_| self.number == RoundNumber::FIRST)
+            self.ledger.workers().next().filter(|_| self.number == RoundNumber::FIRST)
         {
             let lines: String =
                 by_meta.imported.iter().copied().map(meta::statuses::line).collect();
             files::replace(&files.imported(), lines.as_bytes())?;
         }
-        self.ledger.table.write(&files.table())?;
+        self.ledger.table()?.write(&files.table())?;
         self.order.store(&self.ledger, plan, files)
     }
 
     fn apply(&mut self, edits: &Edits, choose: Chooser) -> Result<()> {
-        let (file, table) = (self.config.listing_path().display(), &self.ledger.table);
+        let (file, table) = (self.config.listing_path().display(), self.ledger.table()?);
         let kinds =
             [("added", &edits.added), ("removed", &edits.removed), ("changed", &edits.changed)];
         for (verb, ids) in kinds.into_iter().filter(|(_, ids)| !ids.is_empty()) {
@@ -181,7 +181,6 @@ impl Prepared {
             afresh.extend(behind.into_iter().flatten().map(|task| table.get(task).id));
             afresh.extend(succeeded);
         }
-        self.ledger.forget_results(&afresh, self.number);
-        Ok(())
+        self.ledger.forget_results(&afresh, self.number)
     }
 }

@@ -25,6 +25,8 @@ pub struct Standing {
     /// The places of the tasks that wait behind a failure, in ascending order.
     pub blocked: Vec<usize>,
     pub setbacks: Setbacks,
+    /// A sentence for each kind of case that cannot finish.
+    pub stuck_cases: Vec<String>,
 }
 
 impl Standing {
@@ -32,20 +34,36 @@ impl Standing {
         Self::given(farm, Activity::of(farm)?)
     }
 
+    /// For showing. It reads only what is new since the last time.
     pub fn given(farm: &Farm, activity: Activity) -> Result<Self> {
-        let table = match &activity.latest {
-            Some(round) => Frozen::read(&round.origin().table())?,
-            None => Cases::unrecorded(farm)?,
+        let is_running = |round, name| activity.may_be_running(round, name);
+        let ledger = match &activity.latest {
+            Some(round) => Ledger::resume(round, is_running)?,
+            None => Ledger::read(farm, Cases::unrecorded(farm)?, is_running)?,
         };
-        let ledger = Ledger::read(farm, table, |round, name| activity.may_be_running(round, name))?;
+        Self::new(activity, ledger)
+    }
+
+    /// For deciding, once all of the round's jobs have ended.
+    pub fn after(round: &Round) -> Result<Self> {
+        let ledger =
+            Ledger::read(&round.farm, Frozen::read(&round.origin().table())?, |_, _| false)?;
+        Self::new(Activity { latest: Some(round.clone()), ..Activity::default() }, ledger)
+    }
+
+    fn new(activity: Activity, ledger: Ledger) -> Result<Self> {
         let (latest, mut setbacks) = (activity.latest.as_ref(), Setbacks::of(&ledger));
         if let Some(round) = latest.filter(|round| round.plan.config.cutoff == Rule::Auto) {
-            setbacks.foresee(&ledger, round.number);
+            setbacks.foresee(&ledger, round.number)?;
         }
         let blocked =
             latest.map(|round| workflow::blocked(round, &ledger, &setbacks)).transpose()?;
         Ok(Self {
-            farm: farm.clone(),
+            farm: ledger.farm.clone(),
+            stuck_cases: setbacks.explain(
+                &ledger,
+                latest.and_then(|round| round.plan.submission.as_ref()?.time_limit),
+            )?,
             counts: ledger.counts(),
             blocked: blocked.unwrap_or_default(),
             activity,
@@ -58,16 +76,23 @@ impl Standing {
         self.activity.latest.as_ref()
     }
 
+    pub fn is_workflow(&self) -> Result<bool> {
+        match self.round() {
+            Some(round) => Ok(round.plan.config.dag.is_some()),
+            None => Ok(self.ledger.table()?.name(0).is_some()),
+        }
+    }
+
     /// The workers of the latest round.
     pub fn workers(&self) -> impl Iterator<Item = &WorkerLog> {
         let latest = self.round().map(|round| round.number);
-        self.ledger.workers.iter().filter(move |worker| Some(worker.round) == latest)
+        self.ledger.workers().filter(move |worker| Some(worker.round) == latest)
     }
 
     /// Attempts finished a second, in the last round that finished any.
     pub fn rate(&self) -> Option<f64> {
-        let round = self.ledger.workers.iter().rfind(|worker| worker.finished > 0)?.round;
-        let workers = || self.ledger.workers.iter().filter(|worker| worker.round == round);
+        let round = self.ledger.workers().rfind(|worker| worker.finished > 0)?.round;
+        let workers = || self.ledger.workers().filter(|worker| worker.round == round);
         let from = workers().filter_map(|worker| Some(worker.opened.as_ref()?.at)).min()?;
         let to =
             workers().map(|w| if w.alive { Timestamp::now() } else { w.last_record_at }).max()?;
@@ -78,9 +103,11 @@ impl Standing {
     /// The pending cases that are not blocked, and those that failed before the user's last round and await their turn.
     pub fn waiting(&self) -> u64 {
         let Some(round) = self.round() else { return self.counts.pending };
-        let failed_anew = self.ledger.failed_since(round.plan.origin).into_iter().enumerate();
-        let earlier =
-            failed_anew.filter(|(at, anew)| !anew && self.ledger.state(*at) == State::Failed);
+        let failed_anew = self.ledger.failed_since(round.plan.origin);
+        let earlier = self
+            .ledger
+            .unsettled()
+            .filter(|at| !failed_anew[*at] && self.ledger.state(*at) == State::Failed);
         (self.counts.pending + earlier.count() as u64).saturating_sub(self.blocked.len() as u64)
     }
 
@@ -96,13 +123,6 @@ impl Standing {
         self.counts.all_succeeded()
             && (self.round().is_some_and(Round::final_succeeded)
                 || self.farm.final_script().is_none())
-    }
-
-    /// A sentence for each kind of case that is set aside.
-    pub fn stuck_cases(&self) -> Vec<String> {
-        let submission = self.round().and_then(|round| round.plan.submission.as_ref());
-        let limit = submission.and_then(|submission| submission.time_limit);
-        self.setbacks.explain(&self.ledger, limit)
     }
 
     /// Why the latest round left cases pending, as far as its workers and marks tell.

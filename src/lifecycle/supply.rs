@@ -8,7 +8,8 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::cancel;
-use crate::case::{CaseId, Outcome, Stop};
+use super::closure::Closure;
+use crate::case::{CaseId, Outcome};
 use crate::executor::Source;
 use crate::farm::round::{Mark, Round, WorkerName};
 use crate::schedule::{
@@ -31,6 +32,7 @@ pub struct Supply<'a> {
     /// The offered cases, with their places in the list.
     held: HashMap<CaseId, (u64, Listed)>,
     offered: u64,
+    closure: Closure,
     /// The CPUs of a case that is to have a host to itself.
     widest_host: u32,
 }
@@ -115,7 +117,15 @@ impl Sharing {
 impl<'a> Supply<'a> {
     pub fn new(round: &'a Round, places: Places, widest_host: u32) -> Result<Self> {
         let list = List::open(&round.files.list())?;
-        Ok(Self { round, list, places, held: HashMap::new(), offered: 0, widest_host })
+        Ok(Self {
+            round,
+            list,
+            places,
+            held: HashMap::new(),
+            offered: 0,
+            closure: Closure::default(),
+            widest_host,
+        })
     }
 
     pub fn close(mut self) -> Result<()> {
@@ -185,8 +195,8 @@ impl Clues for Supply<'_> {
 
 impl Source for Supply<'_> {
     fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event> {
-        if self.round.is_closed() {
-            return Ok(Event::Stop(Stop::RoundClosed));
+        if let Some(closed) = self.closure.check(self.round) {
+            return Ok(closed);
         }
         let chooser = &mut Advice { cutoff, list: &self.list };
         let claimed = match &mut self.places {

@@ -1,11 +1,10 @@
 //! Feeds a job from its round's DAG.
 
-use std::time::Duration;
-
 use anyhow::{Result, bail};
 
+use super::closure::Closure;
 use super::setup::THREADS;
-use crate::case::{CaseId, Outcome, Stop};
+use crate::case::{CaseId, Outcome};
 use crate::dag::Dag;
 use crate::executor::Source;
 use crate::executor::workflow::{Forwarding, Part, Rules, Workflow};
@@ -16,17 +15,14 @@ use crate::farm::setbacks::Setbacks;
 use crate::farm::workflow;
 use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Want};
 use crate::store::forward::Forwarder;
-use crate::time::Timestamp;
-use crate::worker::Assignment;
 
-/// A DAG makes no claims, at which to notice that its round has been closed.
-const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+use crate::worker::Assignment;
 
 pub struct Tasks<'a> {
     round: &'a Round,
     ledger: &'a Ledger,
     workflow: Workflow<'a>,
-    check_at: Timestamp,
+    closure: Closure,
 }
 
 /// The round has one job, so this is all that has happened, before a requeue too.
@@ -36,12 +32,12 @@ pub fn ledger_of(round: &Round) -> Result<Ledger> {
 
 impl<'a> Tasks<'a> {
     pub fn new(round: &'a Round, dag: &'a Dag, ledger: &'a Ledger, hosts: &[Host]) -> Result<Self> {
-        let setbacks = Setbacks::of(ledger);
+        let (table, setbacks) = (ledger.table()?, Setbacks::of(ledger));
         let part = |task| match ledger.state(task) {
             State::Succeeded => Part::Done,
             _ if setbacks.is_set_aside(task, round.plan.origin) => Part::LeftOut,
-            _ if setbacks.runs_apart(task) => Part::RunsApart(ledger.table.get(task).id),
-            _ => Part::Runs(ledger.table.get(task).id),
+            _ if setbacks.runs_apart(task) => Part::RunsApart(table.get(task).id),
+            _ => Part::Runs(table.get(task).id),
         };
         let parts = (0..dag.len()).map(part).collect();
         let rules =
@@ -50,26 +46,18 @@ impl<'a> Tasks<'a> {
         if let Some(task) = workflow.misfit() {
             bail!(workflow::too_large(dag, task, hosts));
         }
-        Ok(Self { round, ledger, workflow, check_at: Timestamp::default() })
+        Ok(Self { round, ledger, workflow, closure: Closure::default() })
     }
 
     pub fn close(self) -> Result<()> {
         self.workflow.close()
     }
-
-    fn closure(&mut self) -> Option<Event> {
-        let now = Timestamp::now();
-        let is_due = now >= self.check_at;
-        if is_due {
-            self.check_at = now + CHECK_INTERVAL;
-        }
-        (is_due && self.round.is_closed()).then_some(Event::Stop(Stop::RoundClosed))
-    }
 }
 
 fn forwarding<'a>(round: &Round, dag: &'a Dag, ledger: &'a Ledger) -> Result<Forwarding<'a>> {
+    let table = ledger.table()?;
     // A task that the user has run afresh forwards afresh.
-    let key = |task| format!("{} {}", dag.name(task), ledger.table.get(task).since);
+    let key = |task| format!("{} {}", dag.name(task), table.get(task).since);
     let is_done = |old: &str| {
         let task = old.split(' ').next().and_then(|name| dag.index_of(name));
         task.is_none_or(|task| key(task) != old || ledger.state(task) == State::Succeeded)
@@ -87,7 +75,7 @@ impl Clues for Tasks<'_> {
 
 impl Source for Tasks<'_> {
     fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event> {
-        self.closure().map_or_else(|| self.workflow.claim(want, cutoff), Ok)
+        self.closure.check(self.round).map_or_else(|| self.workflow.claim(want, cutoff), Ok)
     }
 
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {
@@ -107,6 +95,6 @@ impl Source for Tasks<'_> {
 
     fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
         let event = self.workflow.settle(case, outcome)?;
-        Ok(self.closure().or(event))
+        Ok(self.closure.check(self.round).or(event))
     }
 }

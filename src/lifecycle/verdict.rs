@@ -76,8 +76,7 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
         return Ok(Verdict::Stop("cancelled with `farm kill`".into()));
     }
     let request = &submission_of(round)?.request;
-    let ended = Activity { latest: Some(round.clone()), ..Activity::default() };
-    let standing = Standing::given(&round.farm, ended)?;
+    let standing = Standing::after(round)?;
     let Counts { total, succeeded, failed, pending, .. } = standing.counts;
     round.farm.log(&format!(
         "round {} ended: {succeeded} of {total} succeeded, {failed} failed, {pending} pending",
@@ -93,7 +92,7 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
         &standing.setbacks,
         round.plan.origin,
         round.plan.config.cutoff,
-    );
+    )?;
     order.hold_back(&standing.blocked);
     let owed = order.sections().owed();
     let barren_rounds =
@@ -104,7 +103,7 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
         "its jobs were cancelled".into()
     } else if owed == 0
         && pending <= standing.blocked.len() as u64
-        && standing.stuck_cases().is_empty()
+        && standing.stuck_cases.is_empty()
     {
         format!("only failed cases are left ({failed}); see `farm status -f`")
     } else if owed == 0 {
@@ -124,7 +123,7 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
         }
         return Ok(Verdict::GoOn(Box::new(Sequel { standing, order, barren_rounds })));
     };
-    Ok(Verdict::Stop([vec![reason], standing.stuck_cases()].concat().join("; ")))
+    Ok(Verdict::Stop([vec![reason], standing.stuck_cases].concat().join("; ")))
 }
 
 fn made_progress(round: &Round, standing: &Standing, left: &Order) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Link;
+use super::link::{CALM, EAGER, Link};
 use crate::case::Stop;
 use crate::executor::Crew;
 use crate::schedule::HostId;
@@ -31,11 +31,13 @@ pub struct Ranks<'a> {
     link: &'a mut Link,
     outbox: BTreeMap<usize, Vec<Order>>,
     halted: bool,
+    /// Set where ranks keep no cases queued, so that each report is waited for.
+    pub is_eager: bool,
 }
 
 impl<'a> Ranks<'a> {
     pub fn new(link: &'a mut Link) -> Self {
-        Self { link, outbox: BTreeMap::new(), halted: false }
+        Self { link, outbox: BTreeMap::new(), halted: false, is_eager: false }
     }
 
     pub fn dismiss(self, stop: &Stop) {
@@ -73,7 +75,7 @@ impl Crew for Ranks<'_> {
     }
 
     fn wake_at(&self) -> Option<Timestamp> {
-        Some(Timestamp::now() + self.link.pause())
+        Some(Timestamp::now() + self.link.pause(if self.is_eager { EAGER } else { CALM }))
     }
 }
 
@@ -86,7 +88,8 @@ pub fn follow(link: &mut Link, worker: &mut Worker) -> Stop {
                 ToRank::Dismissed(stop) => return stop,
             }
         }
-        let reports = worker.turn(Some(Timestamp::now() + link.pause()));
+        let pause = link.pause(if worker.is_waiting() { EAGER } else { CALM });
+        let reports = worker.turn(Some(Timestamp::now() + pause));
         if !reports.is_empty() {
             link.send(LEADER, &ToLeader::Reports(reports));
         }

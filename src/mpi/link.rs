@@ -12,7 +12,9 @@ use serde::de::DeserializeOwned;
 
 use crate::time::Timestamp;
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+/// While a slot waits for a message, and while there are cases queued for every slot.
+pub const EAGER: Duration = Duration::from_micros(40);
+pub const CALM: Duration = Duration::from_millis(2);
 /// A task's end and the next one's start may each wait this long to be noticed.
 const LONGEST_PAUSE: Duration = Duration::from_millis(5);
 
@@ -80,15 +82,14 @@ impl Link {
         loop {
             match self.poll(from) {
                 Some(received) => return received,
-                None => std::thread::sleep(self.pause()),
+                None => std::thread::sleep(self.pause(CALM)),
             }
         }
     }
 
     /// How long to sleep before the next poll: longer, the longer it has been quiet.
-    pub fn pause(&self) -> Duration {
-        let pause =
-            ((Timestamp::now() - self.last_traffic) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+    pub fn pause(&self, shortest: Duration) -> Duration {
+        let pause = ((Timestamp::now() - self.last_traffic) / 8).clamp(shortest, LONGEST_PAUSE);
         if self.spins { Duration::ZERO } else { pause }
     }
 

@@ -70,6 +70,7 @@ pub struct Cutoff {
 
 impl Cutoff {
     /// Admits everything, and learns nothing.
+    #[cfg(any(test, feature = "mpi"))]
     pub fn off() -> Self {
         Self::new(Rule::Off, Timestamp::default(), None, 0, 0)
     }

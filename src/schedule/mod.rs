@@ -35,7 +35,7 @@ use self::ready::Ready;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::time::Timestamp;
 
-/// A batch is about a second of work. What is left of it after this long goes to other jobs.
+/// How often a batch is looked at. If it has slowed down, what is left goes to other jobs.
 const OVERRUN: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy)]
@@ -122,6 +122,8 @@ pub struct Scheduler {
     running: HashMap<CaseId, (Ticket, HostId)>,
     decided: VecDeque<Action>,
     overrun_at: Option<Timestamp>,
+    /// The cases that have ended since the batch was last looked at.
+    turnover: u64,
     /// Why a case was last left for a later job.
     refusal: Option<Stop>,
     /// When to ask again whether the running cases are worth the job.
@@ -143,6 +145,7 @@ impl Scheduler {
             running: HashMap::new(),
             decided: VecDeque::new(),
             overrun_at: None,
+            turnover: 0,
             refusal: None,
             review_at: None,
             stop: None,
@@ -167,7 +170,7 @@ impl Scheduler {
     pub fn handle(&mut self, event: Event, now: Timestamp) {
         match event {
             Event::Offered(tickets) => {
-                self.overrun_at = Some(now + OVERRUN);
+                (self.overrun_at, self.turnover) = (Some(now + OVERRUN), 0);
                 self.handle(Event::Ready(tickets), now);
             }
             Event::Ready(tickets) => {
@@ -322,6 +325,11 @@ impl Scheduler {
 
     fn release_overrun(&mut self, now: Timestamp) -> Option<Action> {
         self.overrun_at.take_if(|at| now >= *at)?;
+        let turnover = std::mem::take(&mut self.turnover);
+        if !self.ready.is_empty() && !Pace::is_overrun(self.ready.len(), turnover, OVERRUN) {
+            self.overrun_at = Some(now + OVERRUN);
+            return None;
+        }
         // Free slots mean that the first case waits for more of them. It would only come back.
         let kept = (self.hosts.free_slots() as usize).min(self.ready.len());
         if self.ready.len() > kept {
@@ -353,6 +361,7 @@ impl Scheduler {
         let Some((ticket, host)) = self.running.remove(&case) else { return };
         self.hosts.vacate(host, ticket.needs);
         self.pace.record(runtime);
+        self.turnover += 1;
         if self.running.is_empty() {
             // One last look before the job ends, for cases that others have handed back.
             self.pace.found_work();

@@ -5,6 +5,9 @@ use std::time::Duration;
 use crate::time::Timestamp;
 
 const BATCH_SECONDS: f64 = 1.0;
+/// A claim takes several operations of the file system, so short cases come in batches of this
+/// many, if that is no more than so many seconds of work.
+const THRIFTY_BATCH: (u64, f64) = (256, 30.0);
 /// Covers a round trip between two ranks that poll, with room to spare.
 const QUEUE_SECONDS: f64 = 0.05;
 /// Beside a case this long, a round trip costs nothing worth a queue.
@@ -37,7 +40,19 @@ impl Pace {
     }
 
     pub fn batch(&self, slots: u64) -> u64 {
-        self.cases_in(BATCH_SECONDS, slots).min(LARGEST_BATCH)
+        match self.cases_in(BATCH_SECONDS, slots) {
+            few @ ..2 => few,
+            usual => self
+                .cases_in(THRIFTY_BATCH.1, slots)
+                .min(THRIFTY_BATCH.0)
+                .max(usual)
+                .min(LARGEST_BATCH),
+        }
+    }
+
+    /// Whether so many cases are too many to keep, if only `started` have started in `time`.
+    pub fn is_overrun(waiting: usize, started: u64, time: Duration) -> bool {
+        waiting as f64 * time.as_secs_f64() >= 2.0 * THRIFTY_BATCH.1 * started as f64
     }
 
     /// How many cases a remote host should have waiting.

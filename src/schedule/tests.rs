@@ -107,17 +107,17 @@ fn with_cutoff(deadline: f64) -> Scheduler {
 }
 
 #[test]
-fn short_cases_are_claimed_a_second_at_a_time() {
+fn short_cases_are_claimed_by_the_hundred() {
     let job = run(plain(&[1]), (1..=3000).map(ticket), |_, _| (Outcome::Succeeded, 0.01));
     assert_eq!((job.attempts.len(), job.stop), (3000, Stop::NoCaseLeft));
-    assert!((30..40).contains(&job.claims), "{} claims", job.claims);
+    assert!((12..20).contains(&job.claims), "{} claims", job.claims);
 }
 
 #[test]
 fn a_batch_that_overruns_is_handed_back_while_its_slow_case_runs() {
     let runtime = |case| if case == 200 { 3600.0 } else { 0.01 };
     let job = run(plain(&[1]), (1..=400).map(ticket), |c, _| (Outcome::Succeeded, runtime(c)));
-    assert!(matches!(job.released[..], [(when, _)] if when < at(5.0)));
+    assert!(matches!(job.released[..], [(when, _)] if when < at(7.0)));
     assert_eq!(job.attempts.len(), 400);
 }
 

@@ -150,7 +150,7 @@ impl Claims {
                 continue;
             };
             // Batches shrink towards the end, so that the jobs finish together.
-            let fair_share = shelf.len() / (2 * self.lanes.jobs.min(JOBS_PER_LANE));
+            let fair_share = shelf.len() / (1 + self.lanes.jobs.min(JOBS_PER_LANE));
             let at_most = fair_share.clamp(want.at_least, want.at_most);
             match chooser.choose(&shelf, Want { at_most, ..want })? {
                 Choice::Take(end, count) => {
@@ -268,7 +268,10 @@ impl Claims {
         self.discard(old.order.clone().filter(|_| old.order != new.order));
         // Only the round's own tokens have to be seen spent.
         self.discard((shelf.is_empty() && new.lane.parse::<usize>().is_err()).then(|| new.name()));
-        self.last = Some(new).filter(|_| !shelf.is_empty());
+        // Where others take from it too, its name will have changed by the next time.
+        let is_ours =
+            [self.me.as_str(), "new"].contains(&old.who.as_str()) || old.order != new.order;
+        self.last = Some(new).filter(|_| is_ours && !shelf.is_empty());
         Ok(true)
     }
 

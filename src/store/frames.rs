@@ -7,8 +7,8 @@ use std::fs;
 use std::io::{self, BufRead, Read};
 use std::path::Path;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::files::if_exists;
 
@@ -35,7 +35,7 @@ pub fn read_one<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
 }
 
 /// What a scan found besides records.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scan {
     /// Bytes up to the end of the last intact record, where a later scan can go on.
     pub intact_to: u64,

@@ -4,7 +4,7 @@ pub mod claims;
 pub mod evidence;
 pub mod files;
 pub mod forward;
-mod frames;
+pub mod frames;
 pub mod journal;
 pub mod list;
 pub mod output;

@@ -14,10 +14,12 @@ mod signals;
 mod spawn;
 
 use std::collections::{HashMap, VecDeque};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use anyhow::Result;
 use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::Pid;
@@ -100,6 +102,12 @@ impl Worker {
         }
     }
 
+    /// Whether a slot has nothing to run.
+    #[cfg(feature = "mpi")]
+    pub fn is_waiting(&self) -> bool {
+        self.free_slots.len() > self.queue.len()
+    }
+
     /// Starts what it can, then sleeps until something happens, or until `wake_at`.
     pub fn turn(&mut self, wake_at: Option<Timestamp>) -> Vec<Report> {
         if let Err(error) = self.try_turn(wake_at) {
@@ -122,7 +130,7 @@ impl Worker {
         self.serve_queue()?;
 
         let mut events = [EpollEvent::empty(); 64];
-        let ready = match self.epoll.wait(&mut events, self.timeout(wake_at)) {
+        let ready = match self.wait(&mut events, self.time_to_sleep(wake_at)) {
             // A process that is stopped and continued sees this even without a handler.
             Err(Errno::EINTR) => 0,
             ready => ready?,
@@ -148,9 +156,21 @@ impl Worker {
         Ok(())
     }
 
-    fn timeout(&self, wake_at: Option<Timestamp>) -> EpollTimeout {
+    fn wait(&self, events: &mut [EpollEvent], time: Duration) -> nix::Result<usize> {
+        // epoll counts whole milliseconds, which is long for a rank that polls for its next case.
+        if !time.is_zero() && time < Duration::from_millis(1) {
+            let descriptor = PollFd::new(self.epoll.0.as_fd(), PollFlags::POLLIN);
+            if ppoll(&mut [descriptor], Some(time.into()), None)? == 0 {
+                return Ok(0);
+            }
+        }
+        // The kernel may oversleep by a thousandth, which on days would miss the deadline.
+        self.epoll.wait(events, EpollTimeout::from(time.as_millis().min(u16::MAX.into()) as u16))
+    }
+
+    fn time_to_sleep(&self, wake_at: Option<Timestamp>) -> Duration {
         if !self.reports.is_empty() {
-            return EpollTimeout::ZERO;
+            return Duration::ZERO;
         }
         let deadline = self.setup.deadline.filter(|_| self.halt.is_none());
         let queue_stale_at = self.queue.front().map(|(_, since)| *since + QUEUE_PATIENCE);
@@ -162,11 +182,7 @@ impl Worker {
             self.review_at,
             self.setup.recorder.sync_at(),
         ];
-        timers.into_iter().flatten().min().map_or(EpollTimeout::NONE, |at| {
-            let millis = (at - Timestamp::now()).as_micros().div_ceil(1000);
-            // The kernel may oversleep by a thousandth, which on days would miss the deadline.
-            EpollTimeout::from(millis.min(u16::MAX.into()) as u16)
-        })
+        timers.into_iter().flatten().min().map_or(Duration::MAX, |at| at - Timestamp::now())
     }
 
     fn serve_queue(&mut self) -> Result<()> {

@@ -25,7 +25,7 @@ struct Status<'a> {
     seconds_left: Option<u64>,
     core_hours: Usage,
     /// A sentence for each kind of case that cannot finish.
-    stuck: Vec<String>,
+    stuck: &'a [String],
     next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failures: Option<Vec<Failures>>,
@@ -73,15 +73,15 @@ pub fn print(standing: &Standing, args: &Args) -> Result<()> {
     let status = Status {
         cases: Cases {
             counts: standing.counts,
-            blocked: standing.ledger.table.name(0).map(|_| standing.blocked.len()),
+            blocked: standing.is_workflow()?.then_some(standing.blocked.len()),
         },
         rounds: standing.round().map_or(0, |round| round.number.0),
         live: standing.activity.unknown.is_none().then(|| !standing.activity.is_over()),
         complete: standing.is_complete(),
         cases_per_second: standing.rate(),
         seconds_left: standing.time_left().map(|left| left.as_secs()),
-        core_hours: Usage::of(&standing.ledger.workers),
-        stuck: standing.stuck_cases(),
+        core_hours: Usage::of(standing.ledger.workers()),
+        stuck: &standing.stuck_cases,
         next: standing.next_command(),
         failures: groups.map(|groups| groups.into_iter().map(Failures::from).collect()),
         rows: rows.map(|rows| Rows(RefCell::new(Box::new(rows)))),

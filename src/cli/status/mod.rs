@@ -63,8 +63,11 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
 
 pub fn print_with_failures(standing: &Standing) -> Result<()> {
     print_summary(standing)?;
-    let table = &standing.ledger.table;
     let groups = failures::group(&standing.ledger)?;
+    if groups.is_empty() && standing.blocked.is_empty() {
+        return print_next(standing);
+    }
+    let table = standing.ledger.table()?;
     for group in groups.iter().take(MOST_GROUPS) {
         print_group(standing, group)?;
     }
@@ -81,13 +84,12 @@ pub fn print_with_failures(standing: &Standing) -> Result<()> {
 }
 
 fn warn_of_damage(standing: &Standing) {
-    let damaged: Vec<_> =
-        standing.ledger.workers.iter().filter(|worker| worker.is_damaged()).collect();
+    let damaged: Vec<_> = standing.ledger.workers().filter(|worker| worker.is_damaged()).collect();
     if let Some(first) = damaged.first() {
         tracing::warn!(
             "damaged records were skipped in {}, such as {}; a case whose result was there runs again",
             count(damaged.len(), "journal"),
-            first.files.journal(first.name).display()
+            standing.farm.files_of(first.round).journal(first.name).display()
         );
     }
 }
@@ -101,7 +103,7 @@ fn print_summary(standing: &Standing) -> Result<()> {
     let percent = 100 * succeeded / total.max(1);
     let [total, succeeded, failed, running, pending] =
         [total, succeeded, failed, running, pending].map(HumanCount);
-    let label = if standing.ledger.table.noun() == "task" { "Tasks" } else { "Cases" };
+    let label = if standing.is_workflow()? { "Tasks" } else { "Cases" };
     say!(
         "{label}   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending{blocked}"
     );
@@ -117,7 +119,7 @@ fn print_summary(standing: &Standing) -> Result<()> {
         let left = standing.time_left().map(|left| format!(", about {} left", Rounded(left)));
         say!("Rate    {}{}", describe_rate(rate), left.unwrap_or_default());
     }
-    if let Some(usage) = describe_usage(&Usage::of(&standing.ledger.workers)) {
+    if let Some(usage) = describe_usage(&Usage::of(standing.ledger.workers())) {
         say!("Cores   {usage}");
     }
     let final_is_live = standing.activity.live_jobs().any(|job| job.role == Role::Final);
@@ -136,7 +138,7 @@ fn print_summary(standing: &Standing) -> Result<()> {
             say!("Why     {reason}");
         }
     }
-    for setback in standing.stuck_cases() {
+    for setback in &standing.stuck_cases {
         say!("Stuck   {setback}");
     }
     if let Some(verdict) = round.files.marked(Mark::Verdict) {
@@ -195,7 +197,7 @@ fn describe_rate(per_second: f64) -> String {
 }
 
 fn print_group(standing: &Standing, Group { failure, cases, stderr }: &Group) -> Result<()> {
-    let table = &standing.ledger.table;
+    let table = standing.ledger.table()?;
     say!("\n{} failed with {failure}: {}", count(cases.len(), table.noun()), table.list(cases));
     let command = table.index_of(cases[0]).map_or("", |index| table.get(index).command);
     let shown: String = command.chars().take(COMMAND_WIDTH).collect();
@@ -217,7 +219,7 @@ fn print_group(standing: &Standing, Group { failure, cases, stderr }: &Group) ->
 }
 
 fn print_next(standing: &Standing) -> Result<()> {
-    let needs_mending = standing.counts.failed > 0 || !standing.stuck_cases().is_empty();
+    let needs_mending = standing.counts.failed > 0 || !standing.stuck_cases.is_empty();
     match standing.next_command() {
         Some(command) if needs_mending && standing.activity.is_over() => {
             say!("\nNext, once the cause is mended: {command}");

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::case::{CaseId, Outcome};
 use crate::cli::messages::printable;
+use crate::farm::attempt::Attempt;
 use crate::farm::ledger::State;
 use crate::lifecycle::standing::Standing;
 
@@ -26,37 +27,42 @@ pub struct Row<'a> {
 
 /// In the table's order, and made one at a time since there may be millions.
 pub fn rows(Standing { ledger, blocked, .. }: &Standing) -> Result<impl Iterator<Item = Row<'_>>> {
-    let mut endings = vec![None; ledger.table.len()];
-    ledger.visit_endings(
-        |state| state != State::Running,
-        |index, worker, ended| {
-            let seconds = (!worker.is_imported()).then(|| ended.runtime().as_secs_f64());
-            endings[index] = Some((ended.outcome, seconds));
-        },
-    )?;
-    Ok(ledger.table.iter().zip(endings).enumerate().map(|(index, (case, ending))| {
-        let (exit_code, signal) = match ending.map(|(outcome, _)| outcome) {
-            Some(Outcome::Succeeded) => (Some(0), None),
-            Some(Outcome::Failed(failure)) => (failure.exit_code(), failure.signal()),
-            Some(Outcome::Interrupted) | None => (None, None),
-        };
-        let opened = ledger.deciding_attempt(index).and_then(|(worker, _)| worker.opened.as_ref());
-        Row {
-            id: case.id,
-            name: ledger.table.name(index),
-            state: if blocked.binary_search(&index).is_ok() {
-                "blocked"
-            } else {
-                ledger.state(index).name()
-            },
-            attempts: ledger.attempts(index),
-            exit_code,
-            signal,
-            seconds: ending.and_then(|(_, seconds)| seconds),
-            host: opened.map(|opened| opened.host.as_str()),
-            command: case.command,
+    let (table, mut summaries) = (ledger.table()?, vec![(0_u16, None, None); ledger.len()]);
+    Attempt::visit(ledger, ledger.workers(), |attempt| {
+        let (attempts, opened, ending) = &mut summaries[attempt.index];
+        *attempts = attempts.saturating_add(1);
+        if attempt.decides {
+            *opened = attempt.worker.opened.as_ref();
+            *ending = attempt
+                .ended
+                .map(|ended| (ended.outcome, opened.map(|_| ended.runtime().as_secs_f64())));
         }
-    }))
+    })?;
+    Ok(table.iter().zip(summaries).enumerate().map(
+        |(index, (case, (attempts, opened, ending)))| {
+            let (exit_code, signal) = match ending.map(|(outcome, _)| outcome) {
+                Some(Outcome::Succeeded) => (Some(0), None),
+                Some(Outcome::Failed(failure)) => (failure.exit_code(), failure.signal()),
+                Some(Outcome::Interrupted) | None => (None, None),
+            };
+
+            Row {
+                id: case.id,
+                name: table.name(index),
+                state: if blocked.binary_search(&index).is_ok() {
+                    "blocked"
+                } else {
+                    ledger.state(index).name()
+                },
+                attempts,
+                exit_code,
+                signal,
+                seconds: ending.and_then(|(_, seconds)| seconds),
+                host: opened.map(|opened| opened.host.as_str()),
+                command: case.command,
+            }
+        },
+    ))
 }
 
 /// A runtime a line, as in META's `times`.

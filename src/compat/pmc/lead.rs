@@ -50,6 +50,7 @@ pub fn run(
 
     let objection = welcome(link, &nodes);
     let mut crew = Ranks::new(link);
+    crew.is_eager = true;
     let too_late = deadline.filter(|at| Timestamp::now() >= *at).map(|_| Stop::TimeLimit);
     let stop = objection.map(Stop::Error).or(too_late).unwrap_or_else(|| {
         let hosts = nodes.iter().map(|node| node.host).collect();

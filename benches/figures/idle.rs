@@ -4,35 +4,27 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::Pid;
 
+use crate::bench_farm::{run, stand_in};
+use crate::report::Report;
+
 const SILENCE: Duration = Duration::from_secs(60);
-const MOST_MILLISECONDS: f64 = 20.0;
-const MOST_PERCENT: f64 = 2.0;
 
-const MPI_SETTINGS: [(&str, &str); 5] = [
-    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
-    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
-    ("OMPI_MCA_pml", "ob1"),
-    ("OMPI_MCA_btl", "self,vader"),
-    ("OMPI_MCA_oob_tcp_if_include", "lo"),
-];
-
-fn main() -> Result<ExitCode> {
-    match std::env::args().nth(1).as_deref() {
-        Some("--silent-task") => stay_silent().and_then(|()| note_the_time())?,
-        Some("--next-task") => note_the_time()?,
-        _ => return measure(),
+/// Plays the task that `flag` names, if it names one.
+pub fn task(flag: &str) -> Option<Result<()>> {
+    match flag {
+        "--silent-task" => Some(stay_silent().and_then(|()| note_the_time())),
+        "--next-task" => Some(note_the_time()),
+        _ => None,
     }
-    Ok(ExitCode::SUCCESS)
 }
 
-fn measure() -> Result<ExitCode> {
+pub fn measure(report: &mut Report) -> Result<()> {
     let dir = tempfile::tempdir()?;
     let program = std::env::current_exe()?;
     let program = shlex::try_quote(program.to_str().context("the path is not UTF-8")?)?;
@@ -41,35 +33,22 @@ fn measure() -> Result<ExitCode> {
          TASK b {program} --next-task\nEDGE silent a\nEDGE silent b\n"
     );
     fs::write(dir.path().join("idle.dag"), dag)?;
-    let mut mpiexec = Command::new("mpiexec");
-    mpiexec.args(["--oversubscribe", "-n", "3", env!("CARGO_BIN_EXE_farm-mpi")]);
-    mpiexec.args(["-q", "--host-cpus", "2", "idle.dag"]).current_dir(dir.path());
-    // Cargo's library path would slow the start of every task.
-    mpiexec.envs(MPI_SETTINGS).env_remove("LD_LIBRARY_PATH").stdout(Stdio::null());
-    ensure!(mpiexec.status()?.success(), "{mpiexec:?} failed");
+    run(stand_in(dir.path()).arg("idle.dag"))?;
 
     let (silent_rank, ended) = noted(dir.path(), "silent")?;
-    let mut figures = Vec::new();
-    for task in ["a", "b"] {
-        let (rank, started) = noted(dir.path(), task)?;
+    let next = [noted(dir.path(), "a")?, noted(dir.path(), "b")?];
+    ensure!(next[0].0 != next[1].0, "one rank ran both tasks");
+    for (rank, started) in next {
         let place = if rank == silent_rank { "the same" } else { "another" };
-        let name = format!("ms to the next task on {place} rank");
-        figures.push((name, (started - ended) * 1e3, MOST_MILLISECONDS));
+        report.at_most(
+            20.0,
+            (started - ended) * 1e3,
+            &format!("ms from a minute of silence to the next task, on {place} rank"),
+        );
     }
-    ensure!(figures[0].0 != figures[1].0, "one rank ran both tasks");
     let percent = fs::read_to_string(dir.path().join("percent"))?.parse()?;
-    figures.push(("% of a core for the busiest waiting rank".into(), percent, MOST_PERCENT));
-
-    println!("farm-mpi on 3 ranks, after {} s of silence", SILENCE.as_secs());
-    let mut exit = ExitCode::SUCCESS;
-    for (name, figure, target) in figures {
-        println!("{figure:>8.2} {name}, target {target}");
-        if figure > target {
-            println!("farm misses that target");
-            exit = ExitCode::FAILURE;
-        }
-    }
-    Ok(exit)
+    report.at_most(2.0, percent, "% of a core for the busiest waiting rank");
+    Ok(())
 }
 
 /// Notes the CPU use of the busiest rank meanwhile.

@@ -1,0 +1,61 @@
+//! Measures every figure of `docs/performance.md`, and fails if one misses its target.
+//!
+//! `scripts/bench` installs the baselines and runs this. Arguments choose among the groups.
+
+mod bench_farm;
+mod claims;
+mod dag;
+mod idle;
+mod report;
+mod scale;
+mod scheduling;
+mod slots;
+mod speed;
+
+// The library keeps these to itself, so the benchmark of the scheduler compiles its own copy.
+#[allow(unused)]
+#[path = "../../src"]
+mod library {
+    pub mod case;
+    pub mod schedule;
+    pub mod time;
+    pub mod words;
+}
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use self::library::{case, schedule, time, words};
+use self::report::Report;
+
+type Group = fn(&mut Report) -> Result<()>;
+
+const GROUPS: [(&str, Group); 7] = [
+    ("speed", speed::measure),
+    ("slots", slots::measure),
+    ("scheduling", scheduling::measure),
+    ("scale", scale::measure),
+    ("claims", claims::measure),
+    ("dag", dag::measure),
+    ("idle", idle::measure),
+];
+
+fn main() -> Result<ExitCode> {
+    let arguments = Vec::from_iter(std::env::args().skip(1).filter(|word| word != "--bench"));
+    if let Some(task) = arguments.first().and_then(|flag| idle::task(flag)) {
+        return task.map(|()| ExitCode::SUCCESS);
+    }
+    // Cargo's library path would slow the start of every case, and so hide the runners' own cost.
+    // SAFETY: there is no other thread.
+    unsafe { std::env::remove_var("LD_LIBRARY_PATH") };
+
+    let mut report = Report::default();
+    for (name, measure) in GROUPS {
+        if arguments.is_empty() || arguments.iter().any(|chosen| chosen == name) {
+            println!("\n== {name}");
+            measure(&mut report)?;
+        }
+    }
+    Ok(report.conclude())
+}

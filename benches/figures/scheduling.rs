@@ -1,0 +1,70 @@
+//! How many cases the scheduler alone can place, and hear the end of, in a second.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+use crate::case::{CaseId, Outcome};
+use crate::report::Report;
+use crate::schedule::{
+    Action, Clue, Clues, Cutoff, Event, Host, Needs, Policy, Rank, Rule, Scheduler, Ticket,
+};
+use crate::time::Timestamp;
+
+const CASES: u64 = 2_000_000;
+const HOSTS: usize = 100;
+const SLOTS: u32 = 192;
+const RUNTIME: Duration = Duration::from_secs(1);
+
+struct Lines;
+
+impl Clues for Lines {
+    fn clue(&self, case: CaseId) -> Clue<'_> {
+        Clue::new(case, "./solve --size 512 0.25")
+    }
+}
+
+pub fn measure(report: &mut Report) -> Result<()> {
+    let best = |rule| (0..3).try_fold(0.0_f64, |best, _| rate(rule).map(|rate| rate.max(best)));
+    report.at_least(1e6, best(Rule::Auto)?, "decisions a second, on 100 hosts of 192 slots");
+    report.note(best(Rule::Off)?, "the same with no cutoff");
+    Ok(())
+}
+
+fn rate(rule: Rule) -> Result<f64> {
+    let mut now = Timestamp::default();
+    let hosts = (0..HOSTS).map(|host| Host { remote: host > 0, ..Host::with_slots(SLOTS) });
+    let cutoff =
+        Cutoff::new(rule, now, Some(now + RUNTIME * 86_400), HOSTS as u64 * u64::from(SLOTS), 0);
+    let mut scheduler = Scheduler::new(hosts.collect(), cutoff, Policy::FAIR);
+    let ticket = |id| Ticket {
+        rank: Rank::by_place(id),
+        case: CaseId(id),
+        needs: Needs::ONE_CPU,
+        tries: 1,
+        tests_node: true,
+    };
+    let (mut list, mut running, start) = (0..CASES, VecDeque::new(), Instant::now());
+    loop {
+        let event = match scheduler.next(&Lines, now) {
+            Some(Action::Claim(_)) if list.is_empty() => Event::NothingLeft,
+            Some(Action::Claim(want)) => {
+                Event::Offered(list.by_ref().take(want.at_most as usize).map(ticket).collect())
+            }
+            Some(Action::Start { case, .. }) => {
+                running.push_back((now + RUNTIME, case));
+                continue;
+            }
+            Some(Action::Release(cases)) if !cases.is_empty() => bail!("cases were handed back"),
+            Some(Action::Finish(_)) => return Ok(CASES as f64 / start.elapsed().as_secs_f64()),
+            Some(_) => continue,
+            None => {
+                let Some((end, case)) = running.pop_front() else { bail!("the scheduler hangs") };
+                now = end;
+                Event::Ended { case, outcome: Outcome::Succeeded, runtime: RUNTIME }
+            }
+        };
+        scheduler.handle(event, now);
+    }
+}

@@ -1,0 +1,122 @@
+//! What one journal says about its worker.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::case::{CaseId, Outcome, RoundNumber, Stop};
+use crate::compat::meta::statuses::{self, Status};
+use crate::farm::Farm;
+use crate::farm::round::WorkerName;
+use crate::farm::usage::Spent;
+use crate::store::journal::{self, Opened, Record, Scan, Started};
+use crate::time::Timestamp;
+
+#[derive(Serialize, Deserialize)]
+pub struct WorkerLog {
+    pub round: RoundNumber,
+    pub name: WorkerName,
+    pub opened: Option<Opened>,
+    /// The last reason it gave for stopping. A dead worker without one was killed.
+    pub stop: Option<Stop>,
+    pub alive: bool,
+    pub last_record_at: Timestamp,
+    pub started: u64,
+    /// Attempts that succeeded or failed.
+    pub finished: u64,
+    pub unfinished: BTreeMap<CaseId, Started>,
+    pub failed: Vec<CaseId>,
+    pub spent: Spent,
+    /// Attempts that the end of the job cut off, with how long they had run.
+    pub cut_off: Vec<(CaseId, Duration)>,
+    /// What stands in for the journal of [`RoundNumber::IMPORTED`].
+    pub imported: Vec<Status>,
+    pub(super) has_closed: bool,
+    records: u64,
+    pub(super) scan: Scan,
+    /// The journal's size and time, from just before it was last read.
+    pub(super) stamp: Option<(u64, SystemTime)>,
+}
+
+impl WorkerLog {
+    pub(super) fn new(round: RoundNumber, name: WorkerName) -> Self {
+        Self {
+            round,
+            name,
+            opened: None,
+            stop: None,
+            alive: false,
+            last_record_at: Timestamp::default(),
+            started: 0,
+            finished: 0,
+            unfinished: BTreeMap::new(),
+            failed: Vec::new(),
+            spent: Spent::default(),
+            cut_off: Vec::new(),
+            imported: Vec::new(),
+            has_closed: false,
+            records: 0,
+            scan: Scan::default(),
+            stamp: None,
+        }
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.round == RoundNumber::IMPORTED
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        self.scan.damaged || (self.scan.torn_tail && !self.alive)
+    }
+
+    /// Visits the records that have been folded, and none that came later.
+    pub fn read_again(&self, farm: &Farm, mut visit: impl FnMut(Record)) -> Result<()> {
+        if self.is_imported() {
+            self.imported.iter().map(statuses::as_record).for_each(visit);
+            return Ok(());
+        }
+        let mut folded = 0..self.records;
+        let visit = |record| _ = folded.next().map(|_| visit(record));
+        journal::read(&farm.files_of(self.round).journal(self.name), 0, visit).map(drop)
+    }
+
+    pub(super) fn apply(&mut self, record: Record) {
+        self.records += 1;
+        self.last_record_at = match record {
+            Record::Opened(opened) => self.opened.insert(opened).at,
+            Record::Started(start) => {
+                self.started += 1;
+                self.unfinished.insert(start.case, start);
+                start.at
+            }
+            Record::Ended(ended) => {
+                let case = ended.start.case;
+                self.unfinished.remove(&case);
+                self.finished += u64::from(ended.outcome != Outcome::Interrupted);
+                self.spent.add(&ended);
+                match ended.outcome {
+                    Outcome::Failed(_) => self.failed.push(case),
+                    Outcome::Interrupted if self.lacks_time() => {
+                        self.cut_off.push((case, ended.runtime()))
+                    }
+                    Outcome::Interrupted | Outcome::Succeeded => {}
+                }
+                ended.at
+            }
+            Record::Halting(at, stop) => {
+                self.stop = Some(stop);
+                at
+            }
+            Record::Closed(at, stop) => {
+                (self.stop, self.has_closed) = (Some(stop), true);
+                at
+            }
+        };
+    }
+
+    pub(super) fn lacks_time(&self) -> bool {
+        self.stop.as_ref().is_some_and(Stop::is_for_lack_of_time)
+    }
+}
