@@ -17,8 +17,10 @@ mod shelf;
 mod tests;
 mod ticket;
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
+
+use hashbrown::{HashMap, HashSet};
 
 pub use choice::{Choice, Listed};
 pub use cutoff::{Cutoff, NEARLY_ALL, Rule, could_fit};

@@ -1,6 +1,6 @@
 //! The cases that could start, arranged to find the best one that fits without a scan.
 
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
 use super::ticket::{Needs, Ticket};
 
@@ -30,12 +30,12 @@ impl Ready {
         self.len += 1;
         self.most_memory = self.most_memory.max(ticket.needs.memory);
         let tree = self.by_cpus.entry(ticket.needs.cpus).or_default();
-        tree.change(ticket.needs.memory, |heap| heap.push(ticket));
+        tree.change(ticket.needs.memory, |queue| queue.push(ticket));
     }
 
     /// Takes the best of the cases with exactly these needs.
     pub fn pop(&mut self, needs: Needs) -> Option<Ticket> {
-        let ticket = self.by_cpus.get_mut(&needs.cpus)?.change(needs.memory, BinaryHeap::pop)?;
+        let ticket = self.by_cpus.get_mut(&needs.cpus)?.change(needs.memory, Queue::pop)?;
         self.len -= 1;
         Some(ticket)
     }
@@ -65,7 +65,7 @@ struct ByMemory {
 }
 
 impl ByMemory {
-    fn change<T>(&mut self, memory: u32, change: impl FnOnce(&mut BinaryHeap<Ticket>) -> T) -> T {
+    fn change<T>(&mut self, memory: u32, change: impl FnOnce(&mut Queue) -> T) -> T {
         while u64::from(memory) >> self.bits > 0 {
             let lower = std::mem::take(&mut self.root);
             self.root.best = lower.best;
@@ -76,25 +76,48 @@ impl ByMemory {
     }
 }
 
+/// A priority queue that is quick for tickets that come in order, as those of a list do.
+#[derive(Default)]
+struct Queue {
+    in_order: VecDeque<Ticket>,
+    others: BinaryHeap<Ticket>,
+}
+
+impl Queue {
+    fn push(&mut self, ticket: Ticket) {
+        match self.in_order.back().is_none_or(|last| ticket <= *last) {
+            true => self.in_order.push_back(ticket),
+            false => self.others.push(ticket),
+        }
+    }
+
+    fn peek(&self) -> Option<Ticket> {
+        self.in_order.front().max(self.others.peek()).copied()
+    }
+
+    fn pop(&mut self) -> Option<Ticket> {
+        if self.in_order.front() > self.others.peek() {
+            self.in_order.pop_front()
+        } else {
+            self.others.pop()
+        }
+    }
+}
+
 #[derive(Default)]
 struct Node {
     /// Of all the tickets at or below this node.
     best: Option<Ticket>,
     halves: [Option<Box<Node>>; 2],
     /// Only leaves have any.
-    tickets: BinaryHeap<Ticket>,
+    tickets: Queue,
 }
 
 impl Node {
-    fn change<T>(
-        &mut self,
-        memory: u32,
-        bits: u32,
-        change: impl FnOnce(&mut BinaryHeap<Ticket>) -> T,
-    ) -> T {
+    fn change<T>(&mut self, memory: u32, bits: u32, change: impl FnOnce(&mut Queue) -> T) -> T {
         let Some(bit) = bits.checked_sub(1) else {
             let result = change(&mut self.tickets);
-            self.best = self.tickets.peek().copied();
+            self.best = self.tickets.peek();
             return result;
         };
         let half = self.halves[(memory >> bit) as usize & 1].get_or_insert_default();

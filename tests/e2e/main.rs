@@ -12,6 +12,7 @@ mod cutoff;
 mod example;
 mod example_workflow;
 mod follow_up;
+mod formats;
 mod init;
 mod local_run;
 mod meta_commands;

@@ -2,6 +2,8 @@
 
 mod fold;
 mod roster;
+#[cfg(test)]
+mod tests;
 mod worker_log;
 
 use std::cell::OnceCell;

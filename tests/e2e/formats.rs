@@ -1,0 +1,65 @@
+//! Farms that releases have stored. Never remake a fixture: add one for each new format.
+
+use crate::support::{Counts, TestFarm, in_repository};
+
+fn unpacked(fixture: &str, name: &str) -> TestFarm {
+    let (farm, archive) =
+        (TestFarm::empty(), in_repository(&format!("tests/fixtures/{fixture}.tar")));
+    let farm = farm.with_env("ARCHIVE", archive).on_own_cluster();
+    farm.shell(&format!("tar -xf \"$ARCHIVE\" --no-same-owner --strip-components=1 {name}"))
+        .succeeds();
+    farm
+}
+
+#[test]
+fn a_table_in_format_1_opens_whole_and_goes_on() {
+    let farm = unpacked("format-1", "table");
+    assert_eq!(farm.counts(), Counts::succeeded(2).failed(2).pending(1));
+    assert_eq!(Vec::from_iter(farm.rows().iter().map(|row| row.id)), [6, 1, 3, 4, 5]);
+    farm.exec("status -f")
+        .says("exit code 3: 3")
+        .says("broken")
+        .says("SIGSEGV")
+        .says("case 5: too long");
+    assert_eq!(farm.exec("log 1 --stdout").stdout, "one\n");
+
+    farm.write("mended", "");
+    farm.exec("resubmit 1 --time=10").succeeds().says("for 3 cases");
+    farm.exec("wait").succeeds();
+}
+
+#[test]
+fn a_workflow_in_format_1_opens_whole_and_goes_on() {
+    let farm = unpacked("format-1", "workflow");
+    farm.exec("status -f").says("1 task failed with exit code 1: b").says("1 task blocked");
+    farm.write("mended", "");
+    farm.exec("run").succeeds();
+    assert_eq!(farm.exec("status --json --all").json()["rows"][0]["attempts"], 1);
+}
+
+#[test]
+fn a_newer_format_is_refused_by_name() {
+    let farm = TestFarm::local(["true"]);
+    farm.exec("run").succeeds();
+    farm.write(".farm/format", "99");
+    for command in ["status", "run", "submit 1", "clean --yes"] {
+        farm.refuses(command).says("format 99");
+    }
+}
+
+#[test]
+fn a_repeated_status_goes_on_from_its_summary_and_still_sees_damage_and_news() {
+    let farm = TestFarm::local(vec!["true"; 1500].into_iter().chain(["test -e mended"]))
+        .with_config("case_dirs = false");
+    farm.exec("run").exits(1);
+    assert!(farm.has(".farm/summary"));
+    farm.shell("strace -y -e trace=read -o reads farm status").succeeds().says("1,500 of 1,501");
+    assert!(!farm.read("reads").contains(".journal") && !farm.read("reads").contains("/table"));
+
+    farm.shell("truncate -s 20000 .farm/rounds/0001/workers/*.journal").succeeds();
+    assert!(farm.counts().succeeded < 1000);
+    farm.write(".farm/summary", "rubbish");
+    farm.write("mended", "");
+    farm.exec("run").succeeds();
+    assert_eq!(farm.counts(), Counts::succeeded(1501));
+}
