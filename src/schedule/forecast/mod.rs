@@ -5,6 +5,7 @@
 
 mod curve;
 mod evidence;
+mod factors;
 mod features;
 mod history;
 mod model;

@@ -1,6 +1,6 @@
 //! Predicts the logarithm of a runtime from a line.
 //!
-//! Several members each fit a trend, and a tree for the rest, to a random half of the sample.
+//! Several members each fit a trend, factors, and a tree for the rest, to half of the sample.
 //! Their mean is the prediction, and their disagreement widens it. The errors on the cases that a
 //! member has not seen give the shape of the uncertainty, and say whether lines tell anything.
 
@@ -8,6 +8,7 @@ use fastrand::Rng;
 
 use super::curve::{Curve, Reading};
 use super::evidence::{Observation, Seen};
+use super::factors::Factors;
 use super::features::Features;
 use super::tree::Tree;
 use super::trend::{Term, Trend};
@@ -27,11 +28,11 @@ pub struct Model {
     pub errors: Curve,
 }
 
-struct Member(Trend, Tree);
+struct Member(Trend, Factors, Tree);
 
 impl Member {
     fn at(&self, row: &Features) -> f64 {
-        self.0.at(row) + self.1.at(row)
+        self.0.at(row) + self.1.at(row) + self.2.at(row)
     }
 }
 
@@ -60,11 +61,24 @@ impl<'a> Data<'a> {
 
     fn fit(&self, chosen: &[usize], rng: &mut Rng) -> Member {
         let pick = |values: &[f64]| chosen.iter().map(|at| values[*at]).collect();
-        let terms = self.terms.iter().map(|(term, values)| (*term, pick(values))).collect();
-        let trend = Trend::fit(terms, pick(&self.targets));
-        let rest = |at: &usize| (self.rows[*at], self.targets[*at] - trend.at(self.rows[*at]));
-        let tree = Tree::fit(&mut Vec::from_iter(chosen.iter().map(rest)), &self.columns, rng);
-        Member(trend, tree)
+        let less = |part: &dyn Fn(&Features) -> f64| {
+            let rest = |at: &usize| (self.rows[*at], self.targets[*at] - part(self.rows[*at]));
+            Vec::from_iter(chosen.iter().map(rest))
+        };
+        let fit_to = |targets| {
+            let terms = self.terms.iter().map(|(term, values)| (*term, pick(values))).collect();
+            let trend = Trend::fit(terms, targets);
+            let factors = Factors::fit(less(&|row| trend.at(row)), &self.columns);
+            (trend, factors)
+        };
+        let (mut trend, mut factors) = fit_to(pick(&self.targets));
+        if !factors.is_empty() {
+            // The first trend has explained by chance some of what the factors do.
+            let rest = less(&|row| factors.at(row));
+            (trend, factors) = fit_to(rest.into_iter().map(|(_, target)| target).collect());
+        }
+        let tree = Tree::fit(&mut less(&|row| trend.at(row) + factors.at(row)), &self.columns, rng);
+        Member(trend, factors, tree)
     }
 }
 

@@ -43,6 +43,22 @@ fn a_word_can_decide_alone() {
 }
 
 #[test]
+fn each_of_many_inputs_has_its_own_cost_whether_named_or_numbered() {
+    let cost = |input: u64| 30.0_f64.powf(fastrand::Rng::with_seed(input).f64());
+    let named =
+        |input: u64| String::from_iter([input / 10, input % 10].map(|n| (97 + n as u8) as char));
+    for name in [named, |input: u64| format!("in_{input}.dat")] {
+        let line = |input, seed| format!("./solve {} {seed}", name(input));
+        let case = |n: u64| (line(n % 100, n / 100), Seen::Finished(seconds(cost(n % 100))));
+        let forecaster = taught((0..800).map(case));
+        for input in 0..100 {
+            let ratio = median(&forecaster, &line(input, 3)) / cost(input);
+            assert!((0.7..1.4).contains(&ratio), "{}: {ratio}", name(input));
+        }
+    }
+}
+
+#[test]
 fn cases_that_have_not_finished_tell_too() {
     let quick = (0..20).map(|n| (format!("./solve 1 {}", n % 7), Seen::Finished(seconds(1.0))));
     let slow = (0..20).map(|n| (format!("./solve 2 {}", n % 7), Seen::AtLeast(seconds(500.0))));

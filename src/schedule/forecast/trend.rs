@@ -5,7 +5,7 @@
 
 use super::features::Features;
 
-/// A column with more words than this is left to the trees.
+/// A column with more words than this is left to the factors.
 const MOST_WORDS: usize = 8;
 const MOST_STEPS: usize = 60;
 /// A new term must explain this many times what chance would.

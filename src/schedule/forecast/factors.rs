@@ -1,0 +1,60 @@
+//! A factor for each value of a column, where values name things: input files, or methods by number.
+
+use std::collections::BTreeMap;
+
+use super::features::Features;
+
+const MOST_COLUMNS: usize = 3;
+/// Values must explain this many times what chance would, and this much more if they are few.
+const SIGNIFICANCE: (f64, f64) = (2.0, 12.0);
+
+/// Columns, with the logarithm of the factor for the bits of each value.
+pub struct Factors(Vec<(usize, BTreeMap<u32, f64>)>);
+
+impl Factors {
+    pub fn fit(mut rows: Vec<(&Features, f64)>, columns: &[usize]) -> Self {
+        let mut chosen = Vec::new();
+        while chosen.len() < MOST_COLUMNS
+            && let Some((_, column, factors)) = (columns.iter())
+                .filter_map(|column| try_column(&rows, *column))
+                .max_by(|a, b| a.0.total_cmp(&b.0))
+        {
+            rows.iter_mut().for_each(|(row, rest)| *rest -= factors[&row.get(column).to_bits()]);
+            chosen.push((column, factors));
+        }
+        Self(chosen)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn at(&self, row: &Features) -> f64 {
+        self.0.iter().filter_map(|(column, factors)| factors.get(&row.get(*column).to_bits())).sum()
+    }
+}
+
+/// What the column explains beyond chance, and its factors: an analysis of variance.
+fn try_column(
+    rows: &[(&Features, f64)],
+    column: usize,
+) -> Option<(f64, usize, BTreeMap<u32, f64>)> {
+    let mut groups = BTreeMap::<u32, (f64, f64)>::new();
+    for (row, target) in rows {
+        let (count, sum) = groups.entry(row.get(column).to_bits()).or_default();
+        (*count, *sum) = (*count + 1.0, *sum + target);
+    }
+    let (values, repeats) = (groups.len() as f64, (rows.len() - groups.len()) as f64);
+    let explained: f64 = groups.values().map(|(count, sum)| sum * sum / count).sum();
+    let total: f64 = rows.iter().map(|(_, target)| target * target).sum();
+    let noise = ((total - explained) / repeats).max(1e-6);
+    let gain = explained - noise * (SIGNIFICANCE.0 * values + SIGNIFICANCE.1);
+    // Few repeats say too little about the noise.
+    (repeats >= SIGNIFICANCE.1 && gain > 0.0).then(|| {
+        // A value that was seldom seen is drawn towards the others.
+        let doubt = noise * rows.len() as f64 / explained;
+        let factors =
+            groups.into_iter().map(|(value, (count, sum))| (value, sum / (count + doubt)));
+        (gain, column, factors.collect())
+    })
+}
