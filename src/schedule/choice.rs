@@ -50,12 +50,13 @@ impl Cutoff {
         read: Reader,
         now: Timestamp,
     ) -> anyhow::Result<Choice> {
-        if !self.is_auto() || want.end == End::Far {
+        if !self.is_auto() {
             return Ok(Choice::Take(want.end, want.at_most));
         }
         self.forecaster.revise(now);
-        if self.minds_order(now)
-            && shelf.len() > want.at_least
+        let may_arrange = self.minds_order(now) && shelf.len() > want.at_least;
+        if may_arrange
+            && want.end == End::Near
             && shelf.is_stale(self.forecaster.runtimes().count())
         {
             return self.arrange(shelf, read).map(Choice::Arrange);
@@ -68,6 +69,10 @@ impl Cutoff {
         let leading = |prospects: &[Prospect], is_good: fn(&Prospect) -> bool| {
             prospects.iter().take_while(|prospect| is_good(prospect)).count() as u64
         };
+        // A case that is taken only to be refused would be handed back and taken again, for ever.
+        if want.end == End::Far && (self.is_fresh() || look(End::Far)?[0].is_worthwhile) {
+            return Ok(Choice::Take(End::Far, want.at_most));
+        }
         let near = look(End::Near)?;
         match leading(&near, Prospect::is_sure) {
             0 => {}
@@ -76,6 +81,10 @@ impl Cutoff {
             sure => return Ok(Choice::Take(End::Near, sure)),
         }
         let far = look(End::Far)?;
+        // Once an end has worn down to the cases that fit no job, they hide the others.
+        if may_arrange && shelf.taken() > 0 && self.has_one_hopeless_end(shelf, read)? {
+            return self.arrange(shelf, read).map(Choice::Arrange);
+        }
         // A fresh job is the best chance that a long case will get.
         let is_its_chance = self.is_fresh() && near[0].is_possible();
         let (end, prospects) = match far[0].chance > near[0].chance && !is_its_chance {
@@ -87,6 +96,13 @@ impl Cutoff {
             0 if !self.is_fresh() => Choice::Pass(self.refusal(&prospects[0], now)),
             worthwhile => Choice::Take(end, worthwhile.max(1)),
         })
+    }
+
+    fn has_one_hopeless_end(&self, shelf: &Shelf, read: Reader) -> anyhow::Result<bool> {
+        let ends = read(&[End::Near, End::Far].map(|end| shelf.places(end, 1)).concat())?;
+        let forecasts = ends.iter().filter_map(|case| self.forecaster.forecast(case.clue()));
+        let hopeless = forecasts.filter(|forecast| !self.could_fit_a_job(forecast)).count();
+        Ok(hopeless == 1 && self.forecaster.tells_lines_apart())
     }
 
     fn arrange(&mut self, shelf: &Shelf, read: Reader) -> anyhow::Result<Shelf> {
@@ -115,13 +131,76 @@ impl Cutoff {
 }
 
 /// Moves random cases forward, among the first half.
-fn with_probes(places: Vec<u64>, rng: &mut fastrand::Rng) -> Vec<u64> {
-    let (mut probes, rest): (Vec<_>, Vec<_>) =
-        places.into_iter().partition(|_| rng.usize(..2 * PROBE_EVERY) == 0);
-    rng.shuffle(&mut probes);
-    let mut mixed = Vec::new();
-    for run in rest.chunks(PROBE_EVERY - 1) {
-        mixed.extend(run.iter().copied().chain(probes.pop()));
+fn with_probes(mut places: Vec<u64>, rng: &mut fastrand::Rng) -> Vec<u64> {
+    let count = places.len() / (2 * PROBE_EVERY);
+    let mut probes = Vec::from_iter((0..count).map(|_| places.remove(rng.usize(..places.len()))));
+    let runs = places.chunks(PROBE_EVERY - 1);
+    runs.flat_map(|run| run.iter().copied().chain(probes.pop())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::forecast::{Evidence, Seen};
+    use super::*;
+    use crate::schedule::Rule;
+
+    fn at(seconds: u64) -> Timestamp {
+        Timestamp::default() + Duration::from_secs(seconds)
     }
-    [mixed, probes].concat()
+
+    /// The sizes that a job of 1,000 seconds takes at `now`. A case runs for as long as its size.
+    fn taken(sizes: &[u64], end: End, now: Timestamp) -> Vec<u64> {
+        let listed = |place: u64, size: u64| Listed {
+            case: CaseId(place),
+            line: format!("solve {size}"),
+            ran_for: Duration::ZERO,
+        };
+        let mut evidence = Evidence::default();
+        for size in 1..100 {
+            let seen = Seen::Finished(Duration::from_secs(size));
+            evidence.count(seen);
+            evidence.exemplify(listed(0, size).clue(), seen);
+        }
+        let mut cutoff = Cutoff::new(Rule::Auto, at(0), Some(at(1000)), 1, 0);
+        cutoff.forecaster.learn(evidence);
+        cutoff.admit(|| Clue::new(CaseId(0), "solve 1"), 1, now).unwrap();
+
+        let read = |places: &[u64]| {
+            Ok(places.iter().map(|place| listed(*place, sizes[*place as usize])).collect())
+        };
+        let (mut shelf, mut taken) = (Shelf::of(0..sizes.len() as u64), Vec::new());
+        while !shelf.is_empty() {
+            match cutoff.choose(&shelf, Want { at_least: 1, at_most: 1, end }, &read, now).unwrap()
+            {
+                Choice::Take(end, count) => {
+                    taken.extend(shelf.places(end, count).iter().map(|at| sizes[*at as usize]));
+                    shelf = shelf.without(end, count);
+                }
+                Choice::Arrange(arranged) => shelf = arranged,
+                Choice::Pass(_) => break,
+            }
+        }
+        taken
+    }
+
+    #[test]
+    fn a_suspect_host_is_given_no_case_that_it_would_refuse() {
+        assert_eq!(taken(&[10, 20, 500, 30], End::Far, at(900)), [30, 10, 20]);
+    }
+
+    #[test]
+    fn cases_that_fit_no_job_hide_none_that_fit_this_one() {
+        let sizes = [vec![500; 3], vec![10; 20], vec![5000; 200]].concat();
+        assert_eq!(taken(&sizes, End::Near, at(900)), [10; 20]);
+    }
+
+    #[test]
+    fn probes_leave_the_far_half_in_order() {
+        let rng = &mut fastrand::Rng::with_seed(0);
+        for count in 0..100 {
+            let places = with_probes((0..count).collect(), rng);
+            assert_eq!(places.len(), count as usize);
+            assert!(places[places.len() / 2..].is_sorted(), "{places:?}");
+        }
+    }
 }

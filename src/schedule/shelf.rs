@@ -92,9 +92,15 @@ impl Shelf {
     /// Whether it is unarranged, or much has been taken or learnt since.
     pub(super) fn is_stale(&self, evidence: u64) -> bool {
         self.arrangement.as_deref().is_none_or(|old| {
-            let taken = old.positions.end - old.positions.start - self.len();
-            4 * taken > (old.near.len() + old.far.len()) as u64 || evidence >= 2 * old.evidence
+            4 * self.taken() > (old.near.len() + old.far.len()) as u64
+                || evidence >= 2 * old.evidence
         })
+    }
+
+    /// The number of cases that have gone since it was arranged.
+    pub(super) fn taken(&self) -> u64 {
+        let arranged = self.arrangement.as_ref().map_or(&self.positions, |old| &old.positions);
+        arranged.end - arranged.start - self.len()
     }
 
     fn place_at(&self, position: u64) -> u64 {
