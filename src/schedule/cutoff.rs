@@ -183,8 +183,14 @@ impl Cutoff {
         let chance = forecast.chance_within(left);
         let is_worthwhile = match self.slots {
             _ if chance == 1.0 => return Prospect::SURE,
-            1 => 1.0 - chance <= RISK * left.div_duration_f64(deadline - self.began),
-            _ => chance >= LEAST_CHANCE,
+            _ if chance < LEAST_CHANCE => false,
+            1 => {
+                // Leaving is no help against the runtimes that would fit no job.
+                let window = deadline - self.began;
+                let risk = 1.0 - chance / forecast.chance_within(window);
+                risk <= RISK * left.div_duration_f64(window)
+            }
+            _ => true,
         };
         Prospect { chance, is_worthwhile, needed: forecast.quantile(LIKELY) }
     }

@@ -70,12 +70,14 @@ pub struct Farm<'a> {
     history: History,
     /// For each case, how long it has run in vain. `None` once it is done with.
     left: Vec<Option<Duration>>,
+    /// Those that were too long for a job. They are still evidence.
+    set_aside: Vec<Listed>,
 }
 
 impl<'a> Farm<'a> {
     pub fn new(cases: &'a [Case], jobs: Jobs, rule: Rule, seed: u64) -> Self {
         let (rng, left) = (Rng::with_seed(seed), vec![Some(Duration::ZERO); cases.len()]);
-        Self { cases, jobs, rule, rng, history: History::default(), left }
+        Self { cases, jobs, rule, rng, history: History::default(), left, set_aside: Vec::new() }
     }
 
     /// Lets so many random cases have succeeded already.

@@ -56,7 +56,8 @@ impl<'f, 'a> Round<'f, 'a> {
         let count = farm.jobs.count.min(cases.len().div_ceil(farm.jobs.slots as usize));
         let sections = vec![0..second_section, second_section..cases.len() as u64];
         let shelves = Lanes { sections, jobs: count as u64 }.ranges().map(Shelf::of).collect();
-        let cut_off = cases.iter().filter(|case| !case.ran_for.is_zero()).map(Listed::clue);
+        let cut_off = cases.iter().filter(|case| !case.ran_for.is_zero());
+        let cut_off = cut_off.chain(&farm.set_aside).map(Listed::clue);
         let earlier =
             farm.history.evidence(|case| Some(&farm.cases[case.0 as usize].line), cut_off);
         let jobs = (0..count).map(|_| Job::new(farm)).collect();
@@ -194,6 +195,9 @@ impl<'f, 'a> Round<'f, 'a> {
         }
         job.played.tally.killed += hours(runtime);
         let is_too_long = runtime >= self.farm.jobs.window.mul_f64(NEARLY_ALL);
+        if is_too_long {
+            self.farm.set_aside.push(Listed { ran_for: runtime, ..self.farm.listed(case) });
+        }
         let left = &mut self.farm.left[case.0 as usize];
         *left = left.map(|ran_for| ran_for.max(runtime)).filter(|_| !is_too_long);
     }

@@ -72,3 +72,16 @@ fn cases_longer_than_a_job_block_no_others_and_the_rounds_end() {
         assert_eq!(all.useful, 147.0);
     }
 }
+
+#[test]
+fn cases_that_fit_no_job_and_look_like_the_rest_do_not_make_a_core_leave_at_once() {
+    let rng = &mut Rng::with_seed(0);
+    let case = |_| Case {
+        line: "solve".into(),
+        runtime: hours(if rng.f64() < 0.15 { 100.0 } else { 0.01 }),
+    };
+    let table = Vec::from_iter((0..200).map(case));
+    let [off, ours] = [Rule::Off, Rule::Auto]
+        .map(|rule| Farm::new(&table, Jobs { count: 1, ..CORES }, rule, 0).play().len());
+    assert!(ours <= off + off / 10, "{ours} {off}");
+}
