@@ -22,7 +22,8 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     Activity::of(farm)?.require_over()?;
     let case_dirs = if args.results { clean::case_dirs(farm)? } else { Vec::new() };
     let job_outputs = clean::job_outputs(farm)?;
-    let if_there = |path: std::path::PathBuf| Vec::from_iter(path.exists().then_some(path));
+    let if_there =
+        |path: std::path::PathBuf| Vec::from_iter(clean::is_there(&path).then_some(path));
     // The records go first: a success on record must never outlive its results.
     let mut kinds = vec![
         (
@@ -49,7 +50,8 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     if !args.yes && !["y", "yes"].contains(&ask("Type yes to go ahead:")?.as_str()) {
         bail!(Problem::new("nothing was deleted", "answer yes, or give --yes"));
     }
-    let _lock = farm.lock();
+    // Taking the lock would make a file behind the link.
+    let _lock = (!farm.records().is_symlink()).then(|| farm.lock());
     Activity::of(farm)?.require_over()?;
     kinds.iter().try_for_each(|(_, paths)| clean::delete(farm, paths))?;
     say!("Deleted.");

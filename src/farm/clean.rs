@@ -35,7 +35,7 @@ pub fn meta_records(farm: &Farm) -> Result<Vec<PathBuf>> {
         paths.push(dir);
     }
     paths.extend(
-        meta::LEFTOVERS.iter().map(|name| farm.dir.join(name)).filter(|path| path.exists()),
+        meta::LEFTOVERS.iter().map(|name| farm.dir.join(name)).filter(|path| is_there(path)),
     );
     Ok(paths)
 }
@@ -71,6 +71,11 @@ pub fn delete(farm: &Farm, paths: &[PathBuf]) -> Result<()> {
     _ = fs::remove_dir(farm.dir.join(statuses::DIR));
     _ = fs::remove_dir(farm.job_output());
     Ok(())
+}
+
+/// A link counts even if it leads nowhere.
+pub fn is_there(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
 }
 
 fn is_real_dir(path: &Path) -> bool {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -102,7 +103,9 @@ impl Farm {
     /// The lock is a courtesy that makes commands wait their turn. Many cluster file systems have
     /// no locks or node-local ones, so what keeps rounds apart is the rename that creates them.
     pub fn lock(&self) -> Lock {
-        let file = File::create(self.records().join("lock")).ok();
+        let mut options = File::options();
+        options.create(true).append(true).custom_flags(nix::libc::O_NOFOLLOW);
+        let file = options.open(self.records().join("lock")).ok();
         if let Some(file) = &file
             && let Err(TryLockError::WouldBlock) = FileExt::try_lock(file)
         {
