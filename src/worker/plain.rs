@@ -15,7 +15,7 @@ const BASH_WORDS: &str = ". : alias bg bind break builtin caller case cd command
     suspend test then time times trap true type typeset ulimit umask unalias unset until wait while";
 
 /// With one of these set, bash runs or changes something before the line.
-const BASH_STARTUP: [&str; 3] = ["BASH_ENV", "SHELLOPTS", "BASHOPTS"];
+const BASH_STARTUP: [&str; 4] = ["BASH_ENV", "SHELLOPTS", "BASHOPTS", "EXECIGNORE"];
 
 /// Bounds the memory for tables whose lines all begin differently.
 const MOST_REMEMBERED: usize = 1000;
@@ -55,8 +55,10 @@ impl PlainLines {
             // An assignment, or a job to resume.
             [first, ..] if first.contains(['=', '%']) => return None,
             [path, ..] if path.contains('/') => path.into(),
-            // Without arguments, these programs do just what the builtins do.
-            [name @ ("true" | "false")] => self.look_up(name)?,
+            // Without arguments, the system's programs do just what the builtins do.
+            [name @ ("true" | "false")] => {
+                self.look_up(name).map(|_| Path::new("/bin").join(name))?
+            }
             [name, ..] if BASH_WORDS.split(' ').any(|word| word == name) => return None,
             [name, ..] => self.look_up(name)?,
         };
@@ -124,7 +126,8 @@ mod tests {
         assert!(listing.contains("printf"));
         for word in listing.lines() {
             assert!(!is_direct(&format!("{word} x"), &[]), "{word}");
-            assert!(BASH_WORDS.contains(word) || !word.contains(char::is_alphabetic), "{word}");
+            let is_known = BASH_WORDS.split(' ').any(|known| known == word);
+            assert!(is_known || !word.contains(char::is_alphabetic), "{word}");
         }
     }
 }
