@@ -10,6 +10,8 @@ mod dag;
 mod executor;
 mod farm;
 mod lifecycle;
+#[cfg(test)]
+mod mangle;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod problem;

@@ -99,3 +99,9 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn any_bytes_give_a_value_or_an_error() {
+    let sample = "TASK a -c 2 -m 1 -t 3 -p 4 -f A=b x 'y z'\n#@ 1 b c\nTASK b x\nEDGE a b\n";
+    crate::mangle::text(sample, |text| Dag::parse(text.into(), "x.dag").is_ok());
+}

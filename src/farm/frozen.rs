@@ -210,7 +210,9 @@ impl Frozen {
                 command: Span::of(command, &text),
             });
         }
-        let is_whole = entries.len() == cases;
+        // Otherwise a new line could get the id, and so the result, of another.
+        let has_fresh_ids = next_id.0 < u64::MAX / 2 && entries.iter().all(|e| e.id < next_id);
+        let is_whole = entries.len() == cases && has_fresh_ids;
         let text = Arc::new(text);
         is_whole.then(|| Self { text, entries, ids, next_id, by_id: OnceLock::new() })
     }

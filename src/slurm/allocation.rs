@@ -235,4 +235,12 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        crate::mangle::text("7(x2),3", |text| expand(text).is_some());
+        crate::mangle::text("2|COMPLETING|1|4|9|5|None\n", |text| {
+            Record::find(text, JobId(2)).and_then(|record| record.ending(1)).is_some()
+        });
+    }
 }

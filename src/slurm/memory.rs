@@ -27,3 +27,13 @@ pub fn megabytes(text: &str) -> Option<u32> {
     let amount = number.trim().parse::<f64>().ok()? * 1024_f64.powi(power);
     (0.0..=u32::MAX.into()).contains(&amount).then_some(amount.ceil() as u32)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        crate::mangle::text("1.5 GB", |text| megabytes(text).is_some());
+    }
+}

@@ -60,4 +60,9 @@ mod tests {
         assert_eq!(smallest(printed, Some("compute,gpu,empty")), Some(96));
         assert_eq!(smallest(printed, Some("comp")), None);
     }
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        crate::mangle::text("a*|4+\nb|8\n", |text| smallest(text, None).is_some());
+    }
 }

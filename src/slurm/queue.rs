@@ -172,4 +172,11 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        let sample = format!("{HEADING}7~2~RUNNING~None~0:01~0:59~n1~/a~/a/job.sh$\n");
+        let sample = sample.replace('~', "\x1f").replace('$', "\x1e");
+        crate::mangle::bytes(sample.as_bytes(), |bytes| parse(bytes).is_ok());
+    }
 }

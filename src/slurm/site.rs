@@ -47,4 +47,10 @@ mod tests {
         assert_eq!(Site::parse(&printed).largest_array, Some(50));
         assert_eq!(Site::parse(""), Site::default());
     }
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        let sample = "MaxArraySize = 9\nSchedulerParameters = a,max_array_tasks=5\n";
+        crate::mangle::text(sample, |text| Site::parse(text).largest_array.is_some());
+    }
 }

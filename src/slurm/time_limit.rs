@@ -111,4 +111,9 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        crate::mangle::text("1-2:3:4", |text| text.parse::<TimeLimit>().is_ok());
+    }
 }

@@ -101,3 +101,23 @@ pub fn read(path: &Path, from: u64, visit: impl FnMut(Record)) -> Result<Scan> {
     };
     scan().with_context(|| format!("cannot read {}", path.display()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        let record =
+            Record::Opened(Opened { host: "n1".into(), job: Some(7), ..Opened::default() });
+        let sample = frames::encode(&record).unwrap().repeat(2);
+        crate::mangle::bytes(&sample, |bytes| {
+            let scan = frames::scan(bytes, |read: Record| assert_eq!(read, record)).unwrap();
+            !scan.damaged && !scan.torn_tail
+        });
+        // Damage that the checksum does not catch.
+        crate::mangle::bytes(&postcard::to_stdvec(&record).unwrap(), |bytes| {
+            postcard::from_bytes::<Record>(bytes).is_ok()
+        });
+    }
+}

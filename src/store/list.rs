@@ -88,3 +88,25 @@ fn parse_line(line: &str) -> Option<Listed> {
     let (case, ran_for) = (CaseId(number()?), Duration::from_millis(number()?));
     Some(Listed { case, ran_for, line: fields.next()?.into() })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("list");
+        write(&path, [Clue::new(CaseId(1), "a b"), Clue::new(CaseId(7), "é")].into_iter()).unwrap();
+        for file in [&path, &path.with_extension("index")] {
+            let sound = std::fs::read(file).unwrap();
+            crate::mangle::bytes(&sound, |bytes| {
+                std::fs::remove_file(file).unwrap();
+                std::fs::write(file, bytes).unwrap();
+                let list = List::open(&path).unwrap();
+                list.read(&[0, 1]).is_ok() & list.read(&[1, 0]).is_ok()
+            });
+            std::fs::write(file, sound).unwrap();
+        }
+    }
+}

@@ -115,4 +115,12 @@ mod tests {
         copy(&path, 0..u64::MAX, (CaseId(1), Stream::Stdout), &mut copied).unwrap();
         assert_eq!(copied, b"\xff\0no newline!\n");
     }
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        let sample = b"== case 2 stdout 1\na\n== case 1 stdout 2\nbc\n";
+        crate::mangle::file("output", sample, |path| {
+            copy(path, 0..u64::MAX, (CaseId(1), Stream::Stdout), &mut Vec::new()).is_ok()
+        });
+    }
 }

@@ -212,4 +212,14 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        let sample = "export NWHOLE=4 A='b c' # d\nif x; then\nB=\"$A\"\\\n1\nfi\n";
+        crate::mangle::text(sample, |text| {
+            ConfigH::parse(text)
+                .map(|config| (config.cores(), config.time_bounds(), config.exports()))
+                .is_ok()
+        });
+    }
 }

@@ -139,4 +139,11 @@ mod tests {
         }
         assert_eq!(gather(dir.path()).unwrap(), [(CaseId(1), 7), (CaseId(3), 0), (CaseId(4), 0)]);
     }
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        crate::mangle::bytes(b"1 0\n2 139\r\n", |bytes| {
+            parse(bytes).map(|status| as_record(&status)).count() == 2
+        });
+    }
 }

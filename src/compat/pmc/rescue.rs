@@ -108,4 +108,9 @@ mod tests {
         assert_eq!(done("\r\nDONE v\r\n"), Err("r:2: the DAG has no task v".into()));
         assert_eq!(done("TASK u x\n"), Err("r:1: this line is not `DONE <id>`".into()));
     }
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        crate::mangle::text("\nDONE u\n# a\nDONE t12\nDONE t1", |text| done(text).is_ok());
+    }
 }

@@ -99,3 +99,13 @@ fn keys_that_contradict_each_other_are_refused() {
     assert_refused("nodes_per_job = 2", "whole_node is false", "whole_node = true");
     assert_refused("nodes_per_job = 2\nwhole_node = true\nexecutor = 'local'", "one node", "mpi");
 }
+
+#[test]
+fn any_bytes_give_a_value_or_an_error() {
+    for sample in ["time_reserve = '1h 5m'", "time_reserve = '1:02:03'", "tries = 3\ncutoff = 0.9"]
+    {
+        crate::mangle::file(CONFIG_FILE, sample.as_bytes(), |path| {
+            Config::load(path.parent().unwrap()).is_ok()
+        });
+    }
+}

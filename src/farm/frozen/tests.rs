@@ -46,3 +46,20 @@ fn a_newer_format_is_refused_by_name() {
     fs::write(&file, "farm-table 2 whatever\n").unwrap();
     assert!(Frozen::read(file.path()).unwrap_err().to_string().contains("has format 2"));
 }
+
+#[test]
+fn any_bytes_give_a_value_or_an_error() {
+    let table = Table::parse("a\nnew\nb".into(), None, None).unwrap();
+    let sample = b"farm-table 1 cases=2 next_id=4 ids=counted\n1 1 a\n3 2 b\n";
+    crate::mangle::file("table", sample, |path| {
+        let Ok(frozen) = Frozen::read(path) else { return false };
+        let next = freeze(&table, Some(&frozen), RoundNumber(3)).0;
+        next.iter().all(|case| next.index_of(case.id).is_some())
+    });
+}
+
+#[test]
+fn a_next_id_that_is_taken_or_would_overflow_is_damage() {
+    let with = |next_id| format!("farm-table 1 cases=1 next_id={next_id} ids=counted\n3 1 a\n");
+    assert_eq!([3, 4, u64::MAX].map(|id| Frozen::parse(with(id)).is_some()), [false, true, false]);
+}

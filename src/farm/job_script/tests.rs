@@ -108,3 +108,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn any_bytes_give_a_value_or_an_error() {
+    let sample = b"#!/bin/bash\n#SBATCH -t 1-2:3 --mem=4G -n2\n#SBATCH -J 'a b' # c\nfarm work\n";
+    crate::mangle::file("job_script.sh", sample, |path| {
+        JobScript::read(path).is_ok_and(|script| script.check_runs_cases().is_ok())
+    });
+}

@@ -155,3 +155,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn any_bytes_give_a_value_or_an_error() {
+    crate::mangle::file(TABLE_FILE, b"1 a b\n# c\n\n2 d 'e'\r\n3 f", |path| {
+        let read = |ids| Table::read(path.parent().unwrap(), ids, None);
+        let tables = [None, Some(true), Some(false)].into_iter().flat_map(read);
+        tables.map(|table| freeze(&table, None, RoundNumber::FIRST)).count() > 0
+    });
+}

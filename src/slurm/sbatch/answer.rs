@@ -169,4 +169,19 @@ mod tests {
             assert!(problem.message.contains(stderr) && problem.help.contains(help), "{problem:?}");
         }
     }
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        crate::mangle::bytes(b"Hello\n7;c\nSubmitted batch job 7\n", |bytes| {
+            let answer = |code| {
+                Answer::of(&Output {
+                    stdout: bytes.into(),
+                    stderr: bytes.into(),
+                    ..output(code, "", "")
+                })
+            };
+            assert!(!matches!(answer(1), Answer::Accepted(_)));
+            matches!(answer(0), Answer::Accepted(_))
+        });
+    }
 }
