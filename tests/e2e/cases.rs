@@ -54,6 +54,20 @@ fn output_is_kept_byte_for_byte() {
 }
 
 #[test]
+fn memory_stays_flat_however_much_a_case_prints() {
+    let flood = r"head -c 150M /dev/zero | tr '\0' '\377'";
+    let farm = TestFarm::local([format!("{flood}; {flood} >&2; false")]);
+    let in_50_mb = |line: &str| farm.shell(&format!("ulimit -d 50000; {line}"));
+
+    in_50_mb("farm run -j 1").exits(1);
+
+    in_50_mb("farm status -f").succeeds().says("exit code 1");
+    for stream in ["--stdout", "--stderr"] {
+        in_50_mb(&format!("cmp <(farm log 1 {stream}) <({flood})")).succeeds();
+    }
+}
+
+#[test]
 fn a_case_knows_itself_and_has_no_input() {
     let line = "printenv ID COMM >seen; cat >>seen";
     let farm = TestFarm::local(["true", line]);

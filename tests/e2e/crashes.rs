@@ -156,3 +156,17 @@ fn a_worker_that_cannot_write_says_why_and_loses_nothing() {
     farm.exec("run").succeeds();
     assert_eq!(farm.counts(), Counts::succeeded(40));
 }
+
+#[test]
+fn an_attempt_that_a_requeue_cuts_short_uses_up_no_try() {
+    let line = "witness; if is-start 1; then touch ../hangs; gate never; fi; false";
+    let farm = TestFarm::on_slurm([line]).with_config("tries = 2");
+    farm.exec("submit 1 --requeue").succeeds();
+    wait_until("the first attempt hangs", || farm.has("hangs"));
+
+    farm.cluster().requeue(&farm.starts()[0].job);
+    farm.cluster().settle();
+
+    assert_eq!(farm.attempts(), [3]);
+    assert_eq!(farm.counts(), Counts::default().failed(1));
+}

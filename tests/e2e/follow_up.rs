@@ -73,13 +73,17 @@ fn the_follow_up_job_takes_its_own_sbatch_arguments() {
 }
 
 #[test]
-fn the_saved_environment_is_private() {
-    let farm = TestFarm::on_slurm(["true"]).with_env("TOKEN", "s3cr3t");
-    farm.finish("submit 1 -auto");
+fn the_saved_environment_is_private_whatever_the_umask() {
+    let farm = TestFarm::on_slurm(["false"]).with_env("TOKEN", "s3cr3t");
+    for umask in ["000", "027", "077"] {
+        farm.shell(&format!("umask {umask}; farm submit 1 -auto")).succeeds();
+        farm.cluster().settle();
 
-    let modes = farm.shell("grep -rlZ s3cr3t . | xargs -0 stat -c %a | sort -u").stdout;
+        let modes = farm.shell("grep -rlZ s3cr3t . | xargs -0 stat -c %a | sort -u").stdout;
 
-    assert_eq!(modes, "600\n");
+        assert_eq!(modes, "600\n", "under umask {umask}");
+        farm.exec("clean --yes").succeeds();
+    }
 }
 
 #[test]
@@ -104,4 +108,50 @@ fn an_interrupted_retry_of_a_failed_case_gets_no_further_round() {
     farm.finish("submit 1 -auto");
 
     assert_eq!(farm.rounds(), 2);
+}
+
+#[test]
+fn nothing_of_a_farm_lives_on_the_login_node() {
+    let farm = TestFarm::on_slurm(["witness gate go"; 2])
+        .with_config("max_jobs = 1")
+        .with_final("echo gathered");
+
+    let login = "LOGIN=$TEST_DIR setsid -w bash -c 'farm submit -1 -auto && kill -HUP 0'";
+    farm.shell(login);
+    farm.wait_for_starts(1);
+
+    let of_login = r#"grep -lzxF "LOGIN=$TEST_DIR" /proc/[0-9]*/environ"#;
+    assert_ne!(farm.shell(of_login).stdout, "", "the job has the login's variables");
+    assert_eq!(farm.shell(&format!("{of_login} | xargs grep -Lz ^SLURM_JOB_ID=")).stdout, "");
+    farm.open_gate("go");
+    farm.cluster().settle();
+    assert_eq!(farm.attempts(), [1, 1]);
+    assert_eq!(farm.read("final-runs"), "gathered\n");
+}
+
+#[test]
+fn round_five_runs_as_round_one_did() {
+    let line = "{ compgen -e; printenv PATH; srun printenv SLURM_MEM_PER_CPU; } >seen";
+    let farm = TestFarm::on_slurm([line; 5]).with_config("max_jobs = 1");
+
+    farm.finish("submit -1 -auto --mem-per-cpu=10");
+
+    assert_eq!((farm.counts(), farm.rounds()), (Counts::succeeded(5), 5));
+    for id in 2..=5 {
+        assert_eq!(farm.read(&format!("RUN{id}/seen")), farm.read("RUN1/seen"));
+    }
+}
+
+#[test]
+fn run_and_wait_fail_however_a_case_does() {
+    let farm = TestFarm::on_slurm(["true"]);
+    for failure in ["exit 255", "kill -SEGV $$", "eval no-such-program"] {
+        farm.set_table(["true", failure]);
+
+        farm.exec("run").exits(1);
+        farm.exec("resubmit 1").succeeds();
+        farm.exec("wait").exits(1);
+
+        assert_eq!(farm.counts(), Counts::succeeded(1).failed(1), "{failure}");
+    }
 }

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -115,6 +116,23 @@ impl Cluster {
 
     pub fn resume(&self, nodes: &str) {
         self.exec(&format!("scontrol update node={nodes} state=resume")).succeeds();
+    }
+
+    pub fn restart_controller(&self) {
+        let mut script = Command::new(in_repository("scripts/test-cluster"));
+        Process::spawn(script.arg("restart").arg(self.dir())).finish().succeeds();
+    }
+
+    /// Requeues a running job, without the two minutes for which Slurm would hold it back.
+    #[track_caller]
+    pub fn requeue(&self, id: &str) {
+        self.exec(&format!("scontrol requeue {id}")).succeeds();
+        let is_back = |job: &Job| job.id == id && job.state == "PENDING";
+        wait_until("the job is requeued", || self.jobs().iter().any(is_back));
+        // A node refuses a launch that is dated the same second as the job's last end.
+        let ended = Instant::now();
+        wait_until("that second is over", || ended.elapsed() > Duration::from_secs(1));
+        self.exec(&format!("scontrol update job={id} starttime=now")).succeeds();
     }
 
     fn squeue(&self, filter: &str) -> Vec<Job> {

@@ -13,6 +13,7 @@ mod status;
 mod wait;
 
 pub use cluster::Cluster;
+pub use evidence::Sighting;
 pub use farm::TestFarm;
 pub use mode::Mode;
 pub(crate) use mode::in_every_mode;

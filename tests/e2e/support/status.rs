@@ -16,6 +16,9 @@ pub struct Counts {
 pub struct Row {
     pub id: u64,
     pub command: String,
+    pub state: String,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
 }
 
 impl Counts {
