@@ -58,7 +58,10 @@ impl Spawner {
         slot: u32,
         pipes: Vec<OwnedFd>,
     ) -> Result<Pid> {
-        let own = self.variables(assignment, slot, &self.enter_dir_of(assignment.case)?);
+        let mut own = self.variables(assignment, slot, &self.enter_dir_of(assignment.case)?);
+        let direct = self.plain.resolve(&assignment.command);
+        // As bash does. Some programs find their own files by it.
+        own.extend(direct.as_ref().map(|(program, _)| entry("_", program)));
         let inherited =
             self.environment.iter().filter(|old| !own.iter().any(|new| same_name(new, old)));
         let environment: Vec<&CStr> = inherited.chain(&own).map(CString::as_c_str).collect();
@@ -79,7 +82,7 @@ impl Spawner {
         // Where that fails, bash has the answer: a message and an exit code, or, for a script
         // without a shebang, running it.
         if assignment.memory_limit.is_none()
-            && let Some((program, words)) = self.plain.resolve(&assignment.command)
+            && let Some((program, words)) = direct
             && let Ok(pid) = execute(&program, &words)
         {
             return Ok(pid);
