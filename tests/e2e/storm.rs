@@ -113,7 +113,7 @@ impl Storm {
 
     fn cancel(&mut self) {
         let victim = self.victim("n1");
-        self.farm.cluster().exec(&format!("scancel {}", victim.job)).succeeds();
+        self.farm.cluster().cancel(&victim.job);
         self.wait_for_end_of(&victim);
     }
 }

@@ -26,6 +26,8 @@ pub struct Cluster {
 #[derive(Debug)]
 pub struct Job {
     pub id: String,
+    /// Such as `7_2`. To scancel and scontrol, an element's id means its whole array, or nothing.
+    name: String,
     /// The id of its array, or else its own.
     pub array: String,
     pub is_in_array: bool,
@@ -126,17 +128,26 @@ impl Cluster {
     /// Requeues a running job, without the two minutes for which Slurm would hold it back.
     #[track_caller]
     pub fn requeue(&self, id: &str) {
-        self.exec(&format!("scontrol requeue {id}")).succeeds();
+        let name = self.name_of(id);
+        self.exec(&format!("scontrol requeue {name}")).succeeds();
         let is_back = |job: &Job| job.id == id && job.state == "PENDING";
         wait_until("the job is requeued", || self.jobs().iter().any(is_back));
         // A node refuses a launch that is dated the same second as the job's last end.
         let ended = Instant::now();
         wait_until("that second is over", || ended.elapsed() > Duration::from_secs(1));
-        self.exec(&format!("scontrol update job={id} starttime=now")).succeeds();
+        self.exec(&format!("scontrol update job={name} starttime=now")).succeeds();
+    }
+
+    pub fn cancel(&self, id: &str) {
+        self.exec(&format!("scancel {}", self.name_of(id))).succeeds();
+    }
+
+    fn name_of(&self, id: &str) -> String {
+        self.jobs().into_iter().find(|job| job.id == id).unwrap().name
     }
 
     fn squeue(&self, filter: &str) -> Vec<Job> {
-        let reply = self.exec(&format!("squeue -h -r -o '%A %F %K %T %S' {filter}")).succeeds();
+        let reply = self.exec(&format!("squeue -h -r -o '%A %i %F %K %T %S' {filter}")).succeeds();
         reply.stdout.lines().map(Job::parse).collect()
     }
 }
@@ -150,11 +161,12 @@ impl Drop for Cluster {
 
 impl Job {
     fn parse(row: &str) -> Self {
-        let [id, array, index, state, start] = Vec::from_iter(row.split(' '))[..] else {
+        let [id, name, array, index, state, start] = Vec::from_iter(row.split(' '))[..] else {
             panic!("squeue printed {row:?}");
         };
         Self {
             id: id.into(),
+            name: name.into(),
             array: array.into(),
             is_in_array: index != "N/A",
             state: state.into(),
