@@ -122,7 +122,9 @@ fn nothing_of_a_farm_lives_on_the_login_node() {
 
     let of_login = r#"grep -lzxF "LOGIN=$TEST_DIR" /proc/[0-9]*/environ"#;
     assert_ne!(farm.shell(of_login).stdout, "", "the job has the login's variables");
-    assert_eq!(farm.shell(&format!("{of_login} | xargs grep -Lz ^SLURM_JOB_ID=")).stdout, "");
+    // A process that is just ending shows no variables, so one look could mislead.
+    let outside_jobs = format!("{of_login} | xargs grep -Lz ^SLURM_JOB_ID=");
+    wait_until("only jobs are left of the login", || farm.shell(&outside_jobs).stdout.is_empty());
     farm.open_gate("go");
     farm.cluster().settle();
     assert_eq!(farm.attempts(), [1, 1]);
