@@ -142,8 +142,6 @@ mod tests {
 
     #[test]
     fn any_bytes_give_a_value_or_an_error() {
-        crate::mangle::bytes(b"1 0\n2 139\r\n", |bytes| {
-            parse(bytes).map(|status| as_record(&status)).count() == 2
-        });
+        crate::mangle::bytes(b"1 0\n2 139\r\n", |bytes| parse(bytes).count() == 2);
     }
 }

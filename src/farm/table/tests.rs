@@ -161,6 +161,6 @@ fn any_bytes_give_a_value_or_an_error() {
     crate::mangle::file(TABLE_FILE, b"1 a b\n# c\n\n2 d 'e'\r\n3 f", |path| {
         let read = |ids| Table::read(path.parent().unwrap(), ids, None);
         let tables = [None, Some(true), Some(false)].into_iter().flat_map(read);
-        tables.map(|table| freeze(&table, None, RoundNumber::FIRST)).count() > 0
+        tables.map(|table| freeze(&table, None, RoundNumber::FIRST).0.len()).sum::<usize>() > 0
     });
 }
