@@ -15,6 +15,8 @@ use crate::time::Rounded;
 
 /// One death can be anyone's fault, or the node's.
 const DEATHS_TO_SUSPECT: u32 = 2;
+/// Jobs of one round differ this much by their set-up alone. One with less had its limit cut.
+const FULL_JOB: f64 = 0.9;
 /// The quantile of a case's forecast for which a time limit is suggested.
 const NEEDED: f64 = 0.95;
 
@@ -44,7 +46,10 @@ impl Setbacks {
                 (ledger.state(index) == State::Interrupted).then_some(index)
             };
             for (case, ran) in &worker.cut_off {
-                if *ran >= longest_windows[&worker.round].mul_f64(NEARLY_ALL) {
+                let own = window(worker).unwrap_or_default();
+                if *ran >= own.mul_f64(NEARLY_ALL)
+                    && own >= longest_windows[&worker.round].mul_f64(FULL_JOB)
+                {
                     let setback = Setback::TooLong(worker.round);
                     setbacks.extend(unsettled(case).map(|index| (index, setback)));
                 }

@@ -17,7 +17,7 @@ const LEAST_CHANCE: f64 = 0.1;
 /// The quantile that stands for what a case needs, in messages.
 const LIKELY: f64 = 0.875;
 /// A case that had this share of a job's time could not have had much more.
-pub const NEARLY_ALL: f64 = 0.9;
+pub const NEARLY_ALL: f64 = 0.98;
 /// Cases shorter than this, or than this share of a job, waste too little to be told apart.
 const SHORT: (Duration, u32) = (Duration::from_millis(500), 2000);
 /// How many times in its life a job trades evidence, and at most asks whether to go on.
@@ -82,17 +82,15 @@ impl Cutoff {
         slots: u64,
         seed: u64,
     ) -> Self {
-        let shortest_modelled = match rule {
-            Rule::Auto => SHORT.0.max((deadline.unwrap_or(began) - began) / SHORT.1),
-            Rule::Off | Rule::Quantile(_) => Duration::MAX,
-        };
+        let forecaster =
+            Forecaster::new(SHORT.0.max((deadline.unwrap_or(began) - began) / SHORT.1), seed);
         Self {
             rule,
             began,
             deadline,
             slots,
             started: 0,
-            forecaster: Forecaster::new(shortest_modelled, seed),
+            forecaster: if rule == Rule::Auto { forecaster } else { forecaster.without_models() },
             rng: Rng::with_seed(seed),
             trade_at: (rule != Rule::Off).then_some(began),
             arrange_from: began,
@@ -131,7 +129,8 @@ impl Cutoff {
         if is_due {
             self.trade_at = self.part_of_job(TRADES).map(|interval| now + interval);
         }
-        is_due
+        // Short cases soon tell a job all that others could.
+        is_due && !self.forecaster.has_short_cases()
     }
 
     pub(super) fn review_interval(&self) -> Option<Duration> {
@@ -201,10 +200,12 @@ impl Cutoff {
         let Some(deadline) = self.deadline else { return true };
         // What has had the job from its start can do no better in another.
         let early = deadline - (deadline - self.began).mul_f64(NEARLY_ALL);
-        if self.forecaster.running().any(|case| case.since <= early) {
+        self.forecaster.revise(now);
+        if !self.forecaster.has_long_cases()
+            || self.forecaster.running().any(|case| case.since <= early)
+        {
             return true;
         }
-        self.forecaster.revise(now);
         let left = (deadline - now).as_secs_f64();
         let waits: [f64; 24] = std::array::from_fn(|step| left * 0.75_f64.powi(23 - step as i32));
         let (mut saved, mut all_ended) = (waits.map(|_| 0.0), waits.map(|_| 1.0));

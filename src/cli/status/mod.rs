@@ -142,6 +142,8 @@ fn print_summary(standing: &Standing) -> Result<()> {
         say!("Stuck   {setback}");
     }
     if let Some(verdict) = round.files.marked(Mark::Verdict) {
+        let not_yet_said = |text: String, stuck| text.replace(&format!("; {stuck}"), "");
+        let verdict = standing.stuck_cases.iter().fold(verdict, not_yet_said);
         say!("Auto    {}", verdict.replace('\n', "\n        "));
     }
     if standing.table_was_edited() {

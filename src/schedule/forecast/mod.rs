@@ -101,8 +101,9 @@ pub struct Forecaster {
     mean: Duration,
     curve: Option<Curve>,
     model: Option<Model>,
-    /// The model is worth its cost only for cases of at least this mean length.
-    shortest_modelled: Duration,
+    /// Cases of a lesser mean length are only counted.
+    short: Duration,
+    makes_models: bool,
     /// The numbers of own runtimes at which a revision and a new model are due.
     revise_at: u64,
     fit_at: u64,
@@ -112,7 +113,7 @@ pub struct Forecaster {
 }
 
 impl Forecaster {
-    pub fn new(shortest_modelled: Duration, seed: u64) -> Self {
+    pub fn new(short: Duration, seed: u64) -> Self {
         Self {
             own: Evidence::default(),
             others: Evidence::default(),
@@ -121,12 +122,17 @@ impl Forecaster {
             mean: Duration::ZERO,
             curve: None,
             model: None,
-            shortest_modelled,
+            short,
+            makes_models: true,
             revise_at: 0,
             fit_at: 0,
             fitted_on: 0,
             rng: Rng::with_seed(seed),
         }
+    }
+
+    pub fn without_models(self) -> Self {
+        Self { makes_models: false, ..self }
     }
 
     /// One that has nothing running, and knows only `evidence`.
@@ -138,6 +144,9 @@ impl Forecaster {
     }
 
     pub fn started(&mut self, clue: Clue, cpus: u32, now: Timestamp) {
+        if self.has_short_cases() {
+            return;
+        }
         let features = Features::of(clue.case, clue.line);
         self.running
             .insert(clue.case, Running { features, ran_for: clue.ran_for, since: now, cpus });
@@ -149,13 +158,14 @@ impl Forecaster {
     }
 
     pub fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) {
-        let Some(Running { features, .. }) = self.running.remove(&case) else { return };
+        let running = self.running.remove(&case);
         let seen = match outcome {
             Outcome::Succeeded => Seen::Finished(runtime),
             Outcome::Interrupted => Seen::AtLeast(runtime),
             Outcome::Failed(_) => return,
         };
         self.own.count(seen);
+        let Some(Running { features, .. }) = running else { return };
         // This favours recent cases, which are most like those to come.
         if self.own.sample.len() == OWN_SAMPLE {
             self.own.sample.swap_remove(self.rng.usize(..OWN_SAMPLE));
@@ -207,7 +217,7 @@ impl Forecaster {
         );
         self.curve = Some(Curve::of(readings.collect()));
 
-        if !self.has_long_cases() {
+        if self.has_short_cases() || !self.makes_models {
             self.model = None;
         } else if own >= self.fit_at || count > self.fitted_on + self.fitted_on / 4 {
             (self.fit_at, self.fitted_on) = (own + (own / 16).max(OWN_SAMPLE as u64 / 2), count);
@@ -226,7 +236,11 @@ impl Forecaster {
 
     /// Whether cases are long enough for their order to matter.
     pub fn has_long_cases(&self) -> bool {
-        self.curve.is_some() && self.mean >= self.shortest_modelled
+        self.curve.is_some() && self.mean >= self.short
+    }
+
+    pub fn has_short_cases(&self) -> bool {
+        self.curve.is_some() && self.mean < self.short
     }
 
     pub fn tells_lines_apart(&self) -> bool {
