@@ -3,7 +3,19 @@
 //! The library exists to be shared by the two programs, `farm` and `farm-mpi`, and exports only
 //! their entry points. `docs/architecture.md` is the guide to the code.
 
+/// Marks an effect that the simulation of faults takes over, in its own threads. Else it is nothing.
+macro_rules! seam {
+    ($door:ident $arguments:tt) => {
+        #[cfg(test)]
+        if crate::chaos::is_simulated() {
+            return crate::chaos::doors::$door $arguments;
+        }
+    };
+}
+
 mod case;
+#[cfg(test)]
+mod chaos;
 mod cli;
 mod compat;
 mod dag;

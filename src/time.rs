@@ -15,6 +15,7 @@ pub struct Timestamp(u64);
 impl Timestamp {
     /// Reads the wall clock once and counts on from there, so that time never steps back.
     pub fn now() -> Self {
+        seam!(now());
         static ORIGIN: LazyLock<(Timestamp, Instant)> =
             LazyLock::new(|| (SystemTime::now().into(), Instant::now()));
         ORIGIN.0 + ORIGIN.1.elapsed()
@@ -23,6 +24,11 @@ impl Timestamp {
     pub fn local(self) -> DateTime<Local> {
         DateTime::from_timestamp_micros(self.0 as i64).unwrap_or_default().into()
     }
+}
+
+pub fn sleep(span: Duration) {
+    seam!(sleep(span));
+    std::thread::sleep(span);
 }
 
 fn micros(span: Duration) -> u64 {

@@ -12,6 +12,11 @@ mod scheduling;
 mod slots;
 mod speed;
 
+/// Stands in for the library's, through which its tests take over the clock.
+macro_rules! seam {
+    ($($door:tt)*) => {};
+}
+
 // The library keeps these to itself, so the benchmark of the scheduler compiles its own copy.
 #[allow(unused)]
 #[path = "../../src"]

@@ -24,6 +24,7 @@ pub struct Farm {
 }
 
 /// Held by a command while it changes the farm.
+#[derive(Default)]
 pub struct Lock {
     _file: Option<File>,
 }
@@ -103,6 +104,7 @@ impl Farm {
     /// The lock is a courtesy that makes commands wait their turn. Many cluster file systems have
     /// no locks or node-local ones, so what keeps rounds apart is the rename that creates them.
     pub fn lock(&self) -> Lock {
+        seam!(lock());
         let mut options = File::options();
         options.create(true).append(true).custom_flags(nix::libc::O_NOFOLLOW);
         let file = options.open(self.records().join("lock")).ok();

@@ -88,6 +88,7 @@ fn snapshot(mut variables: Variables, options: &Options) -> Result<Vec<u8>> {
 
 /// Has bash itself read the exported functions, so that only well-formed ones become code.
 fn function_definitions(variables: &Variables) -> Result<Vec<u8>> {
+    seam!(shell_functions());
     let functions = variables.iter().filter(|(name, _)| name.as_bytes().starts_with(b"BASH_FUNC_"));
     let mut bash = Command::new("/bin/bash");
     bash.args(["--norc", "-c", "builtin declare -f"]).env_clear().envs(functions);

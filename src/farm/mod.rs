@@ -25,3 +25,5 @@ pub mod usage;
 pub mod workflow;
 
 pub use directory::Farm;
+#[cfg(test)]
+pub use directory::Lock;

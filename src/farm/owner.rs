@@ -47,8 +47,14 @@ impl Owner {
     }
 }
 
+fn process_id() -> u32 {
+    seam!(process_id());
+    std::process::id()
+}
+
 /// When a live process started, in clock ticks since boot. See proc_pid_stat(5).
 fn birth_of(pid: u32) -> Option<u64> {
+    seam!(birth_of(pid));
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
     fields.next().filter(|state| *state != "Z")?;
@@ -64,7 +70,7 @@ pub struct Ownership {
 impl Ownership {
     /// Writes the record at `draft`, which the caller is about to move to `path`.
     pub(super) fn take(draft: &Path, path: PathBuf) -> Result<Self> {
-        let pid = std::process::id();
+        let pid = process_id();
         files::write_json(draft, &Owner { host: host_name(), pid, birth: birth_of(pid) })?;
         let file = File::options().write(true).open(draft)?;
         let (sender, stopped) = mpsc::channel();
@@ -90,7 +96,7 @@ impl Ownership {
 impl Drop for Ownership {
     fn drop(&mut self) {
         if let Some(path) = &self.path {
-            _ = fs::remove_file(path);
+            _ = files::remove(path);
         }
     }
 }

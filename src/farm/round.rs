@@ -140,9 +140,11 @@ impl RoundFiles {
         self.0.join("evidence")
     }
 
-    /// The generated script, which is also the record of the intent to submit it.
+    /// The generated script, which is also the record of the intent to submit it. Its name alone
+    /// must tell the job from those of other rounds, which may share the tag.
     pub fn script(&self, role: Role, tag: &str) -> PathBuf {
-        self.0.join(format!("{}-{tag}.sh", role.name()))
+        let round = self.0.file_name().unwrap_or_default().display();
+        self.0.join(format!("{}-{round}-{tag}.sh", role.name()))
     }
 
     pub fn job_id(&self, role: Role) -> PathBuf {
@@ -232,10 +234,7 @@ impl Round {
         fill(&aside)?;
         let ownership = Ownership::take(&aside.owner(), files.owner())?;
 
-        // NFS can report failure for a rename that happened, so look for the old name.
-        if let Err(error) = fs::rename(&aside.0, &files.0)
-            && aside.0.exists()
-        {
+        if let Err(error) = files::rename_own(&aside.0, &files.0) {
             ownership.abandon();
             if !files.0.exists() {
                 return Err(error).context(format!("cannot create {}", files.0.display()));
@@ -251,7 +250,7 @@ impl Round {
     /// Takes back a round that never had a job.
     pub fn discard(&self) -> Result<()> {
         let aside = self.farm.rounds_dir().join(format!(".discarded{:x}", fastrand::u64(..)));
-        fs::rename(&self.files.0, &aside)?;
+        files::rename_own(&self.files.0, &aside)?;
         // On NFS an open file keeps its folder in being. Under this name it is in no one's way.
         _ = fs::remove_dir_all(aside);
         Ok(())

@@ -1,7 +1,6 @@
 //! Runs `final.sh` once every case has succeeded: as a job, or here after a local run.
 
 use std::fs::File;
-use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
@@ -14,7 +13,7 @@ use crate::farm::job_script::JobScript;
 use crate::farm::round::{Mark, Role, Round};
 use crate::farm::scripts;
 use crate::slurm::JobId;
-use crate::store::files::if_new;
+use crate::store::files::{self, if_new};
 
 /// Returns nothing if there is no `final.sh`, or if the round has had it.
 pub fn submit(round: &Round, recipe: &Recipe) -> Result<Option<JobId>> {
@@ -56,6 +55,6 @@ fn freeze(round: &Round) -> Result<Option<JobScript>> {
     let copy =
         File::options().write(true).create_new(true).mode(0o700).open(round.files.final_script());
     let Some(mut copy) = if_new(copy)? else { return Ok(None) };
-    copy.write_all(script.text().as_bytes()).context("cannot copy final.sh")?;
+    files::write(&mut copy, script.text().as_bytes()).context("cannot copy final.sh")?;
     Ok(Some(script))
 }

@@ -104,7 +104,7 @@ pub fn submit(round: &Round, id_file: &Path, script: &str, sbatch: &Sbatch) -> R
     let id = sbatch.submit().map_err(|error| match error {
         SubmitError::Unknown(problem) => problem,
         SubmitError::Refused(problem) => {
-            _ = fs::remove_file(&sbatch.script);
+            _ = files::remove(&sbatch.script);
             problem
         }
     })?;

@@ -22,6 +22,6 @@ mod sizing;
 pub mod standing;
 mod station;
 pub mod submit;
-mod supply;
+pub mod supply;
 mod tasks;
 mod verdict;

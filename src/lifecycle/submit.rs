@@ -78,7 +78,7 @@ pub fn mend_follow_up(activity: &Activity) -> Result<Option<Submitted>> {
         return Ok(None);
     }
     let id = jobs::submit_follow_up(round, &Recipe::frozen_in(round)?, array.job.id)?;
-    files::if_exists(std::fs::remove_file(round.files.mark_file(Mark::Verdict)))?;
+    files::if_exists(files::remove(&round.files.mark_file(Mark::Verdict)))?;
     round.farm.log(&format!("round {}: submitted the missing follow-up job, {id}", round.number));
     Ok(Some(Submitted { round: round.clone(), jobs: vec![(Role::FollowUp, id)] }))
 }

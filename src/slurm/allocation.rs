@@ -49,6 +49,7 @@ pub enum Ending {
 impl Allocation {
     /// `None` outside a job.
     pub fn current() -> Result<Option<Self>> {
+        seam!(allocation());
         Self::from_variables(|name| env::var(name).ok().filter(|value| !value.is_empty()))
     }
 

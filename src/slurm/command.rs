@@ -19,6 +19,7 @@ pub fn new(program: &str) -> Command {
 
 /// What the command left, whether or not it succeeded.
 pub fn run(command: &mut Command) -> Result<Output, Problem> {
+    seam!(slurm(command));
     command.output().map_err(|error| {
         Problem::new(
             format!("cannot run {}: {error}", command.get_program().display()),

@@ -7,7 +7,6 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::Command;
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -16,6 +15,7 @@ use nix::unistd::{AccessFlags, access, getuid};
 use self::answer::Answer;
 use super::{JobId, belongs_to_job, command, jobs_of};
 use crate::problem::Problem;
+use crate::time;
 
 /// Seconds before each look for a job whose id was lost: a busy controller may accept it late.
 const PAUSES: [u64; 4] = [0, 1, 2, 4];
@@ -40,6 +40,7 @@ pub enum SubmitError {
 }
 
 pub fn require_sbatch() -> Result<()> {
+    seam!(require_sbatch());
     let is_program = |file: PathBuf| file.is_file() && access(&file, AccessFlags::X_OK).is_ok();
     let path = env::var_os("PATH").unwrap_or_default();
     ensure!(
@@ -83,8 +84,7 @@ impl Sbatch {
             },
             Answer::Lost(cause) => self.await_in_queue().ok_or_else(|| unknown(cause))?,
         };
-        // The job exists now, so a closed stderr must not lose its id.
-        let _ = io::stderr().write_all(answer::remarks(&output, id).as_bytes());
+        pass_on(&answer::remarks(&output, id));
         Ok(id)
     }
 
@@ -112,10 +112,16 @@ impl Sbatch {
 
     fn await_in_queue(&self) -> Option<JobId> {
         PAUSES.into_iter().find_map(|seconds| {
-            thread::sleep(Duration::from_secs(seconds));
+            time::sleep(Duration::from_secs(seconds));
             self.find().ok().flatten()
         })
     }
+}
+
+/// The job exists now, so a closed stderr must not lose its id.
+fn pass_on(remarks: &str) {
+    seam!(print(remarks));
+    _ = io::stderr().write_all(remarks.as_bytes());
 }
 
 /// Leaves `--time=5` bare, which shlex alone would wrap in quotes.

@@ -5,14 +5,14 @@
 //! that ends in `@<file>` has its places in the order that the file gives.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use super::files::{self, cannot_write, if_exists, names_in};
+use super::files::{self, cannot_write, if_exists, names_in, touch};
 use super::frames;
 use crate::case::Stop;
 use crate::schedule::{Arrangement, Choice, End, Shelf, Want};
@@ -192,7 +192,7 @@ impl Claims {
     pub fn release(&mut self) -> Result<()> {
         if std::mem::take(&mut self.holding) {
             let marker = self.marker();
-            if_exists(fs::remove_file(&marker)).with_context(|| cannot_write(&marker))?;
+            if_exists(files::remove(&marker)).with_context(|| cannot_write(&marker))?;
         }
         Ok(())
     }
@@ -255,11 +255,12 @@ impl Claims {
         let new = Token {
             lane: old.lane.clone(),
             places: shelf.positions.clone(),
-            who: self.me.clone(),
+            // Never the same twice, or a stale listing would let an earlier win pass for this one.
+            who: self.new_name(),
             order,
         };
         let renamed = self.dir.join(new.name());
-        let result = fs::rename(self.dir.join(old.name()), &renamed);
+        let result = files::rename(&self.dir.join(old.name()), &renamed);
         // NFS can report failure for a rename that happened, so look for the new name.
         if result.is_err() && !renamed.exists() {
             if_exists(result).with_context(|| cannot_write(&renamed))?;
@@ -269,15 +270,16 @@ impl Claims {
         // Only the round's own tokens have to be seen spent.
         self.discard((shelf.is_empty() && new.lane.parse::<usize>().is_err()).then(|| new.name()));
         // Where others take from it too, its name will have changed by the next time.
-        let is_ours =
-            [self.me.as_str(), "new"].contains(&old.who.as_str()) || old.order != new.order;
+        let is_ours = old.who == "new"
+            || old.who.split('+').next() == new.who.split('+').next()
+            || old.order != new.order;
         self.last = Some(new).filter(|_| is_ours && !shelf.is_empty());
         Ok(true)
     }
 
     /// A file that stays does no harm.
     fn discard(&self, name: Option<String>) {
-        name.into_iter().for_each(|name| drop(fs::remove_file(self.dir.join(name))));
+        name.into_iter().for_each(|name| drop(files::remove(&self.dir.join(name))));
     }
 
     fn hold(&mut self) -> Result<()> {
@@ -300,10 +302,6 @@ impl Claims {
 
 fn length(places: &Range<u64>) -> u64 {
     places.end - places.start
-}
-
-fn touch(path: &Path) -> Result<()> {
-    File::create(path).map(drop).with_context(|| cannot_write(path))
 }
 
 #[cfg(test)]

@@ -11,13 +11,46 @@ use serde::de::DeserializeOwned;
 /// Replaces the file in one step. Listings should skip names that begin with a dot.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let draft = path.with_file_name(format!(".{:016x}", fastrand::u64(..)));
-    let write = || {
+    let attempt = || {
         let mut file = File::create_new(&draft)?;
-        file.write_all(bytes)?;
+        write(&mut file, bytes)?;
         file.sync_data()?;
-        fs::rename(&draft, path)
+        rename_own(&draft, path)
     };
-    write().inspect_err(|_| drop(fs::remove_file(&draft))).with_context(|| cannot_write(path))
+    attempt().inspect_err(|_| drop(remove(&draft))).with_context(|| cannot_write(path))
+}
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    seam!(read(path));
+    fs::read(path)
+}
+
+pub fn write(file: &mut File, bytes: &[u8]) -> io::Result<()> {
+    seam!(write(file, bytes));
+    file.write_all(bytes)
+}
+
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    seam!(rename(from, to));
+    fs::rename(from, to)
+}
+
+/// For a name that no one else will move. NFS can report failure for a rename that happened, so
+/// this looks for the old name.
+pub fn rename_own(from: &Path, to: &Path) -> io::Result<()> {
+    let has_moved = || from.try_exists().is_ok_and(|exists| !exists) && to.exists();
+    rename(from, to).or_else(|error| if has_moved() { Ok(()) } else { Err(error) })
+}
+
+pub fn remove(path: &Path) -> io::Result<()> {
+    seam!(remove(path));
+    fs::remove_file(path)
+}
+
+/// Makes an empty file.
+pub fn touch(path: &Path) -> Result<()> {
+    seam!(touch(path));
+    File::create(path).map(drop).with_context(|| cannot_write(path))
 }
 
 pub fn append_to(path: &Path) -> io::Result<File> {
@@ -33,15 +66,16 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let read = || -> Result<_> {
-        let bytes = if_exists(fs::read(path))?;
+    let parse = || -> Result<_> {
+        let bytes = if_exists(read(path))?;
         Ok(bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
     };
-    read().with_context(|| format!("cannot read {}", path.display()))
+    parse().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// The names in a folder that are ours and finished. A missing folder has none.
 pub fn names_in(dir: &Path) -> Result<Vec<String>> {
+    seam!(names_in(dir));
     let list = || -> io::Result<_> {
         let mut names = Vec::new();
         for entry in if_exists(fs::read_dir(dir))?.into_iter().flatten() {

@@ -3,14 +3,13 @@
 //! A frame is a zero byte, the record and its CRC-32 in COBS encoding, and another zero byte.
 //! COBS leaves no zero inside, so the next zero always ends a damaged stretch.
 
-use std::fs;
 use std::io::{self, BufRead, Read};
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::files::if_exists;
+use super::files::{self, if_exists};
 
 /// Far above any record. It bounds what garbage can make a reader hold.
 const MAX_FRAME: u64 = 1 << 20;
@@ -30,7 +29,7 @@ fn decode<T: DeserializeOwned>(frame: &mut [u8]) -> Option<T> {
 
 /// The record of a file that has only one. `None` if it is missing or damaged.
 pub fn read_one<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
-    let mut bytes = if_exists(fs::read(path))?.unwrap_or_default();
+    let mut bytes = if_exists(files::read(path))?.unwrap_or_default();
     Ok(if let [0, frame @ .., 0] = &mut bytes[..] { decode(frame) } else { None })
 }
 

@@ -3,14 +3,14 @@
 //! Records are stored by position, so fields never change and new variants go last.
 
 use std::fs::File;
-use std::io::{BufReader, Seek, SeekFrom, Write};
+use std::io::{BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::files::cannot_write;
+use super::files::{self, cannot_write};
 use super::frames;
 pub use super::frames::Scan;
 use crate::case::{CaseId, Outcome, Stop};
@@ -83,7 +83,7 @@ impl Journal {
     /// Unbuffered, so that a killed worker loses nothing.
     pub fn append(&mut self, record: &Record) -> Result<()> {
         frames::encode(record)
-            .and_then(|frame| self.file.write_all(&frame))
+            .and_then(|frame| files::write(&mut self.file, &frame))
             .with_context(|| cannot_write(&self.path))
     }
 

@@ -127,5 +127,5 @@ fn an_arrangement_holds_for_every_worker_and_goes_with_its_token() {
     other.hand_back(vec![2, 0]).unwrap();
     assert_eq!(other.claim(exactly(9), &mut Anything).unwrap(), Claim::Won(vec![2, 0]));
     assert_eq!(other.claim(exactly(1), &mut Anything).unwrap(), Claim::AllStarted);
-    assert_eq!(names_in(&round.tokens()).unwrap(), ["0.6-6.b.0.0"]);
+    assert_eq!(names_in(&round.tokens()).unwrap(), ["0.6-6.b_0_0+1"]);
 }

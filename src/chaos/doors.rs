@@ -1,0 +1,124 @@
+//! What a simulated process does in place of each `seam!`.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+use std::process::{Command, Output};
+
+use anyhow::Result;
+
+use super::controller;
+use super::faults::Fault;
+pub use super::process::sleep;
+use super::process::{crash, step, world};
+use super::world::STALENESS;
+use crate::farm::Lock;
+use crate::problem::Problem;
+use crate::slurm::Allocation;
+use crate::store::files::if_exists;
+use crate::time::Timestamp;
+
+fn strikes(fault: Fault) -> bool {
+    world(|world| world.strikes(fault))
+}
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    step(format_args!("reads {}", path.display()));
+    fs::read(path)
+}
+
+/// No step follows a whole write, so the caller can tell the witness before anyone else runs.
+pub fn write(file: &mut File, bytes: &[u8]) -> io::Result<()> {
+    step("writes");
+    let is_fatal = strikes(Fault::TornWrite);
+    if !is_fatal && !strikes(Fault::FullDisk) {
+        return file.write_all(bytes);
+    }
+    file.write_all(&bytes[..fastrand::usize(..bytes.len().max(1))])?;
+    if is_fatal { crash() } else { Err(ErrorKind::StorageFull.into()) }
+}
+
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    step(format_args!("renames {} to {}", from.display(), to.display()));
+    let result = fs::rename(from, to);
+    step(format_args!("has renamed: {result:?}"));
+    // NFS sends the request again, and the server no longer finds the old name.
+    result.and_then(|()| match strikes(Fault::LyingRename) {
+        true => Err(ErrorKind::NotFound.into()),
+        false => Ok(()),
+    })
+}
+
+pub fn remove(path: &Path) -> io::Result<()> {
+    step(format_args!("removes {}", path.display()));
+    fs::remove_file(path)
+}
+
+pub fn touch(path: &Path) -> Result<()> {
+    step(format_args!("makes {}", path.display()));
+    Ok(fs::write(path, "")?)
+}
+
+pub fn names_in(dir: &Path) -> Result<Vec<String>> {
+    step(format_args!("lists {}", dir.display()));
+    let mut names = Vec::new();
+    for entry in if_exists(fs::read_dir(dir))?.into_iter().flatten() {
+        names.extend(entry?.file_name().into_string().ok().filter(|name| !name.starts_with('.')));
+    }
+    names.sort();
+    Ok(world(|world| {
+        let recent = world.listings.entry(dir.into()).or_default();
+        recent.retain(|(at, _)| world.now - *at < STALENESS);
+        let older = world.rng.choice(&*recent).map(|(_, older)| older.clone());
+        recent.push((world.now, names.clone()));
+        match older.filter(|older| *older != names) {
+            Some(older) if world.strikes(Fault::StaleListing) => names = older,
+            Some(older) if world.strikes(Fault::PartialListing) => {
+                names.retain(|name| older.contains(name))
+            }
+            _ => {}
+        }
+        world.note(format_args!("sees {names:?}"));
+        names
+    }))
+}
+
+pub fn slurm(command: &Command) -> Result<Output, Problem> {
+    step(format_args!("runs {}", command.get_program().display()));
+    let output = world(|world| controller::answer(world, command));
+    step(format_args!("has its answer, with {}", output.status));
+    Ok(output)
+}
+
+pub fn require_sbatch() -> Result<()> {
+    Ok(())
+}
+
+pub fn print(text: &str) {
+    world(|world| text.lines().for_each(|line| world.note(line)));
+}
+
+pub fn allocation() -> Result<Option<Allocation>> {
+    Ok(world(|world| world.processes[world.current].allocation.clone()))
+}
+
+pub fn now() -> Timestamp {
+    world(|world| world.now)
+}
+
+pub fn process_id() -> u32 {
+    world(|world| world.current as u32)
+}
+
+pub fn birth_of(process: u32) -> Option<u64> {
+    world(|world| world.processes[process as usize].is_alive().then_some(0))
+}
+
+/// As on a file system without locks.
+pub fn lock() -> Lock {
+    Lock::default()
+}
+
+pub fn shell_functions() -> Result<Vec<u8>> {
+    Ok(Vec::new())
+}

@@ -1,0 +1,87 @@
+//! What can go wrong, and how often it does under one seed.
+
+use fastrand::Rng;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    CommandCrash,
+    WorkerCrash,
+    /// Of a follow-up job, or that of `final.sh`.
+    SmallJobCrash,
+    /// Slurm starts a job again.
+    Requeue,
+    /// A process stands still for seconds.
+    Stall,
+    /// It happens, and reports failure.
+    LyingRename,
+    StaleListing,
+    /// A listing misses the names that have just changed.
+    PartialListing,
+    /// The process dies in the middle of a write.
+    TornWrite,
+    /// A write fails part of the way, and the process lives.
+    FullDisk,
+    /// sbatch times out, and the job is in the queue.
+    LostAnswer,
+    /// sbatch times out, and there is no job.
+    LostRequest,
+    /// Any of Slurm's commands cannot connect.
+    SlurmDown,
+    /// The user types `farm resubmit` while the farm is live, or in two terminals.
+    Impatience,
+    CaseFailure,
+}
+
+impl Fault {
+    /// At its worst, each strikes once in so many chances.
+    pub const ODDS: [(Self, u32); 15] = [
+        (Self::CommandCrash, 80),
+        (Self::WorkerCrash, 80),
+        (Self::SmallJobCrash, 40),
+        (Self::Requeue, 2),
+        (Self::Stall, 30),
+        (Self::LyingRename, 4),
+        (Self::StaleListing, 2),
+        (Self::PartialListing, 3),
+        (Self::TornWrite, 40),
+        (Self::FullDisk, 40),
+        (Self::LostAnswer, 2),
+        (Self::LostRequest, 6),
+        (Self::SlurmDown, 10),
+        (Self::Impatience, 15),
+        (Self::CaseFailure, 4),
+    ];
+
+    /// Whether a chain that meets it may stop short, and need the user.
+    pub fn may_stop_chain(self) -> bool {
+        use Fault::*;
+        !matches!(
+            self,
+            Stall | LyingRename | StaleListing | PartialListing | LostAnswer | Impatience
+        )
+    }
+}
+
+pub struct Faults {
+    odds: Vec<(Fault, u32)>,
+    pub struck: Vec<Fault>,
+}
+
+impl Faults {
+    /// Each seed has only some kinds, since with all at once few farms would get far.
+    pub fn new(rng: &mut Rng) -> Self {
+        let choose = |(fault, odds)| rng.bool().then(|| (fault, odds * rng.u32(1..=4)));
+        Self { odds: Fault::ODDS.into_iter().filter_map(choose).collect(), struck: Vec::new() }
+    }
+
+    pub fn strikes(&mut self, fault: Fault, rng: &mut Rng) -> bool {
+        let strikes = self.odds.iter().any(|(kind, odds)| *kind == fault && rng.u32(..*odds) == 0);
+        self.struck.extend(strikes.then_some(fault));
+        strikes
+    }
+
+    /// Leaves only those that a chain must ride out.
+    pub fn ease(&mut self) {
+        self.odds.retain(|(fault, _)| !fault.may_stop_chain());
+    }
+}

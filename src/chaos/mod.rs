@@ -1,0 +1,85 @@
+//! Takes whole farms to their end through crashes and a faulty file system, one farm for each seed.
+//!
+//! farm's own code runs on a real directory. Each process is a thread, and only one runs at a time.
+//! At every `seam!` the seed decides who goes next and what goes wrong, so a seed replays exactly.
+//!
+//! `FARM_SEEDS=N` sets the number of farms, and `FARM_SEED=N` prints every step of one.
+
+mod controller;
+pub mod doors;
+mod faults;
+mod job;
+mod process;
+mod user;
+mod witness;
+mod worker;
+mod world;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
+
+use self::faults::Fault;
+pub use self::process::is_simulated;
+use self::world::World;
+use crate::farm::Farm;
+
+/// Enough for every kind of fault to strike.
+const USUAL_SEEDS: u64 = 300;
+
+fn simulate(seed: u64, is_traced: bool) -> World {
+    let dir = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+    let farm = Farm { dir: dir.path().canonicalize().unwrap() };
+    process::run(World::new(seed, farm, is_traced), user::see_farm_through)
+}
+
+fn number_in(variable: &str) -> Option<u64> {
+    let text = std::env::var(variable).ok()?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number")))
+}
+
+#[test]
+fn farms_survive_every_fault() {
+    if let Some(seed) = number_in("FARM_SEED") {
+        let world = simulate(seed, true);
+        println!("{}", world.trace.unwrap_or_default().join("\n"));
+        return assert_eq!(world.failure, None);
+    }
+    let seeds = number_in("FARM_SEEDS").unwrap_or(USUAL_SEEDS);
+    let (next, struck) = (AtomicU64::new(0), Mutex::new(BTreeMap::<Fault, u64>::new()));
+    let work = || {
+        while let seed = next.fetch_add(1, Ordering::Relaxed)
+            && seed < seeds
+        {
+            let world = simulate(seed, false);
+            if let Some(failure) = world.failure {
+                next.store(seeds, Ordering::Relaxed);
+                panic!(
+                    "seed {seed}: {failure}\n\
+                     replay it with: FARM_SEED={seed} cargo test --lib chaos -- --nocapture"
+                );
+            }
+            let mut struck = struck.lock().unwrap();
+            world.faults.struck.iter().for_each(|fault| *struck.entry(*fault).or_default() += 1);
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+    let struck = struck.into_inner().unwrap();
+    println!("{seeds} farms survived {struck:#?}");
+    for (fault, _) in Fault::ODDS {
+        assert!(struck.contains_key(&fault), "{seeds} seeds are too few for a {fault:?}");
+    }
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    for seed in 0..8 {
+        let [first, second] = [(); 2].map(|()| simulate(seed, true).trace.unwrap());
+        assert!(!first.is_empty() && first == second, "seed {seed} took two courses");
+    }
+}

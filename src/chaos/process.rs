@@ -1,0 +1,185 @@
+//! Simulated processes: threads that take turns, in the order of a virtual clock.
+
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::faults::Fault;
+use super::world::World;
+use crate::slurm::Allocation;
+use crate::time::Timestamp;
+
+/// Far more than any farm needs.
+const MOST_STEPS: u64 = 500_000;
+/// The process that [`run`] starts, which outlives the others.
+const FIRST: usize = 0;
+
+pub struct Process {
+    pub name: String,
+    pub allocation: Option<Allocation>,
+    pub state: State,
+    crash: Option<Fault>,
+    /// Gives it a turn. Dropping this ends its thread.
+    turn: Option<mpsc::Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    WakesAt(Timestamp),
+    Exited,
+    Crashed,
+}
+
+impl Process {
+    pub fn is_alive(&self) -> bool {
+        matches!(self.state, State::WakesAt(_))
+    }
+}
+
+type Shared = Arc<Mutex<World>>;
+
+thread_local! {
+    static THIS: RefCell<Option<(Shared, mpsc::Receiver<()>)>> = const { RefCell::new(None) };
+}
+
+pub fn is_simulated() -> bool {
+    THIS.with_borrow(Option::is_some)
+}
+
+fn shared() -> Shared {
+    THIS.with_borrow(|this| this.as_ref().unwrap().0.clone())
+}
+
+/// `visit` must not pass a seam.
+pub fn world<T>(visit: impl FnOnce(&mut World) -> T) -> T {
+    visit(&mut shared().lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Returns when `main` does, or when any process panics.
+pub fn run(world: World, main: fn() -> Result<()>) -> World {
+    let shared = Arc::new(Mutex::new(world));
+    let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+    start(&shared, "user".into(), None, move || main().map_err(|error| panic!("{error:#}")));
+    pass_turn(&mut lock());
+    let first = lock().processes[FIRST].thread.take();
+    first.unwrap().join().unwrap();
+
+    let dismiss = |process: &mut Process| {
+        process.turn = None;
+        process.thread.take()
+    };
+    let others: Vec<_> = lock().processes.iter_mut().filter_map(dismiss).collect();
+    others.into_iter().for_each(|thread| thread.join().unwrap());
+    Arc::into_inner(shared).unwrap().into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Returns the id of the new process, which `crash` may end at any step.
+pub fn spawn(
+    name: String,
+    crash: Fault,
+    main: impl FnOnce() -> Result<()> + Send + 'static,
+) -> usize {
+    start(&shared(), name, Some(crash), main)
+}
+
+fn start(
+    shared: &Shared,
+    name: String,
+    crash: Option<Fault>,
+    main: impl FnOnce() -> Result<()> + Send + 'static,
+) -> usize {
+    let (mut locked, (turn, turns)) = (shared.lock().unwrap(), mpsc::channel());
+    let (shared, seed, id) = (shared.clone(), locked.rng.u64(..), locked.processes.len());
+    let thread = thread::spawn(move || {
+        fastrand::seed(seed);
+        THIS.set(Some((shared, turns)));
+        let ending = panic::catch_unwind(AssertUnwindSafe(|| {
+            await_turn();
+            main()
+        }));
+        if is_simulated() {
+            world(|world| exit(world, id, ending));
+        }
+        THIS.take();
+    });
+    let (state, turn, thread) = (State::WakesAt(locked.now), Some(turn), Some(thread));
+    locked.processes.push(Process { name, allocation: None, state, crash, turn, thread });
+    id
+}
+
+fn exit(world: &mut World, id: usize, ending: thread::Result<Result<()>>) {
+    world.processes[id].state = State::Exited;
+    world.witness.process_ended(id);
+    match ending {
+        Ok(result) => {
+            world.note(format_args!("exits: {:?}", result.map_err(|error| format!("{error:#}"))));
+            if id != FIRST {
+                pass_turn(world);
+            }
+        }
+        Err(panic) => {
+            let text = panic.downcast_ref::<&str>().map(|text| text.to_string());
+            world.failure = text.or(panic.downcast_ref().cloned()).or(Some("a panic".into()));
+            world.processes[FIRST].turn = None;
+        }
+    }
+}
+
+fn pass_turn(world: &mut World) {
+    let waiting = world.processes.iter().zip(0..).filter_map(|(process, id)| match process.state {
+        State::WakesAt(at) => Some((at, id)),
+        State::Exited | State::Crashed => None,
+    });
+    (world.now, world.current) = waiting.min().unwrap();
+    world.processes[world.current].turn.as_ref().unwrap().send(()).unwrap();
+}
+
+fn await_turn() {
+    if THIS.with_borrow(|this| this.as_ref().unwrap().1.recv()).is_err() {
+        THIS.take();
+        panic::resume_unwind(Box::new("the simulation is over"));
+    }
+}
+
+/// Lets the others run, and may never return.
+pub fn sleep(span: Duration) {
+    if thread::panicking() {
+        return;
+    }
+    world(|world| {
+        world.steps += 1;
+        assert!(world.steps < MOST_STEPS, "the farm never comes to rest");
+        world.processes[world.current].state = State::WakesAt(world.now + span);
+        pass_turn(world);
+    });
+    await_turn();
+    if world(|world| world.processes[world.current].crash.is_some_and(|how| world.strikes(how))) {
+        crash();
+    }
+}
+
+/// Takes the time of one operation, during which the others run and this process may crash.
+pub fn step(what: impl Display) {
+    sleep(world(|world| {
+        let most = if world.strikes(Fault::Stall) { 8_000_000 } else { 3000 };
+        Duration::from_micros(world.rng.u64(1..most))
+    }));
+    world(|world| world.note(what));
+}
+
+/// The thread gets no further turn, so its destructors run only once the farm has been judged.
+pub fn crash() -> ! {
+    world(|world| {
+        world.processes[world.current].state = State::Crashed;
+        world.witness.process_ended(world.current);
+        pass_turn(world);
+    });
+    await_turn();
+    unreachable!("a crashed process was given a turn");
+}

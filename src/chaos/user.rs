@@ -1,0 +1,118 @@
+//! Sets a farm up, submits it, and resubmits whenever its chain stops short.
+
+use std::fs;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::controller::Job;
+use super::faults::Fault;
+use super::job;
+use super::process::{self, Process, world};
+use super::world::{STALENESS, World};
+use crate::farm::Farm;
+use crate::farm::frozen::Frozen;
+use crate::farm::ledger::Ledger;
+use crate::farm::plan::{Request, Size};
+use crate::farm::round::Mark;
+use crate::lifecycle::activity::Activity;
+use crate::lifecycle::submit::{self, Checked};
+use crate::time::Timestamp;
+
+/// After so many chains, the faults that can stop one cease, and the bad case is mended.
+const ROUGH_CHAINS: u32 = 3;
+/// Far longer than a round for each case would take.
+const LONGEST_CHAIN: Duration = Duration::from_secs(4 * 3600);
+/// The most commands that the user types out of turn, in one chain. Each could start another.
+const MOST_MEDDLING: u32 = 4;
+
+pub fn see_farm_through() -> Result<()> {
+    let farm = set_up()?;
+    for chain in 0.. {
+        let faults_before = world(|world| {
+            if chain == ROUGH_CHAINS {
+                world.faults.ease();
+                world.bad_case = None;
+            }
+            world.faults.struck.len()
+        });
+        type_command(&farm);
+        wait_for_rest(&farm);
+        let (is_complete, verdict) = audit(&farm)?;
+        if is_complete {
+            break;
+        }
+        let has_excuse = world(|world| {
+            let faults = &world.faults.struck[faults_before..];
+            world.bad_case.is_some() || faults.iter().any(|fault| fault.may_stop_chain())
+        });
+        ensure!(has_excuse, "a chain stopped short for no good reason; its verdict: {verdict:?}");
+    }
+    Ok(())
+}
+
+fn set_up() -> Result<Farm> {
+    let (farm, cases) = world(|world| (world.farm.clone(), world.runtimes.len()));
+    let (tries, cutoff) =
+        (fastrand::u32(1..=2), fastrand::choice([r#""auto""#, r#""off""#, "0.875"]).unwrap());
+    for (name, text) in [
+        ("farm.toml", format!("case_dirs = false\ntries = {tries}\ncutoff = {cutoff}\n")),
+        ("table.dat", (1..=cases).map(|case| format!("echo {case}\n")).collect()),
+        ("job_script.sh", "#!/bin/bash\n#SBATCH --time=1\nfarm work\n".into()),
+        ("final.sh", "#!/bin/bash\ntrue\n".into()),
+    ] {
+        fs::write(farm.dir.join(name), text)?;
+    }
+    Ok(farm)
+}
+
+/// `farm submit N -auto`, which on a farm with rounds is `resubmit`.
+fn type_command(farm: &Farm) {
+    let size = match fastrand::u32(..16) {
+        0 => Size::OnePerCase,
+        // Enough for a second lane of tokens.
+        1 => Size::Count(17),
+        _ => Size::Count(fastrand::u32(1..=4)),
+    };
+    let (farm, request) =
+        (farm.clone(), Request { size, auto: true, rounds: None, sbatch_args: vec![] });
+    let name = format!("command {}", world(|world| world.processes.len()));
+    process::spawn(name, Fault::CommandCrash, move || {
+        let activity = Activity::of(&farm)?;
+        if submit::mend_follow_up(&activity)?.is_none() {
+            Checked::new(&farm, &activity, request, &|edit| panic!("{edit}"))?.submit()?;
+        }
+        Ok(())
+    });
+}
+
+fn wait_for_rest(farm: &Farm) {
+    let is_busy = |world: &mut World| {
+        world.processes[1..].iter().any(Process::is_alive)
+            || world.controller.jobs.iter().any(Job::is_live)
+    };
+    let (since, mut meddled) = (Timestamp::now(), 0);
+    while world(is_busy) {
+        assert!(Timestamp::now() - since < LONGEST_CHAIN, "a job does not end");
+        job::start_those_due();
+        while meddled < MOST_MEDDLING && world(|world| world.strikes(Fault::Impatience)) {
+            type_command(farm);
+            meddled += 1;
+        }
+        let longest = if fastrand::u32(..4) == 0 { 30 } else { 4000 };
+        process::sleep(Duration::from_millis(fastrand::u64(..longest)));
+    }
+    process::sleep(STALENESS);
+}
+
+/// Returns whether the farm is complete, and the last verdict.
+fn audit(farm: &Farm) -> Result<(bool, Option<String>)> {
+    let Some(round) = farm.latest_round()? else { return Ok((false, None)) };
+    let ledger = Ledger::read(farm, Frozen::read(&round.origin().table())?, |_, _| false)?;
+    let is_complete = world(|world| {
+        world.witness.audit(&ledger);
+        world.witness.final_has_succeeded
+    });
+    ensure!(!is_complete || ledger.counts().all_succeeded(), "final.sh ran with cases left");
+    Ok((is_complete, round.files.marked(Mark::Verdict)))
+}
