@@ -2,7 +2,6 @@
 
 import sys
 import time
-from pathlib import Path
 
 from hyperqueue import Job, LocalCluster
 from hyperqueue.cluster import WorkerConfig
@@ -13,7 +12,7 @@ def measure(program: str, cases: int) -> float:
     job = Job()
     for _ in range(cases):
         job.program([program], stdout=None, stderr=None)
-    with LocalCluster(Path("server"), WorkerConfig(cores=2)) as cluster:
+    with LocalCluster("server", WorkerConfig(cores=2)) as cluster:
         client = cluster.client()
         warm_up = Job()
         warm_up.program([program], stdout=None, stderr=None)

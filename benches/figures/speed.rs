@@ -131,7 +131,7 @@ fn hyperqueue() -> Result<f64> {
         "--net",
         "sh",
         "-c",
-        r#"ip link set lo up && "$@" 2>log"#,
+        r#"ip link set lo up && "$@" 2>log || cat log"#,
         "sh",
     ]);
     command

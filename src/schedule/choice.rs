@@ -130,12 +130,13 @@ impl Cutoff {
     }
 }
 
-/// Moves random cases forward, among the first half.
+/// Moves random cases forward into the first half. None moves back, where a long one would end late.
 fn with_probes(mut places: Vec<u64>, rng: &mut fastrand::Rng) -> Vec<u64> {
-    let count = places.len() / (2 * PROBE_EVERY);
-    let mut probes = Vec::from_iter((0..count).map(|_| places.remove(rng.usize(..places.len()))));
-    let runs = places.chunks(PROBE_EVERY - 1);
-    runs.flat_map(|run| run.iter().copied().chain(probes.pop())).collect()
+    for slot in (PROBE_EVERY - 1..places.len() / 2).step_by(PROBE_EVERY) {
+        let probe = rng.usize(slot..places.len());
+        places[slot..=probe].rotate_right(1);
+    }
+    places
 }
 
 #[cfg(test)]

@@ -231,7 +231,8 @@ impl Scheduler {
         of_claims.chain([self.review_at, self.cutoff.trade_at()]).flatten().min()
     }
 
-    fn stop(&mut self, stop: Stop) {
+    /// Starts no more cases. Unlike [`Event::Stop`], it keeps an earlier reason.
+    pub fn stop(&mut self, stop: Stop) {
         self.stop.get_or_insert(stop);
     }
 

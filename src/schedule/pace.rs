@@ -34,9 +34,9 @@ impl Pace {
         self.mean_seconds += weight * (runtime.as_secs_f64() - self.mean_seconds);
     }
 
-    /// Starts afresh, because the cases have become slower than the mean says.
+    /// Lets the next few cases outweigh the mean, as they may have become slower than it says.
     pub fn forget(&mut self) {
-        self.samples = 0;
+        self.samples = self.samples.min(MEMORY / 4);
     }
 
     pub fn batch(&self, slots: u64) -> u64 {

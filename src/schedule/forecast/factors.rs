@@ -29,8 +29,9 @@ impl Factors {
         self.0.is_empty()
     }
 
-    pub fn at(&self, row: &Features) -> f64 {
-        self.0.iter().filter_map(|(column, factors)| factors.get(&row.get(*column).to_bits())).sum()
+    /// `None` for a value that has not been seen.
+    pub fn at(&self, row: &Features) -> Option<f64> {
+        self.0.iter().map(|(column, factors)| factors.get(&row.get(*column).to_bits())).sum()
     }
 }
 

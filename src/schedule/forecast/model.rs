@@ -28,11 +28,18 @@ pub struct Model {
     pub errors: Curve,
 }
 
-struct Member(Trend, Factors, Tree);
+struct Member {
+    trend: Trend,
+    /// For the rest, in lines whose values have been seen.
+    known: Option<(Factors, Tree)>,
+    unknown: Tree,
+}
 
 impl Member {
     fn at(&self, row: &Features) -> f64 {
-        self.0.at(row) + self.1.at(row) + self.2.at(row)
+        let known =
+            self.known.as_ref().and_then(|(factors, tree)| Some(factors.at(row)? + tree.at(row)));
+        self.trend.at(row) + known.unwrap_or_else(|| self.unknown.at(row))
     }
 }
 
@@ -74,11 +81,15 @@ impl<'a> Data<'a> {
         let (mut trend, mut factors) = fit_to(pick(&self.targets));
         if !factors.is_empty() {
             // The first trend has explained by chance some of what the factors do.
-            let rest = less(&|row| factors.at(row));
+            let rest = less(&|row| factors.at(row).unwrap_or_default());
             (trend, factors) = fit_to(rest.into_iter().map(|(_, target)| target).collect());
         }
-        let tree = Tree::fit(&mut less(&|row| trend.at(row) + factors.at(row)), &self.columns, rng);
-        Member(trend, factors, tree)
+        let mut tree =
+            |part: &dyn Fn(&Features) -> f64| Tree::fit(&mut less(part), &self.columns, rng);
+        let unknown = tree(&|row| trend.at(row));
+        let rest = (!factors.is_empty())
+            .then(|| tree(&|row| trend.at(row) + factors.at(row).unwrap_or_default()));
+        Member { trend, known: rest.map(|rest| (factors, rest)), unknown }
     }
 }
 
