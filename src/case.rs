@@ -59,6 +59,8 @@ pub enum Failure {
     Timeout,
     /// Its `single_case.sh` should have appended a status, and did not.
     NoStatus,
+    /// The kernel killed it, or one of its processes, for lack of memory.
+    OutOfMemory,
 }
 
 impl Failure {
@@ -67,7 +69,11 @@ impl Failure {
     }
 
     pub fn signal(self) -> Option<i32> {
-        if let Self::Signal(number) = self { Some(number) } else { None }
+        match self {
+            Self::Signal(number) => Some(number),
+            Self::OutOfMemory => Some(Signal::SIGKILL as i32),
+            _ => None,
+        }
     }
 }
 
@@ -75,6 +81,7 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Self::Exit(code) => write!(f, "exit code {code}"),
+            Self::OutOfMemory => f.write_str("an out-of-memory kill"),
             Self::Forwarding => f.write_str("a forwarding error"),
             Self::Timeout => f.write_str("a timeout (case_timeout)"),
             Self::NoStatus => f.write_str("no status from single_case.sh"),
@@ -113,6 +120,7 @@ pub enum Stop {
     Released {
         running: u32,
     },
+    Drained,
 }
 
 impl Stop {
@@ -139,6 +147,7 @@ impl fmt::Display for Stop {
             ),
             Self::TimeLimit => f.write_str("the job reached its time limit"),
             Self::Signal => f.write_str("interrupted by a signal"),
+            Self::Drained => f.write_str("drained with `farm drain`"),
             Self::Cancelled => f.write_str("the job was cancelled"),
             Self::Preempted => f.write_str("the job was preempted"),
             Self::Requeued => f.write_str("the job was requeued"),

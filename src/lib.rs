@@ -27,10 +27,12 @@ mod mangle;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod problem;
+mod report;
 mod schedule;
 mod simulate;
 mod slurm;
 mod store;
+mod sweep;
 mod text;
 mod time;
 mod words;

@@ -48,6 +48,15 @@ pub fn read(path: &Path, max_bytes: u64) -> Result<String> {
     Ok(text)
 }
 
+/// The text as one word of bash, on one line. Plain text stays bare.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_+:./%@".contains(c);
+    if !text.is_empty() && text.chars().all(is_plain) {
+        return text.into();
+    }
+    format!("'{}'", text.replace('\'', r"'\''").replace('\n', r"'$'\n''").replace('\r', r"'$'\r''"))
+}
+
 /// Where a part lies in a text: half the size of a `&str`, and free of its lifetime.
 #[derive(Debug, Clone, Copy)]
 pub struct Span {

@@ -15,6 +15,7 @@ use crate::farm::frozen::Frozen;
 use crate::farm::ledger::Ledger;
 use crate::farm::plan::{Request, Size};
 use crate::farm::round::Mark;
+use crate::farm::selection::Selection;
 use crate::lifecycle::activity::Activity;
 use crate::lifecycle::submit::{self, Checked};
 use crate::time::Timestamp;
@@ -80,7 +81,14 @@ fn type_command(farm: &Farm) {
     process::spawn(name, Fault::CommandCrash, move || {
         let activity = Activity::of(&farm)?;
         if submit::mend_follow_up(&activity)?.is_none() {
-            Checked::new(&farm, &activity, request, &|edit| panic!("{edit}"))?.submit()?;
+            Checked::new(
+                &farm,
+                &activity,
+                request,
+                &|edit| panic!("{edit}"),
+                &Selection::default(),
+            )?
+            .submit()?;
         }
         Ok(())
     });

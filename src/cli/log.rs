@@ -1,18 +1,22 @@
 //! `farm log`
 
 use std::io::{Write, stdout};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use super::messages::printable;
-use crate::case::{CaseId, Outcome};
-use crate::farm::Farm;
+use crate::case::Outcome;
 use crate::farm::attempt::Attempt;
 use crate::farm::ledger::State;
-use crate::lifecycle::standing::Standing;
+use crate::farm::{Farm, selection};
+use crate::lifecycle::watch::Watch;
 use crate::problem::Problem;
 use crate::store::output::Stream;
 use crate::time::Rounded;
+use crate::words::count;
+
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,50 +28,143 @@ pub struct Args {
     /// Print only its stderr, byte for byte
     #[arg(long)]
     stderr: bool,
+    /// Print its output as it comes, until it ends
+    #[arg(short, long)]
+    follow: bool,
+    /// Print the output of this attempt, from 1 [default: the one that counts]
+    #[arg(long, value_name = "N", conflicts_with = "follow")]
+    attempt: Option<usize>,
+}
+
+impl Args {
+    fn only_stream(&self) -> Option<Stream> {
+        self.stdout.then_some(Stream::Stdout).or(self.stderr.then_some(Stream::Stderr))
+    }
 }
 
 pub fn run(farm: &Farm, args: &Args) -> Result<()> {
-    let ledger = Standing::of(farm)?.ledger;
-    let table = ledger.table()?;
-    let by_name = (0..table.len()).find(|index| table.name(*index) == Some(&args.id));
-    let Some(index) = by_name.or_else(|| table.index_of(CaseId(args.id.parse().ok()?))) else {
-        let message = format!("there is no {} {}", table.noun(), args.id);
-        bail!(Problem::new(message, "`farm status --all` lists them"));
+    let watch = Watch::start(farm)?;
+    let [index] = selection::places(watch.standing.ledger.table()?, &args.id)?[..] else {
+        bail!(Problem::new("log shows one case at a time", "give one id"));
     };
+    let is_unended = |watch: &Watch| {
+        !matches!(watch.standing.ledger.state(index), State::Succeeded | State::Failed)
+    };
+    if args.follow && is_unended(&watch) && !watch.standing.activity.is_over() {
+        return follow(watch, index, args);
+    }
+
+    let ledger = &watch.standing.ledger;
+    let (table, attempts) = (ledger.table()?, Attempt::all_of(ledger, index)?);
     let case = table.describe(&[table.get(index).id]);
-    let Some(attempt) =
-        Attempt::all_of(&ledger, index)?.into_iter().find(|attempt| attempt.decides)
-    else {
-        bail!(Problem::new(format!("{case} has not run yet"), "see `farm status`"));
+    let chosen = match args.attempt {
+        Some(number) => attempts.get(number.wrapping_sub(1)),
+        None => attempts.iter().find(|attempt| attempt.decides),
     };
-    if attempt.worker.is_imported() {
-        bail!(Problem::new(
-            format!("{case} was run by META-Farm"),
-            "look for its output in OUTPUT/"
-        ));
+    if args.only_stream().is_none() {
+        say!("{case}: {}", printable(table.command(index)));
+        for (attempt, number) in
+            attempts.iter().zip(1..).filter(|(attempt, _)| !attempt.worker.is_imported())
+        {
+            say!("attempt {number}: {}", describe(attempt));
+        }
     }
-    if args.stdout || args.stderr {
-        attempt.copy_output(
-            farm,
-            if args.stdout { Stream::Stdout } else { Stream::Stderr },
-            &mut stdout(),
-        )?;
-        return Ok(stdout().flush()?);
-    }
-    let result = match attempt.ended.as_ref().map(|ended| (ended.outcome, Rounded(ended.runtime())))
+    let attempt = match chosen {
+        None if attempts.is_empty() => {
+            bail!(Problem::new(format!("{case} has not run yet"), "see `farm status`"))
+        }
+        None => bail!(Problem::new(
+            format!("{case} has had {}", count(attempts.len(), "attempt")),
+            "they count from 1"
+        )),
+        Some(attempt) if attempt.worker.is_imported() => {
+            bail!(Problem::new(
+                format!("{case} was run by META-Farm"),
+                "look for its output in OUTPUT/"
+            ))
+        }
+        Some(attempt) => attempt,
+    };
+    for stream in Stream::BOTH
+        .into_iter()
+        .filter(|stream| args.only_stream().is_none_or(|only| only == *stream))
     {
-        Some((Outcome::Succeeded, took)) => format!("succeeded after {took}"),
-        Some((Outcome::Failed(failure), took)) => format!("failed with {failure} after {took}"),
-        Some((Outcome::Interrupted, took)) => format!("interrupted after {took}"),
-        None if ledger.state(index) == State::Running => "running".into(),
-        None => "interrupted when its worker died".into(),
-    };
-    let host = attempt.worker.opened.as_ref().map_or("an unknown host", |opened| &opened.host);
-    say!("{case}: {}", printable(table.get(index).command));
-    say!("started {} on {host} in round {}; {result}", attempt.start.at, attempt.worker.round);
-    for stream in Stream::BOTH {
-        say!("\n== {}", stream.name());
-        attempt.copy_output(farm, stream, &mut stdout())?;
+        if args.only_stream().is_none() {
+            say!("\n== {}", stream.name());
+        }
+        attempt.copy_output(farm, 0, &[stream], &mut stdout())?;
     }
     Ok(stdout().flush()?)
+}
+
+fn describe(Attempt { worker, start, ended, .. }: &Attempt) -> String {
+    let result = match ended.as_ref().map(|ended| (ended.outcome, Rounded(ended.runtime()))) {
+        Some((Outcome::Succeeded, took)) => format!("succeeded after {took}"),
+        Some((Outcome::Failed(failure), took)) => format!("failed with {failure} after {took}"),
+        Some((Outcome::Interrupted, took)) => {
+            format!(
+                "interrupted after {took}{}",
+                worker.stop.as_ref().map(|stop| format!(" ({stop})")).unwrap_or_default()
+            )
+        }
+        None if worker.alive => "running".into(),
+        None => "interrupted when its worker died".into(),
+    };
+    let host = worker.opened.as_ref().map_or("an unknown host", |opened| &opened.host);
+    let job = worker
+        .opened
+        .as_ref()
+        .and_then(|opened| opened.job)
+        .map(|job| format!(", job {job}"))
+        .unwrap_or_default();
+    let used = ended.as_ref().map(|ended| {
+        let (cpu, memory) = (
+            Rounded(Duration::from_micros(ended.cpu_micros)),
+            ended.peak_memory_kib.div_ceil(1024),
+        );
+        format!(
+            "\n  used {cpu} of CPU time on {}, and {memory} MB of memory at its peak",
+            count(start.cpus, "CPU")
+        )
+    });
+    format!(
+        "{result}\n  started {} on {host} in round {}{job}{}",
+        start.at,
+        worker.round,
+        used.unwrap_or_default()
+    )
+}
+
+/// Waits for the case to start, and prints that one attempt.
+fn follow(mut watch: Watch, index: usize, args: &Args) -> Result<()> {
+    let streams = args.only_stream().map_or(Stream::BOTH.into(), |only| vec![only]);
+    let case = watch.standing.ledger.table()?.get(index).id;
+    let (mut followed, mut position) = (None, 0);
+    loop {
+        let ledger = &watch.standing.ledger;
+        let Some(index) = ledger.table()?.index_of(case) else { return Ok(()) };
+        let is_followed = |attempt: &Attempt| {
+            followed.map_or(attempt.decides, |started| started == attempt.start.at)
+        };
+        let has_ended = matches!(ledger.state(index), State::Succeeded | State::Failed)
+            || watch.standing.activity.is_over();
+        if let Some(attempt) = Attempt::running(ledger, index, case).filter(is_followed) {
+            position = attempt.copy_output(&ledger.farm, position, &streams, &mut stdout())?;
+            followed = Some(attempt.start.at);
+            stdout().flush()?;
+        } else if followed.is_some() || has_ended {
+            let Some(attempt) = Attempt::all_of(ledger, index)?.into_iter().find(is_followed)
+            else {
+                bail!(Problem::new(
+                    format!("the farm stopped before case {case} started"),
+                    "see `farm status`"
+                ));
+            };
+            attempt.copy_output(&ledger.farm, position, &streams, &mut stdout())?;
+            stdout().flush()?;
+            tracing::info!("{}", describe(&attempt));
+            return Ok(());
+        }
+        watch = watch.after(FOLLOW_INTERVAL)?;
+    }
 }

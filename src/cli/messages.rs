@@ -1,13 +1,17 @@
 //! Prints notes, warnings and errors on stderr.
 
+use std::fmt::Debug;
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
+use std::sync::mpsc::{Sender, channel};
 
 use anyhow::Result;
+use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::FmtContext;
 use tracing_subscriber::fmt::format::{FormatEvent, FormatFields, Writer};
+use tracing_subscriber::layer::{self, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::problem;
@@ -56,6 +60,26 @@ pub fn start(audience: Audience, level: LevelFilter) {
     // Its own complaint about a full disk would go to the same place, and panic.
     let builder = tracing_subscriber::fmt().log_internal_errors(false).with_max_level(level);
     builder.event_format(audience).with_writer(io::stderr).init();
+}
+
+/// Keeps back what `action` logs, and returns its warnings.
+pub fn collect_warnings<T>(action: impl FnOnce() -> T) -> (T, Vec<String>) {
+    struct Collector(Sender<String>);
+    impl<S: Subscriber> Layer<S> for Collector {
+        fn on_event(&self, event: &Event, _: layer::Context<S>) {
+            if *event.metadata().level() == Level::WARN {
+                event.record(&mut |_: &Field, message: &dyn Debug| {
+                    drop(self.0.send(format!("{message:?}")))
+                });
+            }
+        }
+    }
+    let (sender, warnings) = channel();
+    let result = tracing::subscriber::with_default(
+        tracing_subscriber::registry().with(Collector(sender)),
+        action,
+    );
+    (result, warnings.try_iter().collect())
 }
 
 pub fn conclude(result: Result<ExitCode>) -> ExitCode {

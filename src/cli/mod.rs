@@ -10,19 +10,26 @@ macro_rules! say {
 
 mod changed;
 mod clean;
+mod doctor;
+mod estimate;
 mod init;
 mod kill;
 mod link;
 mod log;
+mod manuals;
 mod messages;
 mod meta;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod queue;
+mod report;
 mod run;
+mod selection;
 mod simulate;
 mod status;
+mod steer;
 mod submit;
+mod sweep;
 mod wait;
 
 use std::path::PathBuf;
@@ -72,6 +79,22 @@ enum Command {
     /// Write farm.toml, job_script.sh and an example table.dat
     #[command(after_help = "Example:\n  farm init sweep --cluster trillium --account def-lab")]
     Init(init::Args),
+    /// Write table.dat from a command and the values of its variables
+    #[command(after_help = "\
+Examples:
+  farm sweep '../solve {n} {mode}' n=1..100 mode=fast,exact
+  farm sweep '../align {file}' file='reads/*.fq' --append
+  farm sweep '../solve {size} {rate}' --csv plan.csv")]
+    Sweep(sweep::Args),
+    /// Check what would otherwise fail after hours in the queue
+    #[command(after_help = "Example:\n  farm doctor && farm submit 32 -auto")]
+    Doctor(doctor::Args),
+    /// Recommend a number of jobs and a time limit
+    #[command(after_help = "\
+Examples:
+  farm submit 1 --sample 20 && farm wait && farm estimate
+  farm estimate --cases 1000 --runtime 95s --time 3:00:00")]
+    Estimate(estimate::Args),
     /// Run what is left on this machine, without Slurm
     #[command(after_help = "Example:\n  farm run -j 4")]
     Run(run::Args),
@@ -88,15 +111,24 @@ Examples:
     /// Show progress, and what to do next
     #[command(after_help = "Examples:\n  farm status -f\n  farm status --all --json")]
     Status(status::Args),
-    /// Show what a case printed
+    /// Show a case's command, attempts and output
     #[command(after_help = "Examples:\n  farm log 17\n  farm log 17 --stdout > result.txt")]
     Log(log::Args),
+    /// Write one HTML page on what the farm did and what it cost
+    #[command(after_help = "Example:\n  farm report -o report.html")]
+    Report(report::Args),
     /// List this farm's jobs as Slurm sees them
     #[command(after_help = "Example:\n  farm queue --json")]
     Queue(queue::Args),
     /// Wait until no job is left; exit 0 only if everything succeeded
     #[command(after_help = "Example:\n  farm submit 8 -auto && farm wait && ./plot")]
     Wait,
+    /// Give the live round more jobs
+    #[command(after_help = "Example:\n  farm add 16")]
+    Add(steer::Args),
+    /// Let the running cases end, and start no more
+    #[command(after_help = "Example:\n  farm drain && farm wait")]
+    Drain,
     /// Cancel all of the farm's jobs; finished cases stay finished
     #[command(after_help = "Example:\n  farm kill && farm resubmit 64 -auto")]
     Kill,
@@ -120,6 +152,15 @@ Example, as job_script.sh:
     /// List the jobs of a farm that has been submitted (list.run)
     #[command(hide = true)]
     MetaList(queue::Args),
+    /// Print a script that completes farm's commands in a shell
+    #[command(after_help = "Example:\n  source <(farm completions bash)")]
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(after_help = "Example:\n  farm man ~/.local/share/man/man1")]
+    Man {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
     /// Compare the cutoffs on a virtual clock
     #[command(after_help = "\
 Examples:
@@ -181,6 +222,7 @@ fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
         Command::Run(args) => return run::run(&farm()?, &args),
         Command::Wait => return wait::run(&farm()?),
         Command::Work => return job::work(),
+        Command::Doctor(args) => return doctor::run(&farm()?, &args),
         Command::MetaQuery => return meta::query(&farm()?),
         Command::Finish => return Ok((ahead::finish(&farm()?)? as u8).into()),
         Command::Begin { round } => match ahead::begin(&farm()?, RoundNumber(round))? {
@@ -188,6 +230,13 @@ fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
             false => return Ok(NOTHING_TO_DO.into()),
         },
         Command::Simulate(args) => simulate::run(&dir, &args),
+        Command::Sweep(args) => sweep::run(&dir, &args),
+        Command::Estimate(args) => estimate::run(&dir, &args),
+        Command::Report(args) => report::run(&farm()?, &dir, &args),
+        Command::Add(args) => steer::add(&farm()?, &args),
+        Command::Drain => steer::drain(&farm()?),
+        Command::Completions { shell } => manuals::completions(shell),
+        Command::Man { folder } => manuals::man_pages(&dir.join(folder)),
         Command::Link(args) => link::run(&dir, &args),
         Command::MetaList(args) => meta::list(&farm()?, &args),
         Command::MetaStatus { failed_last } => meta::status(&farm()?, failed_last),

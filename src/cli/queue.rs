@@ -34,21 +34,16 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         let place = if job.is_pending() { format!("({})", job.reason) } else { job.nodes.clone() };
         say!(
             "{:<14}  {:<9}  {state:<11}  {elapsed:>9}  {time_left:>11}  {place}",
-            name(job),
+            job.name(),
             role.name()
         );
     }
     Ok(())
 }
 
-/// As `scancel` takes it.
-fn name(job: &Job) -> String {
-    job.task.map_or_else(|| job.id.to_string(), |task| format!("{}_{task}", job.id))
-}
-
 fn to_json(FarmJob { round, role, job }: &FarmJob) -> serde_json::Value {
     json!({
-        "id": name(job),
+        "id": job.name(),
         "role": role,
         "round": round,
         "state": job.state,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{changed, status};
+use super::{changed, selection, status};
 use crate::case::{Outcome, Stop};
 use crate::farm::Farm;
 use crate::lifecycle::local::LocalRun;
@@ -20,15 +20,23 @@ const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How many cases to run at once [default: as many as the CPUs allow]
+    /// How many cases to run at once [default: as many as the CPUs allow; few on a login node]
     #[arg(short = 'j', long = "jobs", value_name = "N")]
     slots: Option<NonZeroU32>,
     #[command(flatten)]
     changed: changed::Args,
+    #[command(flatten)]
+    selection: selection::Args,
 }
 
 pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
-    let Some(local) = LocalRun::start(farm, args.slots, &|edit| args.changed.choose(edit))? else {
+    let Some(local) = LocalRun::start(
+        farm,
+        args.slots,
+        &|edit| args.changed.choose(edit),
+        &args.selection.selection(),
+    )?
+    else {
         say!("Nothing is left to do: every case has succeeded.");
         return Ok(ExitCode::SUCCESS);
     };
@@ -50,7 +58,8 @@ pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
     if let Stop::Error(cause) = stop {
         bail!(Problem::new(cause, "finished cases are on record; mend this and `farm run` again"));
     }
-    if succeeded == cases {
+    let before = local.round.plan.before;
+    if before.succeeded + succeeded == before.total {
         local.run_final_script()?;
     }
     drop(local);
@@ -58,7 +67,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
     let standing = Standing::of(farm)?;
     status::print_with_failures(&standing)?;
     Ok(match stop {
-        _ if standing.is_complete() => ExitCode::SUCCESS,
+        _ if standing.has_done_as_asked() => ExitCode::SUCCESS,
         Stop::Signal => INTERRUPTED.into(),
         _ => ExitCode::FAILURE,
     })

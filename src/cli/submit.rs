@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 
-use super::changed;
+use super::{changed, selection};
 use crate::farm::Farm;
 use crate::farm::plan::{Request, Size};
 use crate::farm::round::Role;
@@ -28,6 +28,8 @@ pub struct Args {
     dry_run: bool,
     #[command(flatten)]
     changed: changed::Args,
+    #[command(flatten)]
+    selection: selection::Args,
     /// Passed to sbatch unchanged
     #[arg(value_name = "SBATCH_ARGS")]
     sbatch_args: Vec<String>,
@@ -37,7 +39,7 @@ pub struct Args {
 pub fn set_sbatch_args_apart(mut words: Vec<OsString>) -> Vec<OsString> {
     const OURS: [&str; 6] =
         ["--auto", "--dry-run", "--rerun-changed", "--keep-results", "--help", "-h"];
-    const OURS_WITH_VALUES: [&str; 1] = ["--rounds"];
+    const OURS_WITH_VALUES: [&str; 4] = ["--rounds", "--only", "--redo", "--sample"];
     let is_positional = |words: &[OsString], at: usize| {
         let word = words[at].to_string_lossy();
         let is_option = word.starts_with('-') && word.parse::<f64>().is_err();
@@ -90,7 +92,13 @@ fn start_round(farm: &Farm, args: &Args, request: Request) -> Result<()> {
     {
         return report(&submitted);
     }
-    let checked = Checked::new(farm, &activity, request, &|edit| args.changed.choose(edit))?;
+    let checked = Checked::new(
+        farm,
+        &activity,
+        request,
+        &|edit| args.changed.choose(edit),
+        &args.selection.selection(),
+    )?;
     if !args.dry_run {
         return report(&checked.submit()?);
     }
@@ -115,8 +123,10 @@ fn report(Submitted { round, jobs }: &Submitted) -> Result<()> {
             }
             Role::Final if place > 0 => say!("Job {id} will run final.sh if every case succeeds."),
             Role::Cases => {
-                let (cases, config) =
-                    (count(round.plan.sections.total(), "case"), &round.plan.config);
+                let (cases, config) = (
+                    count(round.plan.sections.total(), round.plan.config.noun()),
+                    &round.plan.config,
+                );
                 let mut jobs = count(submission.jobs, "job");
                 if config.whole_node {
                     jobs += &format!(" of {}", count(config.nodes_per_job, "whole node"));

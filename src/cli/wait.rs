@@ -35,5 +35,5 @@ pub fn run(farm: &Farm) -> Result<ExitCode> {
     };
     let standing = Standing::given(farm, activity)?;
     status::print_with_failures(&standing)?;
-    Ok(if standing.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if standing.has_done_as_asked() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -134,6 +134,18 @@ impl Dag {
         self.graph.path_lengths()
     }
 
+    /// `goals`, and the tasks above them that `passes`, reached only through such, in ascending order.
+    pub fn with_ancestors(&self, goals: &[usize], passes: impl Fn(usize) -> bool) -> Vec<usize> {
+        let (lengths, mut needed) = (self.path_lengths(), vec![false; self.len()]);
+        goals.iter().for_each(|goal| needed[*goal] = true);
+        let mut children_first = Vec::from_iter((0..self.len()).filter(|task| passes(*task)));
+        children_first.sort_by_key(|task| lengths[*task]);
+        for task in children_first {
+            needed[task] |= self.children(task).iter().any(|child| needed[*child as usize]);
+        }
+        (0..self.len()).filter(|task| needed[*task]).collect()
+    }
+
     /// The tasks below `roots` that `passes`, reached only through such, in ascending order.
     pub fn descendants(
         &self,

@@ -19,6 +19,11 @@ const HERE: HostId = HostId(0);
 pub trait Source: Clues {
     fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event>;
 
+    /// Why no more cases may start, if that is so.
+    fn closure(&mut self) -> Option<Stop> {
+        None
+    }
+
     /// How to run a case that was offered. Called for each attempt.
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment>;
 
@@ -117,6 +122,11 @@ impl Leader<'_> {
                 self.scheduler.handle(event, now);
             }
             Action::Start { case, host } => {
+                if let Some(stop) = self.source.closure() {
+                    self.scheduler.handle(Event::Returned(case), now);
+                    self.scheduler.stop(stop);
+                    return Ok(None);
+                }
                 let assignment = self.source.start(case, host);
                 let assignment = assignment.inspect_err(|_| self.hear(Report::Returned(case)))?;
                 self.order(host, Order::Run(assignment));

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Farm;
 use super::ledger::{Ledger, WorkerLog};
-use crate::case::Outcome;
+use crate::case::{CaseId, Outcome};
 use crate::store::journal::{Ended, Record, Started};
 use crate::store::output::{self, Stream};
 
@@ -74,9 +74,24 @@ impl<'a> Attempt<'a> {
         Ok(attempts)
     }
 
-    pub fn copy_output(&self, farm: &Farm, stream: Stream, to: &mut impl Write) -> Result<()> {
+    /// Copies from `from` in the worker's output file, and returns where to go on from.
+    pub fn copy_output(
+        &self,
+        farm: &Farm,
+        from: u64,
+        streams: &[Stream],
+        to: &mut impl Write,
+    ) -> Result<u64> {
         let end = self.ended.as_ref().map_or(u64::MAX, |ended| ended.output_to);
         let path = farm.files_of(self.worker.round).output(self.worker.name);
-        output::copy(&path, self.start.output_from..end, (self.start.case, stream), to)
+        output::copy(&path, from.max(self.start.output_from)..end, (self.start.case, streams), to)
+    }
+
+    /// That of a running case, without reading a journal.
+    pub fn running(ledger: &'a Ledger, index: usize, case: CaseId) -> Option<Self> {
+        ledger.workers().filter(|worker| worker.alive).find_map(|worker| {
+            let start = *worker.unfinished.get(&case)?;
+            Some(Self { index, worker, start, ended: None, decides: true })
+        })
     }
 }

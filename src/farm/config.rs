@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::resources::Resources;
 use self::settings::Settings;
+pub use self::values::parse_duration;
 use super::profile::Profile;
 use super::table::TABLE_FILE;
 use super::workflow;
@@ -174,6 +175,10 @@ impl Config {
     /// The file that lists the cases, from the farm directory.
     pub fn listing_path(&self) -> &Path {
         self.dag.as_deref().unwrap_or(Path::new(TABLE_FILE))
+    }
+
+    pub fn noun(&self) -> &'static str {
+        if self.dag.is_some() { "task" } else { "case" }
     }
 
     /// Whether a job's cases run on all of its nodes, rather than each having the job.

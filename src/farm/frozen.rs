@@ -120,6 +120,11 @@ impl Frozen {
         self.get(index).command.split_ascii_whitespace().next().filter(|_| self.ids == Ids::Named)
     }
 
+    /// Without a task's name.
+    pub fn command(&self, index: usize) -> &str {
+        self.get(index).command[self.name(index).map_or(0, str::len)..].trim_start()
+    }
+
     pub fn noun(&self) -> &'static str {
         if self.ids == Ids::Named { "task" } else { "case" }
     }

@@ -2,6 +2,7 @@
 
 mod files;
 mod mentions;
+mod programs;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use anyhow::{Result, bail};
 
 use self::files::Files;
 use self::mentions::{Mention, Role, mentions};
+pub use self::programs::missing_programs;
 use super::config::Config;
 use super::table::{TABLE_FILE, Table};
 use crate::problem::Problem;

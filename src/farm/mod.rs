@@ -19,6 +19,7 @@ pub mod profile;
 pub mod round;
 pub mod script;
 pub mod scripts;
+pub mod selection;
 pub mod setbacks;
 pub mod table;
 pub mod usage;

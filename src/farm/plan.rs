@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Config;
 use super::ledger::Counts;
-use crate::case::RoundNumber;
+use super::selection::Chosen;
+use crate::case::{CaseId, RoundNumber};
 use crate::store::claims::Lanes;
 use crate::time::Timestamp;
 
@@ -23,6 +24,7 @@ pub struct Plan {
     /// The words that run each of these scripts, if the farm has it.
     pub single_case: Vec<String>,
     pub node_setup: Vec<String>,
+    pub chosen: Option<Chosen>,
     pub sections: Sections,
     pub before: Counts,
     /// How many automatic rounds in a row, just before this one, finished no case.
@@ -37,6 +39,10 @@ impl Plan {
         let rounds =
             self.submission.as_ref().and_then(|submission| submission.request.rounds).unwrap_or(1);
         (self.origin.0 + 1..self.origin.0 + rounds).map(RoundNumber)
+    }
+
+    pub fn includes(&self, case: CaseId) -> bool {
+        self.chosen.as_ref().is_none_or(|chosen| chosen.contains(case))
     }
 
     /// `None` where each job has cases of its own, or the one job a DAG.

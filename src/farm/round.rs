@@ -12,6 +12,7 @@ use super::owner::Ownership;
 use super::plan::Plan;
 use crate::case::RoundNumber;
 use crate::problem::Problem;
+use crate::slurm::JobId;
 use crate::store::files;
 
 #[derive(Clone)]
@@ -151,6 +152,37 @@ impl RoundFiles {
         self.0.join(format!("{}.id", role.name()))
     }
 
+    /// Those on record, with the arrays of `farm add`.
+    pub fn job_ids(&self, role: Role) -> Result<Vec<JobId>> {
+        let added = if role == Role::Cases { files::names_in(&self.added())? } else { Vec::new() };
+        let added =
+            added.iter().filter(|name| name.ends_with(".id")).map(|name| self.added().join(name));
+        [self.job_id(role)]
+            .into_iter()
+            .chain(added)
+            .filter_map(|path| files::read_json(&path).transpose())
+            .collect()
+    }
+
+    pub fn added_script(&self, first_task: u32, tag: &str) -> PathBuf {
+        let round = self.0.file_name().unwrap_or_default().display();
+        self.added().join(format!("{first_task}-{round}-{tag}.sh"))
+    }
+
+    /// For each array of `farm add`: its script, its id, and a file named by its first task that holds its last.
+    pub fn added(&self) -> PathBuf {
+        self.0.join("added")
+    }
+
+    /// Empty until `farm drain`. Workers keep it open, so that looking costs no metadata operation.
+    pub fn drain_switch(&self) -> PathBuf {
+        self.0.join("drain")
+    }
+
+    pub fn is_drained(&self) -> bool {
+        fs::read(self.drain_switch()).is_ok_and(|bytes| !bytes.is_empty())
+    }
+
     /// Each job's script makes a file here, named by its array task, as its first step.
     pub fn started_jobs(&self) -> PathBuf {
         self.0.join("jobs")
@@ -230,6 +262,7 @@ impl Round {
         let (aside, files) = (RoundFiles(draft.path().into()), farm.files_of(number));
         fs::create_dir(aside.workers())?;
         fs::create_dir(aside.started_jobs())?;
+        files::touch(&aside.drain_switch())?;
         files::write_json(&aside.plan(), &plan)?;
         fill(&aside)?;
         let ownership = Ownership::take(&aside.owner(), files.owner())?;

@@ -3,6 +3,7 @@
 mod id_column;
 #[cfg(test)]
 mod tests;
+mod write;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use self::id_column::FirstColumn;
+pub use self::write::{Existing, write};
 use super::frozen::Frozen;
 use crate::case::CaseId;
 use crate::problem::Problem;
@@ -17,7 +19,7 @@ use crate::text::{self, Span};
 
 pub const TABLE_FILE: &str = "table.dat";
 
-const MAX_CASES: usize = 50_000_000;
+pub const MAX_CASES: usize = 50_000_000;
 /// Keeps offsets within a `u32`, even after UTF-16 has grown by half in becoming UTF-8.
 const MAX_FILE_BYTES: u64 = 2_500_000_000;
 /// A command is passed as one argument and one variable, and Linux allows each 128 KiB.

@@ -1,6 +1,6 @@
 //! Finds out what of a farm is still alive: its Slurm jobs, or a local run.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, bail};
 
@@ -11,7 +11,6 @@ use crate::farm::owner::Owner;
 use crate::farm::round::{Role, Round, WorkerName};
 use crate::problem::Problem;
 use crate::slurm::{self, Job, JobId};
-use crate::store::files;
 use crate::words::count;
 
 pub struct FarmJob {
@@ -29,6 +28,8 @@ pub struct Activity {
     pub jobs: Vec<FarmJob>,
     /// Why Slurm could not say. The jobs are then unknown, never finished.
     pub unknown: Option<String>,
+    /// Set once some time has passed, in which pending jobs may have started.
+    pub is_stale: bool,
 }
 
 impl Activity {
@@ -103,6 +104,12 @@ impl Activity {
         self.jobs.iter().filter(|job| job.job.is_live())
     }
 
+    /// Those that run the round's cases.
+    pub fn live_arrays(&self, round: RoundNumber) -> Vec<JobId> {
+        let jobs = self.live_jobs().filter(|job| (job.round, job.role) == (round, Role::Cases));
+        Vec::from_iter(BTreeSet::from_iter(jobs.map(|job| job.job.id)))
+    }
+
     pub fn is_over(&self) -> bool {
         self.owner.is_none() && self.unknown.is_none() && self.live_jobs().next().is_none()
     }
@@ -117,7 +124,7 @@ impl Activity {
         self.unknown.is_some()
             || self.live_jobs().any(|FarmJob { round: of, role, job }| {
                 (*of, *role, job.task) == (round, Role::Cases, Some(worker.task))
-                    && !job.is_pending()
+                    && (self.is_stale || !job.is_pending())
             })
     }
 
@@ -156,15 +163,23 @@ fn recognise(latest: &Round, tag: &str, jobs: &[Job]) -> Result<Vec<FarmJob>> {
     let made = (latest.plan.origin.0..=latest.number.next().0).map(RoundNumber);
     let ahead = latest.plan.rounds_ahead().map(|round| (round, latest.origin().ahead(round)));
     for (round, files) in made.map(|round| (round, farm.files_of(round))).chain(ahead) {
+        let added = files.added();
         for role in Role::ALL {
-            let (script, id) =
-                (files.script(role, tag), files::read_json::<JobId>(&files.job_id(role))?);
+            let (script, ids) = (files.script(role, tag), files.job_ids(role)?);
             // A site's wrapper may submit a copy of the script. Ids alone would not do: Slurm
             // reuses them, and a copy of the farm has the same ones on record.
             let by_id = |job: &Job| {
-                Some(job.id) == id && job.work_dir == farm.dir && !job.script.starts_with(&farm.dir)
+                ids.contains(&job.id)
+                    && job.work_dir == farm.dir
+                    && !job.script.starts_with(&farm.dir)
             };
-            let found = jobs.iter().filter(|job| job.script == script || by_id(job));
+            let is_added = |job: &Job| {
+                role == Role::Cases
+                    && job.script.starts_with(&added)
+                    && job.script.to_string_lossy().contains(tag)
+            };
+            let found =
+                jobs.iter().filter(|job| job.script == script || is_added(job) || by_id(job));
             ours.extend(found.map(|job| FarmJob { round, role, job: job.clone() }));
         }
     }

@@ -98,16 +98,20 @@ fn prune_in(activity: &Activity) -> Result<usize> {
     let is_spare =
         |job: &&FarmJob| (job.round, job.role) == (number, Role::Cases) && job.job.is_pending();
     let pending: Vec<_> = activity.live_jobs().filter(is_spare).collect();
-    match (latest, pending.last()) {
-        (Some(round), Some(last)) => prune(round, last.job.id)?,
-        (None, Some(last)) => slurm::cancel_pending(last.job.id)?,
-        (_, None) => {}
+    let arrays = Vec::from_iter(BTreeSet::from_iter(pending.iter().map(|job| job.job.id)));
+    match latest {
+        Some(round) if !arrays.is_empty() => prune(round, &arrays)?,
+        _ => arrays.into_iter().try_for_each(slurm::cancel_pending)?,
     }
     Ok(pending.len())
 }
 
-pub(super) fn prune(round: &Round, array: JobId) -> Result<()> {
+/// Prunes `arrays`, and any other that the round has on record.
+pub(super) fn prune(round: &Round, arrays: &[JobId]) -> Result<()> {
     // The follow-up job must not take this for the user's `scancel`.
     round.files.mark(Mark::Pruned, "")?;
-    slurm::cancel_pending(array)
+    let all = BTreeSet::from_iter(
+        round.files.job_ids(Role::Cases)?.into_iter().chain(arrays.iter().copied()),
+    );
+    all.into_iter().try_for_each(slurm::cancel_pending)
 }

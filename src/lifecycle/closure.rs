@@ -1,27 +1,43 @@
-//! Notices that a round has been closed, without asking the file system for every case.
+//! Notices that a round is to start no more cases, at almost no cost to the file system.
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 use crate::case::Stop;
 use crate::farm::round::Round;
-use crate::schedule::Event;
 use crate::time::Timestamp;
 
-/// This is only a backstop, since whoever closes a round ends its workers too.
+/// For `farm kill` this is only a backstop, since it ends the workers too.
 const INTERVAL: Duration = Duration::from_secs(10);
 
-#[derive(Default)]
-pub struct Closure {
+pub struct Closure<'a> {
+    round: &'a Round,
+    drain_switch: Option<File>,
     check_at: Timestamp,
 }
 
-impl Closure {
-    pub fn check(&mut self, round: &Round) -> Option<Event> {
+impl<'a> Closure<'a> {
+    pub fn of(round: &'a Round) -> Self {
+        Self {
+            round,
+            drain_switch: File::open(round.files.drain_switch()).ok(),
+            check_at: Timestamp::default(),
+        }
+    }
+
+    pub fn drained(&self) -> Option<Stop> {
+        let is_set = |file: &File| file.read_at(&mut [0], 0).is_ok_and(|bytes| bytes > 0);
+        self.drain_switch.as_ref().is_some_and(is_set).then_some(Stop::Drained)
+    }
+
+    /// Also looks, now and then, whether the round has been killed or replaced.
+    pub fn check(&mut self) -> Option<Stop> {
         let now = Timestamp::now();
         let is_due = now >= self.check_at;
         if is_due {
             self.check_at = now + INTERVAL;
         }
-        (is_due && round.is_closed()).then_some(Event::Stop(Stop::RoundClosed))
+        self.drained().or_else(|| (is_due && self.round.is_closed()).then_some(Stop::RoundClosed))
     }
 }

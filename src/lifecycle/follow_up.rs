@@ -65,5 +65,5 @@ fn start_next(round: &Round, sequel: &Sequel, activity: &Activity) -> Result<()>
     let recipe = Recipe::frozen_in(round)?;
     let (next, _ownership) = sequel.create(round, jobs)?;
     let array = jobs::submit_array(&next, &recipe)?;
-    jobs::submit_follow_up(&next, &recipe, array).map(drop)
+    jobs::submit_follow_up(&next, &recipe, &[array]).map(drop)
 }

@@ -77,9 +77,10 @@ pub fn submit_array(round: &Round, recipe: &Recipe) -> Result<JobId> {
     Ok(id)
 }
 
-pub fn submit_follow_up(round: &Round, recipe: &Recipe, array: JobId) -> Result<JobId> {
-    let submission = submission_of(round)?;
-    let sbatch = recipe.follow_up(array, round.files.script(Role::FollowUp, &submission.tag))?;
+pub fn submit_follow_up(round: &Round, recipe: &Recipe, arrays: &[JobId]) -> Result<JobId> {
+    let (submission, array) = (submission_of(round)?, arrays[0]);
+    let sbatch =
+        recipe.follow_up(round.files.script(Role::FollowUp, &submission.tag))?.after(arrays);
     let script = scripts::follow_up(&ScriptPaths::of(round)?.context())?;
     submit(round, &round.files.job_id(Role::FollowUp), &script, &sbatch).map_err(|error| {
         let command = submission.request.resubmit_command();

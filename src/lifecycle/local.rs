@@ -16,12 +16,15 @@ use crate::farm::Farm;
 use crate::farm::config::{Config, Resources};
 use crate::farm::owner::{Ownership, host_name};
 use crate::farm::round::{Round, WorkerName};
+use crate::farm::selection::Selection;
 use crate::schedule::Host;
 use crate::slurm::{self, Allocation};
 use crate::store::FORMAT;
 use crate::store::journal::Opened;
 use crate::time::Timestamp;
 use crate::worker::{Environment, Signals, Worker};
+
+const ON_LOGIN_NODE: u32 = 4;
 
 pub struct LocalRun {
     pub round: Round,
@@ -31,19 +34,32 @@ pub struct LocalRun {
 
 impl LocalRun {
     /// Returns nothing if there is nothing to do.
-    pub fn start(farm: &Farm, slots: Option<NonZeroU32>, choose: Chooser) -> Result<Option<Self>> {
+    pub fn start(
+        farm: &Farm,
+        slots: Option<NonZeroU32>,
+        choose: Chooser,
+        selection: &Selection,
+    ) -> Result<Option<Self>> {
         let _lock = farm.lock();
         let activity = Activity::of(farm)?;
         activity.require_over()?;
-        let prepared =
-            Prepared::new(farm, Config::load(&farm.dir)?, activity.latest.as_ref(), choose)?;
+        let prepared = Prepared::new(
+            farm,
+            Config::load(&farm.dir)?,
+            activity.latest.as_ref(),
+            choose,
+            selection,
+        )?;
         if !prepared.is_due {
             return Ok(None);
         }
         let (plan, cpus) = (prepared.plan(None), cpus()?);
         let config = &plan.config;
         let resources = Resources {
-            cpus: slots.map_or(cpus, |slots| slots.get().saturating_mul(config.cpus_per_slot())),
+            cpus: slots.map_or_else(
+                || unasked_cpus(cpus, is_login_node()),
+                |slots| slots.get().saturating_mul(config.cpus_per_slot()),
+            ),
             memory: if config.minds_memory() { slurm::memory_on_node(cpus) } else { 0 },
             gpus: setup::gpus(&Environment::inherited()).1.len() as u32,
         };
@@ -96,9 +112,34 @@ impl LocalRun {
     }
 }
 
+/// A machine that has sbatch and is not in a job is taken for a login node, which others share.
+fn is_login_node() -> bool {
+    std::env::var_os("SLURM_JOB_ID").is_none() && slurm::require_sbatch().is_ok()
+}
+
+fn unasked_cpus(cpus: u32, is_login_node: bool) -> u32 {
+    if is_login_node && cpus > ON_LOGIN_NODE {
+        tracing::info!(
+            "This looks like a login node, so farm keeps to {ON_LOGIN_NODE} of its {cpus} CPUs. -j changes that."
+        );
+        return ON_LOGIN_NODE;
+    }
+    cpus
+}
+
 /// Inside a job, only what it was given: Slurm does not always confine a job to its CPUs.
 fn cpus() -> Result<u32> {
     let usable = std::thread::available_parallelism()?.get() as u32;
     let given = Allocation::current()?.and_then(|job| job.cpus_per_node.first().copied());
     Ok(given.map_or(usable, |given| given.min(usable)))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_login_node_is_spared() {
+        let cpus = [(192, true), (2, true), (192, false)]
+            .map(|(all, is_login)| super::unasked_cpus(all, is_login));
+        assert_eq!(cpus, [4, 2, 192]);
+    }
 }

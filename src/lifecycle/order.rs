@@ -5,9 +5,11 @@ use std::cmp::Reverse;
 use anyhow::Result;
 
 use crate::case::RoundNumber;
+use crate::farm::frozen::Frozen;
 use crate::farm::ledger::{Ledger, State};
 use crate::farm::plan::{Plan, Sections};
 use crate::farm::round::RoundFiles;
+use crate::farm::selection::Chosen;
 use crate::farm::setbacks::Setbacks;
 use crate::schedule::Rule;
 use crate::store::evidence::SharedEvidence;
@@ -52,6 +54,19 @@ impl Order {
         order.long.sort_by_cached_key(|index| Reverse(ran_for(*index as usize)));
         order.again.append(&mut failed_earlier);
         Ok(order)
+    }
+
+    pub fn limit_to(&mut self, chosen: Option<&Chosen>, table: &Frozen) {
+        let Some(chosen) = chosen else { return };
+        for section in [
+            &mut self.long,
+            &mut self.never_tried,
+            &mut self.again,
+            &mut self.apart,
+            &mut self.failed,
+        ] {
+            section.retain(|index| chosen.contains(table.get(*index as usize).id));
+        }
     }
 
     /// Counts blocked tasks, given in ascending order, with the failures that they wait for.

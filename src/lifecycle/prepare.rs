@@ -17,6 +17,7 @@ use crate::farm::ledger::{Ledger, State};
 use crate::farm::plan::{Plan, Submission};
 use crate::farm::round::{Round, RoundFiles};
 use crate::farm::script::Script;
+use crate::farm::selection::{self, Chosen, Selection};
 use crate::farm::setbacks::Setbacks;
 use crate::farm::{Farm, lint, workflow};
 use crate::problem::Problem;
@@ -46,6 +47,7 @@ pub struct Prepared {
     single_case: Option<Script>,
     node_setup: Option<Script>,
     ledger: Ledger,
+    chosen: Option<Chosen>,
     pub(super) order: Order,
     /// With no case to run, a round is still due to record an edit or to run `final.sh`.
     pub is_due: bool,
@@ -58,13 +60,15 @@ impl Prepared {
         config: Config,
         latest: Option<&Round>,
         choose: Chooser,
+        selection: &Selection,
     ) -> Result<Self> {
         let number = latest.map_or(RoundNumber::FIRST, |round| round.number.next());
         let Cases { listing, frozen, edits } = Cases::read(farm, &config, latest)?;
         let dag = match listing {
             Listing::Dag(dag) => Some(dag),
             Listing::Table(table) => {
-                let problems = lint::check_paths(&farm.dir, &table, &config)?;
+                let mut problems = lint::check_paths(&farm.dir, &table, &config)?;
+                problems.extend(lint::missing_programs(&farm.dir, &table, &config));
                 problems.iter().for_each(|problem| warn!("{}", problem.with_help()));
                 None
             }
@@ -93,14 +97,23 @@ impl Prepared {
             single_case,
             node_setup,
             ledger,
+            chosen: None,
             order: Order::default(),
             is_due: true,
         };
         this.apply(&edits, choose)?;
+        this.chosen = this.select(selection)?;
         this.order =
             Order::of(&this.ledger, &Setbacks::of(&this.ledger), number, this.config.cutoff)?;
 
+        this.order.limit_to(this.chosen.as_ref(), this.ledger.table()?);
         let sections = this.order.sections();
+        if this.chosen.is_some() && sections.total() == 0 {
+            bail!(Problem::new(
+                "none of those cases is left to run",
+                "to run some again, name them with --redo"
+            ));
+        }
         if this.config.case_dirs && sections.never_tried > MANY_CASE_DIRS {
             let message =
                 format!("{} will each get a directory", count(sections.never_tried, "case"));
@@ -132,6 +145,7 @@ impl Prepared {
             created: Timestamp::now(),
             origin: self.number,
             config: self.config.clone(),
+            chosen: self.chosen.clone(),
             sections: self.order.sections(),
             before: self.ledger.counts(),
             barren_rounds: 0,
@@ -149,12 +163,43 @@ impl Prepared {
         if let Some(by_meta) =
             self.ledger.workers().next().filter(|_| self.number == RoundNumber::FIRST)
         {
+            // What is to be done again must not count.
+            let table = self.ledger.table()?;
+            let counts = |(case, _): &_| {
+                table.index_of(*case).is_none_or(|at| self.ledger.state(at) != State::NeverTried)
+            };
             let lines: String =
-                by_meta.imported.iter().copied().map(meta::statuses::line).collect();
+                by_meta.imported.iter().copied().filter(counts).map(meta::statuses::line).collect();
             files::replace(&files.imported(), lines.as_bytes())?;
         }
         self.ledger.table()?.write(&files.table())?;
         self.order.store(&self.ledger, plan, files)
+    }
+
+    fn select(&mut self, Selection { only, redo, sample }: &Selection) -> Result<Option<Chosen>> {
+        let table = self.ledger.table()?;
+        let places = |list: &Option<String>| {
+            list.as_ref().map_or(Ok(Vec::new()), |list| selection::places(table, list))
+        };
+        let (mut chosen, mut afresh) = (places(only)?, places(redo)?);
+        let is_left = |index: usize| self.ledger.state(index) != State::Succeeded;
+        if let Some(dag) = &self.dag {
+            if sample.is_some() {
+                bail!(Problem::new("a workflow cannot be sampled", "choose tasks with --only"));
+            }
+            afresh.extend(dag.descendants(afresh.clone(), |_| true));
+            chosen = dag.with_ancestors(&[chosen, afresh.clone()].concat(), is_left);
+        }
+        if let Some(size) = sample {
+            chosen = fastrand::choose_multiple(
+                (0..table.len()).filter(|index| is_left(*index)),
+                (*size).min(table.len()),
+            );
+        }
+        let id = |index: &usize| table.get(*index).id;
+        let chosen = Chosen::new(chosen.iter().chain(&afresh).map(id), sample.is_some());
+        self.ledger.forget_results(&Vec::from_iter(afresh.iter().map(id)), self.number)?;
+        Ok((only.is_some() || redo.is_some() || sample.is_some()).then_some(chosen))
     }
 
     fn apply(&mut self, edits: &Edits, choose: Chooser) -> Result<()> {

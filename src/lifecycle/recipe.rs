@@ -1,6 +1,7 @@
 //! Checks the job script and sbatch arguments, and turns them into a round's sbatch commands.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use crate::farm::plan::Submission;
 use crate::farm::profile::{GENERIC, PLACEHOLDER_ACCOUNT};
 use crate::farm::round::Round;
 use crate::problem::Problem;
-use crate::slurm::{JobId, Options, Sbatch, TimeLimit};
+use crate::slurm::{Options, Sbatch, TimeLimit};
 use crate::time::Rounded;
 
 /// Options that are farm's to set, or that would defeat it.
@@ -139,14 +140,23 @@ impl Recipe {
     }
 
     pub fn array(&self, submission: &Submission, script: PathBuf) -> Sbatch {
+        self.array_of(1..=submission.jobs.max(1), submission, script)
+    }
+
+    pub fn array_of(
+        &self,
+        tasks: RangeInclusive<u32>,
+        submission: &Submission,
+        script: PathBuf,
+    ) -> Sbatch {
         let mut args = self.defaults(&self.options, "");
         args.extend(self.args.to_args());
         args.extend(submission.shape.iter().cloned());
-        args.push(format!("--array=1-{}", submission.jobs));
+        args.push(format!("--array={}-{}", tasks.start(), tasks.end()));
         self.sbatch(args, script)
     }
 
-    pub fn follow_up(&self, array: JobId, script: PathBuf) -> Result<Sbatch> {
+    pub fn follow_up(&self, script: PathBuf) -> Result<Sbatch> {
         let own = Options::from_args(&self.config.follow_up_args)?;
         let usual = FOLLOW_UP_TIME.min(self.time_limit()?.unwrap_or(Duration::MAX));
         let mut args = self.defaults(&own, "-follow-up");
@@ -154,7 +164,7 @@ impl Recipe {
         args.push("--nodes=1".into());
         args.extend(own.clone().without(&["time"]).to_args());
         args.extend(self.acceptable_time(&own, Some(usual))?);
-        Ok(self.sbatch(args, script).after(&[array]))
+        Ok(self.sbatch(args, script))
     }
 
     /// `own` are the options in `final.sh`, which win.

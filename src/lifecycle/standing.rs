@@ -44,6 +44,21 @@ impl Standing {
         Self::new(activity, ledger)
     }
 
+    /// The same as [`Self::given`], going on from this one.
+    pub fn refreshed(self, activity: Option<Activity>) -> Result<Self> {
+        let origin = |activity: &Activity| activity.latest.as_ref().map(|round| round.plan.origin);
+        let before = origin(&self.activity);
+        let activity = activity.unwrap_or(Activity { is_stale: true, ..self.activity });
+        if before.is_some()
+            && before == origin(&activity)
+            && let Some(ledger) =
+                self.ledger.caught_up(|round, name| activity.may_be_running(round, name))?
+        {
+            return Self::new(activity, ledger);
+        }
+        Self::given(&self.farm, activity)
+    }
+
     /// For deciding, once all of the round's jobs have ended.
     pub fn after(round: &Round) -> Result<Self> {
         let ledger =
@@ -103,6 +118,11 @@ impl Standing {
     /// The pending cases that are not blocked, and those that failed before the user's last round and await their turn.
     pub fn waiting(&self) -> u64 {
         let Some(round) = self.round() else { return self.counts.pending };
+        if let Some(states) = self.states_of_chosen() {
+            return states
+                .filter(|state| matches!(state, State::NeverTried | State::Interrupted))
+                .count() as u64;
+        }
         let failed_anew = self.ledger.failed_since(round.plan.origin);
         let earlier = self
             .ledger
@@ -125,6 +145,25 @@ impl Standing {
                 || self.farm.final_script().is_none())
     }
 
+    /// The same, or where the round was limited to some cases, whether those have succeeded.
+    pub fn has_done_as_asked(&self) -> bool {
+        match self.states_of_chosen().filter(|_| !self.counts.all_succeeded()) {
+            Some(mut states) => states.all(|state| state == State::Succeeded),
+            None => self.is_complete(),
+        }
+    }
+
+    fn states_of_chosen(&self) -> Option<impl Iterator<Item = State>> {
+        let round = self.round()?;
+        let places = round
+            .plan
+            .chosen
+            .as_ref()?
+            .ids()
+            .filter_map(|case| self.ledger.index_for(case, round.number));
+        Some(places.map(|index| self.ledger.state(index)))
+    }
+
     /// Why the latest round left cases pending, as far as its workers and marks tell.
     pub fn reasons_for_stopping(&self) -> Vec<String> {
         let Some(round) = self.round() else { return Vec::new() };
@@ -145,6 +184,8 @@ impl Standing {
             .collect();
         if round.files.marked(Mark::Killed).is_some() {
             lines.insert(0, "cancelled with `farm kill`".into());
+        } else if round.files.is_drained() {
+            lines = vec![Stop::Drained.to_string()];
         } else if self.workers().next().is_none() && self.activity.is_over() {
             lines.push("no job got as far as `farm work`; see OUTPUT/".into());
         }
@@ -169,7 +210,10 @@ impl Standing {
         let Some(round) = self.round() else {
             return (!self.is_complete()).then(|| "farm submit 4 -auto".into());
         };
+        let was_pilot = round.plan.chosen.as_ref().is_some_and(|chosen| chosen.is_sample)
+            && self.has_done_as_asked();
         (!self.is_complete()).then(|| match &round.plan.submission {
+            _ if was_pilot => "farm estimate".into(),
             Some(submission) => submission.request.resubmit_command(),
             None => "farm run".into(),
         })

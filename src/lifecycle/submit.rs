@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use tracing::warn;
 
 use super::activity::Activity;
@@ -16,6 +16,7 @@ use crate::farm::job_script::JobScript;
 use crate::farm::owner::host_name;
 use crate::farm::plan::{Plan, Request, Size, Submission};
 use crate::farm::round::{Mark, Role, Round};
+use crate::farm::selection::Selection;
 use crate::farm::{Farm, environment, scripts};
 use crate::problem::Problem;
 use crate::schedule::Host;
@@ -70,14 +71,17 @@ pub fn mend_follow_up(activity: &Activity) -> Result<Option<Submitted>> {
     };
     let live =
         |role| activity.live_jobs().find(|job| (job.round, job.role) == (round.number, role));
-    let (Some(array), None, None) = (live(Role::Cases), live(Role::FollowUp), &activity.owner)
-    else {
+    let (Some(_), None, None) = (live(Role::Cases), live(Role::FollowUp), &activity.owner) else {
         return Ok(None);
     };
     if !jobs::needs_follow_up(&round.farm, jobs::submission_of(round)?) {
         return Ok(None);
     }
-    let id = jobs::submit_follow_up(round, &Recipe::frozen_in(round)?, array.job.id)?;
+    let id = jobs::submit_follow_up(
+        round,
+        &Recipe::frozen_in(round)?,
+        &activity.live_arrays(round.number),
+    )?;
     files::if_exists(files::remove(&round.files.mark_file(Mark::Verdict)))?;
     round.farm.log(&format!("round {}: submitted the missing follow-up job, {id}", round.number));
     Ok(Some(Submitted { round: round.clone(), jobs: vec![(Role::FollowUp, id)] }))
@@ -89,6 +93,7 @@ impl Checked {
         activity: &Activity,
         request: Request,
         choose: Chooser,
+        selection: &Selection,
     ) -> Result<Self> {
         activity.require_over()?;
         let site = Site::ask();
@@ -120,7 +125,7 @@ impl Checked {
         }
         let mpi_executor = mpi_executor(&config)?;
 
-        let prepared = Prepared::new(farm, config, activity.latest.as_ref(), choose)?;
+        let prepared = Prepared::new(farm, config, activity.latest.as_ref(), choose, selection)?;
         if !prepared.is_due {
             bail!(Problem::new(
                 "nothing is left to do: every case has succeeded",
@@ -175,6 +180,30 @@ impl Checked {
         Ok((*jobs > 0).then(|| (script, sbatch.command_line())))
     }
 
+    /// Asks Slurm whether it would take each kind of job, and checks the route of the follow-up.
+    pub fn try_out(&self) -> Result<()> {
+        let (number, recipe) = (self.prepared.number, &self.recipe);
+        recipe.array(&self.submission, PathBuf::new()).try_out(recipe.script.text())?;
+        if jobs::needs_follow_up(&self.farm, &self.submission) {
+            recipe
+                .follow_up(PathBuf::new())?
+                .try_out("#!/bin/bash\n")
+                .context("the follow-up job")?;
+            if let Some(host) = &self.plan.config.submit_host {
+                login_node::check(host, &jobs::ScriptPaths::new(&self.farm, number, number)?)?;
+            }
+        }
+        if let Some(script) =
+            self.farm.final_script().map(|path| JobScript::read(&path)).transpose()?
+        {
+            recipe
+                .final_job(&script.options, PathBuf::new())?
+                .try_out(script.text())
+                .context("final.sh")?;
+        }
+        Ok(())
+    }
+
     pub fn submit(self) -> Result<Submitted> {
         let Self { farm, prepared, recipe, plan, submission } = self;
         slurm::require_sbatch()?;
@@ -198,7 +227,7 @@ impl Checked {
             let array = jobs::submit_array(&round, &recipe)?;
             jobs.push((Role::Cases, array));
             if jobs::needs_follow_up(&farm, &submission) {
-                jobs.push((Role::FollowUp, jobs::submit_follow_up(&round, &recipe, array)?));
+                jobs.push((Role::FollowUp, jobs::submit_follow_up(&round, &recipe, &[array])?));
             } else if submission.request.rounds.is_some() {
                 jobs.extend(ahead::submit(&round, array)?);
             }
@@ -213,7 +242,7 @@ fn node_of(cpus: u32) -> Host {
 }
 
 /// The program that runs inside whole-node jobs and those of DAGs, unless `farm` does that itself.
-fn mpi_executor(config: &Config) -> Result<Option<PathBuf>> {
+pub(super) fn mpi_executor(config: &Config) -> Result<Option<PathBuf>> {
     if !config.spreads_over_nodes()
         || (config.executor == Some(Executor::Local) && config.nodes_per_job == 1)
     {

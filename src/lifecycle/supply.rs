@@ -9,7 +9,7 @@ use tracing::warn;
 
 use super::cancel;
 use super::closure::Closure;
-use crate::case::{CaseId, Outcome};
+use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
 use crate::farm::round::{Mark, Round, WorkerName};
 use crate::schedule::{
@@ -32,7 +32,7 @@ pub struct Supply<'a> {
     /// The offered cases, with their places in the list.
     held: HashMap<CaseId, (u64, Listed)>,
     offered: u64,
-    closure: Closure,
+    closure: Closure<'a>,
     /// The CPUs of a case that is to have a host to itself.
     widest_host: u32,
 }
@@ -85,7 +85,7 @@ impl Sharing {
     fn prune(&self, round: &Round) {
         if round.files.marked(Mark::Pruned).is_none()
             && let Ok(Some(Allocation { array: Some((array, _)), .. })) = Allocation::current()
-            && let Err(error) = cancel::prune(round, array)
+            && let Err(error) = cancel::prune(round, &[array])
         {
             warn!("cannot prune the pending jobs: {error:#}");
         }
@@ -123,7 +123,7 @@ impl<'a> Supply<'a> {
             places,
             held: HashMap::new(),
             offered: 0,
-            closure: Closure::default(),
+            closure: Closure::of(round),
             widest_host,
         })
     }
@@ -195,8 +195,8 @@ impl Clues for Supply<'_> {
 
 impl Source for Supply<'_> {
     fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event> {
-        if let Some(closed) = self.closure.check(self.round) {
-            return Ok(closed);
+        if let Some(stop) = self.closure.check() {
+            return Ok(Event::Stop(stop));
         }
         let chooser = &mut Advice { cutoff, list: &self.list };
         let claimed = match &mut self.places {
@@ -217,6 +217,10 @@ impl Source for Supply<'_> {
             }
         }
         Ok(Event::Offered(tickets))
+    }
+
+    fn closure(&mut self) -> Option<Stop> {
+        self.closure.drained()
     }
 
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {

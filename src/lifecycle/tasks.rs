@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::closure::Closure;
 use super::setup::THREADS;
-use crate::case::{CaseId, Outcome};
+use crate::case::{CaseId, Outcome, Stop};
 use crate::dag::Dag;
 use crate::executor::Source;
 use crate::executor::workflow::{Forwarding, Part, Rules, Workflow};
@@ -19,10 +19,9 @@ use crate::store::forward::Forwarder;
 use crate::worker::Assignment;
 
 pub struct Tasks<'a> {
-    round: &'a Round,
     ledger: &'a Ledger,
     workflow: Workflow<'a>,
-    closure: Closure,
+    closure: Closure<'a>,
 }
 
 /// The round has one job, so this is all that has happened, before a requeue too.
@@ -35,6 +34,7 @@ impl<'a> Tasks<'a> {
         let (table, setbacks) = (ledger.table()?, Setbacks::of(ledger));
         let part = |task| match ledger.state(task) {
             State::Succeeded => Part::Done,
+            _ if !round.plan.includes(table.get(task).id) => Part::LeftOut,
             _ if setbacks.is_set_aside(task, round.plan.origin) => Part::LeftOut,
             _ if setbacks.runs_apart(task) => Part::RunsApart(table.get(task).id),
             _ => Part::Runs(table.get(task).id),
@@ -46,7 +46,7 @@ impl<'a> Tasks<'a> {
         if let Some(task) = workflow.misfit() {
             bail!(workflow::too_large(dag, task, hosts));
         }
-        Ok(Self { round, ledger, workflow, closure: Closure::default() })
+        Ok(Self { ledger, workflow, closure: Closure::of(round) })
     }
 
     pub fn close(self) -> Result<()> {
@@ -75,7 +75,11 @@ impl Clues for Tasks<'_> {
 
 impl Source for Tasks<'_> {
     fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event> {
-        self.closure.check(self.round).map_or_else(|| self.workflow.claim(want, cutoff), Ok)
+        self.workflow.claim(want, cutoff)
+    }
+
+    fn closure(&mut self) -> Option<Stop> {
+        self.closure.check()
     }
 
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {
@@ -94,7 +98,6 @@ impl Source for Tasks<'_> {
     }
 
     fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
-        let event = self.workflow.settle(case, outcome)?;
-        Ok(self.closure.check(self.round).or(event))
+        self.workflow.settle(case, outcome)
     }
 }

@@ -93,13 +93,18 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
         round.plan.origin,
         round.plan.config.cutoff,
     )?;
+    order.limit_to(round.plan.chosen.as_ref(), standing.ledger.table()?);
     order.hold_back(&standing.blocked);
     let owed = order.sections().owed();
     let barren_rounds =
         if made_progress(round, &standing, &order) { 0 } else { round.plan.barren_rounds + 1 };
     let gave_up = standing.workers().any(|worker| worker.stop == Some(Stop::FailingAtOnce));
     let has_worked = standing.workers().any(|worker| worker.started > 0);
-    let reason = if was_cancelled(round, &standing, activity)? {
+    let reason = if round.files.is_drained() {
+        "drained with `farm drain`".into()
+    } else if standing.has_done_as_asked() {
+        "the chosen cases have succeeded".into()
+    } else if was_cancelled(round, &standing, activity)? {
         "its jobs were cancelled".into()
     } else if owed == 0
         && pending <= standing.blocked.len() as u64
@@ -153,5 +158,5 @@ fn was_cancelled(round: &Round, standing: &Standing, activity: &Activity) -> Res
             accounted_for.extend(job.task);
         }
     }
-    Ok(accounted_for.len() < submission_of(round)?.jobs as usize)
+    Ok((1..=submission_of(round)?.jobs).any(|task| !accounted_for.contains(&task)))
 }

@@ -21,7 +21,7 @@ pub use directives::Directives;
 pub use memory::{megabytes, memory_on_node};
 pub use options::Options;
 pub use partition::smallest_node;
-pub use queue::{Job, cancel, cancel_pending, jobs_of};
+pub use queue::{Job, cancel, cancel_pending, jobs_of, release, wait_for};
 pub use sbatch::{Sbatch, SubmitError, require_sbatch};
 pub use site::Site;
 pub use time_limit::TimeLimit;

@@ -45,6 +45,11 @@ pub struct Job {
 }
 
 impl Job {
+    /// As `scancel` takes it.
+    pub fn name(&self) -> String {
+        self.task.map_or_else(|| self.id.to_string(), |task| format!("{}_{task}", self.id))
+    }
+
     pub fn is_live(&self) -> bool {
         !ENDED.contains(&self.state.as_str())
     }
@@ -106,6 +111,18 @@ pub fn cancel(ids: &[JobId]) -> Result<()> {
 /// Spares the elements that are already running.
 pub fn cancel_pending(id: JobId) -> Result<()> {
     scancel(command::new("scancel").arg("--state=PENDING").arg(id.to_string()))
+}
+
+/// Lets a job that was submitted with `--hold` start.
+pub fn release(id: JobId) -> Result<()> {
+    Ok(command::stdout(command::new("scontrol").args(["release", &id.to_string()])).map(drop)?)
+}
+
+/// Changes which jobs a pending one waits for. Slurm refuses once it has started.
+pub fn wait_for(id: JobId, jobs: &[JobId]) -> Result<()> {
+    let ids: String = jobs.iter().map(|id| format!(":{id}")).collect();
+    let settings = [format!("JobId={id}"), format!("Dependency=afterany{ids}")];
+    Ok(command::stdout(command::new("scontrol").arg("update").args(settings)).map(drop)?)
 }
 
 fn scancel(scancel: &mut Command) -> Result<()> {

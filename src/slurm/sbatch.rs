@@ -88,6 +88,22 @@ impl Sbatch {
         Ok(id)
     }
 
+    /// Asks whether Slurm would take a script with this text, and submits nothing.
+    pub fn try_out(mut self, text: &str) -> Result<()> {
+        let mut script = tempfile::NamedTempFile::new()?;
+        script.write_all(text.as_bytes())?;
+        self.script = script.path().into();
+        self.args.push("--test-only".into());
+        let output = command::run(&mut self.command())?;
+        match Answer::of(&output) {
+            _ if output.status.success() => Ok(()),
+            Answer::Refused(problem) | Answer::ProbablyRefused(problem) => Err(problem.into()),
+            Answer::Accepted(_) | Answer::Lost(_) => {
+                Err(command::failure(&self.command(), &output).into())
+            }
+        }
+    }
+
     fn arguments(&self) -> impl Iterator<Item = &OsStr> {
         let args = self.args.iter().map(OsString::as_os_str);
         [OsStr::new("--parsable")].into_iter().chain(args).chain([self.script.as_os_str()])

@@ -19,6 +19,8 @@ use crate::schedule::{Arrangement, Choice, End, Shelf, Want};
 
 /// Enough tokens that few workers contend for each, and few enough to list quickly.
 const JOBS_PER_LANE: u64 = 16;
+/// A lost race says nothing about the other tokens, so it needs no new listing.
+const TRIES_PER_LISTING: usize = 3;
 /// Marks a worker that holds unstarted cases, which it may yet hand back.
 const HOLDER: &str = "holding.";
 
@@ -132,19 +134,26 @@ impl Claims {
 
     pub fn claim(&mut self, want: Want, chooser: &mut dyn Chooser) -> Result<Claim> {
         // Losing this often means that listings are stale, which only time cures.
-        let mut races_left = 16;
+        let (mut races_left, mut listed) = (24, Vec::new());
         while races_left > 0 {
-            let token = match self.last.take().filter(|_| want.end == End::Near) {
-                Some(token) => token,
-                None => match self.choose(want.end)? {
-                    Ok(token) => token,
-                    Err(0) => break,
-                    Err(_) => {
-                        self.release()?;
-                        return Ok(self.refusal.clone().map_or(Claim::Unsure, Claim::NothingFits));
-                    }
-                },
-            };
+            let token =
+                match self.last.take().filter(|_| want.end == End::Near).or_else(|| listed.pop()) {
+                    Some(token) => token,
+                    None => match self.choose(want.end)? {
+                        Ok(tokens) => {
+                            listed = tokens;
+                            continue;
+                        }
+                        Err(0) => break,
+                        Err(_) => {
+                            self.release()?;
+                            return Ok(self
+                                .refusal
+                                .clone()
+                                .map_or(Claim::Unsure, Claim::NothingFits));
+                        }
+                    },
+                };
             let Some(shelf) = self.shelf_of(&token)? else {
                 races_left -= 1;
                 continue;
@@ -215,18 +224,20 @@ impl Claims {
         Ok((open, holders.len()))
     }
 
-    /// A token of the first section that has any, or else the number that were passed on.
-    fn choose(&mut self, end: End) -> Result<Result<Token, usize>> {
+    /// A few tokens of the first section that has any, to try from the last. Or else the number that
+    /// were passed on.
+    fn choose(&mut self, end: End) -> Result<Result<Vec<Token>, usize>> {
         let (mut open, _) = self.survey()?;
         let on_offer = open.len();
         open.retain(|token| !self.passed.contains(&token.lane));
         let first = open.iter().map(|token| self.lanes.section_of(token)).min();
         open.retain(|token| Some(self.lanes.section_of(token)) == first);
-        let token = match end {
-            End::Near => fastrand::choice(open),
-            End::Far => open.into_iter().max_by_key(|token| token.places.end),
-        };
-        Ok(token.ok_or(on_offer))
+        fastrand::shuffle(&mut open);
+        if end == End::Far {
+            open.sort_by_key(|token| token.places.end);
+        }
+        open.drain(..open.len().saturating_sub(TRIES_PER_LISTING));
+        Ok(if open.is_empty() { Err(on_offer) } else { Ok(open) })
     }
 
     /// `None` if its arrangement is gone, and so the token too.

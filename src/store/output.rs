@@ -66,30 +66,36 @@ impl Output {
     }
 }
 
-/// Copies one stream of a case from a stretch of the file. It ends early at a damaged tag.
+/// Copies some streams of a case from a stretch of the file. It ends early at a tag that is damaged
+/// or a chunk that is still being written, and returns where to go on from.
 pub fn copy(
     path: &Path,
     stretch: Range<u64>,
-    (case, stream): (CaseId, Stream),
+    (case, streams): (CaseId, &[Stream]),
     to: &mut impl Write,
-) -> Result<()> {
+) -> Result<u64> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let mut input = BufReader::new(file);
+    let (size, mut input) = (file.metadata()?.len(), BufReader::new(file));
     let mut position = input.seek(SeekFrom::Start(stretch.start))?;
-    let wanted = format!("== case {case} {}", stream.name());
+    let wanted =
+        Vec::from_iter(streams.iter().map(|stream| format!("== case {case} {}", stream.name())));
     let mut line = Vec::new();
     while position < stretch.end {
         line.clear();
         input.by_ref().take(MAX_TAG).read_until(b'\n', &mut line)?;
         let Some((tag, length)) = split_tag(&line) else { break };
         let mut skipped = u64::from(length) + 1;
-        if tag == wanted {
+        let next = position + line.len() as u64 + skipped;
+        if next > size {
+            break;
+        }
+        if wanted.iter().any(|wanted| wanted == tag) {
             skipped -= io::copy(&mut input.by_ref().take(length.into()), to)?;
         }
         input.seek_relative(skipped as i64)?;
-        position += line.len() as u64 + u64::from(length) + 1;
+        position = next;
     }
-    Ok(())
+    Ok(position)
 }
 
 fn split_tag(line: &[u8]) -> Option<(&str, u32)> {
@@ -112,7 +118,7 @@ mod tests {
         output.append(CaseId(1), Stream::Stdout, b"!\n").unwrap();
 
         let mut copied = Vec::new();
-        copy(&path, 0..u64::MAX, (CaseId(1), Stream::Stdout), &mut copied).unwrap();
+        copy(&path, 0..u64::MAX, (CaseId(1), &[Stream::Stdout]), &mut copied).unwrap();
         assert_eq!(copied, b"\xff\0no newline!\n");
     }
 
@@ -120,7 +126,7 @@ mod tests {
     fn any_bytes_give_a_value_or_an_error() {
         let sample = b"== case 2 stdout 1\na\n== case 1 stdout 2\nbc\n";
         crate::mangle::file("output", sample, |path| {
-            copy(path, 0..u64::MAX, (CaseId(1), Stream::Stdout), &mut Vec::new()).is_ok()
+            copy(path, 0..u64::MAX, (CaseId(1), &[Stream::Stdout]), &mut Vec::new()).is_ok()
         });
     }
 }

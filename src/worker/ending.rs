@@ -105,7 +105,7 @@ impl Worker {
             return;
         }
         match self.setup.recorder.judge(&process.start, exit.outcome) {
-            Ok(outcome) => exit.outcome = outcome,
+            Ok(outcome) => exit.outcome = self.oom_kills.explain(outcome),
             Err(error) => self.fail(&error),
         }
         let Some(process) = self.processes.get_mut(&group) else { return };

@@ -6,6 +6,7 @@ mod environment;
 mod forwards;
 mod guardian;
 mod host_script;
+mod oom;
 mod plain;
 mod process;
 mod protocol;
@@ -28,13 +29,14 @@ pub use self::environment::Environment;
 #[cfg(feature = "mpi")]
 pub use self::host_script::Fault;
 pub use self::host_script::HostScript;
-pub use self::plain::is_executable;
+pub use self::plain::{is_bash_word, is_executable};
 pub use self::protocol::{Assignment, Command, Order, Report, Setup, Slot, Variables};
 pub use self::records::{Recorder, Records};
 pub use self::signals::Signals;
 pub use self::spawn::case_dir;
 use self::{
-    ending::Halt, forwards::Forwards, guardian::Guardian, process::Process, spawn::Spawner,
+    ending::Halt, forwards::Forwards, guardian::Guardian, oom::OomKills, process::Process,
+    spawn::Spawner,
 };
 use crate::case::Stop;
 use crate::store::journal::{Record, Started};
@@ -52,6 +54,7 @@ pub struct Worker {
     setup: Setup,
     spawner: Spawner,
     guardian: Guardian,
+    oom_kills: OomKills,
     signals: Signals,
     epoll: Epoll,
     buffer: Vec<u8>,
@@ -78,6 +81,7 @@ impl Worker {
         Ok(Self {
             spawner: Spawner::new(&setup)?,
             guardian: Guardian::start(slots)?,
+            oom_kills: OomKills::of_this_process(),
             setup,
             signals,
             epoll,

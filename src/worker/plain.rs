@@ -59,7 +59,7 @@ impl PlainLines {
             [name @ ("true" | "false")] => {
                 self.look_up(name).map(|_| Path::new("/bin").join(name))?
             }
-            [name, ..] if BASH_WORDS.split(' ').any(|word| word == name) => return None,
+            [name, ..] if is_bash_word(name) => return None,
             [name, ..] => self.look_up(name)?,
         };
         Some((program, words))
@@ -84,6 +84,10 @@ impl PlainLines {
             .map(|dir| dir.join(name))
             .find(|path| is_executable(path))
     }
+}
+
+pub fn is_bash_word(name: &str) -> bool {
+    BASH_WORDS.split(' ').any(|word| word == name)
 }
 
 pub fn is_executable(path: &Path) -> bool {

@@ -69,9 +69,10 @@ fn an_unknown_cluster_gets_the_known_ones() {
 
 #[test]
 fn the_help_of_every_command_shows_an_example() {
+    const COMMANDS: &str = "init sweep doctor estimate run submit resubmit status log report queue wait \
+        add drain kill prune clean work link completions man simulate";
     let farm = TestFarm::empty();
-    for command in "init run submit resubmit status queue wait kill prune clean work log".split(' ')
-    {
+    for command in COMMANDS.split(' ') {
         farm.exec("--help").succeeds().says(command);
         let help = farm.exec(&format!("{command} --help")).succeeds().stdout;
         let (_, example) = help.split_once("Example").unwrap_or_default();

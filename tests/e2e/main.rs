@@ -22,11 +22,14 @@ mod meta_farms;
 mod meta_jobs;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod planning;
 #[cfg(feature = "mpi")]
 mod pmc;
 mod resources;
+mod seeing;
 mod slurm_faults;
 mod status;
+mod steering;
 mod storm;
 mod submit;
 mod support;

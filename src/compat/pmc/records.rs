@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::case::{Failure, Outcome};
+use crate::case::Outcome;
 use crate::store::journal::Ended;
 use crate::time::Timestamp;
 
@@ -22,8 +22,9 @@ pub struct Label {
 pub fn status(outcome: Outcome) -> i32 {
     match outcome {
         Outcome::Succeeded => 0,
-        Outcome::Failed(Failure::Signal(number)) => number,
-        Outcome::Failed(failure) => failure.exit_code().unwrap_or(1) << 8,
+        Outcome::Failed(failure) => {
+            failure.signal().unwrap_or(failure.exit_code().unwrap_or(1) << 8)
+        }
         Outcome::Interrupted => nix::libc::SIGTERM,
     }
 }

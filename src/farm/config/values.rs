@@ -132,6 +132,12 @@ pub fn duration(value: &Value) -> Result<Duration, Misfit> {
     }
 }
 
+/// The same, for a flag.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    duration(&text.into())
+        .map_err(|misfit| format!("it {}; write {}", misfit.cause, misfit.example))
+}
+
 fn clock_time(fields: [&str; 3]) -> Option<Duration> {
     let add = |total, field: &str| Some(total * 60 + u64::from(field.parse::<u32>().ok()?));
     fields.into_iter().try_fold(0, add).map(Duration::from_secs)

@@ -13,8 +13,10 @@ use crate::compat::meta::statuses::{self, Status};
 use crate::farm::Farm;
 use crate::farm::round::WorkerName;
 use crate::schedule::History;
-use crate::store::journal::{self, Record, Scan, Started};
+use crate::store::journal::{self, Ended, Record, Scan, Started};
 use crate::time::Timestamp;
+
+const RECENT_FAILURES: usize = 5;
 
 /// A case's latest attempt.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -37,6 +39,8 @@ pub struct Fold {
     pub history: History,
     /// The longest attempt of each case that the end of a job has cut off.
     pub cut_off: BTreeMap<CaseId, Duration>,
+    /// The latest first.
+    pub recent_failures: Vec<Ended>,
 }
 
 impl Fold {
@@ -48,6 +52,7 @@ impl Fold {
             unsettled: BTreeMap::new(),
             history: History::default(),
             cut_off: BTreeMap::new(),
+            recent_failures: Vec::new(),
         };
         if !imported.is_empty() {
             let mut worker = WorkerLog::new(RoundNumber::IMPORTED, WorkerName::default());
@@ -122,6 +127,10 @@ impl Fold {
                 let counts = self.roster.index_for(case, worker.round).is_some();
                 if counts && state == State::Succeeded && !worker.is_imported() {
                     self.history.record(case, ended.runtime());
+                } else if counts && state == State::Failed {
+                    let place = self.recent_failures.partition_point(|other| other.at > ended.at);
+                    self.recent_failures.insert(place, ended.clone());
+                    self.recent_failures.truncate(RECENT_FAILURES);
                 } else if counts && state == State::Interrupted && worker.lacks_time() {
                     let longest = self.cut_off.entry(case).or_default();
                     *longest = ended.runtime().max(*longest);

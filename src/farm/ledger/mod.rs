@@ -23,6 +23,7 @@ use super::round::{Round, WorkerName};
 use crate::case::{CaseId, RoundNumber};
 use crate::compat::meta::{self, statuses};
 use crate::schedule::{Clue, Evidence};
+use crate::store::journal::Ended;
 use crate::store::{files, frames};
 use crate::time::Timestamp;
 
@@ -112,6 +113,11 @@ impl Ledger {
         Ok(ledger)
     }
 
+    /// `None` if the journals must be read afresh.
+    pub fn caught_up(mut self, is_running: impl IsRunning) -> Result<Option<Self>> {
+        Ok(self.fold.catch_up(&self.farm)?.map(|_| self.with_lives(is_running)))
+    }
+
     fn read_counting(
         farm: &Farm,
         table: Frozen,
@@ -147,6 +153,14 @@ impl Ledger {
             Some(table) => Ok(table),
             None => Frozen::read(&self.table_path).map(|table| self.table.get_or_init(|| table)),
         }
+    }
+
+    /// The latest few, of cases that have not been mended since.
+    pub fn recent_failures(&self) -> impl Iterator<Item = &Ended> {
+        let has_failed = |index| self.state(index) == State::Failed;
+        self.fold.recent_failures.iter().filter(move |ended| {
+            self.index_for(ended.start.case, RoundNumber(u32::MAX)).is_some_and(has_failed)
+        })
     }
 
     /// The number of cases.

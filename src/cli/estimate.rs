@@ -1,0 +1,116 @@
+//! `farm estimate`
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use crate::farm::Farm;
+use crate::farm::cases::Cases;
+use crate::farm::config::{Config, parse_duration};
+use crate::farm::job_script::JobScript;
+use crate::farm::ledger::Ledger;
+use crate::farm::plan::Size;
+use crate::farm::table::MAX_CASES;
+use crate::lifecycle::estimate::{Estimate, Work};
+use crate::lifecycle::sizing;
+use crate::problem::Problem;
+use crate::slurm::{Options, TimeLimit};
+use crate::time::{Rounded, Timestamp};
+use crate::words::count;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many cases [default: those that are left]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_CASES as u64))]
+    cases: Option<u64>,
+    /// What one takes on average, such as 95s or 2h [default: from those that have run]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    runtime: Option<Duration>,
+    /// The jobs' time limit, as Slurm takes it [default: one that suits]
+    #[arg(long, short)]
+    time: Option<TimeLimit>,
+}
+
+pub fn run(here: &Path, args: &Args) -> Result<()> {
+    let farm = Farm::find(here);
+    let dir = farm.as_ref().map_or(here.into(), |farm| farm.dir.clone());
+    let config = Config::load(&dir)?;
+    if config.dag.is_some() && args.cases.is_none() {
+        bail!(Problem::new(
+            "a workflow runs in one job, whose size depends on its shape",
+            "give N as the CPUs that its tasks can use at once"
+        ));
+    }
+    let work = match (args.cases, args.runtime) {
+        (Some(cases), Some(mean)) => Work { cases, mean, longest: mean },
+        _ => from_history(&farm?, &config, args)?,
+    };
+    let time = match args.time {
+        Some(TimeLimit::Limited(time)) => Some(time),
+        Some(TimeLimit::Unlimited) | None => None,
+    };
+    let options = JobScript::read(&dir.join("job_script.sh"))
+        .map_or(Options::default(), |script| script.options);
+    let number = |name| options.get(name).and_then(|set| set.value.parse().ok()).unwrap_or(1_u32);
+    let cpus_of_job = number("cpus-per-task").saturating_mul(number("ntasks"));
+    let (slots, cpus_per_case) = match config.cpus_per_case {
+        _ if config.whole_node => {
+            (sizing::expected_slots(Size::OnePerCase, &config, &options)?, config.cpus_per_slot())
+        }
+        Some(each) => ((cpus_of_job / each).max(1).into(), each),
+        None => (1, cpus_of_job),
+    };
+    let Estimate { jobs, time, rounds, duration } = Estimate::of(&work, slots, time, &config)?;
+
+    let core_hours =
+        work.cases as f64 * work.mean.as_secs_f64() * f64::from(cpus_per_case) / 3600.0;
+    say!(
+        "Work    {} of {} on average: {core_hours:.*} core-hours",
+        count(work.cases, "case"),
+        Rounded(work.mean),
+        usize::from(core_hours < 100.0)
+    );
+    say!("Jobs    {jobs} of {}, in {}", count(slots, "slot"), count(rounds, "round"));
+    say!(
+        "Finish  {} after they start: {}, with no wait in the queue",
+        Rounded(duration),
+        Timestamp::now() + duration
+    );
+    if work.longest >= time {
+        tracing::warn!("the longest cases may take {}, and so not fit", Rounded(work.longest));
+    }
+    say!(
+        "\nfarm submit {} -auto --time={}",
+        jobs * u64::from(config.nodes_per_job),
+        TimeLimit::Limited(time)
+    );
+    Ok(())
+}
+
+fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<Work> {
+    let ledger = Ledger::read(
+        farm,
+        Cases::read(farm, config, farm.latest_round()?.as_ref())?.frozen,
+        |_, _| false,
+    )?;
+    let counts = ledger.counts();
+    let Some(cases) = args.cases.or(Some(counts.total - counts.succeeded).filter(|left| *left > 0))
+    else {
+        bail!(Problem::new(
+            "nothing is left to do: every case has succeeded",
+            "to plan another farm like it, give --cases"
+        ));
+    };
+    if let Some(mean) = args.runtime {
+        return Ok(Work { cases, mean, longest: mean });
+    }
+    let Some((work, seen)) = Work::left_in(&ledger)? else {
+        bail!(Problem::new(
+            "no case has succeeded yet, so their runtime is unknown",
+            "run a pilot with `farm submit 1 --sample 20`, or give a guess such as --runtime 95s",
+        ));
+    };
+    say!("From    {}; the longest left may take {}", count(seen, "runtime"), Rounded(work.longest));
+    Ok(Work { cases, ..work })
+}

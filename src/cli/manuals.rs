@@ -1,0 +1,26 @@
+//! `farm completions` and `farm man`
+
+use std::fs;
+use std::io::{Write, stdout};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::Cli;
+use crate::store::files::cannot_write;
+
+pub fn completions(shell: Shell) -> Result<()> {
+    // Written straight to stdout, a closed pipe would be a panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "farm", &mut script);
+    Ok(stdout().write_all(&script)?)
+}
+
+pub fn man_pages(dir: &Path) -> Result<()> {
+    (fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(Cli::command(), dir)))
+        .with_context(|| cannot_write(dir))?;
+    say!("Wrote the man pages to {}.", dir.display());
+    Ok(())
+}

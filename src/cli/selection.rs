@@ -1,0 +1,29 @@
+//! The flags that limit a round to some cases.
+
+use std::num::NonZeroUsize;
+
+use crate::farm::selection::Selection;
+
+#[derive(clap::Args)]
+#[group(id = "selection")]
+pub struct Args {
+    /// Run only these cases, such as 3,7,10-20, unless they have succeeded
+    #[arg(long, value_name = "IDS")]
+    only: Option<String>,
+    /// Run only these cases, even if they have succeeded; their new results count
+    #[arg(long, value_name = "IDS")]
+    redo: Option<String>,
+    /// Run only so many random cases, as a pilot for `farm estimate`; their results count
+    #[arg(long, value_name = "K", conflicts_with_all = ["only", "redo"])]
+    sample: Option<NonZeroUsize>,
+}
+
+impl Args {
+    pub fn selection(&self) -> Selection {
+        Selection {
+            only: self.only.clone(),
+            redo: self.redo.clone(),
+            sample: self.sample.map(Into::into),
+        }
+    }
+}

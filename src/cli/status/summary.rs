@@ -1,0 +1,120 @@
+//! The few lines that say how a farm stands.
+
+use anyhow::Result;
+use indicatif::HumanCount;
+
+use crate::farm::ledger::Counts;
+use crate::farm::round::{Mark, Role};
+use crate::farm::usage::Usage;
+use crate::lifecycle::standing::Standing;
+use crate::time::Rounded;
+use crate::words::count;
+
+pub fn lines(standing: &Standing) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    macro_rules! add {
+($($format:tt)*) => { lines.push(format!($($format)*)) };
+}
+
+    let Counts { total, succeeded, failed, running, pending } = standing.counts;
+    let blocked = match standing.blocked.len() {
+        0 => String::new(),
+        tasks => format!(" ({} blocked)", HumanCount(tasks as u64)),
+    };
+    let percent = 100 * succeeded / total.max(1);
+    let [total, succeeded, failed, running, pending] =
+        [total, succeeded, failed, running, pending].map(HumanCount);
+    let label = if standing.is_workflow()? { "Tasks" } else { "Cases" };
+    add!(
+        "{label}   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending{blocked}"
+    );
+    let Some(round) = standing.round() else {
+        match standing.activity.is_over() {
+            true => add!("Round   none yet"),
+            false => add!("Round   none yet; META-Farm's: {}", describe_activity(standing)),
+        }
+        return Ok(lines);
+    };
+    add!("Round   {}, {}", round.number, describe_activity(standing));
+    if let Some(rate) = standing.rate() {
+        let left = standing.time_left().map(|left| format!(", about {} left", Rounded(left)));
+        add!("Rate    {}{}", describe_rate(rate), left.unwrap_or_default());
+    }
+    if let Some(usage) = describe_usage(&Usage::of(standing.ledger.workers())) {
+        add!("Cores   {usage}");
+    }
+    let final_is_live = standing.activity.live_jobs().any(|job| job.role == Role::Final);
+    match round.files.marked(Mark::FinalExit).as_deref() {
+        Some("0") => add!("Final   final.sh succeeded"),
+        Some(code) => add!("Final   final.sh failed with exit code {code}"),
+        None if standing.farm.final_script().is_none() || final_is_live => {}
+        None if !standing.counts.all_succeeded() => {
+            add!("Final   final.sh waits for every case to succeed")
+        }
+        None if standing.activity.is_over() => add!("Final   final.sh has not run to its end"),
+        None => {}
+    }
+    if standing.activity.is_over() && standing.waiting() > 0 {
+        for reason in standing.reasons_for_stopping() {
+            add!("Why     {reason}");
+        }
+    }
+    for setback in &standing.stuck_cases {
+        add!("Stuck   {setback}");
+    }
+    if let Some(verdict) = round.files.marked(Mark::Verdict) {
+        let not_yet_said = |text: String, stuck| text.replace(&format!("; {stuck}"), "");
+        let verdict = standing.stuck_cases.iter().fold(verdict, not_yet_said);
+        add!("Auto    {}", verdict.replace('\n', "\n        "));
+    }
+    if standing.table_was_edited() {
+        add!(
+            "Edited  {} was saved after this round began; that counts from the next one you start",
+            round.plan.config.listing_path().display()
+        );
+    }
+    Ok(lines)
+}
+
+fn describe_activity(standing: &Standing) -> String {
+    let activity = &standing.activity;
+    if let Some(cause) = &activity.unknown {
+        return format!("state of its jobs unknown: {cause}");
+    }
+    if let Some(owner) = &activity.owner {
+        return format!("in the hands of process {} on {}", owner.pid, owner.host);
+    }
+    let jobs = |role, pending| {
+        activity
+            .live_jobs()
+            .filter(|job| job.role == role && job.job.is_pending() == pending)
+            .count()
+    };
+    let mut parts = Vec::new();
+    for (state, pending) in [("running", false), ("queued", true)] {
+        let cases = jobs(Role::Cases, pending);
+        parts.extend((cases > 0).then(|| format!("{} {state}", count(cases, "job"))));
+        parts.extend((jobs(Role::FollowUp, pending) > 0).then(|| format!("follow-up job {state}")));
+        parts.extend((jobs(Role::Final, pending) > 0).then(|| format!("final.sh {state}")));
+    }
+    if parts.is_empty() { "ended".into() } else { parts.join(", ") }
+}
+
+fn describe_usage(usage: &Usage) -> Option<String> {
+    let held = Some(usage.held()).filter(|held| *held > 0.0)?;
+    // Three digits of the whole.
+    let digits = (2.0 - held.log10().floor()).clamp(0.0, 6.0) as usize;
+    let parts =
+        usage.parts().into_iter().filter(|(name, hours)| *name != "running" || *hours > 0.0);
+    let parts = Vec::from_iter(parts.map(|(name, hours)| format!("{hours:.digits$} {name}")));
+    Some(format!("core-hours: {}", parts.join(", ")))
+}
+
+fn describe_rate(per_second: f64) -> String {
+    match per_second {
+        100.0.. => format!("{} cases/s", HumanCount(per_second as u64)),
+        1.0.. => format!("{per_second:.1} cases/s"),
+        _ if per_second * 60.0 >= 1.0 => format!("{:.1} cases/min", per_second * 60.0),
+        _ => format!("{:.1} cases/h", per_second * 3600.0),
+    }
+}

@@ -1,0 +1,104 @@
+//! `farm status --watch`
+
+use std::time::Duration;
+
+use anyhow::Result;
+use console::{Term, style, truncate_str};
+
+use super::summary;
+use crate::case::Outcome;
+use crate::cli::messages::printable;
+use crate::farm::Farm;
+use crate::farm::ledger::Counts;
+use crate::lifecycle::standing::Standing;
+use crate::lifecycle::watch::Watch;
+use crate::time::Timestamp;
+
+const ON_A_TERMINAL: Duration = Duration::from_secs(1);
+const IN_A_PIPE: Duration = Duration::from_secs(5);
+const USUAL_WIDTH: usize = 80;
+const MOST_JOBS: usize = 6;
+
+pub fn run(farm: &Farm) -> Result<()> {
+    let (mut watch, terminal) = (Watch::start(farm)?, Term::stdout());
+    let redraws = terminal.is_term() && std::env::var("TERM").is_ok_and(|kind| kind != "dumb");
+    let (mut drawn, mut shown) = (0, None);
+    while !watch.standing.activity.is_over() {
+        let standing = &watch.standing;
+        if redraws {
+            let (height, width) = terminal.size();
+            let mut lines =
+                [vec![bar(standing.counts, width.into())], frame(standing, width.into())?].concat();
+            lines.truncate(usize::from(height).saturating_sub(1));
+            terminal.clear_last_lines(std::mem::replace(&mut drawn, lines.len()))?;
+            say!("{}", lines.join("\n"));
+        } else if shown.replace(standing.counts) != Some(standing.counts) {
+            say!("{}\n{}\n", Timestamp::now(), frame(standing, USUAL_WIDTH)?.join("\n"));
+        }
+        watch = watch.after(if redraws { ON_A_TERMINAL } else { IN_A_PIPE })?;
+    }
+    if drawn > 0 {
+        terminal.clear_last_lines(drawn)?;
+    }
+    super::print_with_failures(&watch.standing)
+}
+
+fn bar(Counts { total, succeeded, failed, running, .. }: Counts, width: usize) -> String {
+    let cells = width.saturating_sub(2).min(USUAL_WIDTH - 2);
+    let [good, bad, busy] = [succeeded, succeeded + failed, succeeded + failed + running]
+        .map(|sum| (sum * cells as u64 / total.max(1)) as usize);
+    let parts = [
+        style("#".repeat(good)).green(),
+        style("x".repeat(bad - good)).red(),
+        style(">".repeat(busy - bad)).cyan(),
+    ];
+    format!("[{}{}{}{}]", parts[0], parts[1], parts[2], " ".repeat(cells - busy))
+}
+
+fn frame(standing: &Standing, width: usize) -> Result<Vec<String>> {
+    let options = textwrap::Options::new(width).subsequent_indent("        ");
+    let summary = summary::lines(standing)?;
+    let mut lines = Vec::from_iter(
+        summary.iter().flat_map(|line| textwrap::wrap(line, &options)).map(String::from),
+    );
+    let mut list = |heading: &str, items: Vec<String>| {
+        let items = items.into_iter().zip(std::iter::once(heading).chain(std::iter::repeat("")));
+        lines.extend(items.map(|(item, heading)| {
+            truncate_str(&format!("{heading:<8}{}", printable(&item)), width, "...").into()
+        }));
+    };
+
+    let mut jobs = Vec::from_iter(standing.activity.live_jobs());
+    jobs.sort_by_key(|job| (job.job.is_pending(), job.job.id, job.job.task));
+    let more = jobs
+        .len()
+        .checked_sub(MOST_JOBS)
+        .filter(|more| *more > 0)
+        .map(|more| format!("and {more} more"));
+    let jobs = jobs.iter().take(MOST_JOBS).map(|it| match it.job.is_pending() {
+        true => format!("{:<12} {:<10} queued ({})", it.job.name(), it.role.name(), it.job.reason),
+        false => format!(
+            "{:<12} {:<10} {} left on {}",
+            it.job.name(),
+            it.role.name(),
+            it.job.time_left,
+            it.job.nodes
+        ),
+    });
+    list("Jobs", jobs.chain(more).collect());
+
+    let mut failures = Vec::new();
+    for ended in standing.ledger.recent_failures() {
+        let Outcome::Failed(failure) = ended.outcome else { continue };
+        let case = match standing.is_workflow()? {
+            true => standing.ledger.table()?.describe(&[ended.start.case]),
+            false => format!("case {}", ended.start.case),
+        };
+        let last_words =
+            ended.stderr_tail.lines().last().map(|line| format!(": {line}")).unwrap_or_default();
+        failures
+            .push(format!("{} {case}, {failure}{last_words}", ended.at.local().format("%H:%M:%S")));
+    }
+    list("Failed", failures);
+    Ok(lines)
+}

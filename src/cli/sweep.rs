@@ -1,0 +1,66 @@
+//! `farm sweep`
+
+use std::io::{BufWriter, Write, stdout};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::messages::printable;
+use crate::farm::Farm;
+use crate::farm::config::Config;
+use crate::farm::table::{self, Existing, TABLE_FILE};
+use crate::sweep::{Paths, Quoting, Sweep};
+use crate::words::count;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The command, with {NAME} where a value goes
+    command: String,
+    /// A list (a,b), a range (1..9, or 0..1..0.25 with a step) or files ('data/*.txt')
+    #[arg(value_name = "NAME=VALUES", required_unless_present = "csv")]
+    variables: Vec<String>,
+    /// Take variables from the columns of this file, which has a header
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// Add to the table
+    #[arg(short, long)]
+    append: bool,
+    /// Replace the table
+    #[arg(long, conflicts_with = "append")]
+    force: bool,
+    /// Print the lines, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(here: &Path, args: &Args) -> Result<()> {
+    let here = here.canonicalize().with_context(|| format!("cannot enter {}", here.display()))?;
+    let dir = Farm::find(&here).map_or(here.clone(), |farm| farm.dir);
+    let config = Config::load(&dir)?;
+    let is_of_arguments = config.command.is_some();
+    let paths = Paths {
+        here: &here,
+        farm: &dir,
+        case_dirs: config.case_dirs || config.layout.has_single_case,
+    };
+    let csv = args.csv.as_ref().map(|file| here.join(file));
+    let quoting = if is_of_arguments { Quoting::None } else { Quoting::Shell };
+    let sweep = Sweep::new(&args.command, &args.variables, csv.as_deref(), &paths, quoting)?;
+    if args.dry_run {
+        let mut out = BufWriter::new(stdout().lock());
+        sweep.lines().try_for_each(|line| anyhow::Ok(writeln!(out, "{}", line?)?))?;
+        return Ok(out.flush()?);
+    }
+
+    let (existing, verb) = match args {
+        Args { append: true, .. } => (Existing::Append, "Added"),
+        Args { force: true, .. } => (Existing::Replace, "Wrote"),
+        _ => (Existing::Refuse, "Wrote"),
+    };
+    table::write(&dir, existing, config.table_ids, sweep.lines())?;
+    say!("{verb} {} to {TABLE_FILE}, starting with:", count(sweep.cases, "case"));
+    for line in sweep.lines().take(3) {
+        say!("  {}", printable(&line?));
+    }
+    Ok(())
+}

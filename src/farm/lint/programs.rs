@@ -1,0 +1,72 @@
+//! Finds the programs at the starts of lines that are nowhere to be found.
+
+use std::collections::HashSet;
+use std::env;
+use std::path::Path;
+
+use super::shell::{Token, is_assignment, literal, tokens};
+use super::{MAX_WARNINGS, Place};
+use crate::farm::config::Config;
+use crate::farm::table::Table;
+use crate::problem::Problem;
+use crate::text;
+use crate::worker::{is_bash_word, is_executable};
+
+/// Each takes a look at the file system for every folder on PATH.
+const MOST_PROGRAMS: usize = 200;
+/// A job script with one of these may provide any program.
+const SET_UP: [&str; 11] =
+    ["module", "ml", "source", ".", "conda", "spack", "make", "cmake", "tar", "cp", "function"];
+
+/// Says nothing where the job may set things up that cannot be seen from here.
+pub fn missing_programs(farm_dir: &Path, table: &Table, config: &Config) -> Vec<Problem> {
+    let script = text::read(&farm_dir.join("job_script.sh"), text::SMALL_FILE).unwrap_or_default();
+    let mut words = script
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'))
+        .flat_map(str::split_whitespace);
+    let sets_up =
+        words.any(|word| SET_UP.contains(&word) || word.contains("PATH=") || word.contains("()"));
+    let may_have_any = sets_up || config.node_setup.is_some();
+    let lines: Box<dyn Iterator<Item = _>> = match &config.command {
+        None if config.layout.has_single_case => return Vec::new(),
+        None => Box::new(table.lines().map(|line| (Place::Line(line.number), line.command))),
+        Some(command) => Box::new([(Place::Command, command.as_str())].into_iter()),
+    };
+    let mut seen = HashSet::new();
+    let programs = lines
+        .filter_map(|(place, line)| Some((place, program_of(line)?)))
+        .filter(|(_, name)| seen.insert(*name));
+    let problem = |(place, name): (Place, &str)| {
+        let from_farm = if config.case_dirs { name.strip_prefix("../") } else { Some(name) };
+        let (cause, help) = if !name.contains('/') {
+            let on_path =
+                env::split_paths(&env::var_os("PATH")?).any(|dir| is_executable(&dir.join(name)));
+            let is_function = env::var_os(format!("BASH_FUNC_{name}%%")).is_some();
+            let help = "check its name, give its path, or load its module in job_script.sh";
+            (!on_path && !is_function && !is_bash_word(name) && !may_have_any)
+                .then_some(("is not on PATH", help))?
+        } else {
+            match farm_dir.join(from_farm.or(name.starts_with('/').then_some(name))?) {
+                path if is_executable(&path) || script.contains(path.file_name()?.to_str()?) => {
+                    return None;
+                }
+                path if path.is_file() => ("is not executable", "mend that with chmod +x"),
+                _ if may_have_any => return None,
+                _ => ("does not exist", "check its name, or build it first"),
+            }
+        };
+        Some(Problem::new(format!("{place}: the program {name} {cause}"), help))
+    };
+    programs.take(MOST_PROGRAMS).filter_map(problem).take(MAX_WARNINGS).collect()
+}
+
+fn program_of(line: &str) -> Option<&str> {
+    let Token::Word(word) =
+        tokens(line).find(|token| !matches!(token, Token::Word(word) if is_assignment(word)))?
+    else {
+        return None;
+    };
+    // The likes of `!` are bash's, and `2` may start a redirection.
+    literal(word).filter(|word| word.contains(char::is_alphabetic) && !line.contains("()"))
+}

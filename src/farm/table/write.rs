@@ -1,0 +1,70 @@
+//! Writes `table.dat` for `farm sweep`, the only command that does once a farm exists.
+
+use std::fs::{self, Permissions};
+use std::io::{BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use super::{MAX_COMMAND_BYTES, MAX_FILE_BYTES, TABLE_FILE, Table, rows};
+use crate::farm::init::is_example_table;
+use crate::problem::Problem;
+use crate::store::files::cannot_write;
+use crate::text;
+
+/// What to do with a table that has cases of the user's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Existing {
+    Refuse,
+    Append,
+    Replace,
+}
+
+/// Writes all of the lines or none.
+pub fn write(
+    farm_dir: &Path,
+    existing: Existing,
+    table_ids: Option<bool>,
+    lines: impl Iterator<Item = Result<String, Problem>>,
+) -> Result<()> {
+    let path = farm_dir.join(TABLE_FILE);
+    let path = path.canonicalize().unwrap_or(path);
+    let keeps_old = path.exists() && existing != Existing::Replace && !is_example_table(&path);
+    let old = if keeps_old { text::read(&path, MAX_FILE_BYTES)? } else { String::new() };
+    let mut last_id = (table_ids == Some(true)).then_some(0);
+    if rows(&old).next().is_some() {
+        if existing == Existing::Refuse {
+            bail!(Problem::new(
+                format!("{TABLE_FILE} already has cases"),
+                "add to them with --append, or replace them with --force"
+            ));
+        }
+        last_id = Table::parse(old.clone(), table_ids, None)?
+            .own_ids()
+            .and_then(|ids| Some(ids.iter().max()?.0));
+    }
+
+    let mode = fs::metadata(&path).map_or(Permissions::from_mode(0o666), |file| file.permissions());
+    let draft = tempfile::Builder::new().permissions(mode).tempfile_in(path.with_file_name(""));
+    let mut draft = BufWriter::new(draft.with_context(|| cannot_write(&path))?);
+    let mut add = |line: &str| writeln!(draft, "{line}").with_context(|| cannot_write(&path));
+    old.lines().try_for_each(&mut add)?;
+    for (line, number) in lines.zip(1..) {
+        let line = line?;
+        if line.len() > MAX_COMMAND_BYTES {
+            let message = format!(
+                "case {number} has {} bytes, and the limit is {MAX_COMMAND_BYTES}",
+                line.len()
+            );
+            bail!(Problem::new(message, "move the long part into a script or an input file"));
+        }
+        add(&last_id.map(|last| format!("{} {line}", last + number)).unwrap_or(line))?;
+    }
+    let finish = || {
+        anyhow::Ok(
+            draft.into_inner().map_err(|error| error.into_error())?.persist(&path)?.sync_all()?,
+        )
+    };
+    finish().with_context(|| cannot_write(&path))
+}

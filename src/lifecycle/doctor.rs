@@ -1,0 +1,204 @@
+//! Examines a farm for all that would otherwise fail after hours in the queue.
+//!
+//! Each examination fails with a [`Problem`], and logs warnings as `submit` does.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use nix::sys::statfs::{self, statfs};
+use tracing::warn;
+
+use super::activity::Activity;
+use super::checks;
+use super::prepare::{Changed, Prepared};
+use super::recipe::Recipe;
+use super::submit::{self, Checked};
+use crate::farm::cases::{Cases, Listing};
+use crate::farm::config::Config;
+use crate::farm::job_script::JobScript;
+use crate::farm::plan::{Request, Size};
+use crate::farm::selection::Selection;
+use crate::farm::{Farm, lint};
+use crate::problem::Problem;
+use crate::schedule::Host;
+use crate::slurm::{self, Options, Site};
+use crate::store::files;
+use crate::worker::is_executable;
+
+/// For its journal records and its lines in the frozen table and the list, besides their length.
+const BYTES_PER_CASE: u64 = 300;
+
+pub struct Doctor<'a> {
+    farm: &'a Farm,
+    config: Config,
+    size: Option<Size>,
+    /// Known once the cases have been examined.
+    prepared: Option<Prepared>,
+}
+
+type Examination = fn(&mut Doctor) -> Result<()>;
+
+/// The last needs all the others to have passed.
+pub const EXAMINATIONS: [(&str, Examination); 6] = [
+    ("the cases and their paths", |doctor| doctor.cases()),
+    ("their programs", |doctor| doctor.programs()),
+    ("the job script", |doctor| doctor.job_script()),
+    ("the file system", |doctor| doctor.file_system()),
+    ("MPI and its launcher", |doctor| doctor.mpi()),
+    ("Slurm and its limits", |doctor| doctor.slurm()),
+];
+
+impl<'a> Doctor<'a> {
+    pub fn new(farm: &'a Farm, size: Option<Size>) -> Result<Self> {
+        Ok(Self {
+            farm,
+            config: Config::load_on(&farm.dir, Site::ask().name.as_deref())?,
+            size,
+            prepared: None,
+        })
+    }
+
+    fn cases(&mut self) -> Result<()> {
+        let (latest, keep) = (self.farm.latest_round()?, &|_: &str| Ok(Changed::KeepResults));
+        self.prepared = Some(Prepared::new(
+            self.farm,
+            self.config.clone(),
+            latest.as_ref(),
+            keep,
+            &Selection::default(),
+        )?);
+        Ok(())
+    }
+
+    fn programs(&self) -> Result<()> {
+        // What keeps the cases from being read has been reported.
+        let cases = Cases::read(self.farm, &self.config, self.farm.latest_round()?.as_ref());
+        let Ok(Cases { listing: Listing::Table(table), .. }) = cases else { return Ok(()) };
+        lint::missing_programs(&self.farm.dir, &table, &self.config)
+            .into_iter()
+            .next()
+            .map_or(Ok(()), |problem| bail!(problem))
+    }
+
+    fn job_script(&self) -> Result<()> {
+        let script = JobScript::read(&self.farm.job_script())?;
+        script.warnings.iter().for_each(|problem| warn!("{}", problem.with_help()));
+        let mut bash = Command::new("/bin/bash");
+        let copy = tempfile::NamedTempFile::new()?;
+        fs::write(&copy, script.text())?;
+        let syntax = bash.args(["-O", "extglob", "-n"]).stdin(copy.reopen()?).output()?;
+        Recipe::new(self.farm, &self.config, script, Options::default()).check()?;
+        if !syntax.status.success() {
+            let complaint = String::from_utf8_lossy(&syntax.stderr).replace("/bin/bash: ", "");
+            bail!(Problem::new(
+                format!("job_script.sh: {}", complaint.lines().next().unwrap_or_default()),
+                "mend its syntax"
+            ));
+        }
+        Ok(())
+    }
+
+    fn file_system(&self) -> Result<()> {
+        let dir = &self.farm.dir;
+        checks::place(dir, &self.config)?;
+        let trial = tempfile::tempdir_in(dir).with_context(|| files::cannot_write(dir))?;
+        files::replace(&trial.path().join("renamed"), b"farm").map_err(|error| {
+            Problem::new(
+                format!("{error:#}"),
+                "free some space or quota, or move the farm to a file system that can rename",
+            )
+        })?;
+
+        let about = statfs(dir)?;
+        if about.filesystem_type() == statfs::TMPFS_MAGIC || dir.starts_with("/tmp") {
+            let message = format!("{} is likely to be on this node alone", dir.display());
+            warn!(
+                "{}",
+                Problem::new(
+                    message,
+                    "move the farm to a file system that compute nodes see, such as scratch"
+                )
+                .with_help()
+            );
+        }
+        let cases = self.prepared.as_ref().map_or(0, |prepared| prepared.order.sections().total());
+        let needs = [
+            (
+                "bytes",
+                about.blocks_available() * about.block_size() as u64,
+                cases * BYTES_PER_CASE,
+                "free some space",
+            ),
+            // Some file systems have no limit on files, and say zero.
+            (
+                "files",
+                if about.files() == 0 { u64::MAX } else { about.files_free() },
+                cases * u64::from(self.config.case_dirs),
+                "set case_dirs = false in farm.toml",
+            ),
+        ];
+        match needs.into_iter().find(|(_, free, needed, _)| free < needed) {
+            Some((unit, free, needed, help)) => {
+                bail!(Problem::new(
+                    format!("there is room for {free} more {unit}, and farm itself needs {needed}"),
+                    help
+                ))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn mpi(&self) -> Result<()> {
+        let Some(executor) = submit::mpi_executor(&self.config)? else { return Ok(()) };
+        let launcher = self.config.launcher.as_ref().map_or("mpirun", |words| &words[0]);
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let has_launcher =
+            std::env::split_paths(&path).any(|dir| is_executable(&dir.join(launcher)));
+        let version = Command::new(&executor).arg("--version").output()?;
+        let help = "load the MPI module that farm-mpi was built with, here and in job_script.sh";
+        if !version.status.success() {
+            let cause = String::from_utf8_lossy(&version.stderr);
+            bail!(Problem::new(
+                format!("{} does not start: {}", executor.display(), cause.trim()),
+                help
+            ));
+        }
+        if !has_launcher && (self.config.nodes_per_job > 1 || self.config.dag.is_some()) {
+            bail!(Problem::new(
+                format!("the launcher {launcher} is not on PATH"),
+                format!("{help}, or set `launcher` in farm.toml")
+            ));
+        }
+        Ok(())
+    }
+
+    fn slurm(&self) -> Result<()> {
+        slurm::require_sbatch()?;
+        let Some(prepared) = self.prepared.as_ref().filter(|prepared| prepared.is_due) else {
+            return Ok(());
+        };
+        let least = match self.config.whole_node {
+            true => self.config.nodes_per_job,
+            false => {
+                prepared.widest_task(Host { memory: u32::MAX, ..Host::with_slots(u32::MAX) })?
+            }
+        };
+        let request = Request {
+            size: self.size.unwrap_or(Size::Count(least)),
+            auto: true,
+            rounds: None,
+            sbatch_args: Vec::new(),
+        };
+        // Jobs that are live now will have ended by the next submit.
+        let activity = Activity { latest: self.farm.latest_round()?, ..Activity::default() };
+        Checked::new(
+            self.farm,
+            &activity,
+            request,
+            &|_| Ok(Changed::KeepResults),
+            &Selection::default(),
+        )?
+        .try_out()
+    }
+}

@@ -1,0 +1,135 @@
+//! Changes a live round: gives it more jobs, or lets it run dry.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::ops::RangeInclusive;
+
+use anyhow::{Context, Result, bail};
+
+use super::activity::Activity;
+use super::cancel;
+use super::jobs::{self, ScriptPaths};
+use super::recipe::Recipe;
+use super::sizing::{self, Crowding};
+use crate::farm::plan::{Request, Size, Submission};
+use crate::farm::round::{Role, Round};
+use crate::farm::{Farm, scripts};
+use crate::problem::Problem;
+use crate::slurm::{self, JobId};
+use crate::store::claims::Claims;
+use crate::store::files::{self, append_to, cannot_write, names_in};
+use crate::words::count;
+
+/// `size` counts as in `submit`. Returns the new array, and its number of jobs.
+pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
+    let _lock = farm.lock();
+    let activity = Activity::of(farm)?;
+    let (round, submission) = open_to_more(&activity)?;
+    let crowding =
+        Crowding { other_jobs: sizing::live_jobs_of(submission.uid), largest_array: None };
+    let request = Request { size: Size::Count(size), ..submission.request.clone() };
+    let jobs =
+        sizing::jobs(&request, round.plan.sections.total(), 1, &round.plan.config, &crowding)?;
+    let tasks = take_tasks(round, submission, jobs)?;
+
+    // Held until the follow-up job waits for it, or the next round could start beside it.
+    let recipe = Recipe::frozen_in(round)?;
+    let mut sbatch = recipe.array_of(
+        tasks.clone(),
+        submission,
+        round.files.added_script(*tasks.start(), &submission.tag),
+    );
+    sbatch.args.push("--hold".into());
+    let script = scripts::job(&ScriptPaths::of(round)?.context(), &recipe.script)?;
+    let array = jobs::submit(
+        round,
+        &round.files.added().join(format!("{}.id", tasks.start())),
+        &script,
+        &sbatch,
+    )?;
+    let release = || {
+        let arrays = [activity.live_arrays(round.number), vec![array]].concat();
+        let follow_up = activity
+            .live_jobs()
+            .find(|job| (job.round, job.role) == (round.number, Role::FollowUp));
+        follow_up.map(|follow_up| slurm::wait_for(follow_up.job.id, &arrays)).transpose()?;
+        slurm::release(array)
+    };
+    release()
+        .inspect_err(|_| drop(slurm::cancel(&[array])))
+        .context("no job was added; the round may just have ended")?;
+    farm.log(&format!("round {}: added {}, as array {array}", round.number, count(jobs, "job")));
+    Ok((array, jobs))
+}
+
+fn open_to_more(activity: &Activity) -> Result<(&Round, &Submission)> {
+    activity.require_known()?;
+    let live = activity
+        .latest
+        .as_ref()
+        .filter(|round| !activity.live_arrays(round.number).is_empty() && !round.is_closed());
+    let Some((round, submission)) =
+        live.and_then(|round| Some((round, round.plan.submission.as_ref()?)))
+    else {
+        bail!(Problem::new(
+            "no round of this farm has jobs in the queue",
+            "start one with `farm submit N`"
+        ));
+    };
+    let start_anew = "type `farm drain`, `farm wait`, and `farm resubmit` with a larger N";
+    let (cause, help) = match round.plan.lanes() {
+        _ if round.files.is_drained() => ("the round is being drained", start_anew),
+        _ if submission.request.rounds.is_some() => {
+            ("rounds that were queued with --rounds cannot wait for more jobs", start_anew)
+        }
+        None => ("the jobs of a workflow, or of -1, share no cases with others", start_anew),
+        Some(lanes)
+            if Claims::new(round.files.claims(), lanes.clone(), String::new()).all_started()? =>
+        {
+            ("every case has started, so more jobs would have nothing to do", "see `farm status`")
+        }
+        Some(_) => return Ok((round, submission)),
+    };
+    bail!(Problem::new(cause, help))
+}
+
+/// Workers are named by their array task, so these must be new to the round.
+fn take_tasks(round: &Round, submission: &Submission, jobs: u32) -> Result<RangeInclusive<u32>> {
+    let dir = round.files.added();
+    fs::create_dir_all(&dir).with_context(|| cannot_write(&dir))?;
+    let taken = |name: &String| {
+        name.parse::<u32>().ok().and_then(|_| files::read_json(&dir.join(name)).ok()?)
+    };
+    let first = names_in(&dir)?.iter().filter_map(taken).fold(submission.jobs, u32::max) + 1;
+    let last = first + jobs - 1;
+    if let Some(largest) = submission.largest_array.filter(|largest| last > *largest) {
+        bail!(Problem::new(
+            format!("Slurm's limit on job arrays (MaxArraySize) allows {largest} jobs in a round"),
+            format!("add at most {}", (largest + 1).saturating_sub(first)),
+        ));
+    }
+    let path = dir.join(first.to_string());
+    File::create_new(&path)
+        .and_then(|mut file| write!(file, "{last}"))
+        .with_context(|| cannot_write(&path))?;
+    Ok(first..=last)
+}
+
+/// Returns whether there was anything to drain.
+pub fn drain(farm: &Farm) -> Result<bool> {
+    let _lock = farm.lock();
+    let mut activity = Activity::of(farm)?;
+    if activity.is_over() {
+        return Ok(false);
+    }
+    // Where the lock does not reach, a follow-up job may start a round meanwhile.
+    while let Some(round) = activity.latest.as_ref().filter(|round| !round.files.is_drained()) {
+        let path = round.files.drain_switch();
+        append_to(&path)
+            .and_then(|mut file| file.write_all(b"drained\n"))
+            .with_context(|| cannot_write(&path))?;
+        farm.log(&format!("round {}: draining", round.number));
+        activity = Activity::of(farm)?;
+    }
+    cancel::prune_pending(farm).map(|_| true)
+}
