@@ -1,5 +1,6 @@
 """Prints the seconds that HyperQueue takes to run PROGRAM, CASES times."""
 
+import os
 import sys
 import time
 
@@ -12,14 +13,16 @@ def measure(program: str, cases: int) -> float:
     job = Job()
     for _ in range(cases):
         job.program([program], stdout=None, stderr=None)
-    with LocalCluster("server", WorkerConfig(cores=2)) as cluster:
+    # Its client looks only once a second, so the last task notes the time.
+    job.program(["touch", "done"], stdout=None, stderr=None, priority=-1)
+    with LocalCluster(worker_config=WorkerConfig(cores=2)) as cluster:
         client = cluster.client()
         warm_up = Job()
         warm_up.program([program], stdout=None, stderr=None)
         client.wait_for_jobs([client.submit(warm_up)])
-        start = time.monotonic()
+        start = time.time()
         client.wait_for_jobs([client.submit(job)])
-        return time.monotonic() - start
+        return os.path.getmtime("done") - start
 
 
 if __name__ == "__main__":

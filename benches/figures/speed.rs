@@ -138,5 +138,11 @@ fn hyperqueue() -> Result<f64> {
         .arg(in_repository("target/hyperqueue/bin/python"))
         .arg(in_repository("benches/figures/run_hyperqueue.py"));
     let (printed, _) = run(command.args([PROGRAM, &cases.to_string()]).current_dir(dir.path()))?;
-    Ok(cases as f64 / printed.trim().parse::<f64>()?)
+    Ok(cases as f64
+        / printed
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .parse::<f64>()
+            .with_context(|| printed.clone())?)
 }
