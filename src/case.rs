@@ -61,6 +61,10 @@ pub enum Failure {
     NoStatus,
     /// The kernel killed it, or one of its processes, for lack of memory.
     OutOfMemory,
+    /// It ran for longer than the `walltime` of its module.
+    Walltime,
+    /// It exited 0 without a file that it should have written.
+    MissingOutput,
 }
 
 impl Failure {
@@ -82,6 +86,8 @@ impl fmt::Display for Failure {
         match *self {
             Self::Exit(code) => write!(f, "exit code {code}"),
             Self::OutOfMemory => f.write_str("an out-of-memory kill"),
+            Self::Walltime => f.write_str("a timeout (walltime)"),
+            Self::MissingOutput => f.write_str("a missing output"),
             Self::Forwarding => f.write_str("a forwarding error"),
             Self::Timeout => f.write_str("a timeout (case_timeout)"),
             Self::NoStatus => f.write_str("no status from single_case.sh"),

@@ -24,6 +24,7 @@ mod farm;
 mod lifecycle;
 #[cfg(test)]
 mod mangle;
+mod model;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod problem;
@@ -33,6 +34,7 @@ mod simulate;
 mod slurm;
 mod store;
 mod sweep;
+mod template;
 mod text;
 mod time;
 mod words;

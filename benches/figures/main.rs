@@ -6,6 +6,7 @@ mod bench_farm;
 mod claims;
 mod dag;
 mod idle;
+mod model;
 mod report;
 mod scale;
 mod scheduling;
@@ -36,7 +37,7 @@ use self::report::Report;
 
 type Group = fn(&mut Report) -> Result<()>;
 
-const GROUPS: [(&str, Group); 7] = [
+const GROUPS: [(&str, Group); 8] = [
     ("speed", speed::measure),
     ("slots", slots::measure),
     ("scheduling", scheduling::measure),
@@ -44,6 +45,7 @@ const GROUPS: [(&str, Group); 7] = [
     ("claims", claims::measure),
     ("dag", dag::measure),
     ("idle", idle::measure),
+    ("model", model::measure),
 ];
 
 fn main() -> Result<ExitCode> {

@@ -36,7 +36,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     let farm = Farm::find(here);
     let dir = farm.as_ref().map_or(here.into(), |farm| farm.dir.clone());
     let config = Config::load(&dir)?;
-    if config.dag.is_some() && args.cases.is_none() {
+    if config.workflow.is_some() && args.cases.is_none() {
         bail!(Problem::new(
             "a workflow runs in one job, whose size depends on its shape",
             "give N as the CPUs that its tasks can use at once"

@@ -7,7 +7,6 @@ use anyhow::Result;
 use crate::farm::config::Config;
 use crate::farm::init::{Style, init};
 use crate::farm::profile::Profile;
-use crate::farm::workflow::DAG_FILE;
 use crate::lifecycle::checks;
 use crate::problem;
 use crate::slurm::Site;
@@ -58,8 +57,8 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     let place =
         args.new_dir.as_ref().map(|dir| format!(", in {}", dir.display())).unwrap_or_default();
     say!("\nNext{place}:");
-    if made.has_dag {
-        say!("  1. Check the tasks in {DAG_FILE}, which this farm will run.");
+    if let Some(file) = made.workflow {
+        say!("  1. Check the tasks in {file}, which this farm will run.");
     } else {
         say!("  1. Put your commands in table.dat, one a line.");
     }

@@ -21,6 +21,7 @@ mod messages;
 mod meta;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod plan;
 mod queue;
 mod report;
 mod run;
@@ -86,6 +87,11 @@ Examples:
   farm sweep '../align {file}' file='reads/*.fq' --append
   farm sweep '../solve {size} {rate}' --csv plan.csv")]
     Sweep(sweep::Args),
+    /// Show how a model's task would be solved, and why
+    #[command(
+        after_help = "Examples:\n  farm plan main --all\n  farm plan main --dot | dot -Tsvg > plan.svg"
+    )]
+    Plan(plan::Args),
     /// Check what would otherwise fail after hours in the queue
     #[command(after_help = "Example:\n  farm doctor && farm submit 32 -auto")]
     Doctor(doctor::Args),
@@ -230,6 +236,7 @@ fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
             false => return Ok(NOTHING_TO_DO.into()),
         },
         Command::Simulate(args) => simulate::run(&dir, &args),
+        Command::Plan(args) => plan::run(&farm()?, &args),
         Command::Sweep(args) => sweep::run(&dir, &args),
         Command::Estimate(args) => estimate::run(&dir, &args),
         Command::Report(args) => report::run(&farm()?, &dir, &args),

@@ -44,10 +44,13 @@ pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
     // Before the bar, which has a thread.
     let signals = Signals::catch()?;
     let bar = progress_bar(cases)?;
-    let (mut succeeded, mut failed) = (0, 0);
+    let mut failed = 0;
     let stop = local.work(signals, &mut |outcome| {
         bar.inc(1);
-        succeeded += u64::from(outcome == Outcome::Succeeded);
+        // A model's cases become known as it runs.
+        if bar.length() < Some(bar.position()) {
+            bar.inc_length(1);
+        }
         if let Outcome::Failed(_) = outcome {
             failed += 1;
             bar.set_message(format!(", {failed} failed"));
@@ -58,8 +61,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
     if let Stop::Error(cause) = stop {
         bail!(Problem::new(cause, "finished cases are on record; mend this and `farm run` again"));
     }
-    let before = local.round.plan.before;
-    if before.succeeded + succeeded == before.total {
+    if stop != Stop::Signal {
         local.run_final_script()?;
     }
     drop(local);

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use super::plan;
 use crate::farm::selection::Selection;
 
 #[derive(clap::Args)]
@@ -16,6 +17,11 @@ pub struct Args {
     /// Run only so many random cases, as a pilot for `farm estimate`; their results count
     #[arg(long, value_name = "K", conflicts_with_all = ["only", "redo"])]
     sample: Option<NonZeroUsize>,
+    /// The model's task to solve [default: the last round's, or the only one]
+    #[arg(long)]
+    task: Option<String>,
+    #[command(flatten)]
+    plan: plan::Choice,
 }
 
 impl Args {
@@ -24,6 +30,7 @@ impl Args {
             only: self.only.clone(),
             redo: self.redo.clone(),
             sample: self.sample.map(Into::into),
+            wish: self.plan.wish(self.task.clone()),
         }
     }
 }

@@ -39,7 +39,8 @@ pub struct Args {
 pub fn set_sbatch_args_apart(mut words: Vec<OsString>) -> Vec<OsString> {
     const OURS: [&str; 6] =
         ["--auto", "--dry-run", "--rerun-changed", "--keep-results", "--help", "-h"];
-    const OURS_WITH_VALUES: [&str; 4] = ["--rounds", "--only", "--redo", "--sample"];
+    const OURS_WITH_VALUES: [&str; 7] =
+        ["--rounds", "--only", "--redo", "--sample", "--task", "--by", "--plan"];
     let is_positional = |words: &[OsString], at: usize| {
         let word = words[at].to_string_lossy();
         let is_option = word.starts_with('-') && word.parse::<f64>().is_err();
@@ -130,7 +131,8 @@ fn report(Submitted { round, jobs }: &Submitted) -> Result<()> {
                 let mut jobs = count(submission.jobs, "job");
                 if config.whole_node {
                     jobs += &format!(" of {}", count(config.nodes_per_job, "whole node"));
-                } else if let (Some(_), Size::Count(cores)) = (&config.dag, submission.request.size)
+                } else if let (Some(_), Size::Count(cores)) =
+                    (&config.workflow, submission.request.size)
                 {
                     jobs += &format!(" of {}", count(cores, "core"));
                 }

@@ -6,15 +6,19 @@ use super::Farm;
 use super::config::Config;
 use super::edits::{self, Edits};
 use super::frozen::Frozen;
+use super::modelled::{Start, Wish};
 use super::round::Round;
+use super::selection::Selection;
 use super::table::Table;
 use crate::case::RoundNumber;
 use crate::dag::Dag;
+use crate::model::Model;
 use crate::problem::Problem;
 
 pub enum Listing {
     Table(Table),
     Dag(Dag),
+    Model(Box<Start>),
 }
 
 pub struct Cases {
@@ -25,27 +29,69 @@ pub struct Cases {
 }
 
 impl Cases {
+    /// Of a model, those of the last round's task or else the first.
     pub fn read(farm: &Farm, config: &Config, latest: Option<&Round>) -> Result<Self> {
-        if latest.is_some_and(|round| round.plan.config.dag.is_some() != config.dag.is_some()) {
+        let first_task = (config.has_model && latest.is_none())
+            .then(|| Model::read(&farm.dir.join(config.listing_path())));
+        let task = first_task.transpose()?.map(|model| model.tasks[0].name.clone());
+        let selection =
+            Selection { wish: Wish { task, ..Wish::default() }, ..Selection::default() };
+        Self::selected(farm, config, latest, &selection, &|_| Ok(false))
+    }
+
+    /// `reruns_changed` is asked only for a model, whose cases depend on the answer.
+    pub fn selected(
+        farm: &Farm,
+        config: &Config,
+        latest: Option<&Round>,
+        selection: &Selection,
+        reruns_changed: &dyn Fn(&str) -> Result<bool>,
+    ) -> Result<Self> {
+        let kind = |config: &Config| (config.workflow.is_some(), config.has_model);
+        if latest.is_some_and(|round| kind(&round.plan.config) != kind(config)) {
             bail!(Problem::new(
-                "this farm has changed between a table and a DAG, so its results no longer apply",
+                "this farm has changed between a table, a DAG and a model, so its results no longer apply",
                 "change it back, or start over with `farm clean`",
+            ));
+        }
+        let Selection { only, redo, sample, wish } = selection;
+        if config.has_model {
+            if only.is_some() || sample.is_some() {
+                bail!(Problem::new(
+                    "--only and --sample do not apply to a model",
+                    "write a task that wants less, and name it with --task"
+                ));
+            }
+            let (start, frozen) =
+                Start::new(farm, config, latest, (wish, redo.as_deref()), reruns_changed)?;
+            return Ok(Self {
+                listing: Listing::Model(Box::new(start)),
+                frozen,
+                edits: Edits::default(),
+            });
+        }
+        if (&wish.task, wish.by, wish.plan) != (&None, None, None) {
+            bail!(Problem::new(
+                "--task, --by and --plan are for a model, and this farm has none",
+                "write one as model.xml or model.toml"
             ));
         }
         let number = latest.map_or(RoundNumber::FIRST, |round| round.number.next());
         let previous = latest.map(|round| Frozen::read(&round.origin().table())).transpose()?;
-        let listing = match &config.dag {
-            Some(path) => Listing::Dag(Dag::read(&farm.dir.join(path))?),
-            None => Listing::Table(Table::read(&farm.dir, config.table_ids, previous.as_ref())?),
+        let Some(path) = &config.workflow else {
+            let table = Table::read(&farm.dir, config.table_ids, previous.as_ref())?;
+            let (frozen, edits) = edits::freeze(&table, previous.as_ref(), number);
+            return Ok(Self { listing: Listing::Table(table), frozen, edits });
         };
-        let (frozen, edits) = match &listing {
-            Listing::Table(table) => edits::freeze(table, previous.as_ref(), number),
-            Listing::Dag(dag) if dag.len() == 0 => bail!(Problem::new(
-                format!("{} has no tasks", config.listing_path().display()),
-                "add a line such as `TASK first echo hello`",
-            )),
-            Listing::Dag(dag) => edits::freeze_tasks(dag, previous.as_ref(), number),
-        };
+        let dag = Dag::read(&farm.dir.join(path))?;
+        if dag.len() == 0 {
+            bail!(Problem::new(
+                format!("{} has no tasks", path.display()),
+                "add a line such as `TASK first echo hello`"
+            ));
+        }
+        let (frozen, edits) = edits::freeze_tasks(&dag, previous.as_ref(), number);
+        let listing = Listing::Dag(dag);
         Ok(Self { listing, frozen, edits })
     }
 

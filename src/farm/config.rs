@@ -59,8 +59,11 @@ pub struct Config {
     /// Whether the table's first column holds ids. `None` leaves that to the table.
     pub table_ids: Option<bool>,
     pub follow_up_args: Vec<String>,
-    /// Set if the cases are the tasks of this file, and not the lines of a table.
-    pub dag: Option<PathBuf>,
+    /// Set if the cases come from this DAG or model, and are not the lines of a table.
+    pub workflow: Option<PathBuf>,
+    pub has_model: bool,
+    pub max_repeats: u32,
+    pub max_split_depth: u32,
     /// What to run for each line, which is then only arguments.
     pub command: Option<String>,
     /// In megabytes.
@@ -118,13 +121,21 @@ impl Config {
         })?;
         settings.add_profile(&profile);
 
-        let dag = match settings.optional("dag", values::path)? {
-            None => workflow::find(farm_dir)?,
-            named => named,
+        let (workflow, has_model) = match (
+            settings.optional("dag", values::path)?,
+            settings.optional("model", values::path)?,
+        ) {
+            (None, None) => workflow::find(farm_dir)?
+                .map_or((None, false), |file| (Some(file.into()), file != workflow::DAG_FILE)),
+            (Some(_), Some(_)) => {
+                bail!(settings.problem("model", "both dag and model are set", "keep one"))
+            }
+            (dag, None) => (dag, false),
+            (None, model) => (model, true),
         };
         let command = settings.optional("command", values::line)?;
         let has_single_case =
-            dag.is_none() && command.is_none() && farm_dir.join(meta::SINGLE_CASE).is_file();
+            workflow.is_none() && command.is_none() && farm_dir.join(meta::SINGLE_CASE).is_file();
         let mut config = Self {
             cluster: profile.name,
             whole_node: settings.get("whole_node", values::switch)?,
@@ -134,7 +145,7 @@ impl Config {
             launcher: settings.optional("launcher", values::command)?,
             cpus_per_case: settings.optional("cpus_per_case", values::count)?,
             case_dirs: settings.get("case_dirs", values::switch)?
-                && dag.is_none()
+                && workflow.is_none()
                 && !has_single_case,
             tries: settings.get("tries", values::count)?,
             time_reserve: settings.get("time_reserve", values::duration)?,
@@ -142,7 +153,10 @@ impl Config {
             cutoff: settings.get("cutoff", values::cutoff)?,
             table_ids: settings.optional("table_ids", values::switch)?,
             follow_up_args: settings.get("follow_up_args", values::arguments)?,
-            dag,
+            workflow,
+            has_model,
+            max_repeats: settings.get("max_repeats", values::job_count)?,
+            max_split_depth: settings.get("max_split_depth", values::count)?,
             command,
             memory_per_case: settings.optional("memory_per_case", values::memory)?,
             gpus_per_case: settings.optional("gpus_per_case", values::count)?,
@@ -174,16 +188,16 @@ impl Config {
 
     /// The file that lists the cases, from the farm directory.
     pub fn listing_path(&self) -> &Path {
-        self.dag.as_deref().unwrap_or(Path::new(TABLE_FILE))
+        self.workflow.as_deref().unwrap_or(Path::new(TABLE_FILE))
     }
 
     pub fn noun(&self) -> &'static str {
-        if self.dag.is_some() { "task" } else { "case" }
+        if self.workflow.is_some() { "task" } else { "case" }
     }
 
     /// Whether a job's cases run on all of its nodes, rather than each having the job.
     pub fn spreads_over_nodes(&self) -> bool {
-        self.whole_node || self.dag.is_some()
+        self.whole_node || self.workflow.is_some()
     }
 
     /// Takes from `config.h` what `farm.toml` does not say. It cannot lift a cluster's limits.
@@ -238,8 +252,8 @@ impl Config {
                 "several nodes cannot append to it safely: set nodes_per_job = 1, or use `command`",
             ));
         }
-        if self.command.is_some() && self.dag.is_some() {
-            let help = "each task of a DAG has its own command, so remove this key";
+        if self.command.is_some() && self.workflow.is_some() {
+            let help = "each task of a DAG or model has its own command, so remove this key";
             bail!(settings.problem("command", "command is for a table, not a DAG", help));
         }
         if self.nodes_per_job > 1 && self.executor == Some(Executor::Local) {

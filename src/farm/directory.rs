@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use fs4::{FileExt, TryLockError};
 
 use super::config::CONFIG_FILE;
+use super::modelled::MODEL_FILES;
 use super::round::{Round, RoundFiles};
 use super::table::TABLE_FILE;
 use super::workflow::DAG_FILE;
@@ -41,7 +42,9 @@ impl Farm {
         };
         // A case may well write a `table.dat` of its own, so that is the weakest sign.
         let found = nearest_with(&[&[CONFIG_FILE], &[".farm"], &[TABLE_FILE, "job_script.sh"]])
-            .or_else(|| nearest_with(&[&[TABLE_FILE], &[DAG_FILE]]));
+            .or_else(|| {
+                nearest_with(&[&[TABLE_FILE], &[DAG_FILE], &[MODEL_FILES[0]], &[MODEL_FILES[1]]])
+            });
         let Some(dir) = found else {
             bail!(Problem::new(
                 format!("no farm here: no farm.toml or table.dat in {} or above", start.display()),

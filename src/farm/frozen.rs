@@ -18,6 +18,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::case::{CaseId, RoundNumber};
 use crate::problem::Problem;
+use crate::store::growth::{self, Growth};
 use crate::text::Span;
 use crate::words;
 
@@ -146,7 +147,7 @@ impl Frozen {
         self.ids == Ids::Own
     }
 
-    pub(super) fn next_id(&self) -> CaseId {
+    pub fn next_id(&self) -> CaseId {
         self.next_id
     }
 
@@ -189,7 +190,36 @@ impl Frozen {
                 "use the version of farm that wrote it, or a newer one",
             ));
         }
-        Ok(Self::parse(text).ok_or_else(damaged)?)
+        let mut table = Self::parse(text).ok_or_else(damaged)?;
+        growth::read(path, |record| {
+            if let Growth::Case(id, line) = record {
+                table.push(id, RoundNumber::FIRST, &line);
+            }
+        })?;
+        Ok(table)
+    }
+
+    /// One with no task yet. Those that it gets will have ids from `next_id` on.
+    pub(super) fn of_tasks(next_id: CaseId) -> Self {
+        Self {
+            text: Arc::default(),
+            entries: Vec::new(),
+            ids: Ids::Named,
+            next_id,
+            by_id: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn push(&mut self, id: CaseId, since: RoundNumber, command: &str) {
+        let text = Arc::make_mut(&mut self.text);
+        text.push_str(command);
+        self.entries.push(Entry {
+            id,
+            since,
+            command: Span::of(&text[text.len() - command.len()..], text),
+        });
+        (self.next_id, self.by_id) =
+            (self.next_id.max(CaseId(id.0.saturating_add(1))), OnceLock::new());
     }
 
     fn parse(text: String) -> Option<Self> {

@@ -11,6 +11,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, context};
 
 use super::config::{CONFIG_FILE, DEFAULTS};
+use super::modelled::MODEL_FILES;
 use super::profile::{PLACEHOLDER_ACCOUNT, Profile};
 use super::table::TABLE_FILE;
 use super::workflow::DAG_FILE;
@@ -52,7 +53,7 @@ pub struct Initialised {
     /// Whether the placeholder account was written.
     pub needs_account: bool,
     /// Whether a DAG stands in place of the table.
-    pub has_dag: bool,
+    pub workflow: Option<&'static str>,
 }
 
 /// Creates `dir` and whichever of a farm's files it lacks.
@@ -74,9 +75,11 @@ pub fn init(
     templates.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
 
     fs::create_dir_all(dir).map_err(|error| cannot_create(dir, &error))?;
-    let has_dag = dir.join(DAG_FILE).exists();
-    let mut done = Initialised { has_dag, ..Initialised::default() };
-    for &(name, template) in files.iter().filter(|(name, _)| !(has_dag && *name == TABLE_FILE)) {
+    let workflow = [DAG_FILE].into_iter().chain(MODEL_FILES).find(|name| dir.join(name).exists());
+    let mut done = Initialised { workflow, ..Initialised::default() };
+    for &(name, template) in
+        files.iter().filter(|(name, _)| !(workflow.is_some() && *name == TABLE_FILE))
+    {
         let path = dir.join(name);
         match write_new(&path, &templates.render_str(template, values.clone())?) {
             Ok(()) => done.written.push(name),

@@ -13,6 +13,7 @@ pub mod init;
 pub mod job_script;
 pub mod ledger;
 pub mod lint;
+pub mod modelled;
 pub mod owner;
 pub mod plan;
 pub mod profile;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Config;
 use super::ledger::Counts;
+use super::modelled::Goal;
 use super::selection::Chosen;
 use crate::case::{CaseId, RoundNumber};
 use crate::store::claims::Lanes;
@@ -25,6 +26,8 @@ pub struct Plan {
     pub single_case: Vec<String>,
     pub node_setup: Vec<String>,
     pub chosen: Option<Chosen>,
+    /// Set if the farm has a model.
+    pub goal: Option<Goal>,
     pub sections: Sections,
     pub before: Counts,
     /// How many automatic rounds in a row, just before this one, finished no case.
@@ -50,7 +53,7 @@ impl Plan {
         let submission = self
             .submission
             .as_ref()
-            .filter(|s| s.share.is_none() && s.jobs > 0 && self.config.dag.is_none())?;
+            .filter(|s| s.share.is_none() && s.jobs > 0 && self.config.workflow.is_none())?;
         Some(Lanes { sections: self.sections.ranges().into(), jobs: submission.jobs.into() })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
@@ -96,6 +96,11 @@ impl RoundFiles {
 
     pub fn dag(&self) -> PathBuf {
         self.0.join("workflow.dag")
+    }
+
+    /// The copy of the model that is `file` in the farm.
+    pub fn model(&self, file: &Path) -> PathBuf {
+        self.0.join("model").with_extension(file.extension().unwrap_or_default())
     }
 
     pub fn list(&self) -> PathBuf {

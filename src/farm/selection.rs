@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::frozen::Frozen;
+use super::modelled::Wish;
 use crate::case::CaseId;
 use crate::problem::Problem;
 
@@ -13,6 +14,7 @@ pub struct Selection {
     pub only: Option<String>,
     pub redo: Option<String>,
     pub sample: Option<usize>,
+    pub wish: Wish,
 }
 
 /// The cases that a round, and the automatic ones after it, are limited to.

@@ -1,44 +1,57 @@
 //! A farm whose cases are the tasks of a DAG. A task's place in the file is its place in the
 //! frozen table.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use super::config::Config;
 use super::init::is_example_table;
 use super::ledger::{Ledger, State};
+use super::modelled::{self, MODEL_FILES};
 use super::round::Round;
 use super::setbacks::Setbacks;
 use super::table::TABLE_FILE;
 use crate::dag::Dag;
+use crate::model::Model;
 use crate::problem::Problem;
 use crate::schedule::Host;
 use crate::words::count;
 
 pub const DAG_FILE: &str = "workflow.dag";
 
-/// The farm's DAG, if `farm.toml` names none.
-pub(super) fn find(farm_dir: &Path) -> Result<Option<PathBuf>> {
-    if !farm_dir.join(DAG_FILE).exists() {
-        return Ok(None);
+/// The farm's DAG or model, if `farm.toml` names none.
+pub(super) fn find(farm_dir: &Path) -> Result<Option<&'static str>> {
+    let is_there =
+        |name: &&str| farm_dir.join(name).exists() && !is_example_table(&farm_dir.join(name));
+    let files = [TABLE_FILE, DAG_FILE].into_iter().chain(MODEL_FILES);
+    match Vec::from_iter(files.filter(is_there))[..] {
+        [] | [TABLE_FILE] => Ok(None),
+        [only] => Ok(Some(only)),
+        // A table's cases may well read a file of such a name.
+        [TABLE_FILE, other, ..]
+            if other != DAG_FILE && Model::read(&farm_dir.join(other)).is_err() =>
+        {
+            Ok(None)
+        }
+        [one, other, ..] => {
+            let key = if other == DAG_FILE { "dag" } else { "model" };
+            bail!(Problem::new(
+                format!("this farm has both {one} and {other}, and can run only one"),
+                format!("move one away, or choose with {key} = \"{other}\" in farm.toml"),
+            ))
+        }
     }
-    let table = farm_dir.join(TABLE_FILE);
-    if table.exists() && !is_example_table(&table) {
-        bail!(Problem::new(
-            format!("this farm has both {TABLE_FILE} and {DAG_FILE}, and can run only one"),
-            format!("move one away, or choose the DAG with dag = \"{DAG_FILE}\" in farm.toml"),
-        ));
-    }
-    Ok(Some(DAG_FILE.into()))
 }
 
 pub fn frozen_in(round: &Round) -> Result<Option<Dag>> {
-    round.plan.config.dag.as_ref().map(|_| Dag::read(&round.origin().dag())).transpose()
+    let Config { workflow, has_model, .. } = &round.plan.config;
+    (workflow.is_some() && !has_model).then(|| Dag::read(&round.origin().dag())).transpose()
 }
 
 /// The pending tasks that wait behind one that has failed or is set aside, in ascending order.
 pub fn blocked(round: &Round, ledger: &Ledger, setbacks: &Setbacks) -> Result<Vec<usize>> {
-    if round.plan.config.dag.is_none() {
+    if round.plan.config.workflow.is_none() {
         return Ok(Vec::new());
     }
     let origin = round.plan.origin;
@@ -51,7 +64,7 @@ pub fn blocked(round: &Round, ledger: &Ledger, setbacks: &Setbacks) -> Result<Ve
     if roots.is_empty() {
         return Ok(Vec::new());
     }
-    let dag = Dag::read(&round.origin().dag())?;
+    let Some(dag) = frozen_in(round)? else { return modelled::blocked(round, ledger, blocks) };
     let mut behind = dag.descendants(roots, |task| ledger.state(task) != State::Succeeded);
     behind.retain(|task| !blocks(task));
     Ok(behind)

@@ -164,7 +164,7 @@ impl<'a> Doctor<'a> {
                 help
             ));
         }
-        if !has_launcher && (self.config.nodes_per_job > 1 || self.config.dag.is_some()) {
+        if !has_launcher && (self.config.nodes_per_job > 1 || self.config.workflow.is_some()) {
             bail!(Problem::new(
                 format!("the launcher {launcher} is not on PATH"),
                 format!("{help}, or set `launcher` in farm.toml")

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
+use super::nodes::Nodes;
 use super::supply::{Places, Supply};
 use super::tasks::{self, Tasks};
 use crate::case::{Outcome, Stop};
 use crate::executor::{Crew, Leader, Source};
 use crate::farm::round::{Round, WorkerName};
-use crate::farm::workflow;
+use crate::farm::{modelled, workflow};
 use crate::schedule::{Cutoff, Host, Policy, Rule, Scheduler};
 use crate::store::evidence::SharedEvidence;
 use crate::time::Timestamp;
@@ -27,7 +28,13 @@ pub struct Lead<'a> {
 impl Lead<'_> {
     pub fn run(self) -> Result<Stop> {
         let round = self.round;
-        if let Some(dag) = workflow::frozen_in(round)? {
+        if let Some((model, goal)) = modelled::frozen_in(round)? {
+            let (ledger, planner) = (tasks::ledger_of(round)?, goal.planner(&model));
+            let mut nodes =
+                Nodes::new(round, goal.run(&planner, &round.plan.config), &ledger, &self.hosts)?;
+            let stop = self.drive(&mut nodes);
+            nodes.close().map(|()| stop)
+        } else if let Some(dag) = workflow::frozen_in(round)? {
             let ledger = tasks::ledger_of(round)?;
             let mut tasks = Tasks::new(round, &dag, &ledger, &self.hosts)?;
             let stop = self.drive(&mut tasks);

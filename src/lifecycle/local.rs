@@ -10,6 +10,7 @@ use super::final_script;
 use super::lead::Lead;
 use super::prepare::{Chooser, Prepared};
 use super::setup::{self, Post};
+use super::standing::Standing;
 use crate::case::{Outcome, Stop};
 use crate::executor::Nobody;
 use crate::farm::Farm;
@@ -64,7 +65,9 @@ impl LocalRun {
             gpus: setup::gpus(&Environment::inherited()).1.len() as u32,
         };
         let mut host = setup::host(config, resources)?;
-        host.slots = u64::from(host.slots).min(plan.sections.total().max(1)) as u32;
+        if !config.has_model {
+            host.slots = u64::from(host.slots).min(plan.sections.total().max(1)) as u32;
+        }
         prepared.widest_task(host)?;
         let store = |files: &_| prepared.store(&plan, files);
         let (round, _ownership) = Round::create(farm, prepared.number, plan.clone(), store)?;
@@ -107,8 +110,14 @@ impl LocalRun {
         Ok(stop)
     }
 
+    /// Runs it only if every case has succeeded.
     pub fn run_final_script(&self) -> Result<()> {
-        final_script::run_here(&self.round).map(drop)
+        if self.round.farm.final_script().is_some()
+            && Standing::after(&self.round)?.counts.all_succeeded()
+        {
+            final_script::run_here(&self.round)?;
+        }
+        Ok(())
     }
 }
 

@@ -14,6 +14,7 @@ mod jobs;
 mod lead;
 pub mod local;
 mod login_node;
+mod nodes;
 mod order;
 pub mod prepare;
 #[cfg(feature = "mpi")]

@@ -92,7 +92,7 @@ impl Order {
 
     /// Writes all that the round's workers read.
     pub fn store(&self, ledger: &Ledger, plan: &Plan, files: &RoundFiles) -> Result<()> {
-        if plan.config.dag.is_none() {
+        if plan.config.workflow.is_none() {
             let table = ledger.table()?;
             let cases =
                 self.parts().into_iter().flatten().map(|at| ledger.clue(table, *at as usize));

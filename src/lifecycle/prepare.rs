@@ -14,6 +14,7 @@ use crate::farm::cases::{Cases, Listing};
 use crate::farm::config::Config;
 use crate::farm::edits::Edits;
 use crate::farm::ledger::{Ledger, State};
+use crate::farm::modelled::Start;
 use crate::farm::plan::{Plan, Submission};
 use crate::farm::round::{Round, RoundFiles};
 use crate::farm::script::Script;
@@ -44,6 +45,7 @@ pub struct Prepared {
     pub number: RoundNumber,
     pub config: Config,
     dag: Option<Dag>,
+    model: Option<Box<Start>>,
     single_case: Option<Script>,
     node_setup: Option<Script>,
     ledger: Ledger,
@@ -63,14 +65,18 @@ impl Prepared {
         selection: &Selection,
     ) -> Result<Self> {
         let number = latest.map_or(RoundNumber::FIRST, |round| round.number.next());
-        let Cases { listing, frozen, edits } = Cases::read(farm, &config, latest)?;
-        let dag = match listing {
-            Listing::Dag(dag) => Some(dag),
+        let Cases { listing, frozen, edits } =
+            Cases::selected(farm, &config, latest, selection, &|edit| {
+                Ok(choose(edit)? == Changed::Rerun)
+            })?;
+        let (dag, model) = match listing {
+            Listing::Dag(dag) => (Some(dag), None),
+            Listing::Model(start) => (None, Some(start)),
             Listing::Table(table) => {
                 let mut problems = lint::check_paths(&farm.dir, &table, &config)?;
                 problems.extend(lint::missing_programs(&farm.dir, &table, &config));
                 problems.iter().for_each(|problem| warn!("{}", problem.with_help()));
-                None
+                (None, None)
             }
         };
         let ledger = Ledger::read(farm, frozen, |_, _| false)?;
@@ -94,6 +100,7 @@ impl Prepared {
             number,
             config,
             dag,
+            model,
             single_case,
             node_setup,
             ledger,
@@ -102,7 +109,9 @@ impl Prepared {
             is_due: true,
         };
         this.apply(&edits, choose)?;
-        this.chosen = this.select(selection)?;
+        if this.model.is_none() {
+            this.chosen = this.select(selection)?;
+        }
         this.order =
             Order::of(&this.ledger, &Setbacks::of(&this.ledger), number, this.config.cutoff)?;
 
@@ -121,15 +130,22 @@ impl Prepared {
                 "that many can use up a file quota; `case_dirs = false` in farm.toml makes none";
             warn!("{}", Problem::new(message, help).with_help());
         }
+        if let Some(start) = this.model.as_ref().filter(|_| sections.total() > 0) {
+            start.require_given_files(farm)?;
+        }
+        let is_edited =
+            !edits.is_empty() || this.model.as_ref().is_some_and(|start| start.is_edited);
         let final_is_due =
             farm.final_script().is_some() && !latest.is_some_and(Round::final_succeeded);
-        this.is_due = sections.total() > 0 || !edits.is_empty() || final_is_due;
+        this.is_due = sections.total() > 0 || is_edited || final_is_due;
         Ok(this)
     }
 
     /// The most CPUs that a task still to run needs, once each is known to fit on `host`.
     pub fn widest_task(&self, host: Host) -> Result<u32> {
-        let Some(dag) = &self.dag else { return Ok(1) };
+        let Some(dag) = &self.dag else {
+            return self.model.as_ref().map_or(Ok(1), |start| start.widest(host.cpus));
+        };
         let left = || (0..dag.len()).filter(|task| self.ledger.state(*task) != State::Succeeded);
         if let Some(task) = left().find(|task| !host.could_hold(needs_of(dag, *task))) {
             bail!(workflow::too_large(dag, task, &[host]));
@@ -146,6 +162,7 @@ impl Prepared {
             origin: self.number,
             config: self.config.clone(),
             chosen: self.chosen.clone(),
+            goal: self.model.as_ref().map(|start| start.goal.clone()),
             sections: self.order.sections(),
             before: self.ledger.counts(),
             barren_rounds: 0,
@@ -157,6 +174,7 @@ impl Prepared {
         if let Some(dag) = &self.dag {
             files::replace(&files.dag(), dag.text().as_bytes())?;
         }
+        self.model.as_ref().map(|start| start.store(&self.config, files)).transpose()?;
         for (role, script) in [(SINGLE_CASE, &self.single_case), (NODE_SETUP, &self.node_setup)] {
             script.as_ref().map(|script| script.store(&files.mended(role))).transpose()?;
         }
@@ -176,7 +194,10 @@ impl Prepared {
         self.order.store(&self.ledger, plan, files)
     }
 
-    fn select(&mut self, Selection { only, redo, sample }: &Selection) -> Result<Option<Chosen>> {
+    fn select(
+        &mut self,
+        Selection { only, redo, sample, .. }: &Selection,
+    ) -> Result<Option<Chosen>> {
         let table = self.ledger.table()?;
         let places = |list: &Option<String>| {
             list.as_ref().map_or(Ok(Vec::new()), |list| selection::places(table, list))

@@ -21,7 +21,7 @@ const GRACE: Duration = Duration::from_secs(3);
 /// What a node with these resources offers the scheduler.
 pub fn host(config: &Config, resources: Resources) -> Result<Host, Problem> {
     let slots = config.slots_in(resources)?;
-    Ok(match config.dag {
+    Ok(match config.workflow {
         Some(_) => Host { slots, cpus: resources.cpus, memory: resources.memory, remote: false },
         None => Host::with_slots(slots),
     })
@@ -41,7 +41,7 @@ pub fn environment(Round { farm, plan, .. }: &Round, mut environment: Environmen
     environment.set("FARM_DIR", &farm.dir);
     // Keeps threaded libraries from each starting a thread for every core of the node.
     match plan.config.cpus_per_case {
-        _ if plan.config.dag.is_some() => {}
+        _ if plan.config.workflow.is_some() => {}
         Some(cpus) => environment.set(THREADS, cpus.to_string()),
         None if plan.config.packs_cases() && environment.get(THREADS).is_none() => {
             environment.set(THREADS, "1")
@@ -147,7 +147,7 @@ impl Post<'_> {
     fn cpus_to_pin(&self) -> Result<Vec<usize>> {
         let config = &self.round.plan.config;
         if !config.pin_cpus
-            || config.dag.is_some()
+            || config.workflow.is_some()
             || (self.opened.job.is_some() && !config.packs_cases())
         {
             return Ok(Vec::new());

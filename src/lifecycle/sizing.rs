@@ -33,7 +33,7 @@ pub fn jobs(
 ) -> Result<u32> {
     let useful = cases.div_ceil(slots);
     let wanted = match request.size {
-        _ if config.dag.is_some() => cases.min(1),
+        _ if config.workflow.is_some() => cases.min(1),
         Size::OnePerCase if useful > MANY_JOBS => {
             let message = format!("-1 makes {} of {}", count(useful, "job"), count(cases, "case"));
             let help =
@@ -79,7 +79,7 @@ impl Crowding {
 pub fn expected_slots(size: Size, config: &Config, options: &Options) -> Result<u64> {
     let smallest = || slurm::smallest_node(options.get("partition").map(|set| set.value.as_str()));
     let cpus = match (config.cores_per_node, size) {
-        _ if !config.whole_node || config.dag.is_some() => return Ok(1),
+        _ if !config.whole_node || config.workflow.is_some() => return Ok(1),
         (Some(cores), _) => cores,
         (None, Size::OnePerCase) => smallest()?.0,
         (None, Size::Count(_)) => return Ok(1),

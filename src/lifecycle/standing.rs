@@ -46,7 +46,14 @@ impl Standing {
 
     /// The same as [`Self::given`], going on from this one.
     pub fn refreshed(self, activity: Option<Activity>) -> Result<Self> {
-        let origin = |activity: &Activity| activity.latest.as_ref().map(|round| round.plan.origin);
+        // A model's table grows as it runs.
+        let origin = |activity: &Activity| {
+            activity
+                .latest
+                .as_ref()
+                .filter(|round| round.plan.goal.is_none())
+                .map(|round| round.plan.origin)
+        };
         let before = origin(&self.activity);
         let activity = activity.unwrap_or(Activity { is_stale: true, ..self.activity });
         if before.is_some()
@@ -93,7 +100,7 @@ impl Standing {
 
     pub fn is_workflow(&self) -> Result<bool> {
         match self.round() {
-            Some(round) => Ok(round.plan.config.dag.is_some()),
+            Some(round) => Ok(round.plan.config.workflow.is_some()),
             None => Ok(self.ledger.table()?.name(0).is_some()),
         }
     }

@@ -106,7 +106,7 @@ impl Checked {
             *host = vec![host_name()];
         }
         let workflow_size =
-            config.dag.as_ref().map(|_| sizing::of_workflow(request.size)).transpose()?;
+            config.workflow.as_ref().map(|_| sizing::of_workflow(request.size)).transpose()?;
         if let Some(nodes) = workflow_size.filter(|_| config.whole_node) {
             config.nodes_per_job = nodes;
         }

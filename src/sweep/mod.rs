@@ -1,7 +1,6 @@
 //! Makes the lines of a table from a command and the values of its variables.
 
 mod rows;
-mod template;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -10,11 +9,18 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-pub use self::template::Quoting;
-use self::template::Template;
 pub use self::values::Paths;
 use crate::farm::table::MAX_CASES;
 use crate::problem::Problem;
+use crate::template::{Context, Template};
+use crate::text::shell_word;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Quoting {
+    Shell,
+    /// For a table of arguments, which no shell reads as code.
+    None,
+}
 
 /// Variables that change together: one from the command line, or the columns of a CSV file.
 struct Axis {
@@ -32,6 +38,7 @@ impl Axis {
 pub struct Sweep {
     axes: Vec<Axis>,
     template: Template,
+    quoting: Quoting,
     pub cases: usize,
 }
 
@@ -57,7 +64,16 @@ impl Sweep {
                 "give each variable and column a name of its own"
             ));
         }
-        let template = Template::parse(command, &names, quoting)?;
+        if command.trim().is_empty()
+            || command.trim().starts_with('#')
+            || command.trim().contains(['\n', '\r'])
+        {
+            bail!(Problem::new(
+                "the command must be one line",
+                "join several commands with && or ;"
+            ));
+        }
+        let template = Template::parse(command, &names)?;
         let of_command_line = names.len() - definitions.len()..names.len();
         for unused in of_command_line.filter(|variable| !template.uses(*variable)) {
             tracing::warn!(
@@ -67,12 +83,12 @@ impl Sweep {
         }
         let cases = axes.iter().try_fold(1, |cases: usize, axis| cases.checked_mul(axis.len()));
         let cases = cases.filter(|cases| *cases <= MAX_CASES).ok_or_else(too_many)?;
-        Ok(Self { axes, template, cases })
+        Ok(Self { axes, template, quoting, cases })
     }
 
     pub fn lines(&self) -> impl Iterator<Item = Result<String, Problem>> {
         (0..self.cases).map(|case| {
-            let (mut values, mut stride) = (Vec::new(), self.cases);
+            let (mut values, mut stride) = (Vec::<&String>::new(), self.cases);
             for axis in &self.axes {
                 stride /= axis.len();
                 values.extend(
@@ -80,8 +96,26 @@ impl Sweep {
                         [..axis.names.len()],
                 );
             }
-            self.template.fill(&values)
+            self.template.fill(|variable, context| as_text(values[variable], context, self.quoting))
         })
+    }
+}
+
+fn as_text(value: &str, context: Context, quoting: Quoting) -> Result<String, Problem> {
+    let word = shell_word(value);
+    let refuse =
+        |place, help| Err(Problem::new(format!("the value {value:?} cannot stand {place}"), help));
+    match context {
+        _ if word == value => Ok(word),
+        _ if quoting == Quoting::None && value.contains('\n') => {
+            refuse("in a table of arguments", "remove its line break")
+        }
+        _ if quoting == Quoting::None => Ok(value.into()),
+        Context::Command => Ok(word),
+        Context::Quotes(mark) => Ok(format!("{mark}{word}{mark}")),
+        Context::Unsafe(_) => {
+            refuse("in backquotes, $'...' or arithmetic", "use $(...) or plain quotes there")
+        }
     }
 }
 

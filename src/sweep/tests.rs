@@ -83,7 +83,7 @@ proptest! {
     #[test]
     fn any_value_stays_text_in_any_quotes(value in r#"[ a\\'"$`;*~#(){},=é\n\t-]{0,8}x"#) {
         let command = r#"printf '%s|' {v} "<{v}>" '<{v}>' "$(printf %s {v} "{v}")""#;
-        let line = Template::parse(command, &["v"], Quoting::Shell).unwrap().fill(&[&value]).unwrap();
+        let line = Template::parse(command, &["v"]).unwrap().fill(|_, context| as_text(&value, context, Quoting::Shell)).unwrap();
         let printed = Command::new("bash").args(["-c", &line]).output().unwrap().stdout;
         prop_assert!(!line.contains('\n'));
         prop_assert_eq!(String::from_utf8(printed).unwrap(), format!("{value}|<{value}>|<{value}>|{value}{value}|"));

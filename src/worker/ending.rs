@@ -85,9 +85,8 @@ impl Worker {
     }
 
     pub(super) fn end_overdue(&mut self, now: Timestamp) {
-        let Some(limit) = self.setup.case_timeout.filter(|_| self.halt.is_none()) else { return };
         for process in self.processes.values_mut().filter(|p| matches!(p.stage, Stage::Running)) {
-            let due = process.start.at + limit;
+            let Some((due, _)) = process.due.filter(|_| self.halt.is_none()) else { continue };
             if now < due {
                 self.timeout_at = Some(self.timeout_at.map_or(due, |at| at.min(due)));
             } else {
@@ -101,7 +100,8 @@ impl Worker {
     fn exited(&mut self, group: Pid, mut exit: Exit) {
         let Some(process) = self.processes.get_mut(&group) else { return };
         if let Stage::Overdue { exit: end, .. } = &mut process.stage {
-            *end = Some(Exit { outcome: Outcome::Failed(Failure::Timeout), ..exit });
+            let failure = process.due.map_or(Failure::Timeout, |(_, failure)| failure);
+            *end = Some(Exit { outcome: Outcome::Failed(failure), ..exit });
             return;
         }
         match self.setup.recorder.judge(&process.start, exit.outcome) {
@@ -193,11 +193,22 @@ impl Worker {
     fn conclude(&mut self, group: Pid, exit: Exit) {
         self.drain(group);
         let Some(process) = self.processes.get_mut(&group) else { return };
-        match process.forwards.take() {
-            _ if exit.outcome != Outcome::Succeeded || self.halt.is_some() => {
-                self.record_end(group, exit)
+        let (forwards, outputs) = (process.forwards.take(), std::mem::take(&mut process.outputs));
+        if exit.outcome != Outcome::Succeeded || self.halt.is_some() {
+            return self.record_end(group, exit);
+        }
+        if let Err(error) = outputs.publish() {
+            return self.fail_after_exit(
+                group,
+                exit,
+                Failure::MissingOutput,
+                &format!("{error:#}"),
+            );
+        }
+        match forwards {
+            Err(error) => {
+                self.fail_after_exit(group, exit, Failure::Forwarding, &format!("{error:#}"))
             }
-            Err(error) => self.fail_forwarding(group, exit, &format!("{error:#}")),
             Ok(parts) if parts.iter().all(Vec::is_empty) => self.record_end(group, exit),
             Ok(parts) => {
                 process.stage = Stage::Delivering { exit };
@@ -213,12 +224,14 @@ impl Worker {
         });
         match (waiting, result) {
             (Some((group, exit)), Ok(())) => self.record_end(group, exit),
-            (Some((group, exit)), Err(cause)) => self.fail_forwarding(group, exit, &cause),
+            (Some((group, exit)), Err(cause)) => {
+                self.fail_after_exit(group, exit, Failure::Forwarding, &cause)
+            }
             (None, _) => {}
         }
     }
 
-    fn fail_forwarding(&mut self, group: Pid, exit: Exit, cause: &str) {
+    fn fail_after_exit(&mut self, group: Pid, exit: Exit, failure: Failure, cause: &str) {
         let Some(process) = self.processes.get_mut(&group) else { return };
         let line = format!("farm: {cause}\n");
         process.note_stderr(line.as_bytes());
@@ -227,7 +240,7 @@ impl Worker {
         {
             self.fail(&error);
         }
-        self.record_end(group, Exit { outcome: Outcome::Failed(Failure::Forwarding), ..exit });
+        self.record_end(group, Exit { outcome: Outcome::Failed(failure), ..exit });
     }
 
     fn record_end(&mut self, group: Pid, exit: Exit) {

@@ -7,6 +7,7 @@ mod forwards;
 mod guardian;
 mod host_script;
 mod oom;
+mod outputs;
 mod plain;
 mod process;
 mod protocol;
@@ -35,10 +36,10 @@ pub use self::records::{Recorder, Records};
 pub use self::signals::Signals;
 pub use self::spawn::case_dir;
 use self::{
-    ending::Halt, forwards::Forwards, guardian::Guardian, oom::OomKills, process::Process,
-    spawn::Spawner,
+    ending::Halt, forwards::Forwards, guardian::Guardian, oom::OomKills, outputs::Outputs,
+    process::Process, spawn::Spawner,
 };
-use crate::case::Stop;
+use crate::case::{Failure, Stop};
 use crate::store::journal::{Record, Started};
 use crate::store::output::Stream;
 use crate::time::Timestamp;
@@ -216,19 +217,25 @@ impl Worker {
         let cpus = assignment.width.unwrap_or(self.setup.cpus_per_slot);
         let start =
             Started { case: assignment.case, at: Timestamp::now(), slot, cpus, output_from };
+        let outputs = Outputs::prepare(std::mem::take(&mut assignment.outputs))?;
         self.setup.recorder.introduce(assignment, slot)?;
         // On record first, in case the first thing it does is take the worker down.
         self.setup.recorder.note(&Record::Started(start))?;
         let group = self.spawner.spawn(assignment, slot, writers)?;
 
-        self.timeout_at = self.timeout_at.or(self.setup.case_timeout.map(|limit| start.at + limit));
+        let limit = assignment.walltime.map(|limit| (limit, Failure::Walltime));
+        let limit = limit.or(self.setup.case_timeout.map(|limit| (limit, Failure::Timeout)));
+        let due = limit.map(|(limit, failure)| (start.at + limit, failure));
+        self.timeout_at = self.timeout_at.into_iter().chain(due.map(|(at, _)| at)).min();
         let watched = self.guardian.guard(slot, group).and_then(|()| {
             readers.iter().zip(0..).try_for_each(|(pipe, number)| {
                 let key = (group.as_raw() as u64) << 32 | number;
                 Ok(self.epoll.add(pipe, EpollEvent::new(EpollFlags::EPOLLIN, key))?)
             })
         });
-        self.processes.insert(group, Process::new(group, start, readers, Forwards::of(assignment)));
+        let mut process = Process::new(group, start, readers, Forwards::of(assignment));
+        (process.outputs, process.due) = (outputs, due);
+        self.processes.insert(group, process);
         if let Err(error) = watched {
             self.fail(&error);
         }

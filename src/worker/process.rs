@@ -13,6 +13,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, pipe2};
 
 use super::forwards::Forwards;
+use super::outputs::Outputs;
 use crate::case::{Failure, Outcome};
 use crate::store::journal::Started;
 use crate::store::output::Stream;
@@ -28,6 +29,9 @@ pub struct Process {
     /// Stdout, stderr, and then the forwarding pipes.
     pipes: Vec<Option<File>>,
     pub forwards: Forwards,
+    pub outputs: Outputs,
+    /// When it will have run for too long, and what that failure is called.
+    pub due: Option<(Timestamp, Failure)>,
     stderr_tail: Vec<u8>,
 }
 
@@ -68,7 +72,16 @@ pub fn pipes(count: usize) -> Result<(Vec<File>, Vec<OwnedFd>)> {
 impl Process {
     pub fn new(group: Pid, start: Started, pipes: Vec<File>, forwards: Forwards) -> Self {
         let (stage, pipes) = (Stage::Running, pipes.into_iter().map(Some).collect());
-        Self { group, start, stage, pipes, forwards, stderr_tail: Vec::new() }
+        Self {
+            group,
+            start,
+            stage,
+            pipes,
+            forwards,
+            outputs: Outputs::default(),
+            due: None,
+            stderr_tail: Vec::new(),
+        }
     }
 
     pub fn pipe_count(&self) -> usize {

@@ -49,6 +49,10 @@ pub struct Assignment {
     pub file_forwards: Vec<PathBuf>,
     /// The CPUs to pin it to, in place of its slot's.
     pub cpus: Vec<usize>,
+    /// Files that it must write, each with the name that it gets once the case has succeeded.
+    pub outputs: Vec<(PathBuf, PathBuf)>,
+    /// In place of the worker's `case_timeout`.
+    pub walltime: Option<Duration>,
     /// The number of CPUs that it counts as taking.
     pub width: Option<u32>,
     /// In megabytes.
@@ -74,6 +78,8 @@ impl Assignment {
             pipe_forwards: Vec::new(),
             file_forwards: Vec::new(),
             cpus: Vec::new(),
+            outputs: Vec::new(),
+            walltime: None,
             width: None,
             memory_limit: None,
             label: Vec::new(),

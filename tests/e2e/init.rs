@@ -69,7 +69,7 @@ fn an_unknown_cluster_gets_the_known_ones() {
 
 #[test]
 fn the_help_of_every_command_shows_an_example() {
-    const COMMANDS: &str = "init sweep doctor estimate run submit resubmit status log report queue wait \
+    const COMMANDS: &str = "init sweep plan doctor estimate run submit resubmit status log report queue wait \
         add drain kill prune clean work link completions man simulate";
     let farm = TestFarm::empty();
     for command in COMMANDS.split(' ') {

@@ -10,6 +10,7 @@ mod clean;
 mod crashes;
 mod cutoff;
 mod direct_execution;
+mod docs;
 mod example;
 mod example_workflow;
 mod file_systems;
@@ -20,6 +21,7 @@ mod local_run;
 mod meta_commands;
 mod meta_farms;
 mod meta_jobs;
+mod models;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod planning;

@@ -18,7 +18,7 @@ pub struct Resources {
 impl Config {
     /// Tasks say for themselves how many they need.
     pub fn cpus_per_slot(&self) -> u32 {
-        self.cpus_per_case.filter(|_| self.dag.is_none()).unwrap_or(1)
+        self.cpus_per_case.filter(|_| self.workflow.is_none()).unwrap_or(1)
     }
 
     /// Whether a job runs several cases at once, rather than each having the job.
@@ -28,13 +28,13 @@ impl Config {
 
     /// Finding out how much there is may take a question to Slurm.
     pub fn minds_memory(&self) -> bool {
-        self.memory_per_case.is_some() || self.dag.is_some()
+        self.memory_per_case.is_some() || self.workflow.is_some()
     }
 
     /// Never zero.
     pub fn slots_in(&self, Resources { cpus, memory, gpus }: Resources) -> Result<u32, Problem> {
         let mut slots = (cpus / self.cpus_per_slot()).max(1);
-        if let Some(each) = self.memory_per_case.filter(|_| self.dag.is_none()) {
+        if let Some(each) = self.memory_per_case.filter(|_| self.workflow.is_none()) {
             if each > memory {
                 return Err(Problem::new(
                     format!(

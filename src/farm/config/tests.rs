@@ -61,7 +61,7 @@ fn an_unknown_key_gets_a_suggestion() {
     assert_refused("time = '1h'", "unknown key", "job_script.sh");
     assert_refused("[farm]\ntries = 2", "unknown key", "no sections");
     assert_refused("farm.tries = 2", "unknown key", "no sections");
-    assert_refused("zzz = 1", "unknown key", "the keys are: cluster, dag, command");
+    assert_refused("zzz = 1", "unknown key", "the keys are: cluster, dag, model, command");
 }
 
 #[test]

@@ -24,7 +24,7 @@ use crate::case::{CaseId, RoundNumber};
 use crate::compat::meta::{self, statuses};
 use crate::schedule::{Clue, Evidence};
 use crate::store::journal::Ended;
-use crate::store::{files, frames};
+use crate::store::{files, frames, growth};
 use crate::time::Timestamp;
 
 /// Less than this is quicker to read again than to summarise.
@@ -91,9 +91,9 @@ impl Ledger {
         let (farm, table_path) = (&latest.farm, latest.origin().table());
         // The table belongs to the round that the user started, and the layout to this version.
         let origin = Round::open(farm, latest.plan.origin)?.plan.created;
-        let key = (env!("CARGO_PKG_VERSION").to_owned(), origin);
+        let key = (env!("CARGO_PKG_VERSION").to_owned(), origin, growth::size(&table_path));
         let summary =
-            frames::read_one::<((String, Timestamp), Fold)>(&farm.summary()).ok().flatten();
+            frames::read_one::<((String, Timestamp, u64), Fold)>(&farm.summary()).ok().flatten();
         let mut resumed = None;
         if let Some((_, mut fold)) = summary.filter(|(stored, _)| *stored == key) {
             resumed = fold.catch_up(farm)?.map(|bytes| (fold, bytes));

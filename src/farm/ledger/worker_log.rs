@@ -24,6 +24,7 @@ pub struct WorkerLog {
     pub alive: bool,
     pub last_record_at: Timestamp,
     pub started: u64,
+    pub highest_case: Option<CaseId>,
     /// Attempts that succeeded or failed.
     pub finished: u64,
     pub unfinished: BTreeMap<CaseId, Started>,
@@ -50,6 +51,7 @@ impl WorkerLog {
             alive: false,
             last_record_at: Timestamp::default(),
             started: 0,
+            highest_case: None,
             finished: 0,
             unfinished: BTreeMap::new(),
             failed: Vec::new(),
@@ -88,6 +90,7 @@ impl WorkerLog {
             Record::Opened(opened) => self.opened.insert(opened).at,
             Record::Started(start) => {
                 self.started += 1;
+                self.highest_case = self.highest_case.max(Some(start.case));
                 self.unfinished.insert(start.case, start);
                 start.at
             }

@@ -1,18 +1,10 @@
-//! A command with `{name}` for its variables. A value becomes text wherever its name stands.
+//! A command with `{name}` for its variables, and how a shell would read what stands there.
 
 use crate::problem::Problem;
-use crate::text::shell_word;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Quoting {
-    Shell,
-    /// For a table of arguments, which no shell reads as code.
-    None,
-}
 
 /// What a shell would be in the middle of.
 #[derive(Clone, Copy, PartialEq)]
-enum Context {
+pub enum Context {
     /// Also the inside of `$(...)`.
     Command,
     Quotes(char),
@@ -27,20 +19,12 @@ enum Part {
 
 pub struct Template {
     parts: Vec<Part>,
-    quoting: Quoting,
 }
 
 impl Template {
-    pub fn parse(command: &str, names: &[&str], quoting: Quoting) -> Result<Self, Problem> {
-        let command = command.trim();
-        if command.is_empty() || command.starts_with('#') || command.contains(['\n', '\r']) {
-            return Err(Problem::new(
-                "the command must be one line",
-                "join several commands with && or ;",
-            ));
-        }
+    pub fn parse(command: &str, names: &[&str]) -> Result<Self, Problem> {
         let (mut parts, mut open, mut literal_braces) = (Vec::new(), Vec::new(), 0);
-        let mut rest = command;
+        let mut rest = command.trim();
         while let Some(first) = rest.chars().next() {
             let context = open.last().copied().unwrap_or(Context::Command);
             let braced = rest.strip_prefix('{').and_then(|inner| Some(inner.split_once('}')?.0));
@@ -61,12 +45,9 @@ impl Template {
                 (Part::Text("}".into()), 2)
             } else if let Some(name) = braced.filter(|name| is_identifier(name)) {
                 return Err(Problem::new(
+                    format!("the placeholder {{{name}}} is none of: {}", names.join(", ")),
                     format!(
-                        "the command has {{{name}}}, and the variables are: {}",
-                        names.join(", ")
-                    ),
-                    format!(
-                        "define it, as in {name}=1..10, or write {{{{{name}}}}} for the braces themselves"
+                        "correct or define it, or write {{{{{name}}}}} for the braces themselves"
                     ),
                 ));
             } else {
@@ -79,43 +60,23 @@ impl Template {
             }
             rest = &rest[length..];
         }
-        Ok(Self { parts, quoting })
+        Ok(Self { parts })
     }
 
     pub fn uses(&self, variable: usize) -> bool {
         self.parts.iter().any(|part| matches!(part, Part::Variable(used, _) if *used == variable))
     }
 
-    pub fn fill(&self, values: &[&String]) -> Result<String, Problem> {
+    /// `word` gives what to write for a variable in its place.
+    pub fn fill<E>(&self, word: impl Fn(usize, Context) -> Result<String, E>) -> Result<String, E> {
         let mut line = String::new();
         for part in &self.parts {
             match part {
                 Part::Text(text) => line += text,
-                Part::Variable(variable, context) => {
-                    line += &self.quote(values[*variable], *context)?
-                }
+                Part::Variable(variable, context) => line += &word(*variable, *context)?,
             }
         }
         Ok(line)
-    }
-
-    fn quote(&self, value: &str, context: Context) -> Result<String, Problem> {
-        let word = shell_word(value);
-        let refuse = |place, help| {
-            Err(Problem::new(format!("the value {value:?} cannot stand {place}"), help))
-        };
-        match context {
-            _ if word == value => Ok(word),
-            _ if self.quoting == Quoting::None && value.contains('\n') => {
-                refuse("in a table of arguments", "remove its line break")
-            }
-            _ if self.quoting == Quoting::None => Ok(value.into()),
-            Context::Command => Ok(word),
-            Context::Quotes(mark) => Ok(format!("{mark}{word}{mark}")),
-            Context::Unsafe(_) => {
-                refuse("in backquotes, $'...' or arithmetic", "use $(...) or plain quotes there")
-            }
-        }
     }
 }
 

@@ -1,0 +1,204 @@
+//! `farm plan`
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use crate::farm::Farm;
+use crate::farm::config::Config;
+use crate::farm::modelled::{self, Wish};
+use crate::model::planner::{Criterion, Found, MOST_PLANS, Planner};
+use crate::model::{Argument, Model, Task};
+use crate::problem::Problem;
+use crate::time::Rounded;
+use crate::words::{self, count};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The task to solve [default: the only one]
+    task: Option<String>,
+    /// List the alternatives too, up to 100
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    choice: Choice,
+    /// Print a drawing, for Graphviz
+    #[arg(long, conflicts_with = "json")]
+    dot: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Choice {
+    /// What makes a model's plan the best [default: time]
+    #[arg(long, value_name = "CRITERION")]
+    by: Option<Criterion>,
+    /// Take this plan, of those that `farm plan --all` lists
+    #[arg(long, value_name = "N")]
+    plan: Option<NonZeroUsize>,
+}
+
+impl Choice {
+    pub fn wish(&self, task: Option<String>) -> Wish {
+        Wish { task, by: self.by, plan: self.plan.map(Into::into) }
+    }
+}
+
+pub fn run(farm: &Farm, args: &Args) -> Result<()> {
+    let config = Config::load(&farm.dir)?;
+    if !config.has_model {
+        bail!(Problem::new(
+            "this farm has no model",
+            "write one as model.xml or model.toml, in place of table.dat"
+        ));
+    }
+    let model = Model::read(&farm.dir.join(config.listing_path()))?;
+    let (wish, number) = (args.choice.wish(None), model.task_named(args.task.as_deref())?);
+    let measured =
+        modelled::measured(&modelled::ledger_after(farm, farm.latest_round()?.as_ref())?)?;
+    let (by, task, chosen) =
+        (wish.by.unwrap_or_default(), &model.tasks[number], wish.plan.unwrap_or(1) - 1);
+    let planner = Planner::new(&model, by, &measured);
+    let found = wish.plans(&planner, number, args.all)?;
+    let shown = if args.all { 0..found.plans.len() } else { chosen..chosen + 1 };
+
+    if args.dot {
+        say!("{}", drawing(&model, task, &found.plans[shown], &found.plans[chosen]));
+    } else if args.json {
+        let plans = shown.map(|at| {
+            let plan = &found.plans[at];
+            json!({ "number": at + 1, "operations": names(&model, plan), "seconds": planner.total_time(plan).as_secs_f64() })
+        });
+        say!(
+            "{}",
+            json!({ "task": task.name, "by": by, "optimal": found.is_optimal, "plans": Vec::from_iter(plans) })
+        );
+    } else {
+        say!(
+            "Task {}: {}",
+            task.name,
+            model.describe(task.given.iter().copied(), task.wanted.iter().copied())
+        );
+        for at in shown {
+            say!("\nPlan {}: {}", at + 1, summary(&planner, &found.plans[at]));
+            print_steps(&planner, &found.plans[at])?;
+        }
+        say!("\n{}", reason(&planner, task, &found, args));
+    }
+    Ok(())
+}
+
+fn names<'a>(model: &'a Model, plan: &[usize]) -> Vec<&'a str> {
+    plan.iter().map(|step| model.operations[*step].name.as_str()).collect()
+}
+
+fn summary(planner: &Planner, plan: &[usize]) -> String {
+    format!("{}, {} in all", count(plan.len(), "step"), Rounded(planner.total_time(plan)))
+}
+
+fn print_steps(planner: &Planner, plan: &[usize]) -> Result<()> {
+    let model = planner.model;
+    let rows = Vec::from_iter(plan.iter().map(|step| {
+        let (it, (time, source)) = (&model.operations[*step], planner.time(*step));
+        let notes = [
+            Some(format!("{} ({source})", Rounded(time))),
+            it.fan_out.map(|instances| count(instances, "instance")),
+            it.run_condition.as_ref().map(|_| {
+                format!("{} its condition holds", if it.repeats { "while" } else { "if" })
+            }),
+            it.split
+                .as_ref()
+                .map(|(_, task)| format!("may split into {}", model.tasks[*task].name)),
+        ];
+        let parameter = |argument: &Argument| argument.parameter;
+        let sides =
+            model.describe(it.inputs.iter().map(parameter), it.outputs.iter().map(parameter));
+        [
+            it.name.clone(),
+            sides,
+            model.modules[it.module].name.clone(),
+            Vec::from_iter(notes.into_iter().flatten()).join(", "),
+        ]
+    }));
+    let [a, b, c] = [0, 1, 2]
+        .map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
+    for [name, sides, module, notes] in rows {
+        say!("  {name:a$}  {sides:b$}  {module:c$}  {notes}");
+    }
+    Ok(())
+}
+
+fn reason(planner: &Planner, task: &Task, found: &Found, args: &Args) -> String {
+    let best = if args.choice.by == Some(Criterion::Steps) {
+        "the fewest steps"
+    } else {
+        "the least time"
+    };
+    let why = match (&found.plans[..], args.choice.plan) {
+        _ if task.operations.is_some() => {
+            return "The task lists its operations, so there is nothing to choose.".into();
+        }
+        (_, Some(number)) => format!("Plan {number} is the one that you picked."),
+        ([_], _) if found.is_exact => return "It is the only plan.".into(),
+        _ if found.is_optimal => format!("Plan 1 is chosen, since it takes {best}."),
+        _ => format!(
+            "Plan 1 is chosen, since it takes {best} of those found. There are too many to try them all."
+        ),
+    };
+    match found.plans.get(1) {
+        _ if args.all && found.is_exact && found.plans.len() < MOST_PLANS => {
+            format!("{why} There are no other plans.")
+        }
+        _ if args.all => format!("{why} There may be more plans than these."),
+        Some(next) if args.choice.plan.is_none() => {
+            format!(
+                "{why}\nThe next is {}: {}. --all lists them.",
+                words::names(&names(planner.model, next)),
+                summary(planner, next)
+            )
+        }
+        _ => why,
+    }
+}
+
+/// The check allows no character in a name that Graphviz would read.
+fn drawing(model: &Model, task: &Task, plans: &[Vec<usize>], chosen: &[usize]) -> String {
+    let (mut lines, chosen) = (
+        vec![format!("digraph \"{}\" {{", task.name), "  rankdir=LR".into()],
+        BTreeSet::from_iter(chosen),
+    );
+    let mut parameters = BTreeSet::from_iter(task.given.iter().chain(&task.wanted).copied());
+    for step in BTreeSet::from_iter(plans.iter().flatten()) {
+        let (it, style) =
+            (&model.operations[*step], if chosen.contains(step) { "bold" } else { "dashed" });
+        lines.push(format!("  o{step} [label=\"{}\", shape=box, style={style}]", it.name));
+        lines.extend(
+            it.inputs
+                .iter()
+                .map(|input| format!("  p{} -> o{step} [style={style}]", input.parameter)),
+        );
+        lines.extend(
+            it.outputs
+                .iter()
+                .map(|output| format!("  o{step} -> p{} [style={style}]", output.parameter)),
+        );
+        parameters.extend(it.inputs.iter().chain(&it.outputs).map(|argument| argument.parameter));
+    }
+    for number in parameters {
+        let (it, borders) =
+            (&model.parameters[number], 1 + u8::from(task.wanted.contains(&number)));
+        let (list, style) = (
+            it.list.map(|length| format!("[{length}]")).unwrap_or_default(),
+            if task.given.contains(&number) { "filled" } else { "solid" },
+        );
+        lines.push(format!(
+            "  p{number} [label=\"{}{list}\", peripheries={borders}, style={style}]",
+            it.name
+        ));
+    }
+    lines.join("\n") + "\n}"
+}

@@ -1,0 +1,85 @@
+//! A farm whose cases are the nodes of a model's run. A node is known by its name.
+
+mod record;
+mod start;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+pub use self::record::{Record, line_of, measured};
+pub use self::start::{Start, Wish, ledger_after};
+use super::config::Config;
+use super::ledger::{Ledger, State};
+use super::round::Round;
+use crate::model::Model;
+use crate::model::planner::{Criterion, Measured, Planner};
+use crate::model::run::{Limits, Run};
+
+pub const MODEL_FILES: [&str; 2] = ["model.xml", "model.toml"];
+
+/// All that decides a run besides its predicates. It is kept, so that each round resumes the last.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Goal {
+    pub task: usize,
+    pub plan: Vec<usize>,
+    by: Criterion,
+    measured: Measured,
+}
+
+impl Goal {
+    pub fn planner<'a>(&'a self, model: &'a Model) -> Planner<'a> {
+        Planner::new(model, self.by, &self.measured)
+    }
+
+    pub fn run<'a>(&self, planner: &'a Planner<'a>, config: &Config) -> Run<'a> {
+        Run::new(
+            planner,
+            self.task,
+            &self.plan,
+            Limits { rounds: config.max_repeats, depth: config.max_split_depth },
+        )
+    }
+}
+
+/// Where a round keeps the model as it was.
+fn frozen_path(round: &Round) -> PathBuf {
+    round.origin().model(round.plan.config.listing_path())
+}
+
+pub fn frozen_in(round: &Round) -> Result<Option<(Model, &Goal)>> {
+    round.plan.goal.as_ref().map(|goal| Ok((Model::read(&frozen_path(round))?, goal))).transpose()
+}
+
+/// The cases that wait behind those that `blocks`, in ascending order.
+pub fn blocked(
+    round: &Round,
+    ledger: &Ledger,
+    blocks: impl Fn(&usize) -> bool,
+) -> Result<Vec<usize>> {
+    let Some((model, goal)) = frozen_in(round)? else { return Ok(Vec::new()) };
+    let (planner, record) = (goal.planner(&model), Record::read(round, ledger)?);
+    let (mut run, mut is_free) =
+        (goal.run(&planner, &round.plan.config), vec![false; ledger.len()]);
+    // Lets all else succeed, as far as it can be known what would follow.
+    loop {
+        let ready = record.catch_up(&mut run, |_| true);
+        if ready.is_empty() {
+            break;
+        }
+        for (node, index) in ready
+            .into_iter()
+            .filter_map(|(node, index)| Some((node, index.filter(|index| !blocks(index))?)))
+        {
+            is_free[index] = true;
+            if !node.is_predicate() {
+                run.succeeded(node, true);
+            }
+        }
+    }
+    let waits = |index: &usize| {
+        ledger.state(*index) != State::Succeeded && !is_free[*index] && !blocks(index)
+    };
+    Ok((0..ledger.len()).filter(waits).collect())
+}

@@ -1,0 +1,184 @@
+//! A model as it is written, in XML or in TOML. Every value is still text.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use quick_xml::events::Event;
+use serde::Deserialize;
+use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use toml::Spanned;
+
+use crate::problem::Problem;
+
+/// A model needs three.
+const DEEPEST_XML: usize = 8;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Element {
+    Parameter(Parameter),
+    Module(Module),
+    Operation(Operation),
+    Task(Task),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Parameter {
+    pub name: Option<Text>,
+    #[serde(alias = "extention")]
+    pub extension: Option<Text>,
+    pub list: Option<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Module {
+    pub name: Option<Text>,
+    pub parameters: Option<Text>,
+    pub signature: Option<Text>,
+    pub cores: Option<Text>,
+    pub walltime: Option<Text>,
+    pub run_mode: Option<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Operation {
+    pub name: Option<Text>,
+    pub parameters: Option<Text>,
+    pub module_name: Option<Text>,
+    pub run_condition: Option<Text>,
+    pub while_flag: Option<Text>,
+    pub split_condition: Option<Text>,
+    pub task_name: Option<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Task {
+    pub name: Option<Text>,
+    pub parameters: Option<Text>,
+    pub operations: Option<Text>,
+}
+
+/// TOML's numbers, booleans and arrays become what XML would have in their place.
+pub struct Text(pub String);
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_string(AsText).map(Self)
+    }
+}
+
+struct AsText;
+
+impl<'de> Visitor<'de> for AsText {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("text")
+    }
+
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<String, E> {
+        Ok(value.trim().into())
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<String, E> {
+        Ok(value.to_string())
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<String, E> {
+        Ok(value.to_string())
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<String, E> {
+        Ok(value.to_string())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<String, A::Error> {
+        let items = std::iter::from_fn(|| items.next_element::<String>().transpose());
+        Ok(items.collect::<Result<Vec<_>, _>>()?.join(", "))
+    }
+}
+
+/// Each element with its line, or what is wrong with it.
+pub type Elements = Vec<(usize, Result<Element, String>)>;
+
+/// Fails only if the file as a whole cannot be read.
+pub fn read(text: &str, file: &str) -> Result<Elements, Problem> {
+    let line_ends = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
+    let line_of = |offset: usize| line_ends.partition_point(|end| *end < offset) + 1;
+    let (elements, help) = match file.ends_with(".toml") {
+        true => (
+            of_toml(text),
+            "write each element as a table, such as [[parameter]], with text in quotes",
+        ),
+        false => (
+            of_xml(text),
+            "put the elements in <model>...</model>; in a command, write & as &amp; and < as &lt;",
+        ),
+    };
+    let elements = elements.map_err(|(at, cause)| {
+        Problem::new(format!("{file}:{}: {}", line_of(at), cause.trim()), help)
+    })?;
+    Ok(elements.into_iter().map(|(at, element)| (line_of(at), element)).collect())
+}
+
+/// These give offsets in place of lines.
+fn of_toml(text: &str) -> Result<Elements, (usize, String)> {
+    let kinds: BTreeMap<String, Vec<Spanned<toml::Value>>> = toml::from_str(text)
+        .map_err(|error| (error.span().unwrap_or_default().start, error.message().into()))?;
+    let mut elements = Vec::new();
+    for (kind, tables) in kinds {
+        for table in tables {
+            let at = table.span().start;
+            let tagged = toml::Table::from_iter([(kind.clone(), table.into_inner())]);
+            elements.push((
+                at,
+                tagged.try_into().map_err(|error: toml::de::Error| error.message().into()),
+            ));
+        }
+    }
+    elements.sort_by_key(|(at, _)| *at);
+    Ok(elements)
+}
+
+fn of_xml(text: &str) -> Result<Elements, (usize, String)> {
+    let (mut reader, mut elements) = (quick_xml::Reader::from_str(text), Vec::new());
+    let (mut depth, mut element_start) = (0, 0);
+    loop {
+        let at = reader.buffer_position() as usize;
+        let event = reader
+            .read_event()
+            .map_err(|error| (reader.error_position() as usize, error.to_string()))?;
+        let mut take = |from: usize| {
+            let element = text.get(from..reader.buffer_position() as usize).unwrap_or_default();
+            elements
+                .push((from, quick_xml::de::from_str(element).map_err(|error| error.to_string())));
+        };
+        match (event, depth) {
+            (Event::Start(root) | Event::Empty(root), 0) if root.name().as_ref() != "model" => {
+                return Err((at, "the root element is not <model>".into()));
+            }
+            (Event::Start(_), DEEPEST_XML) => {
+                return Err((
+                    at,
+                    format!("elements are nested more than {DEEPEST_XML} deep, which is the limit"),
+                ));
+            }
+            (Event::Start(_), 1) => (depth, element_start) = (2, at),
+            (Event::Start(_), _) => depth += 1,
+            (Event::End(_), _) => {
+                depth -= 1;
+                if depth == 1 {
+                    take(element_start);
+                }
+            }
+            (Event::Empty(_), 1) => take(at),
+            (Event::Eof, 0) => return Ok(elements),
+            (Event::Eof, _) => return Err((at, "the file ends inside an element".into())),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Files that a case writes under a draft name, and that get their own only once it has succeeded.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use crate::store::files::{cannot_write, if_exists};
+
+/// Each draft, and its name to be.
+#[derive(Default)]
+pub struct Outputs(Vec<(PathBuf, PathBuf)>);
+
+impl Outputs {
+    /// Removes what an earlier attempt left half written.
+    pub fn prepare(outputs: Vec<(PathBuf, PathBuf)>) -> Result<Self> {
+        outputs
+            .iter()
+            .try_for_each(|(draft, _)| remove(draft).with_context(|| cannot_write(draft)))?;
+        Ok(Self(outputs))
+    }
+
+    pub fn publish(self) -> Result<()> {
+        if let Some((_, path)) = self.0.iter().find(|(draft, _)| !draft.exists()) {
+            bail!("it exited 0 without writing {}", path.display());
+        }
+        for (draft, path) in &self.0 {
+            let rename = || match fs::rename(draft, path) {
+                Err(error)
+                    if [
+                        ErrorKind::DirectoryNotEmpty,
+                        ErrorKind::IsADirectory,
+                        ErrorKind::NotADirectory,
+                    ]
+                    .contains(&error.kind()) =>
+                {
+                    remove(path).and_then(|()| fs::rename(draft, path))
+                }
+                result => result,
+            };
+            rename().with_context(|| cannot_write(path))?;
+        }
+        Ok(())
+    }
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    match if_exists(fs::remove_file(path)) {
+        Err(error) if error.kind() == ErrorKind::IsADirectory => fs::remove_dir_all(path),
+        result => result.map(drop),
+    }
+}
