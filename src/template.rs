@@ -82,12 +82,13 @@ impl Template {
 
 /// The length of what `rest` starts with, if that means something to a shell.
 fn follow_shell(rest: &str, context: Context, open: &mut Vec<Context>) -> Option<usize> {
-    const OPENINGS: [(&str, Context); 7] = [
+    const OPENINGS: [(&str, Context); 8] = [
         ("$((", Context::Unsafe("))")),
         ("$(", Context::Command),
         ("`", Context::Unsafe("`")),
         // Those from here on mean nothing within double quotes.
         ("$'", Context::Unsafe("'")),
+        ("((", Context::Unsafe("))")),
         ("(", Context::Command),
         ("'", Context::Quotes('\'')),
         ("\"", Context::Quotes('"')),

@@ -160,7 +160,7 @@ impl Source for Nodes<'_> {
         } else if node.is_predicate() {
             // From 126 on, the predicate did not run or was killed, which is no answer.
             command = format!(
-                "({command}\n); code=$?; ((code < 126)) || exit $code; echo $code >&${ANSWER}"
+                "( {command}\n); code=$?; ((code < 126)) || exit $code; echo $code >&${ANSWER}"
             );
         }
         Ok(Assignment {

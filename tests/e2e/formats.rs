@@ -38,6 +38,16 @@ fn a_workflow_in_format_1_opens_whole_and_goes_on() {
 }
 
 #[test]
+fn a_model_in_format_1_goes_on_inside_its_loop() {
+    let farm = unpacked("format-1", "model");
+    farm.exec("status -f").says("failed with exit code 1: count@3");
+    farm.write("mended", "");
+    farm.exec("run").succeeds();
+    assert_eq!(farm.read("counted"), "1\n2\n3\n4\n");
+    assert_eq!(farm.read("data/n"), "4\n");
+}
+
+#[test]
 fn a_newer_format_is_refused_by_name() {
     let farm = TestFarm::local(["true"]);
     farm.exec("run").succeeds();

@@ -166,6 +166,14 @@ fn a_predicate_that_cannot_run_has_failed_rather_than_said_no() {
     farm.exec("run").exits(1).says("exit code 127: f:run_condition").says("blocked");
 }
 
+#[test]
+fn a_predicate_is_any_line_that_bash_takes() {
+    for predicate in ["(($(<{a}) < 4))", "(test -s {a})", "test -s {a} # a comment", "exit 0"] {
+        let condition = format!("run_condition = '{predicate}'");
+        of_one_operation("x > y", "cp {a} {b}", ("", &condition)).exec("run").succeeds();
+    }
+}
+
 const WHILE_SMALL: (&str, &str) =
     ("", "while_flag = true\nrun_condition = 'test $(cat {a}) -lt 64'");
 
