@@ -54,6 +54,13 @@ impl Names {
         self.tasks.find(widen(hash), is_it).map(|(_, task)| *task as usize)
     }
 
+    /// By the hashes alone, so a guess may be another task.
+    fn guess_all(&self, names: &[&str]) -> Vec<Option<usize>> {
+        let hashes = Vec::from_iter(names.iter().map(|name| self.hasher.hash_one(name) as u32));
+        let guess = |hash: u32| self.tasks.find(widen(hash), |(other, _)| *other == hash);
+        hashes.into_iter().map(|hash| guess(hash).map(|(_, task)| *task as usize)).collect()
+    }
+
     fn add(&mut self, name: &str, task: usize) {
         let hash = self.hasher.hash_one(name) as u32;
         self.tasks.insert_unique(widen(hash), (hash, task as u32), |(hash, _)| widen(*hash));

@@ -10,6 +10,7 @@ const MAX_LINE_BYTES: usize = 1_000_000;
 /// Linux passes no argument or variable of more than 128 KiB.
 const MAX_WORD_BYTES: usize = 120_000;
 const MAX_TASKS: usize = 50_000_000;
+const EDGES_PER_BATCH: usize = 128;
 /// Of a longer cycle, only the ends are shown.
 const MOST_SHOWN: usize = 20;
 
@@ -30,18 +31,25 @@ pub fn parse(text: &str, file: &str) -> Result<(Vec<Task>, Names, Graph), Proble
     }
     // In a pass of their own, so that an edge may come before its tasks.
     let edge_lines = || text.lines().map(first_word).filter(|(kind, _)| *kind == "EDGE");
-    let edges = edge_lines().map(|(kind, rest)| parser.edge(rest).map_err(|p| at(kind, p)));
-    let graph =
-        Graph::new(parser.tasks.len(), edges.collect::<Result<_, _>>()?).map_err(|cycle| {
-            let next = |place: usize| cycle[(place + 1) % cycle.len()] as u32;
-            let mut links: Vec<Edge> =
-                (0..cycle.len()).map(|at| (cycle[at] as u32, next(at))).collect();
-            links.sort_unstable();
-            let is_link =
-                |rest| parser.edge(rest).is_ok_and(|edge| links.binary_search(&edge).is_ok());
-            let closing = edge_lines().rfind(|(_, rest)| is_link(rest));
-            at(closing.map_or(text, |(kind, _)| kind), parser.explain(cycle))
-        })?;
+    let (mut lines, mut edges) = (edge_lines(), Vec::new());
+    while let batch @ [_, ..] = &Vec::from_iter(lines.by_ref().take(EDGES_PER_BATCH))[..] {
+        let names = batch.iter().map(|(kind, rest)| edge_names(rest).map_err(|p| at(kind, p)));
+        let names = names.collect::<Result<Vec<_>, _>>()?;
+        let tasks =
+            parser.find_all(names.as_flattened()).map_err(|name| at(name, unknown_task(name)))?;
+        edges.extend(tasks.chunks(2).map(|pair| (pair[0], pair[1])));
+    }
+    let graph = Graph::new(parser.tasks.len(), edges).map_err(|cycle| {
+        let next = |place: usize| cycle[(place + 1) % cycle.len()] as u32;
+        let mut links: Vec<Edge> =
+            (0..cycle.len()).map(|at| (cycle[at] as u32, next(at))).collect();
+        links.sort_unstable();
+        let edge =
+            |rest| parser.find_all(&edge_names(rest).ok()?).ok().map(|pair| (pair[0], pair[1]));
+        let is_link = |rest| edge(rest).is_some_and(|edge| links.binary_search(&edge).is_ok());
+        let closing = edge_lines().rfind(|(_, rest)| is_link(rest));
+        at(closing.map_or(text, |(kind, _)| kind), parser.explain(cycle))
+    })?;
     Ok((parser.tasks, parser.names, graph))
 }
 
@@ -103,21 +111,18 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn edge(&self, rest: &str) -> Result<Edge, Problem> {
-        let mut names = rest.split_ascii_whitespace();
-        let (Some(parent), Some(child), None) = (names.next(), names.next(), names.next()) else {
-            return Err(Problem::new(
-                "an edge must name exactly two tasks",
-                "write EDGE parent child; a comment needs a line of its own",
-            ));
+    /// Each step of a look-up misses the cache in a large DAG. Taking one step for many names at a
+    /// time lets those misses overlap. Fails with a name that is unknown.
+    fn find_all(&self, names: &[&'a str]) -> Result<Vec<u32>, &'a str> {
+        let guesses = self.names.guess_all(names);
+        let spans =
+            Vec::from_iter(guesses.iter().map(|guess| guess.map(|task| self.tasks[task].name)));
+        let guessed =
+            Vec::from_iter(spans.iter().map(|span| span.map(|span| span.within(self.text))));
+        let task = |at: usize| {
+            guesses[at].filter(|_| guessed[at] == Some(names[at])).or_else(|| self.find(names[at]))
         };
-        let find = |name| {
-            self.find(name).map(|task| task as u32).ok_or_else(|| {
-                let help = format!("check its spelling, or add a line TASK {name} ...");
-                Problem::new(format!("this edge names the unknown task {name}"), help)
-            })
-        };
-        Ok((find(parent)?, find(child)?))
+        (0..names.len()).map(|at| task(at).map(|task| task as u32).ok_or(names[at])).collect()
     }
 
     fn name(&self, task: usize) -> &'a str {
@@ -140,6 +145,24 @@ impl<'a> Parser<'a> {
         let message = format!("this edge closes a cycle: {}", path.join(" -> "));
         Problem::new(message, "remove one of its edges")
     }
+}
+
+fn edge_names(rest: &str) -> Result<[&str; 2], Problem> {
+    let mut names = rest.split_ascii_whitespace();
+    match (names.next(), names.next(), names.next()) {
+        (Some(parent), Some(child), None) => Ok([parent, child]),
+        _ => Err(Problem::new(
+            "an edge must name exactly two tasks",
+            "write EDGE parent child; a comment needs a line of its own",
+        )),
+    }
+}
+
+fn unknown_task(name: &str) -> Problem {
+    Problem::new(
+        format!("this edge names the unknown task {name}"),
+        format!("check its spelling, or add a line TASK {name} ..."),
+    )
 }
 
 fn too_long(what: &str, text: &str, limit: usize) -> Problem {

@@ -51,6 +51,7 @@ fn mistakes_are_named() {
         ("s {a} {b} {c}", "a=1..999 b=1..999 c=1..999", "the limit"),
         ("s {n}", "n=/nonexistent/*", "no file matches"),
         ("s `echo {n}`", "n=$x", "backquotes"),
+        ("(({n} > 1)) && s", "n=$x", "arithmetic"),
     ] {
         let error = sweep(command, definitions).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");

@@ -16,6 +16,7 @@ mod signals;
 mod spawn;
 
 use std::collections::{HashMap, VecDeque};
+use std::fs::File;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
@@ -36,8 +37,13 @@ pub use self::records::{Recorder, Records};
 pub use self::signals::Signals;
 pub use self::spawn::case_dir;
 use self::{
-    ending::Halt, forwards::Forwards, guardian::Guardian, oom::OomKills, outputs::Outputs,
-    process::Process, spawn::Spawner,
+    ending::Halt,
+    forwards::Forwards,
+    guardian::Guardian,
+    oom::OomKills,
+    outputs::Outputs,
+    process::{Pipes, Process},
+    spawn::Spawner,
 };
 use crate::case::{Failure, Stop};
 use crate::store::journal::{Record, Started};
@@ -48,6 +54,8 @@ use crate::time::Timestamp;
 const QUEUE_PATIENCE: Duration = Duration::from_secs(1);
 /// A pipe's usual capacity.
 const READ_SIZE: usize = 1 << 16;
+/// Well within the open files that are allowed beside the slots' own.
+const MOST_SPENT_PIPES: usize = 16;
 /// Pipes have their process group and number as their key, and no group is zero.
 const SIGNALS_KEY: u64 = 0;
 
@@ -60,6 +68,9 @@ pub struct Worker {
     epoll: Epoll,
     buffer: Vec<u8>,
     free_slots: Vec<u32>,
+    /// Opening and closing pipes is done while cases run, and not between one and the next.
+    spare_pipes: Option<Pipes>,
+    spent_pipes: Vec<File>,
     queue: VecDeque<(Assignment, Timestamp)>,
     processes: HashMap<Pid, Process>,
     reports: Vec<Report>,
@@ -88,6 +99,8 @@ impl Worker {
             epoll,
             buffer: vec![0; READ_SIZE],
             free_slots: (0..slots).rev().collect(),
+            spare_pipes: None,
+            spent_pipes: Vec::new(),
             queue: VecDeque::new(),
             processes: HashMap::new(),
             reports: Vec::new(),
@@ -133,6 +146,10 @@ impl Worker {
     fn try_turn(&mut self, wake_at: Option<Timestamp>) -> Result<()> {
         self.halt_at_deadline();
         self.serve_queue()?;
+        self.spent_pipes.clear();
+        if self.spare_pipes.is_none() {
+            self.spare_pipes = process::pipes(Stream::BOTH.len()).ok();
+        }
 
         let mut events = [EpollEvent::empty(); 64];
         let ready = match self.wait(&mut events, self.time_to_sleep(wake_at)) {
@@ -211,8 +228,11 @@ impl Worker {
     }
 
     fn start(&mut self, assignment: &mut Assignment, slot: u32) -> Result<()> {
-        let (readers, writers) =
-            process::pipes(Stream::BOTH.len() + assignment.pipe_forwards.len())?;
+        let spare = self.spare_pipes.take_if(|_| assignment.pipe_forwards.is_empty());
+        let (readers, writers) = spare.map_or_else(
+            || process::pipes(Stream::BOTH.len() + assignment.pipe_forwards.len()),
+            Ok,
+        )?;
         let output_from = self.setup.recorder.output_position();
         let cpus = assignment.width.unwrap_or(self.setup.cpus_per_slot);
         let start =
@@ -245,7 +265,10 @@ impl Worker {
     /// Moves one read's worth of output to the file, and says whether there may be more.
     fn capture(&mut self, group: Pid, pipe: usize) -> bool {
         let Some(process) = self.processes.get_mut(&group) else { return false };
-        let Some(bytes) = process.read(pipe, &mut self.buffer) else { return false };
+        self.spent_pipes.truncate(MOST_SPENT_PIPES);
+        let Some(bytes) = process.read(pipe, &mut self.buffer, &mut self.spent_pipes) else {
+            return false;
+        };
         if let Some(stream) = Stream::BOTH.get(pipe)
             && let Err(error) = self.setup.recorder.capture(process.start.case, *stream, bytes)
         {

@@ -59,8 +59,10 @@ pub enum Stage {
     },
 }
 
-/// The reading and the writing ends of so many pipes.
-pub fn pipes(count: usize) -> Result<(Vec<File>, Vec<OwnedFd>)> {
+/// The reading ends, and the writing ends.
+pub type Pipes = (Vec<File>, Vec<OwnedFd>);
+
+pub fn pipes(count: usize) -> Result<Pipes> {
     let pipe = |_| -> nix::Result<_> {
         let (reader, writer) = pipe2(OFlag::O_CLOEXEC)?;
         fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
@@ -88,14 +90,19 @@ impl Process {
         self.pipes.len()
     }
 
-    /// What a pipe has ready, if anything. It is closed at its end.
-    pub fn read<'a>(&mut self, number: usize, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    /// What a pipe has ready, if anything. At its end it goes to `spent`.
+    pub fn read<'a>(
+        &mut self,
+        number: usize,
+        buffer: &'a mut [u8],
+        spent: &mut Vec<File>,
+    ) -> Option<&'a [u8]> {
         let pipe = self.pipes.get_mut(number)?;
         let bytes = match pipe.as_mut()?.read(buffer) {
             Ok(length @ 1..) => &buffer[..length],
             Err(error) if error.kind() == ErrorKind::WouldBlock => return None,
             _ => {
-                *pipe = None;
+                spent.extend(pipe.take());
                 return None;
             }
         };
