@@ -8,6 +8,7 @@ pub enum Context {
     /// Also the inside of `$(...)`.
     Command,
     Quotes(char),
+    Comment,
     /// Backquotes, `$'...'` or arithmetic, in which no quoting is sure.
     Unsafe(&'static str),
 }
@@ -19,13 +20,21 @@ enum Part {
 
 pub struct Template {
     parts: Vec<Part>,
+    /// Whether it is more than one pipeline.
+    pub is_compound: bool,
 }
 
 impl Template {
     pub fn parse(command: &str, names: &[&str]) -> Result<Self, Problem> {
         let (mut parts, mut open, mut literal_braces) = (Vec::new(), Vec::new(), 0);
-        let mut rest = command.trim();
+        let (mut rest, mut starts_word, mut is_compound) = (command.trim(), true, false);
         while let Some(first) = rest.chars().next() {
+            is_compound |= matches!(open[..], [] | [Context::Comment])
+                && [";", "\n", "&&", "||"].iter().any(|joint| rest.starts_with(joint));
+            if first == '#' && starts_word && matches!(open.last(), None | Some(Context::Command)) {
+                open.push(Context::Comment);
+            }
+            starts_word = first.is_ascii_whitespace();
             let context = open.last().copied().unwrap_or(Context::Command);
             let braced = rest.strip_prefix('{').and_then(|inner| Some(inner.split_once('}')?.0));
             let (part, length) = if let Some(variable) =
@@ -60,7 +69,7 @@ impl Template {
             }
             rest = &rest[length..];
         }
-        Ok(Self { parts })
+        Ok(Self { parts, is_compound })
     }
 
     pub fn uses(&self, variable: usize) -> bool {
@@ -93,6 +102,10 @@ fn follow_shell(rest: &str, context: Context, open: &mut Vec<Context>) -> Option
         ("'", Context::Quotes('\'')),
         ("\"", Context::Quotes('"')),
     ];
+    if context == Context::Comment {
+        open.pop_if(|_| rest.starts_with('\n'));
+        return None;
+    }
     if rest.starts_with("${") {
         return rest.find('}').map(|end| end + 1);
     }
@@ -100,7 +113,7 @@ fn follow_shell(rest: &str, context: Context, open: &mut Vec<Context>) -> Option
         return escaped.chars().next().map(|escaped| 1 + escaped.len_utf8());
     }
     let (closing, openings) = match context {
-        Context::Command => (")", &OPENINGS[..]),
+        Context::Command | Context::Comment => (")", &OPENINGS[..]),
         Context::Quotes('"') => ("\"", &OPENINGS[..3]),
         Context::Quotes(_) => ("'", &[][..]),
         Context::Unsafe(closing) => (closing, &[][..]),

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::farm::Farm;
 use crate::farm::config::Config;
-use crate::farm::modelled::{self, Wish};
+use crate::farm::modelled::{self, Goal, Purpose, Wish};
 use crate::model::planner::{Criterion, Found, MOST_PLANS, Planner};
 use crate::model::{Argument, Model, Task};
 use crate::problem::Problem;
@@ -17,8 +17,11 @@ use crate::words::{self, count};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The task to solve [default: the only one]
+    /// The task to solve [default: the last round's, or the only one]
     task: Option<String>,
+    /// The same, as `run` and `submit` take it
+    #[arg(long = "task", value_name = "TASK", conflicts_with = "task")]
+    task_flag: Option<String>,
     /// List the alternatives too, up to 100
     #[arg(long)]
     all: bool,
@@ -57,13 +60,14 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         ));
     }
     let model = Model::read(&farm.dir.join(config.listing_path()))?;
-    let (wish, number) = (args.choice.wish(None), model.task_named(args.task.as_deref())?);
-    let measured =
-        modelled::measured(&modelled::ledger_after(farm, farm.latest_round()?.as_ref())?)?;
-    let (by, task, chosen) =
-        (wish.by.unwrap_or_default(), &model.tasks[number], wish.plan.unwrap_or(1) - 1);
-    let planner = Planner::new(&model, by, &measured);
-    let found = wish.plans(&planner, number, args.all)?;
+    let wish = args.choice.wish(args.task.clone().or(args.task_flag.clone()));
+    let latest = farm.latest_round()?;
+    let last = latest.as_ref().map(modelled::frozen_in).transpose()?.flatten();
+    let ledger = modelled::ledger_after(farm, latest.as_ref())?;
+    let purpose = if args.all { Purpose::ShowAll } else { Purpose::Show };
+    let (goal, found) = Goal::choose(&model, (&wish, purpose), last.as_ref(), &ledger)?;
+    let (planner, task) = (goal.planner(&model), &model.tasks[goal.task]);
+    let chosen = goal.picked.unwrap_or(1) - 1;
     let shown = if args.all { 0..found.plans.len() } else { chosen..chosen + 1 };
 
     if args.dot {
@@ -75,7 +79,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         });
         say!(
             "{}",
-            json!({ "task": task.name, "by": by, "optimal": found.is_optimal, "plans": Vec::from_iter(plans) })
+            json!({ "task": task.name, "by": goal.by, "optimal": found.is_optimal, "plans": Vec::from_iter(plans) })
         );
     } else {
         say!(
@@ -87,7 +91,11 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
             say!("\nPlan {}: {}", at + 1, summary(&planner, &found.plans[at]));
             print_steps(&planner, &found.plans[at])?;
         }
-        say!("\n{}", reason(&planner, task, &found, args));
+        say!("\n{}", reason(&planner, &goal, &found, args.all));
+        if let loops @ [_, ..] = &loops_left_out(&model, &goal)[..] {
+            let loops = words::names(&names(&model, loops));
+            say!("Left out, as it only refines: {loops}. To run it, list the task's operations.");
+        }
     }
     Ok(())
 }
@@ -132,14 +140,25 @@ fn print_steps(planner: &Planner, plan: &[usize]) -> Result<()> {
     Ok(())
 }
 
-fn reason(planner: &Planner, task: &Task, found: &Found, args: &Args) -> String {
-    let best = if args.choice.by == Some(Criterion::Steps) {
-        "the fewest steps"
-    } else {
-        "the least time"
+/// Those that would improve something that the plan reads or writes.
+fn loops_left_out(model: &Model, goal: &Goal) -> Vec<usize> {
+    let steps = goal.plan.iter().map(|step| &model.operations[*step]);
+    let arguments = steps.flat_map(|step| step.inputs.iter().chain(&step.outputs));
+    let used = BTreeSet::from_iter(arguments.map(|argument| argument.parameter));
+    let is_left_out = |at: &usize| {
+        let it = &model.operations[*at];
+        it.only_refines()
+            && it.outputs.iter().any(|output| used.contains(&output.parameter))
+            && !goal.plan.contains(at)
     };
-    let why = match (&found.plans[..], args.choice.plan) {
-        _ if task.operations.is_some() => {
+    let is_planned = model.tasks[goal.task].operations.is_none();
+    (0..model.operations.len()).filter(|at| is_planned && is_left_out(at)).collect()
+}
+
+fn reason(planner: &Planner, goal: &Goal, found: &Found, all: bool) -> String {
+    let best = if goal.by == Criterion::Steps { "the fewest steps" } else { "the least time" };
+    let why = match (&found.plans[..], goal.picked) {
+        _ if planner.model.tasks[goal.task].operations.is_some() => {
             return "The task lists its operations, so there is nothing to choose.".into();
         }
         (_, Some(number)) => format!("Plan {number} is the one that you picked."),
@@ -150,11 +169,11 @@ fn reason(planner: &Planner, task: &Task, found: &Found, args: &Args) -> String 
         ),
     };
     match found.plans.get(1) {
-        _ if args.all && found.is_exact && found.plans.len() < MOST_PLANS => {
+        _ if all && found.is_exact && found.plans.len() < MOST_PLANS => {
             format!("{why} There are no other plans.")
         }
-        _ if args.all => format!("{why} There may be more plans than these."),
-        Some(next) if args.choice.plan.is_none() => {
+        _ if all => format!("{why} There may be more plans than these."),
+        Some(next) if goal.picked.is_none() => {
             format!(
                 "{why}\nThe next is {}: {}. --all lists them.",
                 words::names(&names(planner.model, next)),

@@ -11,10 +11,11 @@ use super::setup::THREADS;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
 use crate::farm::ledger::Ledger;
-use crate::farm::modelled::{Record, line_of};
+use crate::farm::modelled::{Record, line_of, too_wide};
 use crate::farm::round::Round;
 use crate::farm::setbacks::Setbacks;
 use crate::model::run::{Node, Run, WORK_DIR, Work};
+use crate::problem::Problem;
 use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Needs, Rank, Ticket, Want};
 use crate::store::files::cannot_write;
 use crate::store::growth::{Growth, GrowthLog};
@@ -89,7 +90,7 @@ impl<'a> Nodes<'a> {
                 rank: Rank { priority, weight, ..Rank::by_place(case.0) },
                 case,
                 needs: Needs {
-                    cpus: if is_apart { self.widest_host.max(cores) } else { cores },
+                    cpus: if is_apart { self.widest_host } else { cores.min(self.widest_host) },
                     memory: 0,
                 },
                 tries: if node == Node::Goal { 1 } else { self.round.plan.config.tries },
@@ -149,7 +150,14 @@ impl Source for Nodes<'_> {
             vec![("ID".to_owned(), case.to_string()), ("FARM_CORES".into(), cores.to_string())];
         let is_mpi = module.is_some_and(|module| module.is_mpi);
         variables.push((THREADS.into(), if is_mpi { 1 } else { cores }.to_string()));
-        if is_mpi {
+        if let Some(module) = module.filter(|_| cores > self.widest_host) {
+            // Only the first plan could be checked at submit.
+            let Problem { message, help } = too_wide(module, self.widest_host);
+            command = format!("echo {} >&2; false", shell_word(&format!("{message}; {help}")));
+        } else if is_mpi {
+            if module.is_some_and(|module| module.signature.is_compound) {
+                command = format!("bash -c {}", shell_word(&command));
+            }
             command = format!("{} {command}", self.launcher(cores));
             // farm has found the cores. Each mpirun would count them its own way, and bind to the first.
             let settings = [

@@ -23,7 +23,6 @@ pub enum Element {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Parameter {
     pub name: Option<Text>,
     #[serde(alias = "extention")]
@@ -32,7 +31,6 @@ pub struct Parameter {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Module {
     pub name: Option<Text>,
     pub parameters: Option<Text>,
@@ -43,7 +41,6 @@ pub struct Module {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Operation {
     pub name: Option<Text>,
     pub parameters: Option<Text>,
@@ -55,7 +52,6 @@ pub struct Operation {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Task {
     pub name: Option<Text>,
     pub parameters: Option<Text>,
@@ -102,8 +98,16 @@ impl<'de> Visitor<'de> for AsText {
     }
 }
 
-/// Each element with its line, or what is wrong with it.
-pub type Elements = Vec<(usize, Result<Element, String>)>;
+/// Each element with its line and the children that it should not have, or what is wrong with it.
+pub type Elements = Vec<(usize, Result<(Element, Vec<String>), String>)>;
+
+fn element<'de, D: Deserializer<'de>>(source: D) -> Result<(Element, Vec<String>), D::Error> {
+    let mut strays = Vec::new();
+    let note = |path: serde_ignored::Path| {
+        strays.extend(path.to_string().rsplit('.').next().map(String::from))
+    };
+    Ok((serde_ignored::deserialize(source, note)?, strays))
+}
 
 /// Fails only if the file as a whole cannot be read.
 pub fn read(text: &str, file: &str) -> Result<Elements, Problem> {
@@ -134,10 +138,7 @@ fn of_toml(text: &str) -> Result<Elements, (usize, String)> {
         for table in tables {
             let at = table.span().start;
             let tagged = toml::Table::from_iter([(kind.clone(), table.into_inner())]);
-            elements.push((
-                at,
-                tagged.try_into().map_err(|error: toml::de::Error| error.message().into()),
-            ));
+            elements.push((at, element(tagged).map_err(|error| error.message().into())));
         }
     }
     elements.sort_by_key(|(at, _)| *at);
@@ -151,11 +152,11 @@ fn of_xml(text: &str) -> Result<Elements, (usize, String)> {
         let at = reader.buffer_position() as usize;
         let event = reader
             .read_event()
-            .map_err(|error| (reader.error_position() as usize, error.to_string()))?;
+            .map_err(|error| (reader.error_position() as usize, with_causes(error)))?;
         let mut take = |from: usize| {
-            let element = text.get(from..reader.buffer_position() as usize).unwrap_or_default();
-            elements
-                .push((from, quick_xml::de::from_str(element).map_err(|error| error.to_string())));
+            let text = text.get(from..reader.buffer_position() as usize).unwrap_or_default();
+            let source = &mut quick_xml::de::Deserializer::from_str(text);
+            elements.push((from, element(source).map_err(with_causes)));
         };
         match (event, depth) {
             (Event::Start(root) | Event::Empty(root), 0) if root.name().as_ref() != "model" => {
@@ -181,4 +182,8 @@ fn of_xml(text: &str) -> Result<Elements, (usize, String)> {
             _ => {}
         }
     }
+}
+
+fn with_causes(error: impl Into<anyhow::Error>) -> String {
+    format!("{:#}", error.into())
 }

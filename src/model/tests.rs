@@ -1,8 +1,12 @@
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
 
 use super::planner::{Criterion, Measured, Planner};
 use super::run::{Limits, Run};
 use super::*;
+
+const LIMITS: Limits = Limits { rounds: 5, depth: 3 };
 
 /// A model in TOML from lines such as `p x 3`, `o f a > b; while_flag = true` and `t main a > b`.
 /// Each operation gets a module of its own.
@@ -40,7 +44,7 @@ fn story(lines: &str, answer: impl Fn(&str) -> bool) -> (String, String) {
     let (model, measured) = (model_of(lines).unwrap(), Measured::new());
     let planner = Planner::new(&model, Criterion::Time, &measured);
     let plan = planner.plans_for(&model.tasks[0], 1).plans.concat();
-    let mut run = Run::new(&planner, 0, &plan, Limits { rounds: 5, depth: 3 });
+    let mut run = Run::new(&planner, 0, &plan, LIMITS);
     let (mut names, mut last) = (Vec::new(), String::new());
     while let ready @ [_, ..] = &run.take_ready()[..] {
         for node in ready {
@@ -50,6 +54,23 @@ fn story(lines: &str, answer: impl Fn(&str) -> bool) -> (String, String) {
         }
     }
     (names.join(" "), last)
+}
+
+/// The names of the nodes that run while one does not end. Every predicate holds.
+fn without(lines: &str, held_back: &str) -> String {
+    let (model, measured) = (model_of(lines).unwrap(), Measured::new());
+    let planner = Planner::new(&model, Criterion::Time, &measured);
+    let plan = planner.plans_for(&model.tasks[0], 1).plans.concat();
+    let (mut run, mut names) = (Run::new(&planner, 0, &plan, LIMITS), Vec::new());
+    while let ready @ [_, ..] = &run.take_ready()[..] {
+        for node in ready {
+            if run.name(*node) != held_back {
+                names.push(run.name(*node));
+                run.succeeded(*node, true);
+            }
+        }
+    }
+    names.join(" ")
 }
 
 #[test]
@@ -65,11 +86,11 @@ fn every_problem_is_found_at_once_with_its_line() {
         <operation><name>h</name><parameters>q > y</parameters><module_name>none</module_name><while_flag/></operation>
         <task><name>planned</name><parameters>x > w</parameters></task>
         <task><name>listed</name><parameters>x > w</parameters><operations>g</operations></task>
-        <task><nmae>typo</nmae></task>
+        <task><name>t</name><parameters>x ></parameters><nmae>typo</nmae></task>
     </model>";
     let message = Model::parse(xml.into(), "model.xml").err().unwrap().message;
     for finding in [
-        "10 problems",
+        "11 problems",
         ":4: parameter x: this name is repeated; it is already used on line 2",
         ":6: module m: in its signature, the placeholder {c} is none of: a, b",
         ":7: operation f: its lists have different lengths",
@@ -79,10 +100,17 @@ fn every_problem_is_found_at_once_with_its_line() {
         ":9: operation h: while_flag needs a run_condition",
         ":10: task planned: w cannot be reached: g needs z",
         ":11: task listed: g lacks its input z",
-        ":12: this element: unknown field `nmae`",
+        ":12: task t: unknown child nmae",
+        ":12: task t: it wants nothing",
     ] {
         assert!(message.contains(finding), "{finding}\n{message}");
     }
+}
+
+#[test]
+fn a_missing_end_tag_is_named() {
+    let xml = "<model><parameter><name>x</name></model>";
+    assert!(Model::parse(xml.into(), "model.xml").err().unwrap().message.contains("</parameter>"));
 }
 
 #[test]
@@ -108,6 +136,24 @@ fn a_false_condition_leads_to_another_plan_or_to_the_reason_for_none() {
     let (names, goal) = story(&lines.replace("main a > d", "main a > b"), |_| false);
     assert_eq!(names, "quick:run main:solved");
     assert!(goal.contains("b cannot be reached: the run_condition of quick is false"), "{goal}");
+}
+
+#[test]
+fn a_branch_does_not_wait_for_the_conditions_of_another() {
+    let lines = "p a\np b\np c\np d\np e\no one a > b; run_condition = 'test'\no after b > c\n\
+                 o slow a > d\no two d > e; run_condition = 'test'\nt main a > c, e";
+    assert_eq!(without(lines, "slow"), "one:run_condition one after");
+}
+
+#[test]
+fn elements_go_on_after_a_split_that_cannot_decline_and_after_conditions_that_hold() {
+    let lines = "p a 2\np b 2\np c 2\np x\np y\no unrelated y > x; run_condition = 'test'\n\
+                 o f a > b; MORE\no g b > c\no h x > y\nt main a > c\nt part x > y";
+    for more in ["split_condition = 'test'; task_name = 'part'", "run_condition = 'test'"] {
+        let lines = lines.replace("MORE", more);
+        let held_back = if more.contains("split") { "f.2/h" } else { "f.2" };
+        assert!(without(&lines, held_back).ends_with("g.1"), "{more}");
+    }
 }
 
 #[test]
@@ -162,11 +208,12 @@ fn a_chain_of_ten_thousand_choices_gets_its_best_plan() {
 /// Inputs, outputs and hours. Sets of parameters, and of operations, are the bits of a number.
 type Edge = (u32, u32, u64);
 
+fn names(bits: u32) -> String {
+    Vec::from_iter((0..6).filter(|bit| bits >> bit & 1 == 1).map(|bit| format!("x{bit}")))
+        .join(", ")
+}
+
 fn agrees_with_exhaustive_search(operations: &[Edge], given: u32, wanted: u32, by: Criterion) {
-    let names = |bits: u32| {
-        Vec::from_iter((0..6).filter(|bit| bits >> bit & 1 == 1).map(|bit| format!("x{bit}")))
-            .join(", ")
-    };
     let mut lines = String::from_iter((0..6).map(|bit| format!("p x{bit}\n")));
     for (n, (from, to, hours)) in operations.iter().enumerate() {
         lines += &format!("o f{n} {} > {}; {hours} hours;\n", names(*from), names(*to));
@@ -203,6 +250,36 @@ fn edge() -> impl Strategy<Value = Edge> {
 
 proptest! {
     #![proptest_config(crate::seeded(400))]
+
+    #[test]
+    fn what_runs_does_not_depend_on_the_order_of_results(
+        operations in prop::collection::vec((edge(), any::<bool>()), 1..12),
+        (wanted, answers) in (2..64u32, any::<u16>()),
+    ) {
+        let mut lines = String::from_iter((0..6).map(|bit| format!("p x{bit}\n")));
+        for (n, ((from, to, hours), is_gated)) in operations.iter().enumerate() {
+            let gate = if *is_gated { "run_condition = 'test'" } else { "" };
+            lines += &format!("o f{n} {} > {}; {hours} hours;{gate}\n", names(*from & from >> 1), names(*to));
+        }
+        let Ok(model) = model_of(&format!("{lines}t main x0 > {}", names(wanted))) else { return Ok(()) };
+        let measured = Measured::new();
+        let planner = Planner::new(&model, Criterion::Time, &measured);
+        let plan = planner.plans_for(&model.tasks[0], 1).plans.concat();
+        let commands = |seed| {
+            let (mut run, mut rng) = (Run::new(&planner, 0, &plan, LIMITS), fastrand::Rng::with_seed(seed));
+            let (mut ready, mut commands) = (run.take_ready(), BTreeSet::new());
+            while !ready.is_empty() {
+                let node = ready.swap_remove(rng.usize(..ready.len()));
+                let name = run.name(node);
+                let number = Run::step_in(&name).trim_start_matches('f').parse().unwrap_or(0);
+                commands.insert((name, run.work(node).command));
+                run.succeeded(node, answers >> number & 1 == 1);
+                ready.extend(run.take_ready());
+            }
+            commands
+        };
+        prop_assert!((1..8).all(|seed| commands(seed) == commands(0)));
+    }
 
     #[test]
     fn the_planner_finds_exactly_the_plans_with_no_needless_step(

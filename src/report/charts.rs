@@ -115,12 +115,12 @@ fn histogram(
     label: fn(f64) -> String,
 ) -> Result<Option<String>> {
     let (Some(least), Some(most)) = (values.first(), values.last()) else { return Ok(None) };
-    let place = |value: f64| value.max(1e-3).ln();
+    let place = |value: f64| value.max(1e-3).log10();
     let ends = [place((*least).into()), place((*most).into())]
         .into_iter()
         .chain(marks.iter().map(|(at, _)| place(*at)));
     let (from, to) =
-        ends.fold((f64::MAX, f64::MIN), |(from, to), at| (from.min(at - 0.2), to.max(at + 0.2)));
+        ends.fold((f64::MAX, f64::MIN), |(from, to), at| (from.min(at - 0.1), to.max(at + 0.1)));
     let edge = |bar: usize| from + (to - from) * bar as f64 / BARS as f64;
     let below = |bar| values.partition_point(|value| place((*value).into()) < edge(bar)) as u64;
     let counts = Vec::from_iter((0..BARS).map(|bar| below(bar + 1) - below(bar)));
@@ -141,7 +141,7 @@ fn histogram(
             .label_style(FONT))
         .x_labels(6)
         .y_labels(5)
-        .x_label_formatter(&|at| label(at.exp()))
+        .x_label_formatter(&|at| label(10_f64.powf(*at)))
         .y_label_formatter(&|cases| HumanCount(*cases).to_string())
         .draw()?;
         let bar = |(bar, count): (usize, &u64)| {

@@ -111,7 +111,7 @@ fn as_text(value: &str, context: Context, quoting: Quoting) -> Result<String, Pr
             refuse("in a table of arguments", "remove its line break")
         }
         _ if quoting == Quoting::None => Ok(value.into()),
-        Context::Command => Ok(word),
+        Context::Command | Context::Comment => Ok(word),
         Context::Quotes(mark) => Ok(format!("{mark}{word}{mark}")),
         Context::Unsafe(_) => {
             refuse("in backquotes, $'...' or arithmetic", "use $(...) or plain quotes there")

@@ -21,6 +21,7 @@ mod local_run;
 mod meta_commands;
 mod meta_farms;
 mod meta_jobs;
+mod model_plans;
 mod models;
 #[cfg(feature = "mpi")]
 mod mpi;

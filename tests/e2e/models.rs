@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::{Counts, TestFarm, in_repository, wait_until};
 
-fn of_model(file: &str, text: &str) -> TestFarm {
+pub fn of_model(file: &str, text: &str) -> TestFarm {
     let farm = TestFarm::local([""]);
     farm.shell("rm table.dat; mkdir data").succeeds();
     farm.write(file, text);
@@ -28,7 +28,7 @@ fn of_one_operation(sides: &str, signature: &str, (module, operation): (&str, &s
 }
 
 /// The example of Feoktistov and Gorsky (2016): two ways from x1 to x4.
-fn two_ways() -> TestFarm {
+pub fn two_ways() -> TestFarm {
     let mut text = String::from("\u{feff}<?xml version=\"1.0\"?>\r\n<model><!-- a comment -->");
     for n in 1..=4 {
         text += &format!("<parameter><name>x{n}</name><extention>txt</extention></parameter>\r\n");
@@ -122,6 +122,12 @@ fn an_mpi_module_gets_a_rank_for_each_core() {
     farm.refuses("run -j 2").says("needs 3 cores");
     farm.finish("submit 3");
     assert_eq!(farm.read("data/y.txt"), "0\n1\n2\n");
+
+    let compound = "cd . && printenv OMPI_COMM_WORLD_SIZE >>{b}";
+    let model = farm.read("model.toml");
+    farm.write("model.toml", model.replace("printenv OMPI_COMM_WORLD_RANK | sort >{b}", compound));
+    farm.finish("resubmit 3 --rerun-changed");
+    assert_eq!(farm.read("data/y.txt"), "3\n3\n3\n");
 }
 
 #[test]
@@ -131,7 +137,7 @@ fn lists_go_on_element_by_element_and_can_be_taken_whole() {
         module = [
             {name = "count", parameters = "> b", signature = "n=0; for file in {b}; do echo $((++n)) >$file; done"},
             {name = "scale", parameters = "a, k > b", signature = "[[ {a} != *x.1 ]] || gate go; echo $(($(<{a}) * $(<{k}))) >{b}"},
-            {name = "add", parameters = "a[] > b", signature = "awk '{{ sum += $1 }} END {{ print sum }}' {a[]} >{b}"},
+            {name = "add", parameters = "a[] > b", signature = " # don't sort\nawk '{{ sum += $1 }} END {{ print sum }}' {a[]} >{b}"},
         ]
         operation = [
             {name = "count", parameters = "> x", module_name = "count"},
@@ -147,6 +153,9 @@ fn lists_go_on_element_by_element_and_can_be_taken_whole() {
     farm.open_gate("go");
     run.finish().succeeds();
     assert_eq!((farm.read("data/sum"), farm.counts()), ("45300\n".into(), Counts::succeeded(302)));
+    farm.write("data/k", "3");
+    farm.exec("run --redo twice").succeeds();
+    assert_eq!(farm.read("data/sum"), "67950\n");
 }
 
 #[test]

@@ -1,47 +1,22 @@
 //! A farm whose cases are the nodes of a model's run. A node is known by its name.
 
+mod goal;
 mod record;
 mod start;
+mod survey;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-pub use self::record::{Record, line_of, measured};
-pub use self::start::{Start, Wish, ledger_after};
-use super::config::Config;
+pub use self::goal::{Goal, Purpose, Wish};
+pub use self::record::{Record, line_of};
+pub use self::start::{Start, ledger_after, too_wide};
 use super::ledger::{Ledger, State};
 use super::round::Round;
 use crate::model::Model;
-use crate::model::planner::{Criterion, Measured, Planner};
-use crate::model::run::{Limits, Run};
 
 pub const MODEL_FILES: [&str; 2] = ["model.xml", "model.toml"];
-
-/// All that decides a run besides its predicates. It is kept, so that each round resumes the last.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Goal {
-    pub task: usize,
-    pub plan: Vec<usize>,
-    by: Criterion,
-    measured: Measured,
-}
-
-impl Goal {
-    pub fn planner<'a>(&'a self, model: &'a Model) -> Planner<'a> {
-        Planner::new(model, self.by, &self.measured)
-    }
-
-    pub fn run<'a>(&self, planner: &'a Planner<'a>, config: &Config) -> Run<'a> {
-        Run::new(
-            planner,
-            self.task,
-            &self.plan,
-            Limits { rounds: config.max_repeats, depth: config.max_split_depth },
-        )
-    }
-}
 
 /// Where a round keeps the model as it was.
 fn frozen_path(round: &Round) -> PathBuf {

@@ -43,13 +43,15 @@ pub fn check(elements: Elements, text: String, file: &str) -> Result<Model, Prob
     let (mut parameters, mut modules) = (Kind::new("parameter"), Kind::new("module"));
     let (mut operations, mut tasks) = (Kind::new("operation"), Kind::new("task"));
     for (line, element) in elements {
-        match element {
-            Ok(Element::Parameter(mut it)) => parameters.add(line, it.name.take(), it, found),
-            Ok(Element::Module(mut it)) => modules.add(line, it.name.take(), it, found),
-            Ok(Element::Operation(mut it)) => operations.add(line, it.name.take(), it, found),
-            Ok(Element::Task(mut it)) => tasks.add(line, it.name.take(), it, found),
-            Err(cause) => found.add(&Place(line, "this element".into()), cause),
-        }
+        let unread = |cause| found.add(&Place(line, "this element".into()), cause);
+        let Ok((element, strays)) = element.map_err(unread) else { continue };
+        let place = match element {
+            Element::Parameter(mut it) => parameters.add(line, it.name.take(), it, found),
+            Element::Module(mut it) => modules.add(line, it.name.take(), it, found),
+            Element::Operation(mut it) => operations.add(line, it.name.take(), it, found),
+            Element::Task(mut it) => tasks.add(line, it.name.take(), it, found),
+        };
+        strays.iter().for_each(|child| found.add(&place, format!("unknown child {child}")));
     }
     if tasks.elements.is_empty() {
         found.add(&Place(1, "the model".into()), "it has no task");
@@ -163,7 +165,7 @@ impl<T> Kind<T> {
         Self { noun, names: HashMap::new(), elements: Vec::new() }
     }
 
-    fn add(&mut self, line: usize, name: Option<Text>, element: T, found: &mut Findings) {
+    fn add(&mut self, line: usize, name: Option<Text>, element: T, found: &mut Findings) -> Place {
         let name = name.map(|name| name.0).unwrap_or_default();
         let place = Place(line, format!("{} {name}", self.noun).trim().into());
         if !is_name(&name) {
@@ -176,7 +178,8 @@ impl<T> Kind<T> {
         if let Some((Place(other, _), ..)) = self.elements.get(first).filter(|_| !name.is_empty()) {
             found.add(&place, format!("this name is repeated; it is already used on line {other}"));
         }
-        self.elements.push((place, name, element));
+        self.elements.push((place.clone(), name, element));
+        place
     }
 
     fn map<U>(self, mut change: impl FnMut(&Place, String, T) -> U) -> Kind<U> {

@@ -23,6 +23,9 @@ pub(super) fn task(
         operations.find_all(place, &items(list), found)
     });
     let [given, wanted] = sides?;
+    if operations.is_none() && wanted.as_ref().is_some_and(Vec::is_empty) {
+        found.add(place, "it wants nothing, and lists no operations");
+    }
     Some(Task {
         name,
         given: given?,
@@ -67,6 +70,9 @@ pub(super) fn check_reach(
                         operations.name(operation),
                         parameters.name(input)
                     ),
+                    None if task.operations.is_some() => {
+                        "it is not given, and none of the task's operations makes it".into()
+                    }
                     None => "it is not given, and no operation makes it".into(),
                 };
             found.add(place, format!("{} cannot be reached: {cause}", parameters.name(wanted)));

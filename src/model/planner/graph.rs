@@ -1,7 +1,7 @@
 //! Operations as edges from some parameters to others. Nothing here recurses.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashSet};
 
 /// Says which operations may be used.
 pub type Allowed<'a> = &'a dyn Fn(usize) -> bool;
@@ -40,6 +40,20 @@ impl Graph {
 
     pub fn known_from(&self, given: &[usize], allowed: Allowed) -> Vec<bool> {
         self.ways(given, allowed, &|_| 0, u128::max).costs.iter().map(Option::is_some).collect()
+    }
+
+    /// The operations from whose outputs something `wanted` could come.
+    pub fn leading_to(&self, wanted: &[usize]) -> HashSet<usize> {
+        let (mut operations, mut open) = (HashSet::new(), wanted.to_vec());
+        let mut seen = vec![false; self.users.len()];
+        while let Some(parameter) = open.pop() {
+            if !std::mem::replace(&mut seen[parameter], true) {
+                let makers = self.users[parameter][1].iter();
+                let new = makers.filter(|maker| operations.insert(**maker));
+                open.extend(new.flat_map(|maker| &self.sides[*maker][0]));
+            }
+        }
+        operations
     }
 
     /// An operation on the way to `wanted` and its input, as far back as what is missing goes.

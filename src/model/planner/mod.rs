@@ -34,7 +34,7 @@ pub type Measured = BTreeMap<String, Duration>;
 pub struct Planner<'a> {
     pub model: &'a Model,
     measured: &'a Measured,
-    graph: Graph,
+    pub graph: Graph,
     costs: Vec<u128>,
 }
 

@@ -1,5 +1,7 @@
 //! The life of one instance: its conditions, its module or its split, and its rounds.
 
+use std::collections::HashSet;
+
 use super::scope::Scope;
 use super::{Event, Instance, Node, Replacement, Run};
 
@@ -25,10 +27,12 @@ impl Run<'_> {
             self.give_up(format!("{name} would repeat more than {limit} times, which is the limit; mend its run_condition, or raise max_repeats in farm.toml"));
         } else {
             // Later steps need not wait for the module, since nothing can decline any more.
-            if operation.split.is_none()
-                && self.scopes[instance.scope].steps[instance.step].fan_out.is_none()
-            {
-                self.decide(instance);
+            if operation.split.is_none() && round <= 1 {
+                let step = &mut self.scopes[instance.scope].steps[instance.step];
+                step.unconfirmed -= 1;
+                if step.unconfirmed == 0 {
+                    self.decide(instance);
+                }
             }
             self.attempt(instance, round);
         }
@@ -57,11 +61,7 @@ impl Run<'_> {
         }
         let (task, (inputs, outputs)) =
             (&self.model().tasks[number], self.arguments(instance, round));
-        let plan = self
-            .plans
-            .entry(number)
-            .or_insert_with(|| self.planner.plans_for(task, 1).plans.concat());
-        let to_do = plan.iter().copied().collect();
+        let to_do = self.plan_of(number).iter().copied().collect();
         let (given, targets) =
             (task.given.iter().copied().zip(inputs), task.wanted.iter().copied().zip(outputs));
         let scope = Scope::new(
@@ -74,6 +74,25 @@ impl Run<'_> {
             Replacement::Split { round },
             Scope { depth, to_do, listed: task.operations.clone(), ..scope },
         );
+    }
+
+    fn plan_of(&mut self, task: usize) -> &[usize] {
+        let find = || self.planner.plans_for(&self.planner.model.tasks[task], 1).plans.concat();
+        self.plans.entry(task).or_insert_with(find)
+    }
+
+    /// Whether its own condition, or one in a task that it comes to split into, can be its end.
+    pub(super) fn may_decline(&mut self, operation: usize) -> bool {
+        let (mut open, mut tasks) = (vec![operation], HashSet::new());
+        while let Some(operation) = open.pop().map(|at| &self.model().operations[at]) {
+            if operation.may_decline() {
+                return true;
+            }
+            if let Some((_, task)) = operation.split.as_ref().filter(|(_, it)| tasks.insert(*it)) {
+                open.extend(self.plan_of(*task));
+            }
+        }
+        false
     }
 
     /// One element of a list may get its outputs by other operations, while the rest go on.

@@ -64,8 +64,6 @@ pub struct Run<'a> {
     replaced: HashMap<Instance, Replacement>,
     events: VecDeque<Event>,
     ready: Vec<Node>,
-    /// Whether anything in the model can decline, and so a split too.
-    has_conditions: bool,
     has_goal: bool,
     /// Why the task cannot be solved.
     fault: Option<String>,
@@ -101,7 +99,6 @@ impl<'a> Run<'a> {
             replaced: HashMap::new(),
             events: [Event::Changed(0)].into(),
             ready: Vec::new(),
-            has_conditions: model.operations.iter().any(Operation::may_decline),
             has_goal: plan.is_empty()
                 || !plan.iter().all(|step| model.operations[*step].is_plain()),
             fault: None,

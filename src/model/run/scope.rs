@@ -25,6 +25,8 @@ pub struct Step {
     pub waiting: Vec<u32>,
     pub done: Vec<bool>,
     pub unfinished: u32,
+    /// The instances whose `run_condition` has not yet held.
+    pub unconfirmed: u32,
     /// The later steps that read from it, each with whether it goes element by element.
     pub followers: Vec<(usize, bool)>,
     /// Why its outputs will not come.
@@ -46,7 +48,8 @@ pub struct Scope {
     pub targets: Vec<(usize, Files)>,
     pub to_do: VecDeque<usize>,
     pub steps: Vec<Step>,
-    /// The steps that may yet decline, and those of them that still have to say.
+    /// The steps whose outputs are not yet values, as they may decline or have, and those of them
+    /// that still have to say.
     pub tentative: Vec<usize>,
     pub undecided: HashSet<usize>,
     pub unfinished: usize,
@@ -167,6 +170,7 @@ impl Scope {
             waiting,
             done,
             unfinished: instances,
+            unconfirmed: instances,
             followers: Vec::new(),
             declined: None,
         });

@@ -1,7 +1,7 @@
 //! The life of one scope: it takes steps up, plans anew when one declines, and ends.
 //!
-//! Steps go in waves. A wave stops short of whatever hangs on a step that may decline, and the
-//! next begins when all such have decided. So a new plan never depends on which decided first.
+//! A plan goes on wherever it does not hang on a step that may decline, or has. A new one is made
+//! only when all such have decided, so it never depends on which decided first.
 
 use std::collections::HashSet;
 
@@ -11,12 +11,16 @@ use crate::model::Argument;
 
 impl Run<'_> {
     pub(super) fn go_on(&mut self, number: usize) {
-        let scope = &self.scopes[number];
-        if scope.is_closing || !scope.undecided.is_empty() {
+        if self.scopes[number].is_closing {
             return;
         }
-        self.end_wave(number);
-        self.begin_wave(number);
+        self.adopt_confirmed(number);
+        self.take_up(number);
+        let scope = &self.scopes[number];
+        if scope.undecided.is_empty() && !scope.tentative.is_empty() {
+            self.ban_declined(number);
+            self.take_up(number);
+        }
 
         let (model, scope) = (self.model(), &mut self.scopes[number]);
         if scope.unfinished > 0 {
@@ -39,22 +43,25 @@ impl Run<'_> {
         }
     }
 
-    fn end_wave(&mut self, number: usize) {
+    fn adopt_confirmed(&mut self, number: usize) {
         let (model, scope) = (self.model(), &mut self.scopes[number]);
-        let banned_before = scope.banned.len();
         for step in std::mem::take(&mut scope.tentative) {
-            let operation = scope.steps[step].operation;
-            match scope.steps[step].declined.clone() {
-                None => scope.adopt(&model.operations[operation], step),
-                Some(why) => {
-                    scope.banned.push(operation);
-                    scope.excuse.get_or_insert(why);
-                }
+            if scope.undecided.contains(&step) || scope.steps[step].declined.is_some() {
+                scope.tentative.push(step);
+            } else {
+                scope.adopt(&model.operations[scope.steps[step].operation], step);
             }
         }
-        if scope.banned.len() > banned_before
-            && (scope.listed.is_none() || scope.element_of.is_some())
-        {
+    }
+
+    fn ban_declined(&mut self, number: usize) {
+        let scope = &mut self.scopes[number];
+        scope.tentative.sort_by_key(|step| scope.steps[*step].operation);
+        for step in scope.tentative.drain(..).map(|step| &scope.steps[step]) {
+            scope.banned.push(step.operation);
+            scope.excuse = scope.excuse.take().or(step.declined.clone());
+        }
+        if scope.listed.is_none() || scope.element_of.is_some() {
             self.scopes[number].to_do = self.plan_for_rest(&self.scopes[number]).into();
         }
     }
@@ -69,14 +76,18 @@ impl Run<'_> {
             .concat()
     }
 
-    fn begin_wave(&mut self, number: usize) {
+    fn take_up(&mut self, number: usize) {
         let (model, scope) = (self.model(), &mut self.scopes[number]);
         let parameters =
             |arguments: &[Argument]| Vec::from_iter(arguments.iter().map(|it| it.parameter));
         // What an earlier operation has yet to write, and what one has yet to read.
         let (mut unwritten, mut unread) = (HashSet::new(), HashSet::new());
+        for step in scope.tentative.iter().filter(|_| !scope.to_do.is_empty()) {
+            unwritten.extend(parameters(&model.operations[scope.steps[*step].operation].outputs));
+        }
         for operation in std::mem::take(&mut scope.to_do) {
-            let it = &model.operations[operation];
+            let may_decline = self.may_decline(operation);
+            let (it, scope) = (&model.operations[operation], &mut self.scopes[number]);
             let (inputs, outputs) = (parameters(&it.inputs), parameters(&it.outputs));
             if inputs.iter().chain(&outputs).any(|it| unwritten.contains(it))
                 || outputs.iter().any(|it| unread.contains(it))
@@ -100,7 +111,7 @@ impl Run<'_> {
                 continue;
             }
             let step = scope.add_step(model, operation);
-            if it.may_decline() || (it.split.is_some() && self.has_conditions) {
+            if may_decline {
                 scope.tentative.push(step);
                 scope.undecided.insert(step);
                 unwritten.extend(outputs);

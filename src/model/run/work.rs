@@ -61,6 +61,11 @@ impl<'a> Run<'a> {
         name.rsplit('/').next().filter(|last| !last.contains(':'))?.split(['.', '@']).next()
     }
 
+    /// The operation of the task's own plan that a node of this name is part of.
+    pub fn step_in(name: &str) -> &str {
+        name.split(['.', '@', ':', '/']).next().unwrap_or_default()
+    }
+
     /// Deeper work goes first, so that a runaway split soon meets its limit; then later steps.
     pub fn urgency(&self, node: Node) -> (i32, u64) {
         node.instance()

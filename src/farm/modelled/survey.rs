@@ -1,0 +1,137 @@
+//! Decides which results on record still count, and so the table that a round starts with.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+
+use super::Goal;
+use super::record::{Record, line_of};
+use crate::case::{CaseId, RoundNumber};
+use crate::farm::frozen::Frozen;
+use crate::farm::ledger::State;
+use crate::model::planner::Planner;
+use crate::model::run::{Node, Run};
+use crate::model::{Argument, Operation};
+
+/// The nodes that a run comes to with the results that count.
+pub struct Survey<'a> {
+    record: &'a Record<'a>,
+    nodes: Vec<Found>,
+    /// The places of the successes that are to run again.
+    pub stale: HashSet<usize>,
+}
+
+struct Found {
+    line: String,
+    /// In the last table.
+    place: Option<usize>,
+    is_done: bool,
+}
+
+impl Found {
+    fn name(&self) -> &str {
+        self.line.split(' ').next().unwrap_or_default()
+    }
+}
+
+impl<'a> Survey<'a> {
+    /// What made a file that is `lost` is stale too.
+    pub fn new(
+        mut run: Run,
+        record: &'a Record<'a>,
+        mut stale: HashSet<usize>,
+        lost: &HashSet<PathBuf>,
+    ) -> Self {
+        let foreseen = run.foreseen();
+        // The user may have mended what kept the task from being solved.
+        let has_failed = |index| record.ledger.state(index) == State::Failed;
+        let asks_again = record.find(&run, Node::Goal).is_some_and(has_failed);
+        let said_no = |index| record.answers.get(&record.table.get(index).id) == Some(&false);
+        let mut nodes = Vec::new();
+        let mut left = record.catch_up(&mut run, |(run, node, index)| {
+            let is_lost = || run.work(node).outputs.iter().any(|(_, path)| lost.contains(path));
+            if (asks_again && node.is_gate() && said_no(index)) || (!lost.is_empty() && is_lost()) {
+                stale.insert(index);
+            }
+            let counts = !stale.contains(&index);
+            let done = || Found { line: line_of(run, node), place: Some(index), is_done: true };
+            nodes.extend(counts.then(done));
+            counts
+        });
+        left.splice(..0, foreseen.into_iter().map(|node| (node, record.find(&run, node))));
+        let mut names = HashSet::<String>::from_iter(nodes.iter().map(|it| it.name().into()));
+        for (node, place) in left.into_iter().filter(|(node, _)| names.insert(run.name(*node))) {
+            nodes.push(Found { line: line_of(&run, node), place, is_done: false });
+        }
+        Self { record, nodes, stale }
+    }
+
+    /// The places of the successes whose commands have changed.
+    pub fn changed(&self) -> Vec<usize> {
+        let is_changed = |node: &Found| {
+            node.place
+                .filter(|old| node.is_done && self.record.table.get(*old).command != node.line)
+        };
+        self.nodes.iter().filter_map(is_changed).collect()
+    }
+
+    /// The names of the operations outside the plan whose files this run cannot write. Their
+    /// successes can stay, in case the user goes back to another task or plan.
+    pub fn untouched<'m>(&self, planner: &Planner<'m>, goal: &Goal) -> HashSet<&'m str> {
+        let [done, left] = [true, false].map(|is_done| {
+            let nodes = self.nodes.iter().filter(|node| node.is_done == is_done);
+            HashSet::<&str>::from_iter(nodes.map(|node| Run::step_in(node.name())))
+        });
+        let (model, plan) = (planner.model, HashSet::<usize>::from_iter(goal.plan.clone()));
+        let steps = goal.plan.iter().map(|step| &model.operations[*step]);
+        let touches = |written: &HashSet<usize>, arguments: &[Argument]| {
+            arguments.iter().any(|argument| written.contains(&argument.parameter))
+        };
+        let outputs = |it: &'m Operation| it.outputs.iter().map(|output| output.parameter);
+        let mut written = HashSet::new();
+        if !left.is_empty() && !steps.clone().all(Operation::is_plain) {
+            let fallbacks = planner.graph.leading_to(&model.tasks[goal.task].wanted);
+            written
+                .extend(fallbacks.difference(&plan).flat_map(|at| outputs(&model.operations[*at])));
+        }
+        for step in steps.filter(|_| !left.is_empty()) {
+            let name = step.name.as_str();
+            let is_over = done.contains(name) && !left.contains(name) && !step.repeats;
+            if !is_over || touches(&written, &step.inputs) {
+                written.extend(outputs(step));
+            }
+        }
+        let others = model.operations.iter().enumerate().filter(|(at, _)| !plan.contains(at));
+        others
+            .filter(|(_, it)| !touches(&written, &it.inputs) && !touches(&written, &it.outputs))
+            .map(|(_, it)| it.name.as_str())
+            .collect()
+    }
+
+    /// `keeps` is asked, by name, about the successes that the run has not come to.
+    pub fn table(&self, round: RoundNumber, keeps: impl Fn(&str) -> bool) -> Frozen {
+        let (old, unused_id) = (self.record.table, self.record.unused_id());
+        let has_succeeded = |index: usize| self.record.ledger.state(index) == State::Succeeded;
+        let kept = (0..old.len()).filter(|at| {
+            has_succeeded(*at) && !self.stale.contains(at) && old.name(*at).is_some_and(&keeps)
+        });
+        let mut cases = BTreeMap::from_iter(
+            kept.map(|index| old.get(index)).map(|case| (case.id, (case.since, case.command))),
+        );
+        let mut new_ids = (unused_id.0..).map(CaseId);
+        for Found { line, place, is_done } in &self.nodes {
+            let (id, since) = match place.map(|index| (old.get(index), has_succeeded(index))) {
+                Some((case, has_succeeded))
+                    if *is_done || (!has_succeeded && case.command == line) =>
+                {
+                    (case.id, case.since)
+                }
+                Some((case, _)) => (case.id, round),
+                None => (new_ids.next().expect("ids do not run out"), round),
+            };
+            cases.insert(id, (since, line));
+        }
+        let mut table = Frozen::of_tasks(unused_id);
+        cases.into_iter().for_each(|(id, (since, line))| table.push(id, since, line));
+        table
+    }
+}
