@@ -95,13 +95,18 @@ pub fn runtimes(figures: &Figures, quantile: f64) -> Result<Option<String>> {
     };
     let mut marks = vec![(f64::from(*cutoff), format!("cutoff: {}% fit", 100.0 * quantile))];
     marks.extend(figures.time_limit.map(|limit| (limit.as_secs_f64(), "time limit".into())));
-    histogram(values, &marks, |seconds| Rounded(Duration::from_secs_f64(seconds)).to_string())
+    let ticks = [1e-3, 0.01, 0.1, 1.0, 3.0, 10.0, 30.0, 60.0, 180.0, 600.0, 1800.0];
+    let ticks = [&ticks[..], &[1.0, 3.0, 10.0, 24.0, 72.0].map(|hours| hours * 3600.0)].concat();
+    histogram(values, &marks, &ticks, |seconds| {
+        Rounded(Duration::from_secs_f64(seconds)).to_string()
+    })
 }
 
 pub fn memory(figures: &Figures) -> Result<Option<String>> {
     let marks =
         Vec::from_iter(figures.memory_asked.map(|megabytes| (megabytes, "asked for".into())));
-    histogram(&figures.peaks, &marks, |megabytes| match megabytes {
+    let ticks = Vec::from_iter((0..23).map(|power| 2_f64.powi(power)));
+    histogram(&figures.peaks, &marks, &ticks, |megabytes| match megabytes {
         1024.0.. => format!("{:.1} GB", megabytes / 1024.0),
         ..10.0 => format!("{megabytes:.1} MB"),
         _ => format!("{megabytes:.0} MB"),
@@ -112,6 +117,7 @@ pub fn memory(figures: &Figures) -> Result<Option<String>> {
 fn histogram(
     values: &[f32],
     marks: &[(f64, String)],
+    ticks: &[f64],
     label: fn(f64) -> String,
 ) -> Result<Option<String>> {
     let (Some(least), Some(most)) = (values.first(), values.last()) else { return Ok(None) };
@@ -139,11 +145,17 @@ fn histogram(
             .light_line_style(TRANSPARENT)
             .bold_line_style(IDLE)
             .label_style(FONT))
-        .x_labels(6)
+        .x_labels(0)
         .y_labels(5)
-        .x_label_formatter(&|at| label(10_f64.powf(*at)))
         .y_label_formatter(&|cases| HumanCount(*cases).to_string())
         .draw()?;
+        let ticks = Vec::from_iter(ticks.iter().filter(|tick| (from..to).contains(&place(**tick))));
+        for tick in ticks.iter().step_by(1 + ticks.len() / 7) {
+            let (x, y) = chart.backend_coord(&(place(**tick), 0));
+            let style = FONT.into_font().color(&INK).pos(Pos::new(HPos::Center, VPos::Top));
+            area.draw(&PathElement::new([(x, y), (x, y + 6)], INK))?;
+            area.draw_text(&label(**tick), &style, (x, y + 10))?;
+        }
         let bar = |(bar, count): (usize, &u64)| {
             Rectangle::new([(edge(bar), 0), (edge(bar + 1), *count)], USEFUL.filled())
         };
