@@ -52,7 +52,10 @@ impl Template {
             } else if rest.starts_with("}}") && literal_braces > 0 {
                 literal_braces -= 1;
                 (Part::Text("}".into()), 2)
-            } else if let Some(name) = braced.filter(|name| is_identifier(name)) {
+            } else if let Some(name) = braced.filter(|name| {
+                is_identifier(name)
+                    || names.iter().any(|it| !it.is_empty() && it.eq_ignore_ascii_case(name))
+            }) {
                 return Err(Problem::new(
                     format!("the placeholder {{{name}}} is none of: {}", names.join(", ")),
                     format!(

@@ -16,6 +16,7 @@ use crate::lifecycle::estimate::{Estimate, Work};
 use crate::lifecycle::sizing;
 use crate::problem::Problem;
 use crate::slurm::{Options, TimeLimit};
+use crate::text::shell_word;
 use crate::time::{Rounded, Timestamp};
 use crate::words::count;
 
@@ -36,9 +37,10 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     let farm = Farm::find(here);
     let dir = farm.as_ref().map_or(here.into(), |farm| farm.dir.clone());
     let config = Config::load(&dir)?;
+    let given = farm.as_ref().map_or(Ok(Options::default()), options_of_last_submit)?;
     if config.workflow.is_some() && args.cases.is_none() {
         bail!(Problem::new(
-            "a workflow runs in one job, whose size depends on its shape",
+            "a workflow or a model runs in one job, whose size depends on its shape",
             "give N as the CPUs that its tasks can use at once"
         ));
     }
@@ -52,6 +54,8 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     };
     let options = JobScript::read(&dir.join("job_script.sh"))
         .map_or(Options::default(), |script| script.options);
+    let more = String::from_iter(given.to_args().iter().map(|arg| format!(" {}", shell_word(arg))));
+    let options = options.overridden_by(given);
     let number = |name| options.get(name).and_then(|set| set.value.parse().ok()).unwrap_or(1_u32);
     let cpus_of_job = number("cpus-per-task").saturating_mul(number("ntasks"));
     let (slots, cpus_per_case) = match config.cpus_per_case {
@@ -81,11 +85,18 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         tracing::warn!("the longest cases may take {}, and so not fit", Rounded(work.longest));
     }
     say!(
-        "\nfarm submit {} -auto --time={}",
+        "\nfarm submit {} -auto --time={}{more}",
         jobs * u64::from(config.nodes_per_job),
         TimeLimit::Limited(time)
     );
     Ok(())
+}
+
+/// The next submit needs them too, to run the cases as the pilot did.
+fn options_of_last_submit(farm: &Farm) -> Result<Options> {
+    let submission = farm.latest_round()?.and_then(|round| round.plan.submission);
+    let args = submission.map(|submission| submission.request.sbatch_args).unwrap_or_default();
+    Ok(Options::from_args(&args)?.without(&["time", "hold", "begin", "dependency"]))
 }
 
 fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<Work> {
@@ -105,12 +116,18 @@ fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<Work> {
     if let Some(mean) = args.runtime {
         return Ok(Work { cases, mean, longest: mean });
     }
-    let Some((work, seen)) = Work::left_in(&ledger)? else {
+    let Some((work, seen)) = Work::left_in(&ledger, args.cases)? else {
         bail!(Problem::new(
             "no case has succeeded yet, so their runtime is unknown",
             "run a pilot with `farm submit 1 --sample 20`, or give a guess such as --runtime 95s",
         ));
     };
     say!("From    {}; the longest left may take {}", count(seen, "runtime"), Rounded(work.longest));
-    Ok(Work { cases, ..work })
+    if counts.failed > 0 {
+        let failed = count(counts.failed, "failed case");
+        tracing::warn!(
+            "that leaves out {failed}; if time ran out for them, the estimate is too low"
+        );
+    }
+    Ok(work)
 }

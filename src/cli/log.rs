@@ -50,13 +50,16 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     let is_unended = |watch: &Watch| {
         !matches!(watch.standing.ledger.state(index), State::Succeeded | State::Failed)
     };
-    if args.follow && is_unended(&watch) && !watch.standing.activity.is_over() {
+    let id = watch.standing.ledger.table()?.get(index).id;
+    let chosen = watch.standing.round().and_then(|round| round.plan.chosen.as_ref());
+    let is_in_round = chosen.is_none_or(|chosen| chosen.contains(id));
+    if args.follow && is_in_round && is_unended(&watch) && !watch.standing.activity.is_over() {
         return follow(watch, index, args);
     }
 
     let ledger = &watch.standing.ledger;
     let (table, attempts) = (ledger.table()?, Attempt::all_of(ledger, index)?);
-    let case = table.describe(&[table.get(index).id]);
+    let case = table.describe(&[id]);
     let chosen = match args.attempt {
         Some(number) => attempts.get(number.wrapping_sub(1)),
         None => attempts.iter().find(|attempt| attempt.decides),
@@ -66,12 +69,16 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         for (attempt, number) in
             attempts.iter().zip(1..).filter(|(attempt, _)| !attempt.worker.is_imported())
         {
-            say!("attempt {number}: {}", describe(attempt));
+            let note = if attempt.counts(ledger) { "" } else { ", before a redo or an edit" };
+            say!("attempt {number}{note}: {}", describe(attempt));
         }
     }
     let attempt = match chosen {
         None if attempts.is_empty() => {
             bail!(Problem::new(format!("{case} has not run yet"), "see `farm status`"))
+        }
+        None if args.attempt.is_none() => {
+            bail!(Problem::new(format!("{case} is to run again"), "choose an earlier --attempt"))
         }
         None => bail!(Problem::new(
             format!("{case} has had {}", count(attempts.len(), "attempt")),

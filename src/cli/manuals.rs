@@ -5,7 +5,7 @@ use std::io::{Write, stdout};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
 use super::Cli;
@@ -14,7 +14,10 @@ use crate::store::files::cannot_write;
 pub fn completions(shell: Shell) -> Result<()> {
     // Written straight to stdout, a closed pipe would be a panic.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "farm", &mut script);
+    let all = Cli::command();
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let mut shown = Command::new("farm").args(all.get_arguments()).subcommands(shown);
+    clap_complete::generate(shell, &mut shown, "farm", &mut script);
     Ok(stdout().write_all(&script)?)
 }
 

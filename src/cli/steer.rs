@@ -23,7 +23,9 @@ pub fn add(farm: &Farm, args: &Args) -> Result<()> {
 
 pub fn drain(farm: &Farm) -> Result<()> {
     match steer::drain(farm)? {
-        true => say!("The running cases will end, and no more will start.\nNext: farm wait"),
+        true => say!(
+            "Running cases will end, no more will start, and queued jobs are cancelled.\nNext: farm wait"
+        ),
         false => say!("Nothing of this farm is running or queued."),
     }
     Ok(())

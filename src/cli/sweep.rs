@@ -57,7 +57,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         Args { force: true, .. } => (Existing::Replace, "Wrote"),
         _ => (Existing::Refuse, "Wrote"),
     };
-    table::write(&dir, existing, config.table_ids, sweep.lines())?;
+    table::write(&dir, existing, config.table_ids, || sweep.lines())?;
     say!("{verb} {} to {TABLE_FILE}, starting with:", count(sweep.cases, "case"));
     for line in sweep.lines().take(3) {
         say!("  {}", printable(&line?));

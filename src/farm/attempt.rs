@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Farm;
 use super::ledger::{Ledger, WorkerLog};
-use crate::case::{CaseId, Outcome};
+use crate::case::{CaseId, Outcome, RoundNumber};
 use crate::store::journal::{Ended, Record, Started};
 use crate::store::output::{self, Stream};
 
@@ -25,11 +25,21 @@ impl<'a> Attempt<'a> {
     pub fn visit(
         ledger: &'a Ledger,
         workers: impl Iterator<Item = &'a WorkerLog>,
+        visit: impl FnMut(Self),
+    ) -> Result<()> {
+        Self::visit_placed(ledger, workers, |case, round| ledger.index_for(case, round), visit)
+    }
+
+    /// Visits those that `place` finds in the table.
+    fn visit_placed(
+        ledger: &'a Ledger,
+        workers: impl Iterator<Item = &'a WorkerLog>,
+        place: impl Fn(CaseId, RoundNumber) -> Option<usize>,
         mut visit: impl FnMut(Self),
     ) -> Result<()> {
         for worker in workers {
             let mut found = |start: Started, ended: Option<Ended>| {
-                if let Some(index) = ledger.index_for(start.case, worker.round) {
+                if let Some(index) = place(start.case, worker.round) {
                     let decides =
                         ended.as_ref().is_some_and(|ended| ended.outcome == Outcome::Succeeded)
                             || ledger.is_latest(index, worker, start.at);
@@ -44,6 +54,11 @@ impl<'a> Attempt<'a> {
             worker.unfinished.values().for_each(|start| found(*start, None));
         }
         Ok(())
+    }
+
+    /// False once `--redo` or an edit has set it aside.
+    pub fn counts(&self, ledger: &Ledger) -> bool {
+        ledger.index_for(self.start.case, self.worker.round).is_some()
     }
 
     /// Visits the last attempts of the cases that have failed.
@@ -64,11 +79,12 @@ impl<'a> Attempt<'a> {
         )
     }
 
-    /// Those of the case at `index`, the earliest first.
+    /// Those of the case at `index`, the earliest first, with those that no longer count.
     pub fn all_of(ledger: &'a Ledger, index: usize) -> Result<Vec<Self>> {
-        let mut attempts = Vec::new();
-        Self::visit(ledger, ledger.workers(), |attempt| {
-            attempts.extend((attempt.index == index).then_some(attempt))
+        let (mut attempts, id) = (Vec::new(), ledger.table()?.get(index).id);
+        let place = |case, _| (case == id).then_some(index);
+        Self::visit_placed(ledger, ledger.workers(), place, |attempt| {
+            attempts.push(Self { decides: attempt.decides && attempt.counts(ledger), ..attempt })
         })?;
         attempts.sort_by_key(|attempt| (attempt.worker.round, attempt.start.at));
         Ok(attempts)

@@ -22,6 +22,7 @@ use crate::text;
 const JOB_SCRIPT: &str = "job_script.sh";
 
 const EXAMPLE_TABLE: &str = include_str!("../../templates/table.dat");
+const META_TABLE: &str = include_str!("../../templates/meta/table.dat");
 const TEMPLATES: [(&str, &str); 3] = [
     (CONFIG_FILE, include_str!("../../templates/farm.toml")),
     (JOB_SCRIPT, include_str!("../../templates/job_script.sh")),
@@ -33,7 +34,7 @@ const META_TEMPLATES: [(&str, &str); 5] = [
     (JOB_SCRIPT, include_str!("../../templates/meta/job_script.sh")),
     (meta::SINGLE_CASE, include_str!("../../templates/meta/single_case.sh")),
     (meta::RESUBMIT_SCRIPT, include_str!("../../templates/meta/resubmit_script.sh")),
-    (TABLE_FILE, include_str!("../../templates/meta/table.dat")),
+    (TABLE_FILE, META_TABLE),
 ];
 /// Users' scripts replace this very text.
 const META_TIME: &str = "0-00:10";
@@ -91,9 +92,10 @@ pub fn init(
     Ok(done)
 }
 
-/// Whether the file is the table that `init` writes, untouched.
+/// Whether the file is a table that `init` writes, untouched.
 pub fn is_example_table(path: &Path) -> bool {
-    text::read(path, text::SMALL_FILE).is_ok_and(|table| table == EXAMPLE_TABLE)
+    text::read(path, text::SMALL_FILE)
+        .is_ok_and(|table| [EXAMPLE_TABLE, META_TABLE].contains(&table.as_str()))
 }
 
 fn check_account(account: &str) -> Result<()> {

@@ -3,9 +3,10 @@
 //! Each examination fails with a [`Problem`], and logs warnings as `submit` does.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use nix::sys::statfs::{self, statfs};
 use tracing::warn;
 
@@ -19,6 +20,7 @@ use crate::farm::config::Config;
 use crate::farm::job_script::JobScript;
 use crate::farm::plan::{Request, Size};
 use crate::farm::selection::Selection;
+use crate::farm::table::TABLE_FILE;
 use crate::farm::{Farm, lint};
 use crate::problem::Problem;
 use crate::schedule::Host;
@@ -28,6 +30,8 @@ use crate::worker::is_executable;
 
 /// For its journal records and its lines in the frozen table and the list, besides their length.
 const BYTES_PER_CASE: u64 = 300;
+/// Each takes a start of bash, so a longer table is sampled.
+const LINES_PARSED: usize = 200;
 
 pub struct Doctor<'a> {
     farm: &'a Farm,
@@ -60,7 +64,12 @@ impl<'a> Doctor<'a> {
     }
 
     fn cases(&mut self) -> Result<()> {
-        let (latest, keep) = (self.farm.latest_round()?, &|_: &str| Ok(Changed::KeepResults));
+        let latest = self.farm.latest_round()?;
+        let keep = &|edit: &str| {
+            let help = "submit will ask for --rerun-changed or --keep-results";
+            warn!("{}", Problem::new(edit, help).with_help());
+            Ok(Changed::KeepResults)
+        };
         self.prepared = Some(Prepared::new(
             self.farm,
             self.config.clone(),
@@ -75,6 +84,13 @@ impl<'a> Doctor<'a> {
         // What keeps the cases from being read has been reported.
         let cases = Cases::read(self.farm, &self.config, self.farm.latest_round()?.as_ref());
         let Ok(Cases { listing: Listing::Table(table), .. }) = cases else { return Ok(()) };
+        let are_shell = self.config.command.is_none() && !self.config.layout.has_single_case;
+        for line in table.lines().step_by(table.len().div_ceil(LINES_PARSED)).filter(|_| are_shell)
+        {
+            check_syntax(line.command, |_, cause| {
+                format!("{TABLE_FILE}:{}: {cause}", line.number)
+            })?;
+        }
         lint::missing_programs(&self.farm.dir, &table, &self.config)
             .into_iter()
             .next()
@@ -84,19 +100,18 @@ impl<'a> Doctor<'a> {
     fn job_script(&self) -> Result<()> {
         let script = JobScript::read(&self.farm.job_script())?;
         script.warnings.iter().for_each(|problem| warn!("{}", problem.with_help()));
-        let mut bash = Command::new("/bin/bash");
-        let copy = tempfile::NamedTempFile::new()?;
-        fs::write(&copy, script.text())?;
-        let syntax = bash.args(["-O", "extglob", "-n"]).stdin(copy.reopen()?).output()?;
-        Recipe::new(self.farm, &self.config, script, Options::default()).check()?;
-        if !syntax.status.success() {
-            let complaint = String::from_utf8_lossy(&syntax.stderr).replace("/bin/bash: ", "");
-            bail!(Problem::new(
-                format!("job_script.sh: {}", complaint.lines().next().unwrap_or_default()),
-                "mend its syntax"
-            ));
+        let settings = ["output", "error"].into_iter().filter_map(|name| script.options.get(name));
+        for setting in settings {
+            let dir = Path::new(&setting.value).parent().unwrap_or(Path::new(""));
+            if !dir.to_string_lossy().contains('%') && !self.farm.dir.join(dir).is_dir() {
+                let message = format!("{}: there is no folder {}", setting.origin, dir.display());
+                let help = "make it, since a Slurm before 23.02 fails the job without a word";
+                bail!(Problem::new(message, help));
+            }
         }
-        Ok(())
+        let text = script.text().to_owned();
+        Recipe::new(self.farm, &self.config, script, Options::default()).check()?;
+        check_syntax(&text, |line, cause| format!("job_script.sh: {line}: {cause}"))
     }
 
     fn file_system(&self) -> Result<()> {
@@ -201,4 +216,17 @@ impl<'a> Doctor<'a> {
         )?
         .try_out()
     }
+}
+
+/// `describe` is given bash's name for the line, and its complaint.
+fn check_syntax(code: &str, describe: impl Fn(&str, &str) -> String) -> Result<()> {
+    let copy = tempfile::NamedTempFile::new()?;
+    fs::write(&copy, code)?;
+    let mut bash = Command::new("/bin/bash");
+    let reply = bash.args(["-O", "extglob", "-n"]).stdin(copy.reopen()?).output()?;
+    let complaint = String::from_utf8_lossy(&reply.stderr).replace("/bin/bash: ", "");
+    let complaint = complaint.lines().next().unwrap_or_default();
+    let (line, cause) = complaint.split_once(": ").unwrap_or_default();
+    ensure!(reply.status.success(), Problem::new(describe(line, cause), "mend its syntax"));
+    Ok(())
 }

@@ -27,26 +27,28 @@ pub struct Work {
 }
 
 impl Work {
-    /// Also gives the number of runtimes that it rests on. `None` if there is none.
-    pub fn left_in(ledger: &Ledger) -> Result<Option<(Self, u64)>> {
+    /// Also gives the number of runtimes that it rests on. `None` if there is none. With `cases`, it
+    /// is so many that are like the whole table.
+    pub fn left_in(ledger: &Ledger, cases: Option<u64>) -> Result<Option<(Self, u64)>> {
         let (table, evidence, counts) = (ledger.table()?, ledger.evidence()?, ledger.counts());
         let (seen, mut mean, mut longest) =
             (evidence.finished.count(), evidence.finished.mean(), evidence.finished.quantile(1.0));
         // Long cases run first, so those that are left may be unlike those that have run.
         let forecaster = Forecaster::given(evidence);
         if forecaster.tells_lines_apart() && !counts.all_succeeded() {
-            let left = (0..ledger.len()).filter(|index| ledger.state(*index) != State::Succeeded);
+            let left = (0..ledger.len())
+                .filter(|index| cases.is_some() || ledger.state(*index) != State::Succeeded);
             let sample = fastrand::Rng::with_seed(0).choose_multiple(left, FORECASTS);
             let forecasts = Vec::from_iter(
                 sample.iter().filter_map(|index| forecaster.forecast(ledger.clue(table, *index))),
             );
-            mean = forecasts.iter().map(|forecast| forecast.quantile(0.5)).sum::<Duration>()
+            mean = forecasts.iter().map(|forecast| forecast.mean()).sum::<Duration>()
                 / forecasts.len() as u32;
             longest =
                 forecasts.iter().map(|forecast| forecast.quantile(0.9)).fold(mean, Duration::max);
         }
-        Ok((seen > 0)
-            .then_some((Self { cases: counts.total - counts.succeeded, mean, longest }, seen)))
+        let cases = cases.unwrap_or(counts.total - counts.succeeded);
+        Ok((seen > 0).then_some((Self { cases, mean, longest }, seen)))
     }
 }
 
@@ -65,6 +67,12 @@ impl Estimate {
         let (waves, mean) = (work.cases.div_ceil(slots), work.mean.as_secs_f64());
         let time = time.unwrap_or_else(|| usual_limit(work, waves, config));
         let usable = time.saturating_sub(config.time_reserve).as_secs_f64();
+        let longest_limit = config.max_time.unwrap_or(Duration::MAX);
+        if time > longest_limit {
+            let most = TimeLimit::Limited(longest_limit);
+            let message = format!("a job on {} may last at most {most}", config.cluster);
+            bail!(Problem::new(message, "give a shorter --time"));
+        }
         if mean >= usable {
             bail!(Problem::new(
                 format!(
@@ -72,7 +80,10 @@ impl Estimate {
                     Rounded(work.mean),
                     TimeLimit::Limited(time)
                 ),
-                "give a longer --time, or split the cases",
+                match time < longest_limit {
+                    true => "give a longer --time, or split the cases",
+                    false => "that is the longest here, so split the cases",
+                },
             ));
         }
         let by_time = (MARGIN * work.cases as f64 * mean / usable / slots as f64).ceil() as u64;
@@ -87,8 +98,12 @@ impl Estimate {
 
 fn usual_limit(work: &Work, waves: u64, config: &Config) -> Duration {
     let all = work.mean.mul_f64(MARGIN * waves.min(CASES_PER_JOB.0.into()) as f64);
-    let needed = all.min(work.mean * CASES_PER_JOB.0).max(work.longest * CASES_PER_JOB.1)
-        + config.time_reserve;
+    let in_one_round =
+        MARGIN * waves.div_ceil(config.max_jobs.into()) as f64 * work.mean.as_secs_f64();
+    let in_one_round = Duration::try_from_secs_f64(in_one_round).unwrap_or_default();
+    let needed =
+        all.min(work.mean * CASES_PER_JOB.0).max(work.longest * CASES_PER_JOB.1).max(in_one_round)
+            + config.time_reserve;
     let limits = USUAL_LIMITS.map(|minutes| Duration::from_secs(60 * minutes));
     // Beyond a day, only what a single case needs is worth the longer wait in the queue.
     let needed = needed.min(limits[5].max(work.longest.mul_f64(MARGIN) + config.time_reserve));
@@ -121,6 +136,7 @@ mod tests {
         // Only one such case fits a job.
         assert_eq!(estimate(50, 7000, 1, Some(3)), (50, 180, 1));
         assert_eq!(estimate(10_000_000, 60, 1, Some(24)), (926, 1440, 9));
+        assert_eq!(estimate(1_000_000, 1, 1, None), (667, 30, 1));
         assert_eq!(estimate(3, 1, 1, None), (1, 10, 1));
     }
 }

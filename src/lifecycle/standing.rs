@@ -141,7 +141,8 @@ impl Standing {
     /// At the present rate, which leaves out time in the queue.
     pub fn time_left(&self) -> Option<Duration> {
         let left = self.waiting() as f64 + self.counts.running as f64 / 2.0;
-        let rate = self.rate().filter(|_| left > 0.0 && !self.activity.is_over())?;
+        let is_ending = self.activity.is_over() || self.round()?.files.is_drained();
+        let rate = self.rate().filter(|_| left > 0.0 && !is_ending)?;
         Duration::try_from_secs_f64(left / rate).ok()
     }
 

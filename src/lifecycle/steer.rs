@@ -28,12 +28,12 @@ pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
     let crowding =
         Crowding { other_jobs: sizing::live_jobs_of(submission.uid), largest_array: None };
     let request = Request { size: Size::Count(size), ..submission.request.clone() };
-    let jobs =
-        sizing::jobs(&request, round.plan.sections.total(), 1, &round.plan.config, &crowding)?;
+    let (recipe, config) = (Recipe::frozen_in(round)?, &round.plan.config);
+    let slots = sizing::expected_slots(request.size, config, &recipe.options)?;
+    let jobs = sizing::jobs(&request, round.plan.sections.total(), slots, config, &crowding)?;
     let tasks = take_tasks(round, submission, jobs)?;
 
     // Held until the follow-up job waits for it, or the next round could start beside it.
-    let recipe = Recipe::frozen_in(round)?;
     let mut sbatch = recipe.array_of(
         tasks.clone(),
         submission,
@@ -73,12 +73,14 @@ fn open_to_more(activity: &Activity) -> Result<(&Round, &Submission)> {
     else {
         bail!(Problem::new(
             "no round of this farm has jobs in the queue",
-            "start one with `farm submit N`"
+            "start one with `farm submit N`; `farm run` takes no jobs"
         ));
     };
     let start_anew = "type `farm drain`, `farm wait`, and `farm resubmit` with a larger N";
     let (cause, help) = match round.plan.lanes() {
-        _ if round.files.is_drained() => ("the round is being drained", start_anew),
+        _ if round.files.is_drained() => {
+            ("the round is being drained", "type `farm wait`, and `farm resubmit N`")
+        }
         _ if submission.request.rounds.is_some() => {
             ("rounds that were queued with --rounds cannot wait for more jobs", start_anew)
         }

@@ -1,32 +1,33 @@
 //! Keeps a farm's standing up to date, at little cost to Slurm and to the file system.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::activity::Activity;
 use super::standing::Standing;
 use crate::farm::Farm;
+use crate::time::Timestamp;
 
 /// One controller serves every user, so it is asked at most twice a minute.
 const SLURM_INTERVAL: Duration = Duration::from_secs(31);
 
 pub struct Watch {
     pub standing: Standing,
-    asked_at: Instant,
+    pub asked_at: Timestamp,
 }
 
 impl Watch {
     pub fn start(farm: &Farm) -> Result<Self> {
-        Ok(Self { standing: Standing::of(farm)?, asked_at: Instant::now() })
+        Ok(Self { standing: Standing::of(farm)?, asked_at: Timestamp::now() })
     }
 
     pub fn after(self, pause: Duration) -> Result<Self> {
         std::thread::sleep(pause);
         let is_local = self.standing.round().is_some_and(|round| round.plan.submission.is_none());
-        let asks = is_local || self.asked_at.elapsed() >= SLURM_INTERVAL;
+        let asks = is_local || Timestamp::now() - self.asked_at >= SLURM_INTERVAL;
         let activity = asks.then(|| Activity::of(&self.standing.farm)).transpose()?;
-        let asked_at = if asks { Instant::now() } else { self.asked_at };
+        let asked_at = if asks { Timestamp::now() } else { self.asked_at };
         Ok(Self { standing: self.standing.refreshed(activity)?, asked_at })
     }
 }

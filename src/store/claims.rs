@@ -21,6 +21,8 @@ use crate::schedule::{Arrangement, Choice, End, Shelf, Want};
 const JOBS_PER_LANE: u64 = 16;
 /// A lost race says nothing about the other tokens, so it needs no new listing.
 const TRIES_PER_LISTING: usize = 3;
+/// A smaller part of a batch would save less time than its claim is worth.
+const MOST_SHRINKING: u64 = 8;
 /// Marks a worker that holds unstarted cases, which it may yet hand back.
 const HOLDER: &str = "holding.";
 
@@ -160,7 +162,8 @@ impl Claims {
             };
             // Batches shrink towards the end, so that the jobs finish together.
             let fair_share = shelf.len() / (1 + self.lanes.jobs.min(JOBS_PER_LANE));
-            let at_most = fair_share.clamp(want.at_least, want.at_most);
+            let smallest = want.at_least.max(want.at_most / MOST_SHRINKING);
+            let at_most = fair_share.clamp(smallest, want.at_most);
             match chooser.choose(&shelf, Want { at_most, ..want })? {
                 Choice::Take(end, count) => {
                     self.hold()?;

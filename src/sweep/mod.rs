@@ -56,14 +56,6 @@ impl Sweep {
             axes.push(values::read(definition, paths)?);
         }
         let names = Vec::from_iter(axes.iter().flat_map(|axis| &axis.names).map(String::as_str));
-        if let Some(twice) =
-            (1..names.len()).find(|at| !names[*at].is_empty() && names[..*at].contains(&names[*at]))
-        {
-            bail!(Problem::new(
-                format!("{} is defined twice", names[twice]),
-                "give each variable and column a name of its own"
-            ));
-        }
         if command.trim().is_empty()
             || command.trim().starts_with('#')
             || command.trim().contains(['\n', '\r'])
@@ -74,6 +66,14 @@ impl Sweep {
             ));
         }
         let template = Template::parse(command, &names)?;
+        if let Some(twice) =
+            (0..names.len()).find(|at| template.uses(*at) && names[at + 1..].contains(&names[*at]))
+        {
+            bail!(Problem::new(
+                format!("{} is defined twice", names[twice]),
+                "give each variable and column a name of its own"
+            ));
+        }
         let of_command_line = names.len() - definitions.len()..names.len();
         for unused in of_command_line.filter(|variable| !template.uses(*variable)) {
             tracing::warn!(

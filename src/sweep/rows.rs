@@ -22,16 +22,25 @@ pub(super) fn parse(text: &str, file: &str) -> Result<Axis> {
     // Where a comma is the decimal mark, spreadsheets use semicolons, and may say so in a first line.
     let lines = text.lines().filter(|line| !line.starts_with("sep=") && !line.trim().is_empty());
     let header = lines.into_iter().next().unwrap_or_default();
+    let header = String::from_iter(header.split('"').step_by(2));
+    // The last wins a tie, as a name has a comma more often than a semicolon.
     let delimiter =
-        [b'\t', b';', b','].into_iter().max_by_key(|mark| header.matches(*mark as char).count());
+        [b',', b';', b'\t'].into_iter().max_by_key(|mark| header.matches(*mark as char).count());
+    let delimiter = delimiter.filter(|mark| header.contains(*mark as char)).unwrap_or(b',');
     let mut reader = ReaderBuilder::new();
-    reader.delimiter(delimiter.unwrap_or(b',')).has_headers(false).flexible(true);
+    reader.delimiter(delimiter).has_headers(false).flexible(true);
     // Someone who typed `a, b` means no space in the values.
-    reader.trim(if header.contains(", ") { Trim::All } else { Trim::None });
+    reader.trim(if delimiter == b',' && header.contains(", ") { Trim::All } else { Trim::None });
 
-    let mut axis = Axis { names: Vec::new(), values: Vec::new() };
+    let (mut axis, mut columns) = (Axis { names: Vec::new(), values: Vec::new() }, 0);
+    let has_odd_quotes = text.matches('"').count() % 2 == 1;
     for record in reader.from_reader(text.as_bytes()).records() {
         let record = record?;
+        let line = record.position().map_or(0, csv::Position::line);
+        if has_odd_quotes && record.iter().any(|cell| cell.contains('\n')) {
+            let message = format!("{file}:{line}: a double quote is not closed");
+            bail!(Problem::new(message, "close it, and write a quote within quotes as two"));
+        }
         let filled = Vec::from_iter(&record)
             .iter()
             .rposition(|cell| !cell.trim().is_empty())
@@ -41,17 +50,17 @@ pub(super) fn parse(text: &str, file: &str) -> Result<Axis> {
         }
         if axis.names.is_empty() {
             axis.names = record.iter().take(filled).map(|name| name.trim().into()).collect();
-        } else if (filled..=record.len()).contains(&axis.names.len()) {
+            columns = record.len();
+        } else if filled <= columns && axis.names.len() <= record.len() {
             axis.values.extend(record.iter().take(axis.names.len()).map(String::from));
         } else {
-            let line = record.position().map_or(0, csv::Position::line);
             bail!(Problem::new(
                 format!(
                     "{file}:{line}: this row has {} cells, and the header {}",
                     record.len(),
                     axis.names.len()
                 ),
-                "give each row a cell for each column, and put a value with a comma in double quotes",
+                "give each row a cell for each column, and put a value with a comma in double quotes, with no space before them",
             ));
         }
     }

@@ -50,6 +50,7 @@ fn mistakes_are_named() {
         ("s {n}", "n=1..99999999999", "the limit"),
         ("s {a} {b} {c}", "a=1..999 b=1..999 c=1..999", "the limit"),
         ("s {n}", "n=/nonexistent/*", "no file matches"),
+        ("s {n}", "n=/nonexistent/*.a,/nonexistent/*.b", "no file matches"),
         ("s `echo {n}`", "n=$x", "backquotes"),
         ("(({n} > 1)) && s", "n=$x", "arithmetic"),
     ] {
@@ -72,10 +73,14 @@ fn spreadsheets_of_any_country_give_the_same_rows() {
             (vec!["n".into(), "name".into()], vec!["1".into(), "a b".into()])
         );
     }
-    assert!(
-        rows::parse("a,b\n1,2\n1,2,3\n", "t.csv")
-            .is_err_and(|error| error.to_string().contains("t.csv:3"))
-    );
+    for (text, values) in [("n;mass, kg\n1;2,5", ["1", "2,5"]), ("a,b,\n1,2,note", ["1", "2"])] {
+        assert_eq!(rows::parse(text, "t.csv").unwrap().values, values);
+    }
+    for text in ["a,b\n1,2\n1,2,3\n", "a,b\n1,2\n1,\"x\n2,y\n"] {
+        assert!(
+            rows::parse(text, "t.csv").is_err_and(|error| error.to_string().contains("t.csv:3"))
+        );
+    }
 }
 
 proptest! {

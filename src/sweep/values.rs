@@ -32,12 +32,16 @@ pub(super) fn read(definition: &str, paths: &Paths) -> Result<Axis> {
     if text.contains(['*', '?', '[']) && !text.contains(',') {
         values = files(text, paths)?;
     } else {
-        for item in text.split(',') {
+        for item in text.split(',').map(str::trim) {
             match Range::parse(item)? {
                 Some(range) if range.len() > (MAX_CASES - values.len()) as i128 => {
                     bail!(too_many())
                 }
                 Some(range) => values.extend(range.values()),
+                // Unlike the items of op=+,* or f=a*b,a+b.
+                None if item.contains('*') && (item.contains("/*") || item.contains("*.")) => {
+                    values.extend(files(item, paths)?)
+                }
                 None => values.push(item.into()),
             }
         }

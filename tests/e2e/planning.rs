@@ -19,6 +19,26 @@ fn sweep_replaces_the_example_and_nothing_else_unasked() {
 }
 
 #[test]
+fn a_sweep_of_arguments_is_read_back_as_it_was_meant() {
+    let farm = TestFarm::local([""]).with_config("command = 'echo $COMM'");
+    farm.refuses("sweep '{colour} 1' colour=#ff0000").says("a comment");
+    farm.exec("sweep '{seed} {m}' seed=1..3 m=a").succeeds();
+    farm.exec("run").succeeds();
+    assert_eq!(farm.exec("log 2 --stdout").stdout, "2 a\n");
+
+    farm.refuses("report -o table.dat").says("no web page");
+    farm.exec("run --redo 2").succeeds();
+    farm.exec("log 2").says("attempt 1, before a redo").says("attempt 2: succeeded");
+}
+
+#[test]
+fn sweep_replaces_the_example_of_a_meta_farm() {
+    let farm = TestFarm::empty();
+    farm.exec("init --meta").succeeds();
+    farm.exec("sweep 'echo {a}' a=1..2").succeeds().says("2 cases");
+}
+
+#[test]
 fn files_and_cells_reach_their_cases_as_text() {
     for config in ["", "case_dirs = false"] {
         let farm = TestFarm::local([""]).with_config(config);
@@ -45,12 +65,18 @@ fn a_pilot_runs_random_cases_whose_results_count_and_feed_the_estimate() {
     let farm = TestFarm::on_slurm(times(200, "witness")).with_final("echo gathered");
     farm.refuses("estimate").says("--sample 20");
 
-    farm.exec("submit 1 --sample 20 -auto").succeeds().says("for 20 cases");
+    farm.exec("submit 1 --sample 20 -auto --comment=pilot").succeeds().says("for 20 cases");
     farm.exec("wait").succeeds().says("Next: farm estimate");
 
     assert_eq!((farm.rounds(), farm.counts()), (1, Counts::succeeded(20).pending(180)));
     assert!(farm.attempts().len() > 40 && !farm.has("final-runs"));
-    let advice = farm.exec("estimate").succeeds().says("20 runtimes").says("180 cases").stdout;
+    let advice = farm
+        .exec("estimate")
+        .succeeds()
+        .says("20 runtimes")
+        .says("180 cases")
+        .says("--comment=pilot")
+        .stdout;
     farm.shell(&format!("{} && farm wait", advice.lines().last().unwrap())).succeeds();
     assert_eq!(farm.attempts(), [1; 200]);
 }
@@ -71,6 +97,18 @@ fn doctor_gives_every_problem_at_once_with_its_fix() {
         .says("table.dat:1: the program no-such-solver is not on PATH")
         .says("load its module");
     reply.says("chmod +x").says("job_script.sh: line");
+
+    let farm = farm.with_job_script("#SBATCH --time=10 --output=nowhere/%j\nfarm work");
+    farm.shell(r"printf '#!/bin/sh\r\n' >solve; printf '#!/no/python\n' >fit; chmod +x solve fit")
+        .succeeds();
+    for (line, cause) in [
+        ("../solve", "Windows line endings"),
+        ("time ../fit", "an interpreter that does not exist"),
+        ("echo 'open", "table.dat:1: unexpected EOF"),
+    ] {
+        farm.set_table([line]);
+        farm.exec("doctor").exits(1).says(cause).says("there is no folder nowhere");
+    }
 
     farm.set_table(["true"]);
     let farm = farm.with_job_script("#SBATCH --time=10 --partition=none\nfarm work");

@@ -10,7 +10,6 @@ use crate::case::Outcome;
 use crate::cli::messages::printable;
 use crate::farm::Farm;
 use crate::farm::ledger::Counts;
-use crate::lifecycle::standing::Standing;
 use crate::lifecycle::watch::Watch;
 use crate::time::Timestamp;
 
@@ -28,12 +27,12 @@ pub fn run(farm: &Farm) -> Result<()> {
         if redraws {
             let (height, width) = terminal.size();
             let mut lines =
-                [vec![bar(standing.counts, width.into())], frame(standing, width.into())?].concat();
+                [vec![bar(standing.counts, width.into())], frame(&watch, width.into())?].concat();
             lines.truncate(usize::from(height).saturating_sub(1));
             terminal.clear_last_lines(std::mem::replace(&mut drawn, lines.len()))?;
             say!("{}", lines.join("\n"));
         } else if shown.replace(standing.counts) != Some(standing.counts) {
-            say!("{}\n{}\n", Timestamp::now(), frame(standing, USUAL_WIDTH)?.join("\n"));
+            say!("{}\n{}\n", Timestamp::now(), frame(&watch, USUAL_WIDTH)?.join("\n"));
         }
         watch = watch.after(if redraws { ON_A_TERMINAL } else { IN_A_PIPE })?;
     }
@@ -55,7 +54,7 @@ fn bar(Counts { total, succeeded, failed, running, .. }: Counts, width: usize) -
     format!("[{}{}{}{}]", parts[0], parts[1], parts[2], " ".repeat(cells - busy))
 }
 
-fn frame(standing: &Standing, width: usize) -> Result<Vec<String>> {
+fn frame(Watch { standing, asked_at }: &Watch, width: usize) -> Result<Vec<String>> {
     let options = textwrap::Options::new(width).subsequent_indent("        ");
     let summary = summary::lines(standing)?;
     let mut lines = Vec::from_iter(
@@ -85,7 +84,9 @@ fn frame(standing: &Standing, width: usize) -> Result<Vec<String>> {
             it.job.nodes
         ),
     });
-    list("Jobs", jobs.chain(more).collect());
+    let age = format!("as Slurm had them at {}", asked_at.local().format("%H:%M:%S"));
+    let age = standing.activity.live_jobs().next().map(|_| age);
+    list("Jobs", jobs.chain(more).chain(age).collect());
 
     let mut failures = Vec::new();
     for ended in standing.ledger.recent_failures() {

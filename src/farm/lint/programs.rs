@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 use std::env;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use super::shell::{Token, is_assignment, literal, tokens};
@@ -14,6 +16,8 @@ use crate::worker::{is_bash_word, is_executable};
 
 /// Each takes a look at the file system for every folder on PATH.
 const MOST_PROGRAMS: usize = 200;
+/// Linux reads no more.
+const LONGEST_SHEBANG: u64 = 256;
 /// A job script with one of these may provide any program.
 const SET_UP: [&str; 11] =
     ["module", "ml", "source", ".", "conda", "spack", "make", "cmake", "tar", "cp", "function"];
@@ -48,9 +52,8 @@ pub fn missing_programs(farm_dir: &Path, table: &Table, config: &Config) -> Vec<
                 .then_some(("is not on PATH", help))?
         } else {
             match farm_dir.join(from_farm.or(name.starts_with('/').then_some(name))?) {
-                path if is_executable(&path) || script.contains(path.file_name()?.to_str()?) => {
-                    return None;
-                }
+                path if script.contains(path.file_name()?.to_str()?) => return None,
+                path if is_executable(&path) => fault_of_shebang(&path)?,
                 path if path.is_file() => ("is not executable", "mend that with chmod +x"),
                 _ if may_have_any => return None,
                 _ => ("does not exist", "check its name, or build it first"),
@@ -61,12 +64,27 @@ pub fn missing_programs(farm_dir: &Path, table: &Table, config: &Config) -> Vec<
     programs.take(MOST_PROGRAMS).filter_map(problem).take(MAX_WARNINGS).collect()
 }
 
+fn fault_of_shebang(program: &Path) -> Option<(&'static str, &'static str)> {
+    let mut first_line = String::new();
+    BufReader::new(File::open(program).ok()?.take(LONGEST_SHEBANG))
+        .read_line(&mut first_line)
+        .ok()?;
+    let interpreter = Path::new(first_line.strip_prefix("#!")?.split_whitespace().next()?);
+    if first_line.ends_with("\r\n") {
+        return Some(("has Windows line endings", "remove them with dos2unix"));
+    }
+    (interpreter.is_absolute() && !interpreter.exists())
+        .then_some(("names an interpreter that does not exist", "mend its first line"))
+}
+
 fn program_of(line: &str) -> Option<&str> {
+    let precedes = |word: &str| is_assignment(word) || ["time", "srun", "nice"].contains(&word);
     let Token::Word(word) =
-        tokens(line).find(|token| !matches!(token, Token::Word(word) if is_assignment(word)))?
+        tokens(line).find(|token| !matches!(token, Token::Word(word) if precedes(word)))?
     else {
         return None;
     };
     // The likes of `!` are bash's, and `2` may start a redirection.
-    literal(word).filter(|word| word.contains(char::is_alphabetic) && !line.contains("()"))
+    let is_name = |word: &&str| word.contains(char::is_alphabetic) && !word.starts_with('-');
+    literal(word).filter(is_name).filter(|_| !line.contains("()"))
 }

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::{MAX_COMMAND_BYTES, MAX_FILE_BYTES, TABLE_FILE, Table, rows};
+use super::id_column::{self, FirstColumn};
+use super::{MAX_COMMAND_BYTES, MAX_FILE_BYTES, TABLE_FILE, Table, is_case, rows};
 use crate::farm::init::is_example_table;
 use crate::problem::Problem;
 use crate::store::files::cannot_write;
@@ -22,11 +23,11 @@ pub enum Existing {
 }
 
 /// Writes all of the lines or none.
-pub fn write(
+pub fn write<Lines: Iterator<Item = Result<String, Problem>>>(
     farm_dir: &Path,
     existing: Existing,
     table_ids: Option<bool>,
-    lines: impl Iterator<Item = Result<String, Problem>>,
+    lines: impl Fn() -> Lines,
 ) -> Result<()> {
     let path = farm_dir.join(TABLE_FILE);
     let path = path.canonicalize().unwrap_or(path);
@@ -43,6 +44,8 @@ pub fn write(
         last_id = Table::parse(old.clone(), table_ids, None)?
             .own_ids()
             .and_then(|ids| Some(ids.iter().max()?.0));
+    } else if table_ids.is_none() && could_pass_for_ids(lines())? {
+        last_id = Some(0);
     }
 
     let mode = fs::metadata(&path).map_or(Permissions::from_mode(0o666), |file| file.permissions());
@@ -50,7 +53,7 @@ pub fn write(
     let mut draft = BufWriter::new(draft.with_context(|| cannot_write(&path))?);
     let mut add = |line: &str| writeln!(draft, "{line}").with_context(|| cannot_write(&path));
     old.lines().try_for_each(&mut add)?;
-    for (line, number) in lines.zip(1..) {
+    for (line, number) in lines().zip(1..) {
         let line = line?;
         if line.len() > MAX_COMMAND_BYTES {
             let message = format!(
@@ -58,6 +61,10 @@ pub fn write(
                 line.len()
             );
             bail!(Problem::new(message, "move the long part into a script or an input file"));
+        }
+        if !is_case(line.trim()) {
+            let message = format!("case {number} would be {line:?}, which is blank or a comment");
+            bail!(Problem::new(message, "put another word first"));
         }
         add(&last_id.map(|last| format!("{} {line}", last + number)).unwrap_or(line))?;
     }
@@ -67,4 +74,15 @@ pub fn write(
         )
     };
     finish().with_context(|| cannot_write(&path))
+}
+
+/// Whether the first words would be taken for ids, unless the lines get real ones.
+fn could_pass_for_ids(lines: impl Iterator<Item = Result<String, Problem>>) -> Result<bool> {
+    let mut lines = lines.peekable();
+    let starts_with_digit = |line: &String| line.starts_with(|c: char| c.is_ascii_digit());
+    if !lines.peek().is_some_and(|line| line.as_ref().is_ok_and(starts_with_digit)) {
+        return Ok(false);
+    }
+    let text: String = lines.map(|line| line.map(|line| line + "\n")).collect::<Result<_, _>>()?;
+    Ok(!matches!(id_column::detect(&text, None), Ok(FirstColumn::Command)))
 }

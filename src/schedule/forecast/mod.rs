@@ -66,6 +66,10 @@ impl Forecast<'_> {
         self.points.iter().map(|point| self.seconds_at(*point))
     }
 
+    pub fn mean(&self) -> Duration {
+        Duration::from_secs_f64(self.seconds().sum::<f64>() / self.points.len() as f64)
+    }
+
     pub fn quantile(&self, share: f64) -> Duration {
         let point = ((share * self.points.len() as f64) as usize).min(self.points.len() - 1);
         Duration::from_secs_f64(self.seconds_at(self.points[point]))
