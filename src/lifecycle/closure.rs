@@ -9,7 +9,7 @@ use crate::farm::round::Round;
 use crate::time::Timestamp;
 
 /// For `farm kill` this is only a backstop, since it ends the workers too.
-const INTERVAL: Duration = Duration::from_secs(10);
+const INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct Closure<'a> {
     round: &'a Round,

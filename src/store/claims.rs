@@ -116,6 +116,8 @@ pub struct Claims {
     refusal: Option<Stop>,
     names_made: u64,
     holding: bool,
+    /// The cases on offer in the last listing, if that was made for the present claim.
+    on_offer: u64,
 }
 
 impl Claims {
@@ -131,12 +133,14 @@ impl Claims {
             refusal: None,
             names_made: 0,
             holding: false,
+            on_offer: 0,
         }
     }
 
     pub fn claim(&mut self, want: Want, chooser: &mut dyn Chooser) -> Result<Claim> {
         // Losing this often means that listings are stale, which only time cures.
         let (mut races_left, mut listed) = (24, Vec::new());
+        self.on_offer = 0;
         while races_left > 0 {
             let token =
                 match self.last.take().filter(|_| want.end == End::Near).or_else(|| listed.pop()) {
@@ -146,13 +150,9 @@ impl Claims {
                             listed = tokens;
                             continue;
                         }
-                        Err(0) => break,
-                        Err(_) => {
+                        Err(claim) => {
                             self.release()?;
-                            return Ok(self
-                                .refusal
-                                .clone()
-                                .map_or(Claim::Unsure, Claim::NothingFits));
+                            return Ok(claim);
                         }
                     },
                 };
@@ -162,6 +162,7 @@ impl Claims {
             };
             // Batches shrink towards the end, so that the jobs finish together.
             let fair_share = shelf.len() / (1 + self.lanes.jobs.min(JOBS_PER_LANE));
+            let fair_share = fair_share.max(self.on_offer / (1 + self.lanes.jobs));
             let smallest = want.at_least.max(want.at_most / MOST_SHRINKING);
             let at_most = fair_share.clamp(smallest, want.at_most);
             match chooser.choose(&shelf, Want { at_most, ..want })? {
@@ -211,9 +212,12 @@ impl Claims {
 
     pub fn all_started(&mut self) -> Result<bool> {
         let (open, holders) = self.survey()?;
-        // A listing can miss a name that is changing, so absence proves nothing.
-        let all_seen = self.seen_spent.len() == self.lanes.ranges().count();
-        Ok(all_seen && open.is_empty() && holders == 0)
+        Ok(self.has_seen_all_spent() && open.is_empty() && holders == 0)
+    }
+
+    /// A listing can miss a name that is changing, so absence proves nothing.
+    fn has_seen_all_spent(&self) -> bool {
+        self.seen_spent.len() == self.lanes.ranges().count()
     }
 
     /// The unspent tokens, and the number of holders.
@@ -227,11 +231,17 @@ impl Claims {
         Ok((open, holders.len()))
     }
 
-    /// A few tokens of the first section that has any, to try from the last. Or else the number that
-    /// were passed on.
-    fn choose(&mut self, end: End) -> Result<Result<Vec<Token>, usize>> {
-        let (mut open, _) = self.survey()?;
-        let on_offer = open.len();
+    /// A few tokens of the first section that has any, to try from the last. Or else why there is none.
+    fn choose(&mut self, end: End) -> Result<Result<Vec<Token>, Claim>> {
+        let (mut open, holders) = self.survey()?;
+        if open.is_empty() {
+            // A holder may have handed cases back, and left, behind the listing's back.
+            let could_be_over = self.has_seen_all_spent() && holders <= usize::from(self.holding);
+            self.release()?;
+            let is_over = could_be_over && self.all_started()?;
+            return Ok(Err(if is_over { Claim::AllStarted } else { Claim::Unsure }));
+        }
+        self.on_offer = open.iter().map(|token| length(&token.places)).sum();
         open.retain(|token| !self.passed.contains(&token.lane));
         let first = open.iter().map(|token| self.lanes.section_of(token)).min();
         open.retain(|token| Some(self.lanes.section_of(token)) == first);
@@ -240,7 +250,8 @@ impl Claims {
             open.sort_by_key(|token| token.places.end);
         }
         open.drain(..open.len().saturating_sub(TRIES_PER_LISTING));
-        Ok(if open.is_empty() { Err(on_offer) } else { Ok(open) })
+        let nothing = || self.refusal.clone().map_or(Claim::Unsure, Claim::NothingFits);
+        Ok(if open.is_empty() { Err(nothing()) } else { Ok(open) })
     }
 
     /// `None` if its arrangement is gone, and so the token too.
