@@ -61,6 +61,7 @@ pub struct Config {
     pub follow_up_args: Vec<String>,
     /// Set if the cases come from this DAG or model, and are not the lines of a table.
     pub workflow: Option<PathBuf>,
+    #[serde(rename = "_has_model")]
     pub has_model: bool,
     pub max_repeats: u32,
     pub max_split_depth: u32,
