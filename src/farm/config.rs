@@ -60,6 +60,7 @@ pub struct Config {
     pub table_ids: Option<bool>,
     pub follow_up_args: Vec<String>,
     /// Set if the cases come from this DAG or model, and are not the lines of a table.
+    #[serde(rename = "dag")]
     pub workflow: Option<PathBuf>,
     #[serde(rename = "_has_model")]
     pub has_model: bool,
