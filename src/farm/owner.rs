@@ -24,7 +24,7 @@ pub fn node_name() -> String {
     std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| host_name())
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Owner {
     pub host: String,
     pub pid: u32,
@@ -63,7 +63,8 @@ fn birth_of(pid: u32) -> Option<u64> {
 
 /// Keeps this process on record as the owner until it is dropped.
 pub struct Ownership {
-    path: Option<PathBuf>,
+    path: PathBuf,
+    me: Owner,
     _stops_heartbeat: mpsc::Sender<()>,
 }
 
@@ -71,7 +72,8 @@ impl Ownership {
     /// Writes the record at `draft`, which the caller is about to move to `path`.
     pub(super) fn take(draft: &Path, path: PathBuf) -> Result<Self> {
         let pid = process_id();
-        files::write_json(draft, &Owner { host: host_name(), pid, birth: birth_of(pid) })?;
+        let me = Owner { host: host_name(), pid, birth: birth_of(pid) };
+        files::write_json(draft, &me)?;
         let file = File::options().write(true).open(draft)?;
         let (sender, stopped) = mpsc::channel();
 
@@ -84,19 +86,33 @@ impl Ownership {
         });
         mask.thread_set_mask()?;
         heartbeat?;
-        Ok(Self { path: Some(path), _stops_heartbeat: sender })
-    }
-
-    /// For when the move failed, and the record at `path` is another process's.
-    pub(super) fn abandon(mut self) {
-        self.path = None;
+        Ok(Self { path, me, _stops_heartbeat: sender })
     }
 }
 
 impl Drop for Ownership {
     fn drop(&mut self) {
-        if let Some(path) = &self.path {
-            _ = files::remove(path);
+        // If this process lost the round's number, or gave it back, the record is another's.
+        if files::read_json(&self.path).is_ok_and(|owner| owner.as_ref() == Some(&self.me)) {
+            _ = files::remove(&self.path);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_owner_removes_its_own_record_and_not_that_of_a_successor() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("owner.json");
+        drop(Ownership::take(&path, path.clone()).unwrap());
+        assert!(!path.exists());
+
+        let ownership = Ownership::take(&path, path.clone()).unwrap();
+        files::write_json(&path, &Owner { host: "elsewhere".into(), pid: 1, birth: None }).unwrap();
+        drop(ownership);
+        assert!(path.exists());
     }
 }

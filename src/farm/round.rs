@@ -248,7 +248,7 @@ impl Round {
     pub fn open(farm: &Farm, number: RoundNumber) -> Result<Self> {
         let files = farm.files_of(number);
         let plan = files::read_json(&files.plan())?
-            .with_context(|| format!("{} is missing", files.plan().display()))?;
+            .ok_or_else(|| files::lost(&files.plan(), "missing"))?;
         Ok(Self { farm: farm.clone(), number, files, plan })
     }
 
@@ -273,7 +273,6 @@ impl Round {
         let ownership = Ownership::take(&aside.owner(), files.owner())?;
 
         if let Err(error) = files::rename_own(&aside.0, &files.0) {
-            ownership.abandon();
             if !files.0.exists() {
                 return Err(error).context(format!("cannot create {}", files.0.display()));
             }

@@ -38,9 +38,13 @@ impl Activity {
         loop {
             let Some(round) = latest else { return Ok(Self::before_takeover(farm)) };
             let activity = Self::as_of(&round)?;
-            // A follow-up job may have handed over to a new round meanwhile.
+            // Meanwhile a follow-up job may have handed over to a new round, or a submit that failed
+            // may have given the number to another.
             latest = farm.latest_round()?;
-            if latest.as_ref().is_some_and(|latest| latest.number == round.number) {
+            let identity = |round: &Round| {
+                (round.number, round.plan.submission.as_ref().map(|it| it.tag.clone()))
+            };
+            if latest.as_ref().map(identity) == Some(identity(&round)) {
                 return Ok(activity);
             }
         }
@@ -178,8 +182,12 @@ fn recognise(latest: &Round, tag: &str, jobs: &[Job]) -> Result<Vec<FarmJob>> {
                     && job.script.starts_with(&added)
                     && job.script.to_string_lossy().contains(tag)
             };
-            let found =
-                jobs.iter().filter(|job| job.script == script || is_added(job) || by_id(job));
+            // The farm has been moved. Were it a copy, the original would still be there.
+            let is_moved =
+                |job: &Job| job.script.file_name() == script.file_name() && !job.script.exists();
+            let found = jobs
+                .iter()
+                .filter(|job| job.script == script || is_added(job) || by_id(job) || is_moved(job));
             ours.extend(found.map(|job| FarmJob { round, role, job: job.clone() }));
         }
     }

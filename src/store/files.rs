@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::problem::Problem;
+
 /// Replaces the file in one step. Listings should skip names that begin with a dot.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let draft = path.with_file_name(format!(".{:016x}", fastrand::u64(..)));
@@ -66,11 +68,18 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let parse = || -> Result<_> {
-        let bytes = if_exists(read(path))?;
-        Ok(bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
-    };
-    parse().with_context(|| format!("cannot read {}", path.display()))
+    let bytes = if_exists(read(path)).with_context(|| format!("cannot read {}", path.display()))?;
+    let parsed = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
+    Ok(parsed.map_err(|error| lost(path, &format!("damaged: {error}")))?)
+}
+
+/// For a record that farm cannot do without.
+pub fn lost(path: &Path, how: &str) -> Problem {
+    Problem::new(
+        format!("{} is {how}", path.display()),
+        "restore it from a backup; or, once `squeue` shows none of the farm's jobs, move .farm \
+         away, and every case will run again",
+    )
 }
 
 /// The names in a folder that are ours and finished. A missing folder has none.

@@ -193,6 +193,16 @@ impl Worker {
     fn conclude(&mut self, group: Pid, exit: Exit) {
         self.drain(group);
         let Some(process) = self.processes.get_mut(&group) else { return };
+        // A retry must not run beside what the failed attempt has left in the background.
+        if exit.outcome != Outcome::Succeeded
+            && self.halt.is_none()
+            && !matches!(process.stage, Stage::Overdue { .. })
+            && !process.group_is_empty()
+        {
+            process.stage = Stage::Overdue { exit: Some(exit), kill_at: exit.at + LEFTOVER_GRACE };
+            self.review_at.get_or_insert(exit.at);
+            return;
+        }
         let (forwards, outputs) = (process.forwards.take(), std::mem::take(&mut process.outputs));
         if exit.outcome != Outcome::Succeeded || self.halt.is_some() {
             return self.record_end(group, exit);

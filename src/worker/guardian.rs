@@ -3,17 +3,24 @@
 //! The guardian is a shell that sleeps on a pipe until the worker's end of it closes. It then
 //! kills the process groups listed in a file in memory, which has a cell for each slot. Keeping
 //! the list there means that the guardian is not woken for each case.
+//!
+//! The worker may die between starting a case and listing it. So if it has not said goodbye, the
+//! guardian also looks through their session for processes with the worker's mark in their environment.
 
 use std::fs::File;
+use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getsid};
 
-const SCRIPT: &str = "trap '' HUP INT TERM; read _; read groups <&1; kill -s KILL -- $groups";
+use super::Environment;
+
+const SCRIPT: &str = include_str!("../../templates/guardian.sh");
+const MARK: &str = "FARM_WORKER";
 const CELL: usize = 12;
 
 pub struct Guardian {
@@ -22,16 +29,21 @@ pub struct Guardian {
 }
 
 impl Guardian {
-    pub fn start(slots: u32) -> Result<Self> {
+    /// Marks the `environment` of the cases.
+    pub fn start(slots: u32, environment: &mut Environment) -> Result<Self> {
+        let mark = format!("{}.{}", std::process::id(), fastrand::u64(..));
+        environment.set(MARK, &mark);
+        let (mark, session) = (format!("{MARK}={mark}"), getsid(None)?.to_string());
         let groups = File::from(memfd_create("farm-groups", MFdFlags::MFD_CLOEXEC)?);
         groups.write_all_at(" ".repeat(CELL * slots as usize).as_bytes(), 0)?;
-        let shell = (Command::new("/bin/sh").args(["-c", SCRIPT]).env_clear())
-            .stdin(Stdio::piped())
-            .stdout(groups.try_clone()?)
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .context("cannot start /bin/sh")?;
+        let shell =
+            (Command::new("/bin/sh").args(["-c", SCRIPT, "guardian", &mark, &session]).env_clear())
+                .stdin(Stdio::piped())
+                .stdout(groups.try_clone()?)
+                .stderr(Stdio::null())
+                .process_group(0)
+                .spawn()
+                .context("cannot start /bin/sh")?;
         Ok(Self { groups, shell })
     }
 
@@ -51,6 +63,7 @@ impl Guardian {
 
 impl Drop for Guardian {
     fn drop(&mut self) {
+        _ = self.shell.stdin.as_mut().map(|pipe| pipe.write_all(b"goodbye\n"));
         // Waiting closes the pipe first.
         _ = self.shell.wait();
     }

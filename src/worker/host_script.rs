@@ -38,11 +38,13 @@ impl HostScript {
         environment: &Environment,
         limit: Duration,
     ) -> Result<Self, Fault> {
+        let mut environment = environment.clone();
+        let guardian = Guardian::start(1, &mut environment).map_err(Fault::NoStart)?;
         command.env_clear().envs(environment.iter()).stdin(Stdio::null()).process_group(0);
         // SAFETY: setting the signal mask is safe between fork and exec.
         unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) };
-        let mut start = || {
-            let (guardian, child) = (Guardian::start(1)?, command.spawn()?);
+        let start = || {
+            let child = command.spawn()?;
             let this = Self { group: Pid::from_raw(child.id() as i32), guardian };
             this.guardian.guard(0, this.group).map(|()| (this, child))
         };

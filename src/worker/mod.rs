@@ -85,14 +85,14 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn open(setup: Setup, signals: Signals) -> Result<Self> {
+    pub fn open(mut setup: Setup, signals: Signals) -> Result<Self> {
         let slots = setup.slots.len() as u32;
         allow_open_files(2 * u64::from(slots) + 256)?;
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         epoll.add(&signals, EpollEvent::new(EpollFlags::EPOLLIN, SIGNALS_KEY))?;
         Ok(Self {
+            guardian: Guardian::start(slots, &mut setup.environment)?,
             spawner: Spawner::new(&setup)?,
-            guardian: Guardian::start(slots)?,
             oom_kills: OomKills::of_this_process(),
             setup,
             signals,
@@ -167,6 +167,8 @@ impl Worker {
 
         let now = Timestamp::now();
         if self.timeout_at.take_if(|at| now >= *at).is_some() {
+            // A case may have ended in time while this process was stopped.
+            self.take_signals()?;
             self.end_overdue(now);
         }
         if self.review_at.take_if(|at| now >= *at).is_some() {

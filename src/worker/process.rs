@@ -43,7 +43,7 @@ pub enum Stage {
         exit: Exit,
         until: Timestamp,
     },
-    /// It has run for too long, and has been told to stop.
+    /// It has run for too long and been told to stop, or has failed and left processes behind.
     Overdue {
         exit: Option<Exit>,
         kill_at: Timestamp,

@@ -18,6 +18,7 @@ use super::plain::PlainLines;
 use super::{Assignment, Command, Setup, Slot};
 use crate::case::CaseId;
 use crate::store::files::if_new;
+use crate::text::shell_word;
 
 const BASH: &str = "/bin/bash";
 /// Runs its arguments as they are.
@@ -58,8 +59,15 @@ impl Spawner {
         slot: u32,
         pipes: Vec<OwnedFd>,
     ) -> Result<Pid> {
-        let mut own = self.variables(assignment, slot, &self.enter_dir_of(assignment.case)?);
-        let direct = self.plain.resolve(&assignment.command);
+        let dir = self.make_dir_of(assignment.case)?;
+        // The worker moves there itself, as the C library of older clusters cannot move the child.
+        // Something else in the folder's place is this case's trouble alone.
+        let refusal = self.case_dirs.then(|| enter(&dir).err()).flatten().map(|error| {
+            Command::Line(format!("echo {} >&2; exit 126", shell_word(&format!("farm: {error:#}"))))
+        });
+        let command = refusal.as_ref().unwrap_or(&assignment.command);
+        let mut own = self.variables(assignment, slot, &dir);
+        let direct = self.plain.resolve(command);
         // As bash does. Some programs find their own files by it.
         own.extend(direct.as_ref().map(|(program, _)| entry("_", program)));
         let inherited =
@@ -87,7 +95,7 @@ impl Spawner {
         {
             return Ok(pid);
         }
-        let (script, arguments) = match &assignment.command {
+        let (script, arguments) = match command {
             Command::Line(line) => (line.as_str(), &[][..]),
             Command::Words(words) => (EXECUTE, &words[..]),
         };
@@ -108,14 +116,12 @@ impl Spawner {
         given.chain(pipes).chain([entry("PWD", dir)]).collect()
     }
 
-    /// The worker moves there itself, as the C library of older clusters cannot move the child.
-    fn enter_dir_of(&self, case: CaseId) -> Result<PathBuf> {
+    fn make_dir_of(&self, case: CaseId) -> Result<PathBuf> {
         if !self.case_dirs {
             return Ok(self.dir.clone());
         }
         let dir = case_dir(&self.dir, case);
         if_new(fs::create_dir(&dir)).with_context(|| format!("cannot create {}", dir.display()))?;
-        enter(&dir)?;
         Ok(dir)
     }
 }

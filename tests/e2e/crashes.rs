@@ -52,6 +52,47 @@ fn records_before_a_torn_tail_still_count() {
 }
 
 #[test]
+fn what_the_guardian_has_not_been_told_of_dies_with_the_worker_too() {
+    let line = "set -m; sleep 300 & echo $! >../stray; kill -9 $PPID; wait";
+    let farm = TestFarm::local([line]);
+    farm.spawn("run").finish();
+    wait_until("the stray has gone", || !is_alive(farm.read("stray").trim().parse().unwrap()));
+}
+
+#[test]
+fn a_retry_waits_for_what_the_failed_attempt_left_behind() {
+    let line = "echo start >>../log; { sleep 0.2; echo end >>../log; } & exit 1";
+    let farm = TestFarm::local([line]).with_config("tries = 2");
+    farm.exec("run").exits(1);
+    assert!(!farm.read("log").contains("start\nstart\nend\nend"));
+}
+
+#[test]
+fn a_case_that_ends_in_time_while_its_worker_is_stopped_has_succeeded() {
+    let line = "kill -STOP $PPID; { sleep 4; kill -CONT $PPID; } &";
+    TestFarm::local([line]).with_config("case_timeout = '3s'").exec("run").succeeds();
+}
+
+#[test]
+fn a_file_in_the_place_of_a_case_directory_fails_that_case_alone() {
+    let farm = TestFarm::local(times(3, "true"));
+    farm.write("RUN2", "");
+    farm.exec("run").exits(1).says("cannot enter");
+    assert_eq!(farm.counts(), Counts::succeeded(2).failed(1));
+
+    farm.write(".farm/rounds/0001/plan.json", "");
+    farm.refuses("status").says("plan.json is damaged").says("move .farm away");
+}
+
+#[test]
+fn a_farm_that_has_been_moved_still_knows_its_jobs() {
+    let farm = TestFarm::on_slurm(["true"]);
+    farm.exec("submit 1 --hold").succeeds();
+    let moved = r#"mv "$PWD" "$PWD.moved"; farm resubmit 1; mv "$PWD.moved" "$PWD""#;
+    farm.shell(moved).says("still live");
+}
+
+#[test]
 fn the_cases_of_a_killed_worker_die_with_it() {
     let farm = TestFarm::local(["witness", "witness gate go"]);
     let run = farm.spawn("run -j 2");
