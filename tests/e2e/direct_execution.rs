@@ -64,7 +64,11 @@ fn no_program_stands_in_for_a_builtin_or_a_keyword() {
     }
 
     // Bare, most would list the state of the shell. TIMEFORMAT silences `time`.
-    let lines = words.iter().map(|word| format!("{word} --help"));
+    let lines = words.iter().map(|word| match *word {
+        // It runs in the background, so a complaint would race with the end of the line.
+        "coproc" => "coproc true".into(),
+        word => format!("{word} --help"),
+    });
     let lines = Vec::from_iter(lines);
     let lines = lines.iter().map(String::as_str).chain(["true", "false"]);
     agrees_with_bash(farm.with_env("TIMEFORMAT", ""), &Vec::from_iter(lines));
