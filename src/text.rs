@@ -57,6 +57,11 @@ pub fn shell_word(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''").replace('\n', r"'$'\n''").replace('\r', r"'$'\r''"))
 }
 
+/// A line for bash that only fails, so that `cause` reaches the user as a case's stderr.
+pub fn failing_line(cause: &str, code: u8) -> String {
+    format!("echo {} >&2; exit {code}", shell_word(cause))
+}
+
 /// Where a part lies in a text: half the size of a `&str`, and free of its lifetime.
 #[derive(Debug, Clone, Copy)]
 pub struct Span {

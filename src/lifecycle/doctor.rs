@@ -84,12 +84,12 @@ impl<'a> Doctor<'a> {
         // What keeps the cases from being read has been reported.
         let cases = Cases::read(self.farm, &self.config, self.farm.latest_round()?.as_ref());
         let Ok(Cases { listing: Listing::Table(table), .. }) = cases else { return Ok(()) };
-        let are_shell = self.config.command.is_none() && !self.config.layout.has_single_case;
-        for line in table.lines().step_by(table.len().div_ceil(LINES_PARSED)).filter(|_| are_shell)
-        {
-            check_syntax(line.command, |_, cause| {
-                format!("{TABLE_FILE}:{}: {cause}", line.number)
-            })?;
+        if self.config.command.is_none() && !self.config.layout.has_single_case {
+            for line in table.lines().step_by(table.len().div_ceil(LINES_PARSED)) {
+                check_syntax(line.command, |_, cause| {
+                    format!("{TABLE_FILE}:{}: {cause}", line.number)
+                })?;
+            }
         }
         lint::missing_programs(&self.farm.dir, &table, &self.config)
             .into_iter()

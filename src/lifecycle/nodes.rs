@@ -19,7 +19,7 @@ use crate::problem::Problem;
 use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Needs, Rank, Ticket, Want};
 use crate::store::files::cannot_write;
 use crate::store::growth::{Growth, GrowthLog};
-use crate::text::shell_word;
+use crate::text::{failing_line, shell_word};
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Command};
 
@@ -153,7 +153,7 @@ impl Source for Nodes<'_> {
         if let Some(module) = module.filter(|_| cores > self.widest_host) {
             // Only the first plan could be checked at submit.
             let Problem { message, help } = too_wide(module, self.widest_host);
-            command = format!("echo {} >&2; false", shell_word(&format!("{message}; {help}")));
+            command = failing_line(&format!("{message}; {help}"), 1);
         } else if is_mpi {
             if module.is_some_and(|module| module.signature.is_compound) {
                 command = format!("bash -c {}", shell_word(&command));

@@ -39,7 +39,7 @@ pub(super) fn read(definition: &str, paths: &Paths) -> Result<Axis> {
                 }
                 Some(range) => values.extend(range.values()),
                 // Unlike the items of op=+,* or f=a*b,a+b.
-                None if item.contains('*') && (item.contains("/*") || item.contains("*.")) => {
+                None if item.contains("/*") || item.contains("*.") => {
                     values.extend(files(item, paths)?)
                 }
                 None => values.push(item.into()),

@@ -18,7 +18,7 @@ use super::plain::PlainLines;
 use super::{Assignment, Command, Setup, Slot};
 use crate::case::CaseId;
 use crate::store::files::if_new;
-use crate::text::shell_word;
+use crate::text::failing_line;
 
 const BASH: &str = "/bin/bash";
 /// Runs its arguments as they are.
@@ -62,9 +62,11 @@ impl Spawner {
         let dir = self.make_dir_of(assignment.case)?;
         // The worker moves there itself, as the C library of older clusters cannot move the child.
         // Something else in the folder's place is this case's trouble alone.
-        let refusal = self.case_dirs.then(|| enter(&dir).err()).flatten().map(|error| {
-            Command::Line(format!("echo {} >&2; exit 126", shell_word(&format!("farm: {error:#}"))))
-        });
+        let refusal = self
+            .case_dirs
+            .then(|| enter(&dir).err())
+            .flatten()
+            .map(|error| Command::Line(failing_line(&format!("farm: {error:#}"), 126)));
         let command = refusal.as_ref().unwrap_or(&assignment.command);
         let mut own = self.variables(assignment, slot, &dir);
         let direct = self.plain.resolve(command);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::measured;
 use crate::farm::config::Config;
-use crate::farm::ledger::{Ledger, State};
+use crate::farm::ledger::Ledger;
 use crate::model::Model;
 use crate::model::planner::{Criterion, Found, MOST_PLANS, Measured, Planner};
 use crate::model::run::{Limits, Run};
@@ -51,7 +51,7 @@ impl Goal {
         let by = wish.by.or(last.map(|last| last.by)).unwrap_or_default();
         let picked = wish.plan.or(last.filter(|_| wish.by.is_none()).and_then(|last| last.picked));
         // New times would renumber the plans, and so abandon one that has been picked or begun.
-        let is_solved = (0..ledger.len()).all(|index| ledger.state(index) == State::Succeeded);
+        let is_solved = ledger.counts().all_succeeded();
         let goes_on = purpose == Purpose::Run && wish.plan.is_none();
         let stands = |last: &Goal| wish.by.is_none() && (goes_on || last.picked.is_some());
         let measured = match last.filter(|last| !is_solved || stands(last)) {

@@ -86,7 +86,6 @@ impl Run<'_> {
             unwritten.extend(parameters(&model.operations[scope.steps[*step].operation].outputs));
         }
         for operation in std::mem::take(&mut scope.to_do) {
-            let may_decline = self.may_decline(operation);
             let (it, scope) = (&model.operations[operation], &mut self.scopes[number]);
             let (inputs, outputs) = (parameters(&it.inputs), parameters(&it.outputs));
             if inputs.iter().chain(&outputs).any(|it| unwritten.contains(it))
@@ -110,6 +109,8 @@ impl Run<'_> {
             {
                 continue;
             }
+            let may_decline = self.may_decline(operation);
+            let scope = &mut self.scopes[number];
             let step = scope.add_step(model, operation);
             if may_decline {
                 scope.tentative.push(step);

@@ -7,7 +7,7 @@ use super::scope::Value;
 use super::{Files, Instance, Node, Run};
 use crate::model::{Argument, Module};
 use crate::template::Template;
-use crate::text::shell_word;
+use crate::text::failing_line;
 
 pub struct Work<'a> {
     /// For bash, in the farm directory.
@@ -118,11 +118,9 @@ impl<'a> Run<'a> {
                     .collect(),
             ),
             Node::EndOfScope(scope) => copy(self.scopes[scope].misplaced(self.model())),
-            Node::Goal => plain(
-                self.fault
-                    .as_ref()
-                    .map_or("true".into(), |why| format!("echo {} >&2; false", shell_word(why))),
-            ),
+            Node::Goal => {
+                plain(self.fault.as_ref().map_or("true".into(), |why| failing_line(why, 1)))
+            }
         }
     }
 
