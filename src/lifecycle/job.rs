@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail};
 use tracing::{info, warn};
 
 use super::jobs::submission_of;
+use super::launcher::launcher;
 use super::station::{Briefing, Station, stop_for};
 use crate::case::{RoundNumber, Stop};
 use crate::executor::Nobody;
@@ -160,21 +161,6 @@ fn launch(station: &Station, executor: &Path, briefing: &Path) -> Result<ExitCod
     // Slurm signals the ranks itself. The job script must wait here until they have finished.
     let _signals = Signals::catch()?;
     Ok(if child.wait()?.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// Starts one unpinned rank on each node.
-fn launcher(words: &[String], ranks: usize) -> Command {
-    let mut command = Command::new(&words[0]);
-    if Path::new(&words[0]).ends_with("srun") {
-        command.args(["--overlap", "--cpu-bind=none", "--kill-on-bad-exit=1", "--export=ALL"]);
-        command.args(["--ntasks-per-node=1", &format!("--nodes={ranks}")]);
-    } else {
-        // The options for this differ between MPI libraries, but all count their slots from here.
-        command.env("SLURM_TASKS_PER_NODE", format!("1(x{ranks})"));
-        command.env("OMPI_MCA_hwloc_base_binding_policy", "none");
-    }
-    command.args(&words[1..]).args(["-n", &ranks.to_string()]);
-    command
 }
 
 #[cfg(test)]

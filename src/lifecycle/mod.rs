@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod ahead;
 pub mod cancel;
+mod case_environment;
 pub mod checks;
 mod closure;
 pub mod doctor;
@@ -11,6 +12,7 @@ pub mod final_script;
 pub mod follow_up;
 pub mod job;
 mod jobs;
+mod launcher;
 mod lead;
 pub mod local;
 mod login_node;

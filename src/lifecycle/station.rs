@@ -69,7 +69,7 @@ impl Station {
     }
 
     /// The CPUs that cases may use on a node. Launchers number ranks in the order of the nodes.
-    fn cores(&self, rank: usize) -> u32 {
+    pub(super) fn cores(&self, rank: usize) -> u32 {
         let config = &self.round.plan.config;
         let given = self.briefing.allocation.cpus_per_node.get(rank).copied().unwrap_or(1);
         config.cores_per_node.filter(|_| config.whole_node).unwrap_or(given)
@@ -126,44 +126,6 @@ impl Station {
             ..Post { round, name, opened, environment, job: job.clone(), slot_variables }.setup()?
         };
         Ok(Node { worker: Worker::open(setup, signals)?, host, _left_running })
-    }
-
-    fn case_environment(&self, rank: usize, node: &str) -> Environment {
-        /// These differ from node to node, so they come from the worker's own environment.
-        const OF_THE_NODE: [&str; 5] = [
-            "TMPDIR",
-            "CUDA_VISIBLE_DEVICES",
-            "ROCR_VISIBLE_DEVICES",
-            "SLURM_GPUS_ON_NODE",
-            "SLURM_TMPDIR",
-        ];
-        let config = &self.round.plan.config;
-        let mut environment = setup::environment(&self.round, self.briefing.environment.clone());
-        if config.packs_cases() {
-            // Else a case's `srun` would wait for ever for CPUs that other steps hold.
-            environment.set("SLURM_OVERLAP", "1");
-        }
-        if config.spreads_over_nodes() {
-            // A case is to see a job of one node, its own, and `srun` to start one task.
-            let cores = self.cores(rank).to_string();
-            let of_one_node = [
-                (&["SLURMD_NODENAME", "SLURM_NODELIST", "SLURM_JOB_NODELIST"][..], node),
-                (&["SLURM_NNODES", "SLURM_JOB_NUM_NODES", "SLURM_NTASKS", "SLURM_NPROCS"], "1"),
-                (
-                    &["SLURM_CPUS_ON_NODE", "SLURM_JOB_CPUS_PER_NODE", "SLURM_TASKS_PER_NODE"],
-                    &cores,
-                ),
-            ];
-            for (names, value) in of_one_node {
-                names.iter().for_each(|name| environment.set(name, value));
-            }
-            environment.remove("SLURM_NTASKS_PER_NODE");
-            environment.remove("HOSTNAME");
-            for (name, value) in OF_THE_NODE.iter().flat_map(|n| Some((n, std::env::var_os(n)?))) {
-                environment.set(name, value);
-            }
-        }
-        environment
     }
 
     /// Claims and assigns cases for the job's workers, of which `worker` is the first.
