@@ -37,6 +37,7 @@ mod sweep;
 mod template;
 mod text;
 mod time;
+mod timeout;
 mod words;
 mod worker;
 

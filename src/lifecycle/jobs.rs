@@ -11,7 +11,7 @@ use crate::farm::Farm;
 use crate::farm::plan::Submission;
 use crate::farm::round::{Mark, Role, Round};
 use crate::farm::scripts;
-use crate::problem::Problem;
+use crate::problem::{self, Problem};
 use crate::slurm::{self, JobId, Sbatch, SubmitError};
 use crate::store::files;
 use crate::words::count;
@@ -87,7 +87,8 @@ pub fn submit_follow_up(round: &Round, recipe: &Recipe, arrays: &[JobId]) -> Res
         let problem = Problem::new(
             format!(
                 "array {array} is submitted and will run, but its follow-up job is not, so no \
-                 further round or final.sh will come after it: {error:#}"
+                 further round or final.sh will come after it: {}",
+                problem::in_one_line(&error)
             ),
             format!(
                 "once Slurm will take another job, type `{command}`, even while the array runs"

@@ -1,25 +1,32 @@
 //! Reaches a login node by ssh, for clusters whose compute nodes cannot call sbatch.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::jobs::{ScriptPaths, submission_of};
 use crate::farm::round::Round;
 use crate::farm::scripts;
 use crate::problem::Problem;
+use crate::timeout;
 
 /// The exit code with which ssh reports its own failures.
 const NO_CONNECTION: i32 = 255;
 /// Seconds before each attempt. Following up twice does no harm.
 const PAUSES: [u64; 3] = [0, 2, 5];
+/// ssh's own limits do not cover a login shell that hangs, as on a stuck home directory.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(120);
+/// Leaves the follow-up job, which usually has ten minutes, the time to say what went wrong.
+const FOLLOW_UP_TIMEOUT: Duration = Duration::from_secs(540);
 
 /// Checks what can be checked from here. Whether compute nodes get through, cannot.
 pub fn check(host: &[String], paths: &ScriptPaths) -> Result<()> {
     let script = scripts::login_node_check(&paths.context())?;
-    if let Err((_, cause)) = ssh(host, &script) {
+    if let Err((_, cause)) = ssh(host, &script, CHECK_TIMEOUT) {
         let host = host.join(" ");
         bail!(Problem::new(
             format!("submit_host: the follow-up job could not work through `ssh {host}`: {cause}"),
@@ -37,7 +44,7 @@ pub fn follow_up(host: &[String], round: &Round) -> Result<()> {
     let mut result = Ok(());
     for pause in PAUSES {
         std::thread::sleep(Duration::from_secs(pause));
-        result = ssh(host, &script);
+        result = ssh(host, &script, FOLLOW_UP_TIMEOUT);
         if !matches!(result, Err((Some(NO_CONNECTION), _))) {
             break;
         }
@@ -50,8 +57,8 @@ pub fn follow_up(host: &[String], round: &Round) -> Result<()> {
 }
 
 /// Fails with the exit code and the last words.
-fn ssh(host: &[String], script: &str) -> Result<(), (Option<i32>, String)> {
-    let run = || {
+fn ssh(host: &[String], script: &str, limit: Duration) -> Result<(), (Option<i32>, String)> {
+    let run = || -> io::Result<_> {
         let mut ssh = Command::new("ssh");
         ssh.args([
             "-o",
@@ -62,11 +69,10 @@ fn ssh(host: &[String], script: &str) -> Result<(), (Option<i32>, String)> {
             "ServerAliveInterval=15",
         ]);
         // The script goes by stdin, so that no login shell, of whatever kind, reads a path.
-        ssh.args(host).args(["/bin/bash", "-s"]).stdin(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = ssh.stdout(Stdio::null()).spawn()?;
-        // If ssh is gone already, its exit code says why.
-        child.stdin.take().map(|mut stdin| stdin.write_all(script.as_bytes()));
-        child.wait_with_output()
+        let mut stdin = File::from(memfd_create("script", MFdFlags::MFD_CLOEXEC)?);
+        stdin.write_all(script.as_bytes())?;
+        stdin.rewind()?;
+        timeout::output(ssh.args(host).args(["/bin/bash", "-s"]).stdin(stdin), limit)
     };
     let output = run().map_err(|error| (None, format!("cannot run ssh: {error}")))?;
     let stderr = String::from_utf8_lossy(&output.stderr);

@@ -1,9 +1,17 @@
-//! Runs squeue, scancel and sinfo, unaffected by the user's defaults for them.
+//! Runs Slurm's commands: unaffected by the user's defaults for them, and never for ever.
 
 use std::env;
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 
 use crate::problem::Problem;
+use crate::timeout;
+
+/// A client gives up on a silent controller by itself, in about twice `MessageTimeout`, which is
+/// 10 s by default. One that the controller's rate limit holds back retries without end.
+const TIMEOUT: Duration = Duration::from_secs(120);
+/// sbatch also retries for two minutes while the controller's table of jobs is full.
+const SBATCH_TIMEOUT: Duration = Duration::from_secs(240);
 
 /// Variables such as `SQUEUE_STATES` would hide jobs, and `SCANCEL_STATE` would spare them.
 pub fn new(program: &str) -> Command {
@@ -17,10 +25,11 @@ pub fn new(program: &str) -> Command {
     command
 }
 
-/// What the command left, whether or not it succeeded.
+/// What the command left, whether or not it succeeded. One that times out has failed by a signal.
 pub fn run(command: &mut Command) -> Result<Output, Problem> {
     seam!(slurm(command));
-    command.output().map_err(|error| {
+    let limit = if command.get_program() == "sbatch" { SBATCH_TIMEOUT } else { TIMEOUT };
+    timeout::output(command.stdin(Stdio::null()), limit).map_err(|error| {
         Problem::new(
             format!("cannot run {}: {error}", command.get_program().display()),
             "use a login node of the cluster, with Slurm's commands on PATH",

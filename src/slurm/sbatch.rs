@@ -15,10 +15,12 @@ use nix::unistd::{AccessFlags, access, getuid};
 use self::answer::Answer;
 use super::{JobId, belongs_to_job, command, jobs_of};
 use crate::problem::Problem;
-use crate::time;
+use crate::time::{self, Timestamp};
 
 /// Seconds before each look for a job whose id was lost: a busy controller may accept it late.
-const PAUSES: [u64; 4] = [0, 1, 2, 4];
+const PAUSES: [u64; 5] = [0, 2, 4, 8, 16];
+/// No further look begins after this, since each can take minutes where Slurm is silent.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone)]
 pub struct Sbatch {
@@ -72,7 +74,8 @@ impl Sbatch {
         let unknown = |cause: String| {
             SubmitError::Unknown(Problem::new(
                 format!("cannot tell whether Slurm took the job: {cause}"),
-                "when Slurm answers again, see with `farm queue` whether the job is there",
+                "the job may yet arrive, so look with `farm queue` in a minute; if it is not \
+                 there, mend what sbatch complains of, and submit again",
             ))
         };
         let id = match Answer::of(&output) {
@@ -127,7 +130,9 @@ impl Sbatch {
     }
 
     fn await_in_queue(&self) -> Option<JobId> {
-        PAUSES.into_iter().find_map(|seconds| {
+        let since = Timestamp::now();
+        let is_patient = |_: &u64| Timestamp::now() - since < PATIENCE;
+        PAUSES.into_iter().take_while(is_patient).find_map(|seconds| {
             time::sleep(Duration::from_secs(seconds));
             self.find().ok().flatten()
         })

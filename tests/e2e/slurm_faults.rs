@@ -58,6 +58,41 @@ fn a_job_that_was_accepted_despite_a_time_out_is_adopted() {
 }
 
 #[test]
+fn a_job_that_arrives_after_sbatch_has_failed_is_adopted() {
+    for error in ["Unexpected missing socket error", "Words of a Slurm to come"] {
+        let farm = TestFarm::on_slurm(["witness"]);
+        // The job arrives only once farm has looked for it in vain.
+        farm.shim("squeue", r#""$real" "$@" && [[ ! -e ../sent ]] || touch ../gates/looked"#);
+        farm.shim(
+            "sbatch",
+            &format!(
+                r#"touch ../sent; (gate looked; "$real" "$@") &>/dev/null &
+                echo 'sbatch: error: Batch job submission failed: {error}' >&2; exit 1"#
+            ),
+        );
+
+        farm.exec("submit 1").succeeds();
+
+        farm.exec("wait").succeeds();
+        assert_eq!((farm.attempts(), farm.cluster().jobs().len()), (vec![1], 1));
+    }
+}
+
+#[test]
+fn a_sites_filter_refuses_in_its_own_words_and_leaves_no_round() {
+    let farm = TestFarm::on_slurm(["true"]);
+    farm.shim(
+        "sbatch",
+        "printf 'sbatch: error: %s\\n' 'Name a project with --comment' \
+         'Batch job submission failed: Unspecified error' >&2; exit 1",
+    );
+
+    farm.exec("submit 1").refused().says("did not take the job").says("Name a project");
+
+    assert_eq!(farm.rounds(), 0);
+}
+
+#[test]
 fn a_submit_that_dies_after_sbatch_neither_loses_nor_doubles_its_jobs() {
     let farm = TestFarm::on_slurm(["witness gate go"]);
     farm.shim("sbatch", r#""$real" "$@" >/dev/null; kill -KILL $PPID"#);
@@ -102,7 +137,11 @@ fn a_refused_follow_up_job_can_be_added_later() {
         exit 1"#,
     );
 
-    farm.exec("submit 1 -auto").refused().says("QOSMax").says("farm resubmit 1 -auto");
+    farm.exec("submit 1 -auto")
+        .refused()
+        .says("QOSMax")
+        .says("max_jobs")
+        .says("farm resubmit 1 -auto");
     assert_eq!(farm.queued_roles(), ["cases"]);
 
     farm.remove_shim("sbatch");

@@ -5,17 +5,24 @@ use std::process::Output;
 use crate::problem::Problem;
 use crate::slurm::{JobId, command};
 
-/// The request went out, but its reply did not come back.
+/// What sbatch puts before the error that the controller, or the way there, has given.
+const FAILED: &str = "submission failed: ";
+
+/// Trouble on the way, in lower case. The request may have gone out, whatever else is said.
+#[rustfmt::skip]
 const LOST_REPLIES: &[&str] = &[
-    "timed out",
-    "zero bytes were transmitted",
-    "send failure",
-    "receive failure",
-    "shutdown failure",
-    "unexpected message",
-    "connection reset",
-    "connection closed",
-    "broken pipe",
+    "timed out", "socket", "zero bytes were transmitted", "send failure", "receive failure",
+    "shutdown failure", "unexpected message", "connection", "broken pipe", "authentication",
+    "message length", "header lengths", "file descriptor",
+];
+
+/// Words with which Slurm, or a site, finds fault with a request.
+#[rustfmt::skip]
+const OBJECTIONS: &[&str] = &[
+    "invalid", "denied", "not permitted", "not allowed", "not available", "not supported",
+    "unsupported", "not be satisfied", "disabled", "required", "requires", "must ", "exceed",
+    "too long", "specification", "no partition specified", "not in this partition",
+    "dependency problem", "not usable", "rejected", "cli_filter", "batch script", "ambiguous",
 ];
 
 /// Words of a refusal, in lower case, and what mends it. The first match counts.
@@ -26,12 +33,18 @@ const REFUSALS: &[(&[&str], &str)] = &[
         "ask for a --time that the partition allows; `sinfo -o '%P %l'` shows the limits",
     ),
     (
-        &["submitjob", "maxjobs", "temporarily unable to accept"],
-        "you are at the cluster's limit on jobs: ask for fewer, or wait for some to end",
+        &["submitjob", "maxjobs"],
+        "you are at the cluster's limit on jobs: set max_jobs in farm.toml to two less than that \
+         limit, ask for fewer jobs, or wait for some to end",
+    ),
+    (
+        &["temporarily unable to accept", "job queue full", "maxjobcount"],
+        "the cluster's queue is full: try again later, or lower N or max_jobs in farm.toml",
     ),
     (
         &["accounting/qos policy"],
-        "ask for fewer, smaller or shorter jobs, or wait for your other jobs to end",
+        "ask for fewer, smaller or shorter jobs, or wait for your other jobs to end; max_jobs in \
+         farm.toml keeps every round within a limit on jobs",
     ),
     (
         &["invalid job array"],
@@ -52,9 +65,9 @@ const REFUSALS: &[(&[&str], &str)] = &[
 pub enum Answer {
     Accepted(JobId),
     Refused(Problem),
-    /// A failure in words that we do not know. A site's wrapper can fail after submitting.
+    /// An objection that we do not know. If a wrapper made it after submitting, the job is there by now.
     ProbablyRefused(Problem),
-    /// Says nothing either way, for this reason.
+    /// Says nothing either way, for this reason. The job may yet arrive.
     Lost(String),
 }
 
@@ -75,13 +88,24 @@ impl Answer {
         let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         // A wrapper reports a signal as 128 and up; 255 is one of sbatch's own failures.
         let was_cut_off = output.status.code().is_none_or(|code| (128..255).contains(&code));
-        if was_cut_off || mentions(LOST_REPLIES) {
+        if was_cut_off || mentions(LOST_REPLIES) || !ids.is_empty() {
             return Self::Lost(complaint);
         }
         let message = format!("Slurm did not take the job: {complaint}");
+        // The lines before Slurm's own error may be no more than a site's greeting.
+        let (before, error) = lower.rsplit_once(FAILED).unwrap_or(("", &lower));
+        let names = |phrases: &[&str]| phrases.iter().any(|phrase| error.contains(phrase));
+        // A job_submit filter gives its own words, and then an error that says nothing.
+        let is_filtered = error.starts_with("unspecified error") && before.contains('\n');
+        let is_known = REFUSALS.iter().any(|(phrases, _)| names(phrases));
+        // sbatch gives up on a full queue with the C library's words for "try again".
+        let is_full = error.starts_with("resource temporarily") && before.contains("retrying");
+        if !(is_known || is_full || is_filtered || names(OBJECTIONS)) {
+            return Self::Lost(complaint);
+        }
         match REFUSALS.iter().find(|(phrases, _)| mentions(phrases)) {
-            Some((_, help)) if ids.is_empty() => Self::Refused(Problem::new(message, *help)),
-            _ => Self::ProbablyRefused(Problem::new(
+            Some((_, help)) => Self::Refused(Problem::new(message, *help)),
+            None => Self::ProbablyRefused(Problem::new(
                 message,
                 "correct the #SBATCH lines or the sbatch arguments; --dry-run shows them all",
             )),
@@ -147,7 +171,37 @@ mod tests {
         ] {
             assert!(matches!(Answer::of(&output), Answer::Lost(_)), "{output:?}");
         }
-        assert!(matches!(Answer::of(&output(1, "", "hook failed")), Answer::ProbablyRefused(_)));
+        for error in [
+            "Unexpected missing socket error",
+            "Connection forced closed by quiesce timeout",
+            "Invalid authentication credential",
+            "Header lengths are longer than data received",
+            "Unspecified error",
+            "Resource temporarily unavailable",
+            "Something that no Slurm has said yet",
+        ] {
+            let stderr = format!("sbatch: error: Batch job submission failed: {error}");
+            assert!(matches!(Answer::of(&output(1, "", &stderr)), Answer::Lost(_)), "{error}");
+        }
+        let greeted = "An invalid account is not allowed\nBatch job submission failed: New words";
+        for stderr in ["", "hook failed", greeted] {
+            assert!(matches!(Answer::of(&output(1, "", stderr)), Answer::Lost(_)), "{stderr}");
+        }
+    }
+
+    #[test]
+    fn an_objection_needs_no_patience() {
+        for stderr in [
+            "sbatch: error: Ask Bob first\nsbatch: error: Batch job submission failed: Unspecified error",
+            "sbatch: error: Batch job submission failed: Access/permission denied",
+            "sbatch: error: Batch job submission failed: Job dependency problem",
+            "sbatch: error: Invalid --mem specification",
+            "sbatch: error: cli_filter plugin terminated with error",
+            "SBATCH ERROR:\n The --mem option is not allowed here",
+        ] {
+            let answer = Answer::of(&output(1, "", stderr));
+            assert!(matches!(answer, Answer::ProbablyRefused(_)), "{stderr}");
+        }
     }
 
     #[test]
@@ -155,7 +209,12 @@ mod tests {
         let policy =
             "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)";
         for (stderr, help) in [
-            (&*format!("AssocMaxSubmitJobLimit\n{policy}"), "limit on jobs"),
+            (&*format!("AssocMaxSubmitJobLimit\n{policy}"), "set max_jobs"),
+            (
+                "Slurm temporarily unable to accept job, sleeping and retrying\n\
+                 Batch job submission failed: Resource temporarily unavailable",
+                "queue is full",
+            ),
             (&format!("QOSMaxWallDurationPerJobLimit\n{policy}"), "--time"),
             (policy, "fewer, smaller or shorter"),
             ("Invalid account or account/partition combination specified", "--account"),
