@@ -1,5 +1,6 @@
 //! What a simulated process does in place of each `seam!`.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
@@ -15,16 +16,19 @@ use super::world::STALENESS;
 use crate::farm::Lock;
 use crate::problem::Problem;
 use crate::slurm::Allocation;
-use crate::store::files::if_exists;
 use crate::time::Timestamp;
 
 fn strikes(fault: Fault) -> bool {
     world(|world| world.strikes(fault))
 }
 
-pub fn read(path: &Path) -> io::Result<Vec<u8>> {
-    step(format_args!("reads {}", path.display()));
-    fs::read(path)
+pub fn is_coherent() -> bool {
+    false
+}
+
+pub fn open(path: &Path) -> io::Result<File> {
+    step(format_args!("opens {}", path.display()));
+    File::open(path)
 }
 
 /// No step follows a whole write, so the caller can tell the witness before anyone else runs.
@@ -59,10 +63,10 @@ pub fn touch(path: &Path) -> Result<()> {
     Ok(fs::write(path, "")?)
 }
 
-pub fn names_in(dir: &Path) -> Result<Vec<String>> {
+pub fn list(dir: &Path) -> io::Result<Vec<OsString>> {
     step(format_args!("lists {}", dir.display()));
     let mut names = Vec::new();
-    for entry in if_exists(fs::read_dir(dir))?.into_iter().flatten() {
+    for entry in fs::read_dir(dir)? {
         names.extend(entry?.file_name().into_string().ok().filter(|name| !name.starts_with('.')));
     }
     names.sort();
@@ -79,7 +83,7 @@ pub fn names_in(dir: &Path) -> Result<Vec<String>> {
             _ => {}
         }
         world.note(format_args!("sees {names:?}"));
-        names
+        names.into_iter().map(OsString::from).collect()
     }))
 }
 

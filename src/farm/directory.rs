@@ -15,7 +15,7 @@ use super::table::TABLE_FILE;
 use super::workflow::DAG_FILE;
 use crate::case::RoundNumber;
 use crate::problem::Problem;
-use crate::store::{FORMAT, files};
+use crate::store::{FORMAT, files, fresh};
 use crate::time::Timestamp;
 
 #[derive(Clone)]
@@ -37,7 +37,8 @@ impl Farm {
             Problem::new(format!("cannot enter {}: {error}", start.display()), "check the path")
         })?;
         let nearest_with = |signs: &[&[&str]]| {
-            let shows = |dir: &Path, sign: &[&str]| sign.iter().all(|name| dir.join(name).exists());
+            let shows =
+                |dir: &Path, sign: &[&str]| sign.iter().all(|name| fresh::exists(&dir.join(name)));
             start.ancestors().find(|dir| signs.iter().any(|sign| shows(dir, sign)))
         };
         // A case may well write a `table.dat` of its own, so that is the weakest sign.
@@ -61,7 +62,7 @@ impl Farm {
     }
 
     pub fn final_script(&self) -> Option<PathBuf> {
-        Some(self.dir.join("final.sh")).filter(|path| path.is_file())
+        Some(self.dir.join("final.sh")).filter(|path| fresh::is_file(path))
     }
 
     pub fn job_output(&self) -> PathBuf {

@@ -8,7 +8,7 @@
 //! 3 2 ../solve 0.3
 //! ```
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::str::FromStr;
@@ -18,6 +18,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::case::{CaseId, RoundNumber};
 use crate::problem::Problem;
+use crate::store::fresh;
 use crate::store::growth::{self, Growth};
 use crate::text::Span;
 use crate::words;
@@ -175,7 +176,7 @@ impl Frozen {
 
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display();
-        let bytes = fs::read(path).with_context(|| format!("cannot read {name}"))?;
+        let bytes = fresh::read(path).with_context(|| format!("cannot read {name}"))?;
         let damaged = || {
             Problem::new(
                 format!("{name} is cut short or damaged"),

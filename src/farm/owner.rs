@@ -9,10 +9,10 @@ use anyhow::Result;
 use nix::sys::signal::{SigSet, SigmaskHow};
 use serde::{Deserialize, Serialize};
 
-use crate::store::files;
+use crate::store::{files, fresh};
 
 const HEARTBEAT: Duration = Duration::from_secs(20);
-/// Several beats, and the minute for which NFS may cache a file's time.
+/// Several beats, and room for a busy file server or for clocks that differ.
 const SILENCE: Duration = Duration::from_secs(180);
 
 pub fn host_name() -> String {
@@ -35,7 +35,7 @@ pub struct Owner {
 impl Owner {
     /// The owner on record, if it is alive.
     pub fn living(path: &Path) -> Result<Option<Self>> {
-        let beat = fs::metadata(path).and_then(|file| file.modified()).ok();
+        let beat = fresh::stamp(path).map(|file| file.modified).ok();
         Ok(files::read_json(path)?.filter(|owner: &Self| match owner.is_here() {
             true => birth_of(owner.pid).is_some_and(|birth| Some(birth) == owner.birth),
             false => beat.is_some_and(|beat| beat.elapsed().unwrap_or_default() < SILENCE),

@@ -13,7 +13,7 @@ use super::plan::Plan;
 use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::slurm::JobId;
-use crate::store::files;
+use crate::store::{files, fresh};
 
 #[derive(Clone)]
 pub struct Round {
@@ -179,13 +179,13 @@ impl RoundFiles {
         self.0.join("added")
     }
 
-    /// Empty until `farm drain`. Workers keep it open, so that looking costs no metadata operation.
+    /// Empty until `farm drain`. Workers keep it open, so that they can look before every case.
     pub fn drain_switch(&self) -> PathBuf {
         self.0.join("drain")
     }
 
     pub fn is_drained(&self) -> bool {
-        fs::read(self.drain_switch()).is_ok_and(|bytes| !bytes.is_empty())
+        fresh::read(&self.drain_switch()).is_ok_and(|bytes| !bytes.is_empty())
     }
 
     /// Each job's script makes a file here, named by its array task, as its first step.
@@ -240,13 +240,17 @@ impl RoundFiles {
     }
 
     pub fn marked(&self, mark: Mark) -> Option<String> {
-        fs::read_to_string(self.mark_file(mark)).ok().map(|text| text.trim_end().to_owned())
+        let bytes = fresh::read(&self.mark_file(mark)).ok()?;
+        // A script writes the exit code in place, so the file is empty at first.
+        (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes).trim_end().to_owned())
     }
 }
 
 impl Round {
     pub fn open(farm: &Farm, number: RoundNumber) -> Result<Self> {
         let files = farm.files_of(number);
+        // This node may remember another round of this number, or another farm in this place.
+        fresh::enter(&farm.rounds_dir());
         let plan = files::read_json(&files.plan())?
             .ok_or_else(|| files::lost(&files.plan(), "missing"))?;
         Ok(Self { farm: farm.clone(), number, files, plan })
@@ -273,7 +277,7 @@ impl Round {
         let ownership = Ownership::take(&aside.owner(), files.owner())?;
 
         if let Err(error) = files::rename_own(&aside.0, &files.0) {
-            if !files.0.exists() {
+            if !fresh::exists(&files.0) {
                 return Err(error).context(format!("cannot create {}", files.0.display()));
             }
             bail!(Problem::new(
@@ -300,8 +304,8 @@ impl Round {
 
     /// Whether the round's workers must start no more cases.
     pub fn is_closed(&self) -> bool {
-        self.files.mark_file(Mark::Killed).exists()
-            || self.farm.files_of(self.number.next()).0.exists()
+        fresh::exists(&self.files.mark_file(Mark::Killed))
+            || fresh::exists(&self.farm.files_of(self.number.next()).0)
     }
 
     pub fn final_succeeded(&self) -> bool {

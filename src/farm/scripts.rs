@@ -17,6 +17,7 @@ const JOB: &str = include_str!("../../templates/generated/job.sh");
 const FOLLOW_UP: &str = include_str!("../../templates/generated/follow-up.sh");
 const FINAL: &str = include_str!("../../templates/generated/final.sh");
 const FINAL_AHEAD: &str = include_str!("../../templates/generated/final-ahead.sh");
+const REFRESH: &str = include_str!("../../templates/generated/refresh.sh");
 const LOGIN_NODE_CHECK: &str = include_str!("../../templates/generated/login-node-check.sh");
 
 /// What every generated script knows. The paths are absolute.
@@ -91,7 +92,11 @@ fn render(template: &str, context: &Context, values: Value) -> Result<String> {
     engine
         .set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
+    let mut folders =
+        context.started_jobs.ancestors().skip(1).map(quote).collect::<Result<Vec<_>>>()?;
+    folders.reverse();
     let values = context! {
+        refresh => engine.render_str(REFRESH.trim_end(), context! { folders })?,
         binary => quote(context.farm_binary)?,
         farm_dir => quote(context.farm_dir)?,
         round => context.round.0,

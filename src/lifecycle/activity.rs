@@ -11,6 +11,7 @@ use crate::farm::owner::Owner;
 use crate::farm::round::{Role, Round, WorkerName};
 use crate::problem::Problem;
 use crate::slurm::{self, Job, JobId};
+use crate::store::fresh;
 use crate::words::count;
 
 pub struct FarmJob {
@@ -163,7 +164,7 @@ impl Activity {
 fn recognise(latest: &Round, tag: &str, jobs: &[Job]) -> Result<Vec<FarmJob>> {
     let farm = &latest.farm;
     let mut ours = Vec::new();
-    // One beyond the latest, since NFS may not show a folder that another node has just made.
+    // One beyond the latest, which another node may have made since we looked.
     let made = (latest.plan.origin.0..=latest.number.next().0).map(RoundNumber);
     let ahead = latest.plan.rounds_ahead().map(|round| (round, latest.origin().ahead(round)));
     for (round, files) in made.map(|round| (round, farm.files_of(round))).chain(ahead) {
@@ -183,8 +184,9 @@ fn recognise(latest: &Round, tag: &str, jobs: &[Job]) -> Result<Vec<FarmJob>> {
                     && job.script.to_string_lossy().contains(tag)
             };
             // The farm has been moved. Were it a copy, the original would still be there.
-            let is_moved =
-                |job: &Job| job.script.file_name() == script.file_name() && !job.script.exists();
+            let is_moved = |job: &Job| {
+                job.script.file_name() == script.file_name() && !fresh::exists(&job.script)
+            };
             let found = jobs
                 .iter()
                 .filter(|job| job.script == script || is_added(job) || by_id(job) || is_moved(job));

@@ -6,14 +6,18 @@ use std::time::Duration;
 
 use crate::case::Stop;
 use crate::farm::round::Round;
+use crate::store::fresh;
 use crate::time::Timestamp;
 
 /// For `farm kill` this is only a backstop, since it ends the workers too.
 const INTERVAL: Duration = Duration::from_secs(30);
+/// The longest that a worker goes by what NFS has cached of the drain switch.
+const SWITCH_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Closure<'a> {
     round: &'a Round,
     drain_switch: Option<File>,
+    refresh_switch_at: Timestamp,
     check_at: Timestamp,
 }
 
@@ -21,12 +25,19 @@ impl<'a> Closure<'a> {
     pub fn of(round: &'a Round) -> Self {
         Self {
             round,
-            drain_switch: File::open(round.files.drain_switch()).ok(),
+            drain_switch: fresh::open(&round.files.drain_switch()).ok(),
+            refresh_switch_at: Timestamp::now() + SWITCH_INTERVAL,
             check_at: Timestamp::default(),
         }
     }
 
-    pub fn drained(&self) -> Option<Stop> {
+    pub fn drained(&mut self) -> Option<Stop> {
+        let now = Timestamp::now();
+        if now >= self.refresh_switch_at {
+            self.refresh_switch_at = now + SWITCH_INTERVAL;
+            // Once this node knows the new size, the open file shows what was written.
+            fresh::refresh(&self.round.files.drain_switch());
+        }
         let is_set = |file: &File| file.read_at(&mut [0], 0).is_ok_and(|bytes| bytes > 0);
         self.drain_switch.as_ref().is_some_and(is_set).then_some(Stop::Drained)
     }

@@ -13,7 +13,7 @@ use crate::farm::round::{Mark, Role, Round};
 use crate::farm::scripts;
 use crate::problem::{self, Problem};
 use crate::slurm::{self, JobId, Sbatch, SubmitError};
-use crate::store::files;
+use crate::store::{files, fresh};
 use crate::words::count;
 
 /// The paths that a round's generated scripts refer to.
@@ -68,7 +68,7 @@ pub fn submit_array(round: &Round, recipe: &Recipe) -> Result<JobId> {
     let script = scripts::job(&ScriptPaths::of(round)?.context(), &recipe.script)?;
     let id =
         submit(round, &round.files.job_id(Role::Cases), &script, &sbatch).inspect_err(|_| {
-            if !sbatch.script.exists() {
+            if !fresh::exists(&sbatch.script) {
                 _ = round.discard();
             }
         })?;

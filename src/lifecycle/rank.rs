@@ -11,11 +11,14 @@ use crate::case::Stop;
 use crate::farm::Farm;
 use crate::farm::round::Round;
 use crate::mpi::{self, Link, Ranks};
+use crate::store::fresh;
 use crate::worker::{Signals, affinity};
 
 pub fn run(briefing: &Path) -> Result<ExitCode> {
+    // This node has not run the job's script, which would have done so.
+    fresh::enter(briefing);
     let bytes =
-        std::fs::read(briefing).with_context(|| format!("cannot read {}", briefing.display()))?;
+        fresh::read(briefing).with_context(|| format!("cannot read {}", briefing.display()))?;
     let briefing: Briefing = postcard::from_bytes(&bytes)?;
     let round = Round::open(&Farm::find(&briefing.farm_dir)?, briefing.round)?;
     let station = Station { briefing, round };

@@ -14,6 +14,7 @@ use crate::farm::round::{Mark, Round};
 use crate::farm::setbacks::Setbacks;
 use crate::farm::{Farm, workflow};
 use crate::schedule::Rule;
+use crate::store::fresh;
 use crate::time::Timestamp;
 use crate::words::count;
 
@@ -202,8 +203,7 @@ impl Standing {
 
     /// Whether the table or the DAG has been saved since it was frozen.
     pub fn table_was_edited(&self) -> bool {
-        let saved =
-            |path: std::path::PathBuf| path.metadata().and_then(|file| file.modified()).ok();
+        let saved = |path: std::path::PathBuf| fresh::stamp(&path).map(|file| file.modified).ok();
         self.round().is_some_and(|round| {
             saved(self.farm.dir.join(round.plan.config.listing_path()))
                 > saved(round.origin().table())

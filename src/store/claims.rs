@@ -13,7 +13,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 
 use super::files::{self, cannot_write, if_exists, names_in, touch};
-use super::frames;
+use super::{frames, fresh};
 use crate::case::Stop;
 use crate::schedule::{Arrangement, Choice, End, Shelf, Want};
 
@@ -287,7 +287,7 @@ impl Claims {
         let renamed = self.dir.join(new.name());
         let result = files::rename(&self.dir.join(old.name()), &renamed);
         // NFS can report failure for a rename that happened, so look for the new name.
-        if result.is_err() && !renamed.exists() {
+        if result.is_err() && !fresh::exists(&renamed) {
             if_exists(result).with_context(|| cannot_write(&renamed))?;
             return Ok(false);
         }

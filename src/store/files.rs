@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::fresh;
 use crate::problem::Problem;
 
 /// Replaces the file in one step. Listings should skip names that begin with a dot.
@@ -20,11 +21,6 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
         rename_own(&draft, path)
     };
     attempt().inspect_err(|_| drop(remove(&draft))).with_context(|| cannot_write(path))
-}
-
-pub fn read(path: &Path) -> io::Result<Vec<u8>> {
-    seam!(read(path));
-    fs::read(path)
 }
 
 pub fn write(file: &mut File, bytes: &[u8]) -> io::Result<()> {
@@ -40,7 +36,7 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
 /// For a name that no one else will move. NFS can report failure for a rename that happened, so
 /// this looks for the old name.
 pub fn rename_own(from: &Path, to: &Path) -> io::Result<()> {
-    let has_moved = || from.try_exists().is_ok_and(|exists| !exists) && to.exists();
+    let has_moved = || matches!(if_exists(fresh::stamp(from)), Ok(None)) && fresh::exists(to);
     rename(from, to).or_else(|error| if has_moved() { Ok(()) } else { Err(error) })
 }
 
@@ -68,7 +64,8 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let bytes = if_exists(read(path)).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes =
+        if_exists(fresh::read(path)).with_context(|| format!("cannot read {}", path.display()))?;
     let parsed = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
     Ok(parsed.map_err(|error| lost(path, &format!("damaged: {error}")))?)
 }
@@ -84,15 +81,10 @@ pub fn lost(path: &Path, how: &str) -> Problem {
 
 /// The names in a folder that are ours and finished. A missing folder has none.
 pub fn names_in(dir: &Path) -> Result<Vec<String>> {
-    seam!(names_in(dir));
-    let list = || -> io::Result<_> {
-        let mut names = Vec::new();
-        for entry in if_exists(fs::read_dir(dir))?.into_iter().flatten() {
-            names.extend(entry?.file_name().into_string().ok().filter(|n| !n.starts_with('.')));
-        }
-        Ok(names)
-    };
-    list().with_context(|| format!("cannot list {}", dir.display()))
+    let names =
+        if_exists(fresh::list(dir)).with_context(|| format!("cannot list {}", dir.display()))?;
+    let names = names.into_iter().flatten().filter_map(|name| name.into_string().ok());
+    Ok(names.filter(|name| !name.starts_with('.')).collect())
 }
 
 /// Turns "not found" into `None`.

@@ -17,7 +17,7 @@ use nix::sys::resource::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 
 use super::files::{self, append_to, cannot_write, if_exists};
-use super::frames;
+use super::{frames, fresh};
 
 /// The log starts afresh after about this many deliveries.
 const DELIVERIES_PER_LOG: u32 = 10_000;
@@ -41,7 +41,7 @@ struct Undo {
 impl Undo {
     fn apply(&self) -> Result<()> {
         for (path, length) in &self.lengths {
-            let now = if_exists(path.metadata())?.map_or(0, |file| file.len());
+            let now = if_exists(fresh::stamp(path))?.map_or(0, |file| file.size);
             // With any other length, the file has since been changed by someone else.
             if (length + 1..=length + self.bytes).contains(&now) {
                 let cut = File::options().write(true).open(path).and_then(|f| f.set_len(*length));
@@ -77,7 +77,7 @@ impl Forwarder {
     ) -> Result<Self> {
         let (mut unconfirmed, mut torn) = (HashSet::new(), None);
         let cannot_read = || format!("cannot read {}", log_path.display());
-        if let Some(file) = if_exists(File::open(&log_path)).with_context(cannot_read)? {
+        if let Some(file) = if_exists(fresh::open(&log_path)).with_context(cannot_read)? {
             let visit = |entry| match entry {
                 Entry::Appending(undo) => torn = Some(undo),
                 Entry::Undone => torn = None,

@@ -9,7 +9,8 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, if_exists};
+use super::files::if_exists;
+use super::fresh;
 
 /// Far above any record. It bounds what garbage can make a reader hold.
 const MAX_FRAME: u64 = 1 << 20;
@@ -29,7 +30,7 @@ fn decode<T: DeserializeOwned>(frame: &mut [u8]) -> Option<T> {
 
 /// The record of a file that has only one. `None` if it is missing or damaged.
 pub fn read_one<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
-    let mut bytes = if_exists(files::read(path))?.unwrap_or_default();
+    let mut bytes = if_exists(fresh::read(path))?.unwrap_or_default();
     Ok(if let [0, frame @ .., 0] = &mut bytes[..] { decode(frame) } else { None })
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::files::{self, append_to, cannot_write, if_exists};
-use super::frames;
+use super::{frames, fresh};
 use crate::case::CaseId;
 
 #[derive(Serialize, Deserialize)]
@@ -26,13 +26,13 @@ fn path_beside(table: &Path) -> PathBuf {
 
 /// Changes whenever the table grows.
 pub fn size(table: &Path) -> u64 {
-    path_beside(table).metadata().map_or(0, |file| file.len())
+    fresh::stamp(&path_beside(table)).map_or(0, |file| file.size)
 }
 
 pub fn read(table: &Path, visit: impl FnMut(Growth)) -> Result<()> {
     let path = path_beside(table);
     let scan = || {
-        if_exists(File::open(&path))?
+        if_exists(fresh::open(&path))?
             .map(|file| frames::scan(BufReader::new(file), visit))
             .transpose()
     };

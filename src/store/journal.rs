@@ -11,8 +11,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::files::{self, cannot_write};
-use super::frames;
 pub use super::frames::Scan;
+use super::{frames, fresh};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::time::Timestamp;
 
@@ -95,7 +95,7 @@ impl Journal {
 /// Visits the intact records from byte `from` on.
 pub fn read(path: &Path, from: u64, visit: impl FnMut(Record)) -> Result<Scan> {
     let scan = || {
-        let mut file = File::open(path)?;
+        let mut file = fresh::open(path)?;
         file.seek(SeekFrom::Start(from))?;
         frames::scan(BufReader::with_capacity(1 << 16, file), visit)
     };

@@ -13,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::files::cannot_write;
+use super::fresh;
 use crate::case::CaseId;
 use crate::schedule::{Clue, Listed};
 
@@ -46,7 +47,7 @@ pub struct List {
 impl List {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || -> io::Result<_> {
-            let (lines, index) = (File::open(path)?, File::open(path.with_extension("index"))?);
+            let (lines, index) = (fresh::open(path)?, fresh::open(&path.with_extension("index"))?);
             Ok(Self { path: path.into(), size: lines.metadata()?.len(), lines, index })
         };
         open().with_context(|| format!("cannot read {}", path.display()))

@@ -5,6 +5,7 @@ pub mod evidence;
 pub mod files;
 pub mod forward;
 pub mod frames;
+pub mod fresh;
 pub mod growth;
 pub mod journal;
 pub mod list;

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::files::cannot_write;
+use super::fresh;
 use crate::case::CaseId;
 
 const MAX_TAG: u64 = 64;
@@ -74,7 +75,7 @@ pub fn copy(
     (case, streams): (CaseId, &[Stream]),
     to: &mut impl Write,
 ) -> Result<u64> {
-    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let file = fresh::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     let (size, mut input) = (file.metadata()?.len(), BufReader::new(file));
     let mut position = input.seek(SeekFrom::Start(stretch.start))?;
     let wanted =

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::store::files::{cannot_write, if_exists};
+use crate::store::fresh;
 
 /// Each draft, and its name to be.
 #[derive(Default)]
@@ -22,7 +23,9 @@ impl Outputs {
     }
 
     pub fn publish(self) -> Result<()> {
-        if let Some((_, path)) = self.0.iter().find(|(draft, _)| !draft.exists()) {
+        // Only a draft that seems to be missing costs a question to the file server.
+        let is_missing = |draft: &Path| !draft.exists() && !fresh::exists(draft);
+        if let Some((_, path)) = self.0.iter().find(|(draft, _)| is_missing(draft)) {
             bail!("it exited 0 without writing {}", path.display());
         }
         for (draft, path) in &self.0 {

@@ -2,6 +2,7 @@
 {{ header }}
 # Added by farm. To change this job, edit job_script.sh and submit again.
 set +o posix # which would refuse the name task.run
+{{ refresh }}
 {% if is_ahead %}
 source {{ environment }} || exit
 {{ binary }} -C {{ farm_dir }} begin {{ round }} || exit $(($? != 3)) # 3: there is nothing to do

@@ -1,6 +1,6 @@
 //! META's status files, which have a line `ID STATUS` for each attempt that ended.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::case::{CaseId, Failure, Outcome};
 use crate::store::files::{if_exists, names_in};
+use crate::store::fresh;
 use crate::store::journal::{Ended, Record, Started};
 use crate::time::Timestamp;
 
@@ -44,7 +45,7 @@ fn parse(bytes: &[u8]) -> impl Iterator<Item = Status> {
 /// A missing file has none.
 pub fn read(path: &Path) -> Result<Vec<Status>> {
     let bytes =
-        if_exists(fs::read(path)).with_context(|| format!("cannot read {}", path.display()))?;
+        if_exists(fresh::read(path)).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(parse(&bytes.unwrap_or_default()).collect())
 }
 
@@ -70,7 +71,7 @@ pub fn files(farm_dir: &Path) -> Result<Vec<PathBuf>> {
         let is_status = |rest: &str| dir != farm_dir || is_old_form(rest);
         let names = names_in(&dir)?.into_iter();
         let names = names.filter(|name| name.strip_prefix(PREFIX).is_some_and(is_status));
-        paths.extend(names.map(|name| dir.join(name)).filter(|path| path.is_file()));
+        paths.extend(names.map(|name| dir.join(name)).filter(|path| fresh::is_file(path)));
     }
     Ok(paths)
 }
@@ -78,7 +79,7 @@ pub fn files(farm_dir: &Path) -> Result<Vec<PathBuf>> {
 /// One for each case that has ended, by id: 0 if any attempt succeeded, and otherwise the latest.
 pub fn gather(farm_dir: &Path) -> Result<Vec<Status>> {
     let mut paths = files(farm_dir)?;
-    paths.sort_by_cached_key(|path| path.metadata().and_then(|file| file.modified()).ok());
+    paths.sort_by_cached_key(|path| fresh::stamp_of_listed(path).map(|file| file.modified).ok());
     let mut statuses = Vec::new();
     for path in paths {
         statuses.extend(read(&path)?);
@@ -106,10 +107,11 @@ pub struct Tail {
 impl Tail {
     /// A requeued job finds its earlier lines there.
     pub fn from_end_of(path: PathBuf) -> Self {
-        Self { read_to: path.metadata().map_or(0, |file| file.len()), path }
+        Self { read_to: fresh::stamp(&path).map_or(0, |file| file.size), path }
     }
 
     pub fn new_statuses(&mut self) -> io::Result<Vec<Status>> {
+        // The scripts run on this node, so its caches are right.
         let Some(mut file) = if_exists(File::open(&self.path))? else { return Ok(Vec::new()) };
         if file.metadata()?.len() < self.read_to {
             self.read_to = 0;
@@ -125,6 +127,8 @@ impl Tail {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]

@@ -1,6 +1,6 @@
 //! The rescue file: an empty line, then `DONE <id>` for each task that has succeeded.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -9,10 +9,11 @@ use anyhow::{Context, Result, bail};
 use crate::dag::Dag;
 use crate::problem::Problem;
 use crate::store::files::{self, append_to, cannot_write, if_exists};
+use crate::store::fresh;
 
 /// The tasks that are done, in order and each once. `None` if there is no file.
 pub fn read(path: &Path, dag: &Dag) -> Result<Option<Vec<usize>>> {
-    let bytes = if_exists(fs::read(path));
+    let bytes = if_exists(fresh::read(path));
     let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
     // Lossy, since a cut can fall within a character.
     bytes.map(|bytes| parse(&encoding_rs::UTF_8.decode(&bytes).0, path, dag)).transpose()

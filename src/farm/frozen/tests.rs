@@ -1,3 +1,5 @@
+use std::fs;
+
 use tempfile::NamedTempFile;
 
 use super::*;

@@ -13,6 +13,7 @@ use crate::compat::meta::statuses::{self, Status};
 use crate::farm::Farm;
 use crate::farm::round::WorkerName;
 use crate::schedule::History;
+use crate::store::fresh;
 use crate::store::journal::{self, Ended, Record, Scan, Started};
 use crate::time::Timestamp;
 
@@ -85,7 +86,7 @@ impl Fold {
             let files = farm.files_of(round);
             for name in files.worker_names()? {
                 let path = files.journal(name);
-                let stamp = path.metadata().and_then(|file| Ok((file.len(), file.modified()?)));
+                let stamp = fresh::stamp_of_listed(&path);
                 let stamp = stamp.with_context(|| format!("cannot read {}", path.display()))?;
                 let mut worker = self
                     .workers
@@ -93,7 +94,9 @@ impl Fold {
                     .unwrap_or_else(|| WorkerLog::new(round, name));
                 match worker.stamp.replace(stamp) {
                     Some(old) if old == stamp => {}
-                    Some((size, _)) if worker.has_closed || size >= stamp.0 => return Ok(None),
+                    Some(old) if worker.has_closed || old.size >= stamp.size => return Ok(None),
+                    // NFS may store a later write first, so what looked like damage may be filled in.
+                    Some(_) if worker.scan.damaged => return Ok(None),
                     _ => {
                         let before = worker.scan;
                         let new = journal::read(&path, before.intact_to, |record| {

@@ -1,7 +1,7 @@
 //! What one journal says about its worker.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,7 @@ use crate::compat::meta::statuses::{self, Status};
 use crate::farm::Farm;
 use crate::farm::round::WorkerName;
 use crate::farm::usage::Spent;
+use crate::store::fresh::Stamp;
 use crate::store::journal::{self, Opened, Record, Scan, Started};
 use crate::time::Timestamp;
 
@@ -38,7 +39,7 @@ pub struct WorkerLog {
     records: u64,
     pub(super) scan: Scan,
     /// The journal's size and time, from just before it was last read.
-    pub(super) stamp: Option<(u64, SystemTime)>,
+    pub(super) stamp: Option<Stamp>,
 }
 
 impl WorkerLog {

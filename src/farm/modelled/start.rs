@@ -16,8 +16,8 @@ use crate::farm::{Farm, selection};
 use crate::model::run::{Files, Run};
 use crate::model::{Model, Module};
 use crate::problem::Problem;
-use crate::store::files;
 use crate::store::growth::{Growth, GrowthLog};
+use crate::store::{files, fresh};
 use crate::words::count;
 
 pub struct Start {
@@ -54,7 +54,7 @@ impl Start {
 
         let wanted = model.tasks[task].wanted.iter().map(|it| Files::of(&model.parameters[*it]));
         let wanted = wanted.filter(|_| latest.is_some()).flat_map(|files| files.paths());
-        let lost = HashSet::from_iter(wanted.filter(|path| !farm.dir.join(path).exists()));
+        let lost = HashSet::from_iter(fresh::missing(&farm.dir, wanted));
         let planner = goal.planner(&model);
         let survey = |stale| Survey::new(goal.run(&planner, config), &record, stale, &lost);
         let mut nodes = survey(to_redo(record.table, redo)?);
@@ -86,7 +86,7 @@ impl Start {
         let task = &self.model.tasks[self.goal.task];
         let paths =
             task.given.iter().flat_map(|given| Files::of(&self.model.parameters[*given]).paths());
-        let mut missing = paths.filter(|path| !farm.dir.join(path).exists());
+        let mut missing = fresh::missing(&farm.dir, paths);
         let Some(first) = missing.next() else { return Ok(()) };
         let more = Some(missing.count())
             .filter(|more| *more > 0)
