@@ -207,6 +207,9 @@ Examples:
 
 /// The `farm` program.
 pub fn main() -> ExitCode {
+    if let Some(code) = crate::worker::srun::stand_in() {
+        return code;
+    }
     let cli = Cli::parse_from(submit::set_sbatch_args_apart(meta::translate(
         std::env::args_os().collect(),
     )));

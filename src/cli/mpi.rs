@@ -14,6 +14,9 @@ use crate::problem;
 
 /// The `farm-mpi` program.
 pub fn mpi_main() -> ExitCode {
+    if let Some(code) = crate::worker::srun::stand_in() {
+        return code;
+    }
     match &Vec::from_iter(std::env::args_os())[..] {
         [_, flag, briefing] if flag == RANK_FLAG => {
             messages::start(Audience::JobOutput, LevelFilter::INFO);

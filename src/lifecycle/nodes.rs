@@ -159,12 +159,6 @@ impl Source for Nodes<'_> {
                 command = format!("bash -c {}", shell_word(&command));
             }
             command = format!("{} {command}", self.launcher(cores));
-            // farm has found the cores. Each mpirun would count them its own way, and bind to the first.
-            let settings = [
-                ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
-                ("OMPI_MCA_hwloc_base_binding_policy", "none"),
-            ];
-            variables.extend(settings.map(|(name, value)| (name.into(), value.into())));
         } else if node.is_predicate() {
             // From 126 on, the predicate did not run or was killed, which is no answer.
             command = format!(

@@ -13,6 +13,7 @@ use crate::problem::Problem;
 use crate::schedule::Host;
 use crate::store::journal::Opened;
 use crate::time::Timestamp;
+pub use crate::worker::gpus;
 use crate::worker::{Environment, HostScript, Records, Setup, Slot, Variables, affinity};
 
 pub const THREADS: &str = "OMP_NUM_THREADS";
@@ -27,15 +28,6 @@ pub fn host(config: &Config, resources: Resources) -> Result<Host, Problem> {
     })
 }
 
-/// The variable that lists the GPUs to use, and its items.
-pub fn gpus(environment: &Environment) -> (&'static str, Vec<String>) {
-    let listed = |name| Some((name, environment.get(name)?.to_str()?));
-    let (name, list) = (listed("CUDA_VISIBLE_DEVICES").or_else(|| listed("ROCR_VISIBLE_DEVICES")))
-        .unwrap_or_default();
-    let is_gpu = |item: &&str| !["", "-1", "NoDevFiles"].contains(item);
-    (name, list.split(',').map(str::trim).filter(is_gpu).map(Into::into).collect())
-}
-
 /// Adds what all of the round's cases see.
 pub fn environment(Round { farm, plan, .. }: &Round, mut environment: Environment) -> Environment {
     environment.set("FARM_DIR", &farm.dir);
@@ -47,6 +39,9 @@ pub fn environment(Round { farm, plan, .. }: &Round, mut environment: Environmen
             environment.set(THREADS, "1")
         }
         None => {}
+    }
+    if plan.config.packs_cases() || plan.submission.is_none() {
+        environment.unbind_ranks();
     }
     if plan.config.layout.has_single_case {
         environment.set("N_cases", plan.before.total.to_string());

@@ -9,6 +9,7 @@ mod partition;
 mod queue;
 mod sbatch;
 mod site;
+mod step;
 mod time_limit;
 mod variables;
 
@@ -24,10 +25,11 @@ pub use partition::smallest_node;
 pub use queue::{Job, cancel, cancel_pending, jobs_of, release, wait_for};
 pub use sbatch::{Sbatch, SubmitError, require_sbatch};
 pub use site::Site;
+pub use step::{Share, Step};
 pub use time_limit::TimeLimit;
-pub use variables::belongs_to_job;
 #[cfg(feature = "mpi")]
 pub use variables::belongs_to_launch;
+pub use variables::{belongs_to_job, belongs_to_step, shapes_steps};
 
 /// Slurm's number for a job, or for a whole array.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! sbatch's options, read the way sbatch reads them.
 
-mod table;
+pub(super) mod table;
 #[cfg(test)]
 mod tests;
 

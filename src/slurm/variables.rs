@@ -1,4 +1,4 @@
-//! Which environment variables describe one job, and so must not reach the next.
+//! Which environment variables describe one job, step or launch, and so must not reach the next.
 
 use std::ffi::OsStr;
 
@@ -26,6 +26,27 @@ const OF_A_LAUNCH: &[&str] = &[
     "OMPI_MCA_orte_local_daemon_uri", "OMPI_MCA_orte_num_*",
     "OMPI_MCA_orte_precondition_transports", "OMPI_MCA_orte_top_session_dir", "OMPI_MCA_pmix",
     "OMPI_MCA_shmem_RUNTIME_QUERY_hint",
+    // Open MPI 5 adds these.
+    "OMPI_MCA_cpu_type", "OMPI_MCA_num_procs", "OMPI_TOOL_NAME", "PRTE_LAUNCHED",
+    // MPICH's and Intel MPI's launcher adds these.
+    "HYDI_CONTROL_FD", "MPI_LOCALNRANKS", "MPI_LOCALRANKID", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME",
+];
+
+/// From these an MPI program concludes that srun started it.
+#[rustfmt::skip]
+const OF_A_STEP: &[&str] = &[
+    "SLURM_STEPID", "SLURM_STEP_ID", "SLURM_STEP_LAUNCHER_PORT", "SLURM_STEP_NODELIST",
+    "SLURM_STEP_NUM_*", "SLURM_STEP_RESV_PORTS", "SLURM_STEP_TASKS_PER_NODE", "SLURM_SRUN_COMM_*",
+    "SLURM_PMI2_*", "SLURM_PMIX_MAPPING_SERV", "SLURM_PMIXP_ABORT_AGENT_PORT",
+];
+
+/// srun takes these for options. They divide a job among the tasks that sbatch was told of.
+#[rustfmt::skip]
+const SHAPING_STEPS: &[&str] = &[
+    "SLURM_NTASKS_PER_*", "SLURM_THREADS_PER_CORE", "SLURM_TRES_PER_TASK", "SLURM_CPUS_PER_GPU",
+    "SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_GPUS", "SLURM_GPUS_PER_SOCKET", "SLURM_GPUS_PER_TASK",
+    "SLURM_GPU_BIND", "SLURM_TRES_BIND", "SLURM_DISTRIBUTION", "SLURM_DIST_PLANESIZE",
+    "SLURM_HOSTFILE", "SLURM_ARBITRARY_NODELIST",
 ];
 
 /// The site's and the user's own choices, among the names above.
@@ -43,6 +64,15 @@ pub fn belongs_to_job(name: &OsStr) -> bool {
 
 pub fn belongs_to_launch(name: &OsStr) -> bool {
     is_among(OF_A_LAUNCH, name)
+}
+
+pub fn belongs_to_step(name: &OsStr) -> bool {
+    is_among(OF_A_STEP, name)
+}
+
+/// Whether the variable would give a step the layout that was asked for the whole job.
+pub fn shapes_steps(name: &OsStr) -> bool {
+    is_among(SHAPING_STEPS, name)
 }
 
 fn is_among(patterns: &[&str], name: &OsStr) -> bool {

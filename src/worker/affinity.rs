@@ -21,9 +21,13 @@ pub fn current() -> Result<Vec<usize>> {
 }
 
 pub fn set(cpus: &[usize]) -> Result<()> {
+    set_of(THIS_THREAD, cpus)
+}
+
+pub fn set_of(process: Pid, cpus: &[usize]) -> Result<()> {
     let mut set = CpuSet::new();
     cpus.iter().try_for_each(|cpu| set.set(*cpu))?;
-    sched_setaffinity(THIS_THREAD, &set).context("cannot set the CPU affinity")
+    sched_setaffinity(process, &set).context("cannot set the CPU affinity")
 }
 
 /// Pins the worker for the moment of a spawn. The child inherits that, and needs no slow `fork`.

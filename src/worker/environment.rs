@@ -14,8 +14,23 @@ impl Environment {
         Self(std::env::vars_os().collect())
     }
 
+    /// From words such as `A=1 B=2`.
+    #[cfg(test)]
+    pub fn of(variables: &str) -> Self {
+        let pairs = variables.split_whitespace().filter_map(|pair| pair.split_once('='));
+        Self(pairs.map(|(name, value)| (name.into(), value.into())).collect())
+    }
+
     pub fn get(&self, name: &str) -> Option<&OsStr> {
         self.0.get(OsStr::new(name)).map(OsString::as_os_str)
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.get(name)?.to_str()
+    }
+
+    pub fn number(&self, name: &str) -> Option<u32> {
+        self.text(name)?.parse().ok()
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
@@ -24,6 +39,10 @@ impl Environment {
 
     pub fn remove(&mut self, name: impl AsRef<OsStr>) {
         self.0.remove(name.as_ref());
+    }
+
+    pub fn remove_where(&mut self, is_unwanted: impl Fn(&OsStr) -> bool) {
+        self.0.retain(|name, _| !is_unwanted(name));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {

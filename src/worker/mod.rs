@@ -6,6 +6,7 @@ mod environment;
 mod forwards;
 mod guardian;
 mod host_script;
+mod launchers;
 mod oom;
 mod outputs;
 mod plain;
@@ -14,6 +15,7 @@ mod protocol;
 mod records;
 mod signals;
 mod spawn;
+pub mod srun;
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
@@ -31,6 +33,7 @@ pub use self::environment::Environment;
 #[cfg(feature = "mpi")]
 pub use self::host_script::Fault;
 pub use self::host_script::HostScript;
+pub use self::launchers::gpus;
 pub use self::plain::{is_bash_word, is_executable};
 pub use self::protocol::{Assignment, Command, Order, Report, Setup, Slot, Variables};
 pub use self::records::{Recorder, Records};

@@ -11,10 +11,13 @@ use nix::libc::{STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO};
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::Pid;
+use tracing::warn;
 
 use super::affinity::Pin;
 use super::environment::entry;
+use super::launchers::variables_of_case;
 use super::plain::PlainLines;
+use super::srun::Links;
 use super::{Assignment, Command, Setup, Slot};
 use crate::case::CaseId;
 use crate::store::files::if_new;
@@ -32,7 +35,10 @@ pub struct Spawner {
     dir: PathBuf,
     case_dirs: bool,
     slots: Vec<Slot>,
+    cpus_per_slot: u32,
     environment: Vec<CString>,
+    is_packed_in_job: bool,
+    _srun: Option<Links>,
     plain: PlainLines,
     attributes: PosixSpawnAttr,
     nothing: File,
@@ -41,12 +47,22 @@ pub struct Spawner {
 impl Spawner {
     pub fn new(setup: &Setup) -> Result<Self> {
         enter(&setup.dir)?;
+        let mut environment = setup.environment.clone();
+        let is_packed_in_job = environment.is_packed_in_job();
+        let links = if is_packed_in_job { Links::add_to(&mut environment) } else { Ok(None) };
+        let links = links.unwrap_or_else(|error| {
+            warn!("a case's srun may leave its node and cores: {error:#}; set a writable TMPDIR");
+            None
+        });
         Ok(Self {
             dir: setup.dir.clone(),
             case_dirs: setup.case_dirs,
             slots: setup.slots.clone(),
-            environment: setup.environment.entries(),
-            plain: PlainLines::new(setup.environment.clone()),
+            cpus_per_slot: setup.cpus_per_slot,
+            environment: environment.entries(),
+            is_packed_in_job,
+            _srun: links,
+            plain: PlainLines::new(environment),
             attributes: attributes()?,
             nothing: File::open("/dev/null")?,
         })
@@ -112,7 +128,10 @@ impl Spawner {
 
     fn variables(&self, assignment: &Assignment, slot: u32, dir: &Path) -> Vec<CString> {
         let of_slot = self.slots[slot as usize].variables.iter();
-        let given = of_slot.chain(&assignment.variables).map(|(name, value)| entry(name, value));
+        let cpus = assignment.width.unwrap_or(self.cpus_per_slot);
+        let of_share = if self.is_packed_in_job { variables_of_case(cpus) } else { Vec::new() };
+        let given = of_slot.chain(&of_share).chain(&assignment.variables);
+        let given = given.map(|(name, value)| entry(name, value));
         let pipes = assignment.pipe_forwards.iter().zip(STDERR_FILENO + 1..);
         let pipes = pipes.map(|(name, number)| entry(name, number.to_string()));
         given.chain(pipes).chain([entry("PWD", dir)]).collect()

@@ -17,6 +17,7 @@ mod file_systems;
 mod follow_up;
 mod formats;
 mod init;
+mod launching;
 mod local_run;
 mod meta_commands;
 mod meta_farms;

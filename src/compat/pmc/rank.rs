@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::host::Seat;
 use super::stdio::TaskOutput;
 use super::{Options, setup};
+use crate::farm::owner::node_name;
 use crate::mpi::{self, LEADER, Link};
 use crate::slurm;
 use crate::time::Timestamp;
@@ -65,11 +66,12 @@ fn run_host_script(
 /// Without the launcher's variables, which would break a task that uses MPI itself.
 fn environment(rank: usize, host_rank: usize) -> Environment {
     let mut environment = Environment::inherited();
-    for (name, _) in std::env::vars_os().filter(|(name, _)| slurm::belongs_to_launch(name)) {
-        environment.remove(name);
-    }
-    if environment.get("SLURM_JOB_ID").is_some() {
-        // Else a task's `srun` would wait for ever for the CPUs that the ranks hold.
+    environment.remove_where(slurm::belongs_to_launch);
+    environment.unbind_ranks();
+    if let Some(cpus) = environment.number("SLURM_CPUS_ON_NODE") {
+        environment.pack_on(&node_name(), cpus);
+    } else if environment.get("SLURM_JOB_ID").is_some() {
+        // This host is outside the job. A task's `srun` must not wait for the CPUs that ranks hold.
         environment.set("SLURM_OVERLAP", "1");
     }
     environment.remove("PMC_AFFINITY");

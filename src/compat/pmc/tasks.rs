@@ -133,6 +133,7 @@ impl Source for Tasks<'_> {
         assignment.label =
             postcard::to_stdvec(&Label { name: name.into(), pegasus_id, program, cpus, memory })?;
         assignment.memory_limit = Some(memory).filter(|mb| self.options.strict_limits && *mb > 0);
+        assignment.width = Some(cpus);
         assignment.cpus = self.take_cpus(task, host);
         if !assignment.cpus.is_empty() {
             let numbers: Vec<_> = assignment.cpus.iter().map(usize::to_string).collect();

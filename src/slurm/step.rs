@@ -1,0 +1,121 @@
+//! Rewrites the arguments of a packed case's `srun`, so that its step stays within the case's share.
+//!
+//! Slurm does not know how farm has divided a node. It gives every step that asks for a part of
+//! the node the same first cores and GPUs, and a cgroup keeps the step there. So a step asks for
+//! all that the job has on the node, and a task prolog then narrows each task to the share.
+
+mod arguments;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use self::arguments::{Given, split};
+
+/// Options that send a step elsewhere, whatever their value.
+const PLACING: [&str; 6] = ["exclude", "het-group", "jobid", "nodefile", "pack-group", "relative"];
+/// Options that leave the choice of GPUs to Slurm.
+const BINDING_GPUS: [&str; 4] = ["gpu-bind", "ntasks-per-gpu", "tres-bind", "tres-per-task"];
+
+/// What a case has of its job.
+pub struct Share {
+    pub node: String,
+    /// `None` if it may use all of the job's CPUs on the node.
+    pub cpus: Option<Vec<usize>>,
+    /// `None` if it may use all of the job's GPUs on the node.
+    pub gpus: Option<Vec<String>>,
+    pub gpus_on_node: usize,
+    /// Whether the user has chosen a CPU binding through the environment.
+    pub has_own_binding: bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Step {
+    pub arguments: Vec<OsString>,
+    /// Variables that srun must not see.
+    pub unset: Vec<&'static str>,
+    /// Whether farm chose the node, and not the user.
+    pub is_placed_by_farm: bool,
+    /// The CPUs for the prolog to pin each task to, if any.
+    pub cpus: Vec<usize>,
+    /// The GPUs for the prolog to show. Tasks take these lists in turn.
+    pub gpus: Vec<Vec<String>>,
+}
+
+impl Step {
+    pub fn within(share: &Share, arguments: &[OsString], prolog: &Path) -> Self {
+        let (mut options, command) = split(arguments);
+        let is_heterogeneous = command.iter().any(|word| word == ":");
+        if is_heterogeneous || options.iter().any(|option| leaves(&share.node, option)) {
+            // These would hold the step to one task on one node.
+            let unset =
+                vec!["SLURM_JOB_NODELIST", "SLURM_JOB_NUM_NODES", "SLURM_NPROCS", "SLURM_NTASKS"];
+            return Self { arguments: arguments.into(), unset, ..Self::default() };
+        }
+        let has = |name: &str| options.iter().any(|option| option.name == name);
+        // A step has one task prolog, and in a container that would be out of reach.
+        let takes_prolog =
+            !has("task-prolog") && !options.iter().any(|it| it.name.starts_with("container"));
+        let mut step = Self { is_placed_by_farm: !has("nodelist"), ..Self::default() };
+        if step.is_placed_by_farm {
+            step.add(format!("--nodelist={}", share.node));
+        }
+
+        let binding = options.iter().rfind(|it| ["cpu-bind", "cpu_bind"].contains(&&*it.name));
+        if !binding.map_or(share.has_own_binding, |option| option.value != "none") {
+            step.add("--cpu-bind=none");
+            step.cpus = share.cpus.clone().filter(|_| takes_prolog).unwrap_or_default();
+        }
+
+        let keeps_own_gpus = takes_prolog && !options.iter().any(overrules_share_of_gpus);
+        if let Some(gpus) = share.gpus.as_ref().filter(|_| keeps_own_gpus) {
+            let per_task = options.iter().rfind(|option| option.name == "gpus-per-task");
+            let each = per_task.and_then(gpus_asked_by).unwrap_or(gpus.len());
+            step.gpus = gpus.chunks(each.max(1)).map(Vec::from).collect();
+            step.add(format!("--gpus-per-node={}", share.gpus_on_node));
+            options.retain(|option| gpus_asked_by(option).is_none());
+        } else if options.iter().any(|it| gpus_asked_by(it).is_some() || it.name == "gres") {
+            // srun would add this to the request on its command line.
+            step.unset.push("SLURM_GPUS_PER_NODE");
+        }
+
+        if !step.cpus.is_empty() || !step.gpus.is_empty() {
+            step.add(OsString::from_iter(["--task-prolog=".as_ref(), prolog.as_os_str()]));
+        }
+        // These ask for cores of the step's own, which the case already has.
+        options.retain(|option| !["exact", "exclusive"].contains(&&*option.name));
+        step.arguments.extend(options.into_iter().flat_map(|option| option.words));
+        step.arguments.extend_from_slice(command);
+        step
+    }
+
+    fn add(&mut self, option: impl Into<OsString>) {
+        self.arguments.push(option.into());
+    }
+}
+
+/// Whether the option asks for a node other than `node`.
+fn leaves(node: &str, Given { name, value, .. }: &Given) -> bool {
+    match name.as_str() {
+        "nodelist" => value != node,
+        "nodes" => value.split('-').next() != Some("1"),
+        name => PLACING.contains(&name),
+    }
+}
+
+/// The count in a request for GPUs and nothing else, such as `--gpus=a100:2` or `--gres=gpu`.
+fn gpus_asked_by(Given { name, value, .. }: &Given) -> Option<usize> {
+    let is_request = match name.as_str() {
+        "gres" => value.split(':').next() == Some("gpu") && !value.contains(','),
+        name => ["gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task"].contains(&name),
+    };
+    is_request.then(|| value.rsplit(':').next().and_then(|n| n.parse().ok()).unwrap_or(1))
+}
+
+fn overrules_share_of_gpus(option: &Given) -> bool {
+    match gpus_asked_by(option) {
+        Some(count) => count == 0,
+        None => option.name == "gres" || BINDING_GPUS.contains(&&*option.name),
+    }
+}
