@@ -12,6 +12,8 @@ mod sshd;
 mod status;
 mod wait;
 
+use std::time::Duration;
+
 pub use cluster::Cluster;
 pub use evidence::Sighting;
 pub use farm::TestFarm;
@@ -22,6 +24,11 @@ pub use process::Reply;
 pub use process::is_alive;
 pub use status::Counts;
 pub use wait::wait_until;
+
+/// Longer than any test needs on a busy machine. It only turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(240);
+/// The longest time between two looks at a condition.
+const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 
 /// A new directory whose path is short enough for Slurm's sockets, wherever `TMPDIR` points.
 fn short_temp_dir() -> tempfile::TempDir {

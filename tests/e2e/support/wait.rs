@@ -3,9 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-/// Longer than any test needs on a busy machine. It only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(240);
-const LONGEST_PAUSE: Duration = Duration::from_millis(400);
+use super::{LONGEST_PAUSE, PATIENCE};
 
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {

@@ -1,0 +1,2 @@
+whatis("MPICH, in place of Open MPI")
+prepend_path("PATH", "/opt/mpich/bin")

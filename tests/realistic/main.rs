@@ -1,0 +1,6 @@
+//! The second tier of tests: what only cgroups, NFS, CPU binding, accounting or a newer Slurm can
+//! show. `scripts/test-realistic` runs them, on the cluster of `scripts/realistic-cluster`.
+
+mod main_job;
+mod support;
+mod the_cluster;
