@@ -127,12 +127,14 @@ pub enum Stop {
         running: u32,
     },
     Drained,
+    /// The signal of the job's `--signal` has come. The running cases go on.
+    Warned,
 }
 
 impl Stop {
     /// Whether the cases that it interrupted would have needed a longer job.
     pub fn is_for_lack_of_time(&self) -> bool {
-        matches!(self, Self::TimeLimit | Self::Released { .. })
+        matches!(self, Self::TimeLimit | Self::Released { .. } | Self::Warned)
     }
 }
 
@@ -154,6 +156,7 @@ impl fmt::Display for Stop {
             Self::TimeLimit => f.write_str("the job reached its time limit"),
             Self::Signal => f.write_str("interrupted by a signal"),
             Self::Drained => f.write_str("drained with `farm drain`"),
+            Self::Warned => f.write_str("the job got its warning signal (--signal)"),
             Self::Cancelled => f.write_str("the job was cancelled"),
             Self::Preempted => f.write_str("the job was preempted"),
             Self::Requeued => f.write_str("the job was requeued"),

@@ -13,6 +13,7 @@ macro_rules! seam {
     };
 }
 
+mod background;
 mod case;
 #[cfg(test)]
 mod chaos;

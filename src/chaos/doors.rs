@@ -94,6 +94,11 @@ pub fn slurm(command: &Command) -> Result<Output, Problem> {
     Ok(output)
 }
 
+/// The simulated process waits, since it has only one thread.
+pub fn background(task: impl FnOnce()) {
+    task();
+}
+
 pub fn require_sbatch() -> Result<()> {
     Ok(())
 }

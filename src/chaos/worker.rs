@@ -10,7 +10,7 @@ use super::world::Vice;
 use crate::case::{CaseId, Failure, Outcome, Stop};
 use crate::executor::Source;
 use crate::farm::round::{Round, WorkerName};
-use crate::lifecycle::job::margin;
+use crate::lifecycle::deadline::margin;
 use crate::lifecycle::supply::{Places, Supply};
 use crate::schedule::{Action, Cutoff, Event, Host, Policy, Rule, Scheduler};
 use crate::store::FORMAT;

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::farm::Farm;
 use crate::lifecycle::cancel::{self, Killed};
+use crate::lifecycle::pruning;
 use crate::words::count;
 
 pub fn kill(farm: &Farm) -> Result<()> {
@@ -20,6 +21,6 @@ pub fn kill(farm: &Farm) -> Result<()> {
 }
 
 pub fn prune(farm: &Farm) -> Result<()> {
-    say!("Cancelled {}.", count(cancel::prune_pending(farm)?, "pending job"));
+    say!("Cancelled {}.", count(pruning::prune_pending(farm)?, "pending job"));
     Ok(())
 }

@@ -15,7 +15,7 @@ use crate::farm::attempt::Attempt;
 use crate::farm::ledger::{Counts, State};
 use crate::farm::round::Role;
 use crate::lifecycle::activity::Activity;
-use crate::lifecycle::cancel;
+use crate::lifecycle::pruning;
 use crate::lifecycle::standing::Standing;
 use crate::problem::Problem;
 
@@ -80,7 +80,7 @@ pub fn query(farm: &Farm) -> Result<ExitCode> {
     let Counts { total, succeeded, failed, .. } = standing.counts;
     say!("Jobs: {running} running, {queued} queued, {done} done");
     say!("Cases: {} of {total} done, of which {failed} failed", succeeded + failed);
-    if queued > 0 && standing.counts.pending == 0 && cancel::prune_if_all_started(activity)? {
+    if queued > 0 && standing.counts.pending == 0 && pruning::prune_if_all_started(activity)? {
         say!("No case is left for the queued jobs, so they were cancelled.");
     }
     Ok(if activity.is_over() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

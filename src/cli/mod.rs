@@ -33,6 +33,7 @@ mod submit;
 mod sweep;
 mod wait;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -45,7 +46,8 @@ use self::messages::Audience;
 pub use self::mpi::mpi_main;
 use crate::case::RoundNumber;
 use crate::farm::Farm;
-use crate::lifecycle::{ahead, follow_up, job};
+use crate::farm::round::Round;
+use crate::lifecycle::{ahead, final_script, follow_up, job, launch, supervisor};
 
 /// Tells the generated script to leave.
 const NOTHING_TO_DO: u8 = 3;
@@ -197,16 +199,32 @@ Examples:
     /// What each job of a round that was queued ahead runs first
     #[command(hide = true)]
     Begin { round: u32 },
+    /// What the job of final.sh runs
+    #[command(hide = true)]
+    Final { round: u32 },
     /// What the job after those rounds runs
     #[command(hide = true)]
     Finish,
-    /// What a job's script runs on TERM
+    /// What a job's batch script becomes
+    #[command(hide = true)]
+    Supervise {
+        #[arg(required = true)]
+        script: Vec<OsString>,
+    },
+    /// What an MPI launcher's daemon runs under
+    #[command(hide = true)]
+    Shield { daemon: OsString, arguments: Vec<OsString> },
+    /// What the job scripts of the first release run on TERM
     #[command(hide = true)]
     Signalled,
 }
 
 /// The `farm` program.
 pub fn main() -> ExitCode {
+    if let Some(result) = launch::srun_for_launcher() {
+        messages::start(Audience::JobOutput, LevelFilter::INFO);
+        return messages::conclude(result);
+    }
     if let Some(code) = crate::worker::srun::stand_in() {
         return code;
     }
@@ -217,7 +235,10 @@ pub fn main() -> ExitCode {
         Command::Work
         | Command::FollowUp { .. }
         | Command::Begin { .. }
+        | Command::Final { .. }
         | Command::Finish
+        | Command::Supervise { .. }
+        | Command::Shield { .. }
         | Command::Signalled => Audience::JobOutput,
         _ => Audience::Person,
     };
@@ -233,7 +254,15 @@ fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
         Command::Work => return job::work(),
         Command::Doctor(args) => return doctor::run(&farm()?, &args),
         Command::MetaQuery => return meta::query(&farm()?),
+        Command::Final { round } => {
+            let round = Round::open(&farm()?, RoundNumber(round))?;
+            return Ok((final_script::run_copy(&round)? as u8).into());
+        }
         Command::Finish => return Ok((ahead::finish(&farm()?)? as u8).into()),
+        Command::Supervise { script } => return Ok((supervisor::supervise(&script)? as u8).into()),
+        Command::Shield { daemon, arguments } => {
+            return Ok((launch::shield(&daemon, &arguments)? as u8).into());
+        }
         Command::Begin { round } => match ahead::begin(&farm()?, RoundNumber(round))? {
             true => Ok(()),
             false => return Ok(NOTHING_TO_DO.into()),
@@ -264,7 +293,7 @@ fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
         Command::FollowUp { round, here: true } => {
             follow_up::run_here(&farm()?, RoundNumber(round))
         }
-        Command::Signalled => job::note_signal(),
+        Command::Signalled => supervisor::record_ending(&job::ThisJob::find()?),
     }?;
     Ok(ExitCode::SUCCESS)
 }

@@ -49,7 +49,7 @@ pub trait Source: Clues {
 pub trait Crew {
     fn order(&mut self, host: HostId, order: Order);
 
-    fn halt(&mut self, stop: &Stop);
+    fn order_all(&mut self, order: Order);
 
     /// Sends the orders, and collects what has been reported.
     fn exchange(&mut self) -> Vec<Report>;
@@ -66,7 +66,7 @@ impl Crew for Nobody {
         unreachable!("the scheduler was given no {host:?}");
     }
 
-    fn halt(&mut self, _: &Stop) {}
+    fn order_all(&mut self, _: Order) {}
 
     fn exchange(&mut self) -> Vec<Report> {
         Vec::new()
@@ -161,6 +161,11 @@ impl Leader<'_> {
         }
     }
 
+    fn order_all(&mut self, order: Order) {
+        self.worker.obey(order.clone());
+        self.crew.order_all(order);
+    }
+
     fn fail(&mut self, error: &anyhow::Error) {
         self.hear(Report::Halted(Stop::Error(format!("{error:#}"))));
     }
@@ -183,9 +188,20 @@ impl Leader<'_> {
             }
             Report::Returned(case) => Event::Returned(case),
             Report::Halted(stop) => {
-                self.worker.obey(Order::Halt(stop.clone()));
-                self.crew.halt(&stop);
-                Event::Stop(stop)
+                self.order_all(Order::Halt(stop.clone()));
+                // Another node's signal may be reported after this one has learnt its cause.
+                match self.worker.halt_cause() {
+                    Some(cause) if stop == Stop::Signal => Event::Stop(cause.clone()),
+                    _ => Event::Stop(stop),
+                }
+            }
+            Report::Warned(signal) => {
+                self.order_all(Order::Warn(signal));
+                Event::Stop(self.worker.halt_cause().cloned().unwrap_or(Stop::Warned))
+            }
+            Report::Deadline(deadline) => {
+                self.scheduler.cutoff().move_deadline(deadline);
+                return self.order_all(Order::Deadline(deadline));
             }
         };
         self.scheduler.handle(event, Timestamp::now());

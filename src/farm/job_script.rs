@@ -92,17 +92,11 @@ impl JobScript {
         worker_call::is_in(self.body())
     }
 
-    /// A `#!` line that starts bash with the user's flags.
-    pub(super) fn bash_shebang(&self) -> String {
+    /// The words that start bash with the flags of the user's `#!` line.
+    pub(super) fn bash_command(&self) -> Vec<&str> {
         let (interpreter, flags) = self.interpreter();
         let is_bash = interpreter.starts_with('/') && base_name(interpreter) == "bash";
-        let bash = if is_bash { interpreter } else { BASH };
-        match flags[..] {
-            [] => format!("#!{bash}"),
-            [flag] => format!("#!{bash} {flag}"),
-            // The kernel would hand them to bash as one word.
-            _ => format!("#!/usr/bin/env -S {bash} {}", flags.join(" ")),
-        }
+        [vec![if is_bash { interpreter } else { BASH }], flags].concat()
     }
 
     /// The program of the `#!` line and its flags, seen through `env`.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Farm;
 use super::owner::Ownership;
 use super::plan::Plan;
-use crate::case::RoundNumber;
+use crate::case::{RoundNumber, Stop};
 use crate::problem::Problem;
 use crate::slurm::JobId;
 use crate::store::{files, fresh};
@@ -196,6 +196,24 @@ impl RoundFiles {
     /// Made by the one `farm work` of a job that becomes its worker.
     pub fn briefing(&self, leader: WorkerName) -> PathBuf {
         self.started_jobs().join(leader.to_string())
+    }
+
+    /// Where the job of `worker` records why Slurm ended it.
+    fn job_ending_file(&self, worker: WorkerName) -> PathBuf {
+        self.started_jobs().join(format!("{}.{}.ending", worker.task, worker.restart))
+    }
+
+    pub fn record_job_ending(&self, worker: WorkerName, cause: &Stop) -> Result<()> {
+        files::write_json(&self.job_ending_file(worker), cause)
+    }
+
+    pub fn job_ending(&self, worker: WorkerName) -> Option<Stop> {
+        files::read_json(&self.job_ending_file(worker)).ok()?
+    }
+
+    /// Has a file for each time that jobs were pruned, with their array tasks.
+    pub fn pruned_jobs(&self) -> PathBuf {
+        self.0.join("pruned-jobs")
     }
 
     fn workers(&self) -> PathBuf {

@@ -16,7 +16,6 @@ use crate::problem::Problem;
 const JOB: &str = include_str!("../../templates/generated/job.sh");
 const FOLLOW_UP: &str = include_str!("../../templates/generated/follow-up.sh");
 const FINAL: &str = include_str!("../../templates/generated/final.sh");
-const FINAL_AHEAD: &str = include_str!("../../templates/generated/final-ahead.sh");
 const REFRESH: &str = include_str!("../../templates/generated/refresh.sh");
 const LOGIN_NODE_CHECK: &str = include_str!("../../templates/generated/login-node-check.sh");
 
@@ -45,7 +44,7 @@ fn job_values(context: &Context, script: &JobScript) -> Result<Value> {
     // PATH has no way to name a folder with a colon.
     let binary_dir = context.farm_binary.parent().filter(|d| !d.to_string_lossy().contains(':'));
     Ok(context! {
-        shebang => script.bash_shebang(),
+        bash => shlex::try_join(script.bash_command())?,
         header => script.header(),
         body => script.body(),
         calls_worker => script.calls_worker(),
@@ -68,23 +67,13 @@ pub fn login_node_check(context: &Context) -> Result<String> {
     render(LOGIN_NODE_CHECK, context, context! { search_path })
 }
 
-pub fn final_job_ahead(context: &Context, script: &JobScript) -> Result<String> {
-    render(FINAL_AHEAD, context, context! { header => script.header() })
+pub fn final_job(context: &Context, script: &JobScript) -> Result<String> {
+    render(FINAL, context, context! { header => script.header(), is_ahead => false })
 }
 
-/// Runs `frozen_copy`, which may be in any language, and writes its exit code to `exit_file`.
-pub fn final_job(
-    context: &Context,
-    script: &JobScript,
-    frozen_copy: &Path,
-    exit_file: &Path,
-) -> Result<String> {
-    let values = context! {
-        header => script.header(),
-        frozen_copy => quote(frozen_copy)?,
-        exit_file => quote(exit_file)?,
-    };
-    render(FINAL, context, values)
+/// The same for a job that is queued before the rounds have ended.
+pub fn final_job_ahead(context: &Context, script: &JobScript) -> Result<String> {
+    render(FINAL, context, context! { header => script.header(), is_ahead => true })
 }
 
 fn render(template: &str, context: &Context, values: Value) -> Result<String> {

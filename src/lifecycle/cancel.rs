@@ -1,4 +1,4 @@
-//! Ends a farm's jobs: all of them, or only those that have not started.
+//! Ends a farm's jobs: `farm kill`.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -7,16 +7,16 @@ use anyhow::{Result, bail};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::activity::{Activity, FarmJob};
-use crate::case::RoundNumber;
+use super::activity::Activity;
 use crate::farm::Farm;
-use crate::farm::round::{Mark, Role, Round};
+use crate::farm::round::{Mark, Role};
 use crate::problem::Problem;
 use crate::slurm::{self, JobId};
-use crate::store::claims::Claims;
 
 /// Twice Slurm's usual time between TERM and KILL.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// Each look at the queue then waits for as long as all before it.
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct Killed {
@@ -69,49 +69,10 @@ pub fn kill_all(farm: &Farm) -> Result<Killed> {
             tracing::warn!("some of the farm is still ending; see `farm queue`");
             break;
         }
-        std::thread::sleep(Duration::from_millis(200) + since.elapsed() / 4);
+        std::thread::sleep(since.elapsed().max(FIRST_PAUSE));
     }
     if killed.jobs > 0 || killed.local_run {
         farm.log("cancelled with `farm kill`");
     }
     Ok(killed)
-}
-
-/// Cancels the pending jobs that would run cases, and says how many there were.
-pub fn prune_pending(farm: &Farm) -> Result<usize> {
-    let activity = Activity::of(farm)?;
-    activity.require_known()?;
-    prune_in(&activity)
-}
-
-/// The same where workers share the cases, and none is left to claim. Says whether it did.
-pub fn prune_if_all_started(activity: &Activity) -> Result<bool> {
-    let Some(round) = &activity.latest else { return Ok(false) };
-    let Some(lanes) = round.plan.lanes() else { return Ok(false) };
-    Ok(Claims::new(round.files.claims(), lanes, String::new()).all_started()?
-        && prune_in(activity)? > 0)
-}
-
-fn prune_in(activity: &Activity) -> Result<usize> {
-    let latest = activity.latest.as_ref();
-    let number = latest.map_or(RoundNumber::IMPORTED, |round| round.number);
-    let is_spare =
-        |job: &&FarmJob| (job.round, job.role) == (number, Role::Cases) && job.job.is_pending();
-    let pending: Vec<_> = activity.live_jobs().filter(is_spare).collect();
-    let arrays = Vec::from_iter(BTreeSet::from_iter(pending.iter().map(|job| job.job.id)));
-    match latest {
-        Some(round) if !arrays.is_empty() => prune(round, &arrays)?,
-        _ => arrays.into_iter().try_for_each(slurm::cancel_pending)?,
-    }
-    Ok(pending.len())
-}
-
-/// Prunes `arrays`, and any other that the round has on record.
-pub(super) fn prune(round: &Round, arrays: &[JobId]) -> Result<()> {
-    // The follow-up job must not take this for the user's `scancel`.
-    round.files.mark(Mark::Pruned, "")?;
-    let all = BTreeSet::from_iter(
-        round.files.job_ids(Role::Cases)?.into_iter().chain(arrays.iter().copied()),
-    );
-    all.into_iter().try_for_each(slurm::cancel_pending)
 }

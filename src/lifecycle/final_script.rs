@@ -2,25 +2,23 @@
 
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use super::jobs;
 use super::recipe::Recipe;
+use super::{jobs, supervisor};
 use crate::farm::job_script::JobScript;
 use crate::farm::round::{Mark, Role, Round};
 use crate::farm::scripts;
-use crate::slurm::JobId;
+use crate::slurm::{self, JobId};
 use crate::store::files::{self, if_new};
+use crate::worker::{Relay, Signals};
 
 /// Returns nothing if there is no `final.sh`, or if the round has had it.
 pub fn submit(round: &Round, recipe: &Recipe) -> Result<Option<JobId>> {
     let Some(script) = freeze(round)? else { return Ok(None) };
-    let (copy, exit_file) = (round.files.final_script(), round.files.mark_file(Mark::FinalExit));
-    let paths = jobs::ScriptPaths::of(round)?;
-    let wrapper = scripts::final_job(&paths.context(), &script, &copy, &exit_file)?;
+    let wrapper = scripts::final_job(&jobs::ScriptPaths::of(round)?.context(), &script)?;
     let path = round.files.script(Role::Final, &jobs::submission_of(round)?.tag);
     let id = jobs::submit(
         round,
@@ -33,18 +31,27 @@ pub fn submit(round: &Round, recipe: &Recipe) -> Result<Option<JobId>> {
     Ok(Some(id))
 }
 
-/// Returns its exit code.
+/// Runs it from this process, and returns its exit code.
 pub fn run_here(round: &Round) -> Result<i32> {
     if freeze(round)?.is_none() {
         return Ok(0);
     }
     tracing::info!("Every case has succeeded. Running final.sh.");
-    let status = (Command::new(round.files.final_script()).stdin(Stdio::null()))
-        .current_dir(&round.farm.dir)
-        .envs([("FARM_DIR", &round.farm.dir), ("PWD", &round.farm.dir)])
-        .status()
-        .context("cannot run final.sh")?;
-    let code = status.code().unwrap_or(128 + status.signal().unwrap_or_default());
+    run_copy(round)
+}
+
+/// Runs the round's copy, which may be in any language, and records and returns its exit code.
+pub fn run_copy(round: &Round) -> Result<i32> {
+    let mut script = Command::new(round.files.final_script());
+    script.stdin(Stdio::null()).env("FARM_DIR", &round.farm.dir);
+    let code = if round.plan.submission.is_some() {
+        let warning = slurm::warning_signal(&JobScript::read(&round.files.final_script())?.options);
+        supervisor::run_script(script, &Relay::new_name(), Signals::catch_in_job(warning)?, |_| {})
+    } else {
+        script.current_dir(&round.farm.dir).env("PWD", &round.farm.dir);
+        script.status().map(supervisor::exit_code).map_err(Into::into)
+    };
+    let code = code.context("cannot run final.sh")?;
     round.files.mark(Mark::FinalExit, &code.to_string()).map(|()| code)
 }
 

@@ -22,11 +22,12 @@ pub fn run(briefing: &Path) -> Result<ExitCode> {
     let briefing: Briefing = postcard::from_bytes(&bytes)?;
     let round = Round::open(&Farm::find(&briefing.farm_dir)?, briefing.round)?;
     let station = Station { briefing, round };
+    let signals = Signals::catch_in_job(None)?;
+    crate::worker::follow(&station.briefing.relay, &signals)?;
     // A single rank has no one to talk to, and starting MPI could only fail.
     if station.nodes() == 1 {
-        return work_alone(&station);
+        return work_alone(&station, signals);
     }
-    let signals = Signals::catch()?;
     let mut link = Link::open()?;
     match work(&station, &mut link, signals) {
         Ok(stop) => Ok(exit_code(&stop)),

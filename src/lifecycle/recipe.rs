@@ -152,6 +152,7 @@ impl Recipe {
         let mut args = self.defaults(&self.options, "");
         args.extend(self.args.to_args());
         args.extend(submission.shape.iter().cloned());
+        args.extend(crate::slurm::warning_for_batch_script(&self.options));
         args.push(format!("--array={}-{}", tasks.start(), tasks.end()));
         self.sbatch(args, script)
     }

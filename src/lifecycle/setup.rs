@@ -80,7 +80,6 @@ pub struct Post<'a> {
 }
 
 impl Post<'_> {
-    /// Nothing but a signal will tell the worker that its job is ending.
     pub fn setup(self) -> Result<Setup> {
         let (Round { farm, files, plan, .. }, name) = (self.round, self.name);
         let is_metas = plan.config.layout.is_metas();
@@ -110,7 +109,6 @@ impl Post<'_> {
             case_dirs: plan.config.case_dirs,
             environment: self.environment,
             grace: GRACE,
-            job_ending: Box::new(|| None),
             recorder: Box::new(Records::create(
                 &files.journal(name),
                 &files.output(name),

@@ -1,12 +1,12 @@
 //! Sets up the worker of one node of a Slurm job, and leads the job from the first.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
+use super::deadline::Deadline;
 use super::lead::Lead;
 use super::setup::{self, Post};
 use crate::case::{Outcome, RoundNumber, Stop};
@@ -18,10 +18,10 @@ use crate::problem::{self, Problem};
 use crate::schedule::Host;
 use crate::slurm::{self, Allocation, Ending, JobId};
 use crate::store::FORMAT;
-use crate::store::journal::Opened;
+use crate::store::journal::{Opened, Record};
 use crate::time::Timestamp;
 use crate::words::count;
-use crate::worker::{Environment, HostScript, Setup, Signals, Worker};
+use crate::worker::{Environment, HostScript, Recorder, Records, Setup, Signals, Worker};
 
 /// What `farm work` finds out once, for all of a job's workers.
 #[derive(Serialize, Deserialize)]
@@ -31,8 +31,9 @@ pub struct Briefing {
     pub allocation: Allocation,
     pub array: JobId,
     pub leader: WorkerName,
-    pub deadline: Option<Timestamp>,
-    pub grace: Duration,
+    pub deadline: Deadline,
+    /// The name of the relay that the ranks of the MPI executor follow.
+    pub relay: String,
     /// That of the job script. A rank's own has the launcher's variables in it, which would
     /// break a case that uses MPI itself.
     pub environment: Environment,
@@ -91,7 +92,8 @@ impl Station {
 
     /// Sets the node up. One that is unfit gets a worker too, whose journal will say why.
     pub fn open(&self, rank: usize, signals: Signals) -> Result<Node> {
-        let Briefing { array, leader, allocation, deadline, grace, .. } = &self.briefing;
+        let Briefing { array, leader, allocation, deadline, .. } = &self.briefing;
+        let Deadline { at: deadline, grace, .. } = deadline;
         let (round, node) = (&self.round, node_name());
         let environment = self.case_environment(rank, &node);
         let fit = self
@@ -119,13 +121,38 @@ impl Station {
             },
             deadline: *deadline,
         };
-        let (name, allocation) = (WorkerName { rank: rank as u32, ..*leader }, allocation.clone());
-        let setup = Setup {
-            grace: *grace,
-            job_ending: Box::new(move || allocation.ending().ok()?.map(stop_for)),
-            ..Post { round, name, opened, environment, job: job.clone(), slot_variables }.setup()?
-        };
-        Ok(Node { worker: Worker::open(setup, signals)?, host, _left_running })
+        let name = WorkerName { rank: rank as u32, ..*leader };
+        let post = Post { round, name, opened, environment, job: job.clone(), slot_variables };
+        let mut worker = Worker::open(Setup { grace: *grace, ..post.setup()? }, signals)?;
+        if rank == 0 {
+            self.put_in_touch_with_slurm(&mut worker);
+        }
+        Ok(Node { worker, host, _left_running })
+    }
+
+    fn put_in_touch_with_slurm(&self, worker: &mut Worker) {
+        let allocation = self.briefing.allocation.clone();
+        worker.explain_signals_by(move || allocation.ending().ok()?.map(stop_for));
+        if self.briefing.deadline.is_guess {
+            let allocation = self.briefing.allocation.clone();
+            let reserve = self.round.plan.config.time_reserve;
+            worker.correct_deadline_by(move || Some(Deadline::ask(&allocation, reserve)?.at));
+        }
+    }
+
+    /// Whether the job's first worker has opened its journal.
+    pub fn has_opened(&self) -> Result<bool> {
+        Ok(self.round.files.worker_names()?.contains(&self.briefing.leader))
+    }
+
+    /// Writes the journal of a first worker that never started, so that `status` can say why.
+    pub fn record_without_worker(&self, stop: Stop) -> Result<()> {
+        let (files, Briefing { leader, allocation, .. }) = (&self.round.files, &self.briefing);
+        let (at, host, job) = (Timestamp::now(), node_name(), Some(allocation.id.0));
+        let opened = Opened { format: FORMAT, at, host, job, ..Opened::default() };
+        let mut records = Records::create(&files.journal(*leader), &files.output(*leader), opened)?;
+        records.note(&Record::Closed(at, stop))?;
+        records.sync()
     }
 
     /// Claims and assigns cases for the job's workers, of which `worker` is the first.
@@ -134,12 +161,14 @@ impl Station {
             Ok(hosts) => self.run_cases(hosts, worker, crew),
             Err(objection) => Stop::Error(objection),
         };
+        let stop = if stop == Stop::Signal { worker.await_cause().unwrap_or(stop) } else { stop };
         info!("stopped: {stop}");
         stop
     }
 
     fn run_cases(&self, hosts: Vec<Host>, worker: &mut Worker, crew: &mut dyn Crew) -> Stop {
         let (round, Briefing { leader, array, deadline, .. }) = (&self.round, &self.briefing);
+        let deadline = &deadline.at;
         let slots = count(hosts.iter().map(|host| host.slots).sum::<u32>(), "slot");
         let until = deadline.map(|at| format!(", until {at}")).unwrap_or_default();
         let (number, nodes) = (round.number, count(hosts.len(), "node"));

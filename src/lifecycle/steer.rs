@@ -7,8 +7,8 @@ use std::ops::RangeInclusive;
 use anyhow::{Context, Result, bail};
 
 use super::activity::Activity;
-use super::cancel;
 use super::jobs::{self, ScriptPaths};
+use super::pruning;
 use super::recipe::Recipe;
 use super::sizing::{self, Crowding};
 use crate::farm::plan::{Request, Size, Submission};
@@ -133,5 +133,5 @@ pub fn drain(farm: &Farm) -> Result<bool> {
         farm.log(&format!("round {}: draining", round.number));
         activity = Activity::of(farm)?;
     }
-    cancel::prune_pending(farm).map(|_| true)
+    pruning::prune_pending(farm).map(|_| true)
 }

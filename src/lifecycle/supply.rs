@@ -7,15 +7,15 @@ use std::time::Duration;
 use anyhow::Result;
 use tracing::warn;
 
-use super::cancel;
 use super::closure::Closure;
+use super::pruning;
+use crate::background::Background;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
-use crate::farm::round::{Mark, Round, WorkerName};
+use crate::farm::round::{Round, WorkerName};
 use crate::schedule::{
     Choice, Clue, Clues, Cutoff, Event, HostId, Listed, Needs, Rank, Shelf, Ticket, Want,
 };
-use crate::slurm::Allocation;
 use crate::store::claims::{Chooser, Claim, Claims};
 use crate::store::journal::{self, Record};
 use crate::store::list::List;
@@ -24,6 +24,8 @@ use crate::worker::{Assignment, Command};
 
 /// A living worker hands cases back within seconds. After this long, their holder is dead.
 const HOLDER_PATIENCE: Duration = Duration::from_secs(6);
+/// How long a job that has finished its cases stays for the controller to answer its pruning.
+const PRUNING_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Supply<'a> {
     round: &'a Round,
@@ -45,13 +47,18 @@ pub enum Places {
 pub struct Sharing {
     claims: Claims,
     unsure_since: Option<Timestamp>,
+    pruning: Option<Background<()>>,
 }
 
 impl Places {
     pub fn of(round: &Round, me: WorkerName) -> Result<Self> {
         if let Some(lanes) = round.plan.lanes() {
             let claims = Claims::new(round.files.claims(), lanes, me.to_string());
-            return Ok(Self::Shared(Box::new(Sharing { claims, unsure_since: None })));
+            return Ok(Self::Shared(Box::new(Sharing {
+                claims,
+                unsure_since: None,
+                pruning: None,
+            })));
         }
         let total = round.plan.sections.total();
         let Some(share) = round.plan.submission.as_ref().and_then(|submission| submission.share)
@@ -81,13 +88,15 @@ impl Places {
 }
 
 impl Sharing {
-    /// Cancels the jobs that would only start to find nothing, unless another worker has.
-    fn prune(&self, round: &Round) {
-        if round.files.marked(Mark::Pruned).is_none()
-            && let Ok(Some(Allocation { array: Some((array, _)), .. })) = Allocation::current()
-            && let Err(error) = cancel::prune(round, &[array])
-        {
-            warn!("cannot prune the pending jobs: {error:#}");
+    /// Cancels the jobs that would only start to find nothing.
+    fn prune(&mut self, round: &Round) {
+        if self.pruning.is_none() && round.plan.submission.is_some() {
+            let round = round.clone();
+            self.pruning = Some(Background::start(move || {
+                if let Err(error) = pruning::prune_once(&round) {
+                    warn!("cannot prune the pending jobs: {error:#}");
+                }
+            }));
         }
     }
 
@@ -130,7 +139,11 @@ impl<'a> Supply<'a> {
 
     pub fn close(mut self) -> Result<()> {
         match &mut self.places {
-            Places::Shared(sharing) => sharing.claims.release(),
+            Places::Shared(sharing) => {
+                let released = sharing.claims.release();
+                sharing.pruning.iter().for_each(|it| _ = it.result_within(PRUNING_PATIENCE));
+                released
+            }
             Places::Own { .. } => Ok(()),
         }
     }

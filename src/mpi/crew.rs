@@ -30,14 +30,14 @@ enum ToLeader {
 pub struct Ranks<'a> {
     link: &'a mut Link,
     outbox: BTreeMap<usize, Vec<Order>>,
-    halted: bool,
+    ordered_to_all: Vec<Order>,
     /// Set where ranks keep no cases queued, so that each report is waited for.
     pub is_eager: bool,
 }
 
 impl<'a> Ranks<'a> {
     pub fn new(link: &'a mut Link) -> Self {
-        Self { link, outbox: BTreeMap::new(), halted: false, is_eager: false }
+        Self { link, outbox: BTreeMap::new(), ordered_to_all: Vec::new(), is_eager: false }
     }
 
     pub fn dismiss(self, stop: &Stop) {
@@ -56,10 +56,11 @@ impl Crew for Ranks<'_> {
         self.outbox.entry(host.0).or_default().push(order);
     }
 
-    fn halt(&mut self, stop: &Stop) {
-        if !std::mem::replace(&mut self.halted, true) {
-            (1..self.link.size())
-                .for_each(|rank| self.order(HostId(rank), Order::Halt(stop.clone())));
+    fn order_all(&mut self, order: Order) {
+        // Each rank reports a halt or a warning back, which must not send it round again.
+        if !self.ordered_to_all.contains(&order) {
+            (1..self.link.size()).for_each(|rank| self.order(HostId(rank), order.clone()));
+            self.ordered_to_all.push(order);
         }
     }
 

@@ -102,6 +102,10 @@ impl Cutoff {
         self.arrange_from = now + Duration::from_secs(30);
     }
 
+    pub fn move_deadline(&mut self, deadline: Option<Timestamp>) {
+        self.deadline = deadline;
+    }
+
     pub(super) fn is_auto(&self) -> bool {
         self.rule == Rule::Auto
     }

@@ -14,6 +14,9 @@ use crate::problem::Problem;
 const FORMAT: &str =
     "JobID:0|,State:0|,RestartCnt:0|,StartTime:0|,EndTime:0|,PreemptTime:0|,Reason:0";
 
+/// Slurm lets a job without a time limit end after this.
+const UNLIMITED: Duration = Duration::from_secs(365 * 86_400);
+
 /// Far more nodes than any cluster has.
 const MAX_NODES: usize = 1 << 20;
 
@@ -34,6 +37,15 @@ pub struct Times {
     pub start: SystemTime,
     /// `None` without a time limit.
     pub end: Option<SystemTime>,
+}
+
+impl Times {
+    /// As they were when the job began. Slurm before 23.02 does not set these variables.
+    pub fn from_environment() -> Option<Self> {
+        let time_in = |name| time(&env::var(name).ok()?)?;
+        let (start, end) = (time_in("SLURM_JOB_START_TIME")?, time_in("SLURM_JOB_END_TIME")?);
+        Some(Self { start, end: Some(end).filter(|end| *end < start + UNLIMITED) })
+    }
 }
 
 /// Why Slurm is ending a job. The signal itself does not say.
@@ -75,7 +87,7 @@ impl Allocation {
         }))
     }
 
-    /// Asks the controller, since `--time-min` and `scontrol update` change what the script said.
+    /// Asks the controller.
     pub fn times(&self) -> Result<Times> {
         let Record { start: Some(start), end, .. } = self.record()? else {
             bail!(Problem::new(

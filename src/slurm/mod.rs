@@ -8,6 +8,7 @@ mod options;
 mod partition;
 mod queue;
 mod sbatch;
+mod signal;
 mod site;
 mod step;
 mod time_limit;
@@ -17,13 +18,14 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use allocation::{Allocation, Ending};
+pub use allocation::{Allocation, Ending, Times};
 pub use directives::Directives;
 pub use memory::{megabytes, memory_on_node};
 pub use options::Options;
 pub use partition::smallest_node;
 pub use queue::{Job, cancel, cancel_pending, jobs_of, release, wait_for};
 pub use sbatch::{Sbatch, SubmitError, require_sbatch};
+pub use signal::{signal_steps, warning_for_batch_script, warning_signal};
 pub use site::Site;
 pub use step::{Share, Step};
 pub use time_limit::TimeLimit;

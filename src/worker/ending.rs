@@ -1,16 +1,17 @@
 //! Judges how attempts ended, and ends them when the job must stop.
 //!
-//! Slurm signals every process of a job in no useful order, so a case can die of the job's end
-//! before its worker hears of it. An exit that looks like that waits a moment for its verdict.
+//! Slurm signals a case's `srun` tasks itself, and without cgroups every process, in no useful
+//! order. So a case can die of the job's end before its worker hears of it. An exit that looks
+//! like that waits a moment for its verdict.
 
 use std::time::Duration;
 
 use anyhow::Result;
-use nix::sys::signal::Signal::{self, SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGTERM};
+use nix::sys::signal::Signal::{self, SIGINT, SIGKILL, SIGTERM};
 use nix::unistd::Pid;
 
 use super::process::{self, Exit, Process, Stage};
-use super::signals::STOPPING;
+use super::warning::warn_groups;
 use super::{Report, Worker};
 use crate::case::{CaseId, Failure, Outcome, Stop};
 use crate::store::journal::{Ended, Record};
@@ -22,40 +23,41 @@ const DOUBT: Duration = Duration::from_secs(1);
 const LEFTOVER_GRACE: Duration = Duration::from_secs(1);
 /// Only the leader of a process group announces its exit, so the rest is polled.
 const REVIEW_INTERVAL: Duration = Duration::from_millis(20);
-const ASK_SLURM_INTERVAL: Duration = Duration::from_secs(10);
 /// Empties the largest pipe, yet ends if a leftover process keeps writing.
 const MOST_FINAL_READS: usize = 17;
 
 pub(super) struct Halt {
     kill_at: Timestamp,
+    cause: Stop,
 }
 
 impl Worker {
     pub(super) fn take_signals(&mut self) -> Result<()> {
         let arrived = self.signals.take()?;
         let now = Timestamp::now();
-        // Slurm sends this to all of a job's processes before it sends TERM to any.
-        if arrived.contains(SIGCONT) {
-            self.warned_until = now + DOUBT;
+        // Slurm sends CONT to all of a job's steps before it sends TERM to any.
+        if arrived.continued {
+            self.doubt_until = now + DOUBT;
         }
-        if let Some(halt) = &mut self.halt {
+        match (arrived.stop, &mut self.halt) {
             // A second Ctrl-C.
-            if arrived.contains(SIGINT) {
-                halt.kill_at = now;
-            }
-        } else if STOPPING.iter().any(|s| arrived.contains(*s)) {
-            // On record before asking why, since Slurm may be slower to answer than to kill.
-            self.halt(Stop::Signal);
-            if let Some(cause) = (self.setup.job_ending)() {
-                self.announce(cause);
-            }
+            (Some(SIGINT), Some(halt)) => halt.kill_at = now,
+            (Some(_), None) => self.halt(Stop::Signal),
+            _ => {}
         }
-        if arrived.contains(SIGCHLD) {
+        // Before the exits, in case the same signal has reached a case by another way.
+        arrived.warnings.into_iter().for_each(|signal| self.warn(signal));
+        if arrived.child_ended {
             while let Some((group, exit)) = process::reap() {
                 self.exited(group, exit);
             }
         }
         Ok(())
+    }
+
+    /// Why the worker is ending its cases, if it is.
+    pub fn halt_cause(&self) -> Option<&Stop> {
+        self.halt.as_ref().map(|halt| &halt.cause)
     }
 
     pub(super) fn halt_at_deadline(&mut self) {
@@ -68,13 +70,24 @@ impl Worker {
         self.halt(Stop::Error(format!("{error:#}")));
     }
 
+    /// Ends the running cases. Once that has begun, only the cause of a signal is news.
     pub(super) fn halt(&mut self, stop: Stop) {
-        if self.halt.is_none() {
-            let now = Timestamp::now();
-            self.halt = Some(Halt { kill_at: now + self.setup.grace });
-            self.review_at = Some(now);
-            self.announce(stop);
-            self.processes.values().for_each(|process| process.signal(SIGTERM));
+        let (now, is_unexplained) = (Timestamp::now(), stop == Stop::Signal);
+        match &mut self.halt {
+            None => {
+                self.halt = Some(Halt { kill_at: now + self.setup.grace, cause: stop.clone() });
+                self.review_at = Some(now);
+                self.announce(stop);
+                self.processes.values().for_each(|process| process.signal(SIGTERM));
+                if is_unexplained {
+                    self.questions.ask_about_ending();
+                }
+            }
+            Some(halt) if halt.cause == Stop::Signal && !is_unexplained => {
+                halt.cause = stop.clone();
+                self.announce(stop);
+            }
+            Some(_) => {}
         }
     }
 
@@ -82,6 +95,23 @@ impl Worker {
         // The cause may be that the journal cannot be written. The report still gets out.
         _ = self.setup.recorder.note(&Record::Halting(Timestamp::now(), stop.clone()));
         self.reports.push(Report::Halted(stop));
+    }
+
+    /// Passes a warning to the running cases, once.
+    pub(super) fn warn(&mut self, signal: Signal) {
+        if self.halt.is_some() || self.warnings.contains(&signal) {
+            return;
+        }
+        self.warnings.push(signal);
+        let running = self.processes.values().filter(|it| matches!(it.stage, Stage::Running));
+        let warned = warn_groups(&running.map(|process| process.group).collect(), signal);
+        self.processes.values_mut().for_each(|it| it.is_warned |= warned.contains(&it.group));
+        if let Err(error) =
+            self.setup.recorder.note(&Record::Halting(Timestamp::now(), Stop::Warned))
+        {
+            self.fail(&error);
+        }
+        self.reports.push(Report::Warned(signal as i32));
     }
 
     pub(super) fn end_overdue(&mut self, now: Timestamp) {
@@ -109,7 +139,13 @@ impl Worker {
             Err(error) => self.fail(&error),
         }
         let Some(process) = self.processes.get_mut(&group) else { return };
-        if self.halt.is_some() || exit.looks_terminated() || exit.at < self.warned_until {
+        // A case that leaves at a warning, with its work unfinished, has done as it was asked.
+        if process.is_warned
+            && matches!(exit.outcome, Outcome::Failed(Failure::Exit(_) | Failure::Signal(_)))
+        {
+            exit.outcome = Outcome::Interrupted;
+        }
+        if self.halt.is_some() || exit.looks_terminated() || exit.at < self.doubt_until {
             process.stage = Stage::InDoubt { exit, until: exit.at + DOUBT };
             self.review_at = Some(exit.at);
         } else {
@@ -139,12 +175,18 @@ impl Worker {
                 }
                 // The case may run again as soon as it is reported, so all of it must be gone.
                 Stage::InDoubt { exit, .. } | Stage::Delivering { exit } if kill_at.is_some() => {
-                    if out_of_grace || process.group_is_empty() {
+                    // The journal tells a case that lacked time by the cause before its end.
+                    if (out_of_grace || process.group_is_empty()) && !self.questions.awaits_ending()
+                    {
                         self.conclude(group, exit);
                     }
                 }
                 Stage::InDoubt { exit, until } if now >= until => {
-                    if !(exit.looks_terminated() && self.halt_if_job_is_ending(now)) {
+                    // Preemption with a grace time ends a case's `srun` minutes before the job.
+                    if exit.looks_terminated() {
+                        self.questions.ask_about_ending_if_due(now);
+                    }
+                    if !(exit.looks_terminated() && self.questions.awaits_ending()) {
                         self.conclude(group, exit);
                     }
                 }
@@ -161,17 +203,6 @@ impl Worker {
         if self.processes.values().any(|p| halting || !matches!(p.stage, Stage::Running)) {
             self.review_at = Some(now + REVIEW_INTERVAL);
         }
-    }
-
-    /// Preemption with a grace time ends a case's `srun` minutes before the worker is told.
-    fn halt_if_job_is_ending(&mut self, now: Timestamp) -> bool {
-        if now - self.asked_slurm_at >= ASK_SLURM_INTERVAL {
-            self.asked_slurm_at = now;
-            if let Some(cause) = (self.setup.job_ending)() {
-                self.halt(cause);
-            }
-        }
-        self.halt.is_some()
     }
 
     fn see_off(&mut self, group: Pid, signal: Signal, now: Timestamp) {

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{SigSet, Signal, killpg};
+use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use super::guardian::Guardian;
@@ -41,8 +41,7 @@ impl HostScript {
         let mut environment = environment.clone();
         let guardian = Guardian::start(1, &mut environment).map_err(Fault::NoStart)?;
         command.env_clear().envs(environment.iter()).stdin(Stdio::null()).process_group(0);
-        // SAFETY: setting the signal mask is safe between fork and exec.
-        unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) };
+        Signals::restore_for(&mut command);
         let start = || {
             let child = command.spawn()?;
             let this = Self { group: Pid::from_raw(child.id() as i32), guardian };

@@ -12,10 +12,13 @@ mod outputs;
 mod plain;
 mod process;
 mod protocol;
+mod questions;
 mod records;
+mod relay;
 mod signals;
 mod spawn;
 pub mod srun;
+mod warning;
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
@@ -27,6 +30,7 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
 pub use self::environment::Environment;
@@ -37,8 +41,10 @@ pub use self::launchers::gpus;
 pub use self::plain::{is_bash_word, is_executable};
 pub use self::protocol::{Assignment, Command, Order, Report, Setup, Slot, Variables};
 pub use self::records::{Recorder, Records};
-pub use self::signals::Signals;
+pub use self::relay::{Notice, Relay, follow};
+pub use self::signals::{Signals, USER_SIGNALS};
 pub use self::spawn::case_dir;
+pub use self::warning::warn_process;
 use self::{
     ending::Halt,
     forwards::Forwards,
@@ -46,6 +52,7 @@ use self::{
     oom::OomKills,
     outputs::Outputs,
     process::{Pipes, Process},
+    questions::Questions,
     spawn::Spawner,
 };
 use crate::case::{Failure, Stop};
@@ -79,12 +86,14 @@ pub struct Worker {
     reports: Vec<Report>,
     halt: Option<Halt>,
     /// Exits until then may be Slurm's doing.
-    warned_until: Timestamp,
+    doubt_until: Timestamp,
+    /// The warning signals that the cases have been passed. No case starts after the first.
+    warnings: Vec<Signal>,
     /// Set while a process is in doubt or has leftovers.
     review_at: Option<Timestamp>,
     /// No running case reaches its timeout before then.
     timeout_at: Option<Timestamp>,
-    asked_slurm_at: Timestamp,
+    questions: Questions,
 }
 
 impl Worker {
@@ -93,7 +102,7 @@ impl Worker {
         allow_open_files(2 * u64::from(slots) + 256)?;
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         epoll.add(&signals, EpollEvent::new(EpollFlags::EPOLLIN, SIGNALS_KEY))?;
-        Ok(Self {
+        let mut worker = Self {
             guardian: Guardian::start(slots, &mut setup.environment)?,
             spawner: Spawner::new(&setup)?,
             oom_kills: OomKills::of_this_process(),
@@ -108,17 +117,30 @@ impl Worker {
             processes: HashMap::new(),
             reports: Vec::new(),
             halt: None,
-            warned_until: Timestamp::default(),
+            doubt_until: Timestamp::default(),
+            warnings: Vec::new(),
             review_at: None,
             timeout_at: None,
-            asked_slurm_at: Timestamp::default(),
-        })
+            questions: Questions::default(),
+        };
+        // No case may start if a signal came while the node was being set up.
+        worker.take_signals()?;
+        Ok(worker)
     }
 
     pub fn obey(&mut self, order: Order) {
         match order {
             Order::Run(assignment) => self.queue.push_back((assignment, Timestamp::now())),
             Order::Halt(stop) => self.halt(stop),
+            Order::Warn(number) => {
+                Signal::try_from(number).into_iter().for_each(|it| self.warn(it))
+            }
+            Order::Deadline(deadline) => {
+                self.setup.deadline = deadline;
+                if let Err(error) = self.setup.recorder.note_deadline(deadline) {
+                    self.fail(&error);
+                }
+            }
             Order::Delivered(case, result) => self.delivered(case, result),
         }
     }
@@ -169,6 +191,7 @@ impl Worker {
         }
 
         let now = Timestamp::now();
+        self.take_answers(now);
         if self.timeout_at.take_if(|at| now >= *at).is_some() {
             // A case may have ended in time while this process was stopped.
             self.take_signals()?;
@@ -207,6 +230,7 @@ impl Worker {
             queue_stale_at,
             self.timeout_at,
             self.review_at,
+            self.questions.poll_at(),
             self.setup.recorder.sync_at(),
         ];
         timers.into_iter().flatten().min().map_or(Duration::MAX, |at| at - Timestamp::now())
@@ -215,7 +239,7 @@ impl Worker {
     fn serve_queue(&mut self) -> Result<()> {
         while let Some((mut assignment, since)) = self.queue.pop_front() {
             let returned = Report::Returned(assignment.case);
-            if self.halt.is_some() {
+            if self.halt.is_some() || !self.warnings.is_empty() {
                 self.reports.push(returned);
             } else if let Some(slot) = self.free_slots.pop() {
                 if let Err(error) = self.start(&mut assignment, slot) {

@@ -32,6 +32,8 @@ pub struct Process {
     pub outputs: Outputs,
     /// When it will have run for too long, and what that failure is called.
     pub due: Option<(Timestamp, Failure)>,
+    /// Whether it has been passed a warning signal.
+    pub is_warned: bool,
     stderr_tail: Vec<u8>,
 }
 
@@ -82,6 +84,7 @@ impl Process {
             forwards,
             outputs: Outputs::default(),
             due: None,
+            is_warned: false,
             stderr_tail: Vec::new(),
         }
     }
@@ -156,13 +159,13 @@ impl Exit {
     }
 }
 
-/// Collects one child that has exited, if there is one.
+/// Collects one child that has exited, if there is one. Those of other threads are theirs to collect.
 pub fn reap() -> Option<(Pid, Exit)> {
     let mut status = 0;
     // SAFETY: zeroes are a valid `rusage`, and both pointers outlive the call.
     let (pid, usage) = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage), usage)
+        (libc::wait4(-1, &mut status, libc::WNOHANG | libc::__WNOTHREAD, &mut usage), usage)
     };
     let status = ExitStatus::from_raw(status);
     let outcome = match status.code() {

@@ -24,8 +24,6 @@ pub struct Setup {
     pub environment: Environment,
     /// The time between TERM and KILL.
     pub grace: Duration,
-    /// Asks whether the job is being ended, and why.
-    pub job_ending: Box<dyn Fn() -> Option<Stop>>,
 }
 
 /// What the cases in one slot get.
@@ -38,7 +36,7 @@ pub struct Slot {
 
 pub type Variables = Vec<(String, String)>;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
     pub case: CaseId,
     pub command: Command,
@@ -61,7 +59,7 @@ pub struct Assignment {
     pub label: Vec<u8>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Command {
     /// For bash.
     Line(String),
@@ -87,11 +85,15 @@ impl Assignment {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Order {
     Run(Assignment),
     /// End the running cases, and start no more.
     Halt(Stop),
+    /// Pass the signal of this number to the running cases, and start no more.
+    Warn(i32),
+    /// Take this in place of the setup's deadline.
+    Deadline(Option<Timestamp>),
     /// Answers [`Report::Forward`], with the cause if the data could not be written.
     Delivered(CaseId, Result<(), String>),
 }
@@ -108,4 +110,8 @@ pub enum Report {
     /// The data of a case's pipes and then its files. It has not succeeded until that is written.
     Forward(CaseId, Vec<Vec<u8>>),
     Halted(Stop),
+    /// The worker has passed on a warning, the signal of this number.
+    Warned(i32),
+    /// Slurm has told the job's true deadline.
+    Deadline(Option<Timestamp>),
 }

@@ -31,6 +31,10 @@ pub trait Recorder {
 
     fn capture(&mut self, case: CaseId, stream: Stream, bytes: &[u8]) -> Result<()>;
 
+    fn note_deadline(&mut self, _deadline: Option<Timestamp>) -> Result<()> {
+        Ok(())
+    }
+
     fn output_position(&self) -> u64 {
         0
     }
@@ -49,6 +53,7 @@ pub trait Recorder {
 pub struct Records {
     journal: Journal,
     output: Output,
+    opened: Opened,
     /// Unset while all is on disk, so that an idle worker sleeps.
     sync_at: Option<Timestamp>,
 }
@@ -56,7 +61,8 @@ pub struct Records {
 impl Records {
     pub fn create(journal: &Path, output: &Path, opened: Opened) -> Result<Self> {
         let journal = Journal::create(journal.into())?;
-        let mut records = Self { journal, output: Output::create(output.into())?, sync_at: None };
+        let output = Output::create(output.into())?;
+        let mut records = Self { journal, output, opened: opened.clone(), sync_at: None };
         records.note(&Record::Opened(opened))?;
         Ok(records)
     }
@@ -75,6 +81,11 @@ impl Recorder for Records {
     fn capture(&mut self, case: CaseId, stream: Stream, bytes: &[u8]) -> Result<()> {
         self.touch();
         self.output.append(case, stream, bytes)
+    }
+
+    /// Readers take the last `Opened` of a journal.
+    fn note_deadline(&mut self, deadline: Option<Timestamp>) -> Result<()> {
+        self.note(&Record::Opened(Opened { deadline, ..self.opened.clone() }))
     }
 
     fn output_position(&self) -> u64 {

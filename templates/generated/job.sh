@@ -1,15 +1,29 @@
-{{ shebang }}
+#!/bin/bash
 {{ header }}
 # Added by farm. To change this job, edit job_script.sh and submit again.
-set +o posix # which would refuse the name task.run
-{{ refresh }}
+function farm_restore {
+  source {{ environment }} || exit
+  export FARM_DIR={{ farm_dir }} FARM_ROUND={{ round }} SLURM_EXPORT_ENV=ALL
+}
+
+# Slurm signals this process alone, so it becomes farm, which runs this script again below itself.
+if [[ ${1-} != --supervised ]]; then
+  {{ refresh | indent(2) }}
 {% if is_ahead %}
-source {{ environment }} || exit
-{{ binary }} -C {{ farm_dir }} begin {{ round }} || exit $(($? != 3)) # 3: there is nothing to do
+  farm_restore
+  {{ binary }} -C {{ farm_dir }} begin {{ round }} || exit $(($? != 3)) # 3: there is nothing to do
 {% endif %}
-: >>{{ started_jobs }}/"${SLURM_ARRAY_TASK_ID-0}" # tells this job from one cancelled in the queue
-source {{ environment }} || exit
-export FARM_DIR={{ farm_dir }} FARM_ROUND={{ round }} SLURM_EXPORT_ENV=ALL
+  : >>{{ started_jobs }}/"${SLURM_ARRAY_TASK_ID-0}" # tells this job from one cancelled in the queue
+  farm_restore
+  exec {{ binary }} supervise -- {{ bash }} "$0" --supervised
+fi
+shift
+
+# No signal ends this shell, so the lines after `farm work` run.
+trap 'export FARM_SIGNALLED=1; farm_trapped=1' TERM
+trap 'farm_trapped=1' HUP INT USR1 USR2 ALRM XCPU
+set +o posix # which would refuse the name task.run
+farm_restore # again, since a login shell has just read its profile
 {% if binary_dir %}
 export PATH=${PATH:+$PATH:}{{ binary_dir }} # for `exec farm work` and `srun farm work`
 {% endif %}
@@ -25,7 +39,7 @@ function farm_outlive {
 function farm {
   if [[ " $* " == *" work "* ]]; then
     [[ -z ${FARM_SIGNALLED-} ]] || return 0
-    # A subshell, as in `farm work &`, does not inherit the trap below.
+    # A subshell, as in `farm work &`, does not inherit the trap above.
     if ((BASH_SUBSHELL)) || [[ -z $(trap -p TERM) ]]; then
       trap 'export FARM_SIGNALLED=1' TERM
     fi
@@ -35,19 +49,22 @@ function farm {
   fi
 }
 function task.run { farm work "$@"; }
-# shellcheck disable=SC2120
-function wait { farm_outlive builtin wait "$@"; }
 {% if not calls_worker %}
 export -f farm farm_outlive task.run
 {% endif %}
 
-# Once this shell is gone, Slurm kills the worker before it can record anything.
-function farm_on_term {
-  export FARM_SIGNALLED=1
-  {{ binary }} signalled || true
-  until builtin wait; do :; done
+# Any trap makes bash's own `wait` return early. This one goes on after farm's traps.
+function farm_wait {
+  local status farm_trapped=1
+  while ((farm_trapped)); do
+    status=0 farm_trapped=0
+    builtin wait "$@" || status=$?
+    ((status > 128)) || break
+  done
+  return "$status"
 }
-trap farm_on_term TERM
+# shellcheck disable=SC2120
+function wait { farm_outlive farm_wait "$@"; }
 
 # The rest is from job_script.sh.
 {{ body -}}

@@ -2,6 +2,7 @@
 //!
 //! Tests start in alphabetical order, so this module's name lets its minutes overlap with the rest.
 
+use crate::signals::{warns_and_ends_nothing, with_warning};
 use crate::support::{Counts, Mode, TestFarm, times};
 
 /// A table that keeps `slots` busy for 62 s, and runs `first` at the start of each case.
@@ -129,4 +130,14 @@ fn time_reserve_is_left_for_the_lines_after_farm_work() {
     // Without the reserve, the worker would return in the last few seconds.
     assert!(returned < farm.cluster().case_jobs()[0].start.unwrap() + 50);
     assert_eq!(farm.counts(), Counts::default().pending(1));
+}
+
+/// Slurm looks for due warnings twice a minute.
+#[test]
+fn a_warning_that_slurm_would_send_to_the_steps_reaches_the_cases() {
+    let farm = with_warning(Mode::WholeNode, "--signal=USR1@300", "farm work");
+    warns_and_ends_nothing(farm, 4, "USR1", |farm| {
+        let update = format!("scontrol update job={} timelimit=5", farm.starts()[0].job);
+        farm.cluster().exec(&update).succeeds();
+    });
 }

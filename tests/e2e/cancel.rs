@@ -147,3 +147,30 @@ fn scancel_of_a_partly_finished_array_stays_cancelled() {
     assert_eq!(farm.counts(), Counts::succeeded(1).pending(2));
     assert_eq!(farm.rounds(), 1);
 }
+
+#[test]
+fn pruning_that_hits_a_job_as_it_starts_does_not_end_the_farm() {
+    // The first attempt takes its worker down, so that the farm needs a second round.
+    let line = "witness; if is-start 1; then gate go; kill -KILL $PPID; gate never; fi";
+    let script =
+        "#SBATCH --time=10 --exclusive\n((SLURM_ARRAY_TASK_ID == 1)) || gate go\nfarm work";
+    let farm = TestFarm::on_slurm([line, line]).with_job_script(script);
+    let cluster = farm.cluster();
+    cluster.drain("n2");
+    farm.exec("submit 2 -auto").succeeds();
+    farm.wait_for_starts(1);
+    // scancel kills the jobs that were pending a moment ago.
+    farm.shim("scancel", r#"touch ../listed; gate started; exec "$real" "$2"_2"#);
+
+    let prune = farm.spawn("prune");
+    wait_until("scancel has made its list", || farm.has("../listed"));
+    cluster.resume("n2");
+    wait_until("the second job has begun", || farm.has(".farm/rounds/0001/jobs/2"));
+    farm.open_gate("started");
+    prune.finish().succeeds();
+    farm.remove_shim("scancel");
+    farm.open_gate("go");
+
+    farm.exec("wait").succeeds();
+    assert_eq!(farm.rounds(), 2);
+}

@@ -157,3 +157,19 @@ fn run_and_wait_fail_however_a_case_does() {
         assert_eq!(farm.counts(), Counts::succeeded(1).failed(1), "{failure}");
     }
 }
+
+#[test]
+fn a_final_script_of_any_kind_runs_and_leaves_its_exit_code() {
+    let farm = TestFarm::on_slurm(["true"]).with_env("SAVED", "yes");
+    for (text, end) in [
+        ("#!/usr/bin/awk -f\nBEGIN { print ENVIRON[\"SAVED\"] >\"seen\"; exit 4 }", "exit code 4"),
+        ("echo $SAVED >seen; kill $PPID $$", "exit code 143"),
+        ("#SBATCH -t 5\r\necho $SAVED >seen\r\n", "final.sh succeeded"),
+    ] {
+        farm.write("final.sh", text);
+        farm.write("seen", "");
+        farm.finish("submit 1");
+        farm.exec("status").says(end);
+        assert_eq!(farm.read("seen"), "yes\n");
+    }
+}

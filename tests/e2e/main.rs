@@ -4,6 +4,7 @@
 mod at_host_script_limit;
 mod at_time_limit;
 mod bad_input;
+mod busy_controller;
 mod cancel;
 mod cases;
 mod clean;
@@ -31,6 +32,7 @@ mod planning;
 mod pmc;
 mod resources;
 mod seeing;
+mod signals;
 mod slurm_faults;
 mod status;
 mod steering;

@@ -2,5 +2,6 @@
 //! show. `scripts/test-realistic` runs them, on the cluster of `scripts/realistic-cluster`.
 
 mod main_job;
+mod signals;
 mod support;
 mod the_cluster;

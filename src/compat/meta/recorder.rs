@@ -92,6 +92,10 @@ impl Recorder for MetaRecorder {
         self.inner.capture(case, stream, bytes)
     }
 
+    fn note_deadline(&mut self, deadline: Option<Timestamp>) -> Result<()> {
+        self.inner.note_deadline(deadline)
+    }
+
     fn output_position(&self) -> u64 {
         self.inner.output_position()
     }

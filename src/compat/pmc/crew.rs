@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::host::Node;
-use crate::case::{CaseId, Stop};
+use crate::case::CaseId;
 use crate::executor::Crew;
 use crate::mpi::Ranks;
 use crate::schedule::HostId;
@@ -36,13 +36,13 @@ impl Crew for Slots<'_, '_> {
                 Some((_, rank)) => *rank,
                 None => return,
             },
-            Order::Halt(stop) => return self.halt(stop),
+            Order::Halt(_) | Order::Warn(_) | Order::Deadline(_) => return self.order_all(order),
         };
         self.ranks.order(HostId(rank), order);
     }
 
-    fn halt(&mut self, stop: &Stop) {
-        self.ranks.halt(stop);
+    fn order_all(&mut self, order: Order) {
+        self.ranks.order_all(order);
     }
 
     fn exchange(&mut self) -> Vec<Report> {

@@ -72,7 +72,6 @@ fn setup(slots: usize, recorder: Box<dyn Recorder>, environment: Environment) ->
         case_dirs: false,
         environment,
         grace: GRACE,
-        job_ending: Box::new(|| None),
     })
 }
 

@@ -51,13 +51,14 @@ fn a_missing_script_is_a_problem() {
 #[test]
 fn bash_keeps_its_flags() {
     for (written, generated) in [
-        ("#!/bin/sh -e", "#!/bin/bash -e"),
-        ("#! /opt/bin/bash --login # site", "#!/opt/bin/bash --login"),
-        ("#!/usr/bin/env bash", "#!/bin/bash"),
-        ("#!/usr/bin/env -S bash -l", "#!/bin/bash -l"),
-        ("#!/bin/bash -eo pipefail", "#!/usr/bin/env -S /bin/bash -eo pipefail"),
+        ("#!/bin/sh -e", "/bin/bash -e"),
+        ("#! /opt/bin/bash --login # site", "/opt/bin/bash --login"),
+        ("#!/usr/bin/env bash", "/bin/bash"),
+        ("#!/usr/bin/env -S bash -l", "/bin/bash -l"),
+        ("#!/bin/bash -eo pipefail", "/bin/bash -eo pipefail"),
     ] {
-        assert_eq!(checked(&format!("{written}\nfarm work")).unwrap().bash_shebang(), generated);
+        let script = checked(&format!("{written}\nfarm work")).unwrap();
+        assert_eq!(script.bash_command().join(" "), generated);
     }
 }
 

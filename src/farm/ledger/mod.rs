@@ -20,7 +20,7 @@ pub use self::worker_log::WorkerLog;
 use super::Farm;
 use super::frozen::Frozen;
 use super::round::{Round, WorkerName};
-use crate::case::{CaseId, RoundNumber};
+use crate::case::{CaseId, RoundNumber, Stop};
 use crate::compat::meta::{self, statuses};
 use crate::schedule::{Clue, Evidence};
 use crate::store::journal::Ended;
@@ -144,6 +144,15 @@ impl Ledger {
             let is_last = name.restart == last_restarts[&(round.0, name.task)];
             worker.alive =
                 is_last && !worker.has_closed && !worker.is_imported() && is_running(round, name);
+            // A launcher may kill a rank before it can say why. Slurm also requeues a job whose
+            // node has gone down, so a requeue does not show that its cases were innocent.
+            if !worker.alive
+                && !worker.has_closed
+                && matches!(worker.stop, None | Some(Stop::Signal))
+            {
+                let cause = self.farm.files_of(round).job_ending(name);
+                worker.stop = cause.filter(|it| *it != Stop::Requeued).or(worker.stop.take());
+            }
         }
         self
     }

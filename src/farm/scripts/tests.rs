@@ -6,17 +6,14 @@ use tempfile::TempDir;
 
 use super::*;
 
-/// Stands in for the binary. With TERM_SCRIPT set, its worker does as Slurm does: it signals the
-/// batch shell and its own parent. It then ends only after the shell's trap has begun.
+/// Stands in for the binary. With TERM_SCRIPT set, its worker does as Slurm does without cgroups:
+/// it signals the script's shell and its own parent. It then ends once the shell has taken that.
 const FAKE_FARM: &str = r#"#!/bin/bash
+if [[ $1 == supervise ]]; then exec "${@:3}"; fi
 echo "farm $*"
-if [[ $1 == signalled ]]; then touch trapped; exit 1; fi
 if [[ -n $TERM_SCRIPT ]]; then
-  kill "$TERM_SCRIPT"
-  if [[ $PPID != "$TERM_SCRIPT" ]]; then
-    kill "$PPID"
-    until [[ -e trapped ]]; do sleep 0.01; done
-  fi
+  kill "$TERM_SCRIPT" "$PPID"
+  until grep -q '^ShdPnd:.0*$' "/proc/$TERM_SCRIPT/status"; do sleep 0.01; done
   echo recorded
   exit 143
 fi
@@ -82,9 +79,15 @@ impl TestFarm {
 #[test]
 fn the_users_lines_stay_as_they_are_around_the_prelude() {
     let farm = TestFarm::new();
-    let (header, body) = ("#!/bin/bash -l\n#SBATCH -t 5 # {{ x }}\n", "echo ${#A} '{% <&' \n");
+    let (header, body) = ("#!/bin/bash\n#SBATCH -t 5 # {{ x }}\n", "echo ${#A} '{% <&' \n");
     let generated = job(&farm.context(), &farm.script(&format!("{header}{body}"))).unwrap();
     assert!(generated.starts_with(header) && generated.ends_with(body), "{generated}");
+}
+
+#[test]
+fn the_users_lines_run_with_the_flags_of_their_first_line() {
+    let text = "#!/bin/bash -eo pipefail\n[[ -o errexit && -o pipefail ]] && echo $#";
+    assert_eq!(TestFarm::new().job_output(text), "0\n");
 }
 
 #[test]
@@ -122,8 +125,7 @@ fn after_term_the_worker_ends_first_and_the_later_lines_still_run() {
         for line in ["farm work", "farm work &\nwait", "task.run &\nwait $!"] {
             let text = format!("#!/bin/bash {flags}\nexport TERM_SCRIPT=$$\n{line}\necho later");
             let output = TestFarm::new().job_output(&text);
-            assert!(output.contains("farm signalled\n") && output.contains("recorded\n"), "{text}");
-            assert!(output.ends_with("later\n"), "{text}: {output}");
+            assert_eq!(output, "farm work\nrecorded\nlater\n", "{text}");
         }
     }
 }
@@ -131,7 +133,7 @@ fn after_term_the_worker_ends_first_and_the_later_lines_still_run() {
 #[test]
 fn term_during_the_set_up_starts_no_worker() {
     let output = TestFarm::new().job_output("set -eu; kill $$; farm work; task.run; farm status");
-    assert_eq!(output, "farm signalled\nfarm status\n");
+    assert_eq!(output, "farm status\n");
 }
 
 #[test]
@@ -150,19 +152,10 @@ fn the_follow_up_job_names_its_farm_and_round() {
 }
 
 #[test]
-fn a_final_script_of_any_kind_runs_and_leaves_its_exit_code() {
-    for (text, code) in [
-        ("#SBATCH -t 5\r\necho $SAVED\r\n", 0),
-        ("#!/usr/bin/awk -f\n#SBATCH -t 5\nBEGIN { print ENVIRON[\"SAVED\"]; exit 4 }", 4),
-        ("#SBATCH -t 5\necho $SAVED; kill $PPID $$", 143),
-    ] {
-        let farm = TestFarm::new();
-        let (script, exit_file) = (farm.script(text), farm.dir.join("exit"));
-        let copy = farm.write_program("final", script.text());
-        let generated = final_job(&farm.context(), &script, &copy, &exit_file).unwrap();
-        assert!(generated.starts_with("#!/bin/bash\n#SBATCH -t 5\n"));
-        let output = farm.run(&generated);
-        assert_eq!((output.status.code(), &output.stdout[..]), (Some(code), &b"yes\n"[..]));
-        assert_eq!(fs::read_to_string(exit_file).unwrap(), format!("{code}\n"));
-    }
+fn the_job_of_the_final_script_has_its_options() {
+    let farm = TestFarm::new();
+    let generated = final_job(&farm.context(), &farm.script("#SBATCH -t 5\r\ntrue\r\n")).unwrap();
+    assert!(generated.starts_with("#!/bin/bash\n#SBATCH -t 5\n"));
+    let expected = format!("farm -C {} final 3\n", farm.dir.display());
+    assert_eq!(farm.run(&generated).stdout, expected.as_bytes());
 }

@@ -70,6 +70,7 @@ pub const VARIABLES: &[(&str, &str)] = &[
     ("SBATCH_PARTITION", "partition"),
     ("SBATCH_QOS", "qos"),
     ("SBATCH_RESERVATION", "reservation"),
+    ("SBATCH_SIGNAL", "signal"),
     ("SBATCH_TIMELIMIT", "time"),
 ];
 

@@ -1,0 +1,76 @@
+//! Cancels the jobs of a round that are still in the queue.
+//!
+//! scancel lists the pending jobs and then kills them, so it can hit one that has started in
+//! between. That must not pass for the user's cancel, which stops the farm. So the jobs are put on
+//! record first, and one that finds itself there leaves before it can record anything. One that
+//! does not was already running when scancel made its list.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::activity::{Activity, FarmJob};
+use crate::case::RoundNumber;
+use crate::farm::Farm;
+use crate::farm::round::{Mark, Role, Round};
+use crate::slurm;
+use crate::store::claims::Claims;
+use crate::store::files;
+
+/// Cancels the pending jobs that would run cases, and says how many there were.
+pub fn prune_pending(farm: &Farm) -> Result<usize> {
+    let activity = Activity::of(farm)?;
+    activity.require_known()?;
+    prune_in(&activity)
+}
+
+/// The same where workers share the cases, and none is left to claim. Says whether it did.
+pub fn prune_if_all_started(activity: &Activity) -> Result<bool> {
+    let Some(round) = &activity.latest else { return Ok(false) };
+    let Some(lanes) = round.plan.lanes() else { return Ok(false) };
+    Ok(Claims::new(round.files.claims(), lanes, String::new()).all_started()?
+        && prune_in(activity)? > 0)
+}
+
+/// What a worker does on finding that every case has started, unless another already has.
+pub(super) fn prune_once(round: &Round) -> Result<()> {
+    if round.files.marked(Mark::Pruned).is_none() {
+        round.files.mark(Mark::Pruned, "")?;
+        let activity = Activity::of(&round.farm)?;
+        activity.require_known()?;
+        if activity.latest.as_ref().is_some_and(|latest| latest.number == round.number) {
+            prune_in(&activity)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether farm has cancelled this element of the round's array, or is about to.
+pub(super) fn is_pruned(round: &Round, task: u32) -> Result<bool> {
+    let dir = round.files.pruned_jobs();
+    for name in files::names_in(&dir)? {
+        if files::read_json::<Vec<u32>>(&dir.join(name))?.is_some_and(|it| it.contains(&task)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn prune_in(activity: &Activity) -> Result<usize> {
+    let latest = activity.latest.as_ref();
+    let number = latest.map_or(RoundNumber::IMPORTED, |round| round.number);
+    let is_spare =
+        |job: &&FarmJob| (job.round, job.role) == (number, Role::Cases) && job.job.is_pending();
+    let pending = Vec::from_iter(activity.live_jobs().filter(is_spare).map(|job| &job.job));
+    if let Some(round) = latest.filter(|_| !pending.is_empty()) {
+        round.files.mark(Mark::Pruned, "")?;
+        // Several processes may prune at once, so each has a file of its own.
+        let dir = round.files.pruned_jobs();
+        std::fs::create_dir_all(&dir)?;
+        let tasks = Vec::from_iter(pending.iter().filter_map(|job| job.task));
+        files::write_json(&dir.join(format!("{:016x}", fastrand::u64(..))), &tasks)?;
+    }
+    let arrays = BTreeSet::from_iter(pending.iter().map(|job| job.id));
+    arrays.into_iter().try_for_each(slurm::cancel_pending)?;
+    Ok(pending.len())
+}

@@ -1,0 +1,105 @@
+//! The process that Slurm takes for a job's batch script, and therefore signals.
+//!
+//! It runs the real script, and relays signals to the worker at once. A shell could not: it runs
+//! no trap while a command is in the foreground. It also records why the job was ended.
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::{Pid, getpgrp};
+use tracing::{info, warn};
+
+use super::job::ThisJob;
+use super::pruning;
+use super::recipe::Recipe;
+use super::station::stop_for;
+use crate::background::Background;
+use crate::case::Stop;
+use crate::farm::round::Mark;
+use crate::slurm;
+use crate::worker::{Notice, Relay, Signals, USER_SIGNALS, warn_process};
+
+/// Holds the name of the supervisor's relay, for `farm work`.
+pub const RELAY_VARIABLE: &str = "FARM_RELAY";
+
+/// Runs a job's script, which is `words`, and returns its exit code.
+pub fn supervise(words: &[OsString]) -> Result<i32> {
+    let job = ThisJob::find()?;
+    let warning = slurm::warning_signal(&Recipe::frozen_in(&job.round)?.options);
+    let signals = Signals::catch_in_job(warning)?;
+    if pruning::is_pruned(&job.round, job.leader.task)? {
+        info!("This job was pruned as it started, so it runs no case.");
+        return Ok(0);
+    }
+    let (name, mut script, mut calls) = (Relay::new_name(), Command::new(&words[0]), Vec::new());
+    script.args(&words[1..]).env(RELAY_VARIABLE, &name);
+    let code = run_script(script, &name, signals, |notice| {
+        let job = job.clone();
+        calls.push(Background::start(move || {
+            let result = match notice {
+                Notice::Stop => record_ending(&job),
+                Notice::Warning(signal) => warn_steps(&job, signal),
+            };
+            result.unwrap_or_else(|error| warn!("{error:#}"));
+        }));
+    });
+    // Each call has a time limit of its own.
+    calls.iter().for_each(|call| _ = call.result_within(Duration::MAX));
+    // Without cgroups, Slurm loses track of a `farm work &` that has not reached the relay yet.
+    if getpgrp() == Pid::this() {
+        _ = killpg(Pid::this(), Signal::SIGTERM);
+    }
+    code
+}
+
+/// Runs a script that gets the signals that it would have got from Slurm, and returns its exit code.
+pub(super) fn run_script(
+    script: Command,
+    relay: &str,
+    signals: Signals,
+    mut on_notice: impl FnMut(Notice),
+) -> Result<i32> {
+    let program = script.get_program().to_owned();
+    let status = Relay::open(relay, signals)?.run(script, |notice, script| {
+        match (notice, script) {
+            (Notice::Stop, Some(script)) => _ = kill(script, Signal::SIGTERM),
+            (Notice::Warning(signal), Some(script)) => warn_process(script, signal),
+            (_, None) => {}
+        }
+        on_notice(notice);
+    });
+    status.map(exit_code).with_context(|| format!("cannot run {}", program.display()))
+}
+
+/// As a shell would report it.
+pub(super) fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or(128 + status.signal().unwrap_or_default())
+}
+
+/// Asks Slurm why it is ending the job, and keeps the answer, which Slurm will soon forget.
+pub fn record_ending(ThisJob { round, allocation, leader, .. }: &ThisJob) -> Result<()> {
+    let ending = allocation.ending().context("cannot learn why this job is ending")?;
+    let Some(stop) = ending.map(stop_for) else { return Ok(()) };
+    info!("stopped: {stop}");
+    if stop == Stop::Cancelled {
+        round.files.mark(Mark::Cancelled, &allocation.id.to_string())?;
+    }
+    round.files.record_job_ending(*leader, &stop)
+}
+
+/// A case's `srun` passes on only USR1 and USR2, so Slurm must bring its tasks any other warning.
+fn warn_steps(
+    ThisJob { round, allocation, array, leader }: &ThisJob,
+    signal: Signal,
+) -> Result<()> {
+    // That would end the MPI executor, which is a step too.
+    let has_ranks = round.plan.config.spreads_over_nodes() && allocation.cpus_per_node.len() > 1;
+    if has_ranks || USER_SIGNALS.contains(&signal) {
+        return Ok(());
+    }
+    slurm::signal_steps(*array, leader.task, signal)
+}

@@ -1,0 +1,56 @@
+//! sbatch's `--signal`, by which a job asks for a warning before its time limit.
+
+use anyhow::Result;
+use nix::sys::signal::Signal;
+
+use super::{JobId, Options, command};
+
+/// Splits `[R][B]:SIGNAL[@SECONDS]` at the colon, which may be missing along with the letters.
+fn parts(options: &Options) -> Option<(&str, &str)> {
+    let value = &options.get("signal")?.value;
+    Some(value.split_once(':').unwrap_or(("", value)))
+}
+
+/// The signal that an element of an array has asked for.
+pub fn warning_signal(options: &Options) -> Option<Signal> {
+    let name = parts(options)?.1.split('@').next()?.trim().to_uppercase();
+    match name.parse::<i32>() {
+        Ok(number) => Signal::try_from(number).ok(),
+        Err(_) => format!("SIG{}", name.trim_start_matches("SIG")).parse().ok(),
+    }
+}
+
+/// The argument that sends the warning to the batch script, if it would go to the job's steps.
+pub fn warning_for_batch_script(options: &Options) -> Option<String> {
+    let (flags, rest) = parts(options).filter(|(flags, _)| !flags.contains(['B', 'b']))?;
+    warning_signal(options).map(|_| format!("--signal={flags}B:{rest}"))
+}
+
+/// Sends a signal to the tasks that the job has started with `srun`.
+pub fn signal_steps(array: JobId, task: u32, signal: Signal) -> Result<()> {
+    let words = [format!("--signal={}", signal as i32), format!("{array}_{task}")];
+    command::stdout(command::new("scancel").args(words))?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_is_sent_to_the_batch_script() {
+        for (value, signal, argument) in [
+            ("USR1", Some(Signal::SIGUSR1), Some("B:USR1")),
+            ("sigusr2@90", Some(Signal::SIGUSR2), Some("B:sigusr2@90")),
+            ("R:15@300", Some(Signal::SIGTERM), Some("RB:15@300")),
+            ("B:SIGINT@60", Some(Signal::SIGINT), None),
+            ("br:URG", Some(Signal::SIGURG), None),
+            ("NONSENSE@5", None, None),
+        ] {
+            let options = Options::from_args(&[format!("--signal={value}")]).unwrap();
+            assert_eq!(warning_signal(&options), signal, "{value}");
+            let argument = argument.map(|value| format!("--signal={value}"));
+            assert_eq!(warning_for_batch_script(&options), argument, "{value}");
+        }
+    }
+}

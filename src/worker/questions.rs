@@ -1,0 +1,91 @@
+//! What a job's first worker asks Slurm's controller. The cases go on while it waits for answers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Report, Worker};
+use crate::background::Background;
+use crate::case::Stop;
+use crate::time::Timestamp;
+
+/// How long an exit waits to be judged by the answer. Slurm's KILL usually comes 30 s after its TERM.
+const PATIENCE: Duration = Duration::from_secs(8);
+/// While cases keep dying of TERM, the controller is asked no more often than this.
+const ASK_INTERVAL: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+type AskEnding = Arc<dyn Fn() -> Option<Stop> + Send + Sync>;
+
+#[derive(Default)]
+pub(super) struct Questions {
+    ask_ending: Option<AskEnding>,
+    ending: Option<Background<Option<Stop>>>,
+    ending_asked_at: Timestamp,
+    /// Answers `None` if the controller could not say.
+    deadline: Option<Background<Option<Option<Timestamp>>>>,
+}
+
+impl Questions {
+    /// Asks whether the job is being ended, and why.
+    pub fn ask_about_ending(&mut self) {
+        if let Some(ask) = self.ask_ending.clone() {
+            self.ending = Some(Background::start(move || ask()));
+            self.ending_asked_at = Timestamp::now();
+        }
+    }
+
+    pub fn ask_about_ending_if_due(&mut self, now: Timestamp) {
+        if now - self.ending_asked_at >= ASK_INTERVAL {
+            self.ask_about_ending();
+        }
+    }
+
+    pub fn awaits_ending(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    pub fn poll_at(&self) -> Option<Timestamp> {
+        (self.ending.is_some() || self.deadline.is_some()).then(|| Timestamp::now() + POLL_INTERVAL)
+    }
+}
+
+impl Worker {
+    /// Lets the worker learn why a signal has come, or why a case has died of one.
+    pub fn explain_signals_by(&mut self, ask: impl Fn() -> Option<Stop> + Send + Sync + 'static) {
+        self.questions.ask_ending = Some(Arc::new(ask));
+    }
+
+    /// Replaces a guessed deadline with what `ask` returns, if that is anything.
+    pub fn correct_deadline_by(
+        &mut self,
+        ask: impl FnOnce() -> Option<Option<Timestamp>> + Send + 'static,
+    ) {
+        self.questions.deadline = Some(Background::start(ask));
+    }
+
+    pub(super) fn take_answers(&mut self, now: Timestamp) {
+        if let Some(deadline) = answer(&mut self.questions.deadline, Duration::ZERO).flatten() {
+            self.reports.push(Report::Deadline(deadline));
+        }
+        if let Some(cause) = answer(&mut self.questions.ending, Duration::ZERO).flatten() {
+            self.halt(cause);
+        }
+        if now - self.questions.ending_asked_at >= PATIENCE {
+            self.questions.ending = None;
+        }
+    }
+
+    /// Why the job is being ended, if that has been asked and the answer has not been taken yet.
+    pub fn await_cause(&mut self) -> Option<Stop> {
+        let patience = self.questions.ending_asked_at + PATIENCE - Timestamp::now();
+        answer(&mut self.questions.ending, patience).flatten()
+    }
+}
+
+/// Closes the question if it has been answered.
+fn answer<T: Default + Send + 'static>(
+    question: &mut Option<Background<T>>,
+    patience: Duration,
+) -> Option<T> {
+    question.as_ref()?.result_within(patience).inspect(|_| *question = None)
+}

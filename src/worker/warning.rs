@@ -1,0 +1,97 @@
+//! Passes the signal of a job's `--signal` to the processes that are ready for it.
+//!
+//! A warning must end nothing, but most signals kill a process that does not handle them: the
+//! shell around a program, or the `tee` after it. `/proc` tells which processes do.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, getpgid};
+
+use super::signals::USER_SIGNALS;
+
+/// These hand USR1 and USR2 on to their tasks, and take other signals as an order to abort.
+const LAUNCHERS: [&str; 5] = ["srun", "mpirun", "mpiexec", "orterun", "prte"];
+
+struct Status {
+    parent: Pid,
+    is_launcher: bool,
+    /// A bit for each signal that the process catches, or blocks in order to wait for it.
+    handled: u64,
+}
+
+impl Status {
+    fn of(process: Pid) -> Option<Self> {
+        Self::parse(&String::from_utf8_lossy(&fs::read(format!("/proc/{process}/status")).ok()?))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let field = |name| text.lines().find_map(|line| Some(line.strip_prefix(name)?.trim()));
+        let mask = |name| u64::from_str_radix(field(name)?, 16).ok();
+        let name = field("Name:")?;
+        Some(Self {
+            parent: Pid::from_raw(field("PPid:")?.parse().ok()?),
+            is_launcher: LAUNCHERS.iter().any(|launcher| name.starts_with(launcher)),
+            handled: mask("SigCgt:")? | mask("SigBlk:")?,
+        })
+    }
+
+    fn handles(&self, signal: Signal) -> bool {
+        self.handled >> (signal as i32 - 1) & 1 == 1
+    }
+}
+
+/// Warns one process, if it handles the signal.
+pub fn warn_process(process: Pid, signal: Signal) {
+    if Status::of(process).is_some_and(|status| status.handles(signal)) {
+        _ = kill(process, signal);
+    }
+}
+
+/// Warns the processes in and below these process groups. Returns the groups that had one to warn.
+pub(super) fn warn_groups(groups: &HashSet<Pid>, signal: Signal) -> HashSet<Pid> {
+    let names = fs::read_dir("/proc").into_iter().flatten().flatten().map(|it| it.file_name());
+    let processes = names.filter_map(|name| name.to_str()?.parse().ok().map(Pid::from_raw));
+    let all: HashMap<_, _> = processes.filter_map(|pid| Some((pid, Status::of(pid)?))).collect();
+
+    let mut warned = HashSet::new();
+    for (pid, status) in all.iter().filter(|(_, status)| status.handles(signal)) {
+        let ancestry = std::iter::successors(Some(*pid), |pid| Some(all.get(pid)?.parent));
+        let ancestry = Vec::from_iter(ancestry.take(all.len()).take_while(|it| it.as_raw() > 0));
+        let group_of = |pid: &Pid| getpgid(Some(*pid)).ok().filter(|it| groups.contains(it));
+        let Some(group) = ancestry.iter().find_map(group_of) else { continue };
+        warned.insert(group);
+
+        let is_launched = USER_SIGNALS.contains(&signal)
+            && ancestry[1..].iter().any(|above| {
+                all.get(above).is_some_and(|it| it.is_launcher) && group_of(above).is_some()
+            });
+        let would_abort = status.is_launcher && !USER_SIGNALS.contains(&signal);
+        if !is_launched && !would_abort {
+            _ = kill(*pid, signal);
+        }
+    }
+    warned
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SAMPLE: &str =
+        "Name:\tsrun\nPPid:\t7\nSigBlk:\t0000000000000800\nSigCgt:\t0000000000000200\n";
+
+    #[test]
+    fn a_signal_that_is_caught_or_blocked_is_handled() {
+        let status = Status::parse(SAMPLE).unwrap();
+        let handled = Vec::from_iter(Signal::iterator().filter(|signal| status.handles(*signal)));
+        assert_eq!(handled, USER_SIGNALS);
+        assert!(status.is_launcher && status.parent.as_raw() == 7);
+    }
+
+    #[test]
+    fn any_bytes_give_a_value_or_an_error() {
+        crate::mangle::text(SAMPLE, |text| Status::parse(text).is_some());
+    }
+}

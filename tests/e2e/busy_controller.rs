@@ -1,0 +1,38 @@
+//! Inside a job, no case waits for Slurm's controller.
+
+use crate::support::{Counts, TestFarm, times, wait_until};
+
+/// Holds back the calls that come from a job, until the gate "answer" opens.
+const SILENT_TO_JOBS: &str = r#"[[ -z $SLURM_JOB_ID ]] || gate answer; exec "$real" "$@""#;
+
+#[test]
+fn cases_start_and_end_while_the_controller_is_silent() {
+    let mut table = times(9, "witness");
+    // This makes the worker ask whether the job is being ended.
+    table[0] = "kill -TERM $$";
+    let farm = TestFarm::on_slurm(table).with_config("cpus_per_case = 1");
+    farm.shim("squeue", SILENT_TO_JOBS);
+    farm.shim("scancel", SILENT_TO_JOBS);
+
+    farm.exec("submit 1 --cpus-per-task=2").succeeds();
+
+    wait_until("the other cases are on record", || farm.counts().succeeded == 8);
+    farm.open_gate("answer");
+    farm.cluster().settle();
+    assert_eq!(farm.counts(), Counts::succeeded(8).failed(1));
+}
+
+#[test]
+fn a_limit_that_was_lowered_in_the_queue_counts() {
+    let farm = TestFarm::on_slurm(["gate never"]).with_config("time_reserve = '55s'");
+    let cluster = farm.cluster();
+    farm.exec("submit 1 --hold").succeeds();
+    let array = &cluster.case_jobs()[0].array;
+
+    cluster.exec(&format!("scontrol update job={array} timelimit=1")).succeeds();
+    cluster.exec(&format!("scontrol release {array}")).succeeds();
+    cluster.settle();
+
+    assert_eq!(cluster.case_jobs_in("COMPLETED"), 1);
+    assert!(farm.job_output().contains("time limit"));
+}
