@@ -2,12 +2,15 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Command, Output};
 
 use anyhow::Result;
+use rustix::fs::FileType;
 
+use super::cache::Sabotage;
 use super::controller;
 use super::faults::Fault;
 pub use super::process::sleep;
@@ -16,6 +19,7 @@ use super::world::STALENESS;
 use crate::farm::Lock;
 use crate::problem::Problem;
 use crate::slurm::Allocation;
+use crate::store::fresh::Stamp;
 use crate::time::Timestamp;
 
 fn strikes(fault: Fault) -> bool {
@@ -28,7 +32,31 @@ pub fn is_coherent() -> bool {
 
 pub fn open(path: &Path) -> io::Result<File> {
     step(format_args!("opens {}", path.display()));
+    world(|world| world.look_up(path))?;
     File::open(path)
+}
+
+pub fn read_all(file: &mut File) -> io::Result<Vec<u8>> {
+    if strikes(Fault::StaleHandle) {
+        return Err(ErrorKind::StaleNetworkFileHandle.into());
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// It takes no step, which would double the length of a run.
+pub fn ask_server(path: &Path) -> io::Result<(FileType, Stamp)> {
+    world(|world| {
+        world.look_up(path)?;
+        let file = path.metadata()?;
+        let mut stamp = Stamp { size: file.len(), modified: file.modified()? };
+        if !file.is_dir() {
+            stamp = world.refresh_stamp(path, stamp);
+        } else if world.sabotage != Some(Sabotage::FoldersAreNotRefreshed) {
+            world.refresh_folder(path);
+        }
+        Ok((FileType::from_raw_mode(file.mode()), stamp))
+    })
 }
 
 /// No step follows a whole write, so the caller can tell the witness before anyone else runs.
@@ -49,7 +77,10 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     // NFS sends the request again, and the server no longer finds the old name.
     result.and_then(|()| match strikes(Fault::LyingRename) {
         true => Err(ErrorKind::NotFound.into()),
-        false => Ok(()),
+        false => {
+            world(|world| world.made(to));
+            Ok(())
+        }
     })
 }
 
@@ -58,13 +89,20 @@ pub fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path)
 }
 
+pub fn create_folders(dir: &Path) -> Result<()> {
+    world(|world| dir.ancestors().for_each(|folder| world.made(folder)));
+    Ok(fs::create_dir_all(dir)?)
+}
+
 pub fn touch(path: &Path) -> Result<()> {
     step(format_args!("makes {}", path.display()));
+    world(|world| world.look_up(path.parent().unwrap()).map(|()| world.made(path)))?;
     Ok(fs::write(path, "")?)
 }
 
 pub fn list(dir: &Path) -> io::Result<Vec<OsString>> {
     step(format_args!("lists {}", dir.display()));
+    world(|world| world.look_up(dir).map(|()| world.refresh_folder(dir)))?;
     let mut names = Vec::new();
     for entry in fs::read_dir(dir)? {
         names.extend(entry?.file_name().into_string().ok().filter(|name| !name.starts_with('.')));

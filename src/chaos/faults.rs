@@ -17,6 +17,10 @@ pub enum Fault {
     StaleListing,
     /// A listing misses the names that have just changed.
     PartialListing,
+    /// A node remembers for a minute that a name was missing.
+    CachedAbsence,
+    /// A read fails as it does when another node has just replaced the file.
+    StaleHandle,
     /// The process dies in the middle of a write.
     TornWrite,
     /// A write fails part of the way, and the process lives.
@@ -34,7 +38,7 @@ pub enum Fault {
 
 impl Fault {
     /// At its worst, each strikes once in so many chances.
-    pub const ODDS: [(Self, u32); 15] = [
+    pub const ODDS: [(Self, u32); 17] = [
         (Self::CommandCrash, 80),
         (Self::WorkerCrash, 80),
         (Self::SmallJobCrash, 40),
@@ -43,6 +47,8 @@ impl Fault {
         (Self::LyingRename, 4),
         (Self::StaleListing, 2),
         (Self::PartialListing, 3),
+        (Self::CachedAbsence, 1),
+        (Self::StaleHandle, 50),
         (Self::TornWrite, 40),
         (Self::FullDisk, 40),
         (Self::LostAnswer, 2),
@@ -57,7 +63,14 @@ impl Fault {
         use Fault::*;
         !matches!(
             self,
-            Stall | LyingRename | StaleListing | PartialListing | LostAnswer | Impatience
+            Stall
+                | LyingRename
+                | StaleListing
+                | PartialListing
+                | CachedAbsence
+                | StaleHandle
+                | LostAnswer
+                | Impatience
         )
     }
 }

@@ -9,7 +9,9 @@ use super::worker;
 use crate::farm::round::{Mark, Role, Round, WorkerName};
 use crate::lifecycle::follow_up;
 use crate::slurm::Allocation;
-use crate::store::files;
+use crate::store::{files, fresh};
+
+const COMPUTE_NODES: u32 = 2;
 
 pub fn start_those_due() {
     for place in world(controller::tick) {
@@ -26,6 +28,7 @@ pub fn start_those_due() {
         let process = process::spawn(name, crash, move || run(&job));
         world(|world| {
             world.processes[process].allocation = Some(allocation);
+            world.processes[process].node = world.rng.u32(1..=COMPUTE_NODES);
             world.controller.jobs[place].state = State::Running { process };
         });
     }
@@ -34,6 +37,7 @@ pub fn start_those_due() {
 fn run(job: &Job) -> Result<()> {
     let farm = world(|world| world.farm.clone());
     let files = farm.files_of(job.round);
+    fresh::enter(files.started_jobs().parent().unwrap());
     match job.role {
         Role::Cases => {
             let name = WorkerName { task: job.task.unwrap(), restart: job.restarts, rank: 0 };

@@ -5,6 +5,7 @@
 //!
 //! `FARM_SEEDS=N` sets the number of farms, and `FARM_SEED=N` prints every step of one.
 
+mod cache;
 mod controller;
 pub mod doors;
 mod faults;
@@ -20,6 +21,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
+use self::cache::Sabotage;
 use self::faults::Fault;
 pub use self::process::is_simulated;
 use self::world::World;
@@ -28,10 +30,10 @@ use crate::farm::Farm;
 /// Enough for every kind of fault to strike.
 const USUAL_SEEDS: u64 = 300;
 
-fn simulate(seed: u64, is_traced: bool) -> World {
+fn simulate(seed: u64, is_traced: bool, sabotage: Option<Sabotage>) -> World {
     let dir = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
     let farm = Farm { dir: dir.path().canonicalize().unwrap() };
-    process::run(World::new(seed, farm, is_traced), user::see_farm_through)
+    process::run(World { sabotage, ..World::new(seed, farm, is_traced) }, user::see_farm_through)
 }
 
 fn number_in(variable: &str) -> Option<u64> {
@@ -42,7 +44,7 @@ fn number_in(variable: &str) -> Option<u64> {
 #[test]
 fn farms_survive_every_fault() {
     if let Some(seed) = number_in("FARM_SEED") {
-        let world = simulate(seed, true);
+        let world = simulate(seed, true, None);
         println!("{}", world.trace.unwrap_or_default().join("\n"));
         return assert_eq!(world.failure, None);
     }
@@ -52,7 +54,7 @@ fn farms_survive_every_fault() {
         while let seed = next.fetch_add(1, Ordering::Relaxed)
             && seed < seeds
         {
-            let world = simulate(seed, false);
+            let world = simulate(seed, false, None);
             if let Some(failure) = world.failure {
                 next.store(seeds, Ordering::Relaxed);
                 panic!(
@@ -77,9 +79,21 @@ fn farms_survive_every_fault() {
 }
 
 #[test]
+fn without_its_refreshes_farm_would_report_the_past() {
+    for (sabotage, complaint) in [
+        (Sabotage::FoldersAreNotRefreshed, "the login node is wrong about final.sh"),
+        (Sabotage::StampsAreNotRefreshed, "the login node counts wrongly"),
+    ] {
+        let mut failures =
+            (0..USUAL_SEEDS).filter_map(|seed| simulate(seed, false, Some(sabotage)).failure);
+        assert!(failures.any(|failure| failure.contains(complaint)), "never: {complaint}");
+    }
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     for seed in 0..8 {
-        let [first, second] = [(); 2].map(|()| simulate(seed, true).trace.unwrap());
+        let [first, second] = [(); 2].map(|()| simulate(seed, true, None).trace.unwrap());
         assert!(!first.is_empty() && first == second, "seed {seed} took two courses");
     }
 }

@@ -22,6 +22,8 @@ const FIRST: usize = 0;
 pub struct Process {
     pub name: String,
     pub allocation: Option<Allocation>,
+    /// The login node is 0.
+    pub node: u32,
     pub state: State,
     crash: Option<Fault>,
     /// Gives it a turn. Dropping this ends its thread.
@@ -109,7 +111,7 @@ fn start(
         THIS.take();
     });
     let (state, turn, thread) = (State::WakesAt(locked.now), Some(turn), Some(thread));
-    locked.processes.push(Process { name, allocation: None, state, crash, turn, thread });
+    locked.processes.push(Process { name, allocation: None, node: 0, state, crash, turn, thread });
     id
 }
 

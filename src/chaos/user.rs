@@ -1,4 +1,4 @@
-//! Sets a farm up, submits it, and resubmits whenever its chain stops short.
+//! Sets a farm up, submits it, watches it, and resubmits whenever its chain stops short.
 
 use std::fs;
 use std::time::Duration;
@@ -17,6 +17,7 @@ use crate::farm::plan::{Request, Size};
 use crate::farm::round::Mark;
 use crate::farm::selection::Selection;
 use crate::lifecycle::activity::Activity;
+use crate::lifecycle::standing::Standing;
 use crate::lifecycle::submit::{self, Checked};
 use crate::time::Timestamp;
 
@@ -26,6 +27,8 @@ const ROUGH_CHAINS: u32 = 3;
 const LONGEST_CHAIN: Duration = Duration::from_secs(4 * 3600);
 /// The most commands that the user types out of turn, in one chain. Each could start another.
 const MOST_MEDDLING: u32 = 4;
+/// How seldom the user looks at the farm while waiting.
+const TICKS_PER_LOOK: u32 = 8;
 
 pub fn see_farm_through() -> Result<()> {
     let farm = set_up()?;
@@ -38,8 +41,8 @@ pub fn see_farm_through() -> Result<()> {
             world.faults.struck.len()
         });
         type_command(&farm);
-        wait_for_rest(&farm);
-        let (is_complete, verdict) = audit(&farm)?;
+        let seen = wait_for_rest(&farm);
+        let (is_complete, verdict) = audit(&farm, seen)?;
         if is_complete {
             break;
         }
@@ -94,12 +97,13 @@ fn type_command(farm: &Farm) {
     });
 }
 
-fn wait_for_rest(farm: &Farm) {
+/// Returns what the user saw last.
+fn wait_for_rest(farm: &Farm) -> Option<Standing> {
     let is_busy = |world: &mut World| {
         world.processes[1..].iter().any(Process::is_alive)
             || world.controller.jobs.iter().any(Job::is_live)
     };
-    let (since, mut meddled) = (Timestamp::now(), 0);
+    let (since, mut meddled, mut seen) = (Timestamp::now(), 0, None);
     while world(is_busy) {
         assert!(Timestamp::now() - since < LONGEST_CHAIN, "a job does not end");
         job::start_those_due();
@@ -107,20 +111,44 @@ fn wait_for_rest(farm: &Farm) {
             type_command(farm);
             meddled += 1;
         }
+        if fastrand::u32(..TICKS_PER_LOOK) == 0 {
+            // A round may be taken back in the middle of a look.
+            seen = look(farm, seen).ok().flatten();
+        }
         let longest = if fastrand::u32(..4) == 0 { 30 } else { 4000 };
         process::sleep(Duration::from_millis(fastrand::u64(..longest)));
     }
     process::sleep(STALENESS);
+    seen
 }
 
-/// Returns whether the farm is complete, and the last verdict.
-fn audit(farm: &Farm) -> Result<(bool, Option<String>)> {
-    let Some(round) = farm.latest_round()? else { return Ok((false, None)) };
+/// What `farm status` makes of the files, going on from an earlier look. It leaves Slurm alone.
+fn look(farm: &Farm, earlier: Option<Standing>) -> Result<Option<Standing>> {
+    let Some(round) = farm.latest_round()? else { return Ok(None) };
+    let activity = Activity { latest: Some(round), ..Activity::default() };
+    let standing = match earlier {
+        Some(earlier) => earlier.refreshed(Some(activity))?,
+        None => Standing::given(farm, activity)?,
+    };
+    // The summary shows these, and so the node comes to remember that they are missing.
+    for mark in [Mark::FinalExit, Mark::Verdict] {
+        standing.round().and_then(|round| round.files.marked(mark));
+    }
+    Ok(Some(standing))
+}
+
+/// Checks that the login node now tells the truth, whatever it has `seen` before. Returns whether
+/// the farm is complete, and the last verdict.
+fn audit(farm: &Farm, seen: Option<Standing>) -> Result<(bool, Option<String>)> {
+    let Some(shown) = look(farm, seen)? else { return Ok((false, None)) };
+    let round = shown.round().unwrap();
     let ledger = Ledger::read(farm, Frozen::read(&round.origin().table())?, |_, _| false)?;
     let is_complete = world(|world| {
         world.witness.audit(&ledger);
         world.witness.final_has_succeeded
     });
+    ensure!(shown.counts == ledger.counts(), "the login node counts wrongly: {:?}", shown.counts);
+    ensure!(shown.is_complete() == is_complete, "the login node is wrong about final.sh");
     ensure!(!is_complete || ledger.counts().all_succeeded(), "final.sh ran with cases left");
     Ok((is_complete, round.files.marked(Mark::Verdict)))
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+use super::cache::{Cache, Sabotage};
 use super::controller::Controller;
 use super::faults::{Fault, Faults};
 use super::process::Process;
@@ -32,6 +33,9 @@ pub struct World {
     pub witness: Witness,
     /// The recent listings of each folder.
     pub listings: HashMap<PathBuf, Vec<(Timestamp, Vec<String>)>>,
+    /// By node.
+    pub caches: HashMap<u32, Cache>,
+    pub sabotage: Option<Sabotage>,
     pub runtimes: Vec<Duration>,
     /// A case that misbehaves in every attempt, until the user mends it.
     pub bad_case: Option<(CaseId, Vice)>,
@@ -67,6 +71,8 @@ impl World {
             controller: Controller::new(&mut rng),
             witness: Witness::new(cases),
             listings: HashMap::new(),
+            caches: HashMap::new(),
+            sabotage: None,
             runtimes,
             bad_case: vice.map(|vice| (CaseId(rng.u64(1..=cases)), vice)),
             trace: is_traced.then(Vec::new),

@@ -48,6 +48,8 @@ pub struct Workflow<'a> {
     hosts: BTreeSet<Host>,
     forwarding: Forwarding<'a>,
     unfinished_parents: Vec<u32>,
+    /// The tasks that may read what a parent wrote on another node.
+    reads_across_nodes: Vec<bool>,
     /// Empty unless the longest goes first.
     path_lengths: Vec<u32>,
     /// The tasks that have been offered and have not settled.
@@ -73,7 +75,9 @@ impl<'a> Workflow<'a> {
         for task in (0..dag.len()).filter(|task| parts[*task] != Part::Done) {
             dag.children(task).iter().for_each(|child| unfinished_parents[*child as usize] += 1);
         }
+        let spans_nodes = hosts.len() > 1;
         Self {
+            reads_across_nodes: unfinished_parents.iter().map(|n| spans_nodes && *n > 0).collect(),
             path_lengths: if rules.longest_path_first { dag.path_lengths() } else { Vec::new() },
             dag,
             parts,
@@ -158,7 +162,13 @@ impl Source for Workflow<'_> {
             ("PMC_CPUS".into(), dag.cpus(task).to_string()),
             ("PMC_MEMORY".into(), dag.memory(task).to_string()),
         ];
+        let mut input_folders = Vec::new();
+        if self.reads_across_nodes[task] {
+            self.forwarding.forwarder.share()?;
+            input_folders.push(".".into());
+        }
         Ok(Assignment {
+            input_folders: input_folders.into(),
             pipe_forwards: command.pipe_forwards.into_iter().map(|(name, _)| name).collect(),
             file_forwards: command.file_forwards.into_iter().map(|(file, _)| file.into()).collect(),
             ..Assignment::new(case, Command::Words(command.words), variables)

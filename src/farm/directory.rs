@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use fs4::{FileExt, TryLockError};
 
 use super::config::CONFIG_FILE;
@@ -131,8 +131,7 @@ impl Farm {
     }
 
     pub(super) fn create_records(&self) -> Result<()> {
-        let dir = self.rounds_dir();
-        fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        files::create_folders(&self.rounds_dir())?;
         files::write_json(&self.format_file(), &FORMAT)
     }
 

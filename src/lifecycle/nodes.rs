@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -14,7 +15,7 @@ use crate::farm::ledger::Ledger;
 use crate::farm::modelled::{Record, line_of, too_wide};
 use crate::farm::round::Round;
 use crate::farm::setbacks::Setbacks;
-use crate::model::run::{Node, Run, WORK_DIR, Work};
+use crate::model::run::{DATA_DIR, Node, Run, WORK_DIR, Work};
 use crate::problem::Problem;
 use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Needs, Rank, Ticket, Want};
 use crate::store::files::cannot_write;
@@ -37,6 +38,8 @@ pub struct Nodes<'a> {
     sync_at: Timestamp,
     unused_id: CaseId,
     widest_host: u32,
+    /// Where the instances on other nodes write, if the job has any.
+    input_folders: Vec<PathBuf>,
     /// With its line, and a predicate with its answer.
     offered: HashMap<CaseId, (Node, String, bool)>,
 }
@@ -55,6 +58,10 @@ impl<'a> Nodes<'a> {
             unused_id: record.unused_id(),
             record,
             widest_host: hosts.iter().map(|host| host.cpus).max().unwrap_or(1),
+            input_folders: match hosts.len() {
+                1 => Vec::new(),
+                _ => vec![DATA_DIR.into(), WORK_DIR.into()],
+            },
             offered: HashMap::new(),
         })
     }
@@ -168,6 +175,7 @@ impl Source for Nodes<'_> {
         Ok(Assignment {
             pipe_forwards: Vec::from_iter(node.is_predicate().then(|| ANSWER.into())),
             outputs,
+            input_folders: self.input_folders[..].into(),
             width: Some(cores),
             walltime: module.and_then(|module| module.walltime),
             ..Assignment::new(case, Command::Line(command), variables)

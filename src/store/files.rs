@@ -51,6 +51,12 @@ pub fn touch(path: &Path) -> Result<()> {
     File::create(path).map(drop).with_context(|| cannot_write(path))
 }
 
+/// Makes `dir`, and any folder above it that is missing.
+pub fn create_folders(dir: &Path) -> Result<()> {
+    seam!(create_folders(dir));
+    fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))
+}
+
 pub fn append_to(path: &Path) -> io::Result<File> {
     File::options().create(true).append(true).open(path)
 }

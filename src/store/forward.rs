@@ -60,6 +60,8 @@ pub struct Forwarder {
     base_dir: PathBuf,
     targets: HashMap<PathBuf, File>,
     most_open: usize,
+    /// The regular files whose last data other nodes may not see yet.
+    unshared: HashSet<PathBuf>,
     /// Delivered, but not known to be on record as succeeded.
     unconfirmed: HashSet<String>,
     /// An append that failed, and could not be taken back yet.
@@ -90,9 +92,18 @@ impl Forwarder {
         }
         let half_the_limit = getrlimit(Resource::RLIMIT_NOFILE)?.0 as usize / 2;
         let most_open = most_open.unwrap_or(USUALLY_OPEN).min(half_the_limit);
-        let (log, targets) = (None, HashMap::new());
-        let mut this =
-            Self { log_path, log, logged: 0, base_dir, targets, most_open, unconfirmed, torn };
+        let (log, targets, unshared) = (None, HashMap::new(), HashSet::new());
+        let mut this = Self {
+            log_path,
+            log,
+            logged: 0,
+            base_dir,
+            targets,
+            most_open,
+            unshared,
+            unconfirmed,
+            torn,
+        };
         this.restart_log()?;
         Ok(this)
     }
@@ -126,7 +137,18 @@ impl Forwarder {
             return Err(error);
         }
         self.logged += 1;
+        self.unshared.extend(undo.lengths.into_iter().map(|(path, _)| path));
         self.unconfirmed.insert(key.into());
+        Ok(())
+    }
+
+    /// Lets other nodes see what has been delivered. NFS holds it back until a sync or a close.
+    pub fn share(&mut self) -> Result<()> {
+        for path in self.unshared.drain() {
+            if let Some(file) = self.targets.get(&path) {
+                file.sync_data().with_context(|| cannot_write(&path))?;
+            }
+        }
         Ok(())
     }
 

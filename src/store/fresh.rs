@@ -9,6 +9,8 @@
 //! rounds lie on a file system whose nodes always agree, looks at them skip the first question.
 
 #[cfg(test)]
+mod guard;
+#[cfg(test)]
 mod tests;
 
 use std::collections::HashSet;
@@ -149,6 +151,7 @@ fn again_if_replaced<T>(look: impl Fn() -> io::Result<T>) -> io::Result<T> {
 
 /// A `stat` that no cache may answer.
 fn ask_server(path: &Path) -> io::Result<(FileType, Stamp)> {
+    seam!(ask_server(path));
     let wanted = StatxFlags::TYPE | StatxFlags::SIZE | StatxFlags::MTIME;
     let file = match statx(CWD, path, AtFlags::STATX_FORCE_SYNC, wanted) {
         Err(Errno::NOSYS) => return ask_by_opening(path),
@@ -176,6 +179,7 @@ fn open_by_cached_name(path: &Path) -> io::Result<File> {
 }
 
 fn read_all(mut file: File) -> io::Result<Vec<u8>> {
+    seam!(read_all(&mut file));
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).map(|_| bytes)
 }

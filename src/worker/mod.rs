@@ -56,6 +56,7 @@ use self::{
     spawn::Spawner,
 };
 use crate::case::{Failure, Stop};
+use crate::store::fresh;
 use crate::store::journal::{Record, Started};
 use crate::store::output::Stream;
 use crate::time::Timestamp;
@@ -266,6 +267,7 @@ impl Worker {
         let cpus = assignment.width.unwrap_or(self.setup.cpus_per_slot);
         let start =
             Started { case: assignment.case, at: Timestamp::now(), slot, cpus, output_from };
+        assignment.input_folders.iter().for_each(|dir| fresh::refresh(&self.setup.dir.join(dir)));
         let outputs = Outputs::prepare(std::mem::take(&mut assignment.outputs))?;
         self.setup.recorder.introduce(assignment, slot)?;
         // On record first, in case the first thing it does is take the worker down.

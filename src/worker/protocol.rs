@@ -49,6 +49,8 @@ pub struct Assignment {
     pub cpus: Vec<usize>,
     /// Files that it must write, each with the name that it gets once the case has succeeded.
     pub outputs: Vec<(PathBuf, PathBuf)>,
+    /// Folders, from the worker's own, in which other nodes may have written what it reads.
+    pub input_folders: Box<[PathBuf]>,
     /// In place of the worker's `case_timeout`.
     pub walltime: Option<Duration>,
     /// The number of CPUs that it counts as taking.
@@ -77,6 +79,7 @@ impl Assignment {
             file_forwards: Vec::new(),
             cpus: Vec::new(),
             outputs: Vec::new(),
+            input_folders: Box::default(),
             walltime: None,
             width: None,
             memory_limit: None,

@@ -13,6 +13,7 @@ use super::Options;
 use super::records::{self, Label};
 use crate::case::CaseId;
 use crate::store::files::{append_to, cannot_write, if_exists, if_new};
+use crate::store::fresh;
 use crate::store::journal::Record;
 use crate::store::output::Stream;
 use crate::worker::{Assignment, Recorder};
@@ -67,7 +68,7 @@ fn open(path: PathBuf) -> Result<(PathBuf, File)> {
 fn ends_mid_line(path: &Path) -> bool {
     let mut last = [b'\n'];
     let read = |file: File| file.read_at(&mut last, file.metadata()?.len().saturating_sub(1));
-    File::open(path).and_then(read).is_ok() && last != [b'\n']
+    fresh::open(path).and_then(read).is_ok() && last != [b'\n']
 }
 
 /// The files of a task's next try, counting on from those of earlier runs.
@@ -114,6 +115,16 @@ impl Recorder for TaskOutput {
         }
         self.write(stream, bytes)
     }
+
+    /// Rank 0 merges the files while they are still open, and NFS would hold their last data back.
+    fn sync(&mut self) -> Result<()> {
+        let shared = self.files.iter().filter(|_| self.per_task_dir.is_none());
+        for (path, file) in shared.filter(|(_, file)| file.metadata().is_ok_and(|it| it.is_file()))
+        {
+            file.sync_data().with_context(|| cannot_write(path))?;
+        }
+        Ok(())
+    }
 }
 
 /// Rank 0's recorder, which sees no task.
@@ -157,9 +168,11 @@ impl<'a> Merger<'a> {
         for ((_, target), suffix) in self.targets.iter_mut().zip(SUFFIXES) {
             let path_of = |rank| self.options.dag_with(&format!("{suffix}.{rank}"));
             // A run that crashed may have had more ranks.
-            for path in (1..).map_while(|r| Some(path_of(r)).filter(|p| r < ranks || p.exists())) {
+            for path in
+                (1..).map_while(|r| Some(path_of(r)).filter(|p| r < ranks || fresh::exists(p)))
+            {
                 let mut merge = || -> io::Result<_> {
-                    let Some(mut file) = if_exists(File::open(&path))? else { return Ok(()) };
+                    let Some(mut file) = if_exists(fresh::open(&path))? else { return Ok(()) };
                     io::copy(&mut file, target)?;
                     // The summary may come next, and must start its line.
                     if suffix == SUFFIXES[0] && ends_mid_line(&path) {

@@ -11,7 +11,7 @@ mod work;
 
 use std::collections::{HashMap, VecDeque};
 
-pub use self::files::{Files, WORK_DIR};
+pub use self::files::{DATA_DIR, Files, WORK_DIR};
 use self::scope::Scope;
 pub use self::work::Work;
 use super::planner::Planner;

@@ -1,0 +1,86 @@
+//! Reads the sources, to keep them from looking at a file without `store::fresh`.
+
+use std::fs;
+use std::path::Path;
+
+/// The looks that NFS may answer from its caches.
+const PLAIN_LOOKS: [&str; 7] = [
+    "exists()",
+    ".is_file()",
+    ".is_dir()",
+    ".metadata()",
+    "fs::metadata(",
+    "File::open(",
+    "fs::read",
+];
+
+/// A line with one of these looks at the kernel's own files, or at a file that is already open.
+const HARMLESS: [&str; 7] = [
+    "\"/proc/",
+    "\"/dev/",
+    "\"/sys/",
+    "file.metadata()",
+    "file.is_file()",
+    "metadata.is_",
+    "event.metadata()",
+];
+
+/// Where plain looks are right: the start of a source's path, and a part of the line, if only some.
+const EXCEPTIONS: &[(&str, &str)] = &[
+    // The door itself, and the simulation of what lies behind it.
+    ("store/fresh", ""),
+    ("chaos/", ""),
+    // The user's own files, which no job writes. `Farm::find` has refreshed the farm's folder.
+    ("text.rs", ""),
+    ("cli/link.rs", ""),
+    ("cli/report.rs", ""),
+    ("compat/meta/config_h.rs", ""),
+    ("compat/meta/mod.rs", ""),
+    ("compat/pmc/lead.rs", "File::open(path)"),
+    ("compat/pmc/rank.rs", "here.is_file()"),
+    ("farm/config.rs", ""),
+    ("farm/init.rs", ""),
+    ("farm/job_script", ""),
+    ("farm/lint", ""),
+    ("farm/profile.rs", ""),
+    ("farm/script.rs", ""),
+    ("farm/table", ""),
+    ("farm/workflow.rs", "is_example_table"),
+    ("lifecycle/doctor.rs", ""),
+    ("lifecycle/recipe.rs", "path.is_file()"),
+    // Programs, and files that are written on the node that looks.
+    ("slurm/", "X_OK"),
+    ("compat/meta/statuses.rs", "File::open(&self.path)"),
+    ("worker/", ""),
+    // Files that have just been opened.
+    ("compat/pmc/rescue.rs", "open()?.metadata()"),
+    ("store/list.rs", "lines.metadata()"),
+];
+
+#[test]
+fn files_of_other_nodes_are_looked_at_only_through_the_door() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let pattern = format!("{}/**/*.rs", glob::Pattern::escape(root.to_str().unwrap()));
+    let sources = Vec::from_iter(glob::glob(&pattern).unwrap().map(Result::unwrap));
+    assert!(sources.contains(&root.join("farm/round.rs")));
+
+    let mut found = Vec::new();
+    for source in sources.iter().filter(|source| !source.ends_with("tests.rs")) {
+        let name = source.strip_prefix(&root).unwrap().to_str().unwrap();
+        let text = fs::read_to_string(source).unwrap();
+        for (line, number) in text.lines().take_while(|line| *line != "mod tests {").zip(1..) {
+            let has = |part: &&str| line.contains(part);
+            let is_excepted = EXCEPTIONS.iter().any(|(at, part)| name.starts_with(at) && has(part));
+            if PLAIN_LOOKS.iter().any(has) && !HARMLESS.iter().any(has) && !is_excepted {
+                found.push(format!("src/{name}:{number}: {}", line.trim()));
+            }
+        }
+    }
+    assert!(
+        found.is_empty(),
+        "on NFS these may see the past; use store::fresh, or add an exception in {} if no other \
+         node writes the file:\n{}",
+        file!(),
+        found.join("\n")
+    );
+}
