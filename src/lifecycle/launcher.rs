@@ -6,6 +6,7 @@
 use std::path::Path;
 use std::process::Command;
 
+use crate::farm::owner::host_name;
 use crate::slurm;
 use crate::worker::Environment;
 
@@ -30,17 +31,17 @@ const SETTINGS: &[(&str, &str)] = &[
 
 /// Starts one unpinned rank on each node, with all that the job has there.
 pub fn launcher(words: &[String], ranks: usize) -> Command {
-    launcher_in(&Environment::inherited(), words, ranks)
+    launcher_in(&Environment::inherited(), &host_name(), words, ranks)
 }
 
-fn launcher_in(job: &Environment, words: &[String], ranks: usize) -> Command {
+fn launcher_in(job: &Environment, host: &str, words: &[String], ranks: usize) -> Command {
     let mut command = Command::new(&words[0]);
     for (name, _) in job.iter() {
         if slurm::shapes_steps(name) || MEANT_FOR_CASES.iter().any(|meant| name == meant) {
             command.env_remove(name);
         }
     }
-    command.envs(SETTINGS.iter().copied()).envs(requests_for_gpus(job, ranks as u32));
+    command.envs(SETTINGS.iter().copied()).envs(requests_for_gpus(job, host, ranks as u32));
     // The options for this differ between MPI libraries, but all count their slots from here.
     command.env("SLURM_TASKS_PER_NODE", format!("1(x{ranks})"));
     command.envs(["SLURM_NTASKS", "SLURM_NPROCS"].map(|name| (name, ranks.to_string())));
@@ -54,14 +55,18 @@ fn launcher_in(job: &Environment, words: &[String], ranks: usize) -> Command {
 
 /// The variables that ask for all of the job's GPUs. A step inherits the job's own request, which
 /// suits a rank on each node only if it was made for each node.
-fn requests_for_gpus(job: &Environment, nodes: u32) -> Vec<(&'static str, String)> {
+fn requests_for_gpus(job: &Environment, host: &str, nodes: u32) -> Vec<(&'static str, String)> {
     let Some(total) = gpus_in_all(job) else { return Vec::new() };
-    // This is how farm asks for whole nodes.
-    if job.number("SLURM_NTASKS_PER_NODE") == Some(1) {
+    let are_whole_nodes = job.number("SLURM_NTASKS_PER_NODE") == Some(1);
+    let follow_even_tasks = job.get("SLURM_GPUS").is_none()
+        && job.text("SLURM_TASKS_PER_NODE").is_some_and(|counts| !counts.contains(','));
+    if are_whole_nodes || follow_even_tasks {
         return vec![("SLURM_GPUS_PER_NODE", total.div_ceil(nodes).to_string())];
     }
-    // Open MPI starts the first rank itself, and a step on the other nodes only.
-    let elsewhere = total.saturating_sub(job.number("SLURM_GPUS_ON_NODE").unwrap_or(0));
+    // Open MPI's step leaves out this node, if it recognises Slurm's name for it.
+    let is_left_out = job.text("SLURMD_NODENAME") == host.split('.').next();
+    let here = job.number("SLURM_GPUS_ON_NODE").filter(|_| is_left_out).unwrap_or(0);
+    let elsewhere = total.saturating_sub(here);
     let options = ["OMPI_MCA_plm_slurm_args", "PRTE_MCA_plm_slurm_args"].map(|name| {
         let options = format!("{} --gpus={elsewhere}", job.text(name).unwrap_or_default());
         (name, options.trim_start().to_owned())
@@ -91,7 +96,9 @@ mod tests {
     /// The variables that the launcher of two ranks has in a job with these.
     fn launched_from(variables: &str) -> Environment {
         let mut environment = Environment::of(variables);
-        for (name, value) in launcher_in(&environment, &["mpirun".into()], 2).get_envs() {
+        for (name, value) in
+            launcher_in(&environment, "n1.cluster", &["mpirun".into()], 2).get_envs()
+        {
             match value {
                 Some(value) => environment.set(name.to_str().unwrap(), value),
                 None => environment.remove(name),
@@ -119,7 +126,7 @@ mod tests {
             "SLURM_TRES_PER_TASK=cpu=1,gres/gpu:a100=1",
             "SLURM_NTASKS_PER_GPU=1",
         ] {
-            let job = format!("{request} SLURM_NTASKS=6 SLURM_GPUS_ON_NODE=4");
+            let job = format!("{request} SLURM_NTASKS=6 SLURM_GPUS_ON_NODE=4 SLURMD_NODENAME=n1");
             let launcher = launched_from(&job);
             assert_eq!(launcher.text("SLURM_GPUS"), Some("6"), "{request}");
             assert_eq!(launcher.text("OMPI_MCA_plm_slurm_args"), Some("--gpus=2"), "{request}");

@@ -110,3 +110,15 @@ fn the_tasks_of_the_pmc_stand_in_launch_on_their_own_node() {
     assert!(farm.read("out").contains("stat=\"ok\""), "{}", farm.read("out"));
     assert_eq!(farm.shell("cut -d' ' -f1 ?/own | sort").stdout, "n1\nn2\nn2\n");
 }
+
+#[cfg(feature = "mpi")]
+#[test]
+fn a_rank_has_all_the_gpus_of_its_node_though_the_job_asked_for_each_task() {
+    let task = "sh -c 'srun -n 3 printenv CUDA_VISIBLE_DEVICES >>gpus; witness meet 4'";
+    let dag = String::from_iter((1..=4).map(|n| format!("TASK t{n} {task}\n")));
+    let farm = TestFarm::of_dag(&dag).on_own_cluster();
+
+    farm.finish("submit 4 --gpus-per-task=1");
+
+    assert_eq!(farm.read("gpus"), "0,1\n".repeat(12));
+}
