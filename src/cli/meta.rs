@@ -61,8 +61,9 @@ fn standing_once_begun(farm: &Farm) -> Result<Standing> {
 
 /// `list.run`
 pub fn list(farm: &Farm, args: &queue::Args) -> Result<()> {
-    require_begun(farm, &Activity::of(farm)?)?;
-    queue::run(farm, args)
+    let activity = Activity::of(farm)?;
+    require_begun(farm, &activity)?;
+    queue::print(&activity, args)
 }
 
 /// `query.run`, which scripts call until it succeeds.

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::farm::Farm;
 use crate::lifecycle::activity::{Activity, FarmJob};
+use crate::lifecycle::queued::Queued;
 use crate::slurm::Job;
 
 #[derive(clap::Args)]
@@ -15,13 +16,16 @@ pub struct Args {
 }
 
 pub fn run(farm: &Farm, args: &Args) -> Result<()> {
-    let activity = Activity::of(farm)?;
+    print(&Activity::of(farm)?, args)
+}
+
+pub fn print(activity: &Activity, args: &Args) -> Result<()> {
     activity.require_known()?;
     let mut jobs: Vec<_> = activity.live_jobs().collect();
     jobs.sort_by_key(|job| (job.job.id, job.job.task));
     if args.json {
         let jobs: Vec<_> = jobs.into_iter().map(to_json).collect();
-        say!("{}", json!({ "jobs": jobs }));
+        say!("{}", json!({ "jobs": jobs, "queued": Queued::in_farm(activity) }));
         return Ok(());
     }
     if jobs.is_empty() {
@@ -31,12 +35,18 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     say!("JOB             ROLE       STATE             TIME         LEFT  NODES OR REASON");
     for FarmJob { role, job, .. } in jobs {
         let Job { state, elapsed, time_left, .. } = job;
-        let place = if job.is_pending() { format!("({})", job.reason) } else { job.nodes.clone() };
+        let place = if job.is_queued() { format!("({})", job.reason) } else { job.nodes.clone() };
         say!(
             "{:<14}  {:<9}  {state:<11}  {elapsed:>9}  {time_left:>11}  {place}",
             job.name(),
             role.name()
         );
+    }
+    for queued in Queued::in_farm(activity) {
+        say!("\n{}", queued.sentence());
+        if let Some(fix) = queued.fix {
+            say!("help: {fix}");
+        }
     }
     Ok(())
 }

@@ -101,6 +101,7 @@ fn start_round(farm: &Farm, args: &Args, request: Request) -> Result<()> {
         &args.selection.selection(),
     )?;
     if !args.dry_run {
+        checked.warn_if_final_is_refused();
         return report(&checked.submit()?);
     }
     match checked.preview()? {

@@ -1,23 +1,22 @@
 //! `farm wait`
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
 use super::status;
 use crate::farm::Farm;
 use crate::lifecycle::activity::Activity;
+use crate::lifecycle::polling::Polling;
+use crate::lifecycle::queued::Queued;
 use crate::lifecycle::standing::Standing;
 use crate::problem::Problem;
 use crate::slurm;
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
-/// Every user's `squeue` is served by one controller.
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-
 pub fn run(farm: &Farm) -> Result<ExitCode> {
-    let (since, mut was_unknown, mut is_first_look) = (Instant::now(), false, true);
+    let (mut polling, mut explained) = (Polling::of(farm), BTreeSet::new());
+    let (mut was_unknown, mut is_first_look) = (false, true);
     let activity = loop {
         let activity = Activity::of(farm)?;
         if is_first_look && activity.is_untouched() {
@@ -31,7 +30,18 @@ pub fn run(farm: &Farm) -> Result<ExitCode> {
             tracing::warn!("the state of the jobs is unknown, so the wait goes on: {cause}");
         }
         (was_unknown, is_first_look) = (activity.unknown.is_some(), false);
-        std::thread::sleep((since.elapsed() / 20).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+        for queued in Queued::in_farm(&activity) {
+            // Slurm's own words vary, as with each new list of nodes that are down.
+            if explained.insert((queued.role, queued.explanation)) {
+                match &queued.fix {
+                    Some(fix) => {
+                        tracing::warn!("{}", Problem::new(queued.sentence(), fix).with_help())
+                    }
+                    None => tracing::info!("{}", queued.sentence()),
+                }
+            }
+        }
+        polling.pause(&activity)?;
     };
     let standing = Standing::given(farm, activity)?;
     status::print_with_failures(&standing)?;

@@ -120,6 +120,7 @@ fn template_values(profile: &Profile) -> Result<minijinja::Value> {
     Ok(context! {
         line => commented.chain(set).collect::<BTreeMap<_, _>>(),
         memory => profile.starter_memory.as_deref(),
+        needs_gpu => profile.needs_gpu,
         settings => minijinja::value::Serde(&profile.settings),
         takes_memory_requests => profile.takes_memory_requests,
     })

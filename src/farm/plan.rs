@@ -101,10 +101,22 @@ pub struct Submission {
     pub shape: Vec<String>,
     pub time_limit: Option<Duration>,
     pub largest_array: Option<u32>,
+    #[serde(default)]
+    pub site_rules: SiteRules,
     pub mpi_executor: Option<PathBuf>,
     pub uid: u32,
     /// Ends the names of the round's scripts, by which Slurm's queue shows its jobs.
     pub tag: String,
+}
+
+/// What the cluster was found to require at submit, which the jobs of later rounds must meet too.
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SiteRules {
+    /// Every job must ask for a GPU.
+    pub needs_gpu: bool,
+    /// One case that runs out of memory would end its worker, unless the job opts out.
+    pub kills_step_on_oom: bool,
 }
 
 /// What the user typed.
@@ -121,6 +133,10 @@ impl Request {
     /// Whether what a round leaves gets another.
     pub fn goes_on(&self) -> bool {
         self.auto || self.rounds.is_some()
+    }
+
+    pub fn has_follow_up(&self, has_final_script: bool) -> bool {
+        self.rounds.is_none() && (self.auto || has_final_script)
     }
 
     /// The command that asks for the same again.

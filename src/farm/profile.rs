@@ -14,9 +14,10 @@ use crate::text;
 pub const PLACEHOLDER_ACCOUNT: &str = "Your_account_name";
 pub const GENERIC: &str = "generic";
 
-const BUILT_IN: [(&str, &str); 6] = [
+const BUILT_IN: [(&str, &str); 7] = [
     (GENERIC, include_str!("../../config/clusters/generic.toml")),
     ("trillium", include_str!("../../config/clusters/trillium.toml")),
+    ("grillium", include_str!("../../config/clusters/grillium.toml")),
     ("fir", include_str!("../../config/clusters/fir.toml")),
     ("nibi", include_str!("../../config/clusters/nibi.toml")),
     ("rorqual", include_str!("../../config/clusters/rorqual.toml")),
@@ -33,6 +34,8 @@ pub struct Profile {
     #[serde(skip)]
     pub is_fallback: bool,
     pub needs_account: bool,
+    /// Whether every job must ask for one, even the follow-up job.
+    pub needs_gpu: bool,
     pub takes_memory_requests: bool,
     /// The time limit in a new `job_script.sh`, as Slurm writes it.
     pub starter_time: String,
@@ -48,6 +51,7 @@ impl Default for Profile {
             name: GENERIC.into(),
             is_fallback: true,
             needs_account: false,
+            needs_gpu: false,
             takes_memory_requests: true,
             starter_time: "0:10:00".into(),
             starter_memory: None,

@@ -55,7 +55,7 @@ pub enum Mark {
     Cancelled,
     /// Why the follow-up job started no further round.
     Verdict,
-    /// A job that was queued ahead found that every case had succeeded.
+    /// The follow-up job, or one that was queued ahead, found that every case had succeeded.
     Complete,
     /// The exit code of `final.sh`.
     FinalExit,

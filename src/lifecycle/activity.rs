@@ -27,6 +27,8 @@ pub struct Activity {
     pub owner: Option<Owner>,
     /// Ended jobs too, for as long as Slurm remembers them.
     pub jobs: Vec<FarmJob>,
+    /// In any farm or none, if Slurm was asked about this user.
+    pub live_jobs_of_user: Option<u32>,
     /// Why Slurm could not say. The jobs are then unknown, never finished.
     pub unknown: Option<String>,
     /// Set once some time has passed, in which pending jobs may have started.
@@ -59,6 +61,8 @@ impl Activity {
         if let Some(submission) = &round.plan.submission {
             match slurm::jobs_of(submission.uid) {
                 Ok(jobs) => {
+                    let is_user = submission.uid == nix::unistd::getuid().as_raw();
+                    activity.live_jobs_of_user = is_user.then(|| slurm::count_live(&jobs));
                     activity.jobs = recognise(round, &submission.tag, &jobs)?;
                     if round.plan.config.layout.is_metas() {
                         activity.add_metas(&round.farm, jobs);
@@ -74,7 +78,10 @@ impl Activity {
         let mut activity = Self::default();
         if meta::is_layout_of(&farm.dir) && slurm::require_sbatch().is_ok() {
             match slurm::jobs_of(nix::unistd::getuid().as_raw()) {
-                Ok(jobs) => activity.add_metas(farm, jobs),
+                Ok(jobs) => {
+                    activity.live_jobs_of_user = Some(slurm::count_live(&jobs));
+                    activity.add_metas(farm, jobs);
+                }
                 // Slurm's commands may be installed on a machine that belongs to no cluster.
                 Err(error) if error.to_string().contains("configuration") => {}
                 Err(error) => activity.unknown = Some(format!("{error:#}")),

@@ -13,6 +13,8 @@ use crate::farm::profile::Profile;
 use crate::problem::Problem;
 use crate::slurm::Options;
 
+/// Slurm refuses a job that has two of these.
+pub const MEMORY_OPTIONS: [&str; 3] = ["mem", "mem-per-cpu", "mem-per-gpu"];
 /// Where a node keeps files that no other node sees.
 const NODE_LOCAL: [&str; 4] = ["TMPDIR", "/tmp", "/dev/shm", "/localscratch"];
 /// Options with which one case may well fill a node.
@@ -53,6 +55,20 @@ fn resolve(root: &str) -> Option<PathBuf> {
     let value = env::var_os(name.trim_matches(['{', '}'])).filter(|value| !value.is_empty())?;
     let path = Path::new(&value).join(below);
     Some(path.canonicalize().unwrap_or(path))
+}
+
+/// The requests for memory among `options`, on a cluster that takes none. `job` names their job.
+pub fn memory_requests(job: &str, options: &Options, profile: &Profile) -> Vec<Problem> {
+    let refused = MEMORY_OPTIONS.into_iter().filter(|_| !profile.takes_memory_requests);
+    let problem = |name| {
+        let message = format!(
+            "{}: {} takes no memory requests, and may refuse {job} for its --{name}",
+            options.get(name)?.origin,
+            profile.name,
+        );
+        Some(Problem::new(message, "remove it; a job there gets its share of the node's memory"))
+    };
+    refused.filter_map(problem).collect()
 }
 
 /// What in `config.h` will not do what its owner expects.

@@ -4,7 +4,8 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::sys::statfs::{self, statfs};
@@ -24,18 +25,23 @@ use crate::farm::table::TABLE_FILE;
 use crate::farm::{Farm, lint};
 use crate::problem::Problem;
 use crate::schedule::Host;
-use crate::slurm::{self, Options, Site};
+use crate::slurm::{self, Options, Site, TimeLimit, WallLimits};
 use crate::store::files;
+use crate::timeout;
 use crate::worker::is_executable;
 
 /// For its journal records and its lines in the frozen table and the list, besides their length.
 const BYTES_PER_CASE: u64 = 300;
 /// Each takes a start of bash, so a longer table is sampled.
 const LINES_PARSED: usize = 200;
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+const MPI_HELP: &str =
+    "load the MPI module that farm-mpi was built with, here and in job_script.sh";
 
 pub struct Doctor<'a> {
     farm: &'a Farm,
     config: Config,
+    site: Site,
     size: Option<Size>,
     /// Known once the cases have been examined.
     prepared: Option<Prepared>,
@@ -55,12 +61,9 @@ pub const EXAMINATIONS: [(&str, Examination); 6] = [
 
 impl<'a> Doctor<'a> {
     pub fn new(farm: &'a Farm, size: Option<Size>) -> Result<Self> {
-        Ok(Self {
-            farm,
-            config: Config::load_on(&farm.dir, Site::ask().name.as_deref())?,
-            size,
-            prepared: None,
-        })
+        let site = Site::ask();
+        let config = Config::load_on(&farm.dir, site.name.as_deref())?;
+        Ok(Self { farm, config, site, size, prepared: None })
     }
 
     fn cases(&mut self) -> Result<()> {
@@ -166,26 +169,31 @@ impl<'a> Doctor<'a> {
 
     fn mpi(&self) -> Result<()> {
         let Some(executor) = submit::mpi_executor(&self.config)? else { return Ok(()) };
-        let launcher = self.config.launcher.as_ref().map_or("mpirun", |words| &words[0]);
+        check_starts(&executor, MPI_HELP)?;
+        if self.config.nodes_per_job == 1 && self.config.workflow.is_none() {
+            return Ok(());
+        }
+        let usual = ["mpirun".to_owned()];
+        let words = self.config.launcher.as_deref().unwrap_or(&usual);
+        let (name, help) = (&words[0], format!("{MPI_HELP}, or set `launcher` in farm.toml"));
         let path = std::env::var_os("PATH").unwrap_or_default();
-        let has_launcher =
-            std::env::split_paths(&path).any(|dir| is_executable(&dir.join(launcher)));
-        let version = Command::new(&executor).arg("--version").output()?;
-        let help = "load the MPI module that farm-mpi was built with, here and in job_script.sh";
-        if !version.status.success() {
-            let cause = String::from_utf8_lossy(&version.stderr);
-            bail!(Problem::new(
-                format!("{} does not start: {}", executor.display(), cause.trim()),
-                help
-            ));
+        // A job starts in the farm directory.
+        let (folders, lack) = match name.contains('/') {
+            true => (vec![self.farm.dir.clone()], "is not a program"),
+            false => (std::env::split_paths(&path).collect(), "is not on PATH"),
+        };
+        let Some(launcher) = folders.iter().map(|dir| dir.join(name)).find(|p| is_executable(p))
+        else {
+            bail!(Problem::new(format!("the launcher {name} {lack}"), help));
+        };
+        match launcher.file_name().and_then(|name| name.to_str()) {
+            Some("srun") => slurm::check_srun(&launcher, &words[1..], &self.site),
+            Some(name) if name.starts_with("mpirun") || name.starts_with("mpiexec") => {
+                check_starts(&launcher, &help)
+            }
+            // A site's own launcher may not know --version, or work outside a job.
+            _ => Ok(()),
         }
-        if !has_launcher && (self.config.nodes_per_job > 1 || self.config.workflow.is_some()) {
-            bail!(Problem::new(
-                format!("the launcher {launcher} is not on PATH"),
-                format!("{help}, or set `launcher` in farm.toml")
-            ));
-        }
-        Ok(())
     }
 
     fn slurm(&self) -> Result<()> {
@@ -207,15 +215,45 @@ impl<'a> Doctor<'a> {
         };
         // Jobs that are live now will have ended by the next submit.
         let activity = Activity { latest: self.farm.latest_round()?, ..Activity::default() };
-        Checked::new(
-            self.farm,
-            &activity,
-            request,
-            &|_| Ok(Changed::KeepResults),
-            &Selection::default(),
-        )?
-        .try_out()
+        let keep = &|_: &str| Ok(Changed::KeepResults);
+        let checked =
+            Checked::on(&self.site, self.farm, &activity, request, keep, &Selection::default())?;
+        checked.try_out()?;
+        self.wall_limits(&checked)
     }
+
+    fn wall_limits(&self, checked: &Checked) -> Result<()> {
+        let cluster = self.site.name.as_deref().filter(|_| self.site.enforces_limits);
+        let Some(limits) = cluster.and_then(WallLimits::ask) else { return Ok(()) };
+        for (place, options) in checked.job_options()? {
+            let asked = options.time_limit()?.map(TimeLimit::as_duration);
+            let Some((most, whose)) =
+                limits.of_job(&options).filter(|(most, _)| asked > Some(*most))
+            else {
+                continue;
+            };
+            let most = TimeLimit::Limited(most);
+            let problem = Problem::new(
+                format!("{place}: {whose} allows a job {most}, and a longer one would never start"),
+                format!("use --time={most}; with -auto, a farm can outlast its jobs"),
+            );
+            // Such a site may give the job another account or QOS than the one that we expect.
+            ensure!(self.site.rewrites_jobs, problem);
+            warn!("{}", problem.with_help());
+        }
+        Ok(())
+    }
+}
+
+fn check_starts(program: &Path, help: &str) -> Result<()> {
+    let mut command = Command::new(program);
+    let cause = match timeout::output(command.arg("--version").stdin(Stdio::null()), START_TIMEOUT)
+    {
+        Ok(reply) if reply.status.success() => return Ok(()),
+        Ok(reply) => String::from_utf8_lossy(&reply.stderr).trim().to_owned(),
+        Err(error) => error.to_string(),
+    };
+    bail!(Problem::new(format!("{} does not start: {cause}", program.display()), help))
 }
 
 /// `describe` is given bash's name for the line, and its complaint.

@@ -30,7 +30,12 @@ pub fn run_here(farm: &Farm, number: RoundNumber) -> Result<()> {
         return Ok(());
     };
     let follow = || match verdict::judge(round, &activity)? {
-        Verdict::Complete => final_script::submit(round, &Recipe::frozen_in(round)?).map(drop),
+        Verdict::Complete => {
+            final_script::submit(round, &Recipe::frozen_in(round)?)?;
+            // This only lets `farm wait` return sooner.
+            _ = round.files.mark(Mark::Complete, "");
+            Ok(())
+        }
         Verdict::GoOn(sequel) => start_next(round, &sequel, &activity),
         Verdict::Stop(reason) => verdict::conclude(round, &format!("stopped: {reason}")),
     };
@@ -55,7 +60,7 @@ fn start_next(round: &Round, sequel: &Sequel, activity: &Activity) -> Result<()>
     let seen = seen.filter(|slots| config.whole_node && *slots > 0).min();
     let slots = earlier.share.or(seen.map(|slots| u64::from(slots * config.nodes_per_job)));
     let other_jobs =
-        sizing::live_jobs_of(earlier.uid).saturating_sub(activity.live_jobs().count() as u32);
+        sizing::live_jobs_of_user(activity).saturating_sub(activity.live_jobs().count() as u32);
     // Only Slurm's own refusal should end the chain.
     let other_jobs = other_jobs.min(config.max_jobs - 1);
     let crowding = Crowding { other_jobs, largest_array: earlier.largest_array };

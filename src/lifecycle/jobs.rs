@@ -57,8 +57,7 @@ pub fn submission_of(round: &Round) -> Result<&Submission> {
 }
 
 pub fn needs_follow_up(farm: &Farm, submission: &Submission) -> bool {
-    submission.request.rounds.is_none()
-        && (submission.request.auto || farm.final_script().is_some())
+    submission.request.has_follow_up(farm.final_script().is_some())
 }
 
 /// Submits the array. If Slurm refuses it, the round is taken back.

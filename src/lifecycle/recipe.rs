@@ -12,7 +12,7 @@ use crate::compat::meta;
 use crate::farm::Farm;
 use crate::farm::config::Config;
 use crate::farm::job_script::JobScript;
-use crate::farm::plan::Submission;
+use crate::farm::plan::{SiteRules, Submission};
 use crate::farm::profile::{GENERIC, PLACEHOLDER_ACCOUNT};
 use crate::farm::round::Round;
 use crate::problem::Problem;
@@ -20,7 +20,7 @@ use crate::slurm::{Options, Sbatch, TimeLimit};
 use crate::time::Rounded;
 
 /// Options that are farm's to set, or that would defeat it.
-const RESERVED: [(&str, &str); 5] = [
+pub const RESERVED: [(&str, &str); 5] = [
     ("array", "farm makes the job array itself; give the number of jobs as N"),
     ("wrap", "the commands to run belong in table.dat"),
     ("wait", "use `farm wait` after submitting"),
@@ -55,20 +55,24 @@ pub struct Recipe {
     pub args: Options,
     /// As sbatch will see them: the script's, the environment's and the arguments.
     pub options: Options,
+    pub site_rules: SiteRules,
 }
 
 impl Recipe {
     pub fn new(farm: &Farm, config: &Config, script: JobScript, args: Options) -> Self {
         let options =
             script.options.clone().overridden_by(Options::from_env()).overridden_by(args.clone());
-        Self { farm: farm.clone(), config: config.clone(), script, args, options }
+        let site_rules = SiteRules::default();
+        Self { farm: farm.clone(), config: config.clone(), script, args, options, site_rules }
     }
 
     /// As the user submitted it, for the jobs that come after the round's own.
     pub fn frozen_in(round: &Round) -> Result<Self> {
-        let args = Options::from_args(&submission_of(round)?.request.sbatch_args)?;
+        let Submission { request, site_rules, .. } = submission_of(round)?;
+        let args = Options::from_args(&request.sbatch_args)?;
         let script = JobScript::read(&round.origin().job_script())?;
-        Ok(Self::new(&round.farm, &round.plan.config, script, args.without(&ONE_TIME)))
+        let recipe = Self::new(&round.farm, &round.plan.config, script, args.without(&ONE_TIME));
+        Ok(Self { site_rules: *site_rules, ..recipe })
     }
 
     pub fn check(&self) -> Result<()> {
@@ -151,6 +155,10 @@ impl Recipe {
     ) -> Sbatch {
         let mut args = self.defaults(&self.options, "");
         args.extend(self.args.to_args());
+        // The job's steps inherit this. A Slurm that has the rule also has the option.
+        if self.site_rules.kills_step_on_oom && self.options.get("oom-kill-step").is_none() {
+            args.push("--oom-kill-step=0".into());
+        }
         args.extend(submission.shape.iter().cloned());
         args.extend(crate::slurm::warning_for_batch_script(&self.options));
         args.push(format!("--array={}-{}", tasks.start(), tasks.end()));
@@ -174,11 +182,22 @@ impl Recipe {
         args.extend(self.admission(own));
         args.extend(self.acceptable_time(own, self.time_limit()?)?);
         // Sites that schedule whole nodes want every job to say how many.
-        if self.config.whole_node && ["nodes", "ntasks"].iter().all(|name| own.get(name).is_none())
+        if (self.config.whole_node || self.site_rules.needs_gpu)
+            && ["nodes", "ntasks"].iter().all(|name| own.get(name).is_none())
         {
             args.push("--nodes=1".into());
         }
         Ok(self.sbatch(args, script))
+    }
+
+    /// The patterns of the files that a job of the cases prints to, that of stderr first.
+    pub fn output_names(&self) -> Vec<String> {
+        let given = |name| self.options.get(name).map(|setting| setting.value.clone());
+        given("error").into_iter().chain([given("output").unwrap_or(self.usual_output())]).collect()
+    }
+
+    fn usual_output(&self) -> String {
+        format!("{}/slurm-%j.out", self.farm.job_output().to_string_lossy().replace('%', "%%"))
     }
 
     /// The job's own time limit, or else the `usual` one, raised to the least that the site takes.
@@ -194,10 +213,9 @@ impl Recipe {
 
     fn defaults(&self, own: &Options, name_suffix: &str) -> Vec<String> {
         let name = self.farm.dir.file_name().unwrap_or_default().display();
-        let output = self.farm.job_output().to_string_lossy().replace('%', "%%");
         let defaults = [
             ("job-name", format!("{name}{name_suffix}")),
-            ("output", format!("{output}/slurm-%j.out")),
+            ("output", self.usual_output()),
             // A requeued job would otherwise wipe what it printed the first time.
             ("open-mode", "append".into()),
         ];
@@ -207,9 +225,12 @@ impl Recipe {
 
     fn admission(&self, own: &Options) -> Vec<String> {
         let is_set = |name| own.get(name).is_some_and(|set| set.value != PLACEHOLDER_ACCOUNT);
-        (ADMISSION.into_iter().filter(|name| !is_set(name)))
-            .filter_map(|name| Some(format!("--{name}={}", self.options.get(name)?.value)))
-            .collect()
+        let inherited = (ADMISSION.into_iter().filter(|name| !is_set(name)))
+            .filter_map(|name| Some(format!("--{name}={}", self.options.get(name)?.value)));
+        let lacks_gpu = self.site_rules.needs_gpu
+            && !own.asks_for_gpus()
+            && !Options::from_env().asks_for_gpus();
+        inherited.chain(lacks_gpu.then(|| "--gpus-per-node=1".into())).collect()
     }
 
     fn sbatch(&self, args: Vec<String>, script: PathBuf) -> Sbatch {

@@ -1,8 +1,10 @@
 //! Turns the `N` of `farm submit N` into a number of jobs, and their shape.
 
 use anyhow::{Result, bail};
+use nix::unistd::getuid;
 use tracing::{info, warn};
 
+use super::activity::Activity;
 use crate::farm::config::{Config, Resources};
 use crate::farm::plan::{Request, Size};
 use crate::problem::Problem;
@@ -19,8 +21,9 @@ pub struct Crowding {
 }
 
 /// The user's jobs that count against a cluster's limit. None, if Slurm does not say.
-pub fn live_jobs_of(uid: u32) -> u32 {
-    slurm::jobs_of(uid).map_or(0, |jobs| jobs.iter().filter(|job| job.is_live()).count() as u32)
+pub fn live_jobs_of_user(activity: &Activity) -> u32 {
+    let ask = || slurm::jobs_of(getuid().as_raw()).map_or(0, |jobs| slurm::count_live(&jobs));
+    activity.live_jobs_of_user.unwrap_or_else(ask)
 }
 
 /// How many jobs to submit for `cases`, if each runs `slots` of them at once.
@@ -78,13 +81,13 @@ impl Crowding {
 /// The cases that a job will run at once. In doubt fewer, which asks for no less than is useful.
 pub fn expected_slots(size: Size, config: &Config, options: &Options) -> Result<u64> {
     let smallest = || slurm::smallest_node(options.get("partition").map(|set| set.value.as_str()));
-    let cpus = match (config.cores_per_node, size) {
+    let (cpus, node) = match (config.cores_per_node, size) {
         _ if !config.whole_node || config.workflow.is_some() => return Ok(1),
-        (Some(cores), _) => cores,
-        (None, Size::OnePerCase) => smallest()?.0,
+        (Some(cores), _) => (cores, None),
+        (None, Size::OnePerCase) => smallest().map(|node| (node.0, Some(node)))?,
         (None, Size::Count(_)) => return Ok(1),
     };
-    let of_node = || config.memory_per_case.and_then(|_| Some(smallest().ok()?.1));
+    let of_node = || config.memory_per_case.and_then(|_| Some(node.or_else(|| smallest().ok())?.1));
     let memory = options.memory_per_node(cpus).or_else(of_node).unwrap_or(u32::MAX);
     let gpus = options.gpus_per_node().or(config.gpus_per_case).unwrap_or_default();
     Ok(u64::from(config.slots_in(Resources { cpus, memory, gpus })?)

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::activity::Activity;
+use super::queued::Queued;
 use crate::case::Stop;
 use crate::farm::cases::Cases;
 use crate::farm::frozen::Frozen;
@@ -213,7 +214,8 @@ impl Standing {
     /// The command that takes the farm further, unless it is complete.
     pub fn next_command(&self) -> Option<String> {
         if !self.activity.is_over() {
-            return Some("farm wait".into());
+            let mut fixes = Queued::in_farm(&self.activity).into_iter().flat_map(|it| it.command);
+            return Some(fixes.next().unwrap_or("farm wait".into()));
         }
         let Some(round) = self.round() else {
             return (!self.is_complete()).then(|| "farm submit 4 -auto".into());

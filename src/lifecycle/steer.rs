@@ -26,7 +26,7 @@ pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
     let activity = Activity::of(farm)?;
     let (round, submission) = open_to_more(&activity)?;
     let crowding =
-        Crowding { other_jobs: sizing::live_jobs_of(submission.uid), largest_array: None };
+        Crowding { other_jobs: sizing::live_jobs_of_user(&activity), largest_array: None };
     let request = Request { size: Size::Count(size), ..submission.request.clone() };
     let (recipe, config) = (Recipe::frozen_in(round)?, &round.plan.config);
     let slots = sizing::expected_slots(request.size, config, &recipe.options)?;

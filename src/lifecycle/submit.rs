@@ -6,26 +6,25 @@ use anyhow::{Context, Result, bail};
 use tracing::warn;
 
 use super::activity::Activity;
+use super::checks::MEMORY_OPTIONS;
 use super::prepare::{Chooser, Prepared};
 use super::recipe::{self, ONE_TIME, Recipe};
 use super::sizing::Crowding;
-use super::{ahead, checks, final_script, jobs, login_node, sizing};
+use super::{ahead, checks, final_script, jobs, later_jobs, login_node, sizing};
 use crate::compat::meta;
 use crate::farm::config::{Config, Executor};
 use crate::farm::job_script::JobScript;
 use crate::farm::owner::host_name;
-use crate::farm::plan::{Plan, Request, Size, Submission};
+use crate::farm::plan::{Plan, Request, SiteRules, Size, Submission};
+use crate::farm::profile::Profile;
 use crate::farm::round::{Mark, Role, Round};
 use crate::farm::selection::Selection;
 use crate::farm::{Farm, environment, scripts};
-use crate::problem::Problem;
+use crate::problem::{self, Problem};
 use crate::schedule::Host;
-use crate::slurm::{self, JobId, Options, Site};
+use crate::slurm::{self, JobId, Options, Sbatch, Site};
 use crate::store::files;
 use crate::worker::is_executable;
-
-/// Slurm refuses a job that has two of these, so a new one replaces an earlier one.
-const MEMORY_OPTIONS: [&str; 3] = ["mem", "mem-per-cpu", "mem-per-gpu"];
 
 /// A round that has passed its checks, and of which nothing is on disk yet.
 pub struct Checked {
@@ -96,7 +95,18 @@ impl Checked {
         selection: &Selection,
     ) -> Result<Self> {
         activity.require_over()?;
-        let site = Site::ask();
+        Self::on(&Site::ask(), farm, activity, request, choose, selection)
+    }
+
+    /// The same where Slurm has been asked about the site, and live jobs are no obstacle.
+    pub fn on(
+        site: &Site,
+        farm: &Farm,
+        activity: &Activity,
+        request: Request,
+        choose: Chooser,
+        selection: &Selection,
+    ) -> Result<Self> {
         let mut config = Config::load_on(&farm.dir, site.name.as_deref())?;
         checks::place(&farm.dir, &config)?;
         if request.auto || farm.final_script().is_some() {
@@ -115,11 +125,18 @@ impl Checked {
         for problem in [&script].into_iter().chain(&final_script).flat_map(|s| &s.warnings) {
             warn!("{}", problem.with_help());
         }
-        let recipe = Recipe::new(farm, &config, script, Options::from_args(&request.sbatch_args)?);
+        let profile = Profile::named(&config.cluster, &farm.dir)?;
+        let mut recipe =
+            Recipe::new(farm, &config, script, Options::from_args(&request.sbatch_args)?);
+        recipe.site_rules =
+            SiteRules { needs_gpu: profile.needs_gpu, kills_step_on_oom: site.kills_step_on_oom };
         recipe.check()?;
         let spans_nodes = config.nodes_per_job > 1 || workflow_size.is_some_and(|size| size > 1);
         let mut doubts = checks::config_h(&farm.dir, &config, &recipe.options)?;
         doubts.extend(checks::first_node_only(&recipe.script).filter(|_| spans_nodes));
+        doubts.extend(checks::memory_requests("the jobs", &recipe.options, &profile));
+        let has_follow_up = request.has_follow_up(final_script.is_some());
+        doubts.extend(later_jobs::doubts(has_follow_up, final_script.as_ref(), &config, &profile)?);
         for problem in doubts {
             warn!("{}", problem.with_help());
         }
@@ -138,7 +155,7 @@ impl Checked {
         let cases = prepared.order.sections().total();
         let (uid, largest_array) = (nix::unistd::getuid().as_raw(), site.largest_array);
         // Where Slurm has not answered once, asking again would only double the wait.
-        let other_jobs = site.name.map_or(0, |_| sizing::live_jobs_of(uid));
+        let other_jobs = site.name.as_ref().map_or(0, |_| sizing::live_jobs_of_user(activity));
         let slots = sizing::expected_slots(request.size, &prepared.config, &recipe.options)?;
         let crowding = Crowding { other_jobs, largest_array };
         let jobs = sizing::jobs(&request, cases, slots, &prepared.config, &crowding)?;
@@ -161,6 +178,7 @@ impl Checked {
             jobs,
             largest_array,
             time_limit: recipe.time_limit()?,
+            site_rules: recipe.site_rules,
             mpi_executor,
             uid,
             tag: format!("{:08x}", fastrand::u32(..)),
@@ -193,15 +211,41 @@ impl Checked {
                 login_node::check(host, &jobs::ScriptPaths::new(&self.farm, number, number)?)?;
             }
         }
-        if let Some(script) =
-            self.farm.final_script().map(|path| JobScript::read(&path)).transpose()?
+        self.try_out_final()
+    }
+
+    /// Asks Slurm now about the job of `final.sh`, if that is to be submitted only after the work.
+    pub fn warn_if_final_is_refused(&self) {
+        if self.submission.jobs > 0
+            && jobs::needs_follow_up(&self.farm, &self.submission)
+            && let Err(error) = self.try_out_final()
         {
-            recipe
-                .final_job(&script.options, PathBuf::new())?
-                .try_out(script.text())
-                .context("final.sh")?;
+            warn!("after all the work, this may happen to {}", problem::explain(&error));
         }
-        Ok(())
+    }
+
+    fn try_out_final(&self) -> Result<()> {
+        let Some(path) = self.farm.final_script() else { return Ok(()) };
+        let script = JobScript::read(&path)?;
+        let sbatch = self.recipe.final_job(&script.options, PathBuf::new())?;
+        sbatch.try_out(script.text()).context("final.sh")
+    }
+
+    /// Each kind of job that the round would have, with its options as sbatch will see them.
+    pub fn job_options(&self) -> Result<Vec<(&'static str, Options)>> {
+        let merged = |own: &Options, sbatch: Sbatch| -> Result<_> {
+            let args = Vec::from_iter(sbatch.args.iter().map(|arg| arg.to_string_lossy().into()));
+            let own = own.clone().overridden_by(Options::from_env());
+            Ok(own.overridden_by(Options::from_args(&args)?))
+        };
+        let mut jobs = vec![("job_script.sh", self.recipe.options.clone())];
+        let follow_up = self.recipe.follow_up(PathBuf::new())?;
+        jobs.push(("follow_up_args", merged(&Options::default(), follow_up)?));
+        if let Some(path) = self.farm.final_script() {
+            let own = JobScript::read(&path)?.options;
+            jobs.push(("final.sh", merged(&own, self.recipe.final_job(&own, PathBuf::new())?)?));
+        }
+        Ok(jobs)
     }
 
     pub fn submit(self) -> Result<Submitted> {

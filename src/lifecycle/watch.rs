@@ -5,12 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::activity::Activity;
+use super::polling::SLURM_INTERVAL;
 use super::standing::Standing;
 use crate::farm::Farm;
 use crate::time::Timestamp;
-
-/// One controller serves every user, so it is asked at most twice a minute.
-const SLURM_INTERVAL: Duration = Duration::from_secs(31);
 
 pub struct Watch {
     pub standing: Standing,

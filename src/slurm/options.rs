@@ -43,7 +43,11 @@ type Words = Peekable<vec::IntoIter<Word>>;
 
 impl Options {
     pub fn from_args(args: &[String]) -> Result<Self> {
-        let word = |text: &String| Word { text: text.clone(), origin: "the command line".into() };
+        Self::written_in("the command line", args)
+    }
+
+    pub fn written_in(origin: &str, args: &[String]) -> Result<Self> {
+        let word = |text: &String| Word { text: text.clone(), origin: origin.into() };
         Self::from_words(args.iter().map(word).collect())
     }
 
@@ -111,6 +115,11 @@ impl Options {
     pub fn memory_per_node(&self, cpus: u32) -> Option<u32> {
         let amount = |name| super::megabytes(&self.get(name)?.value).filter(|amount| *amount > 0);
         amount("mem").or_else(|| Some(amount("mem-per-cpu")?.saturating_mul(cpus)))
+    }
+
+    pub fn asks_for_gpus(&self) -> bool {
+        let names = ["gpus", "gpus-per-socket", "gpus-per-task"];
+        self.gpus_per_node().is_some() || names.iter().any(|name| self.get(name).is_some())
     }
 
     pub fn gpus_per_node(&self) -> Option<u32> {

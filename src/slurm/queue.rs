@@ -58,6 +58,12 @@ impl Job {
         self.state == "PENDING"
     }
 
+    /// Pending, or held in a way that has a state of its own.
+    pub fn is_queued(&self) -> bool {
+        self.is_pending()
+            || ["REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"].contains(&&*self.state)
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.state == "CANCELLED"
     }
@@ -68,6 +74,10 @@ pub fn jobs_of(uid: u32) -> Result<Vec<Job>> {
     let mut squeue = command::new("squeue");
     squeue.args(["--all", "--array", "--states=all", "--format", FORMAT]);
     parse(&command::stdout(squeue.arg(format!("--user={uid}")))?)
+}
+
+pub fn count_live(jobs: &[Job]) -> u32 {
+    jobs.iter().filter(|job| job.is_live()).count() as u32
 }
 
 fn parse(printed: &[u8]) -> Result<Vec<Job>> {

@@ -102,7 +102,9 @@ impl Sbatch {
             _ if output.status.success() => Ok(()),
             Answer::Refused(problem) | Answer::ProbablyRefused(problem) => Err(problem.into()),
             Answer::Accepted(_) | Answer::Lost(_) => {
-                Err(command::failure(&self.command(), &output).into())
+                let help = "mend what it complains of; if Slurm is busy or down, try again later";
+                Err(Problem { help: help.into(), ..command::failure(&self.command(), &output) }
+                    .into())
             }
         }
     }

@@ -2,11 +2,19 @@
 
 use super::command;
 
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Site {
     pub name: Option<String>,
     /// The most jobs in an array that counts from 1.
     pub largest_array: Option<u32>,
+    /// Whether one process that runs out of memory ends its whole step, unless the job opts out.
+    pub kills_step_on_oom: bool,
+    /// Whether the limits of accounts and QOSs hold jobs back.
+    pub enforces_limits: bool,
+    /// Whether a plugin may change a job's account, partition or QOS as it is submitted.
+    pub rewrites_jobs: bool,
+    /// srun's `--mpi`, where none is given.
+    pub default_mpi: Option<String>,
 }
 
 impl Site {
@@ -25,7 +33,15 @@ impl Site {
             value("MaxArraySize").and_then(|size| size.parse::<u32>().ok()?.checked_sub(1));
         let mut parameters = value("SchedulerParameters").unwrap_or_default().split(',');
         let most_tasks = parameters.find_map(|p| p.strip_prefix("max_array_tasks=")?.parse().ok());
+        let set = |key| value(key).filter(|value| !["", "(null)"].contains(value));
+        let lists = |key, item: &str| {
+            set(key).is_some_and(|list| list.split(',').any(|it| it.eq_ignore_ascii_case(item)))
+        };
         Self {
+            kills_step_on_oom: lists("TaskPluginParam", "OOMKillStep"),
+            enforces_limits: lists("AccountingStorageEnforce", "limits"),
+            rewrites_jobs: set("JobSubmitPlugins").is_some(),
+            default_mpi: set("MpiDefault").map(Into::into),
             name: value("ClusterName").map(Into::into),
             largest_array: highest_index.into_iter().chain(most_tasks).filter(|n| *n > 0).min(),
         }
@@ -41,7 +57,7 @@ mod tests {
         let printed = "Welcome!\nClusterName  = fir\nMaxArraySize = 1001\n";
         assert_eq!(
             Site::parse(printed),
-            Site { name: Some("fir".into()), largest_array: Some(1000) }
+            Site { name: Some("fir".into()), largest_array: Some(1000), ..Site::default() }
         );
         let printed = format!("{printed}SchedulerParameters = bf_continue,max_array_tasks=50\n");
         assert_eq!(Site::parse(&printed).largest_array, Some(50));

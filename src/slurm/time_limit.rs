@@ -17,6 +17,16 @@ pub enum TimeLimit {
     Unlimited,
 }
 
+impl TimeLimit {
+    /// For comparing: no limit is longer than any.
+    pub fn as_duration(self) -> Duration {
+        match self {
+            Self::Limited(limit) => limit,
+            Self::Unlimited => Duration::MAX,
+        }
+    }
+}
+
 impl FromStr for TimeLimit {
     type Err = String;
 

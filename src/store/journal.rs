@@ -92,6 +92,15 @@ impl Journal {
     }
 }
 
+/// Whether the worker has written its last record. Only the end of the file is read.
+pub fn is_closed(path: &Path) -> bool {
+    const TAIL: u64 = 1 << 14;
+    let from = fresh::stamp(path).map_or(0, |file| file.size.saturating_sub(TAIL));
+    let mut is_closed = false;
+    _ = read(path, from, |record| is_closed |= matches!(record, Record::Closed(..)));
+    is_closed
+}
+
 /// Visits the intact records from byte `from` on.
 pub fn read(path: &Path, from: u64, visit: impl FnMut(Record)) -> Result<Scan> {
     let scan = || {

@@ -123,3 +123,23 @@ fn doctor_finds_a_launcher_that_is_missing() {
     let farm = farm.with_config("whole_node = true\nnodes_per_job = 2\nlauncher = 'ibrun'");
     farm.exec("doctor").exits(1).says("the launcher ibrun is not on PATH");
 }
+
+#[cfg(feature = "mpi")]
+#[test]
+fn doctor_finds_a_launcher_that_cannot_work() {
+    let mut farm = TestFarm::on_slurm(["true"]);
+    farm.write_program("mpirun", "#!/bin/sh\necho libpmix is missing >&2; exit 127\n");
+    for (launcher, code, words) in [
+        ("srun --mpi=pmi2 --cpu-bind=none", 0, "ok       MPI"),
+        ("srun --mpi=none", 0, "may not find each other"),
+        ("srun --mpi pmix_v1", 1, "--mpi=pmix_v1, which this Slurm lacks"),
+        ("srun --mpi=pmi2 --bind-to=none", 1, "--bind-to"),
+        ("./mpirun", 1, "libpmix is missing"),
+        ("./launch", 1, "./launch is not a program"),
+    ] {
+        farm = farm
+            .with_config(&format!("whole_node = true\nnodes_per_job = 2\nlauncher = '{launcher}'"));
+        farm.exec("doctor").exits(code).says(words);
+    }
+    assert!(farm.cluster().jobs().is_empty());
+}

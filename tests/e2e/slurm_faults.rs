@@ -164,3 +164,52 @@ fn a_refused_array_leaves_the_farm_ready_for_another_try() {
     farm.finish("submit 1");
     assert_eq!(farm.counts(), Counts::succeeded(1));
 }
+
+/// Notes in the file `calls` each of Slurm's commands that is run, with the command that runs it.
+fn count_calls(farm: &TestFarm) {
+    for program in ["sbatch", "scontrol", "sinfo", "squeue"] {
+        let note = format!(r#"echo {program} $(xargs -0 </proc/$PPID/cmdline) >>calls"#);
+        farm.shim(program, &format!(r#"{note}; exec "$real" "$@""#));
+    }
+}
+
+fn calls_of(farm: &TestFarm, command: &str) -> String {
+    let calls = farm.read("calls");
+    let calls = calls.lines().filter(|line| line.split(' ').any(|word| word == command));
+    Vec::from_iter(calls.filter_map(|line| line.split(' ').next())).join(" ")
+}
+
+#[test]
+fn no_command_asks_slurm_the_same_thing_twice() {
+    let farm = TestFarm::on_slurm(["true", "true"]).with_config("max_jobs = 1");
+    count_calls(&farm);
+
+    farm.exec("doctor").succeeds();
+    farm.finish("submit -1 -auto");
+    farm.exec("resubmit 1 --redo 1 --hold").succeeds();
+
+    assert_eq!(calls_of(&farm, "doctor"), "scontrol squeue sbatch sbatch");
+    assert_eq!(calls_of(&farm, "submit"), "scontrol squeue sbatch sbatch");
+    // The first follow-up job starts a round, and the second finds the farm complete.
+    assert_eq!(calls_of(&farm, "follow-up"), "squeue sbatch sbatch squeue");
+    assert_eq!(calls_of(&farm, "resubmit"), "squeue scontrol sbatch");
+}
+
+#[test]
+fn wait_leaves_slurm_alone_until_the_files_show_the_end() {
+    let farm = TestFarm::on_slurm(["witness gate go"; 3]).with_config("max_jobs = 1");
+    let farm = farm.with_final("touch final-began; gate last; echo");
+    farm.exec("submit -1 -auto").succeeds();
+    farm.shim("squeue", r#"[[ $WAITING ]] && date +%s >>asked; exec "$real" "$@""#);
+    let farm = farm.with_env("WAITING", "yes");
+    let wait = farm.spawn("wait");
+    wait_until("it has asked", || farm.has("asked"));
+
+    farm.open_gate("go");
+    wait_until("three rounds are over", || farm.has("final-began"));
+
+    let asked = Vec::from_iter(farm.read("asked").lines().map(|time| time.parse::<u64>().unwrap()));
+    assert!(asked.windows(2).all(|pair| pair[1] - pair[0] >= 30), "{asked:?}");
+    farm.open_gate("last");
+    wait.finish().succeeds();
+}

@@ -1,6 +1,6 @@
 //! What `farm status` and `farm queue` tell the user.
 
-use crate::support::{Counts, TestFarm, times, wait_until};
+use crate::support::{Cluster, Counts, TestFarm, times, wait_until};
 
 #[test]
 fn status_names_the_next_command() {
@@ -81,4 +81,58 @@ fn status_says_why_a_retry_did_not_reach_the_failed_cases() {
     farm.finish("resubmit 1");
 
     farm.exec("status").succeeds().says("no job got as far as `farm work`");
+}
+
+#[test]
+fn a_held_job_is_explained_everywhere_and_the_advice_releases_it() {
+    let farm = TestFarm::on_slurm(["true"]);
+    farm.exec("submit 1 -auto --hold").succeeds();
+    let release = format!("scontrol release {}", farm.cluster().case_jobs()[0].array);
+
+    for command in ["status", "queue"] {
+        let reply = farm.exec(command).succeeds().says("1 job cannot start (JobHeldUser)");
+        assert!(!reply.says(&release).stdout.contains("follow-up job waits"));
+    }
+    let status = farm.exec("status --json").json();
+    assert_eq!(
+        (&status["next"], &status["queued"][0]["jobs"]),
+        (&release.clone().into(), &1.into())
+    );
+    farm.shell(
+        "farm status --watch >seen & until grep -qs 'on hold' seen; do sleep 0.1; done; kill $!",
+    )
+    .succeeds();
+
+    let wait = "farm wait 2>said & until grep -qs 'on hold' said; do sleep 0.1; done";
+    farm.shell(&format!("{wait}; {release}; wait $!")).succeeds();
+    assert_eq!(farm.read("said").matches(&release).count(), 1);
+}
+
+#[test]
+fn status_tells_a_wait_that_will_end_from_one_that_will_not() {
+    let cluster = Cluster::start_with("--set 'PartitionName=brief Nodes=ALL MaxTime=5'");
+    let farm = TestFarm::local(["true"]).on(cluster);
+    farm.exec("submit 1 --begin=now+1hour").succeeds();
+    wait_until("Slurm has a reason", || farm.exec("status").stdout.contains("(BeginTime)"));
+    farm.exec("status").says("1 job waits").says("Next: farm wait");
+    farm.exec("kill").succeeds();
+
+    farm.exec("submit 1 --partition=brief").succeeds();
+
+    wait_until("Slurm has a reason", || {
+        farm.exec("status").stdout.contains("(PartitionTimeLimit)")
+    });
+    farm.exec("status").says("cannot start").says("a shorter --time").says("Next: farm kill");
+}
+
+#[test]
+fn status_shows_the_last_words_of_a_job_that_never_reached_the_worker() {
+    let script = "#SBATCH --time=10\nseq 1000; echo no such module >&2; exit 1\nfarm work";
+    let farm = TestFarm::on_slurm(["true"; 2]).with_job_script(script);
+    for (args, file) in [("", "OUTPUT/slurm-"), ("--error=%x-%N.%3a.err", ".002.err")] {
+        farm.finish(&format!("submit 2 {args}"));
+
+        let reply = farm.exec("status").succeeds().says(file).says("| no such module");
+        assert!(reply.stdout.lines().count() < 20, "{reply}");
+    }
 }

@@ -178,3 +178,39 @@ fn jobs_beyond_the_limits_wait_for_later_rounds() {
     farm.set_table(["witness"; 6]);
     farm.with_config("max_jobs = 2").refuses("submit 1").says("room for no job");
 }
+
+#[test]
+fn on_the_gpu_side_every_job_asks_for_a_gpu() {
+    let farm = TestFarm::empty().on(Cluster::start_with("--set ClusterName=grillium"));
+    let scratch = farm.test_dir().to_owned();
+    let farm = farm.with_env("SCRATCH", scratch).with_final("echo $SLURM_GPUS_ON_NODE");
+    farm.shim(
+        "sbatch",
+        r#"request="$(grep '^#SBATCH' "${!#}") $*"
+        [[ $request == *--gpus-per-node=1* && $request == *--nodes=1* ]] && exec "$real" "$@"
+        echo 'sbatch: error: a GPU is required' >&2; exit 1"#,
+    );
+    farm.exec("init --account def-ada").succeeds().says("This cluster is grillium");
+    let farm = with_submit_host(farm, "");
+
+    assert_eq!(farm.exec("submit 1 -auto").succeeds().stderr, "");
+
+    farm.exec("wait").succeeds();
+    assert_eq!(farm.read("final-runs"), "1\n");
+}
+
+#[test]
+fn what_would_be_refused_after_the_work_is_a_warning_at_submit() {
+    let farm = two_round_farm();
+    let config = farm.read("farm.toml").replace("--exclusive", "--exclusive --mem-per-cpu=1G");
+    farm.write("farm.toml", config);
+    farm.write("final.sh", "#!/bin/bash\n#SBATCH --mem=4G\n#SBATCH --time=2-0 --array=1-2\ntrue\n");
+    let reply = farm.exec("submit 1 --dry-run --mem=0").succeeds();
+    let reply = reply.complains("final.sh:2: trillium takes no memory requests");
+    let reply = reply.complains("follow_up_args: trillium").complains("the command line: trillium");
+    reply.complains("time limit of final.sh is above").complains("without --array");
+
+    let farm = TestFarm::on_slurm(["true"]);
+    farm.write("final.sh", "#!/bin/bash\n#SBATCH --partition=nowhere\ntrue\n");
+    farm.exec("submit 1 --hold").succeeds().complains("final.sh").complains("partition");
+}

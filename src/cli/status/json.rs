@@ -12,6 +12,7 @@ use crate::case::CaseId;
 use crate::farm::failures::{self, Group};
 use crate::farm::ledger::Counts;
 use crate::farm::usage::Usage;
+use crate::lifecycle::queued::Queued;
 use crate::lifecycle::standing::Standing;
 
 #[derive(Serialize)]
@@ -26,6 +27,7 @@ struct Status<'a> {
     core_hours: Usage,
     /// A sentence for each kind of case that cannot finish.
     stuck: &'a [String],
+    queued: Vec<Queued>,
     next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failures: Option<Vec<Failures>>,
@@ -82,6 +84,7 @@ pub fn print(standing: &Standing, args: &Args) -> Result<()> {
         seconds_left: standing.time_left().map(|left| left.as_secs()),
         core_hours: Usage::of(standing.ledger.workers()),
         stuck: &standing.stuck_cases,
+        queued: Queued::in_farm(&standing.activity),
         next: standing.next_command(),
         failures: groups.map(|groups| groups.into_iter().map(Failures::from).collect()),
         rows: rows.map(|rows| Rows(RefCell::new(Box::new(rows)))),

@@ -3,9 +3,12 @@
 use anyhow::Result;
 use indicatif::HumanCount;
 
+use crate::cli::messages::printable;
 use crate::farm::ledger::Counts;
 use crate::farm::round::{Mark, Role};
 use crate::farm::usage::Usage;
+use crate::lifecycle::job_output;
+use crate::lifecycle::queued::Queued;
 use crate::lifecycle::standing::Standing;
 use crate::time::Rounded;
 use crate::words::count;
@@ -33,9 +36,11 @@ pub fn lines(standing: &Standing) -> Result<Vec<String>> {
             true => add!("Round   none yet"),
             false => add!("Round   none yet; META-Farm's: {}", describe_activity(standing)),
         }
+        lines.extend(queued_lines(standing));
         return Ok(lines);
     };
     add!("Round   {}, {}", round.number, describe_activity(standing));
+    lines.extend(queued_lines(standing));
     if let Some(rate) = standing.rate() {
         let left = standing.time_left().map(|left| format!(", about {} left", Rounded(left)));
         add!("Rate    {}{}", describe_rate(rate), left.unwrap_or_default());
@@ -56,7 +61,13 @@ pub fn lines(standing: &Standing) -> Result<Vec<String>> {
     }
     if standing.activity.is_over() && standing.waiting() > 0 {
         for reason in standing.reasons_for_stopping() {
-            add!("Why     {reason}");
+            add!("Why     {}", reason.replace('\n', "\n        "));
+        }
+        if standing.workers().next().is_none()
+            && let Some((path, last_lines)) = job_output::last_lines(round)
+        {
+            add!("Output  {} ends with:", path.display());
+            last_lines.iter().for_each(|line| add!("        | {}", printable(line)));
         }
     }
     for setback in &standing.stuck_cases {
@@ -76,6 +87,14 @@ pub fn lines(standing: &Standing) -> Result<Vec<String>> {
     Ok(lines)
 }
 
+pub fn queued_lines(standing: &Standing) -> Vec<String> {
+    let lines = Queued::in_farm(&standing.activity).into_iter().flat_map(|queued| {
+        let fix = queued.fix.as_ref().map(|fix| format!("        help: {fix}"));
+        [format!("Queue   {}", queued.sentence())].into_iter().chain(fix)
+    });
+    lines.collect()
+}
+
 fn describe_activity(standing: &Standing) -> String {
     let activity = &standing.activity;
     if let Some(cause) = &activity.unknown {
@@ -87,7 +106,7 @@ fn describe_activity(standing: &Standing) -> String {
     let jobs = |role, pending| {
         activity
             .live_jobs()
-            .filter(|job| job.role == role && job.job.is_pending() == pending)
+            .filter(|job| job.role == role && job.job.is_queued() == pending)
             .count()
     };
     let mut parts = Vec::new();

@@ -24,6 +24,7 @@ pub fn run(farm: &Farm) -> Result<()> {
     let (mut drawn, mut shown) = (0, None);
     while !watch.standing.activity.is_over() {
         let standing = &watch.standing;
+        let news = (standing.counts, summary::queued_lines(standing));
         if redraws {
             let (height, width) = terminal.size();
             let mut lines =
@@ -31,7 +32,8 @@ pub fn run(farm: &Farm) -> Result<()> {
             lines.truncate(usize::from(height).saturating_sub(1));
             terminal.clear_last_lines(std::mem::replace(&mut drawn, lines.len()))?;
             say!("{}", lines.join("\n"));
-        } else if shown.replace(standing.counts) != Some(standing.counts) {
+        } else if shown.as_ref() != Some(&news) {
+            shown = Some(news);
             say!("{}\n{}\n", Timestamp::now(), frame(&watch, USUAL_WIDTH)?.join("\n"));
         }
         watch = watch.after(if redraws { ON_A_TERMINAL } else { IN_A_PIPE })?;
@@ -68,13 +70,13 @@ fn frame(Watch { standing, asked_at }: &Watch, width: usize) -> Result<Vec<Strin
     };
 
     let mut jobs = Vec::from_iter(standing.activity.live_jobs());
-    jobs.sort_by_key(|job| (job.job.is_pending(), job.job.id, job.job.task));
+    jobs.sort_by_key(|job| (job.job.is_queued(), job.job.id, job.job.task));
     let more = jobs
         .len()
         .checked_sub(MOST_JOBS)
         .filter(|more| *more > 0)
         .map(|more| format!("and {more} more"));
-    let jobs = jobs.iter().take(MOST_JOBS).map(|it| match it.job.is_pending() {
+    let jobs = jobs.iter().take(MOST_JOBS).map(|it| match it.job.is_queued() {
         true => format!("{:<12} {:<10} queued ({})", it.job.name(), it.role.name(), it.job.reason),
         false => format!(
             "{:<12} {:<10} {} left on {}",

@@ -1,0 +1,116 @@
+//! Finds the longest time limit that the accounting database allows a job.
+//!
+//! Slurm accepts a job above it, even with `--test-only`, and then never starts it.
+
+use std::time::Duration;
+
+use nix::unistd::{User, getuid};
+
+use super::{Options, TimeLimit, command};
+
+/// What Slurm printed about the user's associations, the QOSs and the partitions.
+pub struct WallLimits {
+    associations: String,
+    qoses: String,
+    partitions: String,
+}
+
+impl WallLimits {
+    /// `None` where the database does not answer, or is closed to users.
+    pub fn ask(cluster: &str) -> Option<Self> {
+        let ask = |program, args: &[&str]| {
+            let printed = command::stdout(command::new(program).args(args)).ok()?;
+            Some(String::from_utf8_lossy(&printed).into_owned())
+        };
+        let user = User::from_uid(getuid()).ok()??.name;
+        let (cluster, format) = (
+            format!("cluster={cluster}"),
+            "format=DefaultAccount,Account,Partition,MaxWall,DefaultQOS,QOS",
+        );
+        Some(Self {
+            associations: ask(
+                "sacctmgr",
+                &["-nP", "show", "user", "withassoc", &format!("name={user}"), &cluster, format],
+            )?,
+            qoses: ask("sacctmgr", &["-nP", "show", "qos", "format=Name,MaxWall,Flags"])?,
+            partitions: ask("scontrol", &["--all", "--oneliner", "show", "partition"])?,
+        })
+    }
+
+    /// The limit for a job with these options, and whose it is. `None` if there is none, or in doubt.
+    pub fn of_job(&self, options: &Options) -> Option<(Duration, String)> {
+        let given = |name| options.get(name).map(|setting| setting.value.as_str());
+        let partition = self.partitions.lines().find(|line| match given("partition") {
+            Some(name) => field(line, "PartitionName") == Some(name),
+            None => field(line, "Default") == Some("YES"),
+        })?;
+        let is_jobs = |[default, account, only_in, ..]: &[&str; 6]| {
+            account.eq_ignore_ascii_case(given("account").unwrap_or(default))
+                && (only_in.is_empty() || field(partition, "PartitionName") == Some(only_in))
+        };
+        // An association for the job's partition wins over the one for any.
+        let [_, account, _, account_limit, default_qos, allowed] =
+            rows(&self.associations).filter(is_jobs).max_by_key(|row| row[2].len())?;
+        let only_qos = Some(allowed).filter(|list| !list.contains(','));
+        let mut qos = [given("qos"), Some(default_qos), only_qos].into_iter().flatten();
+        let qos = qos.find(|name| !name.is_empty()).unwrap_or("normal");
+
+        let find =
+            |name: &str| rows::<3>(&self.qoses).find(|row| row[0].eq_ignore_ascii_case(name));
+        let mut qoses = [field(partition, "QoS").and_then(find), find(qos)];
+        if qoses[1].is_some_and(|[.., flags]| flags.contains("OverPartQOS")) {
+            qoses.reverse();
+        }
+        // The first limit that is set counts, even if a later one is lower.
+        let of_qoses = qoses.into_iter().flatten().map(|[name, limit, _]| (limit, "QOS", name));
+        let mut limits = of_qoses.chain([(account_limit, "account", account)]);
+        let (limit, kind, name) = limits.find(|(limit, ..)| !limit.is_empty())?;
+        match limit.parse().ok()? {
+            TimeLimit::Limited(limit) => Some((limit, format!("the {kind} {name}"))),
+            TimeLimit::Unlimited => None,
+        }
+    }
+}
+
+fn rows<const N: usize>(printed: &str) -> impl Iterator<Item = [&str; N]> {
+    printed.lines().filter_map(|line| Vec::from_iter(line.split('|')).try_into().ok())
+}
+
+fn field<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    line.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_partitions_qos_comes_first_then_the_jobs_and_then_the_account() {
+        let limits = WallLimits {
+            associations: "lab|lab||01:00:00||long,normal,boss\nlab|free|||normal|normal\n\
+                           lab|free|gpu|00:20:00||normal\n"
+                .into(),
+            qoses: "normal||\nlong|2-00:00:00|\nquick|00:10:00|\nboss|03:00:00|OverPartQOS\n"
+                .into(),
+            partitions: "PartitionName=cpu AllowQos=ALL Default=YES QoS=N/A\n\
+                         PartitionName=gpu Default=NO QoS=N/A\n\
+                         PartitionName=debug Default=NO QoS=quick\n"
+                .into(),
+        };
+        for (args, expected) in [
+            ("", Some((60, "the account lab"))),
+            ("--qos=long", Some((2880, "the QOS long"))),
+            ("--qos=long -pdebug", Some((10, "the QOS quick"))),
+            ("--qos=boss -pdebug", Some((180, "the QOS boss"))),
+            ("-Afree -pgpu", Some((20, "the account free"))),
+            ("-Afree", None),
+            ("-Aunknown", None),
+            ("-pcpu,debug", None),
+        ] {
+            let args = Vec::from_iter(args.split_whitespace().map(String::from));
+            let found = limits.of_job(&Options::from_args(&args).unwrap());
+            let found = found.as_ref().map(|(limit, whose)| (limit.as_secs() / 60, whose.as_str()));
+            assert_eq!(found, expected, "{args:?}");
+        }
+    }
+}
