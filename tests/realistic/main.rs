@@ -1,8 +1,10 @@
 //! The second tier of tests: what only cgroups, NFS, CPU binding, accounting or a newer Slurm can
 //! show. `scripts/test-realistic` runs them, on the cluster of `scripts/realistic-cluster`.
 
+mod controller;
 mod launching;
 mod main_job;
 mod signals;
+mod sites;
 mod support;
 mod the_cluster;
