@@ -4,6 +4,7 @@
 mod controller;
 mod launching;
 mod main_job;
+mod nfs;
 mod signals;
 mod sites;
 mod support;

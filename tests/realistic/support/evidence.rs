@@ -6,26 +6,18 @@ use super::{TestFarm, quoted, wait_until};
 #[derive(Debug)]
 pub struct Sighting {
     pub case: usize,
-    pub node: String,
-    /// As in [`super::Job`].
+    /// Such as `7` or `7_2`, as scancel and scontrol take it.
     pub job: String,
-    pub pid: u32,
     /// In seconds since the epoch, by the node's clock.
     pub time: f64,
 }
 
 impl Sighting {
     fn parse(record: &str) -> Self {
-        let [case, node, job, pid, time] = Vec::from_iter(record.split(' '))[..] else {
+        let [case, job, time] = Vec::from_iter(record.split(' '))[..] else {
             panic!("a case recorded {record:?}");
         };
-        Self {
-            case: case.parse().unwrap(),
-            node: node.into(),
-            job: job.into(),
-            pid: pid.parse().unwrap(),
-            time: time.parse().unwrap(),
-        }
+        Self { case: case.parse().unwrap(), job: job.into(), time: time.parse().unwrap() }
     }
 }
 

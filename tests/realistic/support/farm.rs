@@ -64,11 +64,6 @@ impl TestFarm {
         self
     }
 
-    pub fn with_env(mut self, name: &'static str, value: &str) -> Self {
-        self.env.insert(name, value.into());
-        self
-    }
-
     pub fn test_dir(&self) -> &str {
         &self.test_dir
     }

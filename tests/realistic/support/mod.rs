@@ -2,8 +2,6 @@
 //!
 //! The scripts in `bin/` are on every test farm's `PATH`, for use in tables.
 
-#![allow(dead_code, unused_imports)]
-
 mod cluster;
 mod evidence;
 mod farm;
@@ -24,9 +22,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use cluster::{on, slurm};
-pub use evidence::Sighting;
 pub use farm::{Nfs, TestFarm};
-pub use jobs::Job;
 pub use process::{Process, Reply};
 pub use status::Counts;
 pub use wait::wait_until;
