@@ -89,7 +89,7 @@ fn by_default_a_sweep_completes_and_a_case_beyond_the_limit_gets_the_limit_it_ne
     let farm = TestFarm::on_slurm(
         ["witness sleep 3600".into()].into_iter().chain(sweep).chain(["witness sleep 7200".into()]),
     )
-    .with_config(Mode::WholeNode.config());
+    .with_config(&Mode::WholeNode.config());
 
     farm.finish("submit 1 -auto --time=1");
 

@@ -103,7 +103,7 @@ fn the_tasks_of_the_pmc_stand_in_launch_on_their_own_node() {
     farm.write_program("where", WHERE);
     farm.write("x.dag", "TASK a ./task\nTASK b ./task\nTASK c ./task\n");
 
-    let run = "srun --overlap --mpi=pmix farm-mpi --host-cpus 2 x.dag";
+    let run = format!("{} --overlap farm-mpi --host-cpus 2 x.dag", crate::support::mpi_srun());
     farm.shell(&format!("sbatch -N 2 --ntasks-per-node 2 -t 10 -o out --wrap '{run}'")).succeeds();
     farm.cluster().settle();
 

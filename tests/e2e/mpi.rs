@@ -110,3 +110,19 @@ fn only_farm_mpi_links_mpi() {
     assert!(links_mpi(env!("CARGO_BIN_EXE_farm-mpi")));
     assert!(!links_mpi(env!("CARGO_BIN_EXE_farm")));
 }
+
+#[test]
+fn status_shows_why_a_launcher_failed() {
+    let farm = TestFarm::on_slurm(["true"]);
+    for (launcher, cause) in
+        [("srun --mpi=nonesuch", "nonesuch"), ("absent", "cannot start absent")]
+    {
+        farm.write(
+            "farm.toml",
+            format!("whole_node = true\nnodes_per_job = 2\nlauncher = '{launcher}'"),
+        );
+        farm.finish("submit 2 -auto");
+        farm.exec("status").says(cause).says("`launcher` in farm.toml");
+    }
+    assert_eq!(farm.rounds(), 2);
+}

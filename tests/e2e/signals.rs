@@ -203,20 +203,3 @@ fn a_cancel_that_kills_the_ranks_outright_counts_against_no_case() {
 
     farm.exec("status").says("2 workers stopped: the job was cancelled");
 }
-
-#[cfg(feature = "mpi")]
-#[test]
-fn status_shows_why_a_launcher_failed() {
-    let farm = TestFarm::on_slurm(["true"]);
-    for (launcher, cause) in
-        [("srun --mpi=nonesuch", "nonesuch"), ("absent", "cannot start absent")]
-    {
-        farm.write(
-            "farm.toml",
-            format!("whole_node = true\nnodes_per_job = 2\nlauncher = '{launcher}'"),
-        );
-        farm.finish("submit 2 -auto");
-        farm.exec("status").says(cause).says("`launcher` in farm.toml");
-    }
-    assert_eq!(farm.rounds(), 2);
-}

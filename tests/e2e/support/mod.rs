@@ -39,6 +39,12 @@ pub fn in_repository(path: &str) -> std::path::PathBuf {
     std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// The `srun` that starts ranks of the MPI in use, which `scripts/test-versions` can choose.
+#[cfg(feature = "mpi")]
+pub fn mpi_srun() -> String {
+    format!("srun --mpi={}", std::env::var("FARM_TEST_PMI").as_deref().unwrap_or("pmix"))
+}
+
 /// A table of `count` identical cases.
 pub fn times(count: usize, line: &str) -> Vec<&str> {
     vec![line; count]

@@ -26,17 +26,17 @@ impl Mode {
             Self::Local => TestFarm::local(table),
             _ => TestFarm::on_slurm(table),
         }
-        .with_config(self.config())
+        .with_config(&self.config())
     }
 
-    pub fn config(self) -> &'static str {
+    pub fn config(self) -> String {
         match self {
-            Self::Local | Self::Simple | Self::Meta => "",
-            Self::WholeNode => "whole_node = true\nexecutor = 'local'",
+            Self::Local | Self::Simple | Self::Meta => String::new(),
+            Self::WholeNode => "whole_node = true\nexecutor = 'local'".into(),
             #[cfg(feature = "mpi")]
-            Self::Mpirun => "whole_node = true\nnodes_per_job = 2",
+            Self::Mpirun => "whole_node = true\nnodes_per_job = 2".into(),
             #[cfg(feature = "mpi")]
-            Self::Srun => "whole_node = true\nnodes_per_job = 2\nlauncher = 'srun --mpi=pmix'",
+            Self::Srun => format!("{}\nlauncher = '{}'", Self::Mpirun.config(), super::mpi_srun()),
         }
     }
 
