@@ -293,7 +293,7 @@ fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
         Command::FollowUp { round, here: true } => {
             follow_up::run_here(&farm()?, RoundNumber(round))
         }
-        Command::Signalled => supervisor::record_ending(&job::ThisJob::find()?),
+        Command::Signalled => supervisor::record_ending(&job::ThisJob::find()?).map(drop),
     }?;
     Ok(ExitCode::SUCCESS)
 }

@@ -259,7 +259,7 @@ impl RoundFiles {
 
     pub fn marked(&self, mark: Mark) -> Option<String> {
         let bytes = fresh::read(&self.mark_file(mark)).ok()?;
-        // A script writes the exit code in place, so the file is empty at first.
+        // The scripts of older releases write the exit code in place, so the file is empty at first.
         (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes).trim_end().to_owned())
     }
 }

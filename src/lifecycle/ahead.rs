@@ -72,6 +72,10 @@ pub fn begin(farm: &Farm, number: RoundNumber) -> Result<bool> {
         return Ok(true);
     }
     let _lock = farm.lock();
+    // Jobs that start together need not each ask the controller.
+    if is_open() {
+        return Ok(true);
+    }
     let activity = Activity::of(farm)?;
     let Some(latest) = activity.latest.as_ref().filter(|latest| latest.number < number) else {
         return Ok(is_open());

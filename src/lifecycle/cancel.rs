@@ -15,7 +15,7 @@ use crate::slurm::{self, JobId};
 
 /// Twice Slurm's usual time between TERM and KILL.
 const PATIENCE: Duration = Duration::from_secs(60);
-/// Each look at the queue then waits for as long as all before it.
+/// The pause before the second look at the queue. The later ones double.
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Default)]

@@ -238,7 +238,9 @@ impl<'a> Doctor<'a> {
                 format!("use --time={most}; with -auto, a farm can outlast its jobs"),
             );
             // Such a site may give the job another account or QOS than the one that we expect.
-            ensure!(self.site.rewrites_jobs, problem);
+            if !self.site.rewrites_jobs {
+                bail!(problem);
+            }
             warn!("{}", problem.with_help());
         }
         Ok(())

@@ -5,6 +5,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
+use nix::sys::signal::SIGTERM;
 
 use super::recipe::Recipe;
 use super::{jobs, supervisor};
@@ -14,6 +15,9 @@ use crate::farm::scripts;
 use crate::slurm::{self, JobId};
 use crate::store::files::{self, if_new};
 use crate::worker::{Relay, Signals};
+
+/// What a shell reports of a command that it cannot start.
+const NOT_STARTED: i32 = 127;
 
 /// Returns nothing if there is no `final.sh`, or if the round has had it.
 pub fn submit(round: &Round, recipe: &Recipe) -> Result<Option<JobId>> {
@@ -46,12 +50,17 @@ pub fn run_copy(round: &Round) -> Result<i32> {
     script.stdin(Stdio::null()).env("FARM_DIR", &round.farm.dir);
     let code = if round.plan.submission.is_some() {
         let warning = slurm::warning_signal(&JobScript::read(&round.files.final_script())?.options);
-        supervisor::run_script(script, &Relay::new_name(), Signals::catch_in_job(warning)?, |_| {})
+        // The script gets TERM whether that warns it or ends it.
+        let signals = Signals::catch_in_job(warning.filter(|it| *it != SIGTERM))?;
+        supervisor::run_script(script, &Relay::new_name(), signals, |_| {})
     } else {
         script.current_dir(&round.farm.dir).env("PWD", &round.farm.dir);
         script.status().map(supervisor::exit_code).map_err(Into::into)
     };
-    let code = code.context("cannot run final.sh")?;
+    let code = code.unwrap_or_else(|error| {
+        tracing::error!("cannot run final.sh; check its #! line: {}", error.root_cause());
+        NOT_STARTED
+    });
     round.files.mark(Mark::FinalExit, &code.to_string()).map(|()| code)
 }
 

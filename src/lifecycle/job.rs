@@ -13,13 +13,12 @@ use super::deadline::Deadline;
 use super::jobs::submission_of;
 use super::launch;
 use super::station::{Briefing, Station};
-use super::supervisor::RELAY_VARIABLE;
 use crate::case::{RoundNumber, Stop};
 use crate::executor::Nobody;
 use crate::farm::Farm;
 use crate::farm::round::{Round, WorkerName};
 use crate::problem::Problem;
-use crate::slurm::{Allocation, JobId};
+use crate::slurm::{self, Allocation, JobId};
 use crate::store::files::if_new;
 use crate::worker::{self, Environment, Relay, Signals};
 
@@ -52,18 +51,28 @@ impl ThisJob {
         let leader = WorkerName { task, restart: allocation.restarts, rank: 0 };
         Ok(Self { round, allocation, array, leader })
     }
+
+    /// The name of the supervisor's relay. The tag tells apart the jobs of different clusters.
+    pub(super) fn relay_name(&self) -> Result<String> {
+        let tag = &submission_of(&self.round)?.tag;
+        Ok(format!("farm-{tag}-{}.{}", self.allocation.id, self.allocation.restarts))
+    }
 }
 
 pub fn work() -> Result<ExitCode> {
     let signals = Signals::catch_in_job(None)?;
-    if let Ok(relay) = std::env::var(RELAY_VARIABLE) {
-        worker::follow(&relay, &signals)?;
+    let job = ThisJob::find()?;
+    if !worker::follow(&job.relay_name()?, &signals)? && !slurm::is_in_step() {
+        warn!(
+            "a cancel may not reach this worker: it has a network namespace of its own, or an \
+             older farm submitted the job"
+        );
     }
     // The job script's TERM trap sets the variable.
     if Signals::ask_to_stop() || std::env::var_os("FARM_SIGNALLED").is_some() {
         return Ok(ExitCode::SUCCESS);
     }
-    let ThisJob { round, allocation, array, leader } = ThisJob::find()?;
+    let ThisJob { round, allocation, array, leader } = job;
     let path = round.files.briefing(leader);
     let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
     let Some(mut file) =

@@ -1,9 +1,13 @@
 //! Finds what a round's jobs printed, for when they have left no other trace.
 
 use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use glob::Pattern;
 
 use super::recipe::Recipe;
+use crate::farm::plan::Submission;
 use crate::farm::round::{Role, Round};
 use crate::slurm;
 use crate::store::fresh;
@@ -15,11 +19,12 @@ const MOST_BYTES: u64 = 2000;
 /// whose id is the array's own.
 pub fn last_lines(round: &Round) -> Option<(PathBuf, Vec<String>)> {
     let (dir, array) = (&round.farm.dir, *round.files.job_ids(Role::Cases).ok()?.first()?);
-    let task = round.plan.submission.as_ref()?.jobs;
+    let Submission { jobs: task, tag, .. } = round.plan.submission.as_ref()?;
+    let submitted = fresh::stamp(&round.files.script(Role::Cases, tag)).ok()?.modified;
     let recipe = Recipe::frozen_in(round).ok()?;
     let start = dir.join(recipe.options.get("chdir").map_or("", |set| &set.value));
     recipe.output_names().into_iter().find_map(|name| {
-        let path = slurm::find_output(&start, &name, array, task)?;
+        let path = newest(&start, &slurm::output_glob(&name, array, *task), submitted)?;
         let mut file = fresh::open(&path).ok()?;
         let (size, mut end) = (file.metadata().ok()?.len(), Vec::new());
         file.seek(SeekFrom::Start(size.saturating_sub(MOST_BYTES))).ok()?;
@@ -30,4 +35,13 @@ pub fn last_lines(round: &Round) -> Option<(PathBuf, Vec<String>)> {
         lines.reverse();
         (!lines.is_empty()).then(|| (path.strip_prefix(dir).unwrap_or(&path).into(), lines))
     })
+}
+
+/// The latest file that matches. One from before `since` is not a job's, as `a.out` for `%x.out`.
+fn newest(dir: &Path, glob: &str, since: SystemTime) -> Option<PathBuf> {
+    fresh::refresh_way_to(&dir.join(glob));
+    let pattern = Path::new(&Pattern::escape(dir.to_str()?)).join(glob);
+    let files = glob::glob(pattern.to_str()?).ok()?.flatten().filter(|path| fresh::is_file(path));
+    let dated = files.filter_map(|path| Some((fresh::stamp(&path).ok()?.modified, path)));
+    dated.filter(|(modified, _)| *modified >= since).max().map(|(_, path)| path)
 }

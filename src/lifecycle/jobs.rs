@@ -1,6 +1,5 @@
 //! Submits a round's jobs: the array that runs cases, and the job that follows it up.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -100,7 +99,8 @@ pub fn submit_follow_up(round: &Round, recipe: &Recipe, arrays: &[JobId]) -> Res
 
 /// Writes the script, submits it and records the id. The script stays only if a job may exist.
 pub fn submit(round: &Round, id_file: &Path, script: &str, sbatch: &Sbatch) -> Result<JobId> {
-    create_dir(&round.farm.job_output())?;
+    // Slurm before 23.02 fails a job, without a word, if the folder for its output is missing.
+    files::create_folders(&round.farm.job_output())?;
     files::replace(&sbatch.script, script.as_bytes())?;
     let id = sbatch.submit().map_err(|error| match error {
         SubmitError::Unknown(problem) => problem,
@@ -121,9 +121,4 @@ pub fn submit(round: &Round, id_file: &Path, script: &str, sbatch: &Sbatch) -> R
         bail!("job {id} was cancelled at once, because of `farm kill`");
     }
     Ok(id)
-}
-
-/// Slurm before 23.02 fails a job, without a word, if the folder for its output is missing.
-fn create_dir(dir: &Path) -> Result<()> {
-    fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))
 }

@@ -1,4 +1,4 @@
-//! Runs the MPI executor for `farm work`, and keeps Slurm's signals away from its launcher.
+//! Runs the MPI executor for `farm work`, and lets the ranks hear of a signal before their launcher.
 //!
 //! A launcher answers TERM by killing the ranks, which have yet to end their cases and record
 //! that. So signals go round it: through a relay on each node, which the rank there follows.
@@ -16,14 +16,16 @@ use anyhow::{Context, Result};
 use super::job::RANK_FLAG;
 use super::launcher::launcher;
 use super::station::Station;
-use super::supervisor::{RELAY_VARIABLE, exit_code};
+use super::supervisor::exit_code;
 use crate::background::Background;
 use crate::case::Stop;
 use crate::problem::Problem;
-use crate::worker::{Relay, Signals};
+use crate::worker::{Relay, Signals, srun};
 
 /// The programs that `mpirun` starts on each node with `srun`, and that start the ranks there.
 const DAEMONS: [&str; 4] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy"];
+/// Holds the name of the relay that a shield is to open.
+const RELAY_VARIABLE: &str = "FARM_RELAY";
 /// Holds the folder in which farm stands in for `srun`.
 const SRUN_FOLDER: &str = "FARM_SRUN_FOLDER";
 /// Enough for a launcher's complaint. Its first words are the cause, and the rest the consequences.
@@ -71,7 +73,7 @@ pub(super) fn run(
     Err(problem.into())
 }
 
-/// Returns how it began, in one line.
+/// Copies the launcher's stderr to ours, and returns the start of it as one line.
 fn copy_to_stderr(mut pipe: PipeReader) -> io::Result<String> {
     let (mut start, mut buffer) = (Vec::new(), [0; 1 << 13]);
     while let length @ 1.. = pipe.read(&mut buffer)? {
@@ -86,7 +88,7 @@ fn copy_to_stderr(mut pipe: PipeReader) -> io::Result<String> {
 
 /// Makes the launcher find farm when it looks for `srun`, for as long as the result is kept.
 fn stand_in_for_srun(launcher: &mut Command) -> Result<tempfile::TempDir> {
-    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let folder = srun::folder_for_links()?;
     std::os::unix::fs::symlink(env::current_exe()?, folder.path().join("srun"))?;
     let path = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths([folder.path().into()].into_iter().chain(env::split_paths(&path)))?;

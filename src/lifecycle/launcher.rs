@@ -15,6 +15,7 @@ use crate::worker::Environment;
 const MEANT_FOR_CASES: &[&str] = &[
     "SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_HINT", "SLURM_MEM_BIND", "SLURM_TIMELIMIT",
     "SLURM_WAIT", "SRUN_EXPORT_ENV", "SRUN_ERROR", "SRUN_INPUT", "SRUN_OUTPUT",
+    "SLURM_STDERRMODE", "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_GRES", "SLURM_STEP_GRES",
     "OMPI_MCA_rmaps_base_mapping_policy", "OMPI_MCA_rmaps_default_mapping_policy",
     "PRTE_MCA_rmaps_default_mapping_policy", "HYDRA_BINDING", "HYDRA_HOST_FILE",
     "I_MPI_HYDRA_HOST_FILE", "I_MPI_PERHOST",
@@ -53,14 +54,17 @@ fn launcher_in(job: &Environment, host: &str, words: &[String], ranks: usize) ->
     command
 }
 
-/// The variables that ask for all of the job's GPUs. A step inherits the job's own request, which
-/// suits a rank on each node only if it was made for each node.
+/// The variables that ask for all of the job's GPUs. A step inherits the job's request, and one
+/// that counts by the task or in all would give a step of one task a node too few.
 fn requests_for_gpus(job: &Environment, host: &str, nodes: u32) -> Vec<(&'static str, String)> {
     let Some(total) = gpus_in_all(job) else { return Vec::new() };
     let are_whole_nodes = job.number("SLURM_NTASKS_PER_NODE") == Some(1);
     let follow_even_tasks = job.get("SLURM_GPUS").is_none()
         && job.text("SLURM_TASKS_PER_NODE").is_some_and(|counts| !counts.contains(','));
-    if are_whole_nodes || follow_even_tasks {
+    // Slurm 24.11 gives a step fewer GPUs than its `--gpus`, so that is the last resort.
+    let seem_even =
+        job.number("SLURM_GPUS_ON_NODE").and_then(|it| it.checked_mul(nodes)) == Some(total);
+    if are_whole_nodes || follow_even_tasks || seem_even {
         return vec![("SLURM_GPUS_PER_NODE", total.div_ceil(nodes).to_string())];
     }
     // Open MPI's step leaves out this node, if it recognises Slurm's name for it.

@@ -25,7 +25,7 @@ pub struct Polling {
     farm: Farm,
     began: Instant,
     back_off: BackOff,
-    /// Their journals need no second look.
+    /// The workers that have closed their journals, which need no second look.
     closed: BTreeSet<(RoundNumber, WorkerName)>,
 }
 

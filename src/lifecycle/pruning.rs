@@ -2,8 +2,8 @@
 //!
 //! scancel lists the pending jobs and then kills them, so it can hit one that has started in
 //! between. That must not pass for the user's cancel, which stops the farm. So the jobs are put on
-//! record first, and one that finds itself there leaves before it can record anything. One that
-//! does not was already running when scancel made its list.
+//! record first, and a job that finds itself on that record leaves before it can record anything.
+//! A job that started before the record was written is no longer pending, so scancel spares it.
 
 use std::collections::BTreeSet;
 
@@ -24,7 +24,7 @@ pub fn prune_pending(farm: &Farm) -> Result<usize> {
     prune_in(&activity)
 }
 
-/// The same where workers share the cases, and none is left to claim. Says whether it did.
+/// Cancels the pending jobs if no case is left for them to claim, and says whether it did.
 pub fn prune_if_all_started(activity: &Activity) -> Result<bool> {
     let Some(round) = &activity.latest else { return Ok(false) };
     let Some(lanes) = round.plan.lanes() else { return Ok(false) };
@@ -66,7 +66,7 @@ fn prune_in(activity: &Activity) -> Result<usize> {
         round.files.mark(Mark::Pruned, "")?;
         // Several processes may prune at once, so each has a file of its own.
         let dir = round.files.pruned_jobs();
-        std::fs::create_dir_all(&dir)?;
+        files::create_folders(&dir)?;
         let tasks = Vec::from_iter(pending.iter().filter_map(|job| job.task));
         files::write_json(&dir.join(format!("{:016x}", fastrand::u64(..))), &tasks)?;
     }

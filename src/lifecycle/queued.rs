@@ -19,7 +19,7 @@ pub struct Queued {
     pub explanation: &'static str,
     /// Set if they will not start by themselves.
     pub fix: Option<String>,
-    /// The first command of the fix.
+    /// The first command of the fix, unless that begins with asking the staff.
     #[serde(skip)]
     pub command: Option<String>,
 }
@@ -47,26 +47,27 @@ impl Queued {
         let ids = Vec::from_iter(BTreeSet::from_iter(jobs.iter().map(|it| it.job.id.to_string())));
         let (cancel, place) = match role {
             // The jobs that do run should be left to finish.
-            Role::Cases if is_working => ("farm prune".into(), "job_script.sh or the arguments"),
+            Role::Cases if is_working && jobs.iter().all(|it| it.job.is_pending()) => {
+                ("farm prune".into(), "job_script.sh or the arguments")
+            }
             Role::Cases => ("farm kill".into(), "job_script.sh or the arguments"),
             Role::FollowUp => (format!("scancel {}", ids.join(" ")), "follow_up_args in farm.toml"),
             Role::Final => (format!("scancel {}", ids.join(" ")), "final.sh"),
         };
         let again = "resubmit once no job is left";
         let (fix, command) = match remedy {
-            Remedy::Patience => None,
+            Remedy::Patience => (None, None),
             Remedy::Release => {
                 let release = format!("scontrol release {}", ids.join(","));
-                Some((format!("type `{release}`"), release))
+                (Some(format!("type `{release}`")), Some(release))
             }
             Remedy::Change(change) => {
-                Some((format!("type `{cancel}`; in {place}, {change}; and {again}"), cancel))
+                (Some(format!("type `{cancel}`; in {place}, {change}; and {again}")), Some(cancel))
             }
             Remedy::Staff(plea) => {
-                Some((format!("{plea}; to start anew, type `{cancel}`, and {again}"), cancel))
+                (Some(format!("{plea}; to start anew, type `{cancel}`, and {again}")), None)
             }
-        }
-        .unzip();
+        };
         Self { role, jobs: jobs.len(), reason: reason.into(), explanation: cause, fix, command }
     }
 

@@ -16,7 +16,7 @@ use crate::worker::{Signals, affinity};
 
 pub fn run(briefing: &Path) -> Result<ExitCode> {
     // This node has not run the job's script, which would have done so.
-    fresh::enter(briefing);
+    fresh::refresh_way_to(briefing);
     let bytes =
         fresh::read(briefing).with_context(|| format!("cannot read {}", briefing.display()))?;
     let briefing: Briefing = postcard::from_bytes(&bytes)?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use tracing::info;
+use tracing::{info, warn};
 
 use super::deadline::Deadline;
 use super::lead::Lead;
@@ -21,7 +21,9 @@ use crate::store::FORMAT;
 use crate::store::journal::{Opened, Record};
 use crate::time::Timestamp;
 use crate::words::count;
-use crate::worker::{Environment, HostScript, Recorder, Records, Setup, Signals, Worker};
+use crate::worker::{
+    Environment, HostScript, Recorder, Records, Setup, Signals, USER_SIGNALS, Worker,
+};
 
 /// What `farm work` finds out once, for all of a job's workers.
 #[derive(Serialize, Deserialize)]
@@ -124,8 +126,9 @@ impl Station {
         let name = WorkerName { rank: rank as u32, ..*leader };
         let post = Post { round, name, opened, environment, job: job.clone(), slot_variables };
         let mut worker = Worker::open(Setup { grace: *grace, ..post.setup()? }, signals)?;
-        if rank == 0 {
-            self.put_in_touch_with_slurm(&mut worker);
+        match rank {
+            0 => self.put_in_touch_with_slurm(&mut worker),
+            _ => worker.expect_signals_explained(),
         }
         Ok(Node { worker, host, _left_running })
     }
@@ -133,6 +136,16 @@ impl Station {
     fn put_in_touch_with_slurm(&self, worker: &mut Worker) {
         let allocation = self.briefing.allocation.clone();
         worker.explain_signals_by(move || allocation.ending().ok()?.map(stop_for));
+        // A case's `srun` passes on only USR1 and USR2, so Slurm must bring its tasks any other
+        // warning. It signals every step of the job, which would end workers that run in one.
+        if self.nodes() == 1 && !slurm::is_in_step() {
+            let (array, task) = (self.briefing.array, self.briefing.leader.task);
+            worker.pass_warnings_to(move |signal| {
+                if !USER_SIGNALS.contains(&signal) {
+                    _ = slurm::signal_steps(array, task, signal).inspect_err(|it| warn!("{it:#}"));
+                }
+            });
+        }
         if self.briefing.deadline.is_guess {
             let allocation = self.briefing.allocation.clone();
             let reserve = self.round.plan.config.time_reserve;

@@ -9,7 +9,7 @@ use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::signal::{SIGTERM, kill, killpg};
 use nix::unistd::{Pid, getpgrp};
 use tracing::{info, warn};
 
@@ -21,10 +21,7 @@ use crate::background::Background;
 use crate::case::Stop;
 use crate::farm::round::Mark;
 use crate::slurm;
-use crate::worker::{Notice, Relay, Signals, USER_SIGNALS, warn_process};
-
-/// Holds the name of the supervisor's relay, for `farm work`.
-pub const RELAY_VARIABLE: &str = "FARM_RELAY";
+use crate::worker::{Notice, Relay, Signals, warn_process};
 
 /// Runs a job's script, which is `words`, and returns its exit code.
 pub fn supervise(words: &[OsString]) -> Result<i32> {
@@ -35,23 +32,26 @@ pub fn supervise(words: &[OsString]) -> Result<i32> {
         info!("This job was pruned as it started, so it runs no case.");
         return Ok(0);
     }
-    let (name, mut script, mut calls) = (Relay::new_name(), Command::new(&words[0]), Vec::new());
-    script.args(&words[1..]).env(RELAY_VARIABLE, &name);
-    let code = run_script(script, &name, signals, |notice| {
+    let (mut script, mut calls) = (Command::new(&words[0]), Vec::new());
+    script.args(&words[1..]);
+    let code = run_script(script, &job.relay_name()?, signals, |notice| {
         let job = job.clone();
-        calls.push(Background::start(move || {
-            let result = match notice {
-                Notice::Stop => record_ending(&job),
-                Notice::Warning(signal) => warn_steps(&job, signal),
-            };
-            result.unwrap_or_else(|error| warn!("{error:#}"));
-        }));
+        match notice {
+            Notice::Stop => calls.push(Background::start(move || _ = is_ending(&job))),
+            // A cancel looks just the same, and a second TERM is what stops the relay.
+            Notice::Warning(SIGTERM) => calls.push(Background::start(move || {
+                if is_ending(&job) {
+                    _ = kill(Pid::this(), SIGTERM);
+                }
+            })),
+            Notice::Warning(_) => {}
+        }
     });
     // Each call has a time limit of its own.
     calls.iter().for_each(|call| _ = call.result_within(Duration::MAX));
     // Without cgroups, Slurm loses track of a `farm work &` that has not reached the relay yet.
     if getpgrp() == Pid::this() {
-        _ = killpg(Pid::this(), Signal::SIGTERM);
+        _ = killpg(Pid::this(), SIGTERM);
     }
     code
 }
@@ -66,7 +66,7 @@ pub(super) fn run_script(
     let program = script.get_program().to_owned();
     let status = Relay::open(relay, signals)?.run(script, |notice, script| {
         match (notice, script) {
-            (Notice::Stop, Some(script)) => _ = kill(script, Signal::SIGTERM),
+            (Notice::Stop, Some(script)) => _ = kill(script, SIGTERM),
             (Notice::Warning(signal), Some(script)) => warn_process(script, signal),
             (_, None) => {}
         }
@@ -80,26 +80,17 @@ pub(super) fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or(128 + status.signal().unwrap_or_default())
 }
 
-/// Asks Slurm why it is ending the job, and keeps the answer, which Slurm will soon forget.
-pub fn record_ending(ThisJob { round, allocation, leader, .. }: &ThisJob) -> Result<()> {
+fn is_ending(job: &ThisJob) -> bool {
+    record_ending(job).inspect_err(|error| warn!("{error:#}")).unwrap_or(false)
+}
+
+/// Asks Slurm whether it is ending the job, and keeps the cause, which Slurm will soon forget.
+pub fn record_ending(ThisJob { round, allocation, leader, .. }: &ThisJob) -> Result<bool> {
     let ending = allocation.ending().context("cannot learn why this job is ending")?;
-    let Some(stop) = ending.map(stop_for) else { return Ok(()) };
+    let Some(stop) = ending.map(stop_for) else { return Ok(false) };
     info!("stopped: {stop}");
     if stop == Stop::Cancelled {
         round.files.mark(Mark::Cancelled, &allocation.id.to_string())?;
     }
-    round.files.record_job_ending(*leader, &stop)
-}
-
-/// A case's `srun` passes on only USR1 and USR2, so Slurm must bring its tasks any other warning.
-fn warn_steps(
-    ThisJob { round, allocation, array, leader }: &ThisJob,
-    signal: Signal,
-) -> Result<()> {
-    // That would end the MPI executor, which is a step too.
-    let has_ranks = round.plan.config.spreads_over_nodes() && allocation.cpus_per_node.len() > 1;
-    if has_ranks || USER_SIGNALS.contains(&signal) {
-        return Ok(());
-    }
-    slurm::signal_steps(*array, leader.task, signal)
+    round.files.record_job_ending(*leader, &stop).map(|()| true)
 }

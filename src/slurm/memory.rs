@@ -1,6 +1,13 @@
 //! How much memory this process's job may use on a node.
 
 use std::env;
+use std::time::Duration;
+
+use super::partition::memory_of_node;
+use crate::background::Background;
+
+/// The cases wait for the controller's answer, and the node's own memory is nearly as good.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// In megabytes, where the job has `cpus`. Outside a job, or without a limit, all that there is.
 pub fn memory_on_node(cpus: u32) -> u32 {
@@ -9,7 +16,10 @@ pub fn memory_on_node(cpus: u32) -> u32 {
     let installed = || nix::sys::sysinfo::sysinfo().map_or(u64::MAX, |info| info.ram_total() >> 20);
     (amount("SLURM_MEM_PER_NODE"))
         .or_else(|| Some(amount("SLURM_MEM_PER_CPU")?.saturating_mul(cpus)))
-        .or_else(|| super::partition::memory_of_node(&env::var("SLURMD_NODENAME").ok()?))
+        .or_else(|| {
+            let node = env::var("SLURMD_NODENAME").ok()?;
+            Background::start(move || memory_of_node(&node)).result_within(PATIENCE)?
+        })
         .unwrap_or_else(|| installed().try_into().unwrap_or(u32::MAX))
 }
 

@@ -26,7 +26,7 @@ pub use allocation::{Allocation, Ending, Times};
 pub use directives::Directives;
 pub use memory::{megabytes, memory_on_node};
 pub use options::Options;
-pub use output_name::find_output;
+pub use output_name::output_glob;
 pub use partition::smallest_node;
 pub use pending::{Explanation, Remedy};
 pub use queue::{Job, cancel, cancel_pending, count_live, jobs_of, release, wait_for};
@@ -34,11 +34,11 @@ pub use sbatch::{Sbatch, SubmitError, require_sbatch};
 pub use signal::{signal_steps, warning_for_batch_script, warning_signal};
 pub use site::Site;
 pub use srun::check_srun;
-pub use step::{Share, Step};
+pub use step::{Share, Step, binds_cpus};
 pub use time_limit::TimeLimit;
 #[cfg(feature = "mpi")]
 pub use variables::belongs_to_launch;
-pub use variables::{belongs_to_job, belongs_to_step, shapes_steps};
+pub use variables::{belongs_to_job, belongs_to_step, is_in_step, shapes_steps};
 pub use wall_limit::WallLimits;
 
 /// Slurm's number for a job, or for a whole array.

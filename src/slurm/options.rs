@@ -119,7 +119,10 @@ impl Options {
 
     pub fn asks_for_gpus(&self) -> bool {
         let names = ["gpus", "gpus-per-socket", "gpus-per-task"];
-        self.gpus_per_node().is_some() || names.iter().any(|name| self.get(name).is_some())
+        let by_tres = self.get("tres-per-task").is_some_and(|set| set.value.contains("gres/gpu"));
+        by_tres
+            || self.gpus_per_node().is_some()
+            || names.iter().any(|name| self.get(name).is_some())
     }
 
     pub fn gpus_per_node(&self) -> Option<u32> {

@@ -11,7 +11,7 @@ fn parts(options: &Options) -> Option<(&str, &str)> {
     Some(value.split_once(':').unwrap_or(("", value)))
 }
 
-/// The signal that an element of an array has asked for.
+/// The signal that the job has asked for.
 pub fn warning_signal(options: &Options) -> Option<Signal> {
     let name = parts(options)?.1.split('@').next()?.trim().to_uppercase();
     match name.parse::<i32>() {

@@ -14,12 +14,15 @@ use std::path::Path;
 use self::arguments::{Given, split};
 
 /// Options that send a step elsewhere, whatever their value.
-const PLACING: [&str; 6] = ["exclude", "het-group", "jobid", "nodefile", "pack-group", "relative"];
+const PLACING: [&str; 5] = ["exclude", "het-group", "nodefile", "pack-group", "relative"];
+/// Options that say how many nodes a step has.
+const SIZING: [&str; 5] = ["het-group", "nodefile", "nodelist", "nodes", "pack-group"];
 /// Options that leave the choice of GPUs to Slurm.
 const BINDING_GPUS: [&str; 4] = ["gpu-bind", "ntasks-per-gpu", "tres-bind", "tres-per-task"];
 
 /// What a case has of its job.
 pub struct Share {
+    pub job: String,
     pub node: String,
     /// `None` if it may use all of the job's CPUs on the node.
     pub cpus: Option<Vec<usize>>,
@@ -47,10 +50,12 @@ impl Step {
     pub fn within(share: &Share, arguments: &[OsString], prolog: &Path) -> Self {
         let (mut options, command) = split(arguments);
         let is_heterogeneous = command.iter().any(|word| word == ":");
-        if is_heterogeneous || options.iter().any(|option| leaves(&share.node, option)) {
-            // These would hold the step to one task on one node.
-            let unset =
-                vec!["SLURM_JOB_NODELIST", "SLURM_JOB_NUM_NODES", "SLURM_NPROCS", "SLURM_NTASKS"];
+        if is_heterogeneous || options.iter().any(|option| leaves(share, option)) {
+            let mut unset = vec!["SLURM_JOB_NODELIST"];
+            // These hold a step to one task on one node, which is right unless it asks for more.
+            if is_heterogeneous || options.iter().any(|it| SIZING.contains(&&*it.name)) {
+                unset.extend(["SLURM_JOB_NUM_NODES", "SLURM_NPROCS", "SLURM_NTASKS"]);
+            }
             return Self { arguments: arguments.into(), unset, ..Self::default() };
         }
         let has = |name: &str| options.iter().any(|option| option.name == name);
@@ -63,7 +68,7 @@ impl Step {
         }
 
         let binding = options.iter().rfind(|it| ["cpu-bind", "cpu_bind"].contains(&&*it.name));
-        if !binding.map_or(share.has_own_binding, |option| option.value != "none") {
+        if !binding.map_or(share.has_own_binding, |option| binds_cpus(&option.value)) {
             step.add("--cpu-bind=none");
             step.cpus = share.cpus.clone().filter(|_| takes_prolog).unwrap_or_default();
         }
@@ -95,13 +100,20 @@ impl Step {
     }
 }
 
-/// Whether the option asks for a node other than `node`.
-fn leaves(node: &str, Given { name, value, .. }: &Given) -> bool {
+/// Whether the option asks for a node other than the case's.
+fn leaves(share: &Share, Given { name, value, .. }: &Given) -> bool {
     match name.as_str() {
-        "nodelist" => value != node,
+        "jobid" => *value != share.job,
+        "nodelist" => *value != share.node,
         "nodes" => value.split('-').next() != Some("1"),
         name => PLACING.contains(&name),
     }
+}
+
+/// Whether a value of `--cpu-bind` asks for a binding, and not only for a report or for none.
+pub fn binds_cpus(value: &str) -> bool {
+    let is_idle = |word| ["", "no", "none", "q", "quiet", "v", "verbose"].contains(&word);
+    !value.to_lowercase().split(',').all(is_idle)
 }
 
 /// The count in a request for GPUs and nothing else, such as `--gpus=a100:2` or `--gres=gpu`.

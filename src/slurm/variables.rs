@@ -11,7 +11,7 @@ const OF_A_JOB: &[&str] = &[
     "HOST", "HOSTNAME", "TMPDIR", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
     "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK",
     // What farm tells its own jobs and cases.
-    "FARM_DIR", "FARM_RELAY", "FARM_ROUND", "FARM_SIGNALLED", "FARM_SLOT", "METAJOB_ID", "BASH_FUNC_farm%%",
+    "FARM_DIR", "FARM_ROUND", "FARM_SIGNALLED", "FARM_SLOT", "METAJOB_ID", "BASH_FUNC_farm%%",
     "BASH_FUNC_farm_outlive%%", "BASH_FUNC_task.run%%",
 ];
 
@@ -64,6 +64,11 @@ pub fn belongs_to_job(name: &OsStr) -> bool {
 
 pub fn belongs_to_launch(name: &OsStr) -> bool {
     is_among(OF_A_LAUNCH, name)
+}
+
+/// Whether `srun` has started this process, or one above it.
+pub fn is_in_step() -> bool {
+    std::env::var_os("SLURM_STEP_ID").is_some()
 }
 
 pub fn belongs_to_step(name: &OsStr) -> bool {

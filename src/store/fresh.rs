@@ -102,16 +102,21 @@ pub fn list(dir: &Path) -> io::Result<Vec<OsString>> {
     })
 }
 
-/// Prepares for looks at what lies in `dir`, by checking every name from the root down to it. They
-/// would not notice that a folder on the way has been moved aside and made anew.
+/// Prepares for looks at what lies in `dir`, by checking every name from the root down to it. A
+/// single look would not notice that a folder on the way has been moved aside and made anew.
 pub fn enter(dir: &Path) {
     let has_coherent_kind =
         || statfs(dir).is_ok_and(|it| COHERENT_KINDS.contains(&(it.f_type as u32)));
     if COHERENT_FOLDER.get().is_none() && has_coherent_kind() {
         _ = COHERENT_FOLDER.set(dir.into());
     }
-    if !is_coherent(dir) {
-        Vec::from_iter(dir.ancestors()).into_iter().rev().for_each(refresh);
+    refresh_way_to(dir);
+}
+
+/// Checks every name from the root down to `path`.
+pub fn refresh_way_to(path: &Path) {
+    if !is_coherent(path) {
+        Vec::from_iter(path.ancestors()).into_iter().rev().for_each(refresh);
     }
 }
 

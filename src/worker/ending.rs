@@ -70,7 +70,7 @@ impl Worker {
         self.halt(Stop::Error(format!("{error:#}")));
     }
 
-    /// Ends the running cases. Once that has begun, only the cause of a signal is news.
+    /// Ends the running cases. A later call does nothing, unless it gives the cause of a signal.
     pub(super) fn halt(&mut self, stop: Stop) {
         let (now, is_unexplained) = (Timestamp::now(), stop == Stop::Signal);
         match &mut self.halt {
@@ -80,7 +80,7 @@ impl Worker {
                 self.announce(stop);
                 self.processes.values().for_each(|process| process.signal(SIGTERM));
                 if is_unexplained {
-                    self.questions.ask_about_ending();
+                    self.questions.ask_about_signal();
                 }
             }
             Some(halt) if halt.cause == Stop::Signal && !is_unexplained => {
@@ -111,6 +111,7 @@ impl Worker {
         {
             self.fail(&error);
         }
+        self.questions.pass_on(signal);
         self.reports.push(Report::Warned(signal as i32));
     }
 
@@ -157,6 +158,8 @@ impl Worker {
     pub(super) fn review(&mut self, now: Timestamp) {
         let kill_at = self.halt.as_ref().map(|halt| halt.kill_at);
         let out_of_grace = kill_at.is_some_and(|at| now >= at);
+        let awaits_cause =
+            self.halt_cause() == Some(&Stop::Signal) && self.questions.awaits_cause(now);
         for group in Vec::from_iter(self.processes.keys().copied()) {
             let Some(process) = self.processes.get_mut(&group) else { continue };
             if out_of_grace {
@@ -175,9 +178,8 @@ impl Worker {
                 }
                 // The case may run again as soon as it is reported, so all of it must be gone.
                 Stage::InDoubt { exit, .. } | Stage::Delivering { exit } if kill_at.is_some() => {
-                    // The journal tells a case that lacked time by the cause before its end.
-                    if (out_of_grace || process.group_is_empty()) && !self.questions.awaits_ending()
-                    {
+                    // Readers blame the time limit only if the journal has that cause first.
+                    if (out_of_grace || process.group_is_empty()) && !awaits_cause {
                         self.conclude(group, exit);
                     }
                 }

@@ -88,12 +88,13 @@ impl Environment {
         self.get(PACKED_IN).is_some_and(|job| self.get("SLURM_JOB_ID") == Some(job))
     }
 
-    /// Slurm also reports a task's binding in this variable, and then begins it with the verbosity.
+    /// Whether the user has set `SLURM_CPU_BIND` to a binding. Slurm also reports a task's binding
+    /// in that variable, and then begins it with the verbosity.
     pub(super) fn has_own_cpu_binding(&self) -> bool {
         let is_reported = |binding: &str| {
             self.get("SLURM_CPU_BIND_VERBOSE") == binding.split(',').next().map(OsStr::new)
         };
-        self.text("SLURM_CPU_BIND").is_some_and(|it| it != "none" && !is_reported(it))
+        self.text("SLURM_CPU_BIND").is_some_and(|it| slurm::binds_cpus(it) && !is_reported(it))
     }
 }
 

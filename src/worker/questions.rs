@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use nix::sys::signal::Signal;
+
 use super::{Report, Worker};
 use crate::background::Background;
 use crate::case::Stop;
@@ -19,6 +21,9 @@ type AskEnding = Arc<dyn Fn() -> Option<Stop> + Send + Sync>;
 #[derive(Default)]
 pub(super) struct Questions {
     ask_ending: Option<AskEnding>,
+    /// Set on a job's other nodes, which the first worker tells why a signal came.
+    is_told_of_ending: bool,
+    on_warning: Option<Arc<dyn Fn(Signal) + Send + Sync>>,
     ending: Option<Background<Option<Stop>>>,
     ending_asked_at: Timestamp,
     /// Answers `None` if the controller could not say.
@@ -34,9 +39,26 @@ impl Questions {
         }
     }
 
+    /// Finds out why a signal has halted the worker.
+    pub fn ask_about_signal(&mut self) {
+        self.ask_about_ending();
+        self.ending_asked_at = Timestamp::now();
+    }
+
+    /// Whether the cause of that signal may still come.
+    pub fn awaits_cause(&self, now: Timestamp) -> bool {
+        self.awaits_ending() || (self.is_told_of_ending && now - self.ending_asked_at < PATIENCE)
+    }
+
     pub fn ask_about_ending_if_due(&mut self, now: Timestamp) {
         if now - self.ending_asked_at >= ASK_INTERVAL {
             self.ask_about_ending();
+        }
+    }
+
+    pub fn pass_on(&self, warning: Signal) {
+        if let Some(pass_on) = self.on_warning.clone() {
+            Background::start(move || pass_on(warning));
         }
     }
 
@@ -53,6 +75,16 @@ impl Worker {
     /// Lets the worker learn why a signal has come, or why a case has died of one.
     pub fn explain_signals_by(&mut self, ask: impl Fn() -> Option<Stop> + Send + Sync + 'static) {
         self.questions.ask_ending = Some(Arc::new(ask));
+    }
+
+    /// Makes the worker wait for an order that says why a signal has come.
+    pub fn expect_signals_explained(&mut self) {
+        self.questions.is_told_of_ending = true;
+    }
+
+    /// Has the worker call `pass_on` in the background at each warning.
+    pub fn pass_warnings_to(&mut self, pass_on: impl Fn(Signal) + Send + Sync + 'static) {
+        self.questions.on_warning = Some(Arc::new(pass_on));
     }
 
     /// Replaces a guessed deadline with what `ask` returns, if that is anything.

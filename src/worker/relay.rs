@@ -83,8 +83,9 @@ impl Relay {
             self.admit_followers();
             let notices = self.pass_on_signals().map_err(io::Error::other)?;
             let status = child.try_wait()?;
-            let is_told = status.is_some() || self.followers.iter().any(|(_, it)| *it == pid);
-            notices.into_iter().for_each(|notice| on_notice(notice, (!is_told).then_some(pid)));
+            let is_follower = self.followers.iter().any(|(_, it)| *it == pid);
+            let to_tell = (status.is_none() && !is_follower).then_some(pid);
+            notices.into_iter().for_each(|notice| on_notice(notice, to_tell));
             match status {
                 Some(status) if self.followers.is_empty() => return Ok(status),
                 // A script's trap may end it at a warning, and a warning must end no case.
@@ -152,11 +153,11 @@ impl Relay {
 }
 
 /// Makes what the relay passes on arrive among `signals`, beginning with what it already has.
-/// Where the node has no such relay, only the signals sent to this process arrive.
-pub fn follow(name: &str, signals: &Signals) -> Result<()> {
+/// Returns false if there is no such relay within reach.
+pub fn follow(name: &str, signals: &Signals) -> Result<bool> {
     let stream = UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?).ok();
     let Some(stream) = stream.filter(|stream| own_process_at(stream).is_some()) else {
-        return Ok(());
+        return Ok(false);
     };
     // It stays open until this process ends, which is what the relay waits for.
     let mut stream: &UnixStream = Box::leak(Box::new(stream));
@@ -174,7 +175,7 @@ pub fn follow(name: &str, signals: &Signals) -> Result<()> {
     };
     catch_up();
     std::thread::Builder::new().spawn(catch_up)?;
-    Ok(())
+    Ok(true)
 }
 
 /// The process at the other end, if it is this user's. Any user can reach an abstract socket.

@@ -4,7 +4,6 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use nix::sys::signal::Signal::{
@@ -17,8 +16,6 @@ use nix::unistd::Pid;
 const STOPPING: [Signal; 4] = [SIGTERM, SIGINT, SIGQUIT, SIGHUP];
 /// These are warnings in any job, as `scancel --signal` may send them unannounced.
 pub const USER_SIGNALS: [Signal; 2] = [SIGUSR1, SIGUSR2];
-/// To end a job, Slurm sends CONT to each of its steps and then TERM. A warning comes alone.
-const FROM_CONT_TO_TERM: Duration = Duration::from_secs(5);
 
 /// What the signals since the last look have meant.
 #[derive(Debug, Default, PartialEq)]
@@ -35,7 +32,6 @@ pub struct Signals {
     descriptor: SignalFd,
     /// The signal of the job's `--signal`.
     warning: Option<Signal>,
-    continued_at: Option<Instant>,
     relayed_warnings: (Sender<Signal>, Receiver<Signal>),
 }
 
@@ -46,7 +42,8 @@ impl Signals {
         Self::catch_with(SigSet::empty(), None)
     }
 
-    /// The same in a farm's job, where USR1, USR2 and `warning` are warnings.
+    /// The same in a farm's job, where USR1, USR2 and `warning` are warnings. If that is TERM, only
+    /// the first is one, and the caller must find out whether Slurm is in fact ending the job.
     pub fn catch_in_job(warning: Option<Signal>) -> Result<Self> {
         Self::catch_with(USER_SIGNALS.into_iter().chain(warning).collect(), warning)
     }
@@ -71,7 +68,7 @@ impl Signals {
         caught.thread_block()?;
         let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
         let descriptor = SignalFd::with_flags(&caught, flags)?;
-        Ok(Self { descriptor, warning, continued_at: None, relayed_warnings: channel() })
+        Ok(Self { descriptor, warning, relayed_warnings: channel() })
     }
 
     /// Makes a program start with its signals as they were before this process caught them.
@@ -111,18 +108,14 @@ impl Signals {
         while let Some(info) = self.descriptor.read_signal()? {
             signals.add(Signal::try_from(info.ssi_signo as i32)?);
         }
-        if signals.contains(SIGCONT) {
-            self.continued_at = Some(Instant::now());
-        }
-        let follows_cont = self.continued_at.is_some_and(|at| at.elapsed() < FROM_CONT_TO_TERM);
-        let mut arrived = meaning(signals, self.warning, follows_cont);
+        let mut arrived = meaning(signals, self.warning);
+        self.warning.take_if(|it| *it == SIGTERM && signals.contains(SIGTERM));
         arrived.warnings.extend(self.relayed_warnings.1.try_iter());
         Ok(arrived)
     }
 }
 
-fn meaning(signals: SigSet, warning: Option<Signal>, follows_cont: bool) -> Arrived {
-    let warning = warning.filter(|signal| !(*signal == SIGTERM && follows_cont));
+fn meaning(signals: SigSet, warning: Option<Signal>) -> Arrived {
     let is_warning = |signal: &Signal| USER_SIGNALS.contains(signal) || Some(*signal) == warning;
     Arrived {
         child_ended: signals.contains(SIGCHLD),
@@ -143,19 +136,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_users_signal_is_a_warning_unless_slurm_is_ending_the_job() {
-        for (signal, warning, follows_cont, is_warning) in [
-            (SIGTERM, None, false, false),
-            (SIGTERM, Some(SIGUSR1), false, false),
-            (SIGTERM, Some(SIGTERM), false, true),
-            (SIGTERM, Some(SIGTERM), true, false),
-            (SIGINT, None, false, false),
-            (SIGINT, Some(SIGINT), true, true),
-            (SIGUSR2, None, true, true),
+    fn the_users_signal_is_a_warning() {
+        for (signal, warning, is_warning) in [
+            (SIGTERM, None, false),
+            (SIGTERM, Some(SIGUSR1), false),
+            (SIGTERM, Some(SIGTERM), true),
+            (SIGINT, None, false),
+            (SIGINT, Some(SIGINT), true),
+            (SIGUSR2, None, true),
         ] {
-            let Arrived { stop, warnings, .. } = meaning(signal.into(), warning, follows_cont);
+            let Arrived { stop, warnings, .. } = meaning(signal.into(), warning);
             let expected = if is_warning { (None, vec![signal]) } else { (Some(signal), vec![]) };
-            assert_eq!((stop, warnings), expected, "{signal}, {warning:?}, {follows_cont}");
+            assert_eq!((stop, warnings), expected, "{signal}, {warning:?}");
         }
     }
 }

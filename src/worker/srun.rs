@@ -23,7 +23,7 @@ use crate::slurm::{Share, Step};
 const SRUN: &str = "srun";
 const PROLOG: &str = "farm-task-prolog";
 
-// These tell the prolog what to do. srun passes on names that begin so even under `--export=NONE`.
+// These tell the prolog what to do. srun passes on every `SLURM_*` variable, even under `--export=NONE`.
 const CPUS: &str = "SLURM_FARM_CPUS";
 const GPUS: &str = "SLURM_FARM_GPUS";
 const GPU_VARIABLE: &str = "SLURM_FARM_GPU_VARIABLE";
@@ -40,8 +40,7 @@ impl Links {
         let Some(path) = environment.get("PATH").filter(|path| real_srun(path).is_some()) else {
             return Ok(None);
         };
-        let make = |parent| tempfile::Builder::new().prefix(".farm").tempdir_in(parent);
-        let dir = make(env::temp_dir()).or_else(|_| make("/tmp".into()))?;
+        let dir = folder_for_links()?;
         // Unlike `farm-mpi`, `farm` still starts after a case has changed its modules.
         let this = env::current_exe()?;
         let program = Some(this.with_file_name("farm")).filter(|farm| is_executable(farm));
@@ -57,6 +56,12 @@ impl Links {
         environment.set("PATH", new_path);
         Ok(Some(Self { _open: open, _dir: dir }))
     }
+}
+
+/// A job's `TMPDIR` may name a folder that this node lacks.
+pub fn folder_for_links() -> Result<TempDir> {
+    let make = |parent| tempfile::Builder::new().prefix(".farm").tempdir_in(parent);
+    make(env::temp_dir()).or_else(|_| make("/tmp".into())).context("cannot make a folder in /tmp")
 }
 
 /// Does the work of a link, if this process was started through one.
@@ -120,10 +125,12 @@ fn share_of(environment: &Environment) -> Result<Option<Share>> {
     };
     let on_node = |name| environment.number(name).unwrap_or(0) as usize;
     let gpus_on_node = on_node("SLURM_GPUS_ON_NODE");
-    // The user's own task prolog would be lost to farm's.
-    let takes_prolog = environment.get("SLURM_TASK_PROLOG").is_none();
+    // The user's own task prolog would be lost to farm's, and in a container that is out of reach.
+    let in_the_way = ["SLURM_TASK_PROLOG", "SRUN_CONTAINER", "SRUN_CONTAINER_ID"];
+    let takes_prolog = in_the_way.iter().all(|name| environment.get(name).is_none());
     let is_part = |count, of_node| takes_prolog && (1..of_node).contains(&count);
     Ok(Some(Share {
+        job: environment.text("SLURM_JOB_ID").unwrap_or_default().into(),
         node: node.into(),
         cpus: Some(affinity::current()?)
             .filter(|it| is_part(it.len(), on_node("SLURM_CPUS_ON_NODE"))),

@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::path::PathBuf;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpgid};
@@ -42,9 +43,38 @@ impl Status {
     }
 }
 
+fn is_ready_for(signal: Signal, process: Pid, status: &Status) -> bool {
+    let is_bash =
+        || fs::read_link(format!("/proc/{process}/exe")).is_ok_and(|it| it.ends_with("bash"));
+    // With an EXIT trap, bash catches every fatal signal, only to run that trap and die. Whether
+    // it also has a trap for this one then shows only in its script.
+    let catches_all = status.handles(Signal::SIGSYS) && is_bash();
+    status.handles(signal) && (!catches_all || names(&script_of(process), signal))
+}
+
+/// The arguments of a bash, and the file that it is running.
+fn script_of(bash: Pid) -> String {
+    let file = PathBuf::from(format!("/proc/{bash}/fd/255"));
+    // Reading from a pipe would take the script away from bash.
+    let files =
+        [format!("/proc/{bash}/cmdline").into()].into_iter().chain(file.is_file().then_some(file));
+    let bytes = Vec::from_iter(files.flat_map(fs::read).flatten());
+    String::from_utf8_lossy(&bytes).into()
+}
+
+/// Whether a line with a `trap`, or one that closes a trap's quotes, names the signal.
+fn names(script: &str, signal: Signal) -> bool {
+    let is_trap =
+        |line: &&str| line.contains("trap ") || line.trim_start().starts_with(['\'', '"']);
+    let lines = script.split(['\n', '\0']).filter(is_trap);
+    let mut words = lines.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric()));
+    let name = signal.as_str();
+    words.any(|word| [name, &name[3..]].iter().any(|it| it.eq_ignore_ascii_case(word)))
+}
+
 /// Warns one process, if it handles the signal.
 pub fn warn_process(process: Pid, signal: Signal) {
-    if Status::of(process).is_some_and(|status| status.handles(signal)) {
+    if Status::of(process).is_some_and(|status| is_ready_for(signal, process, &status)) {
         _ = kill(process, signal);
     }
 }
@@ -56,11 +86,14 @@ pub(super) fn warn_groups(groups: &HashSet<Pid>, signal: Signal) -> HashSet<Pid>
     let all: HashMap<_, _> = processes.filter_map(|pid| Some((pid, Status::of(pid)?))).collect();
 
     let mut warned = HashSet::new();
-    for (pid, status) in all.iter().filter(|(_, status)| status.handles(signal)) {
+    for (pid, status) in &all {
         let ancestry = std::iter::successors(Some(*pid), |pid| Some(all.get(pid)?.parent));
         let ancestry = Vec::from_iter(ancestry.take(all.len()).take_while(|it| it.as_raw() > 0));
         let group_of = |pid: &Pid| getpgid(Some(*pid)).ok().filter(|it| groups.contains(it));
         let Some(group) = ancestry.iter().find_map(group_of) else { continue };
+        if !is_ready_for(signal, *pid, status) {
+            continue;
+        }
         warned.insert(group);
 
         let is_launched = USER_SIGNALS.contains(&signal)
@@ -88,6 +121,16 @@ mod tests {
         let handled = Vec::from_iter(Signal::iterator().filter(|signal| status.handles(*signal)));
         assert_eq!(handled, USER_SIGNALS);
         assert!(status.is_launcher && status.parent.as_raw() == 7);
+    }
+
+    #[test]
+    fn a_trap_is_told_from_other_mentions_of_the_signal() {
+        for script in ["trap save USR1", "trap 'a; b' INT sigusr1", "trap '\n  save\n' SIGUSR1\n"] {
+            assert!(names(script, Signal::SIGUSR1), "{script}");
+        }
+        for script in ["#SBATCH --signal=B:USR1\ntrap tidy EXIT", "trap x USR12\0./a\0USR1"] {
+            assert!(!names(script, Signal::SIGUSR1), "{script}");
+        }
     }
 
     #[test]

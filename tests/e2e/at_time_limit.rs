@@ -133,11 +133,20 @@ fn time_reserve_is_left_for_the_lines_after_farm_work() {
 }
 
 /// Slurm looks for due warnings twice a minute.
-#[test]
-fn a_warning_that_slurm_would_send_to_the_steps_reaches_the_cases() {
-    let farm = with_warning(Mode::WholeNode, "--signal=USR1@300", "farm work");
-    warns_and_ends_nothing(farm, 4, "USR1", |farm| {
+fn slurms_own_warning_reaches_the_cases(flags: &str, signal: &str) {
+    let farm = with_warning(Mode::WholeNode, &format!("--signal={flags}{signal}@300"), "farm work");
+    warns_and_ends_nothing(farm, 4, signal, |farm| {
         let update = format!("scontrol update job={} timelimit=5", farm.starts()[0].job);
         farm.cluster().exec(&update).succeeds();
     });
+}
+
+#[test]
+fn a_warning_that_slurm_would_send_to_the_steps_reaches_the_cases() {
+    slurms_own_warning_reaches_the_cases("", "USR1");
+}
+
+#[test]
+fn even_term_can_be_the_warning() {
+    slurms_own_warning_reaches_the_cases("B:", "TERM");
 }

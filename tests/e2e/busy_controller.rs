@@ -10,9 +10,10 @@ fn cases_start_and_end_while_the_controller_is_silent() {
     let mut table = times(9, "witness");
     // This makes the worker ask whether the job is being ended.
     table[0] = "kill -TERM $$";
-    let farm = TestFarm::on_slurm(table).with_config("cpus_per_case = 1");
-    farm.shim("squeue", SILENT_TO_JOBS);
-    farm.shim("scancel", SILENT_TO_JOBS);
+    let farm = TestFarm::on_slurm(table).with_config("cpus_per_case = 1\nmemory_per_case = '1M'");
+    for program in ["squeue", "scancel", "sinfo"] {
+        farm.shim(program, SILENT_TO_JOBS);
+    }
 
     farm.exec("submit 1 --cpus-per-task=2").succeeds();
 
@@ -20,6 +21,24 @@ fn cases_start_and_end_while_the_controller_is_silent() {
     farm.open_gate("answer");
     farm.cluster().settle();
     assert_eq!(farm.counts(), Counts::succeeded(8).failed(1));
+}
+
+#[test]
+fn the_calls_of_a_job_do_not_grow_with_its_cases() {
+    let farm = TestFarm::on_slurm(times(300, "true"));
+    for program in ["squeue", "scancel", "sinfo", "scontrol"] {
+        farm.shim(
+            program,
+            r#"[[ -z $SLURM_JOB_ID ]] || echo "$*" >>$TEST_DIR/asked; exec "$real" "$@""#,
+        );
+    }
+    farm.write("../asked", "");
+
+    farm.finish("submit 1");
+
+    // For its end time, which an old Slurm does not pass on, and for jobs to prune.
+    assert!(farm.read("../asked").lines().count() <= 2, "{}", farm.read("../asked"));
+    assert_eq!(farm.counts(), Counts::succeeded(300));
 }
 
 #[test]

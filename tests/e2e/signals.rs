@@ -9,13 +9,15 @@ use crate::support::{Counts, Mode, TestFarm, is_alive, times, wait_until};
 const NOTES_TERM: &str = "trap 'echo $ID >>../terms; exit' TERM; witness gate never & wait";
 
 /// Each is followed by `touch after`, which `exec` does not reach.
-const WAYS_TO_WORK: [&str; 7] = [
+const WAYS_TO_WORK: [&str; 9] = [
     "farm work",
     "set -e; sleep 1000 & farm work",
     "set -e; farm work & wait $!",
     "farm work 2>&1 | cat",
     "(cd /; farm work)",
     "bash inner.sh",
+    "env -i $(env | grep -E '^(PATH|TEST_DIR|FARM_DIR|FARM_ROUND|SLURM_[A-Z_]*)=[^ ]*$') farm work",
+    "srun farm work",
     "touch after; exec farm work",
 ];
 
@@ -84,7 +86,10 @@ exit "$2"
 /// Fills `slots` with cases that heed a warning or cannot, and has one case more.
 pub fn warns_and_ends_nothing(farm: TestFarm, slots: usize, signal: &str, warn: fn(&TestFarm)) {
     let mut table = vec![format!("../listen {signal} 0 | cat"); slots + 1];
-    table[0] = "witness gate leave".into();
+    table[0] = "trap : EXIT; witness gate leave".into();
+    table[2] = format!(
+        "trap : EXIT; trap 'echo warned >>../heard' {signal}; witness gate leave & until wait; do :; done"
+    );
     table[1] = format!("../listen {signal} 85");
     farm.set_table(table);
     farm.write_program("listen", LISTENER);
@@ -124,9 +129,9 @@ fn a_warning_reaches_the_scripts_own_trap_and_the_cases_outlast_the_script() {
 }
 
 #[test]
-fn even_term_can_be_the_warning() {
-    let farm = with_warning(Mode::WholeNode, "--signal=B:TERM", "touch after; exec farm work");
-    warns_and_ends_nothing(farm, 4, "TERM", |farm| signal_job(farm, "--batch --signal=TERM"));
+fn a_warning_spares_a_worker_that_runs_as_a_step() {
+    let farm = with_warning(Mode::WholeNode, "--signal=B:ALRM", "srun farm work");
+    warns_and_ends_nothing(farm, 4, "ALRM", |farm| signal_job(farm, "--batch --signal=ALRM"));
 }
 
 #[cfg(feature = "mpi")]
@@ -186,6 +191,14 @@ fn final_sh_gets_the_signals_of_its_job() {
     farm.cluster().exec(&scancel("TERM")).succeeds();
 
     farm.exec("wait").exits(1).says("final.sh failed with exit code 9");
+}
+
+#[test]
+fn a_final_sh_that_cannot_start_has_failed() {
+    let farm = TestFarm::on_slurm(["true"]);
+    farm.write_program("final.sh", "#!/usr/bin/pyhton\n");
+    farm.finish("submit 1");
+    farm.exec("wait").exits(1).says("final.sh failed with exit code 127");
 }
 
 #[cfg(feature = "mpi")]

@@ -58,9 +58,9 @@ fn a_case_can_start_two_tasks_in_a_node_that_was_asked_for_as_one_task() {
         .with_table(["../launch"; 2])
         .with_config("whole_node = true\ncpus_per_case = 2");
 
-    farm.finish("submit 1 --cpus-per-task=4");
+    farm.finish("submit 1 --cpus-per-task=4 --gpus-per-node=2");
 
-    assert!(places(&farm, 2).ends_with(" 0-3\n"));
+    assert!(places(&farm, 2).ends_with(" 0-3 0,1\n"));
 }
 
 /// Eight tasks of a core each fill both nodes, so every rank must have run some.

@@ -40,6 +40,20 @@ fn a_cancel_reaches_the_cases_however_the_script_starts_the_worker() {
     }
 }
 
+#[test]
+fn a_cancel_is_told_from_a_warning_that_is_term_too() {
+    let farm = TestFarm::sharing(Nfs::V4).with_table(["witness gate never"]);
+    let farm = farm.with_job_script(&job_script("farm work"));
+    farm.exec("submit 1 --signal=B:TERM@60").succeeds();
+    farm.wait_for_starts(1);
+
+    slurm(&format!("scancel {}", farm.starts()[0].job)).succeeds();
+    farm.settle();
+
+    assert!(farm.has("after"));
+    farm.exec("status").says("1 worker stopped: the job was cancelled");
+}
+
 fn two_nodes(launcher: &str) -> TestFarm {
     let farm = TestFarm::sharing(Nfs::V4)
         .with_table(["witness"].into_iter().chain([CLEANS_UP; 9]))

@@ -145,13 +145,19 @@ impl Ledger {
             worker.alive =
                 is_last && !worker.has_closed && !worker.is_imported() && is_running(round, name);
             // A launcher may kill a rank before it can say why. Slurm also requeues a job whose
-            // node has gone down, so a requeue does not show that its cases were innocent.
+            // node has gone down, so a requeue does not show that its cases were innocent. Nor
+            // does the time limit, before which a live worker would have halted.
             if !worker.alive
                 && !worker.has_closed
                 && matches!(worker.stop, None | Some(Stop::Signal))
             {
                 let cause = self.farm.files_of(round).job_ending(name);
-                worker.stop = cause.filter(|it| *it != Stop::Requeued).or(worker.stop.take());
+                let excuses = |cause: &Stop| match cause {
+                    Stop::Requeued => false,
+                    Stop::TimeLimit => worker.stop.is_some(),
+                    _ => true,
+                };
+                worker.stop = cause.filter(excuses).or(worker.stop.take());
             }
         }
         self

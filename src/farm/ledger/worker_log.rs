@@ -88,7 +88,7 @@ impl WorkerLog {
     pub(super) fn apply(&mut self, record: Record) {
         self.records += 1;
         self.last_record_at = match record {
-            Record::Opened(opened) => self.opened.insert(opened).at,
+            Record::Opened(opened) => self.opened.insert(opened).at.max(self.last_record_at),
             Record::Started(start) => {
                 self.started += 1;
                 self.highest_case = self.highest_case.max(Some(start.case));

@@ -60,6 +60,7 @@ pub const VARIABLES: &[(&str, &str)] = &[
     ("SBATCH_EXPORT", "export"),
     ("SBATCH_GPUS", "gpus"),
     ("SBATCH_GPUS_PER_NODE", "gpus-per-node"),
+    ("SBATCH_GPUS_PER_TASK", "gpus-per-task"),
     ("SBATCH_GRES", "gres"),
     ("SBATCH_JOB_NAME", "job-name"),
     ("SBATCH_MEM_PER_CPU", "mem-per-cpu"),
@@ -72,6 +73,7 @@ pub const VARIABLES: &[(&str, &str)] = &[
     ("SBATCH_RESERVATION", "reservation"),
     ("SBATCH_SIGNAL", "signal"),
     ("SBATCH_TIMELIMIT", "time"),
+    ("SBATCH_TRES_PER_TASK", "tres-per-task"),
 ];
 
 /// Every option that `--name` could mean: the one so called, else those that start so.

@@ -11,7 +11,7 @@ const FAILED: &str = "submission failed: ";
 /// Trouble on the way, in lower case. The request may have gone out, whatever else is said.
 #[rustfmt::skip]
 const LOST_REPLIES: &[&str] = &[
-    "timed out", "socket", "zero bytes were transmitted", "send failure", "receive failure",
+    "timed out", "socket error", "zero bytes were transmitted", "send failure", "receive failure",
     "shutdown failure", "unexpected message", "connection", "broken pipe", "authentication",
     "message length", "header lengths", "file descriptor",
 ];
@@ -88,13 +88,13 @@ impl Answer {
         let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         // A wrapper reports a signal as 128 and up; 255 is one of sbatch's own failures.
         let was_cut_off = output.status.code().is_none_or(|code| (128..255).contains(&code));
-        if was_cut_off || mentions(LOST_REPLIES) || !ids.is_empty() {
-            return Self::Lost(complaint);
-        }
-        let message = format!("Slurm did not take the job: {complaint}");
         // The lines before Slurm's own error may be no more than a site's greeting.
         let (before, error) = lower.rsplit_once(FAILED).unwrap_or(("", &lower));
         let names = |phrases: &[&str]| phrases.iter().any(|phrase| error.contains(phrase));
+        if was_cut_off || names(LOST_REPLIES) || !ids.is_empty() {
+            return Self::Lost(complaint);
+        }
+        let message = format!("Slurm did not take the job: {complaint}");
         // A job_submit filter gives its own words, and then an error that says nothing.
         let is_filtered = error.starts_with("unspecified error") && before.contains('\n');
         let is_known = REFUSALS.iter().any(|(phrases, _)| names(phrases));
@@ -196,6 +196,8 @@ mod tests {
             "sbatch: error: Batch job submission failed: Access/permission denied",
             "sbatch: error: Batch job submission failed: Job dependency problem",
             "sbatch: error: Invalid --mem specification",
+            "sbatch: error: --gpus-per-socket option requires --sockets-per-node specification",
+            "Mind your connection!\nsbatch: error: Batch job submission failed: Job dependency problem",
             "sbatch: error: cli_filter plugin terminated with error",
             "SBATCH ERROR:\n The --mem option is not allowed here",
         ] {

@@ -1,7 +1,14 @@
 use super::*;
 
 fn unpinned() -> Share {
-    Share { node: "n2".into(), cpus: None, gpus: None, gpus_on_node: 4, has_own_binding: false }
+    Share {
+        job: "7".into(),
+        node: "n2".into(),
+        cpus: None,
+        gpus: None,
+        gpus_on_node: 4,
+        has_own_binding: false,
+    }
 }
 
 fn pinned() -> Share {
@@ -54,8 +61,22 @@ fn a_step_that_the_user_sends_elsewhere_is_left_as_it_is() {
 }
 
 #[test]
+fn a_step_stays_one_task_unless_it_names_its_nodes() {
+    for (given, is_one) in [("-x n2 a", true), ("--jobid=8 a", true), ("-w n1,n3 a", false)] {
+        assert_eq!(!step(&pinned(), given).unset.contains(&"SLURM_NTASKS"), is_one, "{given}");
+    }
+}
+
+#[test]
 fn tasks_are_pinned_unless_the_user_binds_them() {
-    for given in ["a", "--nodelist n2 a", "--cpu-bind=none a", "--hint=nomultithread a"] {
+    for given in [
+        "a",
+        "--nodelist n2 a",
+        "--cpu-bind=none a",
+        "--cpu-bind=verbose a",
+        "--jobid=7 a",
+        "--hint=nomultithread a",
+    ] {
         let step = step(&pinned(), given);
         assert!(step.cpus == [2, 3] && line(&step).contains("--task-prolog=P"), "{given}");
     }

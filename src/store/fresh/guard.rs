@@ -4,8 +4,9 @@ use std::fs;
 use std::path::Path;
 
 /// The looks that NFS may answer from its caches.
-const PLAIN_LOOKS: [&str; 7] = [
+const PLAIN_LOOKS: [&str; 8] = [
     "exists()",
+    "glob::glob(",
     ".is_file()",
     ".is_dir()",
     ".metadata()",
@@ -33,7 +34,6 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     // The user's own files, which no job writes. `Farm::find` has refreshed the farm's folder.
     ("text.rs", ""),
     ("cli/link.rs", ""),
-    ("cli/report.rs", ""),
     ("compat/meta/config_h.rs", ""),
     ("compat/meta/mod.rs", ""),
     ("compat/pmc/lead.rs", "File::open(path)"),
@@ -49,9 +49,10 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     ("lifecycle/doctor.rs", ""),
     ("lifecycle/recipe.rs", "path.is_file()"),
     // Programs, and files that are written on the node that looks.
-    ("slurm/", "X_OK"),
     ("compat/meta/statuses.rs", "File::open(&self.path)"),
     ("worker/", ""),
+    // Its folders have just been refreshed.
+    ("lifecycle/job_output.rs", "glob::glob("),
     // Files that have just been opened.
     ("compat/pmc/rescue.rs", "open()?.metadata()"),
     ("store/list.rs", "lines.metadata()"),
