@@ -6,7 +6,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::farm::owner::host_name;
+use tracing::warn;
+
 use crate::slurm;
 use crate::worker::Environment;
 
@@ -32,17 +33,20 @@ const SETTINGS: &[(&str, &str)] = &[
 
 /// Starts one unpinned rank on each node, with all that the job has there.
 pub fn launcher(words: &[String], ranks: usize) -> Command {
-    launcher_in(&Environment::inherited(), &host_name(), words, ranks)
+    launcher_in(&Environment::inherited(), words, ranks)
 }
 
-fn launcher_in(job: &Environment, host: &str, words: &[String], ranks: usize) -> Command {
+fn launcher_in(job: &Environment, words: &[String], ranks: usize) -> Command {
     let mut command = Command::new(&words[0]);
     for (name, _) in job.iter() {
         if slurm::shapes_steps(name) || MEANT_FOR_CASES.iter().any(|meant| name == meant) {
             command.env_remove(name);
         }
     }
-    command.envs(SETTINGS.iter().copied()).envs(requests_for_gpus(job, host, ranks as u32));
+    command.envs(SETTINGS.iter().copied());
+    if let Some(gpus) = gpus_per_node(job, ranks as u32) {
+        command.env("SLURM_GPUS_PER_NODE", gpus.to_string());
+    }
     // The options for this differ between MPI libraries, but all count their slots from here.
     command.env("SLURM_TASKS_PER_NODE", format!("1(x{ranks})"));
     command.envs(["SLURM_NTASKS", "SLURM_NPROCS"].map(|name| (name, ranks.to_string())));
@@ -54,28 +58,23 @@ fn launcher_in(job: &Environment, host: &str, words: &[String], ranks: usize) ->
     command
 }
 
-/// The variables that ask for all of the job's GPUs. A step inherits the job's request, and one
-/// that counts by the task or in all would give a step of one task a node too few.
-fn requests_for_gpus(job: &Environment, host: &str, nodes: u32) -> Vec<(&'static str, String)> {
-    let Some(total) = gpus_in_all(job) else { return Vec::new() };
+/// How many GPUs a rank should ask for, unless the job's own request already counts by the node.
+///
+/// A step inherits that request, which may not suit one task on each node. Asking for a total is no
+/// way out: Slurm 24.11 gives such a step too few, or never starts it.
+fn gpus_per_node(job: &Environment, nodes: u32) -> Option<u32> {
+    let total = gpus_in_all(job)?;
     let are_whole_nodes = job.number("SLURM_NTASKS_PER_NODE") == Some(1);
     let follow_even_tasks = job.get("SLURM_GPUS").is_none()
         && job.text("SLURM_TASKS_PER_NODE").is_some_and(|counts| !counts.contains(','));
-    // Slurm 24.11 gives a step fewer GPUs than its `--gpus`, so that is the last resort.
-    let seem_even =
-        job.number("SLURM_GPUS_ON_NODE").and_then(|it| it.checked_mul(nodes)) == Some(total);
-    if are_whole_nodes || follow_even_tasks || seem_even {
-        return vec![("SLURM_GPUS_PER_NODE", total.div_ceil(nodes).to_string())];
+    let here = job.number("SLURM_GPUS_ON_NODE").unwrap_or(0);
+    if are_whole_nodes || follow_even_tasks || here.checked_mul(nodes) == Some(total) {
+        return Some(total.div_ceil(nodes));
     }
-    // Open MPI's step leaves out this node, if it recognises Slurm's name for it.
-    let is_left_out = job.text("SLURMD_NODENAME") == host.split('.').next();
-    let here = job.number("SLURM_GPUS_ON_NODE").filter(|_| is_left_out).unwrap_or(0);
-    let elsewhere = total.saturating_sub(here);
-    let options = ["OMPI_MCA_plm_slurm_args", "PRTE_MCA_plm_slurm_args"].map(|name| {
-        let options = format!("{} --gpus={elsewhere}", job.text(name).unwrap_or_default());
-        (name, options.trim_start().to_owned())
-    });
-    [("SLURM_GPUS", total.to_string())].into_iter().chain(options).collect()
+    warn!(
+        "this job's GPUs are spread unevenly, so its ranks ask for one each; use --gpus-per-node"
+    );
+    Some(1)
 }
 
 /// `None` if the job has no GPUs, or asked for them by the node.
@@ -100,9 +99,7 @@ mod tests {
     /// The variables that the launcher of two ranks has in a job with these.
     fn launched_from(variables: &str) -> Environment {
         let mut environment = Environment::of(variables);
-        for (name, value) in
-            launcher_in(&environment, "n1.cluster", &["mpirun".into()], 2).get_envs()
-        {
+        for (name, value) in launcher_in(&environment, &["mpirun".into()], 2).get_envs() {
             match value {
                 Some(value) => environment.set(name.to_str().unwrap(), value),
                 None => environment.remove(name),
@@ -123,20 +120,21 @@ mod tests {
     }
 
     #[test]
-    fn the_ranks_get_all_of_the_jobs_gpus() {
+    fn the_ranks_ask_for_the_jobs_gpus_by_the_node() {
         for request in [
             "SLURM_GPUS=a100:6",
             "SLURM_GPUS_PER_TASK=1",
             "SLURM_TRES_PER_TASK=cpu=1,gres/gpu:a100=1",
             "SLURM_NTASKS_PER_GPU=1",
         ] {
-            let job = format!("{request} SLURM_NTASKS=6 SLURM_GPUS_ON_NODE=4 SLURMD_NODENAME=n1");
-            let launcher = launched_from(&job);
-            assert_eq!(launcher.text("SLURM_GPUS"), Some("6"), "{request}");
-            assert_eq!(launcher.text("OMPI_MCA_plm_slurm_args"), Some("--gpus=2"), "{request}");
+            for (on_first_node, each) in [(3, "3"), (4, "1")] {
+                let job = format!("{request} SLURM_NTASKS=6 SLURM_GPUS_ON_NODE={on_first_node}");
+                let launcher = launched_from(&job);
+                assert_eq!(launcher.text("SLURM_GPUS_PER_NODE"), Some(each), "{request}");
+                assert_eq!(launcher.get("SLURM_GPUS"), None);
+            }
         }
         let whole_nodes = launched_from("SLURM_GPUS=8 SLURM_NTASKS_PER_NODE=1");
         assert_eq!(whole_nodes.text("SLURM_GPUS_PER_NODE"), Some("4"));
-        assert_eq!(whole_nodes.get("SLURM_GPUS"), None);
     }
 }

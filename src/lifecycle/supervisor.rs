@@ -88,7 +88,7 @@ fn is_ending(job: &ThisJob) -> bool {
 pub fn record_ending(ThisJob { round, allocation, leader, .. }: &ThisJob) -> Result<bool> {
     let ending = allocation.ending().context("cannot learn why this job is ending")?;
     let Some(stop) = ending.map(stop_for) else { return Ok(false) };
-    info!("stopped: {stop}");
+    info!("signal from Slurm: {stop}");
     if stop == Stop::Cancelled {
         round.files.mark(Mark::Cancelled, &allocation.id.to_string())?;
     }

@@ -15,7 +15,7 @@ fn the_end_of_final_is_seen_after_a_look_while_it_ran(nfs: Nfs) {
     farm.settle();
 
     farm.exec("wait").succeeds();
-    farm.finish("resubmit 1 -auto");
+    farm.exec("resubmit 1 -auto").exits(1).complains("nothing is left to do");
     assert_eq!(farm.read("final-runs"), "ran\n");
 }
 

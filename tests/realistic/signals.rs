@@ -113,7 +113,7 @@ fn preemption_reaches_the_cases() {
 
     farm.exec("wait").succeeds();
     assert_eq!((cleaned(&farm), farm.starts().len()), (1, 2));
-    assert!(farm.job_output().contains("stopped: the job was preempted"));
+    assert!(farm.job_output().contains("the job was preempted"));
 }
 
 #[test]

@@ -28,7 +28,7 @@ pub use status::Counts;
 pub use wait::wait_until;
 
 /// Emulation is slow and uneven, and a job may queue behind other tests' jobs.
-const PATIENCE: Duration = Duration::from_secs(600);
+const PATIENCE: Duration = Duration::from_secs(900);
 /// Each look at a condition costs a guest some tenths of a second.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
