@@ -1,6 +1,8 @@
 //! Packed cases that call `srun` or `mpirun` stay on their own node, CPUs and GPUs.
 
-use crate::support::{Counts, Mode, TestFarm, times};
+#[cfg(feature = "mpi")]
+use crate::support::Counts;
+use crate::support::{Mode, TestFarm, times};
 
 /// Prints the node, CPUs and GPUs of whatever runs it.
 const WHERE: &str = "#!/bin/sh\n\
