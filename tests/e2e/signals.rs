@@ -6,7 +6,8 @@
 use crate::support::{Counts, Mode, TestFarm, is_alive, times, wait_until};
 
 /// A case that notes a TERM in the file `terms`.
-const NOTES_TERM: &str = "trap 'echo $ID >>../terms; exit' TERM; witness gate never & wait";
+const NOTES_TERM: &str =
+    "trap 'echo $ID >>../terms; exit' TERM; witness gate never & while :; do sleep 0.1; done";
 
 /// Each is followed by `touch after`, which `exec` does not reach.
 const WAYS_TO_WORK: [&str; 9] = [

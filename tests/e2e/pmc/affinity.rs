@@ -34,7 +34,8 @@ fn the_binding_of_a_rank_is_cleared_unless_it_is_to_be_kept() {
 fn the_memory_binding_of_mpiexec_is_cleared_unless_it_is_to_be_kept() {
     let pmc = Pmc::of("TASK a awk 'NR == 1 { print \"policy\", $2 }' /proc/self/numa_maps");
     let bound = "mpiexec --oversubscribe --bind-to core:overload-allowed \
-                 --mca hwloc_base_mem_alloc_policy local_only -n 2 farm-mpi -s x.dag";
+                 --mca hwloc_base_mem_alloc_policy local_only \
+                 --mca hwloc_default_mem_alloc_policy local_only -n 2 farm-mpi -s x.dag";
 
     pmc.shell(bound).succeeds().says("policy default");
 

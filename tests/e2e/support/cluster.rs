@@ -82,7 +82,7 @@ impl Cluster {
         let words = shlex::split(line).unwrap();
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).current_dir(self.dir()).env_clear();
-        command.env("PATH", env::var_os("PATH").unwrap());
+        command.env("PATH", env::var_os("PATH").unwrap()).env("HOME", self.dir());
         command.env("SLURM_CONF", self.conf()).env("SLURM_TIME_FORMAT", "%s");
         Process::spawn(&mut command).finish()
     }
