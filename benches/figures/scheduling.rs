@@ -44,6 +44,7 @@ fn rate(rule: Rule) -> Result<f64> {
         needs: Needs::ONE_CPU,
         tries: 1,
         tests_node: true,
+        is_alone: false,
     };
     let (mut list, mut running, start) = (0..CASES, VecDeque::new(), Instant::now());
     loop {

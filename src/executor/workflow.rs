@@ -20,6 +20,8 @@ pub enum Part {
     Runs(CaseId),
     /// Runs with a host to itself.
     RunsApart(CaseId),
+    /// Runs with the whole job to itself.
+    RunsAlone(CaseId),
     Done,
     /// Does not run, and so neither do its descendants.
     LeftOut,
@@ -93,7 +95,7 @@ impl<'a> Workflow<'a> {
 
     /// The first task that is to run and fits on no host.
     pub fn misfit(&self) -> Option<usize> {
-        let runs = |task: &usize| matches!(self.parts[*task], Part::Runs(_) | Part::RunsApart(_));
+        let runs = |task: &usize| !matches!(self.parts[*task], Part::Done | Part::LeftOut);
         (0..self.dag.len()).filter(runs).find(|task| self.hosts_for(*task).next().is_none())
     }
 
@@ -118,7 +120,7 @@ impl<'a> Workflow<'a> {
             _ if self.unfinished_parents[task] > 0 => return None,
             Part::Done | Part::LeftOut => return None,
             Part::Runs(case) => case,
-            Part::RunsApart(case) => {
+            Part::RunsApart(case) | Part::RunsAlone(case) => {
                 needs.cpus = self.hosts_for(task).map(|host| host.cpus).fold(needs.cpus, u32::max);
                 case
             }
@@ -134,6 +136,7 @@ impl<'a> Workflow<'a> {
             needs,
             tries: self.dag.tries(task).unwrap_or(self.rules.tries),
             tests_node: false,
+            is_alone: matches!(self.parts[task], Part::RunsAlone(_)),
         })
     }
 }

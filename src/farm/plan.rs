@@ -68,6 +68,9 @@ pub struct Sections {
     pub again: u64,
     /// Cases that may have killed their worker, and so get one to themselves.
     pub apart: u64,
+    /// How many of those, from the first, get a whole job to themselves.
+    #[serde(default)]
+    pub alone: u64,
     /// Cases that have failed since. They are retried in passing, and get no round of their own.
     pub failed: u64,
 }

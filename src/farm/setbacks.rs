@@ -24,6 +24,9 @@ const NEEDED: f64 = 0.95;
 pub enum Setback {
     /// Was running at repeated deaths of a worker, and from that round on gets one to itself.
     Suspect(RoundNumber),
+    /// Was alone on its worker when several of a job's workers died. From that round on it gets a
+    /// whole job to itself, since most MPI launchers kill every rank when one has died.
+    JointSuspect(RoundNumber),
     /// Took a worker down once more, on its own.
     Killer(RoundNumber),
     /// Had nearly all of a job in that round, and was cut off.
@@ -40,6 +43,12 @@ impl Setbacks {
     pub fn of(ledger: &Ledger) -> Self {
         let longest_windows = longest_windows(ledger);
         let (mut setbacks, mut deaths) = (BTreeMap::new(), HashMap::<usize, u32>::new());
+        let has_died = |worker: &WorkerLog| !worker.alive && worker.stop.is_none();
+        let job_of = |worker: &WorkerLog| (worker.round.0, worker.name.task, worker.name.restart);
+        let mut lost_cases = HashMap::<_, usize>::new();
+        for worker in ledger.workers().filter(|worker| has_died(worker)) {
+            *lost_cases.entry(job_of(worker)).or_default() += worker.unfinished.len();
+        }
         for worker in ledger.workers() {
             let unsettled = |case: &CaseId| {
                 let index = ledger.index_for(*case, worker.round)?;
@@ -54,19 +63,21 @@ impl Setbacks {
                     setbacks.extend(unsettled(case).map(|index| (index, setback)));
                 }
             }
-            if worker.alive || worker.stop.is_some() {
+            if !has_died(worker) {
                 continue;
             }
             for index in worker.unfinished.keys().filter_map(unsettled) {
                 let deaths = deaths.entry(index).and_modify(|count| *count += 1).or_insert(1);
-                if *deaths > DEATHS_TO_SUSPECT && worker.unfinished.len() == 1 {
-                    setbacks.insert(index, Setback::Killer(worker.round));
-                } else if *deaths >= DEATHS_TO_SUSPECT {
-                    let known = setbacks.entry(index).or_insert(Setback::Suspect(worker.round));
-                    if !matches!(known, Setback::Suspect(_)) {
-                        *known = Setback::Suspect(worker.round);
-                    }
-                }
+                let is_proof = *deaths > DEATHS_TO_SUSPECT && worker.unfinished.len() == 1;
+                let setback = match setbacks.get(&index) {
+                    _ if *deaths < DEATHS_TO_SUSPECT => continue,
+                    _ if is_proof && lost_cases[&job_of(worker)] == 1 => Setback::Killer,
+                    Some(Setback::JointSuspect(_)) => continue,
+                    _ if is_proof => Setback::JointSuspect,
+                    Some(Setback::Suspect(_)) => continue,
+                    _ => Setback::Suspect,
+                };
+                setbacks.insert(index, setback(worker.round));
             }
         }
         Self(setbacks)
@@ -101,6 +112,11 @@ impl Setbacks {
 
     pub fn runs_apart(&self, index: usize) -> bool {
         matches!(self.0.get(&index), Some(Setback::Suspect(_) | Setback::Killer(_)))
+            || self.needs_whole_job(index)
+    }
+
+    pub fn needs_whole_job(&self, index: usize) -> bool {
+        matches!(self.0.get(&index), Some(Setback::JointSuspect(_)))
     }
 
     /// Whether a round since `origin` has shown that running the case again is hopeless.
@@ -109,13 +125,13 @@ impl Setbacks {
         match self.0.get(&index) {
             Some(Setback::Killer(round) | Setback::TooLong(round)) => *round >= origin,
             Some(Setback::Foreseen { is_borne_out, .. }) => *is_borne_out,
-            Some(Setback::Suspect(_)) | None => false,
+            Some(Setback::Suspect(_) | Setback::JointSuspect(_)) | None => false,
         }
     }
 
     /// Whether the round made a new suspect, or proved one guilty.
     pub fn closed_in_on_killer_in(&self, round: RoundNumber) -> bool {
-        let steps = [Setback::Suspect(round), Setback::Killer(round)];
+        let steps = [Setback::Suspect, Setback::JointSuspect, Setback::Killer].map(|it| it(round));
         self.0.values().any(|setback| steps.contains(setback))
     }
 

@@ -102,6 +102,7 @@ impl<'a> Nodes<'a> {
                 },
                 tries: if node == Node::Goal { 1 } else { self.round.plan.config.tries },
                 tests_node: false,
+                is_alone: index.is_some_and(|index| self.setbacks.needs_whole_job(index)),
             });
             self.offered.insert(case, (node, line, true));
         }

@@ -1,6 +1,7 @@
 //! Puts the cases that have not succeeded in running order, and stores them for a round.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use anyhow::Result;
 
@@ -22,6 +23,8 @@ pub struct Order {
     never_tried: Vec<u32>,
     again: Vec<u32>,
     apart: Vec<u32>,
+    /// Those of `apart` that need a whole job, and so come first in it.
+    alone: HashSet<u32>,
     failed: Vec<u32>,
 }
 
@@ -53,6 +56,8 @@ impl Order {
         }
         order.long.sort_by_cached_key(|index| Reverse(ran_for(*index as usize)));
         order.again.append(&mut failed_earlier);
+        order.alone.extend(order.apart.iter().filter(|at| setbacks.needs_whole_job(**at as usize)));
+        order.apart.sort_by_key(|index| !order.alone.contains(index));
         Ok(order)
     }
 
@@ -80,7 +85,8 @@ impl Order {
 
     pub fn sections(&self) -> Sections {
         let [long, never_tried, again, apart, failed] = self.parts().map(|part| part.len() as u64);
-        Sections { long, never_tried, again, apart, failed }
+        let alone = self.apart.iter().filter(|index| self.alone.contains(index)).count() as u64;
+        Sections { long, never_tried, again, apart, alone, failed }
     }
 
     /// Gives other cases a turn, when those at the front have used up a round for nothing.

@@ -160,6 +160,8 @@ impl<'a> Supply<'a> {
             tries: self.round.plan.config.tries,
             // Giving up makes sense only where other jobs can take the cases.
             tests_node: never_tried.contains(&place) && matches!(self.places, Places::Shared(_)),
+            is_alone: apart.contains(&place)
+                && place - apart.start < self.round.plan.sections.alone,
         }
     }
 }

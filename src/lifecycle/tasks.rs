@@ -36,6 +36,7 @@ impl<'a> Tasks<'a> {
             State::Succeeded => Part::Done,
             _ if !round.plan.includes(table.get(task).id) => Part::LeftOut,
             _ if setbacks.is_set_aside(task, round.plan.origin) => Part::LeftOut,
+            _ if setbacks.needs_whole_job(task) => Part::RunsAlone(table.get(task).id),
             _ if setbacks.runs_apart(task) => Part::RunsApart(table.get(task).id),
             _ => Part::Runs(table.get(task).id),
         };

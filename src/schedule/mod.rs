@@ -122,6 +122,8 @@ pub struct Scheduler {
     /// Ready cases that stay with this job, as another would not know how many tries are left.
     retrying: HashSet<CaseId>,
     running: HashMap<CaseId, (Ticket, HostId)>,
+    /// The case that started last, if it is to have the job to itself.
+    alone: Option<CaseId>,
     decided: VecDeque<Action>,
     overrun_at: Option<Timestamp>,
     /// The cases that have ended since the batch was last looked at.
@@ -148,6 +150,7 @@ impl Scheduler {
             decided: VecDeque::new(),
             overrun_at: None,
             turnover: 0,
+            alone: None,
             refusal: None,
             review_at: None,
             stop: None,
@@ -266,6 +269,9 @@ impl Scheduler {
     }
 
     fn pop_best(&mut self) -> Option<(Ticket, HostId)> {
+        if self.alone.is_some_and(|case| self.running.contains_key(&case)) {
+            return None;
+        }
         let choice = (self.reservation.ripe(&self.hosts))
             .or_else(|| placement::choose(&self.ready, &self.hosts, &self.pace))
             .filter(|_| self.stop.is_none());
@@ -284,6 +290,7 @@ impl Scheduler {
     fn occupy(&mut self, ticket: Ticket, host: HostId) -> Action {
         self.hosts.occupy(host, ticket.needs);
         self.running.insert(ticket.case, (ticket, host));
+        self.alone = ticket.is_alone.then_some(ticket.case);
         if ticket.tests_node {
             self.breaker.watch(host, ticket.case);
         }

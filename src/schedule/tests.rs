@@ -22,6 +22,7 @@ fn ticket(id: u64) -> Ticket {
         needs: Needs::ONE_CPU,
         tries: 1,
         tests_node: true,
+        is_alone: false,
     }
 }
 

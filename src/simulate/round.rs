@@ -142,7 +142,14 @@ impl<'f, 'a> Round<'f, 'a> {
                         self.offered += 1;
                         let (rank, case) =
                             (Rank::by_place(self.offered), self.list.cases[place as usize].case);
-                        Ticket { rank, case, needs: Needs::ONE_CPU, tries: 1, tests_node: false }
+                        Ticket {
+                            rank,
+                            case,
+                            needs: Needs::ONE_CPU,
+                            tries: 1,
+                            tests_node: false,
+                            is_alone: false,
+                        }
                     });
                     let tickets = tickets.collect();
                     *shelf = shelf.without(end, count);

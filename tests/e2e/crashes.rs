@@ -178,6 +178,23 @@ fn a_killer_is_told_from_the_cases_of_other_ranks_under_mpirun() {
     only_the_killer_is_set_aside(Mode::Mpirun);
 }
 
+/// Open MPI 5 and MPICH give the other ranks no time to record that they were innocent.
+#[cfg(feature = "mpi")]
+#[test]
+fn a_killer_is_told_from_the_cases_of_ranks_that_die_with_it() {
+    let note_rank = "echo $PPID >>../ranks$FARM_ROUND";
+    let innocent =
+        format!("{note_rank}; sleep 2; if [ -e ../danger$FARM_ROUND ]; then gate never; fi");
+    let kill_all = "kill -KILL $(sort -u ../ranks$FARM_ROUND)";
+    let killer = format!("{note_rank}; touch ../danger$FARM_ROUND; sleep 3; {kill_all}");
+    let farm = Mode::Mpirun.farm([innocent, killer]);
+
+    farm.finish("submit 2 -auto");
+
+    assert_eq!(farm.counts(), Counts::succeeded(1).pending(1));
+    farm.exec("status").succeeds().says("case 2: set aside");
+}
+
 #[cfg(feature = "mpi")]
 #[test]
 fn a_killer_is_told_from_the_cases_of_other_ranks_under_srun() {

@@ -105,7 +105,7 @@ fn one_node_needs_no_launcher() {
 
 #[test]
 fn only_farm_mpi_links_mpi() {
-    let links_mpi = |binary| fs::read(binary).unwrap().windows(9).any(|word| word == b"libmpi.so");
+    let links_mpi = |binary| fs::read(binary).unwrap().windows(8).any(|word| word == b"MPI_Init");
 
     assert!(links_mpi(env!("CARGO_BIN_EXE_farm-mpi")));
     assert!(!links_mpi(env!("CARGO_BIN_EXE_farm")));
