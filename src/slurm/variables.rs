@@ -68,7 +68,8 @@ pub fn belongs_to_launch(name: &OsStr) -> bool {
 
 /// Whether `srun` has started this process, or one above it.
 pub fn is_in_step() -> bool {
-    std::env::var_os("SLURM_STEP_ID").is_some()
+    // Slurm 26.05 gives the batch script the id -5.
+    std::env::var("SLURM_STEP_ID").is_ok_and(|id| id.parse::<i32>().is_ok_and(|id| id >= 0))
 }
 
 pub fn belongs_to_step(name: &OsStr) -> bool {

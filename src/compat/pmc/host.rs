@@ -49,7 +49,7 @@ impl Seat {
 /// Those of the launcher, in case the job is confined by affinity and not by a cpuset.
 fn cpus_of_job() -> Vec<usize> {
     // A launcher's daemon that srun started may itself be bound to one core.
-    let launcher = launcher().filter(|_| std::env::var_os("SLURM_STEP_ID").is_none());
+    let launcher = launcher().filter(|_| !slurm::is_in_step());
     launcher.and_then(|pid| affinity::of(pid).ok()).unwrap_or_else(affinity::all)
 }
 
