@@ -284,7 +284,12 @@ impl Scheduler {
             }
             return None;
         };
-        Some((self.ready.pop(needs)?, host))
+        let ticket = self.ready.pop(needs)?;
+        if ticket.is_alone && !self.running.is_empty() {
+            self.ready.push(ticket);
+            return None;
+        }
+        Some((ticket, host))
     }
 
     fn occupy(&mut self, ticket: Ticket, host: HostId) -> Action {

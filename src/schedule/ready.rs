@@ -149,30 +149,30 @@ mod tests {
     use crate::schedule::Rank;
 
     proptest! {
-           #![proptest_config(crate::seeded(300))]
+        #![proptest_config(crate::seeded(300))]
 
-           #[test]
-           fn the_choice_is_that_of_a_full_scan(
-               cases in prop::collection::vec((-3..3i32, 1..4u32, prop_oneof![0..40u32, any::<u32>()]), 0..40),
-               rooms in prop::collection::vec((1..4u32, prop_oneof![0..40u32, any::<u32>()]), 60),
-           ) {
-               let mut all: Vec<_> = (0..).zip(cases).map(|(place, (priority, cpus, memory))| Ticket {
-                   rank: Rank { priority, ..Rank::by_place(place) },
-                   case: CaseId(place),
-                   needs: Needs { cpus, memory },
-                   tries: 1,
-                   tests_node: false,
-    is_alone: false,
-               }).collect();
-               let mut ready = Ready::default();
-               all.iter().for_each(|ticket| ready.push(*ticket));
-               for (cpus, memory) in rooms {
-                   let fitting = all.iter().filter(|t| t.needs.cpus <= cpus && t.needs.memory <= memory);
-                   let expected = fitting.max().copied();
-                   let chosen = ready.best_fitting(|wanted| (wanted <= cpus).then_some(memory));
-                   prop_assert_eq!(chosen.and_then(|ticket| ready.pop(ticket.needs)), expected);
-                   all.retain(|ticket| Some(*ticket) != expected);
-               }
-           }
-       }
+        #[test]
+        fn the_choice_is_that_of_a_full_scan(
+            cases in prop::collection::vec((-3..3i32, 1..4u32, prop_oneof![0..40u32, any::<u32>()]), 0..40),
+            rooms in prop::collection::vec((1..4u32, prop_oneof![0..40u32, any::<u32>()]), 60),
+        ) {
+            let mut all: Vec<_> = (0..).zip(cases).map(|(place, (priority, cpus, memory))| Ticket {
+                rank: Rank { priority, ..Rank::by_place(place) },
+                case: CaseId(place),
+                needs: Needs { cpus, memory },
+                tries: 1,
+                tests_node: false,
+                is_alone: false,
+            }).collect();
+            let mut ready = Ready::default();
+            all.iter().for_each(|ticket| ready.push(*ticket));
+            for (cpus, memory) in rooms {
+                let fitting = all.iter().filter(|t| t.needs.cpus <= cpus && t.needs.memory <= memory);
+                let expected = fitting.max().copied();
+                let chosen = ready.best_fitting(|wanted| (wanted <= cpus).then_some(memory));
+                prop_assert_eq!(chosen.and_then(|ticket| ready.pop(ticket.needs)), expected);
+                all.retain(|ticket| Some(*ticket) != expected);
+            }
+        }
+    }
 }

@@ -95,6 +95,19 @@ fn run(
     }
 }
 
+#[test]
+fn a_case_that_must_be_alone_waits_for_every_host_and_then_has_them_all() {
+    let tickets = (0..9).map(|id| Ticket { is_alone: id == 4 || id == 5, ..ticket(id) });
+
+    let job = run(plain(&[2, 1]), tickets, |id, _| (Outcome::Succeeded, 10.0 + id as f64));
+
+    assert_eq!((job.attempts.len(), job.stop), (9, Stop::NoCaseLeft));
+    for alone in job.attempts.iter().filter(|it| it.case == 4 || it.case == 5) {
+        let overlaps = |other: &&Attempt| other.start < alone.end && alone.start < other.end;
+        assert_eq!(job.attempts.iter().filter(overlaps).count(), 1, "case {}", alone.case);
+    }
+}
+
 fn plain(slots: &[u32]) -> Scheduler {
     Scheduler::new(local(slots), Cutoff::off(), Policy::FAIR)
 }

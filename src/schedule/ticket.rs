@@ -14,7 +14,7 @@ pub struct Ticket {
     pub tries: u32,
     /// A quick failure of this case hints at a broken node, since it has not failed elsewhere.
     pub tests_node: bool,
-    /// While this case runs, no other starts on any of the job's hosts.
+    /// No other case runs beside this one, on any of the job's hosts.
     pub is_alone: bool,
 }
 

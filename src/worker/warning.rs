@@ -7,19 +7,23 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SIGINT, SIGSYS, Signal, kill};
 use nix::unistd::{Pid, getpgid};
 
 use super::signals::USER_SIGNALS;
 
 /// These hand USR1 and USR2 on to their tasks, and take other signals as an order to abort.
 const LAUNCHERS: [&str; 5] = ["srun", "mpirun", "mpiexec", "orterun", "prte"];
+/// These block signals while they fork, and never in order to wait for one.
+const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "tcsh", "zsh"];
 
 struct Status {
     parent: Pid,
     is_launcher: bool,
-    /// A bit for each signal that the process catches, or blocks in order to wait for it.
-    handled: u64,
+    has_one_thread: bool,
+    /// These two have a bit for each signal.
+    caught: u64,
+    blocked: u64,
 }
 
 impl Status {
@@ -34,22 +38,33 @@ impl Status {
         Some(Self {
             parent: Pid::from_raw(field("PPid:")?.parse().ok()?),
             is_launcher: LAUNCHERS.iter().any(|launcher| name.starts_with(launcher)),
-            handled: mask("SigCgt:")? | mask("SigBlk:")?,
+            has_one_thread: field("Threads:")? == "1",
+            caught: mask("SigCgt:")?,
+            blocked: mask("SigBlk:")?,
         })
     }
 
-    fn handles(&self, signal: Signal) -> bool {
-        self.handled >> (signal as i32 - 1) & 1 == 1
+    /// Whether the process, which runs `program`, would live through the signal and act on it.
+    fn is_ready_for(&self, signal: Signal, program: &str, script: impl FnOnce() -> String) -> bool {
+        let has = |mask: u64, signal: Signal| mask >> (signal as i32 - 1) & 1 == 1;
+        // Nothing handles SYS on purpose, so a mask with that one in it has them all.
+        if has(self.caught, signal) {
+            // With an EXIT trap, bash catches every fatal signal, only to run that trap and die.
+            // It always catches INT. Whether it has a trap then shows only in its script.
+            let is_unclear = program == "bash" && (has(self.caught, SIGSYS) || signal == SIGINT);
+            return !is_unclear || names(&script(), signal);
+        }
+        // A program may block a signal to read it later. Many block all for a moment, to spawn.
+        let is_spawning =
+            SHELLS.contains(&program) || (self.has_one_thread && has(self.blocked, SIGSYS));
+        has(self.blocked, signal) && !is_spawning
     }
 }
 
 fn is_ready_for(signal: Signal, process: Pid, status: &Status) -> bool {
-    let is_bash =
-        || fs::read_link(format!("/proc/{process}/exe")).is_ok_and(|it| it.ends_with("bash"));
-    // With an EXIT trap, bash catches every fatal signal, only to run that trap and die. Whether
-    // it also has a trap for this one then shows only in its script.
-    let catches_all = status.handles(Signal::SIGSYS) && is_bash();
-    status.handles(signal) && (!catches_all || names(&script_of(process), signal))
+    let file = fs::read_link(format!("/proc/{process}/exe")).unwrap_or_default();
+    let program = file.file_name().unwrap_or_default().to_string_lossy();
+    status.is_ready_for(signal, &program, || script_of(process))
 }
 
 /// The arguments of a bash, and the file that it is running.
@@ -62,12 +77,12 @@ fn script_of(bash: Pid) -> String {
     String::from_utf8_lossy(&bytes).into()
 }
 
-/// Whether a line with a `trap`, or one that closes a trap's quotes, names the signal.
+/// Whether the script has a `trap` line that names the signal, or names it just after a quote, as
+/// the last line of a longer trap does.
 fn names(script: &str, signal: Signal) -> bool {
-    let is_trap =
-        |line: &&str| line.contains("trap ") || line.trim_start().starts_with(['\'', '"']);
-    let lines = script.split(['\n', '\0']).filter(is_trap);
-    let mut words = lines.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric()));
+    let lines = script.split(['\n', '\0']).filter(|line| !line.trim_start().starts_with('#'));
+    let ends = lines.filter_map(|line| line.split_once("trap ").or(line.rsplit_once(['\'', '"'])));
+    let mut words = ends.flat_map(|(_, end)| end.split(|c: char| !c.is_ascii_alphanumeric()));
     let name = signal.as_str();
     words.any(|word| [name, &name[3..]].iter().any(|it| it.eq_ignore_ascii_case(word)))
 }
@@ -112,23 +127,39 @@ pub(super) fn warn_groups(groups: &HashSet<Pid>, signal: Signal) -> HashSet<Pid>
 mod tests {
     use super::*;
 
-    const SAMPLE: &str =
-        "Name:\tsrun\nPPid:\t7\nSigBlk:\t0000000000000800\nSigCgt:\t0000000000000200\n";
+    const SAMPLE: &str = "Name:\tsrun\nPPid:\t7\nThreads:\t1\nSigBlk:\t0800\nSigCgt:\t0200\n";
+
+    fn awaited_by(status: &Status, program: &str) -> Vec<Signal> {
+        let is_ready = |signal: &Signal| status.is_ready_for(*signal, program, String::new);
+        Vec::from_iter(Signal::iterator().filter(is_ready))
+    }
 
     #[test]
-    fn a_signal_that_is_caught_or_blocked_is_handled() {
+    fn a_signal_that_is_caught_or_blocked_is_awaited() {
         let status = Status::parse(SAMPLE).unwrap();
-        let handled = Vec::from_iter(Signal::iterator().filter(|signal| status.handles(*signal)));
-        assert_eq!(handled, USER_SIGNALS);
+        assert_eq!(awaited_by(&status, "srun"), USER_SIGNALS);
         assert!(status.is_launcher && status.parent.as_raw() == 7);
     }
 
     #[test]
+    fn one_that_is_blocked_only_for_a_fork_is_not() {
+        let status = Status::parse(SAMPLE).unwrap();
+        assert_eq!(awaited_by(&status, "dash"), [Signal::SIGUSR1]);
+        assert_eq!(awaited_by(&Status { blocked: !0, ..status }, "make"), [Signal::SIGUSR1]);
+    }
+
+    #[test]
     fn a_trap_is_told_from_other_mentions_of_the_signal() {
-        for script in ["trap save USR1", "trap 'a; b' INT sigusr1", "trap '\n  save\n' SIGUSR1\n"] {
+        for script in
+            ["trap save USR1", "trap 'a; b' INT sigusr1", "trap '\n  save\n  exit' SIGUSR1\n"]
+        {
             assert!(names(script, Signal::SIGUSR1), "{script}");
         }
-        for script in ["#SBATCH --signal=B:USR1\ntrap tidy EXIT", "trap x USR12\0./a\0USR1"] {
+        for script in [
+            "#SBATCH --signal=B:USR1\ntrap tidy EXIT",
+            "trap x USR12\0./a\0USR1",
+            "# trap save USR1",
+        ] {
             assert!(!names(script, Signal::SIGUSR1), "{script}");
         }
     }

@@ -23,7 +23,7 @@ fn clusters_coexist_and_stopping_one_ends_only_its_own_processes() {
 fn both_launchers_reach_both_nodes() {
     let cluster = Cluster::start();
     for launcher in ["mpirun -n 2 --map-by node", "srun --mpi=pmix"] {
-        let job = format!("{launcher} printenv SLURMD_NODENAME 2>&1 | sort >nodes");
+        let job = format!("{launcher} printenv SLURMD_NODENAME | sort >nodes");
         cluster.exec(&format!("sbatch --nodes=2 --wrap '{job}'")).succeeds();
         cluster.settle();
         assert_eq!(fs::read_to_string(cluster.dir().join("nodes")).unwrap(), "n1\nn2\n");

@@ -8,7 +8,7 @@ use crate::slurm::{JobId, command};
 /// What sbatch puts before the error that the controller, or the way there, has given.
 const FAILED: &str = "submission failed: ";
 
-/// Trouble on the way, in lower case. The request may have gone out, whatever else is said.
+/// Trouble on the way, in lower case. The request may have gone out.
 #[rustfmt::skip]
 const LOST_REPLIES: &[&str] = &[
     "timed out", "socket error", "zero bytes were transmitted", "send failure", "receive failure",
