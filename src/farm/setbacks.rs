@@ -111,8 +111,10 @@ impl Setbacks {
     }
 
     pub fn runs_apart(&self, index: usize) -> bool {
-        matches!(self.0.get(&index), Some(Setback::Suspect(_) | Setback::Killer(_)))
-            || self.needs_whole_job(index)
+        matches!(
+            self.0.get(&index),
+            Some(Setback::Suspect(_) | Setback::JointSuspect(_) | Setback::Killer(_))
+        )
     }
 
     pub fn needs_whole_job(&self, index: usize) -> bool {

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::jobs::submission_of;
 use crate::farm::round::Round;
 use crate::slurm::{Allocation, Times};
 use crate::time::Timestamp;
-use serde::{Deserialize, Serialize};
 
 /// Slurm's own KILL usually comes 30 s after its TERM, and ours must be on record by then.
 const LONGEST_GRACE: Duration = Duration::from_secs(20);

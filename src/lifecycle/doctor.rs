@@ -173,8 +173,7 @@ impl<'a> Doctor<'a> {
         if self.config.nodes_per_job == 1 && self.config.workflow.is_none() {
             return Ok(());
         }
-        let usual = ["mpirun".to_owned()];
-        let words = self.config.launcher.as_deref().unwrap_or(&usual);
+        let words = super::launcher::words_of(&self.config);
         let (name, help) = (&words[0], format!("{MPI_HELP}, or set `launcher` in farm.toml"));
         let path = std::env::var_os("PATH").unwrap_or_default();
         // A job starts in the farm directory.

@@ -42,6 +42,6 @@ fn newest(dir: &Path, glob: &str, since: SystemTime) -> Option<PathBuf> {
     fresh::refresh_way_to(&dir.join(glob));
     let pattern = Path::new(&Pattern::escape(dir.to_str()?)).join(glob);
     let files = glob::glob(pattern.to_str()?).ok()?.flatten().filter(|path| fresh::is_file(path));
-    let dated = files.filter_map(|path| Some((fresh::stamp(&path).ok()?.modified, path)));
+    let dated = files.filter_map(|path| Some((fresh::stamp_of_listed(&path).ok()?.modified, path)));
     dated.filter(|(modified, _)| *modified >= since).max().map(|(_, path)| path)
 }

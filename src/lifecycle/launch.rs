@@ -14,7 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::job::RANK_FLAG;
-use super::launcher::launcher;
+use super::launcher::{launcher, words_of};
 use super::station::Station;
 use super::supervisor::exit_code;
 use crate::background::Background;
@@ -42,8 +42,7 @@ pub(super) fn run(
     let mut command = Command::new(executor);
     let mut _srun_folder = None;
     if let nodes @ 2.. = station.nodes() {
-        let words = station.round.plan.config.launcher.as_deref();
-        command = launcher(words.unwrap_or(&["mpirun".into()]), nodes);
+        command = launcher(&words_of(&station.round.plan.config), nodes);
         command.arg(executor);
         _srun_folder = Some(stand_in_for_srun(&mut command)?);
     }

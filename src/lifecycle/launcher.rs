@@ -8,6 +8,7 @@ use std::process::Command;
 
 use tracing::warn;
 
+use crate::farm::config::Config;
 use crate::slurm;
 use crate::worker::Environment;
 
@@ -31,6 +32,11 @@ const SETTINGS: &[(&str, &str)] = &[
     // Else MPICH's launcher would give every rank the first node's list of GPUs.
     ("HYDRA_ENV", "none"),
 ];
+
+/// The words that start the ranks: those of `launcher` in farm.toml, or else `mpirun`.
+pub fn words_of(config: &Config) -> Vec<String> {
+    config.launcher.clone().unwrap_or_else(|| vec!["mpirun".into()])
+}
 
 /// Starts one unpinned rank on each node, with all that the job has there.
 pub fn launcher(words: &[String], ranks: usize) -> Command {
@@ -137,5 +143,6 @@ mod tests {
         }
         let whole_nodes = launched_from("SLURM_GPUS=8 SLURM_NTASKS_PER_NODE=1");
         assert_eq!(whole_nodes.text("SLURM_GPUS_PER_NODE"), Some("4"));
+        assert_eq!(whole_nodes.get("SLURM_GPUS"), None);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::command;
 
-#[derive(Debug, Default, Clone, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Site {
     pub name: Option<String>,
     /// The most jobs in an array that counts from 1.

@@ -80,7 +80,7 @@ impl Worker {
                 self.announce(stop);
                 self.processes.values().for_each(|process| process.signal(SIGTERM));
                 if is_unexplained {
-                    self.questions.ask_about_signal();
+                    self.questions.ask_about_ending();
                 }
             }
             Some(halt) if halt.cause == Stop::Signal && !is_unexplained => {

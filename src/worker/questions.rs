@@ -31,21 +31,13 @@ pub(super) struct Questions {
 }
 
 impl Questions {
-    /// Asks whether the job is being ended, and why.
+    /// Asks whether the job is being ended, and why. A worker that cannot ask only notes the time.
     pub fn ask_about_ending(&mut self) {
-        if let Some(ask) = self.ask_ending.clone() {
-            self.ending = Some(Background::start(move || ask()));
-            self.ending_asked_at = Timestamp::now();
-        }
-    }
-
-    /// Finds out why a signal has halted the worker.
-    pub fn ask_about_signal(&mut self) {
-        self.ask_about_ending();
+        self.ending = self.ask_ending.clone().map(|ask| Background::start(move || ask()));
         self.ending_asked_at = Timestamp::now();
     }
 
-    /// Whether the cause of that signal may still come.
+    /// Whether the cause of the signal that has halted the worker may still come.
     pub fn awaits_cause(&self, now: Timestamp) -> bool {
         self.awaits_ending() || (self.is_told_of_ending && now - self.ending_asked_at < PATIENCE)
     }

@@ -14,7 +14,9 @@ if [[ ${1-} != --supervised ]]; then
   {{ binary }} -C {{ farm_dir }} begin {{ round }} || exit $(($? != 3)) # 3: there is nothing to do
 {% endif %}
   : >>{{ started_jobs }}/"${SLURM_ARRAY_TASK_ID-0}" # tells this job from one cancelled in the queue
+{% if not is_ahead %}
   farm_restore
+{% endif %}
   exec {{ binary }} supervise -- {{ bash }} "$0" --supervised
 fi
 shift
