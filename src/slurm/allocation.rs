@@ -154,12 +154,12 @@ impl Record {
     }
 
     fn ending(&self, restarts_at_start: u32) -> Option<Ending> {
-        // A requeued job may still carry the time at which its last run was preempted.
+        // From the requeue on, `start` is a forecast for the next run, and says nothing of this one.
+        if self.restarts > restarts_at_start {
+            return Some(self.preempted.map_or(Ending::Requeued, |_| Ending::Preempted));
+        }
         if self.preempted.is_some() && self.preempted >= self.start {
             return Some(Ending::Preempted);
-        }
-        if self.restarts > restarts_at_start {
-            return Some(Ending::Requeued);
         }
         match (self.state.as_str(), self.reason.as_str()) {
             ("PREEMPTED", _) => Some(Ending::Preempted),
@@ -224,8 +224,10 @@ mod tests {
             ("RUNNING|1|40|100|N/A|None", None),
             ("RUNNING|1|40|100|30|None", None),
             ("RUNNING|1|40|100|50|None", Some(Ending::Preempted)),
-            ("COMPLETING|2|40|50|50|None", Some(Ending::Preempted)),
-            ("COMPLETING|2|40|NONE|N/A|None", Some(Ending::Requeued)),
+            ("COMPLETING|2|50|110|50|None", Some(Ending::Preempted)),
+            ("COMPLETING|2|51|111|50|None", Some(Ending::Preempted)),
+            ("COMPLETING|2|N/A|N/A|50|None", Some(Ending::Preempted)),
+            ("COMPLETING|2|51|111|N/A|None", Some(Ending::Requeued)),
             ("COMPLETING|1|40|100|N/A|TimeLimit", Some(Ending::TimeLimit)),
             ("COMPLETING|1|40|50|N/A|None", Some(Ending::Cancelled)),
             ("COMPLETING|1|40|50|N/A|NodeDown", None),

@@ -126,6 +126,8 @@ fn a_preempted_job_takes_up_its_work_again() {
     let line = "witness; if is-start 3; then gate never; fi";
     let farm = TestFarm::on_slurm(times(5, line));
     let cluster = farm.cluster();
+    // The cause must be told also by an answer from a later second than the preemption.
+    farm.shim("squeue", r#"[[ $SLURM_JOB_ID ]] && sleep 1; exec "$real" "$@""#);
     farm.exec("submit 1 -auto --requeue").succeeds();
     wait_until("the third case hangs", || farm.ends().len() == 3);
 
@@ -139,8 +141,7 @@ fn a_preempted_job_takes_up_its_work_again() {
     assert_eq!(farm.counts(), Counts::succeeded(5));
     assert_eq!(farm.starts().len(), 6);
     assert_eq!(journals(&farm).len(), 2);
-    let output = farm.job_output();
-    assert!(output.contains("preempted") || output.contains("requeued"));
+    assert!(farm.job_output().contains("the job was preempted"));
 }
 
 const KILLER: &str = "kill -KILL $PPID; gate never";
