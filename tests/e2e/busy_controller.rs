@@ -24,6 +24,22 @@ fn cases_start_and_end_while_the_controller_is_silent() {
 }
 
 #[test]
+fn the_cause_of_a_stop_is_told_though_the_worker_got_no_answer() {
+    let farm = TestFarm::on_slurm(["witness gate never"]);
+    let answers_the_supervisor_alone =
+        r#"[[ -z $SLURM_JOB_ID ]] || grep -qzx supervise /proc/$PPID/cmdline && exec "$real" "$@""#;
+    farm.shim("squeue", answers_the_supervisor_alone);
+    farm.exec("submit 1").succeeds();
+    wait_until("the case runs", || farm.starts().len() == 1);
+
+    farm.cluster().exec(&format!("scancel {}", farm.starts()[0].job)).succeeds();
+    farm.cluster().settle();
+
+    assert!(farm.job_output().contains("stopped: interrupted by a signal"));
+    farm.exec("status").says("1 worker stopped: the job was cancelled");
+}
+
+#[test]
 fn the_calls_of_a_job_do_not_grow_with_its_cases() {
     let farm = TestFarm::on_slurm(times(300, "true"));
     for program in ["squeue", "scancel", "sinfo", "scontrol"] {

@@ -144,16 +144,14 @@ impl Ledger {
             let is_last = name.restart == last_restarts[&(round.0, name.task)];
             worker.alive =
                 is_last && !worker.has_closed && !worker.is_imported() && is_running(round, name);
-            // A launcher may kill a rank before it can say why. Slurm also requeues a job whose
-            // node has gone down, so a requeue does not show that its cases were innocent. Nor
-            // does the time limit, before which a live worker would have halted.
-            if !worker.alive
-                && !worker.has_closed
-                && matches!(worker.stop, None | Some(Stop::Signal))
-            {
+            // A worker may get no answer from Slurm, or be killed before it can say why it stops.
+            // Slurm also requeues a job whose node has gone down, so a requeue does not show that
+            // a killed worker's cases were innocent. Nor does the time limit, before which a live
+            // worker would have halted.
+            if !worker.alive && matches!(worker.stop, None | Some(Stop::Signal)) {
                 let cause = self.farm.files_of(round).job_ending(name);
                 let excuses = |cause: &Stop| match cause {
-                    Stop::Requeued => false,
+                    Stop::Requeued => worker.has_closed,
                     Stop::TimeLimit => worker.stop.is_some(),
                     _ => true,
                 };
