@@ -63,7 +63,7 @@ fn check<'a>(
     // Only the script's own checks have anything to say if it cannot be read.
     let script = text::read(&farm_dir.join("job_script.sh"), text::SMALL_FILE).unwrap_or_default();
     for (line, command) in lines {
-        for mention in mentions(command) {
+        for mention in mentions(command, |script| files.unsettles(script)) {
             if config.case_dirs {
                 check_from_case_dir(line, mention, &mut files, &mut warnings)?;
             } else if is_program(mention)

@@ -5,6 +5,9 @@ use std::fs::{self, DirEntry};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use super::mentions;
+use crate::text;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     File,
@@ -17,6 +20,7 @@ pub struct Files<'a> {
     /// By path from the farm directory, whose own is empty.
     listings: HashMap<&'a str, HashMap<String, Kind>>,
     executables: HashMap<&'a str, bool>,
+    unsettling_scripts: HashMap<&'a str, bool>,
     case_dirs: Vec<String>,
     case_dirs_listed: usize,
     names_in_case_dirs: HashSet<String>,
@@ -33,6 +37,7 @@ impl<'a> Files<'a> {
             farm_dir,
             listings: HashMap::from([("", top)]),
             executables: HashMap::new(),
+            unsettling_scripts: HashMap::new(),
             case_dirs,
             case_dirs_listed: 0,
             names_in_case_dirs: HashSet::new(),
@@ -52,6 +57,14 @@ impl<'a> Files<'a> {
         *self.executables.entry(path).or_insert_with(|| {
             let metadata = self.farm_dir.join(path).metadata();
             metadata.is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0)
+        })
+    }
+
+    /// See [`mentions::unsettles`]. A script that cannot be read yet may do anything.
+    pub fn unsettles(&mut self, script: &'a str) -> bool {
+        *self.unsettling_scripts.entry(script).or_insert_with(|| {
+            let text = text::read(&self.farm_dir.join(script), text::SMALL_FILE);
+            text.ok().is_none_or(|text| mentions::unsettles(&text))
         })
     }
 

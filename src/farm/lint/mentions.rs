@@ -10,13 +10,12 @@ const LAUNCHERS: [&str; 14] = [
     "numactl", "stdbuf", "valgrind", "!",
 ];
 /// These take no file, and make none.
-const INERT: [&str; 12] = [
-    "echo", "printf", "sleep", "date", "hostname", "pwd", "true", ":", "export", "set", "ulimit",
-    "module",
+const INERT: [&str; 19] = [
+    "echo", "printf", "sleep", "date", "hostname", "pwd", "true", ":", "export", "unset",
+    "declare", "set", "shopt", "trap", "ulimit", "umask", "module", "ml", "workon",
 ];
 /// After these, nothing is known about the directory or what it holds.
-const UNSETTLING: [&str; 12] =
-    ["cd", "pushd", "source", ".", "eval", "cp", "mv", "ln", "rsync", "tar", "unzip", "make"];
+const UNSETTLING: [&str; 9] = ["cd", "pushd", "cp", "mv", "ln", "rsync", "tar", "unzip", "make"];
 const DIRECTORY_OPTIONS: [&str; 8] =
     ["-C", "-D", "--chdir", "-wd", "-wdir", "--wdir", "-path", "--path"];
 
@@ -51,13 +50,25 @@ impl<'a> Mention<'a> {
     }
 }
 
-pub fn mentions(line: &str) -> Vec<Mention<'_>> {
+/// Whether a script that is sourced may leave its directory, or bring files into it.
+pub fn unsettles(script: &str) -> bool {
+    let mut words = script.lines().flat_map(shell::tokens);
+    words.any(|token| matches!(token, Token::Word(word) if UNSETTLING.contains(&word)))
+}
+
+/// `script_unsettles` answers for a script of the farm, by its path from the farm directory. Any
+/// other script that a line sources is taken to set variables only.
+pub fn mentions<'a>(
+    line: &'a str,
+    mut script_unsettles: impl FnMut(&'a str) -> bool,
+) -> Vec<Mention<'a>> {
     // With `||`, a line may be prepared for its program to be missing.
     let mut scan = Scan { is_doubtful: line.contains("||"), ..Scan::default() };
     let mut tokens = shell::tokens(line);
     while let Some(token) = tokens.next() {
         match token {
             Token::Word(word) if scan.changes_directory(word) => break,
+            Token::Word(word) if scan.own_script(word).is_some_and(&mut script_unsettles) => break,
             Token::Word(word) => scan.word(word),
             Token::Input | Token::Output => match tokens.next() {
                 Some(Token::Word(word)) if token == Token::Input => scan.expect(word, Role::Other),
@@ -99,13 +110,29 @@ struct Command<'a> {
 
 impl<'a> Scan<'a> {
     fn changes_directory(&self, word: &str) -> bool {
-        self.command.has_launcher
-            && self.command.program.is_none()
-            && DIRECTORY_OPTIONS.iter().any(|option| word.starts_with(option))
+        match self.command.program {
+            // What a program prints for it, as in eval "$(conda shell.bash hook)", is set-up.
+            Some("eval") => !shell::runs_a_command(word),
+            Some(_) => false,
+            None => {
+                self.command.has_launcher
+                    && DIRECTORY_OPTIONS.iter().any(|option| word.starts_with(option))
+            }
+        }
+    }
+
+    /// The path from the farm directory, if the word names a script there that is being sourced.
+    fn own_script(&self, word: &'a str) -> Option<&'a str> {
+        self.command.program.filter(|program| matches!(*program, "source" | "."))?;
+        let starts = ["../", "$FARM_DIR/", "${FARM_DIR}/"];
+        let path = starts.iter().find_map(|start| word.trim_matches('"').strip_prefix(start))?;
+        // Its `cd` is in functions, or in a subshell that finds its own folder.
+        Some(path).filter(|path| !path.ends_with("/activate") && !path.ends_with("/conda.sh"))
     }
 
     fn word(&mut self, word: &'a str) {
         let before = mem::replace(&mut self.command.last_word, word);
+        self.is_doubtful |= shell::runs_a_command(word);
         match self.command.program {
             None => self.word_before_program(word, before),
             Some(program) if INERT.contains(&program) => {}

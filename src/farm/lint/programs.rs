@@ -22,16 +22,19 @@ const LONGEST_SHEBANG: u64 = 256;
 const SET_UP: [&str; 11] =
     ["module", "ml", "source", ".", "conda", "spack", "make", "cmake", "tar", "cp", "function"];
 
+/// The shell's own commands that people put before a line's program.
+const SETTINGS: [&str; 6] = ["export", "unset", "set", "shopt", "ulimit", "umask"];
+
+fn may_provide_programs(script: &str) -> bool {
+    let commands = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let mut words = commands.flat_map(str::split_whitespace);
+    words.any(|word| SET_UP.contains(&word) || word.contains("PATH=") || word.contains("()"))
+}
+
 /// Says nothing where the job may set things up that cannot be seen from here.
 pub fn missing_programs(farm_dir: &Path, table: &Table, config: &Config) -> Vec<Problem> {
     let script = text::read(&farm_dir.join("job_script.sh"), text::SMALL_FILE).unwrap_or_default();
-    let mut words = script
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'))
-        .flat_map(str::split_whitespace);
-    let sets_up =
-        words.any(|word| SET_UP.contains(&word) || word.contains("PATH=") || word.contains("()"));
-    let may_have_any = sets_up || config.node_setup.is_some();
+    let may_have_any = may_provide_programs(&script) || config.node_setup.is_some();
     let lines: Box<dyn Iterator<Item = _>> = match &config.command {
         None if config.layout.has_single_case => return Vec::new(),
         None => Box::new(table.lines().map(|line| (Place::Line(line.number), line.command))),
@@ -77,12 +80,22 @@ fn fault_of_shebang(program: &Path) -> Option<(&'static str, &'static str)> {
         .then_some(("names an interpreter that does not exist", "mend its first line"))
 }
 
+/// The line's first program, or the first after commands that leave PATH as it is.
 fn program_of(line: &str) -> Option<&str> {
     let precedes = |word: &str| is_assignment(word) || ["time", "srun", "nice"].contains(&word);
-    let Token::Word(word) =
-        tokens(line).find(|token| !matches!(token, Token::Word(word) if precedes(word)))?
-    else {
-        return None;
+    // After `||`, a command may never run.
+    let may_differ = line.contains("PATH") || line.contains("||");
+    let mut tokens = tokens(line);
+    let word = loop {
+        match tokens.next()? {
+            Token::Word(word) if word.starts_with("PATH=") => return None,
+            Token::Word(word) if precedes(word) => {}
+            Token::Word(word) if SETTINGS.contains(&word) && !may_differ => {
+                tokens.find(|token| *token == Token::Then)?;
+            }
+            Token::Word(word) => break word,
+            _ => return None,
+        }
     };
     // The likes of `!` are bash's, and `2` may start a redirection.
     let is_name = |word: &&str| word.contains(char::is_alphabetic) && !word.starts_with('-');

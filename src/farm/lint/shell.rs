@@ -33,7 +33,8 @@ const OPERATORS: [(&str, Token); 13] = [
     ("&", Token::Then),
 ];
 
-/// Stops at a comment, a subshell, a substitution, a here-document or an unfinished quote.
+/// Stops at a comment, a subshell, a here-document or an unfinished quote. A command substitution
+/// is part of its word.
 pub fn tokens(line: &str) -> impl Iterator<Item = Token<'_>> {
     let mut rest = line;
     iter::from_fn(move || {
@@ -58,10 +59,10 @@ fn word_length(text: &str) -> Option<usize> {
             (Some(open), _) if byte == open => quote = None,
             (Some(b'\''), _) => {}
             (_, b'\\') => _ = bytes.next(),
-            (_, b'`') | (None, b'(' | b')') => return None,
-            (_, b'$') if text[at..].starts_with("$(") || text[at..].starts_with("$'") => {
-                return None;
-            }
+            (_, b'`') => _ = bytes.find(|(_, byte)| *byte == b'`')?,
+            (_, b'$') if text[at..].starts_with("$(") => skip_parentheses(&mut bytes)?,
+            (_, b'$') if text[at..].starts_with("$'") => return None,
+            (None, b'(' | b')') => return None,
             (None, b'\'' | b'"') => quote = Some(byte),
             (None, b' ' | b'\t' | b';' | b'&' | b'|' | b'<' | b'>') => return Some(at),
             _ => {}
@@ -70,12 +71,32 @@ fn word_length(text: &str) -> Option<usize> {
     quote.is_none().then_some(text.len())
 }
 
+/// Takes the bytes from a `(` to its `)`.
+fn skip_parentheses(bytes: &mut impl Iterator<Item = (usize, u8)>) -> Option<()> {
+    let (mut depth, mut quote) = (0, None);
+    loop {
+        match (quote, bytes.next()?.1) {
+            (Some(open), byte) if byte == open => quote = None,
+            (Some(b'\''), _) => {}
+            (_, b'\\') => _ = bytes.next(),
+            (None, open @ (b'\'' | b'"')) => quote = Some(open),
+            (None, b'(') => depth += 1,
+            (None, b')') if depth == 1 => return Some(()),
+            (None, b')') => depth -= 1,
+            _ => {}
+        }
+    }
+}
+
+pub fn runs_a_command(word: &str) -> bool {
+    word.contains("$(") || word.contains('`')
+}
+
 /// The word without its quotes, unless the shell would do more to it than remove them.
 pub fn literal(word: &str) -> Option<&str> {
     let unquote = |quote| word.strip_prefix(quote)?.strip_suffix(quote);
     let word = unquote('"').or_else(|| unquote('\'')).unwrap_or(word);
-    let is_special =
-        |byte| matches!(byte, b'$' | b'*' | b'?' | b'[' | b'{' | b'~' | b'\\' | b'"' | b'\'');
+    let is_special = |byte| b"$`*?[{~\\\"'".contains(&byte);
     (!word.bytes().any(is_special)).then_some(word)
 }
 

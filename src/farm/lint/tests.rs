@@ -125,6 +125,60 @@ fn other_paths_get_a_warning() {
 }
 
 #[test]
+fn set_up_before_the_program_does_not_hide_a_path() {
+    let farm = TestFarm::new();
+    farm.write("env.sh", "module load gcc # no cd here\nexport A=1");
+    farm.write("venv/bin/activate", "VIRTUAL_ENV=$PWD; cd .");
+    for set_up in [
+        "source activate x;",
+        "source activate x 2>/dev/null || exit 1;",
+        ". ~/.bashrc && conda activate x &&",
+        "source ../venv/bin/activate;",
+        "source \"$FARM_DIR/env.sh\";",
+        "source $(conda info --base)/etc/profile.d/conda.sh; mamba activate x;",
+        "eval \"$(conda shell.bash hook)\"; conda activate x;",
+        "eval `spack load --sh gcc`;",
+        "module purge; module load python/3.11; ml gcc;",
+        "export A=1 B=$(dirname \"$(which cc)\") C=$((ID + 1));",
+        "set -euo pipefail; ulimit -s unlimited; umask 027; unset A;",
+        "OMP_NUM_THREADS=$(nproc)",
+        "conda run -n x",
+    ] {
+        let warnings = farm.check(&format!("{set_up} python3 sim.py")).unwrap();
+        let helps = Vec::from_iter(warnings.iter().map(|warning| &warning.help));
+        assert_eq!(helps, [&fix_for("sim.py")], "{set_up}");
+    }
+}
+
+#[test]
+fn set_up_that_may_bring_the_file_is_trusted() {
+    let farm = TestFarm::new();
+    farm.write("stage.sh", "if true; then cp ../sim.py .; fi");
+    for set_up in ["source ../stage.sh;", ". ../made-later.sh;", "eval cd ..;", "eval $GO;"] {
+        assert_eq!(farm.check(&format!("{set_up} python3 sim.py")), Ok(vec![]), "{set_up}");
+    }
+    for line in ["source ~/stage.sh; ./solve", "A=$(cp ../solve .) ./solve"] {
+        assert_eq!(farm.check(line).unwrap().len(), 1, "{line}");
+    }
+}
+
+#[test]
+fn a_missing_program_is_found_after_the_shells_own_settings() {
+    let farm = TestFarm::new();
+    let config = Config::load(farm.0.path()).unwrap();
+    for (line, problems) in [
+        ("set -e; export A=1; no-such-solver", 1),
+        ("ulimit -s unlimited && ../sim.py", 1),
+        ("export PATH=$HOME/bin:$PATH; no-such-solver", 0),
+        ("PATH=$HOME/bin no-such-solver", 0),
+        ("source activate x; no-such-solver", 0),
+    ] {
+        let table = Table::parse(line.to_owned(), Some(false), None).unwrap();
+        assert_eq!(missing_programs(farm.0.path(), &table, &config).len(), problems, "{line}");
+    }
+}
+
+#[test]
 fn warnings_are_merged_and_few() {
     let farm = TestFarm::new();
     let warnings = farm.check("true\nwc data/1 data/2\nwc data/2\nwc data/1").unwrap();
@@ -142,8 +196,8 @@ proptest! {
     #![proptest_config(crate::seeded(256))]
 
     #[test]
-    fn any_line_mentions_only_paths_that_it_holds(line in r#"[aé./ ;&|<>'"\\$(=#-]{0,20}"#) {
-        for mention in mentions(&line) {
+    fn any_line_mentions_only_paths_that_it_holds(line in r#"[aé./ ;&|<>'"\\$()`=#-]{0,20}"#) {
+        for mention in mentions(&line, |_| false) {
             prop_assert!(line.contains(mention.written) && !mention.top().is_empty());
         }
     }
