@@ -1,6 +1,5 @@
 //! What a rank finds out about its host, and the hosts that rank 0 makes of that.
 
-use std::collections::BTreeSet;
 use std::fs;
 
 use anyhow::Result;
@@ -9,6 +8,7 @@ use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 use super::Options;
+use super::affinity::Cpus;
 use crate::farm::owner::node_name;
 use crate::schedule::Host;
 use crate::slurm;
@@ -73,11 +73,11 @@ pub struct Node {
     pub host: Host,
     /// In ascending order.
     pub ranks: Vec<usize>,
-    pub cpu_numbers: BTreeSet<usize>,
+    pub cpus: Cpus,
 }
 
 /// The nodes by `HostId`. The first stands for rank 0, and has no slot.
-pub fn gather(mut seats: Vec<(usize, Seat)>) -> Vec<Node> {
+pub fn gather(mut seats: Vec<(usize, Seat)>, options: &Options) -> Vec<Node> {
     seats.sort_by(|(a, one), (b, other)| (&one.host, a).cmp(&(&other.host, b)));
     let node = |seats: &[(usize, Seat)]| {
         let Seat { host, cpus, memory, cpu_numbers } = &seats[0].1;
@@ -85,10 +85,10 @@ pub fn gather(mut seats: Vec<(usize, Seat)>) -> Vec<Node> {
             name: host.clone(),
             host: Host { slots: seats.len() as u32, cpus: *cpus, memory: *memory, remote: false },
             ranks: seats.iter().map(|(rank, _)| *rank).collect(),
-            cpu_numbers: cpu_numbers.iter().copied().collect(),
+            cpus: Cpus::new(*cpus, cpu_numbers, options.set_affinity),
         }
     };
     let (name, host) = (String::new(), Host::with_slots(0));
-    let leader = Node { name, host, ranks: Vec::new(), cpu_numbers: BTreeSet::new() };
+    let leader = Node { name, host, ranks: Vec::new(), cpus: Cpus::default() };
     std::iter::once(leader).chain(seats.chunk_by(|a, b| a.1.host == b.1.host).map(node)).collect()
 }

@@ -33,7 +33,7 @@ pub fn run(
     started: Timestamp,
 ) -> Result<bool> {
     let ranks = link.size();
-    let nodes = host::gather((1..ranks).map(|_| link.receive()).collect());
+    let nodes = host::gather((1..ranks).map(|_| link.receive()).collect(), options);
     let mut call_off = |_: &_| (1..ranks).for_each(|rank| link.send(rank, &Welcome::None));
 
     let read = || anyhow::Ok((lock(options)?, Dag::read(&options.dag)?));

@@ -3,6 +3,7 @@
 //! Before the tasks, each rank sends rank 0 a [`Seat`], is told its place, and answers once its
 //! host is set up. After that they talk as the ranks of any farm do.
 
+mod affinity;
 mod crew;
 mod events;
 mod host;

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
+use tracing::debug;
 
 use super::host::Seat;
 use super::stdio::TaskOutput;
@@ -30,7 +31,9 @@ pub fn run(options: &Options, link: &mut Link, signals: Signals, started: Timest
     let environment = environment(link.rank(), host_rank);
     let script = options.host_script.as_ref().filter(|script| host_rank == 0 && !script.is_empty());
     let deadline = options.deadline(started);
-    let script = script.map(|script| run_host_script(script, &environment, deadline)).transpose();
+    let script = script
+        .map(|script| run_host_script(script, link.rank(), &environment, deadline))
+        .transpose();
     let objection: Objection =
         script.as_ref().err().map(|cause| format!("{}: Host script {cause}", seat.host));
 
@@ -46,6 +49,7 @@ pub fn run(options: &Options, link: &mut Link, signals: Signals, started: Timest
 /// An error completes a sentence that starts with "Host script".
 fn run_host_script(
     script: &str,
+    rank: usize,
     environment: &Environment,
     deadline: Option<Timestamp>,
 ) -> Result<HostScript, String> {
@@ -56,7 +60,17 @@ fn run_host_script(
     command.stdout(std::io::stderr());
     let time_left = deadline.map_or(Duration::MAX, |at| at - Timestamp::now());
     let limit = time_left.min(HOST_SCRIPT_LIMIT);
-    HostScript::run(command, environment, limit).map_err(|fault| match fault {
+    debug!("Worker {rank}: Launching host script {script}");
+    let result = HostScript::run(command, environment, limit);
+    let code = match &result {
+        Ok(_) => Some(0),
+        Err(Fault::Failed(status)) => status.code(),
+        Err(_) => None,
+    };
+    if let Some(code) = code {
+        debug!("Worker {rank}: Host script exited with status {code}");
+    }
+    result.map_err(|fault| match fault {
         Fault::TimedOut(_) if limit < HOST_SCRIPT_LIMIT => "timed out at the max wall time".into(),
         Fault::NoStart(error) => format!("failed to start: {script}: {error:#}"),
         other => other.to_string(),

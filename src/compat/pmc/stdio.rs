@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use super::Options;
 use super::records::{self, Label};
-use crate::case::CaseId;
+use crate::case::{CaseId, Failure, Outcome};
 use crate::store::files::{append_to, cannot_write, if_exists, if_new};
 use crate::store::fresh;
 use crate::store::journal::Record;
@@ -32,6 +32,8 @@ pub struct TaskOutput {
     latest_tries: HashMap<CaseId, [PathBuf; 2]>,
     case: Option<CaseId>,
     label: Label,
+    /// The `SRC` of each `-F` of the task.
+    file_forwards: Vec<PathBuf>,
     is_mid_line: bool,
 }
 
@@ -50,6 +52,7 @@ impl TaskOutput {
             latest_tries: HashMap::new(),
             case: None,
             label: Label::default(),
+            file_forwards: Vec::new(),
         })
     }
 
@@ -88,6 +91,7 @@ impl Recorder for TaskOutput {
     fn introduce(&mut self, assignment: &mut Assignment, _: u32) -> Result<()> {
         self.label = postcard::from_bytes(&assignment.label)?;
         self.case = Some(assignment.case);
+        self.file_forwards.clone_from(&assignment.file_forwards);
         if let Some(dir) = &self.per_task_dir {
             let paths = next_try(dir, &self.label.name)?;
             self.files = paths.iter().cloned().map(open).collect::<Result<_>>()?;
@@ -99,6 +103,12 @@ impl Recorder for TaskOutput {
 
     fn note(&mut self, record: &Record) -> Result<()> {
         let Record::Ended(ended) = record else { return Ok(()) };
+        if ended.outcome == Outcome::Failed(Failure::Forwarding) {
+            let is_no_file = |path: &&PathBuf| fresh::exists(path) && !fresh::is_file(path);
+            for path in self.file_forwards.iter().filter(is_no_file) {
+                tracing::error!("Task {}: {} is not a file", self.label.name, path.display());
+            }
+        }
         // Parsers look for the record at the start of a line.
         let newline = if std::mem::take(&mut self.is_mid_line) { "\n" } else { "" };
         let record = records::task(&self.label, ended, &self.host, self.rank);

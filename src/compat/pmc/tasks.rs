@@ -39,7 +39,7 @@ pub struct Tasks<'a> {
 struct Try {
     number: u64,
     host: HostId,
-    bound_to: Vec<usize>,
+    affinity: Vec<usize>,
 }
 
 impl<'a> Tasks<'a> {
@@ -96,18 +96,6 @@ impl<'a> Tasks<'a> {
         let closed = self.workflow.close().inspect_err(|error| error!("{error:#}"));
         (self.unfinished == 0 && closed.is_ok(), self.tally, self.events)
     }
-
-    fn take_cpus(&mut self, task: usize, host: HostId) -> Vec<usize> {
-        let (wanted, free) = (self.dag.cpus(task) as usize, &mut self.nodes[host.0].cpu_numbers);
-        if !self.options.set_affinity || wanted < 2 {
-            return Vec::new();
-        }
-        if free.len() < wanted {
-            warn!("Task {} is not bound: --host-cpus is more than there are", self.dag.name(task));
-            return Vec::new();
-        }
-        std::iter::from_fn(|| free.pop_first()).take(wanted).collect()
-    }
 }
 
 impl Clues for Tasks<'_> {
@@ -134,10 +122,20 @@ impl Source for Tasks<'_> {
             postcard::to_stdvec(&Label { name: name.into(), pegasus_id, program, cpus, memory })?;
         assignment.memory_limit = Some(memory).filter(|mb| self.options.strict_limits && *mb > 0);
         assignment.width = Some(cpus);
-        assignment.cpus = self.take_cpus(task, host);
-        if !assignment.cpus.is_empty() {
-            let numbers: Vec<_> = assignment.cpus.iter().map(usize::to_string).collect();
+        trace!("Scheduling task {name}");
+        let affinity = self.nodes[host.0].cpus.take(cpus);
+        if !affinity.is_empty() {
+            let numbers: Vec<_> = affinity.iter().map(usize::to_string).collect();
             assignment.variables.push(("PMC_AFFINITY".into(), numbers.join(",")));
+        }
+        if self.options.set_affinity && cpus > 1 {
+            if affinity.is_empty() {
+                warn!("Task {name} is not bound: no {cpus} adjacent CPUs are free");
+            } else if self.nodes[host.0].cpus.can_bind_to(&affinity) {
+                assignment.cpus.clone_from(&affinity);
+            } else {
+                warn!("Task {name} is not bound: --host-cpus is more than there are");
+            }
         }
 
         self.tally.submitted += 1;
@@ -150,7 +148,7 @@ impl Source for Tasks<'_> {
         node.host.memory -= memory;
         self.events.free(&node.name, node.host);
         self.events.started(name, number);
-        self.running.insert(case, Try { number, host, bound_to: assignment.cpus.clone() });
+        self.running.insert(case, Try { number, host, affinity });
         Ok(assignment)
     }
 
@@ -159,7 +157,7 @@ impl Source for Tasks<'_> {
     }
 
     fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) -> Result<()> {
-        let Some(Try { number, host, bound_to }) = self.running.remove(&case) else {
+        let Some(Try { number, host, affinity }) = self.running.remove(&case) else {
             return Ok(());
         };
         let (task, node) = (case.0 as usize, &mut self.nodes[host.0]);
@@ -167,7 +165,7 @@ impl Source for Tasks<'_> {
         node.host.slots += 1;
         node.host.cpus += self.dag.cpus(task);
         node.host.memory += self.dag.memory(task);
-        node.cpu_numbers.extend(bound_to);
+        node.cpus.give_back(&affinity);
         self.events.free(&node.name, node.host);
         self.events.ended(name, number, records::status(outcome));
 

@@ -24,10 +24,10 @@ fn the_binding_of_a_rank_is_cleared_unless_it_is_to_be_kept() {
     let bound = format!("{} taskset -c {first} farm-mpi -s x.dag", mpiexec(2));
 
     pmc.shell(&bound).succeeds();
-    assert_eq!(pmc.read("a"), format!("{all} unset\n"));
+    assert_eq!(pmc.read("a"), format!("{all} 0,1\n"));
 
     pmc.shell(&format!("{bound} --keep-affinity")).succeeds();
-    assert_eq!(pmc.read("a"), format!("{first} unset\n"));
+    assert_eq!(pmc.read("a"), format!("{first} 0,1\n"));
 }
 
 #[test]
@@ -82,4 +82,16 @@ fn tasks_that_run_at_once_are_never_bound_to_one_cpu() {
 
     let cpus = pmc.sorted("cpus");
     assert!(cpus.len() >= 3 && cpus.windows(2).all(|two| two[0] != two[1]), "{cpus:?}");
+}
+
+#[test]
+fn a_task_of_several_cpus_is_told_of_them_without_being_bound() {
+    let pmc = showing("TASK a -c 999 ./show\nTASK b -c 3 ./show\nTASK c ./show");
+    let (all, _) = cpus(&pmc);
+
+    pmc.run(2, "--host-cpus 999").succeeds();
+
+    let every = Vec::from_iter((0..999).map(|cpu| cpu.to_string())).join(",");
+    let told = [every.as_str(), "0,1,2", "unset"].map(|told| format!("{all} {told}\n"));
+    assert_eq!(["a", "b", "c"].map(|task| pmc.read(task)), told);
 }

@@ -129,3 +129,20 @@ fn the_dagman_log_has_local_time_and_ends_in_0_after_a_success() {
     let logged = pmc.shell("date +%s -d \"$(tail -n 1 x.dag.dagman.out | cut -c-17)\"").stdout;
     assert!((before..=now()).contains(&logged.trim().parse().unwrap()), "{logged}");
 }
+
+#[test]
+fn the_log_has_the_phrases_that_scripts_look_for() {
+    let pmc = Pmc::of("TASK low -F ./folder=all mkdir folder\nTASK high -p 1 true");
+
+    let log = (pmc.run(2, "-v -v -e /dev/null --host-script true").exits(1))
+        .complains("[debug] Worker 1: Launching host script")
+        .complains("[debug] Worker 1: Host script exited with status 0")
+        .complains("[error] Task low: ./folder is not a file")
+        .stderr;
+
+    let scheduled = Vec::from_iter(log.lines().filter(|line| line.contains("Scheduling task")));
+    assert_eq!(scheduled, ["[trace] Scheduling task high", "[trace] Scheduling task low"]);
+    (pmc.run(2, "-v --host-script false").exits(1))
+        .complains("Host script exited with status 1")
+        .complains("Host script failed");
+}
