@@ -52,6 +52,16 @@ fn records_before_a_torn_tail_still_count() {
 }
 
 #[test]
+fn long_complaints_of_cases_leave_a_journal_that_draws_no_warning() {
+    let line = |length| format!("printf '%0{length}d' 0 >&2; exit 1");
+    let farm = TestFarm::local((200..260).chain([2000]).map(line));
+    farm.exec("run").exits(1);
+
+    assert_eq!(farm.exec("status").succeeds().stderr, "");
+    assert_eq!(farm.counts(), Counts::default().failed(61));
+}
+
+#[test]
 fn what_the_guardian_has_not_been_told_of_dies_with_the_worker_too() {
     let line = "set -m; sleep 300 & echo $! >../stray; kill -9 $PPID; wait";
     let farm = TestFarm::local([line]);

@@ -29,6 +29,8 @@ use crate::time::Timestamp;
 
 /// Less than this is quicker to read again than to summarise.
 const WORTH_A_SUMMARY: u64 = 1 << 16;
+/// Who may use a summary. Raise the last number when the same journals fold to something else.
+const SUMMARY_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-2");
 
 /// A case's first success decides its state, and failing that its latest attempt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,7 +93,7 @@ impl Ledger {
         let (farm, table_path) = (&latest.farm, latest.origin().table());
         // The table belongs to the round that the user started, and the layout to this version.
         let origin = Round::open(farm, latest.plan.origin)?.plan.created;
-        let key = (env!("CARGO_PKG_VERSION").to_owned(), origin, growth::size(&table_path));
+        let key = (SUMMARY_VERSION.to_owned(), origin, growth::size(&table_path));
         let summary =
             frames::read_one::<((String, Timestamp, u64), Fold)>(&farm.summary()).ok().flatten();
         let mut resumed = None;
