@@ -88,7 +88,7 @@ fn type_command(farm: &Farm) {
                 &farm,
                 &activity,
                 request,
-                &|edit| panic!("{edit}"),
+                &|edit| panic!("{edit:?}"),
                 &Selection::default(),
             )?
             .submit()?;

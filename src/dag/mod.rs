@@ -141,6 +141,28 @@ impl Dag {
         self.graph.path_lengths()
     }
 
+    /// The tasks that `old` has too, but with another set of parents, in ascending order.
+    pub fn with_other_parents_than(&self, old: &Self) -> Vec<usize> {
+        let now = Vec::from_iter((0..old.len()).map(|task| self.index_of(old.name(task))));
+        let (mut new_parents, mut has_lost_one) = (vec![0u32; self.len()], vec![false; self.len()]);
+        for child in (0..self.len()).flat_map(|task| self.children(task)) {
+            new_parents[*child as usize] += 1;
+        }
+        for (was, parent) in now.iter().enumerate() {
+            let children = parent.map_or(&[][..], |parent| self.children(parent));
+            for child in old.children(was).iter().filter_map(|child| now[*child as usize]) {
+                match children.binary_search(&(child as u32)) {
+                    Ok(_) => new_parents[child] -= 1,
+                    Err(_) => has_lost_one[child] = true,
+                }
+            }
+        }
+        let differs = |task: &usize| new_parents[*task] > 0 || has_lost_one[*task];
+        let mut tasks = Vec::from_iter(now.into_iter().flatten().filter(differs));
+        tasks.sort_unstable();
+        tasks
+    }
+
     /// `goals`, and the tasks above them that `passes`, reached only through such, in ascending order.
     pub fn with_ancestors(&self, goals: &[usize], passes: impl Fn(usize) -> bool) -> Vec<usize> {
         let (lengths, mut needed) = (self.path_lengths(), vec![false; self.len()]);

@@ -105,3 +105,27 @@ fn any_bytes_give_a_value_or_an_error() {
     let sample = "TASK a -c 2 -m 1 -t 3 -p 4 -f A=b x 'y z'\n#@ 1 b c\nTASK b x\nEDGE a b\n";
     crate::mangle::text(sample, |text| Dag::parse(text.into(), "x.dag").is_ok());
 }
+
+#[test]
+fn parents_are_compared_as_sets_of_names() {
+    let dag = |tasks: &str, edges: &str| {
+        let tasks = tasks.chars().map(|name| format!("TASK {name} true\n"));
+        let edges = edges.split(',').map(|edge| format!("EDGE {edge}\n"));
+        Dag::parse(tasks.chain(edges).collect(), "x.dag").unwrap()
+    };
+    let old = dag("abcd", "a c,b c");
+    for (tasks, edges, expected) in [
+        ("dcba", "b c,a c,a c", ""),
+        ("abcde", "a c,b c,c e", ""),
+        ("abcde", "a c,b c,e c", "c"),
+        ("abcd", "a c,b c,a b,a d", "bd"),
+        ("abcd", "a c", "c"),
+        ("acd", "a c", "c"),
+        ("abcd", "a c,d c", "c"),
+        ("abcd", "a c,c b", "bc"),
+    ] {
+        let new = dag(tasks, edges);
+        let names = new.with_other_parents_than(&old).into_iter().map(|task| new.name(task));
+        assert_eq!(String::from_iter(names), expected, "{edges}");
+    }
+}

@@ -4,12 +4,13 @@ use anyhow::{Result, bail};
 
 use super::Farm;
 use super::config::Config;
-use super::edits::{self, Edits};
+use super::edits::{self, Changed, Chooser, Edits};
 use super::frozen::Frozen;
 use super::modelled::{Start, Wish};
 use super::round::Round;
 use super::selection::Selection;
 use super::table::Table;
+use super::workflow;
 use crate::case::RoundNumber;
 use crate::dag::Dag;
 use crate::model::Model;
@@ -36,16 +37,16 @@ impl Cases {
         let task = first_task.transpose()?.map(|model| model.tasks[0].name.clone());
         let selection =
             Selection { wish: Wish { task, ..Wish::default() }, ..Selection::default() };
-        Self::selected(farm, config, latest, &selection, &|_| Ok(false))
+        Self::selected(farm, config, latest, &selection, &|_| Ok(Changed::KeepResults))
     }
 
-    /// `reruns_changed` is asked only for a model, whose cases depend on the answer.
+    /// `choose` is asked only for a model, whose cases depend on the answer.
     pub fn selected(
         farm: &Farm,
         config: &Config,
         latest: Option<&Round>,
         selection: &Selection,
-        reruns_changed: &dyn Fn(&str) -> Result<bool>,
+        choose: Chooser,
     ) -> Result<Self> {
         let kind = |config: &Config| (config.workflow.is_some(), config.has_model);
         if latest.is_some_and(|round| kind(&round.plan.config) != kind(config)) {
@@ -63,7 +64,7 @@ impl Cases {
                 ));
             }
             let (start, frozen) =
-                Start::new(farm, config, latest, (wish, redo.as_deref()), reruns_changed)?;
+                Start::new(farm, config, latest, (wish, redo.as_deref()), choose)?;
             return Ok(Self {
                 listing: Listing::Model(Box::new(start)),
                 frozen,
@@ -90,7 +91,8 @@ impl Cases {
                 "add a line such as `TASK first echo hello`"
             ));
         }
-        let (frozen, edits) = edits::freeze_tasks(&dag, previous.as_ref(), number);
+        let old = latest.map(|round| workflow::before_edit(round, &dag)).transpose()?.flatten();
+        let (frozen, edits) = edits::freeze_tasks(&dag, old.as_ref(), previous.as_ref(), number);
         let listing = Listing::Dag(dag);
         Ok(Self { listing, frozen, edits })
     }

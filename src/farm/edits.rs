@@ -1,11 +1,14 @@
 //! Gives each line of the table its id, keeping the ids of the last round through any edit.
 
+mod choice;
 mod equal;
 mod matching;
 mod similar;
+pub mod stale_folders;
 #[cfg(test)]
 mod tests;
 
+pub use self::choice::{Changed, Chooser, Question};
 use super::frozen::{Frozen, Ids};
 use super::table::Table;
 use crate::case::{CaseId, RoundNumber};
@@ -19,11 +22,13 @@ pub struct Edits {
     pub removed: Vec<CaseId>,
     /// These have a new command, and keep their results unless told to forget them.
     pub changed: Vec<CaseId>,
+    /// These tasks have gained or lost a parent, which puts their results in the same doubt.
+    pub reparented: Vec<CaseId>,
 }
 
 impl Edits {
     pub fn is_empty(&self) -> bool {
-        self.added.is_empty() && self.removed.is_empty() && self.changed.is_empty()
+        *self == Self::default()
     }
 }
 
@@ -42,8 +47,13 @@ pub fn freeze(table: &Table, previous: Option<&Frozen>, round: RoundNumber) -> (
     (Frozen::new(table.spans(), ids, identities, previous), heirs.edits())
 }
 
-/// The same for a DAG, whose tasks are known by their names.
-pub fn freeze_tasks(dag: &Dag, previous: Option<&Frozen>, round: RoundNumber) -> (Frozen, Edits) {
+/// The same for a DAG, whose tasks are known by their names. `old` is the last round's, if it differs.
+pub fn freeze_tasks(
+    dag: &Dag,
+    old: Option<&Dag>,
+    previous: Option<&Frozen>,
+    round: RoundNumber,
+) -> (Frozen, Edits) {
     let origins = previous.map(|previous| {
         let mut origins = vec![None; dag.len()];
         for old in 0..previous.len() {
@@ -56,7 +66,11 @@ pub fn freeze_tasks(dag: &Dag, previous: Option<&Frozen>, round: RoundNumber) ->
     let mut heirs = Heirs::new(previous, origins, round);
     let identities = (0..dag.len()).map(|task| heirs.identify(task, dag.record(task), None));
     let records = (0..dag.len()).map(|task| Span::of(dag.record(task), dag.text()));
-    (Frozen::new((dag.text().clone(), records), Ids::Named, identities, previous), heirs.edits())
+    let frozen = Frozen::new((dag.text().clone(), records), Ids::Named, identities, previous);
+    let reparented = old.into_iter().flat_map(|old| dag.with_other_parents_than(old));
+    let mut reparented = Vec::from_iter(reparented.map(|task| frozen.get(task).id));
+    reparented.sort_unstable();
+    (frozen, Edits { reparented, ..heirs.edits() })
 }
 
 /// Passes the last round's identities on to the cases that descend from them.

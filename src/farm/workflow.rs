@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use tracing::warn;
 
 use super::config::Config;
 use super::init::is_example_table;
@@ -16,6 +17,7 @@ use crate::dag::Dag;
 use crate::model::Model;
 use crate::problem::Problem;
 use crate::schedule::Host;
+use crate::store::{files, fresh};
 use crate::words::count;
 
 pub const DAG_FILE: &str = "workflow.dag";
@@ -47,6 +49,20 @@ pub(super) fn find(farm_dir: &Path) -> Result<Option<&'static str>> {
 pub fn frozen_in(round: &Round) -> Result<Option<Dag>> {
     let Config { workflow, has_model, .. } = &round.plan.config;
     (workflow.is_some() && !has_model).then(|| Dag::read(&round.origin().dag())).transpose()
+}
+
+/// The DAG of `round`, unless it is the same as `dag`.
+pub fn before_edit(round: &Round, dag: &Dag) -> Result<Option<Dag>> {
+    match files::if_exists(fresh::read(&round.origin().dag()))? {
+        Some(bytes) if bytes == dag.text().as_bytes() => Ok(None),
+        Some(bytes) if !bytes.is_empty() => frozen_in(round),
+        _ => {
+            let message = format!("round {} has lost its copy of the DAG", round.plan.origin);
+            let help = "if you have changed an edge since, name its child with --redo";
+            warn!("{}", Problem::new(message, help).with_help());
+            Ok(None)
+        }
+    }
 }
 
 /// The pending tasks that wait behind one that has failed or is set aside, in ascending order.

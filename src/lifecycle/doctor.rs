@@ -13,11 +13,12 @@ use tracing::warn;
 
 use super::activity::Activity;
 use super::checks;
-use super::prepare::{Changed, Prepared};
+use super::prepare::Prepared;
 use super::recipe::Recipe;
 use super::submit::{self, Checked};
 use crate::farm::cases::{Cases, Listing};
 use crate::farm::config::Config;
+use crate::farm::edits::{Changed, Question};
 use crate::farm::job_script::JobScript;
 use crate::farm::plan::{Request, Size};
 use crate::farm::selection::Selection;
@@ -68,9 +69,11 @@ impl<'a> Doctor<'a> {
 
     fn cases(&mut self) -> Result<()> {
         let latest = self.farm.latest_round()?;
-        let keep = &|edit: &str| {
-            let help = "submit will ask for --rerun-changed or --keep-results";
-            warn!("{}", Problem::new(edit, help).with_help());
+        let keep = &|question: Question| {
+            if let Question::Open(edit) = question {
+                let help = "submit will ask for --rerun-changed or --keep-results";
+                warn!("{}", Problem::new(edit, help).with_help());
+            }
             Ok(Changed::KeepResults)
         };
         self.prepared = Some(Prepared::new(
@@ -214,7 +217,7 @@ impl<'a> Doctor<'a> {
         };
         // Jobs that are live now will have ended by the next submit.
         let activity = Activity { latest: self.farm.latest_round()?, ..Activity::default() };
-        let keep = &|_: &str| Ok(Changed::KeepResults);
+        let keep = &|_: Question| Ok(Changed::KeepResults);
         let checked =
             Checked::on(&self.site, self.farm, &activity, request, keep, &Selection::default())?;
         checked.try_out()?;

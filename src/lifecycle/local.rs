@@ -8,13 +8,14 @@ use nix::sys::signal::SigSet;
 use super::activity::Activity;
 use super::final_script;
 use super::lead::Lead;
-use super::prepare::{Chooser, Prepared};
+use super::prepare::Prepared;
 use super::setup::{self, Post};
 use super::standing::Standing;
 use crate::case::{Outcome, Stop};
 use crate::executor::Nobody;
 use crate::farm::Farm;
 use crate::farm::config::{Config, Resources};
+use crate::farm::edits::Chooser;
 use crate::farm::owner::{Ownership, host_name};
 use crate::farm::round::{Round, WorkerName};
 use crate::farm::selection::Selection;
@@ -71,6 +72,7 @@ impl LocalRun {
         prepared.widest_task(host)?;
         let store = |files: &_| prepared.store(&plan, files);
         let (round, _ownership) = Round::create(farm, prepared.number, plan.clone(), store)?;
+        prepared.stale_folders.move_aside(&round)?;
         Ok(Some(Self { round, host, _ownership }))
     }
 

@@ -11,8 +11,9 @@ use crate::compat::meta;
 use crate::dag::Dag;
 use crate::executor::workflow::needs_of;
 use crate::farm::cases::{Cases, Listing};
-use crate::farm::config::Config;
-use crate::farm::edits::Edits;
+use crate::farm::config::{CONFIG_FILE, Config};
+use crate::farm::edits::stale_folders::{self, StaleFolders};
+use crate::farm::edits::{Changed, Chooser, Edits, Question};
 use crate::farm::ledger::{Ledger, State};
 use crate::farm::modelled::Start;
 use crate::farm::plan::{Plan, Submission};
@@ -31,16 +32,6 @@ const MANY_CASE_DIRS: u64 = 10_000;
 const SINGLE_CASE: &str = "single_case";
 const NODE_SETUP: &str = "node_setup";
 
-/// What to do with cases whose lines were changed after they had succeeded.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Changed {
-    Rerun,
-    KeepResults,
-}
-
-/// Is given a sentence that names such cases, and may ask the user.
-pub type Chooser<'a> = &'a dyn Fn(&str) -> Result<Changed>;
-
 pub struct Prepared {
     pub number: RoundNumber,
     pub config: Config,
@@ -51,6 +42,7 @@ pub struct Prepared {
     ledger: Ledger,
     chosen: Option<Chosen>,
     pub(super) order: Order,
+    pub(super) stale_folders: StaleFolders,
     /// With no case to run, a round is still due to record an edit or to run `final.sh`.
     pub is_due: bool,
 }
@@ -66,9 +58,7 @@ impl Prepared {
     ) -> Result<Self> {
         let number = latest.map_or(RoundNumber::FIRST, |round| round.number.next());
         let Cases { listing, frozen, edits } =
-            Cases::selected(farm, &config, latest, selection, &|edit| {
-                Ok(choose(edit)? == Changed::Rerun)
-            })?;
+            Cases::selected(farm, &config, latest, selection, choose)?;
         let (dag, model) = match listing {
             Listing::Dag(dag) => (Some(dag), None),
             Listing::Model(start) => (None, Some(start)),
@@ -106,11 +96,15 @@ impl Prepared {
             ledger,
             chosen: None,
             order: Order::default(),
+            stale_folders: StaleFolders::default(),
             is_due: true,
         };
-        this.apply(&edits, choose)?;
+        let has_new_command =
+            latest.is_some_and(|round| command_of(&round.plan.config) != command_of(&this.config));
         if this.model.is_none() {
-            this.chosen = this.select(selection)?;
+            let mut tried = this.apply(&edits, has_new_command, choose)?;
+            tried.extend(this.select(selection)?);
+            this.find_stale_folders(latest, tried, &edits, choose)?;
         }
         this.order =
             Order::of(&this.ledger, &Setbacks::of(&this.ledger), number, this.config.cutoff)?;
@@ -133,8 +127,9 @@ impl Prepared {
         if let Some(start) = this.model.as_ref().filter(|_| sections.total() > 0) {
             start.require_given_files(farm)?;
         }
-        let is_edited =
-            !edits.is_empty() || this.model.as_ref().is_some_and(|start| start.is_edited);
+        let is_edited = !edits.is_empty()
+            || has_new_command
+            || this.model.as_ref().is_some_and(|start| start.is_edited);
         let final_is_due =
             farm.final_script().is_some() && !latest.is_some_and(Round::final_succeeded);
         this.is_due = sections.total() > 0 || is_edited || final_is_due;
@@ -190,14 +185,13 @@ impl Prepared {
                 by_meta.imported.iter().copied().filter(counts).map(meta::statuses::line).collect();
             files::replace(&files.imported(), lines.as_bytes())?;
         }
+        self.stale_folders.store(files)?;
         self.ledger.table()?.write(&files.table())?;
         self.order.store(&self.ledger, plan, files)
     }
 
-    fn select(
-        &mut self,
-        Selection { only, redo, sample, .. }: &Selection,
-    ) -> Result<Option<Chosen>> {
+    /// Limits the round to the chosen cases. Returns those to redo that had been tried.
+    fn select(&mut self, Selection { only, redo, sample, .. }: &Selection) -> Result<Vec<CaseId>> {
         let table = self.ledger.table()?;
         let places = |list: &Option<String>| {
             list.as_ref().map_or(Ok(Vec::new()), |list| selection::places(table, list))
@@ -219,34 +213,86 @@ impl Prepared {
         }
         let id = |index: &usize| table.get(*index).id;
         let chosen = Chosen::new(chosen.iter().chain(&afresh).map(id), sample.is_some());
-        self.ledger.forget_results(&Vec::from_iter(afresh.iter().map(id)), self.number)?;
-        Ok((only.is_some() || redo.is_some() || sample.is_some()).then_some(chosen))
+        let afresh = Vec::from_iter(afresh.iter().map(id));
+        self.chosen = (only.is_some() || redo.is_some() || sample.is_some()).then_some(chosen);
+        self.start_afresh(afresh)
     }
 
-    fn apply(&mut self, edits: &Edits, choose: Chooser) -> Result<()> {
-        let (file, table) = (self.config.listing_path().display(), self.ledger.table()?);
-        let kinds =
-            [("added", &edits.added), ("removed", &edits.removed), ("changed", &edits.changed)];
+    /// Discounts what the edits have outdated. Returns those of the cases that had been tried.
+    fn apply(
+        &mut self,
+        edits: &Edits,
+        has_new_command: bool,
+        choose: Chooser,
+    ) -> Result<Vec<CaseId>> {
+        let (mut file, table) = (self.config.listing_path().display(), self.ledger.table()?);
+        let kinds = [
+            ("added", &edits.added),
+            ("removed", &edits.removed),
+            ("changed", &edits.changed),
+            ("changed the parents of", &edits.reparented),
+        ];
         for (verb, ids) in kinds.into_iter().filter(|(_, ids)| !ids.is_empty()) {
             info!("{file}: {verb} {}", table.describe(ids));
         }
-        let has_succeeded = |id: &CaseId| {
-            table.index_of(*id).is_some_and(|at| self.ledger.state(at) == State::Succeeded)
-        };
-        let (succeeded, mut afresh): (Vec<_>, Vec<_>) =
-            edits.changed.iter().copied().partition(has_succeeded);
-        if !succeeded.is_empty()
-            && choose(&format!(
-                "{file}: {} had succeeded before the edit",
-                table.describe(&succeeded)
-            ))? == Changed::Rerun
-        {
-            // What was made from a task's old result is as stale as that result.
-            let changed = succeeded.iter().filter_map(|id| table.index_of(*id));
-            let behind = self.dag.as_ref().map(|dag| dag.descendants(changed, |_| true));
-            afresh.extend(behind.into_iter().flatten().map(|task| table.get(task).id));
-            afresh.extend(succeeded);
+        let mut changed = [edits.changed.as_slice(), &edits.reparented].concat();
+        if has_new_command {
+            file = Path::new(CONFIG_FILE).display();
+            info!("{file}: changed the command of every case");
+            changed.extend(table.iter().map(|case| case.id));
         }
-        self.ledger.forget_results(&afresh, self.number)
+        changed.sort_unstable();
+        changed.dedup();
+        let has_succeeded = |id: &CaseId| self.state_of(*id) == Some(State::Succeeded);
+        let (succeeded, mut afresh): (Vec<_>, Vec<_>) =
+            changed.into_iter().partition(has_succeeded);
+        if !succeeded.is_empty() {
+            let doubt =
+                format!("{file}: {} had succeeded before the edit", table.describe(&succeeded));
+            if choose(Question::Open(&doubt))? == Changed::Rerun {
+                // What was made from a task's old result is as stale as that result.
+                let changed = succeeded.iter().filter_map(|id| table.index_of(*id));
+                let behind = self.dag.as_ref().map(|dag| dag.descendants(changed, |_| true));
+                afresh.extend(behind.into_iter().flatten().map(|task| table.get(task).id));
+                afresh.extend(succeeded);
+            }
+        }
+        self.start_afresh(afresh)
     }
+
+    /// Makes the cases never-tried, and returns those that had been tried.
+    fn start_afresh(&mut self, cases: Vec<CaseId>) -> Result<Vec<CaseId>> {
+        let was_tried = |id: &CaseId| self.state_of(*id) != Some(State::NeverTried);
+        let tried = cases.iter().copied().filter(was_tried).collect();
+        self.ledger.forget_results(&cases, self.number).map(|()| tried)
+    }
+
+    fn state_of(&self, case: CaseId) -> Option<State> {
+        self.ledger.index_for(case, self.number).map(|index| self.ledger.state(index))
+    }
+
+    /// A folder whose case has never been tried holds only what the user has put there, and stays.
+    fn find_stale_folders(
+        &mut self,
+        latest: Option<&Round>,
+        mut tried: Vec<CaseId>,
+        edits: &Edits,
+        choose: Chooser,
+    ) -> Result<()> {
+        if !self.config.case_dirs && !self.config.layout.has_single_case {
+            return Ok(());
+        }
+        if choose(Question::WithDefault(Changed::Rerun))? == Changed::KeepResults {
+            tried.clear();
+        }
+        let farm = &self.ledger.farm;
+        tried.extend(stale_folders::reused_ids(farm, self.ledger.table()?, &edits.added)?);
+        self.stale_folders = StaleFolders::of(farm, latest, tried)?;
+        Ok(())
+    }
+}
+
+/// Without the `./` or `../` before its program, which depends on where the cases run.
+fn command_of(config: &Config) -> Option<&str> {
+    config.command.as_deref().map(|line| line.trim_start_matches('.'))
 }

@@ -7,12 +7,13 @@ use tracing::warn;
 
 use super::activity::Activity;
 use super::checks::MEMORY_OPTIONS;
-use super::prepare::{Chooser, Prepared};
+use super::prepare::Prepared;
 use super::recipe::{self, ONE_TIME, Recipe};
 use super::sizing::Crowding;
 use super::{ahead, checks, final_script, jobs, later_jobs, login_node, sizing};
 use crate::compat::meta;
 use crate::farm::config::{Config, Executor};
+use crate::farm::edits::Chooser;
 use crate::farm::job_script::JobScript;
 use crate::farm::owner::host_name;
 use crate::farm::plan::{Plan, Request, SiteRules, Size, Submission};
@@ -263,12 +264,15 @@ impl Checked {
             files::replace(&files.job_script(), recipe.script.text().as_bytes())?;
             prepared.store(&plan, files)
         })?;
+        prepared.stale_folders.move_aside(&round)?;
 
         let mut jobs = Vec::new();
         if submission.jobs == 0 {
             jobs.extend(final_script::submit(&round, &recipe)?.map(|id| (Role::Final, id)));
         } else {
-            let array = jobs::submit_array(&round, &recipe)?;
+            let array = jobs::submit_array(&round, &recipe).or_else(|error| {
+                prepared.stale_folders.put_back_if_discarded(&round).and(Err(error))
+            })?;
             jobs.push((Role::Cases, array));
             if jobs::needs_follow_up(&farm, &submission) {
                 jobs.push((Role::FollowUp, jobs::submit_follow_up(&round, &recipe, &[array])?));

@@ -106,3 +106,109 @@ fn a_changed_success_can_keep_its_result() {
 
     assert_eq!(farm.attempts(), [1, 1, 2]);
 }
+
+/// A line that takes a file in its folder for its finished checkpoint.
+fn resuming(value: &str) -> String {
+    format!("test -e saved || echo {value} >saved")
+}
+
+fn superseded(farm: &TestFarm) -> String {
+    farm.shell("cd superseded && grep -r . | cut -d/ -f2- | sort").stdout
+}
+
+#[test]
+fn a_changed_or_redone_case_starts_in_an_empty_folder_and_the_old_one_is_kept() {
+    let farm = TestFarm::local([resuming("old"), resuming("$(<../input)")]);
+    farm.write("input", "first");
+    farm.exec("run").succeeds();
+
+    farm.set_table([resuming("new"), resuming("$(<../input)")]);
+    farm.exec("run --rerun-changed").succeeds().says("superseded/");
+    farm.write("input", "second");
+    farm.exec("run --redo 2").succeeds();
+
+    assert_eq!(farm.shell("cat RUN*/saved").stdout, "new\nsecond\n");
+    assert_eq!(superseded(&farm), "RUN1/saved:old\nRUN2/saved:first\n");
+}
+
+#[test]
+fn an_unfinished_case_keeps_its_checkpoint_only_for_the_same_line_or_if_the_user_says_so() {
+    let failing = |value| resuming(value) + "; false";
+    let farm = TestFarm::local([failing("a")]);
+    for (value, command, saved) in [
+        ("a", "run", "a\n"),
+        ("b", "run --keep-results", "a\n"),
+        ("b", "run", "a\n"),
+        ("c", "run", "c\n"),
+    ] {
+        farm.set_table([failing(value)]);
+        farm.exec(command).exits(1);
+        assert_eq!(farm.read("RUN1/saved"), saved, "{value}: {command}");
+    }
+}
+
+#[test]
+fn a_folder_that_the_user_has_filled_for_an_untried_case_stays() {
+    let farm = TestFarm::local(["true", "cat inptu"]);
+    farm.shell("mkdir RUN2 && touch RUN2/input").succeeds();
+    farm.exec("run --only 1").succeeds();
+    farm.set_table(["true", "cat input"]);
+    farm.exec("run").succeeds();
+}
+
+#[test]
+fn an_own_id_that_comes_back_for_another_line_gets_an_empty_folder() {
+    let line = |id, value| format!("{id} {}", resuming(value));
+    let farm = TestFarm::local([line(1, "a"), line(2, "b"), line(3, "c")]);
+    farm.exec("run").succeeds();
+    farm.set_table([line(1, "a")]);
+    farm.exec("run").succeeds();
+
+    farm.set_table([line(1, "a"), line(2, "b"), line(3, "other")]);
+    farm.exec("run").succeeds();
+
+    assert_eq!(
+        (farm.read("RUN3/saved"), superseded(&farm)),
+        ("other\n".into(), "RUN3/saved:c\n".into())
+    );
+}
+
+#[test]
+fn a_new_command_for_a_table_of_arguments_changes_every_case() {
+    let command = |text| format!("command = '{}'", resuming(text));
+    let farm = TestFarm::local(["x", "y"]).with_config(&command("old $COMM"));
+    farm.exec("run").succeeds();
+
+    let farm = farm.with_config(&command("new $COMM"));
+    farm.refuses("run").says("farm.toml: cases 1-2 had succeeded");
+    farm.exec("run --rerun-changed").succeeds();
+
+    assert_eq!(farm.shell("cat RUN*/saved").stdout, "new x\nnew y\n");
+}
+
+#[test]
+fn the_old_folder_stays_with_its_result_if_slurm_refuses_the_round() {
+    let farm = TestFarm::on_slurm([resuming("old")]);
+    farm.exec("run").succeeds();
+    farm.set_table([resuming("new")]);
+
+    farm.exec("submit 1 --rerun-changed --partition=none").refused();
+    assert_eq!((farm.read("RUN1/saved"), farm.has("superseded")), ("old\n".into(), false));
+
+    farm.finish("submit 1 --rerun-changed");
+    assert_eq!(farm.read("RUN1/saved"), "new\n");
+}
+
+#[test]
+fn a_move_of_old_folders_that_broke_off_is_finished_by_the_next_round() {
+    let farm = TestFarm::local([resuming("old")]);
+    farm.exec("run").succeeds();
+    farm.set_table([resuming("new")]);
+    farm.write("superseded", "");
+    farm.exec("run --rerun-changed").says("cannot create");
+
+    farm.shell("rm superseded").succeeds();
+    farm.exec("run").succeeds();
+
+    assert_eq!(farm.read("RUN1/saved"), "new\n");
+}

@@ -176,3 +176,21 @@ fn auto_carries_a_dag_past_the_time_limit_on_two_nodes() {
         assert!(ends.iter().any(|end| end.case == start.case - 8 && end.time <= start.time));
     }
 }
+
+#[test]
+fn a_task_whose_parents_have_changed_is_a_changed_task() {
+    let dag = "TASK part witness\nTASK merge witness\nTASK plot witness\nEDGE merge plot\n";
+    let farm = TestFarm::of_dag(&format!("{dag}EDGE part merge\n"));
+    farm.exec("run").succeeds();
+
+    farm.write("workflow.dag", format!("{dag}TASK new witness\nEDGE new merge\nEDGE part merge"));
+    farm.refuses("run").says("the parents of task merge").says("task merge had succeeded");
+    farm.exec("run --rerun-changed").succeeds();
+    assert_eq!(order_of_starts(&farm), [1, 2, 3, 4, 2, 3]);
+
+    farm.write("workflow.dag", format!("{dag}EDGE part merge\n"));
+    farm.refuses("run").says("task merge had succeeded");
+    farm.exec("run --keep-results").succeeds();
+    farm.exec("run").succeeds().says("Nothing is left");
+    assert_eq!(farm.attempts(), [1, 2, 2, 1]);
+}

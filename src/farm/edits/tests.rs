@@ -21,7 +21,7 @@ fn ids(tables: &[&str]) -> Vec<u64> {
 
 fn edits(added: &[u64], removed: &[u64], changed: &[u64]) -> Edits {
     let list = |ids: &[u64]| ids.iter().copied().map(CaseId).collect();
-    Edits { added: list(added), removed: list(removed), changed: list(changed) }
+    Edits { added: list(added), removed: list(removed), changed: list(changed), ..Edits::default() }
 }
 
 #[test]

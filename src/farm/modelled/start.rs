@@ -9,6 +9,7 @@ use super::survey::Survey;
 use super::{Goal, Purpose, Wish, frozen_in};
 use crate::case::{CaseId, RoundNumber};
 use crate::farm::config::Config;
+use crate::farm::edits::{Changed, Chooser, Question};
 use crate::farm::frozen::Frozen;
 use crate::farm::ledger::Ledger;
 use crate::farm::round::{Round, RoundFiles};
@@ -29,13 +30,13 @@ pub struct Start {
 }
 
 impl Start {
-    /// `reruns_changed` is asked about successes whose commands have changed.
+    /// `choose` is asked about successes whose commands have changed.
     pub fn new(
         farm: &Farm,
         config: &Config,
         latest: Option<&Round>,
         (wish, redo): (&Wish, Option<&str>),
-        reruns_changed: &dyn Fn(&str) -> Result<bool>,
+        choose: Chooser,
     ) -> Result<(Self, Frozen)> {
         let model = Model::read(&farm.dir.join(config.listing_path()))?;
         let ledger = ledger_after(farm, latest)?;
@@ -62,10 +63,10 @@ impl Start {
         let ids = Vec::from_iter(changed.iter().map(|index| record.table.get(*index).id));
         let file = config.listing_path().display();
         if !ids.is_empty()
-            && reruns_changed(&format!(
+            && choose(Question::Open(&format!(
                 "{file}: {} had succeeded before the edit",
                 record.table.describe(&ids)
-            ))?
+            )))? == Changed::Rerun
         {
             nodes = survey(nodes.stale.into_iter().chain(changed).collect());
         }
