@@ -45,7 +45,7 @@ fn a_task_is_told_its_share_and_nothing_of_the_launcher() {
 
     let stdout = pmc.with_env("PMC_AFFINITY", "9").run(2, "").succeeds().stdout;
 
-    assert_eq!(without_records(&stdout), ["a 1 0 1 0", "b 2 11 1 0", "c 3 7 1 0"]);
+    assert_eq!(without_records(&stdout), ["a 1 0 1 0", "b 2 11 1 0 0,1", "c 3 7 1 0 0,1,2"]);
 }
 
 #[test]
