@@ -20,6 +20,7 @@ mod chaos;
 mod cli;
 mod compat;
 mod dag;
+mod draft;
 mod executor;
 mod farm;
 mod lifecycle;

@@ -1,52 +1,8 @@
-//! Reads the text files that users write.
+//! Text that users write: its files, its parts, and how it stays text in a shell.
 
-use std::borrow::Cow;
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+mod file;
 
-use anyhow::{Context, Result, bail};
-
-use crate::problem::Problem;
-
-/// The limit for settings and scripts, which people type by hand.
-pub const SMALL_FILE: u64 = 1 << 20;
-
-/// The file's text without a byte-order mark, and with `\n` ending its lines.
-pub fn read(path: &Path, max_bytes: u64) -> Result<String> {
-    let name = path.file_name().unwrap_or_default().display();
-    let cannot_read = || format!("cannot read {}", path.display());
-    let file = File::open(path).with_context(cannot_read)?;
-    let size = file.metadata().with_context(cannot_read)?.len();
-    if size > max_bytes {
-        bail!(Problem::new(
-            format!("{name} has {size} bytes, and the limit is {max_bytes}"),
-            "check that it is the right file, or split it",
-        ));
-    }
-    let mut bytes = Vec::with_capacity(size as usize);
-    file.take(max_bytes).read_to_end(&mut bytes).with_context(cannot_read)?;
-
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    // Clean UTF-8 is not copied, since a table may be most of the memory in use.
-    let mut text = match text {
-        Cow::Borrowed(clean) if clean.len() == bytes.len() => String::from_utf8(bytes)?,
-        decoded => decoded.into_owned(),
-    };
-    if text.contains('\r') {
-        text = text.replace("\r\n", "\n");
-        text = text.replace('\r', "\n");
-    }
-    let is_bad = |c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER);
-    if let Some(at) = text.find(is_bad) {
-        let line = text[..at].matches('\n').count() + 1;
-        bail!(Problem::new(
-            format!("{name}:{line}: this is not UTF-8 text"),
-            "save the file as plain text in UTF-8",
-        ));
-    }
-    Ok(text)
-}
+pub use self::file::{LARGE_FILE, SMALL_FILE, check_size, read, read_start, read_stream};
 
 /// The text as one word of bash, on one line. Plain text stays bare.
 pub fn shell_word(text: &str) -> String {

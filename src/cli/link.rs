@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::meta::NAMES;
+use crate::draft::Made;
 use crate::problem::Problem;
 use crate::store::files::cannot_write;
 use crate::words::count;
@@ -35,11 +36,15 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         let message = format!("{} exists, and is not a link to farm", taken.display());
         bail!(Problem::new(message, "name another folder, and put it first on your PATH"));
     }
-    fs::create_dir_all(&dir).with_context(|| cannot_write(&dir))?;
+    let mut made = Made::folder(&dir).with_context(|| cannot_write(&dir))?;
     for (link, program) in &links {
-        _ = fs::remove_file(link);
+        let is_new = fs::remove_file(link).is_err();
         symlink(program, link).with_context(|| cannot_write(link))?;
+        if is_new {
+            made.add(link.clone());
+        }
     }
+    made.keep();
     say!(
         "Linked {} in {}. Put that folder first on your PATH.",
         count(links.len(), "command"),

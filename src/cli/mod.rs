@@ -243,6 +243,7 @@ pub fn main() -> ExitCode {
         _ => Audience::Person,
     };
     messages::start(audience, LevelFilter::INFO);
+    crate::draft::survive_the_limit_on_file_size();
     messages::conclude(dispatch(cli))
 }
 

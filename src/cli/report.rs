@@ -1,15 +1,17 @@
 //! `farm report`
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
 
+use crate::draft::Draft;
 use crate::farm::Farm;
 use crate::lifecycle::standing::Standing;
 use crate::problem::Problem;
 use crate::report;
 use crate::store::files::cannot_write;
+use crate::store::fresh;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,10 +34,23 @@ pub fn run(farm: &Farm, here: &Path, args: &Args) -> Result<()> {
             "give a name that ends in .html"
         ));
     }
-    fs::write(&path, page).with_context(|| cannot_write(&path))?;
+    write(&path, &page).with_context(|| cannot_write(&path))?;
     say!(
         "Wrote {}. It needs no other file, so copy it anywhere and open it in a browser.",
         args.output.display()
     );
     Ok(())
+}
+
+/// Writes in place only what cannot be replaced, such as a pipe or a file in another user's folder.
+fn write(path: &Path, page: &str) -> io::Result<()> {
+    let is_descriptor = ["/dev/stdout", "/dev/fd"].iter().any(|name| path.starts_with(name));
+    if is_descriptor || (path.symlink_metadata().is_ok() && !fresh::is_file(path)) {
+        return fs::write(path, page);
+    }
+    match Draft::of(path) {
+        Ok(mut draft) => draft.add(page).and_then(|()| draft.finish()),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => fs::write(path, page),
+        Err(error) => Err(error),
+    }
 }

@@ -101,7 +101,7 @@ fn compare_on(cases: &[Case], args: &Args) -> Result<()> {
 }
 
 fn read_cases(path: &Path) -> Result<Vec<Case>> {
-    let text = text::read(path, MAX_FILE_BYTES)?;
+    let text = text::read_stream(path, MAX_FILE_BYTES)?;
     let rows = text
         .lines()
         .map(str::trim)

@@ -137,7 +137,7 @@ impl Config {
         };
         let command = settings.optional("command", values::line)?;
         let has_single_case =
-            workflow.is_none() && command.is_none() && farm_dir.join(meta::SINGLE_CASE).is_file();
+            workflow.is_none() && command.is_none() && farm_dir.join(meta::SINGLE_CASE).exists();
         let mut config = Self {
             cluster: profile.name,
             whole_node: settings.get("whole_node", values::switch)?,

@@ -16,6 +16,7 @@ use super::profile::{PLACEHOLDER_ACCOUNT, Profile};
 use super::table::TABLE_FILE;
 use super::workflow::DAG_FILE;
 use crate::compat::meta;
+use crate::draft::Made;
 use crate::problem::Problem;
 use crate::text;
 
@@ -57,7 +58,7 @@ pub struct Initialised {
     pub workflow: Option<&'static str>,
 }
 
-/// Creates `dir` and whichever of a farm's files it lacks.
+/// Creates `dir` and whichever of a farm's files it lacks, or else nothing.
 pub fn init(
     dir: &Path,
     style: Style,
@@ -75,7 +76,7 @@ pub fn init(
     let mut templates = Environment::new();
     templates.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
 
-    fs::create_dir_all(dir).map_err(|error| cannot_create(dir, &error))?;
+    let mut made = Made::folder(dir).map_err(|error| cannot_create(dir, &error))?;
     let workflow = [DAG_FILE].into_iter().chain(MODEL_FILES).find(|name| dir.join(name).exists());
     let mut done = Initialised { workflow, ..Initialised::default() };
     for &(name, template) in
@@ -83,11 +84,15 @@ pub fn init(
     {
         let path = dir.join(name);
         match write_new(&path, &templates.render_str(template, values.clone())?) {
-            Ok(()) => done.written.push(name),
+            Ok(()) => {
+                done.written.push(name);
+                made.add(path);
+            }
             Err(error) if error.kind() == ErrorKind::AlreadyExists => done.kept.push(name),
             Err(error) => bail!(cannot_create(&path, &error)),
         }
     }
+    made.keep();
     done.needs_account = account == Some(PLACEHOLDER_ACCOUNT) && done.written.contains(&JOB_SCRIPT);
     Ok(done)
 }

@@ -28,7 +28,7 @@ pub struct JobScript {
 impl JobScript {
     pub fn read(path: &Path) -> Result<Self> {
         ensure!(
-            path.is_file(),
+            path.exists(),
             Problem::new(
                 format!("there is no file {}", path.display()),
                 "write it, or run `farm init`, which adds what a farm lacks and overwrites nothing",

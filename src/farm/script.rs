@@ -1,7 +1,7 @@
 //! Finds how to start a user's script, even one that has lost its run bit or came from Windows.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -23,16 +23,13 @@ impl Script {
     /// `copy` is where a mended copy would lie.
     pub fn find(farm_dir: &Path, name: &Path, copy: &Path) -> Result<Self> {
         let path = farm_dir.join(name);
-        if !path.is_file() {
+        if !path.exists() {
             bail!(Problem::new(
                 format!("there is no file {}", path.display()),
                 "check its name in farm.toml; a relative path starts at the farm directory",
             ));
         }
-        let mut start = Vec::new();
-        (File::open(&path).and_then(|file| file.take(text::SMALL_FILE).read_to_end(&mut start)))
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        let start = String::from_utf8_lossy(&start);
+        let start = text::read_start(&path)?;
         let is_from_windows = start.contains("\r\n") || start.starts_with(['\u{feff}', '\u{fffd}']);
         let is_binary = start.starts_with("\x7fELF");
         let mended = (is_from_windows && !is_binary).then(|| text::read(&path, text::SMALL_FILE));

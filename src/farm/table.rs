@@ -20,8 +20,6 @@ use crate::text::{self, Span};
 pub const TABLE_FILE: &str = "table.dat";
 
 pub const MAX_CASES: usize = 50_000_000;
-/// Keeps offsets within a `u32`, even after UTF-16 has grown by half in becoming UTF-8.
-const MAX_FILE_BYTES: u64 = 2_500_000_000;
 /// A command is passed as one argument and one variable, and Linux allows each 128 KiB.
 const MAX_COMMAND_BYTES: usize = 120_000;
 /// A longer number is no id. This leaves room to count on from the highest.
@@ -64,7 +62,7 @@ impl Table {
                 "write one with a command on each line, or get an example from `farm init`",
             ));
         }
-        Self::parse(text::read(&path, MAX_FILE_BYTES)?, table_ids, previous)
+        Self::parse(text::read(&path, text::LARGE_FILE)?, table_ids, previous)
     }
 
     pub(super) fn parse(

@@ -13,7 +13,7 @@ const MAX_FILE_BYTES: u64 = 1_000_000_000;
 
 pub(super) fn read(path: &Path) -> Result<Axis> {
     parse(
-        &text::read(path, MAX_FILE_BYTES)?,
+        &text::read_stream(path, MAX_FILE_BYTES)?,
         &path.file_name().unwrap_or_default().to_string_lossy(),
     )
 }

@@ -1,5 +1,7 @@
 //! Slips get an error with the cause and the fix, before anything is submitted or changed.
 
+mod limits;
+
 use std::fs;
 
 use crate::support::{TestFarm, times};

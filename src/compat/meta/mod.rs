@@ -5,8 +5,9 @@ pub mod recorder;
 mod single_case;
 pub mod statuses;
 
-use std::fs;
 use std::path::Path;
+
+use crate::text;
 
 pub const SINGLE_CASE: &str = "single_case.sh";
 pub const RESUBMIT_SCRIPT: &str = "resubmit_script.sh";
@@ -31,8 +32,7 @@ pub fn has_been_submitted(dir: &Path) -> bool {
 
 /// Whether a script has one of the `words` outside its comment lines.
 fn code_mentions(script: &Path, words: &[&str]) -> bool {
-    let bytes = fs::read(script).unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
+    let text = text::read_start(script).unwrap_or_default();
     let mut code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     code.any(|line| words.iter().any(|word| line.contains(word)))
 }

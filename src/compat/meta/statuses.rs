@@ -10,10 +10,13 @@ use crate::case::{CaseId, Failure, Outcome};
 use crate::store::files::{if_exists, names_in};
 use crate::store::fresh;
 use crate::store::journal::{Ended, Record, Started};
+use crate::text;
 use crate::time::Timestamp;
 
 pub const DIR: &str = "STATUSES";
 const PREFIX: &str = "status.";
+/// Room for a line on each case of the largest table.
+const MAX_FILE_BYTES: u64 = 1_000_000_000;
 
 pub type Status = (CaseId, i32);
 
@@ -44,6 +47,8 @@ fn parse(bytes: &[u8]) -> impl Iterator<Item = Status> {
 
 /// A missing file has none.
 pub fn read(path: &Path) -> Result<Vec<Status>> {
+    let size = fresh::stamp_of_listed(path).map_or(0, |file| file.size);
+    text::check_size(path, size, MAX_FILE_BYTES)?;
     let bytes =
         if_exists(fresh::read(path)).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(parse(&bytes.unwrap_or_default()).collect())

@@ -21,6 +21,8 @@ use crate::executor::Leader;
 use crate::mpi::{Link, Ranks};
 use crate::problem::Problem;
 use crate::schedule::{Cutoff, Policy, Scheduler};
+use crate::store::fresh;
+use crate::text;
 use crate::time::Timestamp;
 use crate::words::count;
 use crate::worker::{Environment, Setup, Signals, Worker};
@@ -36,7 +38,7 @@ pub fn run(
     let nodes = host::gather((1..ranks).map(|_| link.receive()).collect(), options);
     let mut call_off = |_: &_| (1..ranks).for_each(|rank| link.send(rank, &Welcome::None));
 
-    let read = || anyhow::Ok((lock(options)?, Dag::read(&options.dag)?));
+    let read = || anyhow::Ok((lock(options)?, read_dag(&options.dag)?));
     let (_lock, dag) = read().inspect_err(&mut call_off)?;
     let deadline = options.deadline(started);
     let prepare = || {
@@ -102,9 +104,15 @@ fn welcome(link: &mut Link, nodes: &[Node]) -> Objection {
     objections.into_iter().flatten().next()
 }
 
+fn read_dag(path: &Path) -> Result<Dag> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Dag::parse(text::read_stream(path, text::LARGE_FILE)?, &name)
+}
+
 fn lock(options: &Options) -> Result<Option<File>> {
     let path: &Path = &options.dag;
-    if options.nolock {
+    // A pipe that was held open for writing would never end.
+    if options.nolock || !fresh::is_file(path) {
         return Ok(None);
     }
     // NFS gives an exclusive lock only to a writer, but the DAG may be read-only.

@@ -10,9 +10,15 @@ use crate::dag::Dag;
 use crate::problem::Problem;
 use crate::store::files::{self, append_to, cannot_write, if_exists};
 use crate::store::fresh;
+use crate::text;
 
 /// The tasks that are done, in order and each once. `None` if there is no file.
 pub fn read(path: &Path, dag: &Dag) -> Result<Option<Vec<usize>>> {
+    // A pipe or a device can take the lines, but gives none back.
+    if fresh::exists(path) && !fresh::is_file(path) {
+        return Ok(None);
+    }
+    text::check_size(path, fresh::stamp(path).map_or(0, |file| file.size), text::LARGE_FILE)?;
     let bytes = if_exists(fresh::read(path));
     let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
     // Lossy, since a cut can fall within a character.

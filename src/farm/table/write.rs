@@ -1,14 +1,12 @@
 //! Writes `table.dat` for `farm sweep`, the only command that does once a farm exists.
 
-use std::fs::{self, Permissions};
-use std::io::{BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
 use super::id_column::{self, FirstColumn};
-use super::{MAX_COMMAND_BYTES, MAX_FILE_BYTES, TABLE_FILE, Table, is_case, rows};
+use super::{MAX_CASES, MAX_COMMAND_BYTES, TABLE_FILE, Table, is_case, rows};
+use crate::draft::Draft;
 use crate::farm::init::is_example_table;
 use crate::problem::Problem;
 use crate::store::files::cannot_write;
@@ -30,11 +28,11 @@ pub fn write<Lines: Iterator<Item = Result<String, Problem>>>(
     lines: impl Fn() -> Lines,
 ) -> Result<()> {
     let path = farm_dir.join(TABLE_FILE);
-    let path = path.canonicalize().unwrap_or(path);
     let keeps_old = path.exists() && existing != Existing::Replace && !is_example_table(&path);
-    let old = if keeps_old { text::read(&path, MAX_FILE_BYTES)? } else { String::new() };
+    let old = if keeps_old { text::read(&path, text::LARGE_FILE)? } else { String::new() };
     let mut last_id = (table_ids == Some(true)).then_some(0);
-    if rows(&old).next().is_some() {
+    let old_cases = rows(&old).count();
+    if old_cases > 0 {
         if existing == Existing::Refuse {
             bail!(Problem::new(
                 format!("{TABLE_FILE} already has cases"),
@@ -48,13 +46,21 @@ pub fn write<Lines: Iterator<Item = Result<String, Problem>>>(
         last_id = Some(0);
     }
 
-    let mode = fs::metadata(&path).map_or(Permissions::from_mode(0o666), |file| file.permissions());
-    let draft = tempfile::Builder::new().permissions(mode).tempfile_in(path.with_file_name(""));
-    let mut draft = BufWriter::new(draft.with_context(|| cannot_write(&path))?);
-    let mut add = |line: &str| writeln!(draft, "{line}").with_context(|| cannot_write(&path));
+    let mut draft = Draft::of(&path).with_context(|| cannot_write(&path))?;
+    let mut bytes = 0;
+    let mut add = |line: &str| {
+        bytes += line.len() as u64 + 1;
+        if bytes > text::LARGE_FILE {
+            bail!(past_the_limit(&format!("{} bytes", text::LARGE_FILE)));
+        }
+        draft.add(line).and_then(|()| draft.add("\n")).with_context(|| cannot_write(&path))
+    };
     old.lines().try_for_each(&mut add)?;
     for (line, number) in lines().zip(1..) {
         let line = line?;
+        if old_cases + number as usize > MAX_CASES {
+            bail!(past_the_limit(&format!("{MAX_CASES} cases")));
+        }
         if line.len() > MAX_COMMAND_BYTES {
             let message = format!(
                 "case {number} has {} bytes, and the limit is {MAX_COMMAND_BYTES}",
@@ -68,12 +74,14 @@ pub fn write<Lines: Iterator<Item = Result<String, Problem>>>(
         }
         add(&last_id.map(|last| format!("{} {line}", last + number)).unwrap_or(line))?;
     }
-    let finish = || {
-        anyhow::Ok(
-            draft.into_inner().map_err(|error| error.into_error())?.persist(&path)?.sync_all()?,
-        )
-    };
-    finish().with_context(|| cannot_write(&path))
+    draft.finish().with_context(|| cannot_write(&path))
+}
+
+fn past_the_limit(limit: &str) -> Problem {
+    Problem::new(
+        format!("{TABLE_FILE} would have more than {limit}, which is the limit"),
+        "split the sweep between farms",
+    )
 }
 
 /// Whether the first words would be taken for ids, unless the lines get real ones.

@@ -32,7 +32,8 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     ("store/fresh", ""),
     ("chaos/", ""),
     // The user's own files, which no job writes. `Farm::find` has refreshed the farm's folder.
-    ("text.rs", ""),
+    ("text/file.rs", ""),
+    ("draft.rs", ""),
     ("cli/link.rs", ""),
     ("compat/meta/config_h.rs", ""),
     ("compat/meta/mod.rs", ""),

@@ -48,3 +48,19 @@ fn a_cut_off_line_marks_nothing_even_if_it_spells_another_task() {
 
     assert_eq!(without_records(&reply.stdout), ["1", "12"]);
 }
+
+#[test]
+fn the_dag_may_come_from_a_pipe_and_the_rescue_file_may_be_a_device() {
+    let pmc = Pmc::of(THREE);
+    pmc.shell("mv x.dag tasks && mkfifo x.dag && { cat tasks >x.dag & }").succeeds();
+
+    pmc.run(2, "--rescue /dev/zero").succeeds().says("succeeded=3");
+}
+
+#[test]
+fn a_huge_rescue_file_is_refused_unread() {
+    let pmc = Pmc::of(THREE);
+    pmc.shell("truncate -s 3G x.dag.rescue").succeeds();
+
+    pmc.run(2, "").exits(1).complains("x.dag.rescue has 3221225472 bytes");
+}
