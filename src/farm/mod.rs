@@ -10,6 +10,8 @@ pub mod environment;
 pub mod failures;
 pub mod frozen;
 pub mod init;
+pub mod job_end;
+pub mod job_records;
 pub mod job_script;
 pub mod ledger;
 pub mod lint;

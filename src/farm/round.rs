@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Farm;
 use super::owner::Ownership;
 use super::plan::Plan;
-use crate::case::{RoundNumber, Stop};
+use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::slurm::JobId;
 use crate::store::{files, fresh};
@@ -49,9 +49,10 @@ impl Role {
 pub enum Mark {
     /// `farm kill` was run: no more cases, and no more jobs.
     Killed,
-    /// farm itself cancelled the pending jobs.
+    /// farm itself is cancelling the pending jobs, or has done so.
     Pruned,
-    /// One of the jobs was cancelled while it ran.
+    /// A running job took its end for a cancel, which lets `farm wait` ask Slurm sooner. Older
+    /// releases put the job's id in it, and may have kept no other record.
     Cancelled,
     /// Why the follow-up job started no further round.
     Verdict,
@@ -179,6 +180,17 @@ impl RoundFiles {
         self.0.join("added")
     }
 
+    /// The tasks of the arrays that `farm add` has submitted.
+    pub fn added_tasks(&self) -> Result<Vec<u32>> {
+        let (dir, mut tasks) = (self.added(), Vec::new());
+        for name in files::names_in(&dir)? {
+            if let Some(Ok(first)) = name.strip_suffix(".id").map(str::parse::<u32>) {
+                tasks.extend(first..=files::read_json(&dir.join(first.to_string()))?.unwrap_or(0));
+            }
+        }
+        Ok(tasks)
+    }
+
     /// Empty until `farm drain`. Workers keep it open, so that they can look before every case.
     pub fn drain_switch(&self) -> PathBuf {
         self.0.join("drain")
@@ -188,7 +200,7 @@ impl RoundFiles {
         fresh::read(&self.drain_switch()).is_ok_and(|bytes| !bytes.is_empty())
     }
 
-    /// Each job's script makes a file here, named by its array task, as its first step.
+    /// Each job's script makes a file here as its first step. See [`super::job_records`].
     pub fn started_jobs(&self) -> PathBuf {
         self.0.join("jobs")
     }
@@ -196,19 +208,6 @@ impl RoundFiles {
     /// Made by the one `farm work` of a job that becomes its worker.
     pub fn briefing(&self, leader: WorkerName) -> PathBuf {
         self.started_jobs().join(leader.to_string())
-    }
-
-    /// Where the job of `worker` records why Slurm ended it.
-    fn job_ending_file(&self, worker: WorkerName) -> PathBuf {
-        self.started_jobs().join(format!("{}.{}.ending", worker.task, worker.restart))
-    }
-
-    pub fn record_job_ending(&self, worker: WorkerName, cause: &Stop) -> Result<()> {
-        files::write_json(&self.job_ending_file(worker), cause)
-    }
-
-    pub fn job_ending(&self, worker: WorkerName) -> Option<Stop> {
-        files::read_json(&self.job_ending_file(worker)).ok()?
     }
 
     /// Has a file for each time that jobs were pruned, with their array tasks.

@@ -117,6 +117,12 @@ impl Setbacks {
         )
     }
 
+    /// The places of the cases that run apart, and have not been found guilty.
+    pub fn suspects(&self) -> impl Iterator<Item = usize> {
+        let is_suspect = |it| matches!(it, Setback::Suspect(_) | Setback::JointSuspect(_));
+        self.0.iter().filter(move |(_, it)| is_suspect(**it)).map(|(index, _)| *index)
+    }
+
     pub fn needs_whole_job(&self, index: usize) -> bool {
         matches!(self.0.get(&index), Some(Setback::JointSuspect(_)))
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, bail};
 
+use super::job_ends;
 use crate::case::RoundNumber;
 use crate::compat::meta;
 use crate::farm::Farm;
@@ -66,6 +67,10 @@ impl Activity {
                     activity.jobs = recognise(round, &submission.tag, &jobs)?;
                     if round.plan.config.layout.is_metas() {
                         activity.add_metas(&round.farm, jobs);
+                    }
+                    // Whichever command comes first must do this, before Slurm forgets.
+                    if is_user {
+                        _ = job_ends::keep_final_states(&activity);
                     }
                 }
                 Err(error) => activity.unknown = Some(format!("{error:#}")),

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
@@ -37,6 +38,8 @@ pub fn submit(round: &Round, recipe: &Recipe) -> Result<Option<JobId>> {
 
 /// Runs it from this process, and returns its exit code.
 pub fn run_here(round: &Round) -> Result<i32> {
+    // A job that has been requeued finds the copy of its first run.
+    remove_if_there(&round.files.final_script())?;
     if freeze(round)?.is_none() {
         return Ok(0);
     }
@@ -46,6 +49,8 @@ pub fn run_here(round: &Round) -> Result<i32> {
 
 /// Runs the round's copy, which may be in any language, and records and returns its exit code.
 pub fn run_copy(round: &Round) -> Result<i32> {
+    // Should this run be killed, the code of the run before a requeue must not pass for its own.
+    remove_if_there(&round.files.mark_file(Mark::FinalExit))?;
     let mut script = Command::new(round.files.final_script());
     script.stdin(Stdio::null()).env("FARM_DIR", &round.farm.dir);
     let code = if round.plan.submission.is_some() {
@@ -62,6 +67,10 @@ pub fn run_copy(round: &Round) -> Result<i32> {
         NOT_STARTED
     });
     round.files.mark(Mark::FinalExit, &code.to_string()).map(|()| code)
+}
+
+fn remove_if_there(path: &Path) -> Result<()> {
+    files::if_exists(files::remove(path)).map(drop).with_context(|| files::cannot_write(path))
 }
 
 /// Making the copy is what claims the round's one run, even for a follow-up job that is requeued.

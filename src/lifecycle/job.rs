@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
@@ -16,6 +16,7 @@ use super::station::{Briefing, Station};
 use crate::case::{RoundNumber, Stop};
 use crate::executor::Nobody;
 use crate::farm::Farm;
+use crate::farm::job_records::{self, Note};
 use crate::farm::round::{Round, WorkerName};
 use crate::problem::Problem;
 use crate::slurm::{self, Allocation, JobId};
@@ -28,11 +29,11 @@ pub const RANK_FLAG: &str = "--farm-rank";
 /// The job that the generated script is running in.
 #[derive(Clone)]
 pub struct ThisJob {
-    pub(super) round: Round,
+    pub round: Round,
     pub(super) allocation: Allocation,
     pub(super) array: JobId,
     /// The name of its first worker.
-    pub(super) leader: WorkerName,
+    pub leader: WorkerName,
 }
 
 impl ThisJob {
@@ -46,10 +47,22 @@ impl ThisJob {
                 "start jobs with `farm submit N`, or run the cases here with `farm run`",
             ));
         };
-        let round = Round::open(&Farm::find(Path::new(&dir))?, RoundNumber(round))?;
+        Self::of(Round::open(&Farm::find(Path::new(&dir))?, RoundNumber(round))?, allocation)
+    }
+
+    pub fn of(round: Round, allocation: Allocation) -> Result<Self> {
         let (array, task) = allocation.array.context("this job is not one of the farm's array")?;
         let leader = WorkerName { task, restart: allocation.restarts, rank: 0 };
         Ok(Self { round, allocation, array, leader })
+    }
+
+    /// Whether farm has cancelled this job in the queue, or is about to.
+    pub fn is_pruned(&self) -> Result<bool> {
+        Ok(job_records::pruned_tasks(&self.round.files)?.contains(&self.leader.task))
+    }
+
+    pub fn note(&self, note: Note) -> PathBuf {
+        note.path(&self.round.files, self.leader.into())
     }
 
     /// The name of the supervisor's relay. The tag tells apart the jobs of different clusters.

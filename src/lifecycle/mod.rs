@@ -12,6 +12,7 @@ pub mod estimate;
 pub mod final_script;
 pub mod follow_up;
 pub mod job;
+mod job_ends;
 pub mod job_output;
 mod jobs;
 mod later_jobs;

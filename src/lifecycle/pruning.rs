@@ -11,11 +11,10 @@ use anyhow::Result;
 
 use super::activity::{Activity, FarmJob};
 use crate::case::RoundNumber;
-use crate::farm::Farm;
-use crate::farm::round::{Mark, Role, Round};
+use crate::farm::round::{Role, Round};
+use crate::farm::{Farm, job_records};
 use crate::slurm;
 use crate::store::claims::Claims;
-use crate::store::files;
 
 /// Cancels the pending jobs that would run cases, and says how many there were.
 pub fn prune_pending(farm: &Farm) -> Result<usize> {
@@ -34,8 +33,7 @@ pub fn prune_if_all_started(activity: &Activity) -> Result<bool> {
 
 /// What a worker does on finding that every case has started, unless another already has.
 pub(super) fn prune_once(round: &Round) -> Result<()> {
-    if round.files.marked(Mark::Pruned).is_none() {
-        round.files.mark(Mark::Pruned, "")?;
+    if job_records::mark_pruning(&round.files)? {
         let activity = Activity::of(&round.farm)?;
         activity.require_known()?;
         if activity.latest.as_ref().is_some_and(|latest| latest.number == round.number) {
@@ -45,17 +43,6 @@ pub(super) fn prune_once(round: &Round) -> Result<()> {
     Ok(())
 }
 
-/// Whether farm has cancelled this element of the round's array, or is about to.
-pub(super) fn is_pruned(round: &Round, task: u32) -> Result<bool> {
-    let dir = round.files.pruned_jobs();
-    for name in files::names_in(&dir)? {
-        if files::read_json::<Vec<u32>>(&dir.join(name))?.is_some_and(|it| it.contains(&task)) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
 fn prune_in(activity: &Activity) -> Result<usize> {
     let latest = activity.latest.as_ref();
     let number = latest.map_or(RoundNumber::IMPORTED, |round| round.number);
@@ -63,12 +50,9 @@ fn prune_in(activity: &Activity) -> Result<usize> {
         |job: &&FarmJob| (job.round, job.role) == (number, Role::Cases) && job.job.is_pending();
     let pending = Vec::from_iter(activity.live_jobs().filter(is_spare).map(|job| &job.job));
     if let Some(round) = latest.filter(|_| !pending.is_empty()) {
-        round.files.mark(Mark::Pruned, "")?;
-        // Several processes may prune at once, so each has a file of its own.
-        let dir = round.files.pruned_jobs();
-        files::create_folders(&dir)?;
         let tasks = Vec::from_iter(pending.iter().filter_map(|job| job.task));
-        files::write_json(&dir.join(format!("{:016x}", fastrand::u64(..))), &tasks)?;
+        job_records::mark_pruning(&round.files)?;
+        job_records::list_as_pruned(&round.files, &tasks)?;
     }
     let arrays = BTreeSet::from_iter(pending.iter().map(|job| job.id));
     arrays.into_iter().try_for_each(slurm::cancel_pending)?;

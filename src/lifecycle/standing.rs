@@ -1,15 +1,17 @@
 //! Where a farm stands: what is alive, what is done, how fast it goes, and what to do next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::activity::Activity;
+use super::job_ends;
 use super::queued::Queued;
 use crate::case::Stop;
 use crate::farm::cases::Cases;
 use crate::farm::frozen::Frozen;
+use crate::farm::job_end::JobEnd;
 use crate::farm::ledger::{Counts, Ledger, State, WorkerLog};
 use crate::farm::round::{Mark, Round};
 use crate::farm::setbacks::Setbacks;
@@ -196,10 +198,46 @@ impl Standing {
             lines.insert(0, "cancelled with `farm kill`".into());
         } else if round.files.is_drained() {
             lines = vec![Stop::Drained.to_string()];
-        } else if self.workers().next().is_none() && self.activity.is_over() {
+        } else {
+            lines.extend(self.ends_without_worker(round));
+        }
+        lines
+    }
+
+    /// Tells of the jobs whose end no worker saw.
+    fn ends_without_worker(&self, round: &Round) -> Vec<String> {
+        let ends = job_ends::of(round, &self.ledger, &self.activity).unwrap_or_default();
+        let with_worker = BTreeSet::from_iter(self.workers().map(|worker| worker.name.task));
+        let mut lines = Vec::new();
+        for (end, how) in [
+            (JobEnd::CancelledInQueue, "cancelled in the queue"),
+            (JobEnd::Cancelled, "cancelled before `farm work`"),
+            (JobEnd::Preempted, "preempted before `farm work`"),
+            (JobEnd::TimedOut, "out of time before `farm work`"),
+        ] {
+            let is_untold = |task| end == JobEnd::CancelledInQueue || !with_worker.contains(task);
+            let jobs = ends.iter().filter(|(task, it)| **it == end && is_untold(task)).count();
+            lines.extend((jobs > 0).then(|| format!("{} {how}", count(jobs, "job"))));
+        }
+        let is_explained = !ends.is_empty() && ends.values().all(|end| end.is_cancel());
+        if with_worker.is_empty() && self.activity.is_over() && !is_explained {
             lines.push("no job got as far as `farm work`; see OUTPUT/".into());
         }
         lines
+    }
+
+    /// Says which cases are to run one at a time, and why.
+    pub fn cases_apart(&self) -> Result<Option<String>> {
+        let suspects = Vec::from_iter(self.setbacks.suspects());
+        if suspects.is_empty() {
+            return Ok(None);
+        }
+        let table = self.ledger.table()?;
+        let ids = Vec::from_iter(suspects.into_iter().map(|index| table.get(index).id));
+        Ok(Some(format!(
+            "{}: running when a worker was killed, twice, so each now runs alone, to find the cause",
+            table.describe(&ids)
+        )))
     }
 
     /// Whether the table or the DAG has been saved since it was frozen.

@@ -58,7 +58,7 @@ pub type Offer = Result<Host, String>;
 pub fn stop_for(ending: Ending) -> Stop {
     match ending {
         Ending::TimeLimit => Stop::TimeLimit,
-        Ending::Preempted => Stop::Preempted,
+        Ending::Preempted | Ending::PreemptedAndRequeued => Stop::Preempted,
         Ending::Requeued => Stop::Requeued,
         Ending::Cancelled => Stop::Cancelled,
     }

@@ -13,7 +13,7 @@ use super::recipe::Recipe;
 use super::sizing::{self, Crowding};
 use crate::farm::plan::{Request, Size, Submission};
 use crate::farm::round::{Role, Round};
-use crate::farm::{Farm, scripts};
+use crate::farm::{Farm, job_records, scripts};
 use crate::problem::Problem;
 use crate::slurm::{self, JobId};
 use crate::store::claims::Claims;
@@ -55,8 +55,12 @@ pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
         follow_up.map(|follow_up| slurm::wait_for(follow_up.job.id, &arrays)).transpose()?;
         slurm::release(array)
     };
+    let take_back = || {
+        job_records::list_as_pruned(&round.files, &Vec::from_iter(tasks.clone()))?;
+        slurm::cancel(&[array])
+    };
     release()
-        .inspect_err(|_| drop(slurm::cancel(&[array])))
+        .inspect_err(|_| drop(take_back()))
         .context("no job was added; the round may just have ended")?;
     farm.log(&format!("round {}: added {}, as array {array}", round.number, count(jobs, "job")));
     Ok((array, jobs))

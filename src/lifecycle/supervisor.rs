@@ -14,21 +14,22 @@ use nix::unistd::{Pid, getpgrp};
 use tracing::{info, warn};
 
 use super::job::ThisJob;
-use super::pruning;
 use super::recipe::Recipe;
 use super::station::stop_for;
 use crate::background::Background;
 use crate::case::Stop;
+use crate::farm::job_records::Note;
 use crate::farm::round::Mark;
-use crate::slurm;
+use crate::slurm::{self, Ending};
+use crate::store::files;
 use crate::worker::{Notice, Relay, Signals, warn_process};
 
 /// Runs a job's script, which is `words`, and returns its exit code.
 pub fn supervise(words: &[OsString]) -> Result<i32> {
     let job = ThisJob::find()?;
     let warning = slurm::warning_signal(&Recipe::frozen_in(&job.round)?.options);
-    let signals = Signals::catch_in_job(warning)?;
-    if pruning::is_pruned(&job.round, job.leader.task)? {
+    let signals = Signals::catch_in_batch_script(warning)?;
+    if job.is_pruned()? {
         info!("This job was pruned as it started, so it runs no case.");
         return Ok(0);
     }
@@ -45,6 +46,9 @@ pub fn supervise(words: &[OsString]) -> Result<i32> {
                 }
             })),
             Notice::Warning(_) => {}
+            // Slurm stops this process two seconds from now, and may kill it in that state.
+            Notice::Suspended => _ = files::touch(&job.note(Note::Suspended)),
+            Notice::Resumed => _ = files::remove(&job.note(Note::Suspended)),
         }
     });
     // Each call has a time limit of its own.
@@ -68,7 +72,7 @@ pub(super) fn run_script(
         match (notice, script) {
             (Notice::Stop, Some(script)) => _ = kill(script, SIGTERM),
             (Notice::Warning(signal), Some(script)) => warn_process(script, signal),
-            (_, None) => {}
+            (Notice::Suspended | Notice::Resumed, _) | (_, None) => {}
         }
         on_notice(notice);
     });
@@ -81,16 +85,21 @@ pub(super) fn exit_code(status: ExitStatus) -> i32 {
 }
 
 fn is_ending(job: &ThisJob) -> bool {
-    record_ending(job).inspect_err(|error| warn!("{error:#}")).unwrap_or(false)
+    record_ending(job).inspect_err(|error| warn!("{error:#}")).is_ok_and(|stop| stop.is_some())
 }
 
-/// Asks Slurm whether it is ending the job, and keeps the cause, which Slurm will soon forget.
-pub fn record_ending(ThisJob { round, allocation, leader, .. }: &ThisJob) -> Result<bool> {
-    let ending = allocation.ending().context("cannot learn why this job is ending")?;
-    let Some(stop) = ending.map(stop_for) else { return Ok(false) };
+/// Asks Slurm why it is ending the job, if it is, and keeps the cause, which Slurm will soon forget.
+pub fn record_ending(job: &ThisJob) -> Result<Option<Stop>> {
+    let ending = job.allocation.ending().context("cannot learn why this job is ending")?;
+    let Some(ending) = ending else { return Ok(None) };
+    let stop = stop_for(ending);
     info!("signal from Slurm: {stop}");
-    if stop == Stop::Cancelled {
-        round.files.mark(Mark::Cancelled, &allocation.id.to_string())?;
+    if ending == Ending::PreemptedAndRequeued {
+        files::touch(&job.note(Note::Requeued))?;
     }
-    round.files.record_job_ending(*leader, &stop).map(|()| true)
+    files::write_json(&job.note(Note::Ending), &stop)?;
+    if ending == Ending::Cancelled {
+        job.round.files.mark(Mark::Cancelled, "")?;
+    }
+    Ok(Some(stop))
 }

@@ -1,10 +1,9 @@
 //! Decides what follows a round whose jobs have ended: the end, another round, or a stop.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 
-use super::activity::{Activity, FarmJob};
+use super::activity::Activity;
+use super::job_ends;
 use super::jobs::submission_of;
 use super::order::Order;
 use super::standing::Standing;
@@ -12,9 +11,8 @@ use crate::case::Stop;
 use crate::farm::ledger::Counts;
 use crate::farm::owner::Ownership;
 use crate::farm::plan::{Plan, Submission};
-use crate::farm::round::{Mark, Role, Round};
+use crate::farm::round::{Mark, Round};
 use crate::problem;
-use crate::store::files::names_in;
 use crate::time::Timestamp;
 use crate::words::count;
 
@@ -104,7 +102,7 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
         "drained with `farm drain`".into()
     } else if standing.has_done_as_asked() {
         "the chosen cases have succeeded".into()
-    } else if was_cancelled(round, &standing, activity)? {
+    } else if job_ends::any_was_cancelled(round, &standing.ledger, activity)? {
         "its jobs were cancelled".into()
     } else if owed == 0
         && pending <= standing.blocked.len() as u64
@@ -138,25 +136,4 @@ fn made_progress(round: &Round, standing: &Standing, left: &Order) -> bool {
     standing.counts.succeeded > round.plan.before.succeeded
         || (left.sections().owed() < round.plan.sections.owed() && settled_some)
         || standing.setbacks.closed_in_on_killer_in(round.number)
-}
-
-/// Cancelling an array releases the job that waits on it, so this one must see that it happened.
-fn was_cancelled(round: &Round, standing: &Standing, activity: &Activity) -> Result<bool> {
-    let while_running = round.files.marked(Mark::Cancelled).is_some()
-        || standing.workers().any(|worker| worker.stop == Some(Stop::Cancelled));
-    if while_running || round.files.marked(Mark::Pruned).is_some() {
-        return Ok(while_running);
-    }
-    // Slurm forgets a job within minutes. One that never began was then most likely cancelled.
-    let mut accounted_for: HashSet<u32> =
-        names_in(&round.files.started_jobs())?.iter().flat_map(|name| name.parse()).collect();
-    for FarmJob { round: number, role, job } in &activity.jobs {
-        if (*number, *role) == (round.number, Role::Cases) {
-            if job.is_cancelled() {
-                return Ok(true);
-            }
-            accounted_for.extend(job.task);
-        }
-    }
-    Ok((1..=submission_of(round)?.jobs).any(|task| !accounted_for.contains(&task)))
 }

@@ -54,6 +54,7 @@ pub enum Ending {
     TimeLimit,
     /// Also during the grace time, while the job still runs.
     Preempted,
+    PreemptedAndRequeued,
     Requeued,
     Cancelled,
 }
@@ -156,7 +157,7 @@ impl Record {
     fn ending(&self, restarts_at_start: u32) -> Option<Ending> {
         // From the requeue on, `start` is a forecast for the next run, and says nothing of this one.
         if self.restarts > restarts_at_start {
-            return Some(self.preempted.map_or(Ending::Requeued, |_| Ending::Preempted));
+            return Some(self.preempted.map_or(Ending::Requeued, |_| Ending::PreemptedAndRequeued));
         }
         if self.preempted.is_some() && self.preempted >= self.start {
             return Some(Ending::Preempted);
@@ -168,6 +169,7 @@ impl Record {
             }
             // Taking these for the user's wish would stop the automatic rounds.
             (_, "NodeDown" | "OutOfMemory" | "SystemFailure" | "JobLaunchFailure") => None,
+            (_, "NonZeroExitCode" | "RaisedSignal") => None,
             ("COMPLETING" | "CANCELLED", _) => Some(Ending::Cancelled),
             _ => None,
         }
@@ -224,13 +226,14 @@ mod tests {
             ("RUNNING|1|40|100|N/A|None", None),
             ("RUNNING|1|40|100|30|None", None),
             ("RUNNING|1|40|100|50|None", Some(Ending::Preempted)),
-            ("COMPLETING|2|50|110|50|None", Some(Ending::Preempted)),
-            ("COMPLETING|2|51|111|50|None", Some(Ending::Preempted)),
-            ("COMPLETING|2|N/A|N/A|50|None", Some(Ending::Preempted)),
+            ("COMPLETING|2|50|110|50|None", Some(Ending::PreemptedAndRequeued)),
+            ("COMPLETING|2|51|111|50|None", Some(Ending::PreemptedAndRequeued)),
+            ("COMPLETING|2|N/A|N/A|50|None", Some(Ending::PreemptedAndRequeued)),
             ("COMPLETING|2|51|111|N/A|None", Some(Ending::Requeued)),
             ("COMPLETING|1|40|100|N/A|TimeLimit", Some(Ending::TimeLimit)),
             ("COMPLETING|1|40|50|N/A|None", Some(Ending::Cancelled)),
             ("COMPLETING|1|40|50|N/A|NodeDown", None),
+            ("COMPLETING|1|40|50|N/A|NonZeroExitCode", None),
         ] {
             assert_eq!(
                 Record::find(&format!("2|{row}"), JobId(2)).unwrap().ending(1),

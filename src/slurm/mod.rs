@@ -29,7 +29,7 @@ pub use options::Options;
 pub use output_name::output_glob;
 pub use partition::smallest_node;
 pub use pending::{Explanation, Remedy};
-pub use queue::{Job, cancel, cancel_pending, count_live, jobs_of, release, wait_for};
+pub use queue::{FinalState, Job, cancel, cancel_pending, count_live, jobs_of, release, wait_for};
 pub use sbatch::{Sbatch, SubmitError, require_sbatch};
 pub use signal::{signal_steps, warning_for_batch_script, warning_signal};
 pub use site::Site;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 
 use super::{JobId, command};
 
@@ -27,6 +28,16 @@ const ENDED: &[&str] = &[
     "PREEMPTED",
     "TIMEOUT",
 ];
+
+/// How Slurm says that a job has ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FinalState {
+    Cancelled,
+    Preempted,
+    TimedOut,
+    /// It completed or failed, or its node did.
+    Other,
+}
 
 /// A job, or one element of an array, in squeue's words.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -64,8 +75,14 @@ impl Job {
             || ["REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"].contains(&&*self.state)
     }
 
-    pub fn is_cancelled(&self) -> bool {
-        self.state == "CANCELLED"
+    /// `None` while it is live.
+    pub fn final_state(&self) -> Option<FinalState> {
+        match self.state.as_str() {
+            "CANCELLED" => Some(FinalState::Cancelled),
+            "PREEMPTED" => Some(FinalState::Preempted),
+            "TIMEOUT" | "DEADLINE" => Some(FinalState::TimedOut),
+            _ => (!self.is_live()).then_some(FinalState::Other),
+        }
     }
 }
 
@@ -170,7 +187,7 @@ mod tests {
         assert_eq!((element.id, element.task, element.is_live()), (JobId(7), Some(2), true));
         assert_eq!(element.script, PathBuf::from("/a |%'é /job.sh"));
         assert_eq!(element.work_dir, PathBuf::from("/a |%'é "));
-        assert_eq!((plain.task, plain.is_live(), plain.is_cancelled()), (None, false, true));
+        assert_eq!((plain.task, plain.final_state()), (None, Some(FinalState::Cancelled)));
     }
 
     #[test]

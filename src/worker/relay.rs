@@ -28,11 +28,13 @@ use super::Signals;
 const UP_TO_DATE: u8 = 0;
 const CONTINUED: u8 = u8::MAX;
 
-/// What a relay has passed on.
+/// What a relay has passed on, or noticed.
 #[derive(Clone, Copy)]
 pub enum Notice {
     Stop,
     Warning(Signal),
+    Suspended,
+    Resumed,
 }
 
 pub struct Relay {
@@ -110,8 +112,10 @@ impl Relay {
 
     fn pass_on_signals(&mut self) -> Result<Vec<Notice>> {
         let (arrived, mut notices) = (self.signals.take()?, Vec::new());
+        notices.extend(arrived.suspended.then_some(Notice::Suspended));
         if arrived.continued {
             self.send(CONTINUED);
+            notices.push(Notice::Resumed);
         }
         for signal in arrived.warnings {
             self.warnings.push(signal as u8);

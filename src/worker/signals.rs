@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 
 use anyhow::Result;
 use nix::sys::signal::Signal::{
-    self, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ,
+    self, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, SIGXFSZ,
 };
 use nix::sys::signal::{SigHandler, SigSet, kill, signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -22,6 +22,7 @@ pub const USER_SIGNALS: [Signal; 2] = [SIGUSR1, SIGUSR2];
 pub(super) struct Arrived {
     pub child_ended: bool,
     pub continued: bool,
+    pub suspended: bool,
     /// The signal that asked this process to stop.
     pub stop: Option<Signal>,
     /// Signals that are meant for the cases, and end nothing.
@@ -46,6 +47,14 @@ impl Signals {
     /// the first is one, and the caller must find out whether Slurm is in fact ending the job.
     pub fn catch_in_job(warning: Option<Signal>) -> Result<Self> {
         Self::catch_with(USER_SIGNALS.into_iter().chain(warning).collect(), warning)
+    }
+
+    /// The same, with the TSTP by which Slurm announces a suspension.
+    pub fn catch_in_batch_script(warning: Option<Signal>) -> Result<Self> {
+        Self::catch_with(
+            USER_SIGNALS.into_iter().chain(warning).chain([SIGTSTP]).collect(),
+            warning,
+        )
     }
 
     fn catch_with(mut caught: SigSet, warning: Option<Signal>) -> Result<Self> {
@@ -120,6 +129,7 @@ fn meaning(signals: SigSet, warning: Option<Signal>) -> Arrived {
     Arrived {
         child_ended: signals.contains(SIGCHLD),
         continued: signals.contains(SIGCONT),
+        suspended: signals.contains(SIGTSTP) && !is_warning(&SIGTSTP),
         stop: signals.iter().find(|signal| STOPPING.contains(signal) && !is_warning(signal)),
         warnings: signals.iter().filter(is_warning).collect(),
     }

@@ -13,7 +13,8 @@ if [[ ${1-} != --supervised ]]; then
   farm_restore
   {{ binary }} -C {{ farm_dir }} begin {{ round }} || exit $(($? != 3)) # 3: there is nothing to do
 {% endif %}
-  : >>{{ started_jobs }}/"${SLURM_ARRAY_TASK_ID-0}" # tells this job from one cancelled in the queue
+  # This file tells the job from one that was cancelled in the queue.
+  : >>{{ started_jobs }}/"${SLURM_ARRAY_TASK_ID-0}${SLURM_RESTART_COUNT:+.$SLURM_RESTART_COUNT}"
 {% if not is_ahead %}
   farm_restore
 {% endif %}

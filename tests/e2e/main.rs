@@ -18,6 +18,7 @@ mod file_systems;
 mod follow_up;
 mod formats;
 mod init;
+mod job_ends;
 mod launching;
 mod local_run;
 mod meta_commands;

@@ -27,6 +27,8 @@ struct Status<'a> {
     core_hours: Usage,
     /// A sentence for each kind of case that cannot finish.
     stuck: &'a [String],
+    /// A sentence on the cases that run one at a time, if any do.
+    apart: Option<String>,
     queued: Vec<Queued>,
     next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,6 +86,7 @@ pub fn print(standing: &Standing, args: &Args) -> Result<()> {
         seconds_left: standing.time_left().map(|left| left.as_secs()),
         core_hours: Usage::of(standing.ledger.workers()),
         stuck: &standing.stuck_cases,
+        apart: standing.cases_apart()?,
         queued: Queued::in_farm(&standing.activity),
         next: standing.next_command(),
         failures: groups.map(|groups| groups.into_iter().map(Failures::from).collect()),

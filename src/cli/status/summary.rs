@@ -7,6 +7,7 @@ use crate::cli::messages::printable;
 use crate::farm::ledger::Counts;
 use crate::farm::round::{Mark, Role};
 use crate::farm::usage::Usage;
+use crate::lifecycle::activity::FarmJob;
 use crate::lifecycle::job_output;
 use crate::lifecycle::queued::Queued;
 use crate::lifecycle::standing::Standing;
@@ -49,8 +50,11 @@ pub fn lines(standing: &Standing) -> Result<Vec<String>> {
         add!("Cores   {usage}");
     }
     let final_is_live = standing.activity.live_jobs().any(|job| job.role == Role::Final);
+    let is_final_queued = |it: &FarmJob| it.role == Role::Final && it.job.is_queued();
     match round.files.marked(Mark::FinalExit).as_deref() {
         Some("0") => add!("Final   final.sh succeeded"),
+        // Its job has been requeued.
+        Some(_) if standing.activity.live_jobs().any(is_final_queued) => {}
         Some(code) => add!("Final   final.sh failed with exit code {code}"),
         None if standing.farm.final_script().is_none() || final_is_live => {}
         None if !standing.counts.all_succeeded() => {
@@ -72,6 +76,9 @@ pub fn lines(standing: &Standing) -> Result<Vec<String>> {
     }
     for setback in &standing.stuck_cases {
         add!("Stuck   {setback}");
+    }
+    if let Some(apart) = standing.cases_apart()? {
+        add!("Apart   {apart}");
     }
     if let Some(verdict) = round.files.marked(Mark::Verdict) {
         let not_yet_said = |text: String, stuck| text.replace(&format!("; {stuck}"), "");

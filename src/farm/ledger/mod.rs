@@ -19,8 +19,10 @@ use self::roster::Roster;
 pub use self::worker_log::WorkerLog;
 use super::Farm;
 use super::frozen::Frozen;
+use super::job_end::RunEvidence;
+use super::job_records::JobRecords;
 use super::round::{Round, WorkerName};
-use crate::case::{CaseId, RoundNumber, Stop};
+use crate::case::{CaseId, RoundNumber};
 use crate::compat::meta::{self, statuses};
 use crate::schedule::{Clue, Evidence};
 use crate::store::journal::Ended;
@@ -146,21 +148,25 @@ impl Ledger {
             let is_last = name.restart == last_restarts[&(round.0, name.task)];
             worker.alive =
                 is_last && !worker.has_closed && !worker.is_imported() && is_running(round, name);
-            // A worker may get no answer from Slurm, or be killed before it can say why it stops.
-            // Slurm also requeues a job whose node has gone down, so a requeue does not show that
-            // a killed worker's cases were innocent. Nor does the time limit, before which a live
-            // worker would have halted.
-            if !worker.alive && matches!(worker.stop, None | Some(Stop::Signal)) {
-                let cause = self.farm.files_of(round).job_ending(name);
-                let excuses = |cause: &Stop| match cause {
-                    Stop::Requeued => worker.has_closed,
-                    Stop::TimeLimit => worker.stop.is_some(),
-                    _ => true,
-                };
-                worker.stop = cause.filter(excuses).or(worker.stop.take());
+            worker.stop = worker.own_stop.clone();
+        }
+        self.explain_stops();
+        self
+    }
+
+    /// A worker may get no answer from Slurm, or be killed before it can say why it stops.
+    fn explain_stops(&mut self) {
+        let mut records = HashMap::new();
+        let is_unsure = |it: &&mut WorkerLog| {
+            !it.alive && !it.is_imported() && RunEvidence::could_correct(it.own_stop.as_ref())
+        };
+        for worker in self.fold.workers.values_mut().filter(is_unsure) {
+            let read = || JobRecords::read(&self.farm.files_of(worker.round));
+            if let Ok(records) = records.entry(worker.round.0).or_insert_with(read) {
+                let evidence = records.evidence(worker.name.into(), Some(worker.own_account()));
+                worker.stop = evidence.worker_stop(worker.own_stop.clone(), worker.has_closed);
             }
         }
-        self
     }
 
     pub fn table(&self) -> Result<&Frozen> {
@@ -186,6 +192,10 @@ impl Ledger {
     /// By round, and then by name.
     pub fn workers(&self) -> impl DoubleEndedIterator<Item = &WorkerLog> {
         self.fold.workers.values()
+    }
+
+    pub fn worker(&self, round: RoundNumber, name: WorkerName) -> Option<&WorkerLog> {
+        self.fold.workers.get(&(round, name))
     }
 
     /// `index` is a place in the frozen table, here and below.

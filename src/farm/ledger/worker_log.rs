@@ -20,7 +20,10 @@ pub struct WorkerLog {
     pub round: RoundNumber,
     pub name: WorkerName,
     pub opened: Option<Opened>,
-    /// The last reason it gave for stopping. A dead worker without one was killed.
+    /// The last reason it gave for stopping.
+    pub(super) own_stop: Option<Stop>,
+    /// The same, corrected by what is known of its job's end. A dead worker without one was killed.
+    #[serde(skip)]
     pub stop: Option<Stop>,
     pub alive: bool,
     pub last_record_at: Timestamp,
@@ -48,6 +51,7 @@ impl WorkerLog {
             round,
             name,
             opened: None,
+            own_stop: None,
             stop: None,
             alive: false,
             last_record_at: Timestamp::default(),
@@ -68,6 +72,11 @@ impl WorkerLog {
 
     pub fn is_imported(&self) -> bool {
         self.round == RoundNumber::IMPORTED
+    }
+
+    /// The last reason in its journal, and whether that is closed.
+    pub fn own_account(&self) -> (Option<&Stop>, bool) {
+        (self.own_stop.as_ref(), self.has_closed)
     }
 
     pub fn is_damaged(&self) -> bool {
@@ -110,17 +119,17 @@ impl WorkerLog {
                 ended.at
             }
             Record::Halting(at, stop) => {
-                self.stop = Some(stop);
+                self.own_stop = Some(stop);
                 at
             }
             Record::Closed(at, stop) => {
-                (self.stop, self.has_closed) = (Some(stop), true);
+                (self.own_stop, self.has_closed) = (Some(stop), true);
                 at
             }
         };
     }
 
     pub(super) fn lacks_time(&self) -> bool {
-        self.stop.as_ref().is_some_and(Stop::is_for_lack_of_time)
+        self.own_stop.as_ref().is_some_and(Stop::is_for_lack_of_time)
     }
 }
