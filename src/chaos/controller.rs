@@ -8,6 +8,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::faults::Fault;
+use super::interruptions::{Interruption, interrupt};
 use super::process;
 use super::world::{STALENESS, World};
 use crate::case::RoundNumber;
@@ -33,6 +34,12 @@ pub struct Job {
     pub round: RoundNumber,
     pub role: Role,
     pub state: State,
+    /// The user's command that submitted it, or the job that did.
+    pub chain: usize,
+    /// What is ending its present run.
+    pub interruption: Option<Interruption>,
+    /// A worker has seen it pending, and will prune it.
+    pub is_spare: bool,
     script: PathBuf,
     after: Vec<JobId>,
 }
@@ -74,22 +81,27 @@ pub fn tick(world: &mut World) -> Vec<usize> {
                 State::Completing { since: now, has_crashed }
             }
             State::Completing { since, has_crashed } if now - since >= STALENESS => {
-                // A node can also fail after the work is done, before Slurm hears of it.
-                if (has_crashed || world.rng.u32(..3) == 0) && world.strikes(Fault::Requeue) {
-                    world.controller.jobs[place].restarts += 1;
-                    State::Pending
-                } else {
-                    State::Ended {
-                        at: now,
-                        word: if has_crashed { "NODE_FAIL" } else { "COMPLETED" },
-                    }
-                }
+                see_off(world, place, has_crashed)
             }
             _ => continue,
         };
         world.controller.jobs[place].state = state;
     }
     starting
+}
+
+/// Where a job goes once it has completed.
+fn see_off(world: &mut World, place: usize, has_crashed: bool) -> State {
+    let word = match world.controller.jobs[place].interruption.take() {
+        Some(Interruption::Cancel) => Some("CANCELLED"),
+        Some(Interruption::Requeue) => None,
+        Some(Interruption::Preemption { requeues, .. }) => (!requeues).then_some("PREEMPTED"),
+        // A node can also fail after the work is done, before Slurm hears of it.
+        None if (has_crashed || world.rng.u32(..3) == 0) && world.strikes(Fault::Requeue) => None,
+        None => Some(if has_crashed { "NODE_FAIL" } else { "COMPLETED" }),
+    };
+    world.controller.jobs[place].restarts += u32::from(word.is_none());
+    word.map_or(State::Pending, |word| State::Ended { at: world.now, word })
 }
 
 pub fn answer(world: &mut World, command: &Command) -> Output {
@@ -101,10 +113,14 @@ pub fn answer(world: &mut World, command: &Command) -> Output {
         }
         ("sbatch", [options @ .., script]) => sbatch(world, options, Path::new(script)),
         ("squeue", ["--all", "--array", "--states=all", ..]) => Ok(squeue(world)),
-        ("scancel", ["--state=PENDING", id]) => {
-            let spare = |job: &&mut Job| job.id.to_string() == *id && job.state == State::Pending;
-            for job in world.controller.jobs.iter_mut().filter(spare) {
-                (job.task, job.state) = (None, State::Ended { at: world.now, word: "CANCELLED" });
+        ("squeue", [job, ..]) if job.starts_with("--jobs=") => Ok(own_record(world)),
+        ("scancel", [filter @ .., id]) => {
+            for place in 0..world.controller.jobs.len() {
+                let job = &world.controller.jobs[place];
+                let is_spared = filter == ["--state=PENDING"] && job.state != State::Pending;
+                if job.id.to_string() == *id && !is_spared {
+                    interrupt(world, place, Interruption::Cancel);
+                }
             }
             Ok(String::new())
         }
@@ -125,19 +141,28 @@ fn sbatch(world: &mut World, options: &[&str], script: &Path) -> Result<String, 
     let value = |prefix| options.iter().find_map(|option| option.strip_prefix(prefix));
     let name_of = |path: &Path| path.file_name().unwrap().to_str().unwrap().to_owned();
     let after = value("--dependency=afterany:").into_iter().flat_map(|ids| ids.split(':'));
+    let submitter = own_place(world).map(|place| world.controller.jobs[place].clone());
     let job = Job {
+        chain: submitter.as_ref().map_or(world.current, |job| job.chain),
         id: JobId(100 + world.controller.jobs.len() as u64),
         task: None,
         restarts: 0,
         round: RoundNumber(name_of(script.parent().unwrap()).parse().unwrap()),
         role: Role::ALL.into_iter().find(|role| name_of(script).starts_with(role.name())).unwrap(),
         state: State::Pending,
+        interruption: None,
+        is_spare: false,
         script: script.into(),
         after: after.map(|id| JobId(id.parse().unwrap())).collect(),
     };
     let id = job.id;
     world.note(format_args!("submits {} as {id}, after {:?}", script.display(), job.after));
     world.witness.submitted(&job, &world.controller.jobs);
+    if let Some(follow_up) = submitter.filter(|_| job.role == Role::Cases) {
+        let has_answered = !world.faults.struck.contains(&Fault::SlurmDown);
+        let is_remembered = |place| state_word(world, &world.controller.jobs[place]).is_some();
+        world.witness.follows_up(follow_up.round, |place| has_answered && is_remembered(place));
+    }
     match value("--array=1-") {
         Some(last) => (world.controller.jobs).extend(
             (1..=last.parse().unwrap()).map(|task| Job { task: Some(task), ..job.clone() }),
@@ -147,21 +172,50 @@ fn sbatch(world: &mut World, options: &[&str], script: &Path) -> Result<String, 
     if world.strikes(Fault::LostAnswer) { Err(TIMED_OUT) } else { Ok(format!("{id}\n")) }
 }
 
-fn squeue(world: &World) -> String {
+/// The place of the job that the present process belongs to.
+pub fn own_place(world: &World) -> Option<usize> {
+    let own = State::Running { process: world.current };
+    world.controller.jobs.iter().position(|job| job.state == own)
+}
+
+/// What a job learns when it asks why it has got TERM.
+fn own_record(world: &World) -> String {
+    let job = &world.controller.jobs[own_place(world).unwrap()];
+    let (is_requeued, preempted) = match job.interruption.unwrap() {
+        Interruption::Cancel => (false, "N/A".into()),
+        Interruption::Requeue => (true, "N/A".into()),
+        Interruption::Preemption { at, requeues } => (requeues, at.local().timestamp().to_string()),
+    };
+    let restarts = job.restarts + u32::from(is_requeued);
+    format!("{}|COMPLETING|{restarts}|1|2|{preempted}|None\n", job.id)
+}
+
+fn squeue(world: &mut World) -> String {
+    if own_place(world).is_some_and(|place| world.controller.jobs[place].role == Role::Cases) {
+        world
+            .controller
+            .jobs
+            .iter_mut()
+            .for_each(|job| job.is_spare |= job.state == State::Pending);
+    }
     let mut rows = vec![
         "ARRAY_JOB_ID|ARRAY_TASK_ID|STATE|REASON|TIME|TIME_LEFT|NODELIST|WORK_DIR|COMMAND".into(),
     ];
     for job in &world.controller.jobs {
-        let state = match job.state {
-            State::Pending => "PENDING",
-            State::Running { .. } => "RUNNING",
-            State::Completing { .. } => "COMPLETING",
-            State::Ended { at, word } if world.now - at < world.controller.memory => word,
-            State::Ended { .. } => continue,
-        };
+        let Some(state) = state_word(world, job) else { continue };
         let task = job.task.map_or("N/A".into(), |task| task.to_string());
         let (id, dir, script) = (job.id, world.farm.dir.display(), job.script.display());
         rows.push(format!("{id}|{task}|{state}|None|0:00|1:00|node|{dir}|{script}"));
     }
     rows.iter().map(|row| row.replace('|', "\x1f") + "\x1e\n").collect()
+}
+
+/// `None` once Slurm has forgotten the job.
+fn state_word(world: &World, job: &Job) -> Option<&'static str> {
+    match job.state {
+        State::Pending => Some("PENDING"),
+        State::Running { .. } if job.interruption.is_none() => Some("RUNNING"),
+        State::Running { .. } | State::Completing { .. } => Some("COMPLETING"),
+        State::Ended { at, word } => (world.now - at < world.controller.memory).then_some(word),
+    }
 }

@@ -8,8 +8,16 @@ pub enum Fault {
     WorkerCrash,
     /// Of a follow-up job, or that of `final.sh`.
     SmallJobCrash,
-    /// Slurm starts a job again.
+    /// Slurm starts a job again after its node has failed.
     Requeue,
+    RequeueWhileRunning,
+    Preemption,
+    /// The user types `scancel`, for one job or its whole array.
+    Cancel,
+    /// The user types `farm kill`.
+    Kill,
+    /// A job is cancelled or requeued while it is suspended, and so gets no TERM.
+    Suspension,
     /// A process stands still for seconds.
     Stall,
     /// It happens, and reports failure.
@@ -38,11 +46,16 @@ pub enum Fault {
 
 impl Fault {
     /// At its worst, each strikes once in so many chances.
-    pub const ODDS: [(Self, u32); 17] = [
+    pub const ODDS: [(Self, u32); 22] = [
         (Self::CommandCrash, 80),
         (Self::WorkerCrash, 80),
         (Self::SmallJobCrash, 40),
         (Self::Requeue, 2),
+        (Self::RequeueWhileRunning, 2),
+        (Self::Preemption, 3),
+        (Self::Cancel, 10),
+        (Self::Kill, 25),
+        (Self::Suspension, 2),
         (Self::Stall, 30),
         (Self::LyingRename, 4),
         (Self::StaleListing, 2),

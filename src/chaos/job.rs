@@ -4,10 +4,14 @@ use anyhow::Result;
 
 use super::controller::{self, Job, State};
 use super::faults::Fault;
+use super::interruptions::Signal;
 use super::process::{self, world};
 use super::worker;
-use crate::farm::round::{Mark, Role, Round, WorkerName};
-use crate::lifecycle::follow_up;
+use crate::case::Stop;
+use crate::farm::job_records::Note;
+use crate::farm::round::{Mark, Role, Round};
+use crate::lifecycle::job::ThisJob;
+use crate::lifecycle::{follow_up, supervisor};
 use crate::slurm::Allocation;
 use crate::store::{files, fresh};
 
@@ -27,6 +31,7 @@ pub fn start_those_due() {
         };
         let process = process::spawn(name, crash, move || run(&job));
         world(|world| {
+            world.witness.job_starts(place, &world.controller.jobs[place]);
             world.processes[process].allocation = Some(allocation);
             world.processes[process].node = world.rng.u32(1..=COMPUTE_NODES);
             world.controller.jobs[place].state = State::Running { process };
@@ -40,9 +45,17 @@ fn run(job: &Job) -> Result<()> {
     fresh::enter(files.started_jobs().parent().unwrap());
     match job.role {
         Role::Cases => {
-            let name = WorkerName { task: job.task.unwrap(), restart: job.restarts, rank: 0 };
-            files::touch(&files.started_jobs().join(name.task.to_string()))?;
-            worker::work(&Round::open(&farm, job.round)?, name)
+            let restart = (job.restarts > 0).then(|| format!(".{}", job.restarts));
+            let name = format!("{}{}", job.task.unwrap(), restart.unwrap_or_default());
+            files::touch(&files.started_jobs().join(name))?;
+            world(|world| world.witness.job_has_begun(controller::own_place(world).unwrap()));
+            let job = ThisJob::of(Round::open(&farm, job.round)?, Allocation::current()?.unwrap())?;
+            if job.is_pruned()? {
+                return Ok(());
+            }
+            let result = worker::work(&job);
+            take_signal(&job);
+            result
         }
         Role::FollowUp => follow_up::run(&farm, job.round),
         Role::Final => {
@@ -51,5 +64,21 @@ fn run(job: &Job) -> Result<()> {
             world(|world| world.witness.final_has_succeeded = true);
             Ok(())
         }
+    }
+}
+
+/// Does what the supervisor does at a signal, if one has come, and returns why the worker must stop.
+pub fn take_signal(job: &ThisJob) -> Option<Stop> {
+    let signal = world(|world| world.processes[world.current].signal.take())?;
+    let recorded = match signal {
+        Signal::Term => supervisor::record_ending(job),
+        Signal::SuspendThenKill => files::touch(&job.note(Note::Suspended)).map(|()| None),
+    };
+    if recorded.is_ok() {
+        world(|world| world.witness.job_has_recorded(controller::own_place(world).unwrap()));
+    }
+    match signal {
+        Signal::Term => Some(recorded.ok().flatten().unwrap_or(Stop::Signal)),
+        Signal::SuspendThenKill => process::crash(),
     }
 }

@@ -9,6 +9,7 @@ mod cache;
 mod controller;
 pub mod doors;
 mod faults;
+mod interruptions;
 mod job;
 mod process;
 mod user;

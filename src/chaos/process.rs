@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::faults::Fault;
+use super::interruptions::Signal;
 use super::world::World;
 use crate::slurm::Allocation;
 use crate::time::Timestamp;
@@ -25,6 +26,8 @@ pub struct Process {
     /// The login node is 0.
     pub node: u32,
     pub state: State,
+    /// One that it has yet to notice.
+    pub signal: Option<Signal>,
     crash: Option<Fault>,
     /// Gives it a turn. Dropping this ends its thread.
     turn: Option<mpsc::Sender<()>>,
@@ -111,7 +114,16 @@ fn start(
         THIS.take();
     });
     let (state, turn, thread) = (State::WakesAt(locked.now), Some(turn), Some(thread));
-    locked.processes.push(Process { name, allocation: None, node: 0, state, crash, turn, thread });
+    locked.processes.push(Process {
+        name,
+        allocation: None,
+        node: 0,
+        state,
+        signal: None,
+        crash,
+        turn,
+        thread,
+    });
     id
 }
 
@@ -175,11 +187,21 @@ pub fn step(what: impl Display) {
     world(|world| world.note(what));
 }
 
+/// Cuts short any sleep of the process.
+pub fn signal(world: &mut World, process: usize, signal: Signal) {
+    world.processes[process].signal = Some(signal);
+    world.processes[process].state = State::WakesAt(world.now);
+}
+
 /// The thread gets no further turn, so its destructors run only once the farm has been judged.
+pub fn kill(world: &mut World, process: usize) {
+    world.processes[process].state = State::Crashed;
+    world.witness.process_ended(process);
+}
+
 pub fn crash() -> ! {
     world(|world| {
-        world.processes[world.current].state = State::Crashed;
-        world.witness.process_ended(world.current);
+        kill(world, world.current);
         pass_turn(world);
     });
     await_turn();

@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 
 use super::controller::Job;
 use super::faults::Fault;
-use super::job;
 use super::process::{self, Process, world};
 use super::world::{STALENESS, World};
+use super::{interruptions, job};
 use crate::farm::Farm;
 use crate::farm::frozen::Frozen;
 use crate::farm::ledger::Ledger;
@@ -17,6 +17,7 @@ use crate::farm::plan::{Request, Size};
 use crate::farm::round::Mark;
 use crate::farm::selection::Selection;
 use crate::lifecycle::activity::Activity;
+use crate::lifecycle::cancel;
 use crate::lifecycle::standing::Standing;
 use crate::lifecycle::submit::{self, Checked};
 use crate::time::Timestamp;
@@ -97,6 +98,20 @@ fn type_command(farm: &Farm) {
     });
 }
 
+fn type_kill(farm: &Farm) {
+    let (farm, name) = (farm.clone(), format!("kill {}", world(|world| world.processes.len())));
+    process::spawn(name, Fault::CommandCrash, move || {
+        let live = |world: &mut World| {
+            let jobs = world.controller.jobs.iter().filter(|job| job.is_live());
+            Vec::from_iter(jobs.map(|job| job.chain))
+        };
+        let chains = world(live);
+        cancel::kill_all(&farm)?;
+        world(|world| world.witness.killed_chains.extend(chains));
+        Ok(())
+    });
+}
+
 /// Returns what the user saw last.
 fn wait_for_rest(farm: &Farm) -> Option<Standing> {
     let is_busy = |world: &mut World| {
@@ -106,7 +121,11 @@ fn wait_for_rest(farm: &Farm) -> Option<Standing> {
     let (since, mut meddled, mut seen) = (Timestamp::now(), 0, None);
     while world(is_busy) {
         assert!(Timestamp::now() - since < LONGEST_CHAIN, "a job does not end");
+        world(interruptions::strike);
         job::start_those_due();
+        if world(|world| world.strikes(Fault::Kill)) {
+            type_kill(farm);
+        }
         while meddled < MOST_MEDDLING && world(|world| world.strikes(Fault::Impatience)) {
             type_command(farm);
             meddled += 1;
@@ -150,5 +169,10 @@ fn audit(farm: &Farm, seen: Option<Standing>) -> Result<(bool, Option<String>)> 
     ensure!(shown.counts == ledger.counts(), "the login node counts wrongly: {:?}", shown.counts);
     ensure!(shown.is_complete() == is_complete, "the login node is wrong about final.sh");
     ensure!(!is_complete || ledger.counts().all_succeeded(), "final.sh ran with cases left");
-    Ok((is_complete, round.files.marked(Mark::Verdict)))
+    let verdict = round.files.marked(Mark::Verdict);
+    if verdict.as_ref().is_some_and(|verdict| verdict.contains("its jobs were cancelled")) {
+        let has_grounds = world(|world| world.witness.could_look_cancelled(round.number));
+        ensure!(has_grounds, "round {} stops for a cancel that never was", round.number);
+    }
+    Ok((is_complete, verdict))
 }

@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::controller::own_place;
 use super::faults::Fault;
+use super::job::take_signal;
 use super::process::{self, world};
 use super::world::Vice;
 use crate::case::{CaseId, Failure, Outcome, Stop};
 use crate::executor::Source;
-use crate::farm::round::{Round, WorkerName};
 use crate::lifecycle::deadline::margin;
+use crate::lifecycle::job::ThisJob;
 use crate::lifecycle::supply::{Places, Supply};
 use crate::schedule::{Action, Cutoff, Event, Host, Policy, Rule, Scheduler};
 use crate::store::FORMAT;
@@ -29,7 +31,8 @@ struct Worker<'a> {
     deadline: Option<Timestamp>,
 }
 
-pub fn work(round: &Round, name: WorkerName) -> Result<()> {
+pub fn work(job: &ThisJob) -> Result<()> {
+    let (round, name) = (&job.round, job.leader);
     let submission = round.plan.submission.as_ref().unwrap();
     let (at, limit, slots) =
         (Timestamp::now(), submission.time_limit.unwrap(), fastrand::u32(1..=3));
@@ -49,6 +52,9 @@ pub fn work(round: &Round, name: WorkerName) -> Result<()> {
         deadline,
     };
     let stop = loop {
+        if let Some(stop) = take_signal(job) {
+            worker.halt(stop);
+        }
         match worker.turn() {
             Ok(Some(stop)) => break stop,
             Ok(None) => {}
@@ -91,7 +97,8 @@ impl Worker<'_> {
         self.journal.append(&Record::Started(start))?;
         let (runtime, fails, vice) = world(|world| {
             world.note(format_args!("starts case {case}"));
-            world.witness.started(case, world.current);
+            let job = &world.controller.jobs[own_place(world).unwrap()];
+            world.witness.started(case, world.current, job);
             let vice = world.bad_case.filter(|(bad, _)| *bad == case).map(|(_, vice)| vice);
             (world.runtimes[case.0 as usize - 1], world.strikes(Fault::CaseFailure), vice)
         });
@@ -108,7 +115,10 @@ impl Worker<'_> {
     fn wait(&mut self) -> Result<()> {
         let ends = self.running.iter().map(|(_, at, _)| *at);
         let wake_at = ends.chain(self.scheduler.wake_at()).chain(self.deadline).min();
-        process::sleep(wake_at.expect("the worker would sleep for ever") - Timestamp::now());
+        let wake_at = wake_at.expect("the worker would sleep for ever");
+        if world(|world| world.processes[world.current].signal.is_none()) {
+            process::sleep(wake_at - Timestamp::now());
+        }
         while let Some(place) = self.running.iter().position(|(_, at, _)| *at <= Timestamp::now()) {
             let (start, _, outcome) = self.running.remove(place);
             self.end(start, outcome)?;

@@ -1,7 +1,7 @@
 //! Ends a farm's jobs: `farm kill`.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use nix::sys::signal::{Signal, kill};
@@ -12,6 +12,7 @@ use crate::farm::Farm;
 use crate::farm::round::{Mark, Role};
 use crate::problem::Problem;
 use crate::slurm::{self, JobId};
+use crate::time::{self, Timestamp};
 
 /// Twice Slurm's usual time between TERM and KILL.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -31,7 +32,7 @@ pub fn kill_all(farm: &Farm) -> Result<Killed> {
     if Activity::of(farm)?.is_over() {
         return Ok(killed);
     }
-    let since = Instant::now();
+    let since = Timestamp::now();
     loop {
         // Marked before looking, since a follow-up job may be submitting right now.
         let round = farm.latest_round()?;
@@ -65,11 +66,11 @@ pub fn kill_all(farm: &Farm) -> Result<Killed> {
             kill(Pid::from_raw(runner.pid as i32), Signal::SIGTERM)?;
             killed.local_run = true;
         }
-        if since.elapsed() > PATIENCE {
+        if Timestamp::now() - since > PATIENCE {
             tracing::warn!("some of the farm is still ending; see `farm queue`");
             break;
         }
-        std::thread::sleep(since.elapsed().max(FIRST_PAUSE));
+        time::sleep((Timestamp::now() - since).max(FIRST_PAUSE));
     }
     if killed.jobs > 0 || killed.local_run {
         farm.log("cancelled with `farm kill`");
