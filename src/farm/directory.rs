@@ -98,6 +98,12 @@ impl Farm {
         let names = files::names_in(&self.rounds_dir())?;
         let mut numbers: Vec<_> = names.iter().flat_map(|n| n.parse().map(RoundNumber)).collect();
         numbers.sort_unstable();
+        // A listing may be seconds old, and `farm kill` would then miss a round that has just begun.
+        while let next = numbers.last().map_or(RoundNumber::FIRST, |last| last.next())
+            && fresh::exists(&self.files_of(next).0)
+        {
+            numbers.push(next);
+        }
         Ok(numbers)
     }
 
