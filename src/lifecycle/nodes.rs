@@ -12,10 +12,10 @@ use super::setup::THREADS;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
 use crate::farm::ledger::Ledger;
-use crate::farm::modelled::{Record, line_of, too_wide};
+use crate::farm::modelled::{Inputs, Record, line_of, too_wide};
 use crate::farm::round::Round;
 use crate::farm::setbacks::Setbacks;
-use crate::model::run::{DATA_DIR, Node, Run, WORK_DIR, Work};
+use crate::model::run::{DATA_DIR, Node, Run, WORK_DIR, Work, predicate};
 use crate::problem::Problem;
 use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Needs, Rank, Ticket, Want};
 use crate::store::files::cannot_write;
@@ -24,8 +24,6 @@ use crate::text::{failing_line, shell_word};
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Command};
 
-/// Names the pipe for a predicate's answer, which is on record before the predicate has succeeded.
-const ANSWER: &str = "FARM_ANSWER";
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Nodes<'a> {
@@ -168,13 +166,10 @@ impl Source for Nodes<'_> {
             }
             command = format!("{} {command}", self.launcher(cores));
         } else if node.is_predicate() {
-            // From 126 on, the predicate did not run or was killed, which is no answer.
-            command = format!(
-                "( {command}\n); code=$?; ((code < 126)) || exit $code; echo $code >&${ANSWER}"
-            );
+            command = predicate::script(&command, &self.run.reads(node));
         }
         Ok(Assignment {
-            pipe_forwards: Vec::from_iter(node.is_predicate().then(|| ANSWER.into())),
+            pipe_forwards: Vec::from_iter(node.is_predicate().then(|| predicate::ANSWER.into())),
             outputs,
             input_folders: self.input_folders[..].into(),
             width: Some(cores),
@@ -184,7 +179,7 @@ impl Source for Nodes<'_> {
     }
 
     fn deliver(&mut self, case: CaseId, parts: &[Vec<u8>]) -> Result<()> {
-        let answer = parts.concat() == b"0\n";
+        let answer = predicate::holds(&parts.concat());
         self.offered.entry(case).and_modify(|(.., known)| *known = answer);
         self.note(&[Growth::Answer(case, answer)])
     }
@@ -195,6 +190,10 @@ impl Source for Nodes<'_> {
         else {
             return Ok(None);
         };
+        if node == Node::EndOfScope(0) {
+            let written = self.run.work(node).outputs.into_iter().map(|(_, path)| path);
+            Inputs::note_written(self.round, written)?;
+        }
         self.run.succeeded(node, answer);
         Ok(Some(Event::Ready(self.offer()?)))
     }

@@ -129,6 +129,17 @@ pub fn read(text: &str, file: &str) -> Result<Elements, Problem> {
     Ok(elements.into_iter().map(|(at, element)| (line_of(at), element)).collect())
 }
 
+/// Whether the text uses at least two of a model's words in the way that a model does.
+pub fn resembles_model(text: &str) -> bool {
+    let text = text.replace([' ', '\t'], "").to_lowercase();
+    let has = |forms: &[String]| forms.iter().any(|form| text.contains(form));
+    let elements = ["parameter", "module", "operation", "task"]
+        .map(|it| has(&[format!("<{it}>"), format!("[[{it}]]"), format!("{it}=[")]));
+    let children =
+        ["signature", "module_name"].map(|it| has(&[format!("<{it}>"), format!("{it}=")]));
+    elements.into_iter().chain(children).filter(|is_used| *is_used).count() >= 2
+}
+
 /// These give offsets in place of lines.
 fn of_toml(text: &str) -> Result<Elements, (usize, String)> {
     let kinds: BTreeMap<String, Vec<Spanned<toml::Value>>> = toml::from_str(text)

@@ -125,6 +125,40 @@ fn any_bytes_give_a_model_or_an_error() {
     crate::mangle::file("model.xml", sample, |path| Model::read(path).is_ok());
 }
 
+#[test]
+fn a_model_with_a_typo_is_still_told_from_the_file_of_another_program() {
+    let xml = include_str!("../../examples/counting/model.xml");
+    for text in [
+        &xml.replace("<model>", "<modle>"),
+        &xml[..xml.len() / 2],
+        "[[parameter]]\nname = x\n[[task]]",
+        "parameter = [{name = 'x'}\ntask = [",
+    ] {
+        assert!(syntax::resembles_model(text), "{text}");
+    }
+    for text in [
+        "",
+        "<model><parameter>1</parameter><layer size='3'/></model>",
+        "<beast><parameter id='rate'/><operators/></beast>",
+        "task = 'classify'\nmodule = 'resnet'\n[parameters]\nrate = 0.1",
+    ] {
+        assert!(!syntax::resembles_model(text), "{text}");
+    }
+}
+
+#[test]
+fn a_node_is_part_of_each_operation_and_instance_on_its_way() {
+    let name = "whole/half.12/relax@3:run_condition";
+    for part in
+        ["whole", "half", "relax", "whole/half", "whole/half.12", "whole/half.12/relax@3", name]
+    {
+        assert!(Run::is_part_of(name, part), "{part}");
+    }
+    for part in ["", "who", "whole/half.1", "half.12", "run_condition", "3"] {
+        assert!(!Run::is_part_of(name, part), "{part}");
+    }
+}
+
 const TWO_WAYS: &str =
     "o quick a > b; run_condition = 'test'\no slow a > c; 5 hours;\no end b > d\no other c > d";
 

@@ -18,7 +18,7 @@ fn a_picked_plan_is_resumed_whatever_has_been_measured_since() {
 }
 
 /// Operations that log their names, and write them after their input.
-fn of_copies(operations: &[(&str, &str, &str)], tasks: &str) -> TestFarm {
+pub fn of_copies(operations: &[(&str, &str, &str)], tasks: &str) -> TestFarm {
     let mut text = format!(
         "parameter = [{{name = 'a'}}, {{name = 'b'}}, {{name = 'c'}}, {{name = 'd'}}]\ntask = [{tasks}]\n"
     );

@@ -1,5 +1,7 @@
 //! Models, from the plan to the files in `data/`.
 
+mod changes;
+
 use std::fs;
 
 use nix::sys::signal::Signal;
@@ -173,6 +175,30 @@ fn a_task_out_of_reach_says_why_and_asks_again_next_time() {
 fn a_predicate_that_cannot_run_has_failed_rather_than_said_no() {
     let farm = of_one_operation("x > y", "cp {a} {b}", ("", "run_condition = 'no-such-program'"));
     farm.exec("run").exits(1).says("exit code 127: f:run_condition").says("blocked");
+}
+
+#[test]
+fn a_typo_in_a_predicate_is_an_error_and_not_false() {
+    for (predicate, cause) in [("[ -s {a}", "missing `]'"), ("(($(<{a}) < ))", "expected")] {
+        let condition = format!("run_condition = '{predicate}'");
+        let farm = of_one_operation("x > y", "cp {a} {b}", ("", &condition));
+        farm.exec("run").exits(1).says("exit code 2: f:run_condition").says(cause);
+    }
+}
+
+#[test]
+fn a_typo_in_a_model_does_not_select_the_table_beside_it() {
+    let farm = two_ways();
+    farm.set_table(["true"]);
+    farm.write("model.xml", farm.read("model.xml").replace("</task>", "</tsak>"));
+    farm.refuses("run").says("both table.dat and model.xml").says("tsak");
+
+    farm.shell("cp model.xml model.toml").succeeds();
+    farm.write("model.xml", "<model><layer size='3'/></model>");
+    farm.refuses("run").says("both table.dat and model.toml");
+
+    farm.shell("rm model.toml").succeeds();
+    farm.exec("run").succeeds();
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! A farm whose cases are the nodes of a model's run. A node is known by its name.
 
+mod changes;
 mod goal;
+mod inputs;
+mod losses;
 mod record;
 mod start;
 mod survey;
@@ -10,6 +13,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 pub use self::goal::{Goal, Purpose, Wish};
+pub use self::inputs::Inputs;
 pub use self::record::{Record, line_of};
 pub use self::start::{Start, ledger_after, too_wide};
 use super::ledger::{Ledger, State};

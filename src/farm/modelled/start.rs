@@ -1,15 +1,20 @@
 //! Prepares a user's round of a model.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use tracing::info;
 
+use super::changes::{Asker, Changes, Doubt};
+use super::inputs::Inputs;
+use super::losses::Losses;
 use super::record::Record;
 use super::survey::Survey;
 use super::{Goal, Purpose, Wish, frozen_in};
 use crate::case::{CaseId, RoundNumber};
 use crate::farm::config::Config;
-use crate::farm::edits::{Changed, Chooser, Question};
+use crate::farm::edits::{Changed, Chooser};
 use crate::farm::frozen::Frozen;
 use crate::farm::ledger::Ledger;
 use crate::farm::round::{Round, RoundFiles};
@@ -25,12 +30,13 @@ pub struct Start {
     pub model: Model,
     pub goal: Goal,
     answers: Vec<Growth>,
-    /// Whether the model differs from the last round's.
+    inputs: Inputs,
+    /// Whether the model or a given file differs from the last round's.
     pub is_edited: bool,
 }
 
 impl Start {
-    /// `choose` is asked about successes whose commands have changed.
+    /// `choose` is asked about successes whose commands or inputs have changed.
     pub fn new(
         farm: &Farm,
         config: &Config,
@@ -53,34 +59,52 @@ impl Start {
             _ => Goal::choose(&model, (wish, Purpose::Run), before.as_ref(), &ledger)?.0,
         };
 
-        let wanted = model.tasks[task].wanted.iter().map(|it| Files::of(&model.parameters[*it]));
-        let wanted = wanted.filter(|_| latest.is_some()).flat_map(|files| files.paths());
-        let lost = HashSet::from_iter(fresh::missing(&farm.dir, wanted));
-        let planner = goal.planner(&model);
-        let survey = |stale| Survey::new(goal.run(&planner, config), &record, stale, &lost);
-        let mut nodes = survey(to_redo(record.table, redo)?);
-        let changed = nodes.changed();
-        let ids = Vec::from_iter(changed.iter().map(|index| record.table.get(*index).id));
-        let file = config.listing_path().display();
-        if !ids.is_empty()
-            && choose(Question::Open(&format!(
-                "{file}: {} had succeeded before the edit",
-                record.table.describe(&ids)
-            )))? == Changed::Rerun
-        {
-            nodes = survey(nodes.stale.into_iter().chain(changed).collect());
+        let (planner, about) = (goal.planner(&model), &model.tasks[task]);
+        let (inputs, changed_files) = inputs_now(farm, latest, &model, &goal)?;
+        let mut changes = before.as_ref().map_or_else(Changes::default, |(old, _)| {
+            Changes::new(&model, old, about, &changed_files)
+        });
+        let mut losses = Losses::new(&farm.dir, &record, &model, &goal);
+        let mut survey = |mut stale| loop {
+            let nodes = Survey::new(goal.run(&planner, config), &record, stale, &changes);
+            match losses.makers(goal.run(&planner, config), &nodes) {
+                makers if makers.is_empty() => break nodes,
+                makers => stale = nodes.stale.into_iter().chain(makers).collect(),
+            }
+        };
+        let (mut nodes, mut keeps_results) = (survey(to_redo(record.table, redo)?), false);
+        let asker = Asker { choose, config, changed_files: &changed_files, redoes: redo.is_some() };
+        for doubt in [Doubt::Edit, Doubt::Input] {
+            let doubted = nodes.in_doubt(doubt);
+            if doubted.is_empty() {
+                continue;
+            }
+            let ids = Vec::from_iter(doubted.iter().map(|index| record.table.get(*index).id));
+            match asker.ask(doubt, &record.table.describe(&ids))? {
+                Changed::Rerun => nodes = survey(nodes.stale.into_iter().chain(doubted).collect()),
+                Changed::KeepResults => keeps_results = true,
+            }
+        }
+        if let Some(path) = losses.example {
+            info!("Files that are still needed, such as {}, will be made again.", path.display());
+        }
+        if keeps_results {
+            changes = Changes::default();
         }
 
         let round = latest.map_or(RoundNumber::FIRST, |round| round.number.next());
-        let resumes = last.is_some_and(|last| last.plan == goal.plan) && nodes.stale.is_empty();
-        let untouched = nodes.untouched(&planner, &goal);
+        let resumes = last.is_some_and(|last| last.plan == goal.plan)
+            && nodes.stale.is_empty()
+            && changes.is_empty();
+        let untouched = nodes.untouched(&planner, &goal, &changes);
         let table = nodes.table(round, |name| resumes || untouched.contains(Run::step_in(name)));
         let answers = BTreeMap::from_iter(
             record.answers.iter().filter(|(case, _)| table.index_of(**case).is_some()),
         );
         let answers =
             answers.into_iter().map(|(case, answer)| Growth::Answer(*case, *answer)).collect();
-        Ok((Self { model, goal, answers, is_edited }, table))
+        let is_edited = is_edited || !changed_files.is_empty();
+        Ok((Self { model, goal, answers, inputs, is_edited }, table))
     }
 
     pub fn require_given_files(&self, farm: &Farm) -> Result<()> {
@@ -123,6 +147,7 @@ impl Start {
 
     pub fn store(&self, config: &Config, files: &RoundFiles) -> Result<()> {
         files::replace(&files.model(config.listing_path()), self.model.text.as_bytes())?;
+        self.inputs.store(files)?;
         let mut log = GrowthLog::open(&files.table())?;
         log.append(&self.answers).and_then(|()| log.sync())
     }
@@ -141,11 +166,30 @@ pub fn too_wide(module: &Module, cpus: u32) -> Problem {
     )
 }
 
+/// What the given files of all tasks are like, and those of this task that have changed.
+fn inputs_now(
+    farm: &Farm,
+    latest: Option<&Round>,
+    model: &Model,
+    goal: &Goal,
+) -> Result<(Inputs, Vec<PathBuf>)> {
+    let files = |parameter: &usize| Files::of(&model.parameters[*parameter]);
+    let given = &model.tasks[goal.task].given;
+    let mut inputs = latest.map(Inputs::of).transpose()?.unwrap_or_default();
+    // Another task may be given what this one makes, and that is no change by the user.
+    let made = goal.plan.iter().flat_map(|step| &model.operations[*step].outputs);
+    inputs.forget(made.map(|it| &it.parameter).filter(|it| !given.contains(it)).map(files));
+    let paths = given.iter().flat_map(|it| files(it).paths());
+    let changed = inputs.update(Inputs::look_at(&farm.dir, paths));
+    Ok((inputs, changed))
+}
+
 /// The places in the table that a list names. An operation stands for all of its instances.
 fn to_redo(table: &Frozen, list: Option<&str>) -> Result<HashSet<usize>> {
     let mut places = HashSet::new();
     for item in list.into_iter().flat_map(|list| list.split(',')).map(str::trim) {
-        let is_part = |index: &usize| table.name(*index).map(Run::step_in) == Some(item);
+        let is_part =
+            |index: &usize| table.name(*index).is_some_and(|it| Run::is_part_of(it, item));
         let parts = Vec::from_iter((0..table.len()).filter(is_part));
         places.extend(if parts.is_empty() { selection::places(table, item)? } else { parts });
     }

@@ -1,15 +1,15 @@
 //! Decides which results on record still count, and so the table that a round starts with.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
 
 use super::Goal;
+use super::changes::{Changes, Doubt};
 use super::record::{Record, line_of};
 use crate::case::{CaseId, RoundNumber};
 use crate::farm::frozen::Frozen;
 use crate::farm::ledger::State;
 use crate::model::planner::Planner;
-use crate::model::run::{Node, Run};
+use crate::model::run::{Files, Node, Run};
 use crate::model::{Argument, Operation};
 
 /// The nodes that a run comes to with the results that count.
@@ -18,6 +18,8 @@ pub struct Survey<'a> {
     nodes: Vec<Found>,
     /// The places of the successes that are to run again.
     pub stale: HashSet<usize>,
+    /// The files that the rest of the run will read.
+    pub needed: HashSet<Files>,
 }
 
 struct Found {
@@ -25,6 +27,7 @@ struct Found {
     /// In the last table.
     place: Option<usize>,
     is_done: bool,
+    doubt: Option<Doubt>,
 }
 
 impl Found {
@@ -34,12 +37,11 @@ impl Found {
 }
 
 impl<'a> Survey<'a> {
-    /// What made a file that is `lost` is stale too.
     pub fn new(
         mut run: Run,
         record: &'a Record<'a>,
         mut stale: HashSet<usize>,
-        lost: &HashSet<PathBuf>,
+        changes: &Changes,
     ) -> Self {
         let foreseen = run.foreseen();
         // The user may have mended what kept the task from being solved.
@@ -48,35 +50,53 @@ impl<'a> Survey<'a> {
         let said_no = |index| record.answers.get(&record.table.get(index).id) == Some(&false);
         let mut nodes = Vec::new();
         let mut left = record.catch_up(&mut run, |(run, node, index)| {
-            let is_lost = || run.work(node).outputs.iter().any(|(_, path)| lost.contains(path));
-            if (asks_again && node.is_gate() && said_no(index)) || (!lost.is_empty() && is_lost()) {
+            if asks_again && node.is_gate() && said_no(index) {
                 stale.insert(index);
             }
             let counts = !stale.contains(&index);
-            let done = || Found { line: line_of(run, node), place: Some(index), is_done: true };
-            nodes.extend(counts.then(done));
+            if counts {
+                let line = line_of(run, node);
+                let is_edited = record.table.get(index).command != line;
+                let doubt =
+                    if is_edited { Some(Doubt::Edit) } else { changes.doubt_about(run, node) };
+                nodes.push(Found { line, place: Some(index), is_done: true, doubt });
+            }
             counts
         });
+        let mut needed = HashSet::new();
+        if !nodes.is_empty() {
+            needed = run.later_reads();
+            needed.extend(left.iter().flat_map(|(node, _)| run.reads(*node)));
+        }
         left.splice(..0, foreseen.into_iter().map(|node| (node, record.find(&run, node))));
         let mut names = HashSet::<String>::from_iter(nodes.iter().map(|it| it.name().into()));
         for (node, place) in left.into_iter().filter(|(node, _)| names.insert(run.name(*node))) {
-            nodes.push(Found { line: line_of(&run, node), place, is_done: false });
+            nodes.push(Found { line: line_of(&run, node), place, is_done: false, doubt: None });
         }
-        Self { record, nodes, stale }
+        Self { record, nodes, stale, needed }
     }
 
-    /// The places of the successes whose commands have changed.
-    pub fn changed(&self) -> Vec<usize> {
-        let is_changed = |node: &Found| {
-            node.place
-                .filter(|old| node.is_done && self.record.table.get(*old).command != node.line)
-        };
-        self.nodes.iter().filter_map(is_changed).collect()
+    pub fn has_successes(&self) -> bool {
+        self.nodes.iter().any(|node| node.is_done)
     }
 
-    /// The names of the operations outside the plan whose files this run cannot write. Their
-    /// successes can stay, in case the user goes back to another task or plan.
-    pub fn untouched<'m>(&self, planner: &Planner<'m>, goal: &Goal) -> HashSet<&'m str> {
+    pub fn is_done(&self, place: usize) -> bool {
+        self.nodes.iter().any(|node| node.is_done && node.place == Some(place))
+    }
+
+    /// The places of the successes that are in this doubt.
+    pub fn in_doubt(&self, doubt: Doubt) -> Vec<usize> {
+        self.nodes.iter().filter(|node| node.doubt == Some(doubt)).flat_map(|it| it.place).collect()
+    }
+
+    /// The names of the operations outside the plan whose files this run cannot write, and that
+    /// `changes` do not reach. Their successes can stay, in case the user goes back to another task or plan.
+    pub fn untouched<'m>(
+        &self,
+        planner: &Planner<'m>,
+        goal: &Goal,
+        changes: &Changes,
+    ) -> HashSet<&'m str> {
         let [done, left] = [true, false].map(|is_done| {
             let nodes = self.nodes.iter().filter(|node| node.is_done == is_done);
             HashSet::<&str>::from_iter(nodes.map(|node| Run::step_in(node.name())))
@@ -87,7 +107,7 @@ impl<'a> Survey<'a> {
             arguments.iter().any(|argument| written.contains(&argument.parameter))
         };
         let outputs = |it: &'m Operation| it.outputs.iter().map(|output| output.parameter);
-        let mut written = HashSet::new();
+        let mut written = changes.parameters.clone();
         if !left.is_empty() && !steps.clone().all(Operation::is_plain) {
             let fallbacks = planner.graph.leading_to(&model.tasks[goal.task].wanted);
             written
@@ -104,6 +124,7 @@ impl<'a> Survey<'a> {
         others
             .filter(|(_, it)| !touches(&written, &it.inputs) && !touches(&written, &it.outputs))
             .map(|(_, it)| it.name.as_str())
+            .filter(|name| !changes.operations.contains(name))
             .collect()
     }
 
@@ -118,7 +139,7 @@ impl<'a> Survey<'a> {
             kept.map(|index| old.get(index)).map(|case| (case.id, (case.since, case.command))),
         );
         let mut new_ids = (unused_id.0..).map(CaseId);
-        for Found { line, place, is_done } in &self.nodes {
+        for Found { line, place, is_done, .. } in &self.nodes {
             let (id, since) = match place.map(|index| (old.get(index), has_succeeded(index))) {
                 Some((case, has_succeeded))
                     if *is_done || (!has_succeeded && case.command == line) =>

@@ -12,7 +12,7 @@ pub const WORK_DIR: &str = "data/.work";
 const MOST_SPELT_OUT: u32 = 100;
 
 /// One file, or a list of them. The check allows no character in a name that a shell would read.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Files {
     stem: String,
     extension: String,

@@ -5,6 +5,8 @@
 
 mod files;
 mod instances;
+pub mod predicate;
+mod reads;
 mod scope;
 mod scopes;
 mod work;

@@ -9,6 +9,8 @@ use crate::model::{Argument, Module};
 use crate::template::Template;
 use crate::text::failing_line;
 
+const NAME_JOINTS: [char; 4] = ['.', '@', ':', '/'];
+
 pub struct Work<'a> {
     /// For bash, in the farm directory.
     pub command: String,
@@ -63,7 +65,16 @@ impl<'a> Run<'a> {
 
     /// The operation of the task's own plan that a node of this name is part of.
     pub fn step_in(name: &str) -> &str {
-        name.split(['.', '@', ':', '/']).next().unwrap_or_default()
+        name.split(NAME_JOINTS).next().unwrap_or_default()
+    }
+
+    /// Whether a node of this name belongs to `part`: an operation, at any depth of splits, or one
+    /// instance by its whole name.
+    pub fn is_part_of(name: &str, part: &str) -> bool {
+        let ends_there = |rest: &str| rest.is_empty() || rest.starts_with(NAME_JOINTS);
+        !part.is_empty()
+            && (name.strip_prefix(part).is_some_and(ends_there)
+                || name.split('/').any(|level| Self::step_in(level) == part))
     }
 
     /// Deeper work goes first, so that a runaway split soon meets its limit; then later steps.
@@ -144,7 +155,7 @@ impl<'a> Run<'a> {
     }
 
     /// The inputs of a round, and the latest values of the outputs.
-    fn state_before(&self, instance: Instance, round: u32) -> (Vec<Files>, Vec<Files>) {
+    pub(super) fn state_before(&self, instance: Instance, round: u32) -> (Vec<Files>, Vec<Files>) {
         let (operation, inputs) = (self.operation(instance), self.inputs(instance, round));
         let mut outputs = self.outputs(instance, round.saturating_sub(1));
         for (files, output) in outputs.iter_mut().zip(&operation.outputs) {
