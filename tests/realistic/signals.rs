@@ -54,6 +54,24 @@ fn a_cancel_is_told_from_a_warning_that_is_term_too() {
     farm.exec("status").says("1 worker stopped: the job was cancelled");
 }
 
+#[test]
+fn a_cancel_of_a_suspended_job_is_known_from_its_own_records() {
+    let farm = TestFarm::sharing(Nfs::V3).with_table(["witness gate never"; 2]);
+    let farm = farm.with_job_script(&job_script("farm work"));
+    farm.exec("submit 1 -auto").succeeds();
+    farm.wait_for_starts(1);
+    let job = farm.starts().remove(0).job;
+
+    slurm(&format!("scontrol suspend {job}")).succeeds();
+    wait_until("the job has noted it", || farm.has(".farm/rounds/0001/jobs/1.0.suspended"));
+    slurm(&format!("scancel {job}")).succeeds();
+    farm.settle();
+
+    assert_eq!((farm.rounds(), farm.starts().len()), (1, 1));
+    farm.exec("status").says("1 worker stopped: the job was cancelled");
+    assert!(!farm.has(".farm/rounds/0001/jobs/1.0.state"), "Slurm's word was needed");
+}
+
 fn two_nodes(launcher: &str) -> TestFarm {
     let farm = TestFarm::sharing(Nfs::V4)
         .with_table(["witness"].into_iter().chain([CLEANS_UP; 9]))
