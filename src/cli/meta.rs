@@ -1,13 +1,16 @@
 //! META-Farm's commands. Most are other names for ours; the rest are here.
 
-use std::ffi::OsString;
+mod arguments;
+mod last_jobs;
+
 use std::io::{BufWriter, Write, stdout};
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
-use super::queue;
+pub use self::arguments::{Call, NAMES, translate};
+use self::last_jobs::Once;
+use super::{clean, queue, submit};
 use crate::case::Outcome;
 use crate::compat::meta::{has_been_submitted, statuses};
 use crate::farm::Farm;
@@ -19,32 +22,27 @@ use crate::lifecycle::pruning;
 use crate::lifecycle::standing::Standing;
 use crate::problem::Problem;
 
-/// Each name, and the words of ours that it stands for.
-pub const NAMES: [(&str, &[&str]); 12] = [
-    ("farm_init.run", &["init", "--meta"]),
-    ("submit.run", &["submit"]),
-    ("resubmit.run", &["resubmit"]),
-    ("list.run", &["meta-list"]),
-    ("query.run", &["meta-query"]),
-    ("queue.run", &["meta-query"]),
-    ("Status.run", &["meta-status"]),
-    ("kill.run", &["kill"]),
-    ("prune.run", &["prune"]),
-    ("clean.run", &["clean", "--results"]),
-    ("task.run", &["work"]),
-    ("autojob.run", &["meta-autojob"]),
-];
+/// `submit.run`
+pub fn submit(farm: &Farm, args: &submit::Args) -> Result<()> {
+    last_jobs::wait(farm, Once::AllStarted)?;
+    submit::submit(farm, args)
+}
 
-/// Rewrites the arguments of a link with one of META's names, or of `farm submit.run`.
-pub fn translate(mut words: Vec<OsString>) -> Vec<OsString> {
-    for place in 0..words.len().min(2) {
-        let name = Path::new(&words[place]).file_name().unwrap_or_default();
-        if let Some((_, ours)) = NAMES.iter().find(|(theirs, _)| name == *theirs) {
-            words.splice(..=place, ["farm"].iter().chain(*ours).map(Into::into));
-            break;
-        }
+/// `resubmit.run`
+pub fn resubmit(farm: &Farm, args: &submit::Args) -> Result<()> {
+    last_jobs::wait(farm, Once::AllEnded)?;
+    let result = submit::resubmit(farm, args);
+    if result.as_ref().is_err_and(|error| error.to_string().starts_with("nothing is left to do")) {
+        // Scripts compare the first line with this.
+        say!("No failed/unfinished jobs; nothing to resubmit");
     }
-    words
+    result
+}
+
+/// `clean.run`
+pub fn clean(farm: &Farm, args: &clean::Args) -> Result<()> {
+    last_jobs::wait(farm, Once::AllStarted)?;
+    clean::run(farm, args)
 }
 
 fn require_begun(farm: &Farm, activity: &Activity) -> Result<()> {

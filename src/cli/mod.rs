@@ -228,9 +228,9 @@ pub fn main() -> ExitCode {
     if let Some(code) = crate::worker::srun::stand_in() {
         return code;
     }
-    let cli = Cli::parse_from(submit::set_sbatch_args_apart(meta::translate(
-        std::env::args_os().collect(),
-    )));
+    let meta::Call { words, is_by_metas_name, warning } =
+        meta::translate(std::env::args_os().collect());
+    let cli = Cli::parse_from(submit::set_sbatch_args_apart(words));
     let audience = match cli.command {
         Command::Work
         | Command::FollowUp { .. }
@@ -244,10 +244,13 @@ pub fn main() -> ExitCode {
     };
     messages::start(audience, LevelFilter::INFO);
     crate::draft::survive_the_limit_on_file_size();
-    messages::conclude(dispatch(cli))
+    if let Some(warning) = warning {
+        tracing::warn!("{warning}");
+    }
+    messages::conclude(dispatch(cli, is_by_metas_name))
 }
 
-fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
+fn dispatch(Cli { dir, command }: Cli, is_by_metas_name: bool) -> Result<ExitCode> {
     let farm = || Farm::find(&dir);
     match command {
         Command::Run(args) => return run::run(&farm()?, &args),
@@ -278,6 +281,9 @@ fn dispatch(Cli { dir, command }: Cli) -> Result<ExitCode> {
         Command::Completions { shell } => manuals::completions(shell),
         Command::Man { folder } => manuals::man_pages(&dir.join(folder)),
         Command::Link(args) => link::run(&dir, &args),
+        Command::Submit(args) if is_by_metas_name => meta::submit(&farm()?, &args),
+        Command::Resubmit(args) if is_by_metas_name => meta::resubmit(&farm()?, &args),
+        Command::Clean(args) if is_by_metas_name => meta::clean(&farm()?, &args),
         Command::MetaList(args) => meta::list(&farm()?, &args),
         Command::MetaStatus { failed_last } => meta::status(&farm()?, failed_last),
         Command::MetaAutojob => follow_up::run_unasked(&farm()?),

@@ -51,7 +51,7 @@ function farm {
     {{ binary }} "$@"
   fi
 }
-function task.run { farm work "$@"; }
+function task.run { farm work; } # META-Farm's ignores its arguments too
 {% if not calls_worker %}
 export -f farm farm_outlive task.run
 {% endif %}

@@ -1,5 +1,7 @@
 //! META-Farm's command names do what their farm equivalents do.
 
+mod drivers;
+
 use crate::support::{Counts, TestFarm, wait_until};
 
 #[test]

@@ -1,0 +1,70 @@
+//! Waits for the last jobs of a round, where farm's own commands would refuse to go on.
+//!
+//! A script around META-Farm takes a round for over once it sees the results, and checks no exit
+//! code. After a refusal it would wait for ever for results that no job is making.
+
+use anyhow::Result;
+
+use crate::farm::Farm;
+use crate::farm::ledger::Ledger;
+use crate::farm::round::{Role, Round};
+use crate::lifecycle::activity::Activity;
+use crate::lifecycle::polling::Polling;
+use crate::lifecycle::pruning;
+use crate::slurm::Allocation;
+use crate::store::claims::Claims;
+use crate::words::count;
+
+/// How far the cases must be for a command to wait.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Once {
+    AllStarted,
+    AllEnded,
+}
+
+/// Returns when no job is left, or as soon as the farm turns out to have more work than that.
+pub fn wait(farm: &Farm, once: Once) -> Result<()> {
+    let (mut polling, mut activity) = (Polling::of(farm), Activity::of(farm)?);
+    if !is_ending(&activity, once)? {
+        return Ok(());
+    }
+    let jobs = count(activity.live_jobs().count(), "job");
+    tracing::info!(
+        "Waiting for {jobs} of the last round to end. To cancel instead, type kill.run."
+    );
+    // A wait that has begun outlasts a controller that does not answer.
+    while activity.unknown.is_some() || is_ending(&activity, once)? {
+        pruning::prune_if_all_started(&activity)?;
+        polling.pause(&activity)?;
+        activity = Activity::of(farm)?;
+    }
+    Ok(())
+}
+
+/// Whether a case or `final.sh` is the caller, which would wait for itself.
+fn includes_this_job(activity: &Activity) -> bool {
+    let Ok(Some(this)) = Allocation::current() else { return false };
+    let id = this.array.map_or(this.id, |(array, _)| array);
+    activity.live_jobs().any(|live| live.job.id == id)
+}
+
+fn is_ending(activity: &Activity, once: Once) -> Result<bool> {
+    let has_jobs = activity.live_jobs().next().is_some() && !includes_this_job(activity);
+    let Some(round) = activity.latest.as_ref().filter(|_| has_jobs) else { return Ok(false) };
+    if activity.live_jobs().all(|live| live.job.state == "COMPLETING") {
+        return Ok(true);
+    }
+    let counts =
+        Ledger::resume(round, |round, name| activity.may_be_running(round, name))?.counts();
+    Ok((once == Once::AllStarted || counts.running == 0)
+        && (counts.pending == 0 || all_have_started(round, activity)?))
+}
+
+/// The journals of other nodes may lag behind the results, so this asks the claims or the queue.
+fn all_have_started(round: &Round, activity: &Activity) -> Result<bool> {
+    match round.plan.lanes() {
+        Some(lanes) => Claims::new(round.files.claims(), lanes, String::new()).all_started(),
+        None => Ok(round.plan.config.workflow.is_none()
+            && !activity.live_jobs().any(|live| live.role == Role::Cases && live.job.is_queued())),
+    }
+}
