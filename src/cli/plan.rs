@@ -59,7 +59,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
             "write one as model.xml or model.toml, in place of table.dat"
         ));
     }
-    let model = Model::read(&farm.dir.join(config.listing_path()))?;
+    let model = Model::read_to_run(&farm.dir.join(config.listing_path()))?;
     let wish = args.choice.wish(args.task.clone().or(args.task_flag.clone()));
     let latest = farm.latest_round()?;
     let last = latest.as_ref().map(modelled::frozen_in).transpose()?.flatten();

@@ -26,6 +26,8 @@ const MAX_FILE_BYTES: u64 = 50_000_000;
 /// Elements refer to each other by their places in these lists.
 pub struct Model {
     pub text: String,
+    /// Misspelt placeholders. They keep a round from starting, but a stored round may have them.
+    slips: Option<Problem>,
     pub parameters: Vec<Parameter>,
     pub modules: Vec<Module>,
     pub operations: Vec<Operation>,
@@ -100,6 +102,12 @@ impl Model {
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         Ok(Self::parse(text::read(path, MAX_FILE_BYTES)?, &name)?)
+    }
+
+    /// The same for the user's own file, which is to be planned or run.
+    pub fn read_to_run(path: &Path) -> Result<Self> {
+        let mut model = Self::read(path)?;
+        model.slips.take().map_or(Ok(model), |slips| Err(slips.into()))
     }
 
     /// Whether the file is an attempt at a model, however mistaken, and not another program's.

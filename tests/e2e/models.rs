@@ -187,6 +187,14 @@ fn a_typo_in_a_predicate_is_an_error_and_not_false() {
 }
 
 #[test]
+fn a_placeholder_written_as_a_variable_is_refused() {
+    let farm = of_one_operation("x > y", "sort $a >{b}", ("", "run_condition = '[[ -s ${a} ]]'"));
+    for command in ["plan", "run"] {
+        farm.refuses(command).says("signature, $a is no").says("${a} is no placeholder; write {a}");
+    }
+}
+
+#[test]
 fn a_typo_in_a_model_does_not_select_the_table_beside_it() {
     let farm = two_ways();
     farm.set_table(["true"]);

@@ -44,7 +44,7 @@ impl Start {
         (wish, redo): (&Wish, Option<&str>),
         choose: Chooser,
     ) -> Result<(Self, Frozen)> {
-        let model = Model::read(&farm.dir.join(config.listing_path()))?;
+        let model = Model::read_to_run(&farm.dir.join(config.listing_path()))?;
         let ledger = ledger_after(farm, latest)?;
         let record = latest.map_or_else(
             || Record::without_answers(&ledger),

@@ -1,6 +1,7 @@
 //! Makes a model of its elements, or lists everything that is wrong with them.
 
 mod operations;
+mod slips;
 mod tasks;
 
 use std::collections::HashMap;
@@ -36,7 +37,11 @@ struct Formals {
 }
 
 #[derive(Default)]
-struct Findings(Vec<(Place, String)>);
+struct Findings {
+    mistakes: Vec<(Place, String)>,
+    /// These do not keep the model from being read. See [`Model::slips`].
+    slips: Vec<(Place, String)>,
+}
 
 pub fn check(elements: Elements, text: String, file: &str) -> Result<Model, Problem> {
     let found = &mut Findings::default();
@@ -65,12 +70,14 @@ pub fn check(elements: Elements, text: String, file: &str) -> Result<Model, Prob
     let operations = operations.map(|place, name, it| known.operation(place, name, it, found));
     tasks::check_reach(&tasks, &operations, &parameters, found);
 
-    if !found.0.is_empty() {
-        return Err(found.problem(file));
+    if !found.mistakes.is_empty() {
+        found.mistakes.append(&mut found.slips);
+        return Err(problem(&mut found.mistakes, file));
     }
     // With nothing found, no element is missing.
     Ok(Model {
         text,
+        slips: (!found.slips.is_empty()).then(|| problem(&mut found.slips, file)),
         parameters: parameters.into_values().collect(),
         modules: modules.into_values().filter_map(|(_, module)| module).collect(),
         operations: operations.into_values().filter_map(|(_, operation)| operation).collect(),
@@ -214,7 +221,7 @@ impl<T> Kind<T> {
 
 impl Findings {
     fn add(&mut self, place: &Place, cause: impl Into<String>) {
-        self.0.push((place.clone(), cause.into()));
+        self.mistakes.push((place.clone(), cause.into()));
     }
 
     fn or<T>(
@@ -276,6 +283,12 @@ impl Findings {
             .fold(text.to_owned(), |text, (name, _)| {
                 text.replace(&format!("{{{name}[]}}"), &format!("{{{name}}}"))
             });
+        for name in &names {
+            if let Some(slip) = slips::misspelling(&text, name) {
+                let cause = format!("in its {child}, {slip} is no placeholder; write {{{name}}}");
+                self.slips.push((place.clone(), cause));
+            }
+        }
         let template = Template::parse(&text, &names);
         template
             .map_err(|Problem { message, help }| {
@@ -283,20 +296,20 @@ impl Findings {
             })
             .ok()
     }
+}
 
-    fn problem(&mut self, file: &str) -> Problem {
-        self.0.sort_by_key(|(Place(line, _), _)| *line);
-        let shown = self.0.iter().take(MOST_SHOWN);
-        let mut lines = Vec::from_iter(
-            shown.map(|(Place(line, what), cause)| format!("\n  {file}:{line}: {what}: {cause}")),
-        );
-        lines.extend(
-            (self.0.len() > MOST_SHOWN)
-                .then(|| format!("\n  and {} more", self.0.len() - MOST_SHOWN)),
-        );
-        Problem::new(
-            format!("{file} has {}:{}", count(self.0.len(), "problem"), lines.concat()),
-            "mend them, and check again with `farm plan`",
-        )
-    }
+fn problem(findings: &mut [(Place, String)], file: &str) -> Problem {
+    findings.sort_by_key(|(Place(line, _), _)| *line);
+    let shown = findings.iter().take(MOST_SHOWN);
+    let mut lines = Vec::from_iter(
+        shown.map(|(Place(line, what), cause)| format!("\n  {file}:{line}: {what}: {cause}")),
+    );
+    lines.extend(
+        (findings.len() > MOST_SHOWN)
+            .then(|| format!("\n  and {} more", findings.len() - MOST_SHOWN)),
+    );
+    Problem::new(
+        format!("{file} has {}:{}", count(findings.len(), "problem"), lines.concat()),
+        "mend them, and check again with `farm plan`",
+    )
 }
