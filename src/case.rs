@@ -106,6 +106,7 @@ pub enum Stop {
     /// The next case would probably not end in time.
     Cutoff {
         left: Duration,
+        /// The same as `left` if nothing tells how much more.
         needed: Duration,
     },
     TimeLimit,
@@ -142,6 +143,9 @@ impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::NoCaseLeft => f.write_str("no case is left"),
+            Self::Cutoff { left, needed } if needed == left => {
+                write!(f, "cutoff: a case is likely to need at least the {} left", Rounded(*left))
+            }
             Self::Cutoff { left, needed } => write!(
                 f,
                 "cutoff: a case is likely to need {}, and only {} is left",

@@ -31,6 +31,41 @@ pub fn sleep(span: Duration) {
     std::thread::sleep(span);
 }
 
+/// Measures time, less that for which this process was suspended. It takes a long gap between two
+/// looks for a suspension, so it must be looked at about every second, or more often.
+pub struct Stopwatch {
+    started: Instant,
+    last_look: Instant,
+    suspended: Duration,
+}
+
+impl Stopwatch {
+    /// A busy machine seldom keeps a thread waiting for this long.
+    const SHORTEST_SUSPENSION: Duration = Duration::from_secs(2);
+
+    pub fn start() -> Self {
+        let now = Instant::now();
+        Self { started: now, last_look: now, suspended: Duration::ZERO }
+    }
+
+    pub fn elapsed(&mut self) -> Duration {
+        self.look(Instant::now())
+    }
+
+    pub fn suspended(&mut self) -> Duration {
+        self.look(Instant::now());
+        self.suspended
+    }
+
+    fn look(&mut self, now: Instant) -> Duration {
+        let gap = now - std::mem::replace(&mut self.last_look, now);
+        if gap >= Self::SHORTEST_SUSPENSION {
+            self.suspended += gap;
+        }
+        now - self.started - self.suspended
+    }
+}
+
 fn micros(span: Duration) -> u64 {
     span.as_micros().try_into().unwrap_or(u64::MAX)
 }
@@ -84,5 +119,18 @@ impl fmt::Display for Rounded {
             s @ 3600..86_400 => write!(f, "{}h {:02}m", s / 3600, s / 60 % 60),
             s => write!(f, "{}d {}h", s / 86_400, s / 3600 % 24),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stopwatch_leaves_out_a_long_gap_between_two_looks() {
+        let mut stopwatch = Stopwatch::start();
+        let started = stopwatch.started;
+        let look = |seconds| stopwatch.look(started + Duration::from_secs(seconds)).as_secs();
+        assert_eq!([1, 2, 3600, 3601].map(look), [1, 2, 2, 3]);
     }
 }

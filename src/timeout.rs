@@ -1,18 +1,18 @@
-//! Runs another program, and gives up on it after a time.
+//! Runs another program, and gives up on it after a time, in which no suspension counts.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::Pid;
 
-use crate::time::Rounded;
+use crate::time::{Rounded, Stopwatch};
 
 /// How long a pipe is read after the program's exit. A wrapper's `tee` needs a moment, and a
 /// daemon that the wrapper has left behind never closes it.
@@ -27,7 +27,7 @@ pub fn output(command: &mut Command, limit: Duration) -> io::Result<Output> {
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let mut pipes = [Pipe::new(child.stdout.take())?, Pipe::new(child.stderr.take())?];
 
-    let started = Instant::now();
+    let mut started = Stopwatch::start();
     while child.try_wait()?.is_none() {
         if started.elapsed() >= limit {
             kill_with_descendants(Pid::from_raw(child.id() as i32));
@@ -37,7 +37,7 @@ pub fn output(command: &mut Command, limit: Duration) -> io::Result<Output> {
         }
         read_some(&mut pipes);
     }
-    let exited = Instant::now();
+    let mut exited = Stopwatch::start();
     while pipes.iter().any(|pipe| pipe.file.is_some()) {
         let is_late = exited.elapsed() >= LAST_WORDS;
         read_some(&mut pipes);
@@ -94,6 +94,7 @@ fn kill_with_descendants(pid: Pid) {
 #[cfg(test)]
 mod tests {
     use std::io::Write;
+    use std::time::Instant;
 
     use super::*;
 

@@ -45,7 +45,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         ));
     }
     let work = match (args.cases, args.runtime) {
-        (Some(cases), Some(mean)) => Work { cases, mean, longest: mean },
+        (Some(cases), Some(mean)) => Work::even(cases, mean),
         _ => from_history(&farm?, &config, args)?,
     };
     let time = match args.time {
@@ -69,20 +69,27 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
 
     let core_hours =
         work.cases as f64 * work.mean.as_secs_f64() * f64::from(cpus_per_case) / 3600.0;
+    let hedge = work.hedge();
     say!(
-        "Work    {} of {} on average: {core_hours:.*} core-hours",
+        "Work    {} of {hedge}{} on average: {hedge}{core_hours:.*} core-hours",
         count(work.cases, "case"),
         Rounded(work.mean),
         usize::from(core_hours < 100.0)
     );
     say!("Jobs    {jobs} of {}, in {}", count(slots, "slot"), count(rounds, "round"));
     say!(
-        "Finish  {} after they start: {}, with no wait in the queue",
+        "Finish  {hedge}{} after they start: {}{}, with no wait in the queue",
         Rounded(duration),
-        Timestamp::now() + duration
+        Timestamp::now() + duration,
+        if work.is_lower_bound { " or later" } else { "" }
     );
     if work.longest >= time {
-        tracing::warn!("the longest cases may take {}, and so not fit", Rounded(work.longest));
+        tracing::warn!(
+            "the longest cases may take {hedge}{}, and so not fit",
+            Rounded(work.longest)
+        );
+    } else if work.is_lower_bound {
+        tracing::warn!("some cases look far longer than any that has finished, and may not fit");
     }
     say!(
         "\nfarm submit {} -auto --time={}{more}",
@@ -114,7 +121,7 @@ fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<Work> {
         ));
     };
     if let Some(mean) = args.runtime {
-        return Ok(Work { cases, mean, longest: mean });
+        return Ok(Work::even(cases, mean));
     }
     let Some((work, seen)) = Work::left_in(&ledger, args.cases)? else {
         bail!(Problem::new(
@@ -122,7 +129,8 @@ fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<Work> {
             "run a pilot with `farm submit 1 --sample 20`, or give a guess such as --runtime 95s",
         ));
     };
-    say!("From    {}; the longest left may take {}", count(seen, "runtime"), Rounded(work.longest));
+    let takes = if work.is_lower_bound { "takes at least" } else { "may take" };
+    say!("From    {}; the longest left {takes} {}", count(seen, "runtime"), Rounded(work.longest));
     if counts.failed > 0 {
         let failed = count(counts.failed, "failed case");
         tracing::warn!(

@@ -42,7 +42,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
     };
     let cases = local.round.plan.sections.total();
     // Before the bar, which has a thread.
-    let signals = Signals::catch()?;
+    let signals = Signals::catch_at_terminal()?;
     let bar = progress_bar(cases)?;
     let mut failed = 0;
     let stop = local.work(signals, &mut |outcome| {

@@ -43,6 +43,9 @@ pub trait Source: Clues {
     fn release(&mut self, _cases: &[CaseId]) -> Result<()> {
         Ok(())
     }
+
+    /// Forgets which cases did not fit, since the job may have more time now.
+    fn reconsider(&mut self) {}
 }
 
 /// The job's workers on other nodes.
@@ -90,6 +93,7 @@ pub struct Leader<'a> {
 impl Leader<'_> {
     /// Returns once no case is running on any node.
     pub fn run(mut self) -> Stop {
+        self.scheduler.expect_deadline_to_move();
         loop {
             let now = Timestamp::now();
             while let Some(action) = self.scheduler.next(self.source, now) {
@@ -104,6 +108,9 @@ impl Leader<'_> {
                     Ok(None) => {}
                     Err(error) => self.fail(&error),
                 }
+            }
+            if self.scheduler.take_doubt() {
+                self.worker.check_deadline();
             }
             let mut reports = self.crew.exchange();
             let wake_at = match reports.is_empty() {
@@ -200,8 +207,13 @@ impl Leader<'_> {
                 Event::Stop(self.worker.halt_cause().cloned().unwrap_or(Stop::Warned))
             }
             Report::Deadline(deadline) => {
-                self.scheduler.cutoff().move_deadline(deadline);
-                return self.order_all(Order::Deadline(deadline));
+                self.scheduler.set_deadline(deadline, Timestamp::now());
+                self.source.reconsider();
+                return self.crew.order_all(Order::Deadline(deadline));
+            }
+            Report::Suspended(span) => {
+                self.scheduler.skip(span);
+                return self.source.reconsider();
             }
         };
         self.scheduler.handle(event, Timestamp::now());

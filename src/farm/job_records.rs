@@ -38,6 +38,8 @@ pub enum Note {
     Suspended,
     /// A [`FinalState`], as JSON. Kept only if it says more than the job's own records.
     FinalState,
+    /// The time limit, as JSON in Slurm's notation. Kept only if it is not the round's.
+    TimeLimit,
 }
 
 impl Note {
@@ -47,6 +49,7 @@ impl Note {
             Self::Requeued => "requeued",
             Self::Suspended => "suspended",
             Self::FinalState => "state",
+            Self::TimeLimit => "limit",
         };
         format!("{task}.{restart}.{note}")
     }

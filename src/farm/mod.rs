@@ -25,6 +25,8 @@ pub mod scripts;
 pub mod selection;
 pub mod setbacks;
 pub mod table;
+pub mod time_limits;
+mod too_long;
 pub mod usage;
 pub mod workflow;
 

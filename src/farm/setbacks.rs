@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::frozen::Frozen;
 use super::ledger::{Ledger, State, WorkerLog};
+use super::round::Round;
+use super::time_limits;
+use super::too_long::{self, Limits, Need};
 use crate::case::Stop;
 use crate::case::{CaseId, RoundNumber};
 use crate::schedule::{Forecaster, NEARLY_ALL, could_fit};
@@ -17,8 +19,6 @@ use crate::time::Rounded;
 const DEATHS_TO_SUSPECT: u32 = 2;
 /// Jobs of one round differ this much by their set-up alone. One with less had its limit cut.
 const FULL_JOB: f64 = 0.9;
-/// The quantile of a case's forecast for which a time limit is suggested.
-const NEEDED: f64 = 0.95;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Setback {
@@ -29,11 +29,12 @@ pub enum Setback {
     JointSuspect(RoundNumber),
     /// Took a worker down once more, on its own.
     Killer(RoundNumber),
-    /// Had nearly all of a job in that round, and was cut off.
-    TooLong(RoundNumber),
+    /// Had nearly all of a job in that round, and was cut off. If that job's `limit` had been lowered,
+    /// the next may be long enough. `window` is the time that it had for cases.
+    TooLong { round: RoundNumber, limit: Option<Duration>, was_lowered: bool, window: Duration },
     /// Is predicted to need more than a job of that round. Only once another case has been found
     /// too long is that enough to set it aside.
-    Foreseen { round: RoundNumber, is_borne_out: bool },
+    Foreseen { round: RoundNumber, limit: Option<Duration>, is_borne_out: bool },
 }
 
 /// The setbacks of unfinished cases, by their place in the table.
@@ -54,14 +55,14 @@ impl Setbacks {
                 let index = ledger.index_for(*case, worker.round)?;
                 (ledger.state(index) == State::Interrupted).then_some(index)
             };
-            for (case, ran) in &worker.cut_off {
-                let own = window(worker).unwrap_or_default();
-                if *ran >= own.mul_f64(NEARLY_ALL)
-                    && own >= longest_windows[&worker.round].mul_f64(FULL_JOB)
-                {
-                    let setback = Setback::TooLong(worker.round);
-                    setbacks.extend(unsettled(case).map(|index| (index, setback)));
-                }
+            let (round, window) = (worker.round, window(worker).unwrap_or_default());
+            let had_all =
+                worker.cut_off.iter().filter(|(_, ran)| *ran >= window.mul_f64(NEARLY_ALL));
+            let too_long = Vec::from_iter(had_all.filter_map(|(case, _)| unsettled(case)));
+            if !too_long.is_empty() && window >= longest_windows[&round].mul_f64(FULL_JOB) {
+                let (limit, was_lowered) = limit_of(ledger, worker);
+                let setback = Setback::TooLong { round, limit, was_lowered, window };
+                setbacks.extend(too_long.into_iter().map(|index| (index, setback)));
             }
             if !has_died(worker) {
                 continue;
@@ -92,19 +93,22 @@ impl Setbacks {
         {
             return Ok(());
         }
+        let Some(longest) = workers().max_by_key(|worker| window(worker)) else { return Ok(()) };
         let (forecaster, window) =
-            (Forecaster::given(ledger.evidence()?), longest_windows(ledger)[&round]);
-        if !forecaster.tells_lines_apart() {
+            (Forecaster::given(ledger.evidence()?), window(longest).unwrap_or_default());
+        if !forecaster.tells_lines_apart() || forecaster.reach() < window {
             return Ok(());
         }
-        let table = ledger.table()?;
-        let is_borne_out = self.0.values().any(|setback| *setback == Setback::TooLong(round));
+        let (table, (limit, was_lowered)) = (ledger.table()?, limit_of(ledger, longest));
+        let is_of_round =
+            |it: &Setback| matches!(it, Setback::TooLong { round: own, .. } if *own == round);
+        let is_borne_out = !was_lowered && self.0.values().any(is_of_round);
         for index in (0..ledger.len()).filter(|index| ledger.state(*index) == State::NeverTried) {
             if forecaster
                 .forecast(ledger.clue(table, index))
                 .is_some_and(|forecast| !could_fit(&forecast, window))
             {
-                self.0.insert(index, Setback::Foreseen { round, is_borne_out });
+                self.0.insert(index, Setback::Foreseen { round, limit, is_borne_out });
             }
         }
         Ok(())
@@ -131,7 +135,8 @@ impl Setbacks {
     /// A round that the user starts tries everything, since they may have mended it.
     pub fn is_set_aside(&self, index: usize, origin: RoundNumber) -> bool {
         match self.0.get(&index) {
-            Some(Setback::Killer(round) | Setback::TooLong(round)) => *round >= origin,
+            Some(Setback::Killer(round)) => *round >= origin,
+            Some(Setback::TooLong { round, was_lowered, .. }) => *round >= origin && !was_lowered,
             Some(Setback::Foreseen { is_borne_out, .. }) => *is_borne_out,
             Some(Setback::Suspect(_) | Setback::JointSuspect(_)) | None => false,
         }
@@ -143,58 +148,57 @@ impl Setbacks {
         self.0.values().any(|setback| steps.contains(setback))
     }
 
-    /// A sentence for each kind of case that cannot finish. `limit` is the job's time limit.
-    pub fn explain(&self, ledger: &Ledger, limit: Option<Duration>) -> Result<Vec<String>> {
+    /// A sentence for each kind of case that cannot finish, and for each time limit that was too short.
+    pub fn explain(&self, ledger: &Ledger, latest: Option<&Round>) -> Result<Vec<String>> {
         if self.0.is_empty() {
             return Ok(Vec::new());
         }
+        let (asked, windows) = (latest.and_then(time_limits::asked), longest_windows(ledger));
+        let (mut by_limit, mut killers) = (BTreeMap::<_, (Duration, Vec<_>)>::new(), Vec::new());
+        for (index, setback) in &self.0 {
+            let (is_foreseen, limit, window) = match *setback {
+                Setback::TooLong { limit, window, .. } => (false, limit, window),
+                Setback::Foreseen { round, limit, .. } => (true, limit, windows[&round]),
+                Setback::Killer(_) => {
+                    killers.push(*index);
+                    continue;
+                }
+                Setback::Suspect(_) | Setback::JointSuspect(_) => continue,
+            };
+            by_limit.entry((is_foreseen, limit)).or_insert((window, Vec::new())).1.push(*index);
+        }
+
         let (table, forecaster) = (ledger.table()?, Forecaster::given(ledger.evidence()?));
-        let of_kind = |is_it: fn(&Setback) -> bool| {
-            let indices =
-                Vec::from_iter(self.0.iter().filter(|(_, s)| is_it(s)).map(|(index, _)| *index));
-            let ids = Vec::from_iter(indices.iter().map(|index| table.get(*index).id));
-            (!ids.is_empty()).then(|| (table.describe(&ids), indices))
+        let describe = |indices: &[usize]| {
+            table.describe(&Vec::from_iter(indices.iter().map(|index| table.get(*index).id)))
         };
-        let of_limit =
-            limit.map(|limit| format!(" of {}", TimeLimit::Limited(limit))).unwrap_or_default();
-        let too_long = of_kind(|setback| matches!(setback, Setback::TooLong(_))).map(|(cases, indices)| {
-        let ran = Rounded(indices.iter().map(|at| ledger.clue(table, *at).ran_for).max().unwrap_or_default());
-        let advice = advice(ledger, table, &forecaster, &indices, limit);
-        format!("{cases}: too long for the time limit{of_limit}, still running after {ran}; {advice}")
-    });
-        let foreseen = of_kind(|setback| matches!(setback, Setback::Foreseen { .. })).map(|(cases, indices)| {
-        let advice = advice(ledger, table, &forecaster, &indices, limit);
-        format!("{cases}: not started, and likely too long for the time limit{of_limit}; {advice}")
-    });
-        let killers = of_kind(|setback| matches!(setback, Setback::Killer(_))).map(|(cases, _)| {
-            format!("{cases}: set aside for killing the worker or its node, even when run alone")
-        });
-        Ok([too_long, foreseen, killers].into_iter().flatten().collect())
+        let mut sentences = Vec::new();
+        for ((is_foreseen, limit), (window, indices)) in by_limit {
+            let clues = || indices.iter().map(|index| ledger.clue(table, *index));
+            let ran = Rounded(clues().map(|clue| clue.ran_for).max().unwrap_or_default());
+            let of = limit.map(|it| format!(" of {}", TimeLimit::Limited(it))).unwrap_or_default();
+            let fault = match is_foreseen {
+                true => format!("not started, and likely too long for the time limit{of}"),
+                false => format!("too long for the time limit{of}, still running after {ran}"),
+            };
+            let most = latest.and_then(|round| round.plan.config.max_time);
+            let limits = Limits { hit: limit.unwrap_or(window), window, asked, most };
+            let advice = too_long::advice(Need::of(clues(), window, &forecaster), limits);
+            sentences.push(format!("{}: {fault}; {advice}", describe(&indices)));
+        }
+        if !killers.is_empty() {
+            let fault = "set aside for killing the worker or its node, even when run alone";
+            sentences.push(format!("{}: {fault}", describe(&killers)));
+        }
+        Ok(sentences)
     }
 }
 
-/// Names the time limit that the longest of these cases needs.
-fn advice(
-    ledger: &Ledger,
-    table: &Frozen,
-    forecaster: &Forecaster,
-    indices: &[usize],
-    limit: Option<Duration>,
-) -> String {
-    let window = longest_windows(ledger).into_values().next_back().unwrap_or_default();
-    let limit = limit.unwrap_or(window);
-    let needed =
-        |index: &usize| Some(forecaster.forecast(ledger.clue(table, *index))?.quantile(NEEDED));
-    let needed = indices.iter().filter_map(needed).max().unwrap_or_default();
-    let suggest =
-        |time: Duration| TimeLimit::Limited(Duration::from_secs(time.as_secs().div_ceil(60) * 60));
-    if forecaster.tells_lines_apart() && needed > limit {
-        // A job loses a little to its start and its end, and more to a `time_reserve`.
-        let enough = needed.mul_f64(1.1) + limit.saturating_sub(window);
-        format!("up to {} is needed, so use --time={}", Rounded(needed), suggest(enough))
-    } else {
-        format!("nothing tells how much is needed, so try --time={}", suggest(2 * limit))
-    }
+/// The time limit of the worker's job, and whether that is less than its round asked for.
+fn limit_of(ledger: &Ledger, worker: &WorkerLog) -> (Option<Duration>, bool) {
+    let Ok(round) = Round::open(&ledger.farm, worker.round) else { return (None, false) };
+    let limit = time_limits::of(&round, worker.name);
+    (limit, limit.zip(time_limits::asked(&round)).is_some_and(|(had, asked)| had < asked))
 }
 
 /// For each round, the most time that a worker had for cases.
@@ -208,6 +212,5 @@ fn longest_windows(ledger: &Ledger) -> BTreeMap<RoundNumber, Duration> {
 }
 
 fn window(worker: &WorkerLog) -> Option<Duration> {
-    let opened = worker.opened.as_ref()?;
-    Some(opened.deadline.unwrap_or(worker.last_record_at) - opened.at)
+    worker.time_until(worker.opened.as_ref()?.deadline.unwrap_or(worker.last_record_at))
 }

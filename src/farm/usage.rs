@@ -43,15 +43,16 @@ impl Usage {
         for worker in workers {
             let Some(opened) = &worker.opened else { continue };
             let until = if worker.alive { Timestamp::now() } else { worker.last_record_at };
-            let open =
-                worker.unfinished.values().map(|start| core_hours(start.cpus, until - start.at));
+            let life = worker.time_until(until).unwrap_or_default();
+            let open = (worker.unfinished.values())
+                .map(|start| core_hours(start.cpus, (until - start.at).min(life)));
             let (open, Spent { useful, failed, killed }) =
                 (open.fold(0.0, |sum, one| sum + one), worker.spent);
             *if worker.alive { &mut usage.running } else { &mut usage.spent.killed } += open;
             usage.spent.useful += useful;
             usage.spent.failed += failed;
             usage.spent.killed += killed;
-            let held = core_hours(opened.cpus, until - opened.at);
+            let held = core_hours(opened.cpus, life);
             usage.idle += (held - useful - failed - killed - open).max(0.0);
         }
         usage

@@ -1,18 +1,21 @@
 //! When a job's workers end the cases that are still running.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
+use super::job::ThisJob;
 use super::jobs::submission_of;
-use crate::farm::round::Round;
-use crate::slurm::{Allocation, Times};
+use crate::farm::time_limits;
+use crate::slurm::Times;
 use crate::time::Timestamp;
 
 /// Slurm's own KILL usually comes 30 s after its TERM, and ours must be on record by then.
 const LONGEST_GRACE: Duration = Duration::from_secs(20);
+/// A job asks for its end at every tenth of its time limit, within these bounds.
+const ASK_INTERVALS: (Duration, Duration) = (Duration::from_mins(5), Duration::from_hours(24));
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Deadline {
@@ -20,39 +23,48 @@ pub struct Deadline {
     pub at: Option<Timestamp>,
     /// How much later they get KILL.
     pub grace: Duration,
-    /// Set if it only counts the time limit from now, and the controller has yet to be asked.
-    pub is_guess: bool,
+    /// When Slurm said so. Long ago if it only counts the time limit from `farm work`.
+    pub known_at: Timestamp,
+    /// How often to ask Slurm whether it has moved.
+    pub ask_interval: Duration,
 }
 
 impl Deadline {
     /// What can be known without the controller.
-    pub fn at_start(round: &Round) -> Result<Self> {
-        let reserve = round.plan.config.time_reserve;
+    pub fn at_start(job: &ThisJob) -> Result<Self> {
         if let Some(times) = Times::from_environment() {
-            return Ok(Self::of(times, reserve));
+            return Ok(Self::told(job, times, times.start.into()));
         }
-        let start = std::time::SystemTime::now();
-        let end = submission_of(round)?.time_limit.and_then(|limit| start.checked_add(limit));
-        Ok(Self { is_guess: true, ..Self::of(Times { start, end }, reserve) })
+        let guess = Times::of(SystemTime::now(), submission_of(&job.round)?.time_limit);
+        Ok(Self::of(guess, job.round.plan.config.time_reserve, Timestamp::default()))
     }
 
-    /// Asks the controller, since `--time-min` and `scontrol update` change what the script said.
-    pub fn ask(allocation: &Allocation, reserve: Duration) -> Option<Self> {
-        let times = allocation.times().inspect_err(|error| {
-            warn!(
-                "cannot learn when this job ends, so its limit counts from `farm work`: {error:#}"
-            )
+    /// Asks the controller, since `--time-min`, `scontrol update` and a suspension move a job's end.
+    pub fn ask(job: &ThisJob) -> Option<Self> {
+        let times = job.allocation.times().inspect_err(|error| {
+            warn!("cannot learn when this job ends, so it keeps to what it knew: {error:#}")
         });
-        Some(Self::of(times.ok()?, reserve))
+        Some(Self::told(job, times.ok()??, Timestamp::now()))
     }
 
-    fn of(times: Times, reserve: Duration) -> Self {
-        let (start, end) = (Timestamp::from(times.start), times.end.map(Timestamp::from));
-        let margin = margin(end.map_or(Duration::MAX, |end| end - start));
+    pub fn time_left(&self) -> Duration {
+        self.at.map_or(Duration::MAX, |at| at - Timestamp::now())
+    }
+
+    fn told(ThisJob { round, leader, .. }: &ThisJob, times: Times, known_at: Timestamp) -> Self {
+        if let Err(error) = time_limits::note(round, *leader, times.limit) {
+            warn!("{error:#}");
+        }
+        Self::of(times, round.plan.config.time_reserve, known_at)
+    }
+
+    fn of(times: Times, reserve: Duration, known_at: Timestamp) -> Self {
+        let limit = times.limit.as_duration();
         Self {
-            at: end.map(|end| end - reserve - margin),
-            grace: (margin * 2 / 3).min(LONGEST_GRACE),
-            is_guess: false,
+            at: times.end.map(|end| Timestamp::from(end) - reserve - margin(limit)),
+            grace: (margin(limit) * 2 / 3).min(LONGEST_GRACE),
+            known_at,
+            ask_interval: (limit / 10).clamp(ASK_INTERVALS.0, ASK_INTERVALS.1),
         }
     }
 }

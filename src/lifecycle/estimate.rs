@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use crate::farm::config::Config;
 use crate::farm::ledger::{Ledger, State};
 use crate::problem::Problem;
-use crate::schedule::Forecaster;
+use crate::schedule::{Clue, Forecaster};
 use crate::slurm::TimeLimit;
 use crate::time::Rounded;
 
@@ -24,31 +24,74 @@ pub struct Work {
     pub cases: u64,
     pub mean: Duration,
     pub longest: Duration,
+    /// Set if a case lies far beyond all that have finished, and counts only with what is known.
+    pub is_lower_bound: bool,
 }
 
 impl Work {
+    /// So many cases that each take `runtime`.
+    pub fn even(cases: u64, runtime: Duration) -> Self {
+        Self { cases, mean: runtime, longest: runtime, is_lower_bound: false }
+    }
+
     /// Also gives the number of runtimes that it rests on. `None` if there is none. With `cases`, it
     /// is so many that are like the whole table.
     pub fn left_in(ledger: &Ledger, cases: Option<u64>) -> Result<Option<(Self, u64)>> {
         let (table, evidence, counts) = (ledger.table()?, ledger.evidence()?, ledger.counts());
-        let (seen, mut mean, mut longest) =
-            (evidence.finished.count(), evidence.finished.mean(), evidence.finished.quantile(1.0));
+        let (seen, longest_cut_off) =
+            (evidence.finished.count(), evidence.unfinished.quantile(1.0));
+        if seen == 0 {
+            return Ok(None);
+        }
+        let mut work = Self {
+            longest: evidence.finished.quantile(1.0),
+            ..Self::even(cases.unwrap_or(counts.total - counts.succeeded), evidence.finished.mean())
+        };
         // Long cases run first, so those that are left may be unlike those that have run.
-        let forecaster = Forecaster::given(evidence);
-        if forecaster.tells_lines_apart() && !counts.all_succeeded() {
+        if !counts.all_succeeded() {
             let left = (0..ledger.len())
                 .filter(|index| cases.is_some() || ledger.state(*index) != State::Succeeded);
             let sample = fastrand::Rng::with_seed(0).choose_multiple(left, FORECASTS);
-            let forecasts = Vec::from_iter(
-                sample.iter().filter_map(|index| forecaster.forecast(ledger.clue(table, *index))),
-            );
-            mean = forecasts.iter().map(|forecast| forecast.mean()).sum::<Duration>()
-                / forecasts.len() as u32;
-            longest =
-                forecasts.iter().map(|forecast| forecast.quantile(0.9)).fold(mean, Duration::max);
+            let clues = sample.into_iter().map(|index| ledger.clue(table, index));
+            let outlasts_all = longest_cut_off > work.longest;
+            work = work.foreseen(clues, &Forecaster::given(evidence));
+            // The sample may have missed that case.
+            work.is_lower_bound |= outlasts_all;
+            work.longest = work.longest.max(longest_cut_off);
         }
-        let cases = cases.unwrap_or(counts.total - counts.succeeded);
-        Ok((seen > 0).then_some((Self { cases, mean, longest }, seen)))
+        Ok(Some((work, seen)))
+    }
+
+    /// Puts what is expected of a sample of the cases in the place of the finished ones' runtimes.
+    fn foreseen<'a>(
+        &self,
+        sample: impl Iterator<Item = Clue<'a>>,
+        forecaster: &Forecaster,
+    ) -> Self {
+        let at_least = |runtime| Self { is_lower_bound: true, ..Self::even(1, runtime) };
+        let each = Vec::from_iter(sample.map(|clue| {
+            let forecast = forecaster.forecast(clue).filter(|_| forecaster.tells_lines_apart());
+            match forecast.map(|it| (it.quantile(0.1), it.mean(), it.quantile(0.9))) {
+                _ if clue.ran_for > self.longest => at_least(clue.ran_for),
+                None => Self { mean: self.mean.max(clue.ran_for), ..*self },
+                Some((_, mean, longest)) if mean.max(longest) <= forecaster.reach() => {
+                    Self { longest, ..Self::even(1, mean) }
+                }
+                Some((least, ..)) => at_least(least.min(forecaster.longest_seen())),
+            }
+        }));
+        let mean = each.iter().map(|one| one.mean).sum::<Duration>() / each.len() as u32;
+        Self {
+            cases: self.cases,
+            mean,
+            longest: each.iter().map(|one| one.longest).fold(mean, Duration::max),
+            is_lower_bound: each.iter().any(|one| one.is_lower_bound),
+        }
+    }
+
+    /// What goes before each figure that follows from the runtimes.
+    pub fn hedge(&self) -> &'static str {
+        if self.is_lower_bound { "at least " } else { "" }
     }
 }
 
@@ -76,7 +119,8 @@ impl Estimate {
         if mean >= usable {
             bail!(Problem::new(
                 format!(
-                    "a case takes {}, which does not fit a time limit of {}",
+                    "a case takes {}{}, which does not fit a time limit of {}",
+                    work.hedge(),
                     Rounded(work.mean),
                     TimeLimit::Limited(time)
                 ),
@@ -114,18 +158,39 @@ fn usual_limit(work: &Work, waves: u64, config: &Config) -> Duration {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::case::CaseId;
+    use crate::schedule::History;
 
     fn estimate(cases: u64, seconds: u64, slots: u64, hours: Option<u64>) -> (u64, u64, u64) {
         let (dir, mean) = (tempfile::tempdir().unwrap(), Duration::from_secs(seconds));
         let time = hours.map(|hours| Duration::from_secs(3600 * hours));
-        let it = Estimate::of(
-            &Work { cases, mean, longest: mean },
-            slots,
-            time,
-            &Config::load(dir.path()).unwrap(),
-        )
-        .unwrap();
+        let it =
+            Estimate::of(&Work::even(cases, mean), slots, time, &Config::load(dir.path()).unwrap())
+                .unwrap();
         (it.jobs, it.time.as_secs() / 60, it.rounds)
+    }
+
+    /// What is left of a sweep in which a case takes a second for each epoch.
+    fn left_of_sweep(epochs: u64, cut_off_after: u64) -> Work {
+        let lines = Vec::from_iter((0..12).map(|at| format!("train --epochs {}", 2 + at % 3 * 2)));
+        let mut history = History::default();
+        (0..12).for_each(|at| history.record(CaseId(at), Duration::from_secs(2 + at % 3 * 2)));
+        let line = format!("train --epochs {epochs}");
+        let left =
+            Clue { ran_for: Duration::from_secs(cut_off_after), ..Clue::new(CaseId(12), &line) };
+        let cut_off = (cut_off_after > 0).then_some(left).into_iter();
+        let evidence = history.evidence(|case| Some(&lines[case.0 as usize]), cut_off);
+        let finished =
+            Work { longest: Duration::from_secs(6), ..Work::even(1, Duration::from_secs(4)) };
+        finished.foreseen([left].into_iter(), &Forecaster::given(evidence))
+    }
+
+    #[test]
+    fn a_case_far_beyond_the_others_counts_only_with_what_was_seen() {
+        let told = |work: Work| format!("{}{}", work.hedge(), work.longest.as_secs());
+        assert_eq!(told(left_of_sweep(130, 57)), "at least 57");
+        assert_eq!(told(left_of_sweep(130, 0)), "at least 6");
+        assert_eq!(told(left_of_sweep(4, 0)), "4");
     }
 
     #[test]

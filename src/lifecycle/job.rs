@@ -85,7 +85,7 @@ pub fn work() -> Result<ExitCode> {
     if Signals::ask_to_stop() || std::env::var_os("FARM_SIGNALLED").is_some() {
         return Ok(ExitCode::SUCCESS);
     }
-    let ThisJob { round, allocation, array, leader } = job;
+    let ThisJob { round, allocation, array, leader } = job.clone();
     let path = round.files.briefing(leader);
     let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
     let Some(mut file) =
@@ -101,7 +101,7 @@ pub fn work() -> Result<ExitCode> {
         allocation,
         array,
         leader,
-        deadline: Deadline::at_start(&round)?,
+        deadline: Deadline::at_start(&job)?,
         relay: Relay::new_name(),
         environment: Environment::inherited(),
     };

@@ -12,7 +12,6 @@ use crate::farm::round::{Round, WorkerName};
 use crate::problem::Problem;
 use crate::schedule::Host;
 use crate::store::journal::Opened;
-use crate::time::Timestamp;
 pub use crate::worker::gpus;
 use crate::worker::{Environment, HostScript, Records, Setup, Slot, Variables, affinity};
 
@@ -53,7 +52,7 @@ pub fn environment(Round { farm, plan, .. }: &Round, mut environment: Environmen
 pub fn run_node_setup(
     round: &Round,
     environment: &Environment,
-    deadline: Option<Timestamp>,
+    mut time_left: Option<&mut dyn FnMut() -> Duration>,
 ) -> Result<Option<HostScript>, Problem> {
     let (Some(name), [program, arguments @ ..]) =
         (&round.plan.config.node_setup, &round.plan.node_setup[..])
@@ -62,8 +61,8 @@ pub fn run_node_setup(
     };
     let mut command = Command::new(round.farm.dir.join(program));
     command.args(arguments).current_dir(&round.farm.dir);
-    let limit = deadline.map_or(Duration::MAX, |at| at - Timestamp::now());
-    HostScript::run(command, environment, limit).map(Some).map_err(|fault| {
+    let time_left = || time_left.as_mut().map_or(Duration::MAX, |time_left| time_left());
+    HostScript::run(command, environment, time_left).map(Some).map_err(|fault| {
         Problem::new(format!("{} (node_setup) {fault}", name.display()), "see what it printed")
     })
 }

@@ -86,10 +86,7 @@ impl Standing {
             latest.map(|round| workflow::blocked(round, &ledger, &setbacks)).transpose()?;
         Ok(Self {
             farm: ledger.farm.clone(),
-            stuck_cases: setbacks.explain(
-                &ledger,
-                latest.and_then(|round| round.plan.submission.as_ref()?.time_limit),
-            )?,
+            stuck_cases: setbacks.explain(&ledger, latest)?,
             counts: ledger.counts(),
             blocked: blocked.unwrap_or_default(),
             activity,
@@ -123,7 +120,9 @@ impl Standing {
         let to =
             workers().map(|w| if w.alive { Timestamp::now() } else { w.last_record_at }).max()?;
         let finished: u64 = workers().map(|worker| worker.finished).sum();
-        Some(finished as f64 / (to - from).as_secs_f64()).filter(|rate| rate.is_finite())
+        let suspended = workers().map(|w| w.suspended).sum::<Duration>() / workers().count() as u32;
+        let time = (to - from).saturating_sub(suspended);
+        Some(finished as f64 / time.as_secs_f64()).filter(|rate| rate.is_finite())
     }
 
     /// The pending cases that are not blocked, and those that failed before the user's last round and await their turn.

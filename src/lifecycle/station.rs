@@ -1,12 +1,14 @@
 //! Sets up the worker of one node of a Slurm job, and leads the job from the first.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
 use super::deadline::Deadline;
+use super::job::ThisJob;
 use super::lead::Lead;
 use super::setup::{self, Post};
 use crate::case::{Outcome, RoundNumber, Stop};
@@ -100,7 +102,7 @@ impl Station {
         let environment = self.case_environment(rank, &node);
         let fit = self
             .host(rank, &environment)
-            .and_then(|host| Ok((host, setup::run_node_setup(round, &environment, *deadline)?)));
+            .and_then(|host| Ok((host, self.run_node_setup(&environment)?)));
         let (host, _left_running) = match fit {
             Ok((host, left_running)) => (Ok(host), left_running),
             Err(Problem { message, help }) => (Err(format!("on {node}, {message}; {help}")), None),
@@ -126,9 +128,8 @@ impl Station {
         let name = WorkerName { rank: rank as u32, ..*leader };
         let post = Post { round, name, opened, environment, job: job.clone(), slot_variables };
         let mut worker = Worker::open(Setup { grace: *grace, ..post.setup()? }, signals)?;
-        match rank {
-            0 => self.put_in_touch_with_slurm(&mut worker),
-            _ => worker.expect_signals_explained(),
+        if rank == 0 {
+            self.put_in_touch_with_slurm(&mut worker);
         }
         Ok(Node { worker, host, _left_running })
     }
@@ -146,11 +147,24 @@ impl Station {
                 }
             });
         }
-        if self.briefing.deadline.is_guess {
-            let allocation = self.briefing.allocation.clone();
-            let reserve = self.round.plan.config.time_reserve;
-            worker.correct_deadline_by(move || Some(Deadline::ask(&allocation, reserve)?.at));
-        }
+        let (job, Deadline { known_at, ask_interval, .. }) = (self.job(), self.briefing.deadline);
+        worker.update_deadline_by(known_at, ask_interval, move || Some(Deadline::ask(&job)?.at));
+    }
+
+    fn job(&self) -> ThisJob {
+        let Briefing { allocation, array, leader, .. } = &self.briefing;
+        let (round, allocation) = (self.round.clone(), allocation.clone());
+        ThisJob { round, allocation, array: *array, leader: *leader }
+    }
+
+    /// Ends the script at the deadline only if Slurm does not know of a later one.
+    fn run_node_setup(&self, environment: &Environment) -> Result<Option<HostScript>, Problem> {
+        let mut known = Some(self.briefing.deadline);
+        let time_left = &mut || {
+            let deadline = known.take().or_else(|| Deadline::ask(&self.job()));
+            deadline.map_or(Duration::ZERO, |deadline| deadline.time_left())
+        };
+        setup::run_node_setup(&self.round, environment, Some(time_left))
     }
 
     /// Whether the job's first worker has opened its journal.

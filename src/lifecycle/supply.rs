@@ -14,7 +14,8 @@ use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
 use crate::farm::round::{Round, WorkerName};
 use crate::schedule::{
-    Choice, Clue, Clues, Cutoff, Event, HostId, Listed, Needs, Rank, Shelf, Ticket, Want,
+    Choice, Clue, Clues, Cutoff, Event, HOLDER_PATIENCE, HostId, Listed, Needs, Rank, Shelf,
+    Ticket, Want,
 };
 use crate::store::claims::{Chooser, Claim, Claims};
 use crate::store::journal::{self, Record};
@@ -22,8 +23,6 @@ use crate::store::list::List;
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Command};
 
-/// A living worker hands cases back within seconds. After this long, their holder is dead.
-const HOLDER_PATIENCE: Duration = Duration::from_secs(6);
 /// How long a job that has finished its cases stays for the controller to answer its pruning.
 const PRUNING_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -251,6 +250,12 @@ impl Source for Supply<'_> {
     fn settle(&mut self, case: CaseId, _: Outcome) -> Result<Option<Event>> {
         self.held.remove(&case);
         Ok(None)
+    }
+
+    fn reconsider(&mut self) {
+        if let Places::Shared(sharing) = &mut self.places {
+            sharing.claims.reconsider();
+        }
     }
 
     fn release(&mut self, cases: &[CaseId]) -> Result<()> {

@@ -60,6 +60,8 @@ impl Crew for Ranks<'_> {
         // Each rank reports a halt or a warning back, which must not send it round again.
         if !self.ordered_to_all.contains(&order) {
             (1..self.link.size()).for_each(|rank| self.order(HostId(rank), order.clone()));
+            // A deadline may move back to where it has been.
+            self.ordered_to_all.retain(|earlier| !matches!(earlier, Order::Deadline(_)));
             self.ordered_to_all.push(order);
         }
     }
@@ -82,6 +84,7 @@ impl Crew for Ranks<'_> {
 
 /// The other ranks' side: runs what rank 0 assigns, until it says why the job is over.
 pub fn follow(link: &mut Link, worker: &mut Worker) -> Stop {
+    worker.follow_first_worker();
     loop {
         while let Some((_, message)) = link.try_receive() {
             match message {

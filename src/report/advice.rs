@@ -11,7 +11,9 @@ pub fn for_next_run(standing: &Standing, figures: &Figures, groups: &[Group]) ->
     let mut advice =
         Vec::from_iter(standing.stuck_cases.iter().map(|sentence| format!("Stuck: {sentence}.")));
     advice.extend(
-        [failures(groups), bad_host(figures), memory(figures, groups)].into_iter().flatten(),
+        [failures(groups), bad_host(figures), memory(standing, figures, groups)]
+            .into_iter()
+            .flatten(),
     );
     advice.extend(waste(standing, figures));
     advice.extend(standing.next_command().map(|command| format!("Next, type `{command}`.")));
@@ -39,19 +41,23 @@ fn bad_host(figures: &Figures) -> Option<String> {
     is_far_worse.then(|| format!("Cases fail far more often on {name} than elsewhere. Try `--exclude={name}`, and tell the site."))
 }
 
-fn memory(figures: &Figures, groups: &[Group]) -> Option<String> {
+fn memory(standing: &Standing, figures: &Figures, groups: &[Group]) -> Option<String> {
     if groups.iter().any(|group| group.failure == Failure::OutOfMemory) {
         return Some("Cases ran out of memory. Ask for more in job_script.sh, or on whole nodes raise `memory_per_case`.".into());
     }
     let (peak, asked) = (f64::from(*figures.peaks.last()?), figures.memory_asked?);
     let enough = (1.25 * peak / 100.0).ceil() * 100.0;
+    // A case that has not run to its end may need any amount.
+    let has_seen_all = standing.counts.pending + standing.counts.running == 0;
     if peak > 0.9 * asked {
+        let hedge = if has_seen_all { "" } else { "at least " };
         return Some(format!(
-            "A case reached {peak:.0} MB of the {asked:.0} MB asked for. Ask for {enough:.0} MB."
+            "A case reached {peak:.0} MB of the {asked:.0} MB asked for. Ask for {hedge}{enough:.0} MB."
         ));
     }
+    let of_whom = if has_seen_all { "" } else { " for the cases so far" };
     (2.0 * enough < asked).then(|| {
-        format!("No process of a case passed {peak:.0} MB, and {asked:.0} MB were asked for. If a case is one process, {enough:.0} MB would do, and jobs would start sooner.")
+        format!("No process of a case passed {peak:.0} MB, and {asked:.0} MB were asked for. If a case is one process, {enough:.0} MB would do{of_whom}, and jobs would start sooner.")
     })
 }
 

@@ -149,13 +149,12 @@ mod tests {
         Timestamp::default() + Duration::from_secs(seconds)
     }
 
-    /// The sizes that a job of 1,000 seconds takes at `now`. A case runs for as long as its size.
-    fn taken(sizes: &[u64], end: End, now: Timestamp) -> Vec<u64> {
-        let listed = |place: u64, size: u64| Listed {
-            case: CaseId(place),
-            line: format!("solve {size}"),
-            ran_for: Duration::ZERO,
-        };
+    fn listed(place: u64, size: u64) -> Listed {
+        Listed { case: CaseId(place), line: format!("solve {size}"), ran_for: Duration::ZERO }
+    }
+
+    /// A job of 1,000 seconds, which has seen that a case runs for as long as its size.
+    fn near_its_end(now: Timestamp) -> Cutoff {
         let mut evidence = Evidence::default();
         for size in 1..100 {
             let seen = Seen::Finished(Duration::from_secs(size));
@@ -165,7 +164,12 @@ mod tests {
         let mut cutoff = Cutoff::new(Rule::Auto, at(0), Some(at(1000)), 1, 0);
         cutoff.forecaster.learn(evidence);
         cutoff.admit(|| Clue::new(CaseId(0), "solve 1"), 1, now).unwrap();
+        cutoff
+    }
 
+    /// The sizes that such a job takes at `now`.
+    fn taken(sizes: &[u64], end: End, now: Timestamp) -> Vec<u64> {
+        let mut cutoff = near_its_end(now);
         let read = |places: &[u64]| {
             Ok(places.iter().map(|place| listed(*place, sizes[*place as usize])).collect())
         };
@@ -193,6 +197,17 @@ mod tests {
     fn cases_that_fit_no_job_hide_none_that_fit_this_one() {
         let sizes = [vec![500; 3], vec![10; 20], vec![5000; 200]].concat();
         assert_eq!(taken(&sizes, End::Near, at(900)), [10; 20]);
+    }
+
+    #[test]
+    fn a_refusal_names_no_runtime_far_beyond_what_was_seen() {
+        let refusal = |size: u64| {
+            let (cutoff, line) = (near_its_end(at(900)), format!("solve {size}"));
+            let prospect = cutoff.prospect(Clue::new(CaseId(0), &line), at(900));
+            cutoff.refusal(&prospect, at(900)).to_string()
+        };
+        assert!(refusal(200).contains("likely to need 3m 2"), "{}", refusal(200));
+        assert!(refusal(90_000).ends_with("likely to need at least the 1m 40s left"));
     }
 
     #[test]

@@ -102,8 +102,19 @@ impl Cutoff {
         self.arrange_from = now + Duration::from_secs(30);
     }
 
-    pub fn move_deadline(&mut self, deadline: Option<Timestamp>) {
-        self.deadline = deadline;
+    /// Returns the old one.
+    pub(super) fn move_deadline(&mut self, deadline: Option<Timestamp>) -> Option<Timestamp> {
+        std::mem::replace(&mut self.deadline, deadline)
+    }
+
+    pub(super) fn skip(&mut self, suspension: Duration) {
+        self.began = self.began + suspension;
+        self.deadline = self.deadline.map(|at| at + suspension);
+        self.forecaster.skip(suspension);
+    }
+
+    pub(super) fn is_past_deadline(&self, now: Timestamp) -> bool {
+        self.deadline.is_some_and(|at| now >= at)
     }
 
     pub(super) fn is_auto(&self) -> bool {
@@ -164,7 +175,8 @@ impl Cutoff {
 
     pub(super) fn refusal(&self, prospect: &Prospect, now: Timestamp) -> Stop {
         let left = self.deadline.unwrap_or(now) - now;
-        Stop::Cutoff { left, needed: prospect.needed.max(left) }
+        let is_known = prospect.needed <= self.forecaster.reach();
+        Stop::Cutoff { left, needed: if is_known { prospect.needed.max(left) } else { left } }
     }
 
     pub(super) fn prospect(&self, clue: Clue, now: Timestamp) -> Prospect {

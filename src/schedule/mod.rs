@@ -7,6 +7,7 @@
 mod breaker;
 mod choice;
 mod cutoff;
+mod end_time;
 mod forecast;
 mod hosts;
 mod pace;
@@ -26,10 +27,12 @@ pub use choice::{Choice, Listed};
 pub use cutoff::{Cutoff, NEARLY_ALL, Rule, could_fit};
 pub use forecast::{Clue, Evidence, Forecaster, History};
 pub use hosts::{Host, HostId};
+pub use pace::HOLDER_PATIENCE;
 pub use shelf::{Arrangement, End, Shelf};
 pub use ticket::{Needs, Rank, Ticket};
 
 use self::breaker::{Breaker, Verdict};
+use self::end_time::EndTime;
 use self::hosts::Hosts;
 use self::pace::Pace;
 use self::placement::Reservation;
@@ -114,11 +117,14 @@ pub trait Clues {
 pub struct Scheduler {
     hosts: Hosts,
     cutoff: Cutoff,
+    end_time: EndTime,
     pace: Pace,
     breaker: Breaker,
     policy: Policy,
     reservation: Reservation,
     ready: Ready,
+    /// Whether the cases have come as [`Event::Ready`], so that no other job can take them.
+    keeps_cases: bool,
     /// Ready cases that stay with this job, as another would not know how many tries are left.
     retrying: HashSet<CaseId>,
     running: HashMap<CaseId, (Ticket, HostId)>,
@@ -141,10 +147,12 @@ impl Scheduler {
             breaker: Breaker::new(hosts.len()),
             hosts: Hosts::new(hosts),
             cutoff,
+            end_time: EndTime::default(),
             pace: Pace::default(),
             policy,
             reservation: Reservation::default(),
             ready: Ready::default(),
+            keeps_cases: false,
             retrying: HashSet::new(),
             running: HashMap::new(),
             decided: VecDeque::new(),
@@ -176,11 +184,11 @@ impl Scheduler {
         match event {
             Event::Offered(tickets) => {
                 (self.overrun_at, self.turnover) = (Some(now + OVERRUN), 0);
-                self.handle(Event::Ready(tickets), now);
+                self.take_in(tickets);
             }
             Event::Ready(tickets) => {
-                tickets.into_iter().for_each(|ticket| self.ready.push(ticket));
-                self.pace.found_work();
+                self.keeps_cases = true;
+                self.take_in(tickets);
             }
             Event::NothingLeft if self.running.is_empty() => {
                 self.stop(self.refusal.clone().unwrap_or(Stop::NoCaseLeft))
@@ -213,6 +221,7 @@ impl Scheduler {
             return Some(Action::Trade);
         }
         if self.stop.is_none()
+            && (!self.cutoff.is_past_deadline(now) || self.end_time.is_sure(now))
             && let Some(action) = self.start(clues, now).or_else(|| self.claim(now))
         {
             return Some(action);
@@ -223,13 +232,16 @@ impl Scheduler {
         match &self.stop {
             None => self.release_overrun(now),
             Some(_) if !self.ready.is_empty() => Some(self.release_all_but(0)),
-            Some(stop) => self.running.is_empty().then(|| Action::Finish(stop.clone())),
+            Some(_) if !self.running.is_empty() => None,
+            Some(Stop::Cutoff { .. }) if !self.end_time.is_sure(now) => None,
+            Some(stop) => Some(Action::Finish(stop.clone())),
         }
     }
 
     /// When `next` may have something to say without any event.
     pub fn wake_at(&self) -> Option<Timestamp> {
-        let claim_at = self.wants_work().then(|| self.pace.next_claim());
+        let may_claim = self.wants_work() && !self.end_time.is_in_doubt();
+        let claim_at = may_claim.then(|| self.pace.next_claim());
         let of_claims = [claim_at, self.overrun_at].into_iter().filter(|_| self.stop.is_none());
         of_claims.chain([self.review_at, self.cutoff.trade_at()]).flatten().min()
     }
@@ -239,8 +251,15 @@ impl Scheduler {
         self.stop.get_or_insert(stop);
     }
 
+    fn take_in(&mut self, tickets: Vec<Ticket>) {
+        tickets.into_iter().for_each(|ticket| self.ready.push(ticket));
+        self.pace.found_work();
+    }
+
     fn refuse(&mut self, refusal: Stop, now: Timestamp) {
         if self.refusal.replace(refusal).is_none() {
+            // Nothing waits for the answer, since a refusal can be taken back.
+            self.end_time.is_sure(now);
             self.review_at = self.cutoff.review_interval().map(|_| now);
         }
     }
@@ -256,6 +275,7 @@ impl Scheduler {
                 Ok(()) => start = Some(self.occupy(ticket, host)),
                 Err(refusal) => {
                     refused.extend((!is_retry).then_some(ticket.case));
+                    self.end_time.refused.extend((is_retry || self.keeps_cases).then_some(ticket));
                     // Only forecasts can favour one case over another.
                     if !self.cutoff.is_auto() {
                         self.stop(refusal.clone());
@@ -310,7 +330,10 @@ impl Scheduler {
         if is_halting {
             return None;
         }
-        if self.running.is_empty() || self.hosts.free_slots() == 0 || self.cutoff.pays_to_hold(now)
+        if self.running.is_empty()
+            || self.hosts.free_slots() == 0
+            || self.cutoff.pays_to_hold(now)
+            || !self.end_time.is_sure(now)
         {
             self.review_at = self.cutoff.review_interval().map(|interval| now + interval);
             return None;
@@ -362,9 +385,10 @@ impl Scheduler {
             let is_retry = self.retrying.contains(&ticket.case);
             if (place < kept || is_retry) && self.stop.is_none() {
                 self.ready.push(ticket);
-            } else if !is_retry {
-                released.push(ticket.case);
+                continue;
             }
+            released.extend((!is_retry).then_some(ticket.case));
+            self.end_time.refused.extend((is_retry || self.keeps_cases).then_some(ticket));
         }
         if !released.is_empty() {
             self.reservation.cancel(&mut self.hosts);

@@ -48,19 +48,31 @@ struct Attempt {
 struct Job {
     attempts: Vec<Attempt>,
     claims: usize,
+    questions: usize,
     released: Vec<(Timestamp, usize)>,
     stop: Stop,
 }
 
 /// Runs a job alone on a list. `behave` gives the outcome and seconds of a case on a host.
 fn run(
+    scheduler: Scheduler,
+    tickets: impl Iterator<Item = Ticket>,
+    behave: impl Fn(u64, usize) -> (Outcome, f64),
+) -> Job {
+    run_until(None, scheduler, tickets, behave)
+}
+
+/// The same for a scheduler that may ask for its deadline, and is then told this one.
+fn run_until(
+    true_deadline: Option<Timestamp>,
     mut scheduler: Scheduler,
     tickets: impl Iterator<Item = Ticket>,
     behave: impl Fn(u64, usize) -> (Outcome, f64),
 ) -> Job {
     let mut list: VecDeque<Ticket> = tickets.collect();
     let all: HashMap<_, _> = list.iter().map(|ticket| (ticket.case, *ticket)).collect();
-    let mut job = Job { attempts: vec![], claims: 0, released: vec![], stop: Stop::Signal };
+    let mut job =
+        Job { attempts: vec![], claims: 0, questions: 0, released: vec![], stop: Stop::Signal };
     let (mut now, mut endings) = (at(0.0), Vec::new());
     loop {
         match scheduler.next(&Blank, now) {
@@ -83,6 +95,10 @@ fn run(
             }
             Some(Action::Settle { .. } | Action::Trade | Action::Halt(_)) => {}
             Some(Action::Finish(stop)) => return Job { stop, ..job },
+            None if scheduler.take_doubt() => {
+                job.questions += 1;
+                scheduler.set_deadline(true_deadline, now);
+            }
             None => {
                 endings.sort_by_key(|(end, _)| std::cmp::Reverse(*end));
                 let next_end = endings.last().map(|(end, _)| *end);
@@ -143,6 +159,87 @@ fn the_cutoff_starts_nothing_that_would_be_killed() {
 }
 
 #[test]
+fn a_job_asks_for_its_deadline_before_it_leaves_and_uses_the_time_that_it_has_gained() {
+    for (true_deadline, cases, questions) in [(105.0, 10, 1), (205.0, 20, 2)] {
+        let mut scheduler = with_cutoff(105.0);
+        scheduler.expect_deadline_to_move();
+        let (tickets, behave) = ((1..=50).map(ticket), |_, _| (Outcome::Succeeded, 10.0));
+        let job = run_until(Some(at(true_deadline)), scheduler, tickets, behave);
+        assert_eq!((job.attempts.len(), job.questions), (cases, questions));
+    }
+}
+
+#[test]
+fn a_job_that_wakes_up_past_its_deadline_starts_nothing_until_it_has_asked() {
+    let mut scheduler = with_cutoff(60.0);
+    scheduler.expect_deadline_to_move();
+    scheduler.handle(Event::Ready(vec![ticket(1)]), at(100.0));
+    assert_eq!(actions(&mut scheduler, 100.0), []);
+    assert!(scheduler.take_doubt());
+
+    scheduler.set_deadline(Some(at(600.0)), at(100.0));
+    assert_eq!(actions(&mut scheduler, 100.0), [start(1)]);
+}
+
+/// What the scheduler does at that time, but for claims and trades, which find nothing.
+fn actions(scheduler: &mut Scheduler, time: f64) -> Vec<Action> {
+    let mut actions = Vec::new();
+    while let Some(action) = scheduler.next(&Blank, at(time)) {
+        match action {
+            Action::Claim(_) => scheduler.handle(Event::NothingLeft, at(time)),
+            Action::Trade | Action::Settle { .. } => {}
+            Action::Finish(_) => return actions.into_iter().chain([action]).collect(),
+            _ => actions.push(action),
+        }
+    }
+    actions
+}
+
+fn start(id: u64) -> Action {
+    Action::Start { case: CaseId(id), host: HostId(0) }
+}
+
+/// A job of 100 s and eight slots, whose tasks take 45 s. At 70 s, one runs and one is refused.
+fn near_its_end() -> Scheduler {
+    let cutoff = Cutoff::new(Rule::Auto, at(0.0), Some(at(100.0)), 8, 0);
+    let mut scheduler = Scheduler::new(local(&[8]), cutoff, Policy::FAIR);
+    scheduler.expect_deadline_to_move();
+    scheduler.handle(Event::Ready((1..=8).map(ticket).collect()), at(0.0));
+    actions(&mut scheduler, 0.0);
+    for id in 1..=8 {
+        let (outcome, runtime) = (Outcome::Succeeded, seconds(45.0));
+        scheduler.handle(Event::Ended { case: CaseId(id), outcome, runtime }, at(45.0));
+    }
+    scheduler.handle(Event::Ready(vec![ticket(9)]), at(50.0));
+    assert_eq!(actions(&mut scheduler, 50.0), [start(9)]);
+    scheduler.handle(Event::Ready(vec![ticket(10)]), at(70.0));
+    assert_eq!(actions(&mut scheduler, 70.0), [Action::Release(vec![CaseId(10)])]);
+    assert!(scheduler.take_doubt());
+    scheduler
+}
+
+#[test]
+fn a_node_is_released_only_once_its_deadline_is_confirmed() {
+    let mut scheduler = near_its_end();
+    scheduler.set_deadline(Some(at(100.0)), at(70.0));
+    assert_eq!(actions(&mut scheduler, 70.0), [Action::Halt(Stop::Released { running: 1 })]);
+}
+
+#[test]
+fn a_task_that_was_refused_starts_when_the_limit_is_raised() {
+    let mut scheduler = near_its_end();
+    scheduler.set_deadline(Some(at(600.0)), at(70.0));
+    assert_eq!(actions(&mut scheduler, 70.0), [start(10)]);
+}
+
+#[test]
+fn a_suspension_is_no_part_of_what_a_job_tells_others_of_its_runtimes() {
+    let mut scheduler = near_its_end();
+    scheduler.skip(seconds(3600.0));
+    assert_eq!(scheduler.evidence(at(3670.0)).unfinished.quantile(1.0).as_secs(), 20);
+}
+
+#[test]
 fn the_cutoff_waits_for_eight_runtimes() {
     let job = run(with_cutoff(35.0), (1..=50).map(ticket), |_, _| (Outcome::Succeeded, 10.0));
     assert_eq!(job.attempts.len(), 8);
@@ -180,7 +277,6 @@ fn of_cases_that_are_the_jobs_own_those_that_fit_pass_one_that_does_not() {
             .filter(|action| matches!(action, Action::Start { .. } | Action::Release(_)))
             .collect::<Vec<_>>()
     };
-    let start = |id| Action::Start { case: CaseId(id), host: HostId(0) };
     assert_eq!(after(Event::NothingYet, 0.0), [start(1)]);
     let ended =
         Event::Ended { case: CaseId(1), outcome: Outcome::Succeeded, runtime: seconds(50.0) };

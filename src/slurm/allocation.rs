@@ -4,15 +4,15 @@ use std::env;
 use std::iter::repeat_n;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{JobId, command};
+use super::{JobId, TimeLimit, command};
 use crate::problem::Problem;
 
 /// A width of 0 leaves a field whole.
 const FORMAT: &str =
-    "JobID:0|,State:0|,RestartCnt:0|,StartTime:0|,EndTime:0|,PreemptTime:0|,Reason:0";
+    "JobID:0|,State:0|,RestartCnt:0|,StartTime:0|,EndTime:0|,PreemptTime:0|,TimeLimit:0|,Reason:0";
 
 /// Slurm lets a job without a time limit end after this.
 const UNLIMITED: Duration = Duration::from_secs(365 * 86_400);
@@ -37,6 +37,8 @@ pub struct Times {
     pub start: SystemTime,
     /// `None` without a time limit.
     pub end: Option<SystemTime>,
+    /// Less than the time from start to end by as much as the job has been suspended.
+    pub limit: TimeLimit,
 }
 
 impl Times {
@@ -44,7 +46,15 @@ impl Times {
     pub fn from_environment() -> Option<Self> {
         let time_in = |name| time(&env::var(name).ok()?)?;
         let (start, end) = (time_in("SLURM_JOB_START_TIME")?, time_in("SLURM_JOB_END_TIME")?);
-        Some(Self { start, end: Some(end).filter(|end| *end < start + UNLIMITED) })
+        let span = end.duration_since(start).ok().filter(|span| *span < UNLIMITED);
+        let limit = span.map(|span| Duration::from_mins(span.as_secs() / 60));
+        Some(Self { end: span.map(|_| end), ..Self::of(start, limit) })
+    }
+
+    /// Those of a job that has not been suspended.
+    pub fn of(start: SystemTime, limit: Option<Duration>) -> Self {
+        let end = limit.and_then(|limit| start.checked_add(limit));
+        Self { start, end, limit: limit.map_or(TimeLimit::Unlimited, TimeLimit::Limited) }
     }
 }
 
@@ -88,15 +98,10 @@ impl Allocation {
         }))
     }
 
-    /// Asks the controller.
-    pub fn times(&self) -> Result<Times> {
-        let Record { start: Some(start), end, .. } = self.record()? else {
-            bail!(Problem::new(
-                format!("job {} is not running, says squeue", self.id),
-                "outside a job, unset SLURM_JOB_ID",
-            ));
-        };
-        Ok(Times { start, end })
+    /// Asks the controller. `None` if the job is suspended or being ended, when the end that Slurm
+    /// gives is not that of its time limit.
+    pub fn times(&self) -> Result<Option<Times>> {
+        Ok(self.record()?.times(self.restarts))
     }
 
     /// `None` if the job goes on, or if it is ending through a failure, such as a lost node.
@@ -135,6 +140,7 @@ struct Record {
     start: Option<SystemTime>,
     end: Option<SystemTime>,
     preempted: Option<SystemTime>,
+    limit: Option<TimeLimit>,
 }
 
 impl Record {
@@ -142,8 +148,10 @@ impl Record {
     fn find(printed: &str, id: JobId) -> Option<Self> {
         let prefix = format!("{id}|");
         let row = printed.lines().find_map(|line| line.strip_prefix(&prefix))?;
-        let fields: Vec<&str> = row.splitn(6, '|').map(str::trim).collect();
-        let [state, restarts, start, end, preempted, reason] = fields[..] else { return None };
+        let fields: Vec<&str> = row.splitn(7, '|').map(str::trim).collect();
+        let [state, restarts, start, end, preempted, limit, reason] = fields[..] else {
+            return None;
+        };
         Some(Self {
             state: state.into(),
             reason: reason.into(),
@@ -151,7 +159,13 @@ impl Record {
             start: time(start)?,
             end: time(end)?,
             preempted: time(preempted)?,
+            limit: limit.parse().ok(),
         })
+    }
+
+    fn times(&self, restarts_at_start: u32) -> Option<Times> {
+        let goes_on = self.state == "RUNNING" && self.ending(restarts_at_start).is_none();
+        goes_on.then_some(Times { start: self.start?, end: self.end, limit: self.limit? })
     }
 
     fn ending(&self, restarts_at_start: u32) -> Option<Ending> {
@@ -209,31 +223,42 @@ mod tests {
 
     #[test]
     fn the_last_element_finds_its_own_row() {
-        let printed = "22|RUNNING|0|10|70|N/A|None\n2|RUNNING|0|40|100|N/A|None\n";
+        let printed = "22|RUNNING|0|10|70|N/A|1:00|None\n2|RUNNING|0|40|100|N/A|1:00|None\n";
         let end = Record::find(printed, JobId(2)).unwrap().end;
         assert_eq!(end, Some(SystemTime::UNIX_EPOCH + Duration::from_secs(100)));
     }
 
     #[test]
     fn a_date_does_not_mean_unlimited() {
-        assert_eq!(Record::find("2|RUNNING|0|40|NONE|N/A|None", JobId(2)).unwrap().end, None);
-        assert!(Record::find("2|RUNNING|0|40|2030-01-01T00:00:00|N/A|None", JobId(2)).is_none());
+        assert_eq!(Record::find("2|RUNNING|0|40|NONE|N/A|1:00|None", JobId(2)).unwrap().end, None);
+        assert!(
+            Record::find("2|RUNNING|0|40|2030-01-01T00:00:00|N/A|1:00|None", JobId(2)).is_none()
+        );
+    }
+
+    #[test]
+    fn only_a_job_that_goes_on_has_an_end_to_plan_for() {
+        let limit = |row| Some(Record::find(row, JobId(2))?.times(0)?.limit.to_string());
+        assert_eq!(limit("2|RUNNING|0|40|9000|N/A|10:00|None").unwrap(), "0:10:00");
+        assert_eq!(limit("2|RUNNING|0|40|80|50|10:00|None"), None, "in the grace of a preemption");
+        assert_eq!(limit("2|COMPLETING|0|40|50|N/A|10:00|None"), None);
+        assert_eq!(limit("2|SUSPENDED|0|40|640|N/A|10:00|None"), None);
     }
 
     #[test]
     fn the_cause_of_an_ending_is_told() {
         for (row, ending) in [
-            ("RUNNING|1|40|100|N/A|None", None),
-            ("RUNNING|1|40|100|30|None", None),
-            ("RUNNING|1|40|100|50|None", Some(Ending::Preempted)),
-            ("COMPLETING|2|50|110|50|None", Some(Ending::PreemptedAndRequeued)),
-            ("COMPLETING|2|51|111|50|None", Some(Ending::PreemptedAndRequeued)),
-            ("COMPLETING|2|N/A|N/A|50|None", Some(Ending::PreemptedAndRequeued)),
-            ("COMPLETING|2|51|111|N/A|None", Some(Ending::Requeued)),
-            ("COMPLETING|1|40|100|N/A|TimeLimit", Some(Ending::TimeLimit)),
-            ("COMPLETING|1|40|50|N/A|None", Some(Ending::Cancelled)),
-            ("COMPLETING|1|40|50|N/A|NodeDown", None),
-            ("COMPLETING|1|40|50|N/A|NonZeroExitCode", None),
+            ("RUNNING|1|40|100|N/A|1:00|None", None),
+            ("RUNNING|1|40|100|30|1:00|None", None),
+            ("RUNNING|1|40|100|50|1:00|None", Some(Ending::Preempted)),
+            ("COMPLETING|2|50|110|50|1:00|None", Some(Ending::PreemptedAndRequeued)),
+            ("COMPLETING|2|51|111|50|1:00|None", Some(Ending::PreemptedAndRequeued)),
+            ("COMPLETING|2|N/A|N/A|50|1:00|None", Some(Ending::PreemptedAndRequeued)),
+            ("COMPLETING|2|51|111|N/A|1:00|None", Some(Ending::Requeued)),
+            ("COMPLETING|1|40|100|N/A|1:00|TimeLimit", Some(Ending::TimeLimit)),
+            ("COMPLETING|1|40|50|N/A|1:00|None", Some(Ending::Cancelled)),
+            ("COMPLETING|1|40|50|N/A|1:00|NodeDown", None),
+            ("COMPLETING|1|40|50|N/A|1:00|NonZeroExitCode", None),
         ] {
             assert_eq!(
                 Record::find(&format!("2|{row}"), JobId(2)).unwrap().ending(1),
@@ -257,7 +282,7 @@ mod tests {
     #[test]
     fn any_bytes_give_a_value_or_an_error() {
         crate::mangle::text("7(x2),3", |text| expand(text).is_some());
-        crate::mangle::text("2|COMPLETING|1|4|9|5|None\n", |text| {
+        crate::mangle::text("2|COMPLETING|1|4|9|5|1:00|None\n", |text| {
             Record::find(text, JobId(2)).and_then(|record| record.ending(1)).is_some()
         });
     }

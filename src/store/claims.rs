@@ -111,7 +111,7 @@ pub struct Claims {
     /// The last one used, and its file.
     arrangement: Option<(String, Rc<Arrangement>)>,
     seen_spent: HashSet<usize>,
-    /// The lanes in which nothing fits. The time left only shrinks, so they get no second look.
+    /// The lanes in which nothing fits. They get no second look unless the deadline moves.
     passed: HashSet<String>,
     refusal: Option<Stop>,
     names_made: u64,
@@ -188,6 +188,11 @@ impl Claims {
         }
         self.release()?;
         Ok(if self.all_started()? { Claim::AllStarted } else { Claim::Unsure })
+    }
+
+    /// Has the next claim look again at the lanes in which nothing fitted.
+    pub fn reconsider(&mut self) {
+        self.passed.clear();
     }
 
     pub fn hand_back(&mut self, places: Vec<u64>) -> Result<()> {

@@ -11,6 +11,7 @@ use nix::sys::signal::Signal::{self, SIGINT, SIGKILL, SIGTERM};
 use nix::unistd::Pid;
 
 use super::process::{self, Exit, Process, Stage};
+use super::suspension::suspend_with;
 use super::warning::warn_groups;
 use super::{Report, Worker};
 use crate::case::{CaseId, Failure, Outcome, Stop};
@@ -27,14 +28,17 @@ const REVIEW_INTERVAL: Duration = Duration::from_millis(20);
 const MOST_FINAL_READS: usize = 17;
 
 pub(super) struct Halt {
-    kill_at: Timestamp,
+    pub kill_at: Timestamp,
     cause: Stop,
 }
 
 impl Worker {
     pub(super) fn take_signals(&mut self) -> Result<()> {
         let arrived = self.signals.take()?;
-        let now = Timestamp::now();
+        if arrived.suspended {
+            suspend_with(&Vec::from_iter(self.processes.keys().copied()));
+        }
+        let now = self.now();
         // Slurm sends CONT to all of a job's steps before it sends TERM to any.
         if arrived.continued {
             self.doubt_until = now + DOUBT;
@@ -58,12 +62,6 @@ impl Worker {
     /// Why the worker is ending its cases, if it is.
     pub fn halt_cause(&self) -> Option<&Stop> {
         self.halt.as_ref().map(|halt| &halt.cause)
-    }
-
-    pub(super) fn halt_at_deadline(&mut self) {
-        if self.setup.deadline.is_some_and(|deadline| Timestamp::now() >= deadline) {
-            self.halt(Stop::TimeLimit);
-        }
     }
 
     pub(super) fn fail(&mut self, error: &anyhow::Error) {
@@ -158,8 +156,8 @@ impl Worker {
     pub(super) fn review(&mut self, now: Timestamp) {
         let kill_at = self.halt.as_ref().map(|halt| halt.kill_at);
         let out_of_grace = kill_at.is_some_and(|at| now >= at);
-        let awaits_cause =
-            self.halt_cause() == Some(&Stop::Signal) && self.questions.awaits_cause(now);
+        let awaits_cause = self.halt_cause() == Some(&Stop::Signal)
+            && self.questions.awaits_cause(self.is_follower, now);
         for group in Vec::from_iter(self.processes.keys().copied()) {
             let Some(process) = self.processes.get_mut(&group) else { continue };
             if out_of_grace {
@@ -293,7 +291,7 @@ impl Worker {
         let failed = matches!(outcome, Outcome::Failed(_));
         let ended = Ended {
             start: process.start,
-            at: exit.at,
+            at: (exit.at - process.suspended).max(process.start.at),
             outcome,
             cpu_micros: exit.cpu_micros,
             peak_memory_kib: exit.peak_memory_kib,

@@ -2,13 +2,15 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use super::guardian::Guardian;
+use super::suspension::suspend_with;
 use super::{Environment, Signals};
+use crate::time::Stopwatch;
 
 /// From a signal to the KILL that follows it.
 const GRACE: Duration = Duration::from_secs(3);
@@ -32,11 +34,12 @@ pub struct HostScript {
 }
 
 impl HostScript {
-    /// Returns when the script has ended. After `limit` it gets SIGALRM.
+    /// Returns when the script has ended. `time_left` is called at first, and whenever that time is
+    /// up. Once it returns zero, the script gets SIGALRM.
     pub fn run(
         mut command: Command,
         environment: &Environment,
-        limit: Duration,
+        mut time_left: impl FnMut() -> Duration,
     ) -> Result<Self, Fault> {
         let mut environment = environment.clone();
         let guardian = Guardian::start(1, &mut environment).map_err(Fault::NoStart)?;
@@ -50,10 +53,19 @@ impl HostScript {
         let (this, mut child) = start().map_err(Fault::NoStart)?;
 
         let mut status = || child.try_wait().ok().flatten();
-        if !holds_within(limit, || status().is_some() || Signals::ask_to_stop()) {
-            _ = killpg(this.group, Signal::SIGALRM);
-            holds_within(GRACE, || status().is_some());
-            return Err(Fault::TimedOut(limit));
+        let (mut limit, mut spent) = (time_left(), Duration::ZERO);
+        while !holds_within(limit, || {
+            if Signals::any_is_waiting(&[Signal::SIGTSTP]) {
+                suspend_with(&[this.group]);
+            }
+            status().is_some() || Signals::ask_to_stop()
+        }) {
+            (spent, limit) = (spent + limit, time_left());
+            if limit.is_zero() {
+                _ = killpg(this.group, Signal::SIGALRM);
+                holds_within(GRACE, || status().is_some());
+                return Err(Fault::TimedOut(spent));
+            }
         }
         match status() {
             Some(status) if status.success() => Ok(this),
@@ -78,7 +90,7 @@ impl Drop for HostScript {
 }
 
 fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
-    let since = Instant::now();
+    let mut since = Stopwatch::start();
     while !condition() {
         if since.elapsed() >= limit {
             return false;

@@ -1,6 +1,7 @@
 //! Runs cases in the slots of one node: a single event loop that sleeps when nothing happens.
 
 pub mod affinity;
+mod deadline;
 mod ending;
 mod environment;
 mod forwards;
@@ -18,6 +19,7 @@ mod relay;
 mod signals;
 mod spawn;
 pub mod srun;
+mod suspension;
 mod warning;
 
 use std::collections::{HashMap, VecDeque};
@@ -46,6 +48,7 @@ pub use self::signals::{Signals, USER_SIGNALS};
 pub use self::spawn::case_dir;
 pub use self::warning::warn_process;
 use self::{
+    deadline::Inquiry,
     ending::Halt,
     forwards::Forwards,
     guardian::Guardian,
@@ -54,6 +57,7 @@ use self::{
     process::{Pipes, Process},
     questions::Questions,
     spawn::Spawner,
+    suspension::Suspensions,
 };
 use crate::case::{Failure, Stop};
 use crate::store::fresh;
@@ -95,6 +99,13 @@ pub struct Worker {
     /// No running case reaches its timeout before then.
     timeout_at: Option<Timestamp>,
     questions: Questions,
+    /// Set where Slurm can be asked for the deadline.
+    inquiry: Option<Inquiry>,
+    /// Set on a job's other nodes, which the first worker tells when to halt, and why.
+    is_follower: bool,
+    suspensions: Suspensions,
+    /// The suspensions so far, by which the timers have been put off.
+    suspended: Duration,
 }
 
 impl Worker {
@@ -123,6 +134,10 @@ impl Worker {
             review_at: None,
             timeout_at: None,
             questions: Questions::default(),
+            inquiry: None,
+            is_follower: false,
+            suspensions: Suspensions::watch()?,
+            suspended: Duration::ZERO,
         };
         // No case may start if a signal came while the node was being set up.
         worker.take_signals()?;
@@ -130,18 +145,14 @@ impl Worker {
     }
 
     pub fn obey(&mut self, order: Order) {
+        let now = self.now();
         match order {
-            Order::Run(assignment) => self.queue.push_back((assignment, Timestamp::now())),
+            Order::Run(assignment) => self.queue.push_back((assignment, now)),
             Order::Halt(stop) => self.halt(stop),
             Order::Warn(number) => {
                 Signal::try_from(number).into_iter().for_each(|it| self.warn(it))
             }
-            Order::Deadline(deadline) => {
-                self.setup.deadline = deadline;
-                if let Err(error) = self.setup.recorder.note_deadline(deadline) {
-                    self.fail(&error);
-                }
-            }
+            Order::Deadline(deadline) => self.move_deadline(deadline),
             Order::Delivered(case, result) => self.delivered(case, result),
         }
     }
@@ -170,7 +181,8 @@ impl Worker {
     }
 
     fn try_turn(&mut self, wake_at: Option<Timestamp>) -> Result<()> {
-        self.halt_at_deadline();
+        let now = self.now();
+        self.mind_deadline(now);
         self.serve_queue()?;
         self.spent_pipes.clear();
         if self.spare_pipes.is_none() {
@@ -191,7 +203,8 @@ impl Worker {
             }
         }
 
-        let now = Timestamp::now();
+        let now = self.now();
+        self.mind_deadline(now);
         self.take_answers(now);
         if self.timeout_at.take_if(|at| now >= *at).is_some() {
             // A case may have ended in time while this process was stopped.
@@ -223,11 +236,10 @@ impl Worker {
         if !self.reports.is_empty() {
             return Duration::ZERO;
         }
-        let deadline = self.setup.deadline.filter(|_| self.halt.is_none());
         let queue_stale_at = self.queue.front().map(|(_, since)| *since + QUEUE_PATIENCE);
         let timers = [
             wake_at,
-            deadline,
+            self.deadline_timer(),
             queue_stale_at,
             self.timeout_at,
             self.review_at,
@@ -265,8 +277,7 @@ impl Worker {
         )?;
         let output_from = self.setup.recorder.output_position();
         let cpus = assignment.width.unwrap_or(self.setup.cpus_per_slot);
-        let start =
-            Started { case: assignment.case, at: Timestamp::now(), slot, cpus, output_from };
+        let start = Started { case: assignment.case, at: self.now(), slot, cpus, output_from };
         assignment.input_folders.iter().for_each(|dir| fresh::refresh(&self.setup.dir.join(dir)));
         let outputs = Outputs::prepare(std::mem::take(&mut assignment.outputs))?;
         self.setup.recorder.introduce(assignment, slot)?;

@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -32,6 +33,8 @@ pub struct Process {
     pub outputs: Outputs,
     /// When it will have run for too long, and what that failure is called.
     pub due: Option<(Timestamp, Failure)>,
+    /// The part of its life that counts toward no runtime.
+    pub suspended: Duration,
     /// Whether it has been passed a warning signal.
     pub is_warned: bool,
     stderr_tail: Vec<u8>,
@@ -84,6 +87,7 @@ impl Process {
             forwards,
             outputs: Outputs::default(),
             due: None,
+            suspended: Duration::ZERO,
             is_warned: false,
             stderr_tail: Vec::new(),
         }

@@ -115,6 +115,8 @@ pub enum Report {
     Halted(Stop),
     /// The worker has passed on a warning, the signal of this number.
     Warned(i32),
-    /// Slurm has told the job's true deadline.
+    /// The deadline, as Slurm has just told it or as it stands for want of an answer.
     Deadline(Option<Timestamp>),
+    /// The first worker has been suspended for so long, and has put its deadline off by as much.
+    Suspended(Duration),
 }

@@ -5,29 +5,25 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
-use super::{Report, Worker};
+use super::Worker;
 use crate::background::Background;
 use crate::case::Stop;
 use crate::time::Timestamp;
 
-/// How long an exit waits to be judged by the answer. Slurm's KILL usually comes 30 s after its TERM.
-const PATIENCE: Duration = Duration::from_secs(8);
+/// How long an answer is waited for. Slurm's KILL usually comes 30 s after its TERM.
+pub(super) const PATIENCE: Duration = Duration::from_secs(8);
 /// While cases keep dying of TERM, the controller is asked no more often than this.
 const ASK_INTERVAL: Duration = Duration::from_secs(10);
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 type AskEnding = Arc<dyn Fn() -> Option<Stop> + Send + Sync>;
 
 #[derive(Default)]
 pub(super) struct Questions {
     ask_ending: Option<AskEnding>,
-    /// Set on a job's other nodes, which the first worker tells why a signal came.
-    is_told_of_ending: bool,
     on_warning: Option<Arc<dyn Fn(Signal) + Send + Sync>>,
     ending: Option<Background<Option<Stop>>>,
     ending_asked_at: Timestamp,
-    /// Answers `None` if the controller could not say.
-    deadline: Option<Background<Option<Option<Timestamp>>>>,
 }
 
 impl Questions {
@@ -38,8 +34,8 @@ impl Questions {
     }
 
     /// Whether the cause of the signal that has halted the worker may still come.
-    pub fn awaits_cause(&self, now: Timestamp) -> bool {
-        self.awaits_ending() || (self.is_told_of_ending && now - self.ending_asked_at < PATIENCE)
+    pub fn awaits_cause(&self, is_follower: bool, now: Timestamp) -> bool {
+        self.awaits_ending() || (is_follower && now - self.ending_asked_at < PATIENCE)
     }
 
     pub fn ask_about_ending_if_due(&mut self, now: Timestamp) {
@@ -59,7 +55,7 @@ impl Questions {
     }
 
     pub fn poll_at(&self) -> Option<Timestamp> {
-        (self.ending.is_some() || self.deadline.is_some()).then(|| Timestamp::now() + POLL_INTERVAL)
+        self.ending.is_some().then(|| Timestamp::now() + POLL_INTERVAL)
     }
 }
 
@@ -69,9 +65,9 @@ impl Worker {
         self.questions.ask_ending = Some(Arc::new(ask));
     }
 
-    /// Makes the worker wait for an order that says why a signal has come.
-    pub fn expect_signals_explained(&mut self) {
-        self.questions.is_told_of_ending = true;
+    /// Makes the worker wait for orders that say when time is up, and why a signal has come.
+    pub fn follow_first_worker(&mut self) {
+        self.is_follower = true;
     }
 
     /// Has the worker call `pass_on` in the background at each warning.
@@ -79,18 +75,7 @@ impl Worker {
         self.questions.on_warning = Some(Arc::new(pass_on));
     }
 
-    /// Replaces a guessed deadline with what `ask` returns, if that is anything.
-    pub fn correct_deadline_by(
-        &mut self,
-        ask: impl FnOnce() -> Option<Option<Timestamp>> + Send + 'static,
-    ) {
-        self.questions.deadline = Some(Background::start(ask));
-    }
-
     pub(super) fn take_answers(&mut self, now: Timestamp) {
-        if let Some(deadline) = answer(&mut self.questions.deadline, Duration::ZERO).flatten() {
-            self.reports.push(Report::Deadline(deadline));
-        }
         if let Some(cause) = answer(&mut self.questions.ending, Duration::ZERO).flatten() {
             self.halt(cause);
         }
@@ -107,7 +92,7 @@ impl Worker {
 }
 
 /// Closes the question if it has been answered.
-fn answer<T: Default + Send + 'static>(
+pub(super) fn answer<T: Default + Send + 'static>(
     question: &mut Option<Background<T>>,
     patience: Duration,
 ) -> Option<T> {

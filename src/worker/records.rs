@@ -31,7 +31,8 @@ pub trait Recorder {
 
     fn capture(&mut self, case: CaseId, stream: Stream, bytes: &[u8]) -> Result<()>;
 
-    fn note_deadline(&mut self, _deadline: Option<Timestamp>) -> Result<()> {
+    /// Corrects what the worker opened with. `suspended` is all of its suspensions so far.
+    fn note_times(&mut self, _suspended: Duration, _deadline: Option<Timestamp>) -> Result<()> {
         Ok(())
     }
 
@@ -83,9 +84,10 @@ impl Recorder for Records {
         self.output.append(case, stream, bytes)
     }
 
-    /// Readers take the last `Opened` of a journal.
-    fn note_deadline(&mut self, deadline: Option<Timestamp>) -> Result<()> {
-        self.note(&Record::Opened(Opened { deadline, ..self.opened.clone() }))
+    /// A later `Opened` has the new deadline, and is as much later as the worker was suspended.
+    fn note_times(&mut self, suspended: Duration, deadline: Option<Timestamp>) -> Result<()> {
+        let at = self.opened.at + suspended;
+        self.note(&Record::Opened(Opened { at, deadline, ..self.opened.clone() }))
     }
 
     fn output_position(&self) -> u64 {

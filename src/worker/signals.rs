@@ -43,6 +43,11 @@ impl Signals {
         Self::catch_with(SigSet::empty(), None)
     }
 
+    /// The same for a local run, whose worker takes the cases along at Ctrl-Z.
+    pub fn catch_at_terminal() -> Result<Self> {
+        Self::catch_with(SIGTSTP.into(), None)
+    }
+
     /// The same in a farm's job, where USR1, USR2 and `warning` are warnings. If that is TERM, only
     /// the first is one, and the caller must find out whether Slurm is in fact ending the job.
     pub fn catch_in_job(warning: Option<Signal>) -> Result<Self> {
@@ -93,13 +98,17 @@ impl Signals {
 
     /// Whether a signal to stop is waiting to be taken.
     pub fn ask_to_stop() -> bool {
+        Self::any_is_waiting(&STOPPING)
+    }
+
+    pub(super) fn any_is_waiting(signals: &[Signal]) -> bool {
         let mut waiting = *SigSet::empty().as_ref();
         // SAFETY: the set is initialised, and outlives the calls.
         let waiting = unsafe {
             nix::libc::sigpending(&mut waiting);
             SigSet::from_sigset_t_unchecked(waiting)
         };
-        STOPPING.iter().any(|signal| waiting.contains(*signal))
+        signals.iter().any(|signal| waiting.contains(*signal))
     }
 
     /// Returns a function by which another thread can make any signal arrive as a warning.

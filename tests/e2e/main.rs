@@ -2,6 +2,7 @@
 
 #[cfg(feature = "mpi")]
 mod at_host_script_limit;
+mod at_moving_end;
 mod at_time_limit;
 mod bad_input;
 mod busy_controller;

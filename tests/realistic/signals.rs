@@ -166,3 +166,26 @@ fn the_users_warning_reaches_the_cases_of_two_nodes_once_and_ends_nothing() {
     assert_eq!((warnings(), farm.ends().len(), farm.has("after")), (8, 8, true));
     assert_eq!(farm.counts(), Counts::succeeded(8).pending(1));
 }
+
+/// With cgroups, Slurm freezes the workers without a signal to them.
+#[test]
+fn a_suspension_counts_toward_no_timeout_on_either_node() {
+    let farm = TestFarm::alone(Nfs::V4)
+        .with_table(["witness gate go"; 8])
+        .with_config(&format!("{TWO_NODES}\ncase_timeout = '90s'"))
+        .with_job_script(&job_script("farm work"));
+    farm.exec("submit 2").succeeds();
+    farm.wait_for_starts(8);
+    let job = &farm.starts()[0].job;
+
+    slurm(&format!("scontrol suspend {job}")).succeeds();
+    let suspended = std::time::Instant::now();
+    wait_until("the timeout would be over", || suspended.elapsed().as_secs() > 100);
+    slurm(&format!("scontrol resume {job}")).succeeds();
+    farm.open_gate("go");
+    farm.settle();
+
+    assert_eq!((farm.counts(), farm.starts().len()), (Counts::succeeded(8), 8));
+    let times = farm.exec("status --times").succeeds().stdout;
+    assert_eq!(times.lines().filter(|time| time.parse::<f64>().unwrap() < 90.0).count(), 8);
+}

@@ -4,6 +4,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -92,8 +93,8 @@ impl Recorder for MetaRecorder {
         self.inner.capture(case, stream, bytes)
     }
 
-    fn note_deadline(&mut self, deadline: Option<Timestamp>) -> Result<()> {
-        self.inner.note_deadline(deadline)
+    fn note_times(&mut self, suspended: Duration, deadline: Option<Timestamp>) -> Result<()> {
+        self.inner.note_times(suspended, deadline)
     }
 
     fn output_position(&self) -> u64 {

@@ -61,7 +61,8 @@ fn run_host_script(
     let time_left = deadline.map_or(Duration::MAX, |at| at - Timestamp::now());
     let limit = time_left.min(HOST_SCRIPT_LIMIT);
     debug!("Worker {rank}: Launching host script {script}");
-    let result = HostScript::run(command, environment, limit);
+    let mut unspent = limit;
+    let result = HostScript::run(command, environment, || std::mem::take(&mut unspent));
     let code = match &result {
         Ok(_) => Some(0),
         Err(Fault::Failed(status)) => status.code(),

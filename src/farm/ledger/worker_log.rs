@@ -19,7 +19,10 @@ use crate::time::Timestamp;
 pub struct WorkerLog {
     pub round: RoundNumber,
     pub name: WorkerName,
+    /// With the latest deadline.
     pub opened: Option<Opened>,
+    /// The part of its life for which its job was suspended.
+    pub suspended: Duration,
     /// The last reason it gave for stopping.
     pub(super) own_stop: Option<Stop>,
     /// The same, corrected by what is known of its job's end. A dead worker without one was killed.
@@ -51,6 +54,7 @@ impl WorkerLog {
             round,
             name,
             opened: None,
+            suspended: Duration::ZERO,
             own_stop: None,
             stop: None,
             alive: false,
@@ -79,6 +83,11 @@ impl WorkerLog {
         (self.own_stop.as_ref(), self.has_closed)
     }
 
+    /// The time from its start to `until`, less its suspensions.
+    pub fn time_until(&self, until: Timestamp) -> Option<Duration> {
+        Some((until - self.opened.as_ref()?.at).saturating_sub(self.suspended))
+    }
+
     pub fn is_damaged(&self) -> bool {
         self.scan.damaged || (self.scan.torn_tail && !self.alive)
     }
@@ -97,7 +106,12 @@ impl WorkerLog {
     pub(super) fn apply(&mut self, record: Record) {
         self.records += 1;
         self.last_record_at = match record {
-            Record::Opened(opened) => self.opened.insert(opened).at.max(self.last_record_at),
+            Record::Opened(opened) => {
+                let at = self.opened.as_ref().map_or(opened.at, |first| first.at);
+                self.suspended = opened.at - at;
+                self.opened = Some(Opened { at, ..opened });
+                opened.at.max(self.last_record_at)
+            }
             Record::Started(start) => {
                 self.started += 1;
                 self.highest_case = self.highest_case.max(Some(start.case));

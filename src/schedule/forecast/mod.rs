@@ -35,6 +35,8 @@ const SHARED_SAMPLE: usize = 128;
 const FITTED_SAMPLE: usize = 1024;
 /// A case that has outrun this quantile of its forecast shows that the forecast was too low.
 const OUTRUN: f64 = 0.95;
+/// A forecast of more than this many times the longest attempt may order cases, but is told to no one.
+const REACH: u32 = 4;
 /// Keeps a wild extrapolation within a `Duration`.
 const LONGEST_SECONDS: f64 = 1e9;
 
@@ -103,6 +105,8 @@ pub struct Forecaster {
     /// The finished runtimes of all jobs, as of the last revision.
     runtimes: Runtimes,
     mean: Duration,
+    /// Of all attempts, finished or not.
+    longest: Duration,
     curve: Option<Curve>,
     model: Option<Model>,
     /// Cases of a lesser mean length are only counted.
@@ -124,6 +128,7 @@ impl Forecaster {
             running: BTreeMap::new(),
             runtimes: Runtimes::default(),
             mean: Duration::ZERO,
+            longest: Duration::ZERO,
             curve: None,
             model: None,
             short,
@@ -154,6 +159,11 @@ impl Forecaster {
         let features = Features::of(clue.case, clue.line);
         self.running
             .insert(clue.case, Running { features, ran_for: clue.ran_for, since: now, cpus });
+    }
+
+    /// Leaves a suspension out of the time for which the running cases have run.
+    pub fn skip(&mut self, suspension: Duration) {
+        self.running.values_mut().for_each(|case| case.since = case.since + suspension);
     }
 
     /// For a case that did not start after all.
@@ -210,6 +220,7 @@ impl Forecaster {
         let running = self.running_now(now);
         let bounds =
             self.others.unfinished.clone().merged(&self.own.unfinished).merged(&running.unfinished);
+        self.longest = self.runtimes.quantile(1.0).max(bounds.quantile(1.0));
         let readings = [(&self.runtimes, true), (&bounds, false)].into_iter().flat_map(
             |(runtimes, is_exact)| {
                 runtimes.counts().map(move |(runtime, count)| Reading {
@@ -236,6 +247,16 @@ impl Forecaster {
     /// Those of the cases that have succeeded, in any job.
     pub fn runtimes(&self) -> &Runtimes {
         &self.runtimes
+    }
+
+    /// The longest attempt, finished or not. Zero until there are forecasts.
+    pub fn longest_seen(&self) -> Duration {
+        self.longest
+    }
+
+    /// The longest time that what has been seen can vouch for. Beyond it, messages say "at least".
+    pub fn reach(&self) -> Duration {
+        self.longest * REACH
     }
 
     /// Whether cases are long enough for their order to matter.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, thread};
@@ -123,6 +124,11 @@ impl TestFarm {
 
     pub fn spawn(&self, arguments: &str) -> Process {
         Process::spawn(self.command(FARM).args(shlex::split(arguments).unwrap()))
+    }
+
+    /// In a process group of its own, as an interactive shell would start it.
+    pub fn spawn_as_shell_job(&self, arguments: &str) -> Process {
+        Process::spawn(self.command(FARM).args(shlex::split(arguments).unwrap()).process_group(0))
     }
 
     /// Runs a line of bash, as a user in the farm directory would type it.

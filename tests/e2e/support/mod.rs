@@ -21,7 +21,7 @@ pub use mode::Mode;
 pub(crate) use mode::in_every_mode;
 #[cfg(feature = "mpi")]
 pub use process::Reply;
-pub use process::is_alive;
+pub use process::{is_alive, is_stopped};
 pub use status::Counts;
 pub use wait::wait_until;
 

@@ -1,0 +1,89 @@
+//! Follows a deadline that moves: gives no job up for one that is out of date, and takes back the
+//! refusals that a later one makes wrong.
+
+use std::time::Duration;
+
+use super::{Scheduler, Ticket};
+use crate::case::Stop;
+use crate::time::Timestamp;
+
+/// How long a deadline that has been confirmed is taken on trust.
+const TRUSTED: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(super) struct EndTime {
+    /// `None` where the deadline cannot move.
+    trusted_until: Option<Timestamp>,
+    doubt: Doubt,
+    /// Refused cases that no other job can take: retries, and the tasks of a workflow.
+    pub refused: Vec<Ticket>,
+}
+
+#[derive(Default, PartialEq)]
+enum Doubt {
+    #[default]
+    None,
+    Arisen,
+    Taken,
+}
+
+impl EndTime {
+    /// Whether the deadline can be acted on. If not, the driver will be asked to confirm it.
+    pub fn is_sure(&mut self, now: Timestamp) -> bool {
+        let is_sure = self.trusted_until.is_none_or(|until| now < until);
+        if !is_sure && !self.is_in_doubt() {
+            self.doubt = Doubt::Arisen;
+        }
+        is_sure
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.doubt != Doubt::None
+    }
+}
+
+impl Scheduler {
+    /// The driver that calls this must answer each [`Self::take_doubt`] with [`Self::set_deadline`].
+    pub fn expect_deadline_to_move(&mut self) {
+        self.end_time.trusted_until = Some(Timestamp::default());
+    }
+
+    /// Whether the scheduler newly wants to know if the deadline still holds.
+    pub fn take_doubt(&mut self) -> bool {
+        let has_arisen = self.end_time.doubt == Doubt::Arisen;
+        if has_arisen {
+            self.end_time.doubt = Doubt::Taken;
+        }
+        has_arisen
+    }
+
+    /// Confirms the deadline, or moves it.
+    pub fn set_deadline(&mut self, deadline: Option<Timestamp>, now: Timestamp) {
+        (self.end_time.trusted_until, self.end_time.doubt) = (Some(now + TRUSTED), Doubt::None);
+        let old = self.cutoff.move_deadline(deadline);
+        if old.is_some_and(|old| deadline.is_none_or(|new| new > old)) {
+            self.take_back_refusals();
+        }
+        self.review_at = self.review_at.map(|_| now);
+    }
+
+    /// Leaves a suspension out of the job's life, and out of the runtimes of its cases.
+    pub fn skip(&mut self, suspension: Duration) {
+        self.cutoff.skip(suspension);
+        // The first look at the clock after it may have found the deadline past.
+        self.take_back_refusals();
+    }
+
+    fn take_back_refusals(&mut self) {
+        self.stop.take_if(|stop| matches!(stop, Stop::Cutoff { .. }) && self.hosts.slots() > 0);
+        if self.stop.is_some() {
+            return;
+        }
+        (self.refusal, self.review_at) = (None, None);
+        for ticket in self.end_time.refused.drain(..) {
+            self.retrying.extend((!self.keeps_cases).then_some(ticket.case));
+            self.ready.push(ticket);
+        }
+        self.pace.found_work();
+    }
+}
