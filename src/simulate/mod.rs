@@ -17,6 +17,7 @@ use fastrand::Rng;
 use self::round::Round;
 use crate::case::CaseId;
 use crate::schedule::{History, Listed, Rule};
+use crate::time::Timestamp;
 
 pub const META: Rule = Rule::Quantile(0.875);
 
@@ -60,6 +61,7 @@ pub struct Played {
     pub tally: Tally,
     /// Otherwise it ran out of work, and so says little about a cutoff.
     pub ran_out_of_time: bool,
+    pub ended: Timestamp,
 }
 
 pub struct Farm<'a> {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::{Farm, Played, Tally};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::schedule::{
-    Action, Choice, Clue, Clues, Cutoff, Event, Evidence, Host, Listed, NEARLY_ALL, Needs, Policy,
-    Rank, Scheduler, Shelf, Ticket, Want,
+    Action, Choice, Clue, Clues, Cutoff, Event, Evidence, HOLDER_PATIENCE, Host, Listed,
+    NEARLY_ALL, Needs, Policy, Rank, Scheduler, Shelf, Ticket, Want,
 };
 use crate::store::claims::Lanes;
 use crate::store::evidence::MOST_READS;
@@ -22,6 +22,10 @@ struct Job {
     /// By their ends, with their starts.
     running: BTreeMap<(Timestamp, CaseId), Timestamp>,
     has_halted: bool,
+    /// Whether it has cases that it may yet hand back.
+    is_holding: bool,
+    /// Since when it has found nothing but other jobs that are holding cases.
+    unsure_since: Option<Timestamp>,
     /// The shelves on which nothing fits.
     passed: BTreeSet<usize>,
     published: Evidence,
@@ -42,7 +46,7 @@ impl Clues for List {
 pub struct Round<'f, 'a> {
     farm: &'f mut Farm<'a>,
     list: List,
-    second_section: u64,
+    lanes: Lanes,
     shelves: Vec<Shelf>,
     earlier: Evidence,
     jobs: Vec<Job>,
@@ -55,7 +59,8 @@ impl<'f, 'a> Round<'f, 'a> {
         let (second_section, cases) = (sections[0].len() as u64, sections.concat());
         let count = farm.jobs.count.min(cases.len().div_ceil(farm.jobs.slots as usize));
         let sections = vec![0..second_section, second_section..cases.len() as u64];
-        let shelves = Lanes { sections, jobs: count as u64 }.ranges().map(Shelf::of).collect();
+        let lanes = Lanes { sections, jobs: count as u64 };
+        let shelves = lanes.ranges().map(Shelf::of).collect();
         let cut_off = cases.iter().filter(|case| !case.ran_for.is_zero());
         let cut_off = cut_off.chain(&farm.set_aside).map(Listed::clue);
         let earlier =
@@ -63,7 +68,7 @@ impl<'f, 'a> Round<'f, 'a> {
         let jobs = (0..count).map(|_| Job::new(farm)).collect();
         let list =
             List { place_of: cases.iter().map(|listed| listed.case).zip(0..).collect(), cases };
-        Self { farm, list, second_section, shelves, earlier, jobs, offered: 0 }
+        Self { farm, list, lanes, shelves, earlier, jobs, offered: 0 }
     }
 
     pub fn play(mut self) -> Vec<Played> {
@@ -90,7 +95,9 @@ impl<'f, 'a> Round<'f, 'a> {
             match action {
                 Action::Claim(want) => {
                     let event = self.claim(number, want, now);
-                    self.jobs[number].scheduler.handle(event, now);
+                    let job = &mut self.jobs[number];
+                    job.is_holding = matches!(event, Event::Offered(_));
+                    job.scheduler.handle(event, now);
                 }
                 Action::Start { case, .. } => {
                     let end = now + self.farm.cases[case.0 as usize].runtime;
@@ -98,6 +105,7 @@ impl<'f, 'a> Round<'f, 'a> {
                 }
                 Action::Settle { .. } => {}
                 Action::Release(cases) => {
+                    self.jobs[number].is_holding = false;
                     let places = Vec::from_iter(cases.iter().map(|case| self.list.place_of[case]));
                     self.shelves.extend((!places.is_empty()).then(|| Shelf::holding(places)));
                 }
@@ -106,6 +114,7 @@ impl<'f, 'a> Round<'f, 'a> {
                 Action::Finish(_) => {
                     let job = &mut self.jobs[number];
                     job.published = job.scheduler.evidence(now);
+                    (job.is_holding, job.played.ended) = (false, now);
                     job.played.tally.held = job.played.tally.slots * hours(now - job.began);
                     return None;
                 }
@@ -117,7 +126,11 @@ impl<'f, 'a> Round<'f, 'a> {
     }
 
     fn claim(&mut self, number: usize, want: Want, now: Timestamp) -> Event {
+        self.jobs[number].is_holding = false;
+        let has_holders = self.jobs.iter().any(|job| job.is_holding);
+        let on_offer = self.shelves.iter().map(Shelf::len).sum();
         let (job, mut refusal) = (&mut self.jobs[number], None);
+        let unsure_since = job.unsure_since.take().unwrap_or(now);
         let read = |places: &[u64]| {
             Ok(places.iter().map(|at| self.list.cases[*at as usize].clone()).collect())
         };
@@ -125,12 +138,22 @@ impl<'f, 'a> Round<'f, 'a> {
             let is_open = |at: &usize| !self.shelves[*at].is_empty() && !job.passed.contains(at);
             let mut open = Vec::from_iter((0..self.shelves.len()).filter(is_open));
             self.farm.rng.shuffle(&mut open);
-            let is_later = |at: &usize| self.shelves[*at].positions.start >= self.second_section;
+            let is_later =
+                |at: &usize| self.shelves[*at].positions.start >= self.lanes.sections[1].start;
             let Some(at) = open.into_iter().min_by_key(is_later) else {
                 job.played.ran_out_of_time &= refusal.is_some();
-                return refusal.map_or(Event::NothingLeft, Event::NothingFits);
+                job.unsure_since = Some(unsure_since);
+                return match refusal {
+                    Some(refusal) => Event::NothingFits(refusal),
+                    None if has_holders && now - unsure_since < HOLDER_PATIENCE => {
+                        Event::NothingYet
+                    }
+                    None => Event::NothingLeft,
+                };
             };
             let shelf = &mut self.shelves[at];
+            let want =
+                self.lanes.fair_share(want, shelf, at >= self.lanes.ranges().count(), on_offer);
             match job
                 .scheduler
                 .cutoff()
@@ -221,11 +244,14 @@ impl Job {
             began,
             running: BTreeMap::new(),
             has_halted: false,
+            is_holding: false,
+            unsure_since: None,
             passed: BTreeSet::new(),
             published: Evidence::default(),
             played: Played {
                 tally: Tally { slots: slots.into(), ..Tally::default() },
                 ran_out_of_time: true,
+                ended: began,
             },
         }
     }

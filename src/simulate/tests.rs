@@ -85,3 +85,24 @@ fn cases_that_fit_no_job_and_look_like_the_rest_do_not_make_a_core_leave_at_once
         .map(|rule| Farm::new(&table, Jobs { count: 1, ..CORES }, rule, 0).play().len());
     assert!(ours <= off + off / 10, "{ours} {off}");
 }
+
+/// When the last of eight single cores ends, with 2,000 cases of 0.45 s and then `more`.
+fn end_of_short_cases(window: u64, more: &[f64]) -> f64 {
+    let case = |seconds| Case { line: "solve".into(), runtime: Duration::from_secs_f64(seconds) };
+    let table = Vec::from_iter([&[0.45; 2000], more].concat().into_iter().map(case));
+    let jobs = Jobs { count: 8, slots: 1, window: Duration::from_secs(window) };
+    let rounds = Farm::new(&table, jobs, Rule::Auto, 0).play();
+    assert_eq!(rounds.len(), 1);
+    (rounds[0].iter().map(|job| job.ended).max().unwrap() - Timestamp::default()).as_secs_f64()
+}
+
+#[test]
+fn batches_of_short_cases_need_no_second_round_where_the_jobs_have_just_enough_time() {
+    assert!(end_of_short_cases(115, &[]) < 127.0);
+}
+
+#[test]
+fn long_cases_that_hide_in_the_last_batch_are_shared_out() {
+    let (without, with) = (end_of_short_cases(1000, &[]), end_of_short_cases(1000, &[100.0; 6]));
+    assert!(with < without + 115.0, "{without} {with}");
+}

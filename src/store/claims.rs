@@ -43,6 +43,16 @@ impl Lanes {
         })
     }
 
+    /// Shrinks a batch towards the end, so that the jobs finish together. `on_offer` counts the
+    /// cases of all shelves, as far as they are known.
+    pub fn fair_share(&self, want: Want, shelf: &Shelf, is_returned: bool, on_offer: u64) -> Want {
+        let share = shelf.len() / (1 + self.jobs.min(JOBS_PER_LANE));
+        let share = share.max(on_offer / (1 + self.jobs));
+        // Cases that were handed back may be far longer than those that this job knows.
+        let smallest = if is_returned { 0 } else { want.at_most / MOST_SHRINKING };
+        Want { at_most: share.max(smallest).clamp(want.at_least, want.at_most), ..want }
+    }
+
     fn section_of(&self, token: &Token) -> usize {
         self.sections.partition_point(|section| section.end <= token.places.start)
     }
@@ -74,6 +84,11 @@ impl Token {
         let (start, end) = places.split_once('-')?;
         let places = start.parse().ok()?..end.parse().ok()?;
         Some(Self { lane: lane.into(), places, who: who.into(), order })
+    }
+
+    /// Whether a worker made it, of cases that it handed back. The round's own lanes are numbers.
+    fn is_returned(&self) -> bool {
+        self.lane.parse::<usize>().is_err()
     }
 
     fn name(&self) -> String {
@@ -160,12 +175,8 @@ impl Claims {
                 races_left -= 1;
                 continue;
             };
-            // Batches shrink towards the end, so that the jobs finish together.
-            let fair_share = shelf.len() / (1 + self.lanes.jobs.min(JOBS_PER_LANE));
-            let fair_share = fair_share.max(self.on_offer / (1 + self.lanes.jobs));
-            let smallest = want.at_least.max(want.at_most / MOST_SHRINKING);
-            let at_most = fair_share.clamp(smallest, want.at_most);
-            match chooser.choose(&shelf, Want { at_most, ..want })? {
+            let want = self.lanes.fair_share(want, &shelf, token.is_returned(), self.on_offer);
+            match chooser.choose(&shelf, want)? {
                 Choice::Take(end, count) => {
                     self.hold()?;
                     if self.replace(&token, &shelf.without(end, count), token.order.clone())? {
@@ -298,7 +309,7 @@ impl Claims {
         }
         self.discard(old.order.clone().filter(|_| old.order != new.order));
         // Only the round's own tokens have to be seen spent.
-        self.discard((shelf.is_empty() && new.lane.parse::<usize>().is_err()).then(|| new.name()));
+        self.discard((shelf.is_empty() && new.is_returned()).then(|| new.name()));
         // Where others take from it too, its name will have changed by the next time.
         let is_ours = old.who == "new"
             || old.who.split('+').next() == new.who.split('+').next()
