@@ -84,9 +84,13 @@ mod tests {
 
     const WINDOW: Duration = Duration::from_secs(57);
 
+    fn minutes(count: u64) -> Duration {
+        Duration::from_secs(60 * count)
+    }
+
     fn after_a_minute(need: Need, asked: u64, most: Option<u64>) -> String {
-        let (asked, most) = (Some(Duration::from_mins(asked)), most.map(Duration::from_mins));
-        advice(need, Limits { hit: Duration::from_mins(1), window: WINDOW, asked, most })
+        let (asked, most) = (Some(minutes(asked)), most.map(minutes));
+        advice(need, Limits { hit: minutes(1), window: WINDOW, asked, most })
     }
 
     #[test]
@@ -109,7 +113,7 @@ mod tests {
 
             let advice = after_a_minute(need, 1, None);
             let limit = advice.split(['=', ' ']).find_map(|word| word.parse::<TimeLimit>().ok());
-            assert!(limit.unwrap().as_duration() <= Duration::from_mins(5), "{advice}");
+            assert!(limit.unwrap().as_duration() <= minutes(5), "{advice}");
         }
     }
 

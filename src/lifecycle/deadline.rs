@@ -15,7 +15,7 @@ use crate::time::Timestamp;
 /// Slurm's own KILL usually comes 30 s after its TERM, and ours must be on record by then.
 const LONGEST_GRACE: Duration = Duration::from_secs(20);
 /// A job asks for its end at every tenth of its time limit, within these bounds.
-const ASK_INTERVALS: (Duration, Duration) = (Duration::from_mins(5), Duration::from_hours(24));
+const ASK_INTERVALS: (Duration, Duration) = (Duration::from_secs(300), Duration::from_secs(86_400));
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Deadline {

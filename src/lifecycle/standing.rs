@@ -143,10 +143,9 @@ impl Standing {
 
     /// At the present rate, which leaves out time in the queue.
     pub fn time_left(&self) -> Option<Duration> {
-        let left = self.waiting() as f64 + self.counts.running as f64 / 2.0;
         let is_ending = self.activity.is_over() || self.round()?.files.is_drained();
-        let rate = self.rate().filter(|_| left > 0.0 && !is_ending)?;
-        Duration::try_from_secs_f64(left / rate).ok()
+        let finished = self.workers().map(|worker| worker.finished).sum();
+        time_for(self.waiting(), self.counts.running, finished, self.rate().filter(|_| !is_ending)?)
     }
 
     /// Whether every case has succeeded, and `final.sh` too if it was started.
@@ -264,5 +263,23 @@ impl Standing {
             Some(submission) => submission.request.resubmit_command(),
             None => "farm run".into(),
         })
+    }
+}
+
+/// How long the waiting and running cases will take, if `finished` have come at `rate` a second.
+fn time_for(waiting: u64, running: u64, finished: u64, rate: f64) -> Option<Duration> {
+    // Running cases count as half done, or the first to end would seem to be all that a farm can do.
+    let half = running as f64 / 2.0;
+    let rate = if finished > 0 { rate * (1.0 + half / finished as f64) } else { rate };
+    Duration::try_from_secs_f64((waiting as f64 + half) / rate).ok().filter(|left| !left.is_zero())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_first_of_a_nodes_cases_to_end_does_not_foretell_weeks() {
+        // Five more waves of an hour each.
+        let left = super::time_for(960, 192, 1, 1.0 / 3600.0).unwrap();
+        assert!((5..12).contains(&(left.as_secs() / 3600)), "{left:?}");
     }
 }

@@ -47,7 +47,7 @@ impl Times {
         let time_in = |name| time(&env::var(name).ok()?)?;
         let (start, end) = (time_in("SLURM_JOB_START_TIME")?, time_in("SLURM_JOB_END_TIME")?);
         let span = end.duration_since(start).ok().filter(|span| *span < UNLIMITED);
-        let limit = span.map(|span| Duration::from_mins(span.as_secs() / 60));
+        let limit = span.map(|span| Duration::from_secs(span.as_secs() / 60 * 60));
         Some(Self { end: span.map(|_| end), ..Self::of(start, limit) })
     }
 
