@@ -1,6 +1,7 @@
-//! Finds paths in the table that will not resolve where their cases run.
+//! Finds what is wrong with a table's lines: here, paths that will not resolve where the cases run.
 
 mod files;
+mod foreign;
 mod mentions;
 mod programs;
 mod shell;
@@ -13,12 +14,14 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use self::files::Files;
+pub use self::foreign::{Venue, check_meaning, placeholder_in, refusal_of_directives};
 use self::mentions::{Mention, Role, mentions};
 pub use self::programs::missing_programs;
 use super::config::Config;
 use super::table::{TABLE_FILE, Table};
 use crate::problem::Problem;
 use crate::text;
+use crate::words::count;
 
 const MAX_WARNINGS: usize = 5;
 /// A warning is not worth listing more case directories than this. An error is worth them all.
@@ -129,6 +132,13 @@ fn fix_for(path: &str) -> String {
     format!("write ../{path}, or set case_dirs = false in farm.toml")
 }
 
+fn more_like_it(lines: usize) -> String {
+    match lines {
+        0 => String::new(),
+        _ => format!(" (and {} like it)", count(lines, "more line")),
+    }
+}
+
 /// One for each name in the farm directory, so `data/1` and `data/2` share theirs.
 #[derive(Default)]
 struct Warnings<'a>(Vec<Warning<'a>>);
@@ -157,11 +167,7 @@ impl<'a> Warnings<'a> {
 
     fn into_problems(self) -> Vec<Problem> {
         let describe = |Warning { mention, first_line, more_lines, .. }| {
-            let more = match more_lines {
-                0 => String::new(),
-                1 => " (and 1 more line like it)".to_owned(),
-                _ => format!(" (and {more_lines} more lines like it)"),
-            };
+            let more = more_like_it(more_lines);
             let message = format!(
                 "{first_line}: {} is in the farm directory, \
                  but the case will look for it in RUN<id>/{more}",

@@ -13,6 +13,7 @@ use anyhow::{Result, bail};
 use self::id_column::FirstColumn;
 pub use self::write::{Existing, write};
 use super::frozen::Frozen;
+use super::lint::refusal_of_directives;
 use crate::case::CaseId;
 use crate::problem::Problem;
 use crate::text::{self, Span};
@@ -92,7 +93,7 @@ impl Table {
             cases.push(Case { line: row.line as u32, command: Span::of(command, &text) });
         }
         if cases.is_empty() {
-            bail!(no_cases(first_column));
+            bail!(refusal_of_directives(&text).unwrap_or_else(|| no_cases(first_column)));
         }
 
         let ids = (first_column == FirstColumn::Id).then_some(ids);

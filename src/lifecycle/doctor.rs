@@ -76,12 +76,15 @@ impl<'a> Doctor<'a> {
             }
             Ok(Changed::KeepResults)
         };
+        // A job script that cannot be read has an examination of its own.
+        let options = JobScript::read(&self.farm.job_script()).map(|script| script.options);
         self.prepared = Some(Prepared::new(
             self.farm,
             self.config.clone(),
             latest.as_ref(),
             keep,
             &Selection::default(),
+            lint::Venue::Jobs(&options.unwrap_or_default()),
         )?);
         Ok(())
     }

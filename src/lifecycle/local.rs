@@ -16,6 +16,7 @@ use crate::executor::Nobody;
 use crate::farm::Farm;
 use crate::farm::config::{Config, Resources};
 use crate::farm::edits::Chooser;
+use crate::farm::lint::Venue;
 use crate::farm::owner::{Ownership, host_name};
 use crate::farm::round::{Round, WorkerName};
 use crate::farm::selection::Selection;
@@ -51,6 +52,7 @@ impl LocalRun {
             activity.latest.as_ref(),
             choose,
             selection,
+            Venue::Here,
         )?;
         if !prepared.is_due {
             return Ok(None);

@@ -15,6 +15,7 @@ use crate::farm::config::{CONFIG_FILE, Config};
 use crate::farm::edits::stale_folders::{self, StaleFolders};
 use crate::farm::edits::{Changed, Chooser, Edits, Question};
 use crate::farm::ledger::{Ledger, State};
+use crate::farm::lint::Venue;
 use crate::farm::modelled::Start;
 use crate::farm::plan::{Plan, Submission};
 use crate::farm::round::{Round, RoundFiles};
@@ -55,6 +56,7 @@ impl Prepared {
         latest: Option<&Round>,
         choose: Chooser,
         selection: &Selection,
+        venue: Venue,
     ) -> Result<Self> {
         let number = latest.map_or(RoundNumber::FIRST, |round| round.number.next());
         let Cases { listing, frozen, edits } =
@@ -63,7 +65,8 @@ impl Prepared {
             Listing::Dag(dag) => (Some(dag), None),
             Listing::Model(start) => (None, Some(start)),
             Listing::Table(table) => {
-                let mut problems = lint::check_paths(&farm.dir, &table, &config)?;
+                let mut problems = lint::check_meaning(&farm.dir, &table, &config, venue)?;
+                problems.extend(lint::check_paths(&farm.dir, &table, &config)?);
                 problems.extend(lint::missing_programs(&farm.dir, &table, &config));
                 problems.iter().for_each(|problem| warn!("{}", problem.with_help()));
                 (None, None)

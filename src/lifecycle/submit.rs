@@ -15,6 +15,7 @@ use crate::compat::meta;
 use crate::farm::config::{Config, Executor};
 use crate::farm::edits::Chooser;
 use crate::farm::job_script::JobScript;
+use crate::farm::lint::Venue;
 use crate::farm::owner::host_name;
 use crate::farm::plan::{Plan, Request, SiteRules, Size, Submission};
 use crate::farm::profile::Profile;
@@ -143,7 +144,8 @@ impl Checked {
         }
         let mpi_executor = mpi_executor(&config)?;
 
-        let prepared = Prepared::new(farm, config, activity.latest.as_ref(), choose, selection)?;
+        let (latest, venue) = (activity.latest.as_ref(), Venue::Jobs(&recipe.options));
+        let prepared = Prepared::new(farm, config, latest, choose, selection, venue)?;
         if !prepared.is_due {
             bail!(Problem::new(
                 "nothing is left to do: every case has succeeded",
