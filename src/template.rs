@@ -25,7 +25,16 @@ pub struct Template {
 }
 
 impl Template {
+    /// A variable's number is its place among `names`.
     pub fn parse(command: &str, names: &[&str]) -> Result<Self, Problem> {
+        Self::parse_with(command, |name| variable_named(name, names))
+    }
+
+    /// `variable` is given the text in each pair of braces, and numbers those that are variables.
+    pub fn parse_with(
+        command: &str,
+        mut variable: impl FnMut(&str) -> Result<Option<usize>, Problem>,
+    ) -> Result<Self, Problem> {
         let (mut parts, mut open, mut literal_braces) = (Vec::new(), Vec::new(), 0);
         let (mut rest, mut starts_word, mut is_compound) = (command.trim(), true, false);
         while let Some(first) = rest.chars().next() {
@@ -37,31 +46,21 @@ impl Template {
             starts_word = first.is_ascii_whitespace();
             let context = open.last().copied().unwrap_or(Context::Command);
             let braced = rest.strip_prefix('{').and_then(|inner| Some(inner.split_once('}')?.0));
-            let (part, length) = if let Some(variable) =
-                braced.and_then(|name| names.iter().position(|it| *it == name && !name.is_empty()))
+            let (part, length) = if let Some(name) = braced
+                && let Some(variable) = variable(name)?
             {
                 let context = open
                     .iter()
                     .copied()
                     .find(|it| matches!(it, Context::Unsafe(_)))
                     .unwrap_or(context);
-                (Part::Variable(variable, context), names[variable].len() + 2)
+                (Part::Variable(variable, context), name.len() + 2)
             } else if rest.starts_with("{{") {
                 literal_braces += 1;
                 (Part::Text("{".into()), 2)
             } else if rest.starts_with("}}") && literal_braces > 0 {
                 literal_braces -= 1;
                 (Part::Text("}".into()), 2)
-            } else if let Some(name) = braced.filter(|name| {
-                is_identifier(name)
-                    || names.iter().any(|it| !it.is_empty() && it.eq_ignore_ascii_case(name))
-            }) {
-                return Err(Problem::new(
-                    format!("the placeholder {{{name}}} is none of: {}", names.join(", ")),
-                    format!(
-                        "correct or define it, or write {{{{{name}}}}} for the braces themselves"
-                    ),
-                ));
             } else {
                 let length = follow_shell(rest, context, &mut open).unwrap_or(first.len_utf8());
                 (Part::Text(rest[..length].into()), length)
@@ -75,10 +74,6 @@ impl Template {
         Ok(Self { parts, is_compound })
     }
 
-    pub fn uses(&self, variable: usize) -> bool {
-        self.parts.iter().any(|part| matches!(part, Part::Variable(used, _) if *used == variable))
-    }
-
     /// `word` gives what to write for a variable in its place.
     pub fn fill<E>(&self, word: impl Fn(usize, Context) -> Result<String, E>) -> Result<String, E> {
         let mut line = String::new();
@@ -90,6 +85,23 @@ impl Template {
         }
         Ok(line)
     }
+}
+
+/// The place of `name` among `names`. What can only be a mistake for one of them is an error.
+pub fn variable_named(name: &str, names: &[&str]) -> Result<Option<usize>, Problem> {
+    if name.is_empty() {
+        return Ok(None);
+    }
+    let place = names.iter().position(|it| *it == name);
+    if place.is_none()
+        && (is_identifier(name) || names.iter().any(|it| it.eq_ignore_ascii_case(name)))
+    {
+        return Err(Problem::new(
+            format!("the placeholder {{{name}}} is none of: {}", names.join(", ")),
+            format!("correct or define it, or write {{{{{name}}}}} for the braces themselves"),
+        ));
+    }
+    Ok(place)
 }
 
 /// The length of what `rest` starts with, if that means something to a shell.
@@ -130,7 +142,7 @@ fn follow_shell(rest: &str, context: Context, open: &mut Vec<Context>) -> Option
     Some(opening.len())
 }
 
-fn is_identifier(name: &str) -> bool {
+pub fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_alphanumeric() || c == '_')
 }

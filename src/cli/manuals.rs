@@ -40,3 +40,25 @@ fn write_pages(dir: &Path) -> io::Result<()> {
     made.keep();
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// clap prints `{n}` as a line break.
+    #[test]
+    fn every_help_text_is_printed_as_it_is_written() {
+        let all = Cli::command();
+        for command in all.get_subcommands().chain([&all]) {
+            let of_arguments =
+                command.get_arguments().flat_map(|it| [it.get_help(), it.get_long_help()]);
+            let own = [command.get_about(), command.get_long_about(), command.get_after_help()];
+            let printed = command.clone().render_long_help().to_string();
+            for text in of_arguments.chain(own).flatten().map(ToString::to_string) {
+                assert!(!text.contains("{n}"), "{text}");
+            }
+            let example = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(printed.contains(&example), "{printed}");
+        }
+    }
+}

@@ -85,8 +85,8 @@ enum Command {
     /// Write table.dat from a command and the values of its variables
     #[command(after_help = "\
 Examples:
-  farm sweep '../solve {n} {mode}' n=1..100 mode=fast,exact
-  farm sweep '../align {file}' file='reads/*.fq' --append
+  farm sweep '../solve {size} {mode}' size=1..100 mode=fast,exact
+  farm sweep '../align {file} > {file/.}.sam' file='reads/*.fq' --append
   farm sweep '../solve {size} {rate}' --csv plan.csv")]
     Sweep(sweep::Args),
     /// Show how a model's task would be solved, and why

@@ -4,17 +4,18 @@ use std::io::{BufWriter, Write, stdout};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tracing::warn;
 
 use super::messages::printable;
 use crate::farm::Farm;
 use crate::farm::config::Config;
 use crate::farm::table::{self, Existing, TABLE_FILE};
-use crate::sweep::{Paths, Quoting, Sweep};
+use crate::sweep::{Paths, Quoting, Sheet, Sweep};
 use crate::words::count;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The command, with {NAME} where a value goes
+    /// The command, with {NAME} where a value goes; of a path, {NAME/.} is the bare name
     command: String,
     /// A list (a,b), a range (1..9, or 0..1..0.25 with a step) or files ('data/*.txt')
     #[arg(value_name = "NAME=VALUES", required_unless_present = "csv")]
@@ -22,6 +23,9 @@ pub struct Args {
     /// Take variables from the columns of this file, which has a header
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
+    /// Read that file's 0,25 and 1.234,5 as 0.25 and 1234.5
+    #[arg(long, requires = "csv")]
+    decimal_comma: bool,
     /// Add to the table
     #[arg(short, long)]
     append: bool,
@@ -43,9 +47,10 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         farm: &dir,
         case_dirs: config.case_dirs || config.layout.has_single_case,
     };
-    let csv = args.csv.as_ref().map(|file| here.join(file));
+    let sheet = args.csv.as_ref().map(|file| Sheet::read(&here.join(file), args.decimal_comma));
     let quoting = if is_of_arguments { Quoting::None } else { Quoting::Shell };
-    let sweep = Sweep::new(&args.command, &args.variables, csv.as_deref(), &paths, quoting)?;
+    let sweep = Sweep::new(&args.command, &args.variables, sheet.transpose()?, &paths, quoting)?;
+    sweep.warnings.iter().for_each(|problem| warn!("{}", problem.with_help()));
     if args.dry_run {
         let mut out = BufWriter::new(stdout().lock());
         sweep.lines().try_for_each(|line| anyhow::Ok(writeln!(out, "{}", line?)?))?;

@@ -1,18 +1,23 @@
 //! Makes the lines of a table from a command and the values of its variables.
 
-mod rows;
+mod doubts;
+mod header;
+mod numbers;
+mod outputs;
+mod pattern;
+mod sheet;
 #[cfg(test)]
 mod tests;
 mod values;
 
-use std::path::Path;
-
 use anyhow::{Result, bail};
 
+use self::pattern::Pattern;
+pub use self::sheet::Sheet;
 pub use self::values::Paths;
 use crate::farm::table::MAX_CASES;
 use crate::problem::Problem;
-use crate::template::{Context, Template};
+use crate::template::Context;
 use crate::text::shell_word;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,35 +32,52 @@ struct Axis {
     names: Vec<String>,
     /// Row after row.
     values: Vec<String>,
+    origin: Origin,
+}
+
+enum Origin {
+    /// A range or a pattern of files, whose values nobody typed.
+    Generated,
+    List,
+    Sheet {
+        file: String,
+        /// Of each row.
+        lines: Vec<usize>,
+    },
 }
 
 impl Axis {
     fn len(&self) -> usize {
         self.values.len() / self.names.len()
     }
+
+    fn row(&self, row: usize) -> &[String] {
+        &self.values[row * self.names.len()..][..self.names.len()]
+    }
+
+    fn column(&self, column: usize) -> impl Iterator<Item = &str> {
+        self.values.iter().skip(column).step_by(self.names.len()).map(String::as_str)
+    }
 }
 
 pub struct Sweep {
     axes: Vec<Axis>,
-    template: Template,
+    command: Pattern,
     quoting: Quoting,
     pub cases: usize,
+    /// What may make a line other than the user meant.
+    pub warnings: Vec<Problem>,
 }
 
 impl Sweep {
-    /// `definitions` are `NAME=VALUES`. The rows of `csv` change slowest, and the last name fastest.
+    /// `definitions` are `NAME=VALUES`. The rows of `sheet` change slowest, and the last name fastest.
     pub fn new(
         command: &str,
         definitions: &[String],
-        csv: Option<&Path>,
+        sheet: Option<Sheet>,
         paths: &Paths,
         quoting: Quoting,
     ) -> Result<Self> {
-        let mut axes = Vec::from_iter(csv.map(rows::read).transpose()?);
-        for definition in definitions {
-            axes.push(values::read(definition, paths)?);
-        }
-        let names = Vec::from_iter(axes.iter().flat_map(|axis| &axis.names).map(String::as_str));
         if command.trim().is_empty()
             || command.trim().starts_with('#')
             || command.trim().contains(['\n', '\r'])
@@ -65,38 +87,50 @@ impl Sweep {
                 "join several commands with && or ;"
             ));
         }
-        let template = Template::parse(command, &names)?;
-        if let Some(twice) =
-            (0..names.len()).find(|at| template.uses(*at) && names[at + 1..].contains(&names[*at]))
-        {
-            bail!(Problem::new(
-                format!("{} is defined twice", names[twice]),
-                "give each variable and column a name of its own"
-            ));
+        let (mut axes, mut warnings) = (Vec::new(), Vec::new());
+        for definition in definitions {
+            axes.push(values::read(definition, paths)?);
         }
-        let of_command_line = names.len() - definitions.len()..names.len();
-        for unused in of_command_line.filter(|variable| !template.uses(*variable)) {
-            tracing::warn!(
-                "the command has no {{{}}}, so its values only repeat the cases",
-                names[unused]
-            );
+        if let Some(sheet) = sheet {
+            let mut wanted = pattern::names_in(command)?;
+            wanted.retain(|name| axes.iter().all(|axis| axis.names[0] != *name));
+            axes.insert(0, sheet.rows(&wanted, &mut warnings)?);
         }
+        let names = Vec::from_iter(axes.iter().flat_map(|axis| &axis.names).map(String::as_str));
+        let columns = names.len() - definitions.len();
+        let pattern = Pattern::parse(command, &names, columns)?;
+        warnings.extend(pattern.doubts(command, &names, columns, quoting)?);
+
         let cases = axes.iter().try_fold(1, |cases: usize, axis| cases.checked_mul(axis.len()));
         let cases = cases.filter(|cases| *cases <= MAX_CASES).ok_or_else(too_many)?;
-        Ok(Self { axes, template, quoting, cases })
+        let mut first = 0;
+        for axis in &axes {
+            let used = (0..axis.names.len()).filter(|column| pattern.uses(first + column));
+            warnings.extend(doubts::about(axis, &Vec::from_iter(used)));
+            first += axis.names.len();
+        }
+        let outputs = outputs::shared(command, paths.case_dirs);
+        let outputs =
+            Vec::from_iter(outputs.flat_map(|word| Pattern::parse(word, &names, columns)));
+        let mut sweep = Self { axes, command: pattern, quoting, cases, warnings };
+        let clash = outputs.iter().find_map(|output| outputs::clash(sweep.fill(output)));
+        sweep.warnings.extend(clash);
+        Ok(sweep)
     }
 
     pub fn lines(&self) -> impl Iterator<Item = Result<String, Problem>> {
+        self.fill(&self.command)
+    }
+
+    /// `pattern` with the values of each case in turn.
+    fn fill(&self, pattern: &Pattern) -> impl Iterator<Item = Result<String, Problem>> {
         (0..self.cases).map(|case| {
-            let (mut values, mut stride) = (Vec::<&String>::new(), self.cases);
+            let (mut values, mut stride) = (Vec::new(), self.cases);
             for axis in &self.axes {
                 stride /= axis.len();
-                values.extend(
-                    &axis.values[case / stride % axis.len() * axis.names.len()..]
-                        [..axis.names.len()],
-                );
+                values.extend(axis.row(case / stride % axis.len()).iter().map(String::as_str));
             }
-            self.template.fill(|variable, context| as_text(values[variable], context, self.quoting))
+            pattern.fill(&values, |value, context| as_text(value, context, self.quoting))
         })
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Axis, too_many};
+use super::{Axis, Origin, too_many};
 use crate::farm::table::MAX_CASES;
 use crate::problem::Problem;
 
@@ -20,6 +20,12 @@ pub struct Paths<'a> {
 }
 
 pub(super) fn read(definition: &str, paths: &Paths) -> Result<Axis> {
+    if definition.starts_with(":::") {
+        bail!(Problem::new(
+            format!("{definition} is how GNU parallel takes its values"),
+            "name them: farm sweep 'gzip {file}' file=a,b; for a file of values, use --csv",
+        ));
+    }
     let Some((name, text)) =
         definition.split_once('=').filter(|(name, text)| !name.is_empty() && !text.is_empty())
     else {
@@ -46,7 +52,9 @@ pub(super) fn read(definition: &str, paths: &Paths) -> Result<Axis> {
             }
         }
     }
-    Ok(Axis { names: vec![name.into()], values })
+    let is_list = text.contains(',') || values == [text.trim()];
+    let origin = if is_list { Origin::List } else { Origin::Generated };
+    Ok(Axis { names: vec![name.into()], values, origin })
 }
 
 fn files(pattern: &str, Paths { here, farm, case_dirs }: &Paths) -> Result<Vec<String>> {

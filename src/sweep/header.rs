@@ -1,0 +1,73 @@
+//! Finds the header of a sheet, below whatever title or comments the exporter put first.
+
+use std::cmp::Reverse;
+
+use csv::{ReaderBuilder, Trim};
+
+use crate::template::is_identifier;
+
+const LINES_SEARCHED: usize = 1000;
+
+pub(super) struct Header<'a> {
+    /// The lines before it.
+    pub above: &'a str,
+    line: &'a str,
+}
+
+impl<'a> Header<'a> {
+    /// The first line with the most of the `wanted` names, or with none of them, the most cells.
+    pub fn find(text: &'a str, wanted: &[String]) -> Option<Self> {
+        let mut start = 0;
+        let lines = text.split_inclusive('\n').take(LINES_SEARCHED).map(|line| {
+            start += line.len();
+            Self { above: &text[..start - line.len()], line }
+        });
+        // Where a comma is the decimal mark, a spreadsheet may name its separator in a first line.
+        let candidates =
+            lines.filter(|header| !header.line.starts_with("sep=")).filter_map(|header| {
+                let cells = header.cells();
+                let has = |name: &&String| cells.iter().any(|cell| is_alike(name, cell));
+                let names = wanted.iter().filter(has).count();
+                let width = if names == 0 { cells.len().min(2) } else { 0 };
+                let rank = (names, !header.line.starts_with('#'), width);
+                (!cells.is_empty()).then_some((header, rank))
+            });
+        candidates.min_by_key(|(_, rank)| Reverse(*rank)).map(|(header, _)| header)
+    }
+
+    /// Reads the sheet as its header is written.
+    pub fn reader(&self) -> ReaderBuilder {
+        let unquoted = String::from_iter(self.line.split('"').step_by(2));
+        let count = |mark: &u8| unquoted.matches(*mark as char).count();
+        // The last wins a tie, as a name has a comma more often than a semicolon.
+        let delimiter = [b',', b';', b'\t'].into_iter().max_by_key(count);
+        let delimiter = delimiter.filter(|mark| count(mark) > 0).unwrap_or(b',');
+        let mut reader = ReaderBuilder::new();
+        reader.delimiter(delimiter).has_headers(false).flexible(true);
+        // Someone who typed `a, b` means no space in the values.
+        reader.trim(if delimiter == b',' && unquoted.contains(", ") {
+            Trim::All
+        } else {
+            Trim::None
+        });
+        reader
+    }
+
+    /// Those that are filled.
+    fn cells(&self) -> Vec<String> {
+        let record =
+            self.reader().from_reader(self.line.as_bytes()).into_records().flatten().next();
+        let cells = record.iter().flatten().map(str::trim);
+        cells.filter(|cell| !cell.is_empty()).map(String::from).collect()
+    }
+}
+
+/// Whether a placeholder's name is that of a column, as `sample_id` is that of `Sample ID`.
+pub(super) fn is_alike(name: &str, column: &str) -> bool {
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    match is_identifier(name) && name.contains(char::is_alphanumeric) {
+        true => letters(name) == letters(column),
+        // Other braces, such as `{a,b}`, are as likely to be the shell's.
+        false => name.to_lowercase() == column.to_lowercase(),
+    }
+}
