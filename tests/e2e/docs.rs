@@ -37,6 +37,7 @@ pages! {
     readme: "README.md",
     quick_start: "docs/quick-start.md",
     planning: "docs/planning.md",
+    other_runners: "docs/other-runners.md",
     watching: "docs/watching.md",
     models: "docs/models.md",
     cutoff: "docs/cutoff.md",

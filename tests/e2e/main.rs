@@ -29,6 +29,7 @@ mod model_plans;
 mod models;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod other_runners;
 mod planning;
 #[cfg(feature = "mpi")]
 mod pmc;
