@@ -35,14 +35,14 @@ pub(super) fn about(axis: &Axis, used: &[usize]) -> Vec<Problem> {
     if let Origin::Sheet { .. } = axis.origin {
         doubts.extend(commented_row(axis));
         doubts.extend(total_row(axis));
+        doubts.extend(other_header(axis, used));
     }
     doubts.extend(repeated_row(axis, used).or_else(|| repeated_name(axis, used)));
     doubts
 }
 
 pub(super) fn is_invisible(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')
+    matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')
         || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 
@@ -91,7 +91,10 @@ fn about_column(axis: &Axis, column: usize) -> Vec<Problem> {
 
 fn flaw_of(cell: &str, is_of_numbers: bool) -> Option<Flaw> {
     let deceives = |c: &char| {
-        is_invisible(*c) || (c.is_whitespace() && *c != ' ') || matches!(c, '−' | '０'..='９')
+        is_invisible(*c)
+            || c.is_control()
+            || (c.is_whitespace() && *c != ' ')
+            || matches!(c, '−' | '０'..='９')
     };
     // A word among numbers may well be meant, as X is among chromosomes.
     let is_word = || cell.chars().all(|c| c.is_alphanumeric() || c == '_');
@@ -123,6 +126,17 @@ fn total_row(axis: &Axis) -> Option<Problem> {
     (totals.next() == Some(last)).then(|| {
         axis.problem(last, "this row looks like a total, and is a case", "delete it if it is none")
     })
+}
+
+/// One row with all the names in use: the true header below a title, or that of a second file.
+fn other_header(axis: &Axis, used: &[usize]) -> Option<Problem> {
+    let has_name = |row, column: &usize| {
+        axis.row(row).iter().any(|cell| cell.eq_ignore_ascii_case(&axis.names[*column]))
+    };
+    let mut rows = (0..axis.len()).filter(|row| used.iter().all(|column| has_name(*row, column)));
+    let row = rows.next().filter(|_| rows.next().is_none())?;
+    let help = "keep one header, with nothing like it above, and the same columns in all rows";
+    Some(axis.problem(row, "this row looks like a header, and is a case", help))
 }
 
 fn repeated_row(axis: &Axis, used: &[usize]) -> Option<Problem> {

@@ -11,6 +11,7 @@ use super::header::Header;
 use super::{Axis, Origin, numbers};
 use crate::problem::Problem;
 use crate::text;
+use crate::words::count;
 
 const MAX_FILE_BYTES: u64 = 1_000_000_000;
 
@@ -23,7 +24,7 @@ pub struct Sheet {
 impl Sheet {
     pub fn read(path: &Path, has_decimal_comma: bool) -> Result<Self> {
         let file = path.file_name().unwrap_or_default().to_string_lossy().into();
-        Ok(Self { file, text: text::read(path, MAX_FILE_BYTES)?, has_decimal_comma })
+        Ok(Self { file, text: text::read_stream(path, MAX_FILE_BYTES)?, has_decimal_comma })
     }
 
     /// The `wanted` names tell the header from a title. A row that is left out adds a warning.
@@ -70,8 +71,8 @@ impl Sheet {
                 }
                 _ => bail!(Problem::new(
                     format!(
-                        "{file}:{line}: this row has {} cells, and the header {}",
-                        cells.len(),
+                        "{file}:{line}: this row has {}, and the header {}",
+                        count(cells.len(), "cell"),
                         names.len()
                     ),
                     "give each row a cell for each column, and put a value with a comma in double \

@@ -188,6 +188,8 @@ fn a_doubtful_value_is_passed_on_with_its_line_and_cause() {
         ("C;\u{2212}3", "U+2212"),
         ("#C;3", "comment"),
         ("Total;7", "total"),
+        ("\u{1b}[1mC;3", "U+001B"),
+        ("N;ID", "header"),
         ("A;1", "repeats line 2"),
         ("A;3", "id has \"A\" again, as in line 2"),
     ] {

@@ -4,6 +4,7 @@ use std::env;
 use std::path::Path;
 
 use super::quoting::{is_of_name, words};
+use super::runners::ARRAY_INDEX;
 use crate::farm::config::Config;
 use crate::slurm::{Options, belongs_to_job};
 use crate::text;
@@ -35,13 +36,15 @@ pub enum Venue<'a> {
     Jobs(&'a Options),
 }
 
-/// Why a case would find a variable empty.
+/// Why a case would have no value of its own for a variable.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lack {
     SetByNothing,
     NotExported,
     OnlyInJobScript,
     OnlyInJobs,
+    /// The job script chooses it once, as it did for each task of an array.
+    PickedByJob,
 }
 
 pub(super) struct Setters<'a> {
@@ -84,6 +87,8 @@ impl<'a> Setters<'a> {
             || may_set_unseen(script, name);
         if of_job || options.assigned_variables().into_iter().any(|assigned| assigned == name) {
             None
+        } else if script.lines().any(|line| assigns(line, name) && picks_by_index(line)) {
+            Some(Lack::PickedByJob)
         } else if assigns(script, name) {
             (!exports(script, name)).then_some(Lack::NotExported)
         } else {
@@ -129,6 +134,14 @@ pub fn may_set_unseen(code: &str, name: &str) -> bool {
             "export" | "declare" => command.contains(" $") || command.contains(" \"$"),
             _ => false,
         }
+    })
+}
+
+/// Unlike a line that only names something after its job, as `work=/tmp/$SLURM_ARRAY_TASK_ID`.
+fn picks_by_index(line: &str) -> bool {
+    line.split_once(ARRAY_INDEX).is_some_and(|(before, _)| {
+        (before.contains(['(', '[', '`']) || before.ends_with("=$") || before.ends_with("=${"))
+            && !line.contains("JOB_ID")
     })
 }
 

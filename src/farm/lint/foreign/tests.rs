@@ -120,6 +120,8 @@ fn the_job_script_sets_what_it_exports_but_not_for_a_local_run() {
     for script in ["export seed=1", "seed=1\nexport seed", "set -ea\nseed=1", ". ./settings"] {
         assert_eq!(with(script), "", "{script}");
     }
+    assert_eq!(with("export seed=/tmp/$SLURM_ARRAY_TASK_ID"), "");
+    assert_says(&with("export seed=${seeds[$SLURM_ARRAY_TASK_ID]}"), &["the same for all", "$ID"]);
     assert_says(&with("seed=1\nfarm work"), &["does not export it"]);
     assert_says(&with("# export seed=1\nsource venv/bin/activate"), &["nothing sets it"]);
 

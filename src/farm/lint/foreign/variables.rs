@@ -10,6 +10,8 @@ use crate::problem::Problem;
 
 /// Bounds the work on a table in which each line has names of its own.
 const MOST_NAMES: usize = 1000;
+/// Each may take another pass over its line.
+const MOST_IN_A_LINE: usize = 100;
 
 /// A variable that the line's own shell expands.
 #[derive(Clone, Copy)]
@@ -45,7 +47,7 @@ impl<'a> Variables<'a> {
         if !line.contains('$') {
             return;
         }
-        for expansion in expansions(line).filter(|expansion| expansion.name != "ID") {
+        for expansion in expansions(line).take(MOST_IN_A_LINE).filter(|it| it.name != "ID") {
             let name = expansion.name;
             match foreign(name) {
                 Some(foreign) => {
@@ -139,6 +141,14 @@ impl<'a> Variables<'a> {
                      if it may be empty, write ${{{name}-}}"
                 ),
             ),
+            (Lack::PickedByJob, _) => {
+                return Problem::new(
+                    format!("${name} will be the same for all the cases of a job"),
+                    format!(
+                        "job_script.sh picks it by ${ARRAY_INDEX}; pick it in the line, by $ID"
+                    ),
+                );
+            }
             (Lack::NotExported, _) => {
                 ("job_script.sh does not export it", format!("write `export {name}=...` there"))
             }
