@@ -7,6 +7,9 @@ use super::world::World;
 use crate::farm::round::Role;
 use crate::time::Timestamp;
 
+/// Without a limit, a job could be requeued for ever before its case has had the time to end.
+const MOST_RESTARTS: u32 = 4;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Interruption {
     Cancel,
@@ -28,6 +31,7 @@ pub fn strike(world: &mut World) {
     let jobs = jobs.filter(|(job, _)| job.role == Role::Cases && job.is_live());
     let Some((job, place)) = world.rng.choice(Vec::from_iter(jobs)) else { return };
     let (array, is_pending, restarts) = (job.id, job.state == State::Pending, job.restarts);
+    let may_go_back = !is_pending && restarts < MOST_RESTARTS;
     // A cancel while a job waits to come back is the hardest to see, so it gets more chances.
     let chances = if is_pending && restarts > 0 { 8 } else { 1 };
     if (0..chances).any(|_| world.strikes(Fault::Cancel)) {
@@ -39,9 +43,9 @@ pub fn strike(world: &mut World) {
                 world.witness.user_cancelled(other, &world.controller.jobs[other]);
             }
         }
-    } else if !is_pending && world.strikes(Fault::RequeueWhileRunning) {
+    } else if may_go_back && world.strikes(Fault::RequeueWhileRunning) {
         interrupt(world, place, Interruption::Requeue);
-    } else if !is_pending && world.strikes(Fault::Preemption) {
+    } else if may_go_back && world.strikes(Fault::Preemption) {
         let (at, requeues) = (world.now, world.rng.bool());
         interrupt(world, place, Interruption::Preemption { at, requeues });
     }
