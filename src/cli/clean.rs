@@ -43,6 +43,9 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         say!("There is nothing to clean.");
         return Ok(());
     }
+    for path in kinds.iter().flat_map(|(_, paths)| paths) {
+        clean::require_deletable(farm, path)?;
+    }
     say!("In {}, this deletes:", farm.dir.display());
     for (description, _) in &kinds {
         say!("  {description}");

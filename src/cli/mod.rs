@@ -23,6 +23,7 @@ mod meta;
 mod mpi;
 mod plan;
 mod queue;
+mod repair;
 mod report;
 mod run;
 mod selection;
@@ -46,6 +47,7 @@ use self::messages::Audience;
 pub use self::mpi::mpi_main;
 use crate::case::RoundNumber;
 use crate::farm::Farm;
+use crate::farm::repair::restore_from_spares;
 use crate::farm::round::Round;
 use crate::lifecycle::{ahead, final_script, follow_up, job, launch, supervisor};
 
@@ -143,6 +145,9 @@ Examples:
     /// Cancel the pending jobs, but not the follow-up job
     #[command(after_help = "Example:\n  farm prune")]
     Prune,
+    /// Rebuild a lost file of .farm/ that has no spare copy
+    #[command(after_help = "Example:\n  farm repair && farm status")]
+    Repair,
     /// Delete the farm's records, so that it starts over
     #[command(after_help = "Example:\n  farm clean --results --yes")]
     Clean(clean::Args),
@@ -251,7 +256,7 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(Cli { dir, command }: Cli, is_by_metas_name: bool) -> Result<ExitCode> {
-    let farm = || Farm::find(&dir);
+    let farm = || Farm::find(&dir).inspect(restore_from_spares);
     match command {
         Command::Run(args) => return run::run(&farm()?, &args),
         Command::Wait => return wait::run(&farm()?),
@@ -295,6 +300,7 @@ fn dispatch(Cli { dir, command }: Cli, is_by_metas_name: bool) -> Result<ExitCod
         Command::Queue(args) => queue::run(&farm()?, &args),
         Command::Kill => kill::kill(&farm()?),
         Command::Prune => kill::prune(&farm()?),
+        Command::Repair => repair::run(&farm()?),
         Command::Clean(args) => clean::run(&farm()?, &args),
         Command::FollowUp { round, here: false } => follow_up::run(&farm()?, RoundNumber(round)),
         Command::FollowUp { round, here: true } => {

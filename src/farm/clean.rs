@@ -11,6 +11,7 @@ use super::frozen::Frozen;
 use crate::case::CaseId;
 use crate::compat::meta::{self, statuses};
 use crate::store::files::names_in;
+use crate::store::fresh;
 use crate::worker::case_dir;
 
 /// The output files of Slurm jobs. A link in place of their folder leads out of the farm.
@@ -60,6 +61,23 @@ pub fn case_dirs(farm: &Farm) -> Result<Vec<PathBuf>> {
     Ok(dirs)
 }
 
+/// Refuses if another user's folder would stop [`delete`] halfway. Of the results, which may be
+/// millions of files, it looks only at the top.
+pub fn require_deletable(farm: &Farm, path: &Path) -> Result<()> {
+    if let Some(folder) = path.parent() {
+        farm.require_writable(folder)?;
+    }
+    let mut folders = Vec::from_iter(is_real_dir(path).then(|| path.to_owned()));
+    while let Some(folder) = folders.pop() {
+        farm.require_writable(&folder)?;
+        if folder.starts_with(farm.records()) {
+            let names = fresh::list(&folder).into_iter().flatten();
+            folders.extend(names.map(|name| folder.join(name)).filter(|path| is_real_dir(path)));
+        }
+    }
+    Ok(())
+}
+
 /// Never follows a link.
 pub fn delete(farm: &Farm, paths: &[PathBuf]) -> Result<()> {
     for path in paths {
@@ -67,6 +85,8 @@ pub fn delete(farm: &Farm, paths: &[PathBuf]) -> Result<()> {
             if is_real_dir(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
         deleted.with_context(|| format!("cannot delete {}", path.display()))?;
     }
+    // A local run that was killed has left it.
+    _ = fs::remove_file(farm.local_run_record());
     // These fail, rightly, if the user keeps something there.
     _ = fs::remove_dir(farm.dir.join(statuses::DIR));
     _ = fs::remove_dir(farm.job_output());

@@ -1,15 +1,18 @@
 //! Finds a farm, and knows what lies at its top.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use fs4::{FileExt, TryLockError};
+use nix::errno::Errno;
+use nix::unistd::{AccessFlags, access};
 
 use super::config::CONFIG_FILE;
 use super::modelled::MODEL_FILES;
+use super::owner::User;
 use super::round::{Round, RoundFiles};
 use super::table::TABLE_FILE;
 use super::workflow::DAG_FILE;
@@ -31,6 +34,9 @@ pub struct Lock {
 }
 
 impl Farm {
+    /// Where the rounds lie in a farm's folder.
+    pub const ROUNDS: &str = ".farm/rounds";
+
     /// The farm that holds `start`.
     pub fn find(start: &Path) -> Result<Self> {
         let start = fs::canonicalize(start).map_err(|error| {
@@ -77,6 +83,11 @@ impl Farm {
         self.dir.join(".farm")
     }
 
+    /// Exists while `farm run` does. It lies outside `.farm/`, to outlast a deletion of that.
+    pub fn local_run_record(&self) -> PathBuf {
+        self.dir.join(".farm-run.json")
+    }
+
     pub fn summary(&self) -> PathBuf {
         self.records().join("summary")
     }
@@ -86,7 +97,7 @@ impl Farm {
     }
 
     pub fn rounds_dir(&self) -> PathBuf {
-        self.records().join("rounds")
+        self.dir.join(Self::ROUNDS)
     }
 
     pub fn files_of(&self, number: RoundNumber) -> RoundFiles {
@@ -115,9 +126,7 @@ impl Farm {
     /// no locks or node-local ones, so what keeps rounds apart is the rename that creates them.
     pub fn lock(&self) -> Lock {
         seam!(lock());
-        let mut options = File::options();
-        options.create(true).append(true).custom_flags(nix::libc::O_NOFOLLOW);
-        let file = options.open(self.records().join("lock")).ok();
+        let file = self.open_lock().ok();
         if let Some(file) = &file
             && let Err(TryLockError::WouldBlock) = FileExt::try_lock(file)
         {
@@ -125,6 +134,12 @@ impl Farm {
             _ = FileExt::lock(file);
         }
         Lock { _file: file }
+    }
+
+    fn open_lock(&self) -> io::Result<File> {
+        let mut options = File::options();
+        options.create(true).append(true).custom_flags(nix::libc::O_NOFOLLOW);
+        options.open(self.records().join("lock"))
     }
 
     /// Adds a line to `farm.log`. Failing to is no reason to give up what is being logged.
@@ -136,8 +151,29 @@ impl Farm {
         }
     }
 
+    /// Refuses, naming its owner, if `dir` is another user's folder that the caller cannot change.
+    pub fn require_writable(&self, dir: &Path) -> Result<()> {
+        let is_denied = access(dir, AccessFlags::W_OK | AccessFlags::X_OK) == Err(Errno::EACCES);
+        match User::owning(dir).and_then(User::if_other).filter(|_| is_denied) {
+            Some(user) => bail!(Problem::new(
+                format!("{} belongs to the user {user}, so nothing was changed", dir.display()),
+                format!(
+                    "ask {user} to type the command, or work in a copy of {}",
+                    self.dir.display()
+                ),
+            )),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn create_records(&self) -> Result<()> {
-        files::create_folders(&self.rounds_dir())?;
+        if let Err(error) = files::create_folders(&self.rounds_dir()) {
+            return self.require_writable(&self.dir).and(Err(error));
+        }
+        self.require_writable(&self.rounds_dir())?;
+        self.require_writable(&self.records())?;
+        // Or it might be made by another user's command, as a file that this user cannot open.
+        _ = self.open_lock();
         files::write_json(&self.format_file(), &FORMAT)
     }
 

@@ -18,8 +18,8 @@ use anyhow::{Context, Result, bail};
 
 use crate::case::{CaseId, RoundNumber};
 use crate::problem::Problem;
-use crate::store::fresh;
 use crate::store::growth::{self, Growth};
+use crate::store::{files, fresh, spare};
 use crate::text::Span;
 use crate::words;
 
@@ -176,13 +176,9 @@ impl Frozen {
 
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display();
-        let bytes = fresh::read(path).with_context(|| format!("cannot read {name}"))?;
-        let damaged = || {
-            Problem::new(
-                format!("{name} is cut short or damaged"),
-                "restore it from a backup, or start the farm afresh with `farm clean`",
-            )
-        };
+        let bytes = fresh::read(spare::require(path)?);
+        let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
+        let damaged = || files::damaged(path, "it is cut short, or has been overwritten");
         let text = String::from_utf8(bytes).map_err(|_| damaged())?;
         let format = format_of(&text).ok_or_else(damaged)?;
         if format != FORMAT {

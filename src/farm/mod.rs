@@ -19,6 +19,7 @@ pub mod modelled;
 pub mod owner;
 pub mod plan;
 pub mod profile;
+pub mod repair;
 pub mod round;
 pub mod script;
 pub mod scripts;

@@ -1,6 +1,8 @@
-//! Shows that a process is running or submitting a round, which Slurm's queue cannot.
+//! Shows that a process is running or submitting a round, which Slurm's queue cannot, and whose it is.
 
+use std::fmt;
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, SystemTime};
@@ -9,6 +11,7 @@ use anyhow::Result;
 use nix::sys::signal::{SigSet, SigmaskHow};
 use serde::{Deserialize, Serialize};
 
+use super::Farm;
 use crate::store::{files, fresh};
 
 const HEARTBEAT: Duration = Duration::from_secs(20);
@@ -24,22 +27,80 @@ pub fn node_name() -> String {
     std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| host_name())
 }
 
+/// A user's id, which prints as the name.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct User(pub u32);
+
+impl User {
+    pub fn me() -> Self {
+        Self(nix::unistd::getuid().as_raw())
+    }
+
+    pub fn owning(path: &Path) -> Option<Self> {
+        path.symlink_metadata().ok().map(|file| Self(file.uid()))
+    }
+
+    pub fn if_other(self) -> Option<Self> {
+        (self != Self::me()).then_some(self)
+    }
+
+    pub fn is_root(self) -> bool {
+        self.0 == 0
+    }
+}
+
+impl fmt::Display for User {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match nix::unistd::User::from_uid(self.0.into()) {
+            Ok(Some(user)) => user.name.fmt(f),
+            _ => self.0.fmt(f),
+        }
+    }
+}
+
+/// Tells a farm from its copies. A farm that is moved keeps the inode of its rounds, and one whose
+/// records are deleted keeps its path. A copy has neither.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Place {
+    dir: String,
+    inode: Option<u64>,
+}
+
+impl Place {
+    fn of(farm: &Farm) -> Self {
+        Self {
+            dir: farm.dir.to_string_lossy().into(),
+            inode: fresh::inode(&farm.rounds_dir()).ok(),
+        }
+    }
+
+    fn is_of(&self, farm: &Farm) -> bool {
+        self.dir == farm.dir.to_string_lossy()
+            || (self.inode.is_some() && self.inode == Self::of(farm).inode)
+    }
+}
+
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Owner {
     pub host: String,
     pub pid: u32,
     /// Tells the process from a later one with the same id.
     birth: Option<u64>,
+    /// Older releases recorded neither of these.
+    pub user: Option<User>,
+    place: Option<Place>,
 }
 
 impl Owner {
-    /// The owner on record, if it is alive.
-    pub fn living(path: &Path) -> Result<Option<Self>> {
-        let beat = fresh::stamp(path).map(|file| file.modified).ok();
-        Ok(files::read_json(path)?.filter(|owner: &Self| match owner.is_here() {
+    /// The owner on record at `path`, if it is alive and did not come along in a copy of its farm.
+    pub fn living(farm: &Farm, path: &Path) -> Result<Option<Self>> {
+        let is_alive = |owner: &Self| match owner.is_here() {
             true => birth_of(owner.pid).is_some_and(|birth| Some(birth) == owner.birth),
-            false => beat.is_some_and(|beat| beat.elapsed().unwrap_or_default() < SILENCE),
-        }))
+            false => fresh::stamp(path)
+                .is_ok_and(|beat| beat.modified.elapsed().unwrap_or_default() < SILENCE),
+        };
+        let is_farms = |owner: &Self| owner.place.as_ref().is_none_or(|place| place.is_of(farm));
+        Ok(files::read_json(path)?.filter(is_farms).filter(is_alive))
     }
 
     pub fn is_here(&self) -> bool {
@@ -69,10 +130,16 @@ pub struct Ownership {
 }
 
 impl Ownership {
+    /// The second record of a local run, which shows the run even if `.farm/` is deleted.
+    pub fn of_local_run(farm: &Farm) -> Result<Self> {
+        Self::take(farm, &farm.local_run_record(), farm.local_run_record())
+    }
+
     /// Writes the record at `draft`, which the caller is about to move to `path`.
-    pub(super) fn take(draft: &Path, path: PathBuf) -> Result<Self> {
+    pub(super) fn take(farm: &Farm, draft: &Path, path: PathBuf) -> Result<Self> {
         let pid = process_id();
-        let me = Owner { host: host_name(), pid, birth: birth_of(pid) };
+        let (user, place) = (Some(User::me()), Some(Place::of(farm)));
+        let me = Owner { host: host_name(), pid, birth: birth_of(pid), user, place };
         files::write_json(draft, &me)?;
         let file = File::options().write(true).open(draft)?;
         let (sender, stopped) = mpsc::channel();
@@ -106,13 +173,22 @@ mod tests {
     #[test]
     fn an_owner_removes_its_own_record_and_not_that_of_a_successor() {
         let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("owner.json");
-        drop(Ownership::take(&path, path.clone()).unwrap());
+        let farm = Farm { dir: dir.path().into() };
+        let path = farm.local_run_record();
+        drop(Ownership::of_local_run(&farm).unwrap());
         assert!(!path.exists());
 
-        let ownership = Ownership::take(&path, path.clone()).unwrap();
-        files::write_json(&path, &Owner { host: "elsewhere".into(), pid: 1, birth: None }).unwrap();
+        let ownership = Ownership::of_local_run(&farm).unwrap();
+        files::write_json(&path, &Owner { pid: 1, ..ownership.me.clone() }).unwrap();
         drop(ownership);
         assert!(path.exists());
+    }
+
+    #[test]
+    fn the_record_of_an_older_release_still_shows_its_run() {
+        let dir = tempfile::tempdir().unwrap();
+        let (farm, path) = (Farm { dir: dir.path().into() }, dir.path().join("owner.json"));
+        fs::write(&path, r#"{"host": "elsewhere", "pid": 1, "birth": 7}"#).unwrap();
+        assert!(Owner::living(&farm, &path).unwrap().is_some());
     }
 }

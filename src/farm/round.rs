@@ -1,5 +1,6 @@
 //! A round's folder under `.farm/rounds`. Nothing else knows its layout.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use super::plan::Plan;
 use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::slurm::JobId;
-use crate::store::{files, fresh};
+use crate::store::{files, fresh, spare};
 
 #[derive(Clone)]
 pub struct Round {
@@ -41,6 +42,23 @@ impl Role {
             Self::FollowUp => "follow-up",
             Self::Final => "final",
         }
+    }
+}
+
+/// What the name of a generated script tells: `<role or first task>-<round>-<tag>.sh`.
+pub struct ScriptName<'a> {
+    pub role: Role,
+    pub round: RoundNumber,
+    pub tag: &'a str,
+}
+
+impl<'a> ScriptName<'a> {
+    pub fn of(script: &'a Path) -> Option<Self> {
+        let mut parts = script.file_name()?.to_str()?.strip_suffix(".sh")?.rsplitn(3, '-');
+        let (tag, round, start) = (parts.next()?, parts.next()?.parse().ok()?, parts.next()?);
+        let role = Role::ALL.into_iter().find(|role| role.name() == start);
+        let role = role.or(start.parse::<u32>().ok().map(|_| Role::Cases))?;
+        Some(Self { role, round: RoundNumber(round), tag })
     }
 }
 
@@ -87,7 +105,7 @@ impl fmt::Display for WorkerName {
 pub struct RoundFiles(pub(super) PathBuf);
 
 impl RoundFiles {
-    fn plan(&self) -> PathBuf {
+    pub(super) fn plan(&self) -> PathBuf {
         self.0.join("plan.json")
     }
 
@@ -241,6 +259,38 @@ impl RoundFiles {
         Ok(names)
     }
 
+    /// Those whose worker has left its output file, or else the whole folder if that is gone.
+    pub(super) fn lost_journals(&self) -> Result<Vec<PathBuf>> {
+        let names = BTreeSet::from_iter(files::names_in(&self.workers())?);
+        let unlisted = (names.iter().filter_map(|name| name.strip_suffix(".out")))
+            .filter(|worker| !names.contains(&format!("{worker}.journal")))
+            .filter_map(|worker| Some(self.journal(WorkerName::parse(worker)?)));
+        let folder = names.is_empty().then(|| self.workers());
+        Ok(unlisted.chain(folder).filter(|path| !fresh::exists(path)).collect())
+    }
+
+    /// Covers what later rounds need of this one. Its list serves only its own jobs.
+    fn keep_spares(&self, plan: &Plan) -> Result<()> {
+        let for_results = [self.plan(), self.table(), self.imported()];
+        let workflow = [self.dag(), self.model(plan.config.listing_path())];
+        let for_jobs = [self.job_script(), self.environment()];
+        (for_results.iter().chain(&workflow).chain(&for_jobs))
+            .filter(|file| !spare::is_lost(file))
+            .try_for_each(|file| spare::keep(file))
+    }
+
+    pub(super) fn restore_from_spares(&self) -> Vec<PathBuf> {
+        spare::restore_in(&self.0)
+    }
+
+    /// For a round that has lost its plan: it had jobs, and has none of what a user's submit freezes.
+    pub(super) fn looks_automatic(&self) -> bool {
+        let frozen = [self.table(), self.job_script(), self.environment()];
+        let was_submitted = fresh::exists(&self.job_id(Role::Cases));
+        let has_run_jobs = files::names_in(&self.started_jobs()).is_ok_and(|it| !it.is_empty());
+        (was_submitted || has_run_jobs) && !frozen.iter().any(|file| fresh::exists(file))
+    }
+
     pub fn mark_file(&self, mark: Mark) -> PathBuf {
         self.0.join(match mark {
             Mark::Killed => "killed",
@@ -268,8 +318,7 @@ impl Round {
         let files = farm.files_of(number);
         // This node may remember another round of this number, or another farm in this place.
         fresh::enter(&farm.rounds_dir());
-        let plan = files::read_json(&files.plan())?
-            .ok_or_else(|| files::lost(&files.plan(), "missing"))?;
+        let plan = files::read_json(&files.plan())?.ok_or_else(|| files::lost(&files.plan()))?;
         Ok(Self { farm: farm.clone(), number, files, plan })
     }
 
@@ -291,7 +340,8 @@ impl Round {
         files::touch(&aside.drain_switch())?;
         files::write_json(&aside.plan(), &plan)?;
         fill(&aside)?;
-        let ownership = Ownership::take(&aside.owner(), files.owner())?;
+        aside.keep_spares(&plan)?;
+        let ownership = Ownership::take(farm, &aside.owner(), files.owner())?;
 
         if let Err(error) = files::rename_own(&aside.0, &files.0) {
             if !fresh::exists(&files.0) {
@@ -323,6 +373,11 @@ impl Round {
     pub fn is_closed(&self) -> bool {
         fresh::exists(&self.files.mark_file(Mark::Killed))
             || fresh::exists(&self.farm.files_of(self.number.next()).0)
+    }
+
+    /// Whether the farm has been moved, or the round's folder deleted, since it was opened.
+    pub fn is_gone(&self) -> bool {
+        matches!(files::if_exists(fresh::stamp(&self.files.0)), Ok(None))
     }
 
     pub fn final_succeeded(&self) -> bool {

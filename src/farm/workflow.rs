@@ -17,7 +17,7 @@ use crate::dag::Dag;
 use crate::model::Model;
 use crate::problem::Problem;
 use crate::schedule::Host;
-use crate::store::{files, fresh};
+use crate::store::{files, fresh, spare};
 use crate::words::count;
 
 pub const DAG_FILE: &str = "workflow.dag";
@@ -53,7 +53,8 @@ pub(super) fn find(farm_dir: &Path) -> Result<Option<&'static str>> {
 
 pub fn frozen_in(round: &Round) -> Result<Option<Dag>> {
     let Config { workflow, has_model, .. } = &round.plan.config;
-    (workflow.is_some() && !has_model).then(|| Dag::read(&round.origin().dag())).transpose()
+    let read = || Dag::read(spare::require(&round.origin().dag())?);
+    (workflow.is_some() && !has_model).then(read).transpose()
 }
 
 /// The DAG of `round`, unless it is the same as `dag`.
@@ -82,7 +83,8 @@ pub fn blocked(round: &Round, ledger: &Ledger, setbacks: &Setbacks) -> Result<Ve
         _ => setbacks.is_set_aside(*task, origin),
     };
     let roots: Vec<_> = (0..ledger.len()).filter(blocks).collect();
-    if roots.is_empty() {
+    let has_lost_dag = || !round.plan.config.has_model && spare::is_lost(&round.origin().dag());
+    if roots.is_empty() || has_lost_dag() {
         return Ok(Vec::new());
     }
     let Some(dag) = frozen_in(round)? else { return modelled::blocked(round, ledger, blocks) };

@@ -1,5 +1,7 @@
 //! Finds out what of a farm is still alive: its Slurm jobs, or a local run.
 
+mod recognise;
+
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, bail};
@@ -8,17 +10,25 @@ use super::job_ends;
 use crate::case::RoundNumber;
 use crate::compat::meta;
 use crate::farm::Farm;
-use crate::farm::owner::Owner;
-use crate::farm::round::{Role, Round, WorkerName};
+use crate::farm::owner::{Owner, User};
+use crate::farm::plan::Submission;
+use crate::farm::round::{Role, Round, ScriptName, WorkerName};
 use crate::problem::Problem;
 use crate::slurm::{self, Job, JobId};
-use crate::store::fresh;
 use crate::words::count;
 
 pub struct FarmJob {
+    /// [`RoundNumber::IMPORTED`] for a job of no round on record: META-Farm's, or a stray.
     pub round: RoundNumber,
     pub role: Role,
     pub job: Job,
+}
+
+impl FarmJob {
+    /// Whether farm submitted it, and its round's records have been deleted since.
+    pub fn is_stray(&self) -> bool {
+        self.round == RoundNumber::IMPORTED && ScriptName::of(&self.job.script).is_some()
+    }
 }
 
 #[derive(Default)]
@@ -26,6 +36,10 @@ pub struct Activity {
     pub latest: Option<Round>,
     /// The process that is running or submitting the latest round.
     pub owner: Option<Owner>,
+    /// Whether that process is a `farm run`.
+    pub is_local_run: bool,
+    /// Whose process or jobs these are, if not the caller's.
+    pub other_user: Option<User>,
     /// Ended jobs too, for as long as Slurm remembers them.
     pub jobs: Vec<FarmJob>,
     /// In any farm or none, if Slurm was asked about this user.
@@ -40,59 +54,101 @@ impl Activity {
     pub fn of(farm: &Farm) -> Result<Self> {
         let mut latest = farm.latest_round()?;
         loop {
-            let Some(round) = latest else { return Ok(Self::before_takeover(farm)) };
-            let activity = Self::as_of(&round)?;
+            let activity = Self::as_of(farm, latest)?;
             // Meanwhile a follow-up job may have handed over to a new round, or a submit that failed
             // may have given the number to another.
             latest = farm.latest_round()?;
             let identity = |round: &Round| {
                 (round.number, round.plan.submission.as_ref().map(|it| it.tag.clone()))
             };
-            if latest.as_ref().map(identity) == Some(identity(&round)) {
+            if latest.as_ref().map(identity) == activity.latest.as_ref().map(identity) {
                 return Ok(activity);
             }
         }
     }
 
-    fn as_of(round: &Round) -> Result<Self> {
+    /// With no `latest` round, this reads nothing in `.farm/`, and every job is a stray.
+    pub fn as_of(farm: &Farm, latest: Option<Round>) -> Result<Self> {
+        let mut activity = Self { latest: latest.clone(), ..Self::default() };
         // The owner first: it lets go only once its jobs are in the queue.
-        let owner = Owner::living(&round.files.owner())?;
-        let mut activity = Self { latest: Some(round.clone()), owner, ..Self::default() };
-        // A user's round starts only when all before it have ended, so older ones need no look.
-        if let Some(submission) = &round.plan.submission {
-            match slurm::jobs_of(submission.uid) {
-                Ok(jobs) => {
-                    let is_user = submission.uid == nix::unistd::getuid().as_raw();
-                    activity.live_jobs_of_user = is_user.then(|| slurm::count_live(&jobs));
-                    activity.jobs = recognise(round, &submission.tag, &jobs)?;
-                    if round.plan.config.layout.is_metas() {
-                        activity.add_metas(&round.farm, jobs);
-                    }
-                    // Whichever command comes first must do this, before Slurm forgets.
-                    if is_user {
-                        _ = job_ends::keep_final_states(&activity);
-                    }
-                }
-                Err(error) => activity.unknown = Some(format!("{error:#}")),
-            }
+        activity.find_owner(farm)?;
+        match latest.as_ref().and_then(|round| Some((round, round.plan.submission.as_ref()?))) {
+            _ if activity.is_local_run => {}
+            Some((round, submission)) => activity.find_jobs(round, submission)?,
+            None => activity.find_jobs_of_no_round(farm),
         }
         Ok(activity)
     }
 
-    fn before_takeover(farm: &Farm) -> Self {
-        let mut activity = Self::default();
-        if meta::is_layout_of(&farm.dir) && slurm::require_sbatch().is_ok() {
-            match slurm::jobs_of(nix::unistd::getuid().as_raw()) {
+    fn find_owner(&mut self, farm: &Farm) -> Result<()> {
+        if let Some(round) = &self.latest {
+            self.owner = Owner::living(farm, &round.files.owner())?;
+            self.is_local_run = self.owner.is_some() && round.plan.submission.is_none();
+        }
+        if self.owner.is_none() {
+            self.owner = Owner::living(farm, &farm.local_run_record())?;
+            self.is_local_run = self.owner.is_some();
+        }
+        self.other_user = self.owner.as_ref().and_then(|owner| owner.user?.if_other());
+        Ok(())
+    }
+
+    fn find_jobs(&mut self, round: &Round, Submission { uid, tag, .. }: &Submission) -> Result<()> {
+        let user = User(*uid);
+        self.other_user = self.other_user.or(user.if_other());
+        match self.list_jobs(user) {
+            Ok(jobs) => {
+                self.jobs = recognise::with_tag(round, tag, &jobs)?;
+                self.jobs.extend(recognise::strays(&round.farm, Some(tag), &jobs));
+                if round.plan.config.layout.is_metas() {
+                    self.add_metas(&round.farm, jobs);
+                }
+                // Whichever command comes first must do this, before Slurm forgets.
+                if user == User::me() {
+                    _ = job_ends::keep_final_states(self);
+                }
+            }
+            Err(error) => self.unknown = Some(format!("{error:#}")),
+        }
+        Ok(())
+    }
+
+    /// Looks for strays, and for META-Farm's jobs before the takeover.
+    fn find_jobs_of_no_round(&mut self, farm: &Farm) {
+        // Every submit makes this folder, outside `.farm/`.
+        let submitter = User::owning(&farm.job_output());
+        if slurm::require_sbatch().is_err() || (self.latest.is_some() && submitter.is_none()) {
+            return;
+        }
+        let is_metas = self.latest.is_none() && meta::is_layout_of(&farm.dir);
+        let needs_answer = is_metas || (self.latest.is_none() && submitter.is_some());
+        for user in [User::me()].into_iter().chain(submitter.and_then(User::if_other)) {
+            match self.list_jobs(user) {
                 Ok(jobs) => {
-                    activity.live_jobs_of_user = Some(slurm::count_live(&jobs));
-                    activity.add_metas(farm, jobs);
+                    self.jobs.extend(recognise::strays(farm, None, &jobs));
+                    if is_metas {
+                        self.add_metas(farm, jobs);
+                    }
                 }
                 // Slurm's commands may be installed on a machine that belongs to no cluster.
-                Err(error) if error.to_string().contains("configuration") => {}
-                Err(error) => activity.unknown = Some(format!("{error:#}")),
+                Err(error) if !needs_answer || error.to_string().contains("configuration") => {
+                    return;
+                }
+                Err(error) => self.unknown = Some(format!("{error:#}")),
+            }
+            if !self.is_over() {
+                self.other_user = user.if_other();
+                return;
             }
         }
-        activity
+    }
+
+    fn list_jobs(&mut self, user: User) -> Result<Vec<Job>> {
+        let jobs = slurm::jobs_of(user.0)?;
+        if user == User::me() {
+            self.live_jobs_of_user = Some(slurm::count_live(&jobs));
+        }
+        Ok(jobs)
     }
 
     /// Adds the live jobs that META-Farm itself has submitted from the farm.
@@ -157,53 +213,51 @@ impl Activity {
 
     pub fn require_over(&self) -> Result<()> {
         self.require_known()?;
-        let what = match (&self.owner, self.live_jobs().count()) {
-            (None, 0) => return Ok(()),
-            (Some(Owner { host, pid, .. }), _) => format!("process {pid} on {host} is running it"),
-            (None, jobs) if self.live_jobs().all(|job| job.round == RoundNumber::IMPORTED) => {
-                format!("META-Farm has {} queued or running", count(jobs, "job"))
-            }
-            (None, jobs) => format!("it has {} queued or running", count(jobs, "job")),
+        if self.is_over() {
+            return Ok(());
+        }
+        let help = match self.other_user {
+            Some(user) => format!("wait for it with `farm wait`, or ask {user} to end it"),
+            None => "wait for it with `farm wait`, or end it with `farm kill`".into(),
         };
-        bail!(Problem::new(
-            format!("this farm is still live: {what}"),
-            "wait for it with `farm wait`, or end it with `farm kill`",
-        ))
+        bail!(Problem::new(format!("this farm is still live: {}", self.describe()), help))
     }
-}
 
-/// Picks out the jobs of the rounds since the user's own, which share a tag.
-fn recognise(latest: &Round, tag: &str, jobs: &[Job]) -> Result<Vec<FarmJob>> {
-    let farm = &latest.farm;
-    let mut ours = Vec::new();
-    // One beyond the latest, which another node may have made since we looked.
-    let made = (latest.plan.origin.0..=latest.number.next().0).map(RoundNumber);
-    let ahead = latest.plan.rounds_ahead().map(|round| (round, latest.origin().ahead(round)));
-    for (round, files) in made.map(|round| (round, farm.files_of(round))).chain(ahead) {
-        let added = files.added();
-        for role in Role::ALL {
-            let (script, ids) = (files.script(role, tag), files.job_ids(role)?);
-            // A site's wrapper may submit a copy of the script. Ids alone would not do: Slurm
-            // reuses them, and a copy of the farm has the same ones on record.
-            let by_id = |job: &Job| {
-                ids.contains(&job.id)
-                    && job.work_dir == farm.dir
-                    && !job.script.starts_with(&farm.dir)
-            };
-            let is_added = |job: &Job| {
-                role == Role::Cases
-                    && job.script.starts_with(&added)
-                    && job.script.to_string_lossy().contains(tag)
-            };
-            // The farm has been moved. Were it a copy, the original would still be there.
-            let is_moved = |job: &Job| {
-                job.script.file_name() == script.file_name() && !fresh::exists(&job.script)
-            };
-            let found = jobs
-                .iter()
-                .filter(|job| job.script == script || is_added(job) || by_id(job) || is_moved(job));
-            ours.extend(found.map(|job| FarmJob { round, role, job: job.clone() }));
+    /// For commands that steer a live farm. Each calls this before it writes anything.
+    pub fn require_own(&self) -> Result<()> {
+        match self.refusal() {
+            Some(problem) => bail!(problem),
+            None => Ok(()),
         }
     }
-    Ok(ours)
+
+    /// The same for commands that only stop things, which root may do to any user's farm.
+    pub fn require_own_or_root(&self) -> Result<()> {
+        if User::me().is_root() { Ok(()) } else { self.require_own() }
+    }
+
+    /// Says whose the farm is, if it is live and not the caller's.
+    pub fn refusal(&self) -> Option<Problem> {
+        let user = self.other_user.filter(|_| !self.is_over())?;
+        let what = if self.is_local_run { "local run belongs" } else { "jobs belong" };
+        Some(Problem::new(
+            format!("this farm's {what} to the user {user}, so nothing was changed"),
+            format!("ask {user} to type the command"),
+        ))
+    }
+
+    fn describe(&self) -> String {
+        let whose = self.other_user.map(|user| format!(" of the user {user}")).unwrap_or_default();
+        if let Some(Owner { host, pid, .. }) = &self.owner {
+            return format!("process {pid}{whose} on {host} is running it");
+        }
+        let jobs = count(self.live_jobs().count(), "job") + &whose;
+        if self.live_jobs().all(FarmJob::is_stray) {
+            format!("it has {jobs} queued or running, whose records in .farm/ are gone")
+        } else if self.live_jobs().all(|job| job.round == RoundNumber::IMPORTED) {
+            format!("META-Farm has {jobs} queued or running")
+        } else {
+            format!("it has {jobs} queued or running")
+        }
+    }
 }

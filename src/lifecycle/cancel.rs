@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::activity::Activity;
+use super::activity::{Activity, FarmJob};
 use crate::farm::Farm;
 use crate::farm::round::{Mark, Role};
 use crate::problem::Problem;
@@ -26,36 +26,38 @@ pub struct Killed {
 }
 
 /// Returns once nothing of the farm is left, so that the user can resubmit at once.
+///
+/// The round's mark stops it from going on, so it is written only once something has agreed to end:
+/// a kill that is refused must leave the farm as it was. A look at the queue follows every mark,
+/// since a follow-up job may have been submitting just then.
 pub fn kill_all(farm: &Farm) -> Result<Killed> {
     let (mut killed, mut cancelled) = (Killed::default(), BTreeSet::new());
-    // A mark would rewrite the story of a round that ended by itself.
-    if Activity::of(farm)?.is_over() {
-        return Ok(killed);
-    }
     let since = Timestamp::now();
     loop {
-        // Marked before looking, since a follow-up job may be submitting right now.
-        let round = farm.latest_round()?;
-        let marking = round.as_ref().map_or(Ok(()), |round| round.files.mark(Mark::Killed, ""));
         let activity = Activity::of(farm)?;
         activity.require_known()?;
         if activity.is_over() {
             break;
+        }
+        if activity.owner.is_some() {
+            activity.require_own_or_root()?;
         }
         // Cancelling an array first would release the jobs that wait for it.
         for role in [Role::FollowUp, Role::Final, Role::Cases] {
             let jobs = activity.live_jobs().filter(|job| job.role == role).map(|job| job.job.id);
             let new: Vec<JobId> = jobs.filter(|id| !cancelled.contains(id)).collect();
             killed.jobs += new.len();
-            let new = Vec::from_iter(BTreeSet::from_iter(new).into_iter().rev());
-            if !new.is_empty() {
-                slurm::cancel(&new)?;
-                cancelled.extend(new);
+            for id in BTreeSet::from_iter(new).into_iter().rev() {
+                cancel(&activity, id)?;
+                if cancelled.is_empty() {
+                    _ = mark(&activity);
+                }
+                cancelled.insert(id);
             }
         }
-        let runner =
-            activity.owner.filter(|_| round.is_some_and(|round| round.plan.submission.is_none()));
-        if let Some(runner) = runner.filter(|_| !killed.local_run) {
+        let marking = mark(&activity);
+        if let Some(runner) = activity.owner.filter(|_| activity.is_local_run && !killed.local_run)
+        {
             if !runner.is_here() {
                 marking?;
                 bail!(Problem::new(
@@ -76,4 +78,21 @@ pub fn kill_all(farm: &Farm) -> Result<Killed> {
         farm.log("cancelled with `farm kill`");
     }
     Ok(killed)
+}
+
+/// Slurm decides who may cancel another user's job: its operators may, for one.
+fn cancel(activity: &Activity, id: JobId) -> Result<()> {
+    slurm::cancel(&[id]).map_err(|error| match activity.refusal() {
+        Some(Problem { message, help }) => Problem::new(format!("{message}: {error}"), help).into(),
+        None => error,
+    })
+}
+
+/// Spares a round that has ended by itself, whose story the mark would rewrite.
+fn mark(activity: &Activity) -> Result<()> {
+    let is_live = activity.owner.is_some() || !activity.live_jobs().all(FarmJob::is_stray);
+    match &activity.latest {
+        Some(round) if is_live => round.files.mark(Mark::Killed, ""),
+        _ => Ok(()),
+    }
 }

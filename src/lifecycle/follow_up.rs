@@ -46,6 +46,13 @@ pub fn run_here(farm: &Farm, number: RoundNumber) -> Result<()> {
 pub fn run_unasked(farm: &Farm) -> Result<()> {
     let activity = Activity::of(farm)?;
     activity.require_known()?;
+    // The next round would be on record under the user of this one, and its jobs would go unseen.
+    if let Some(user) = activity.other_user {
+        bail!(Problem::new(
+            format!("the latest round belongs to the user {user}, so nothing was changed"),
+            "once it has ended, start one of your own with `farm resubmit N`",
+        ));
+    }
     let Some(round) = &activity.latest else { bail!(Problem::nothing_submitted()) };
     if activity.live_jobs().any(|job| job.role == Role::Cases) {
         activity.require_over()?;

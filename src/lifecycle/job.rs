@@ -15,9 +15,9 @@ use super::launch;
 use super::station::{Briefing, Station};
 use crate::case::{RoundNumber, Stop};
 use crate::executor::Nobody;
-use crate::farm::Farm;
 use crate::farm::job_records::{self, Note};
 use crate::farm::round::{Round, WorkerName};
+use crate::farm::{Farm, repair};
 use crate::problem::Problem;
 use crate::slurm::{self, Allocation, JobId};
 use crate::store::files::if_new;
@@ -47,7 +47,9 @@ impl ThisJob {
                 "start jobs with `farm submit N`, or run the cases here with `farm run`",
             ));
         };
-        Self::of(Round::open(&Farm::find(Path::new(&dir))?, RoundNumber(round))?, allocation)
+        let farm = Farm::find(Path::new(&dir))?;
+        repair::restore_from_spares(&farm);
+        Self::of(Round::open(&farm, RoundNumber(round))?, allocation)
     }
 
     pub fn of(round: Round, allocation: Allocation) -> Result<Self> {

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use nix::sys::signal::SigSet;
 
 use super::activity::Activity;
@@ -13,13 +13,14 @@ use super::setup::{self, Post};
 use super::standing::Standing;
 use crate::case::{Outcome, Stop};
 use crate::executor::Nobody;
-use crate::farm::Farm;
 use crate::farm::config::{Config, Resources};
 use crate::farm::edits::Chooser;
 use crate::farm::lint::Venue;
 use crate::farm::owner::{Ownership, host_name};
 use crate::farm::round::{Round, WorkerName};
 use crate::farm::selection::Selection;
+use crate::farm::{Farm, repair};
+use crate::problem::Problem;
 use crate::schedule::Host;
 use crate::slurm::{self, Allocation};
 use crate::store::FORMAT;
@@ -32,7 +33,7 @@ const ON_LOGIN_NODE: u32 = 4;
 pub struct LocalRun {
     pub round: Round,
     host: Host,
-    _ownership: Ownership,
+    _ownership: [Ownership; 2],
 }
 
 impl LocalRun {
@@ -46,6 +47,7 @@ impl LocalRun {
         let _lock = farm.lock();
         let activity = Activity::of(farm)?;
         activity.require_over()?;
+        repair::warn_of_lost_journals(activity.latest.as_ref())?;
         let prepared = Prepared::new(
             farm,
             Config::load(&farm.dir)?,
@@ -73,7 +75,8 @@ impl LocalRun {
         }
         prepared.widest_task(host)?;
         let store = |files: &_| prepared.store(&plan, files);
-        let (round, _ownership) = Round::create(farm, prepared.number, plan.clone(), store)?;
+        let (round, of_round) = Round::create(farm, prepared.number, plan.clone(), store)?;
+        let _ownership = [of_round, Ownership::of_local_run(farm)?];
         prepared.stale_folders.move_aside(&round)?;
         Ok(Some(Self { round, host, _ownership }))
     }
@@ -111,6 +114,12 @@ impl LocalRun {
         worker.close(&stop)?;
         // With the cases gone, Ctrl-C can have its usual effect again.
         SigSet::empty().thread_set_mask()?;
+        if round.is_gone() {
+            bail!(Problem::new(
+                format!("{} was moved or deleted during the run", round.farm.records().display()),
+                "type `farm run` where the farm now is; it goes on from the records that it finds",
+            ));
+        }
         Ok(stop)
     }
 

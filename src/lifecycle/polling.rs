@@ -51,9 +51,9 @@ impl Polling {
             std::thread::sleep((self.began.elapsed() / 50).clamp(shortest, longest));
             let sign = match self.farm.latest_round()? {
                 // Slurm is not asked about a local run.
-                Some(round) if round.plan.submission.is_none() => return Ok(()),
-                Some(round) => self.sign_of_end(&round, last)?,
-                None => None,
+                _ if last.is_local_run => return Ok(()),
+                Some(round) if round.plan.submission.is_some() => self.sign_of_end(&round, last)?,
+                _ => None,
             };
             if self.back_off.is_due(sign, asked_at, self.began.elapsed()) {
                 return Ok(());

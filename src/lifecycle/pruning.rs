@@ -20,12 +20,14 @@ use crate::store::claims::Claims;
 pub fn prune_pending(farm: &Farm) -> Result<usize> {
     let activity = Activity::of(farm)?;
     activity.require_known()?;
+    activity.require_own_or_root()?;
     prune_in(&activity)
 }
 
 /// Cancels the pending jobs if no case is left for them to claim, and says whether it did.
 pub fn prune_if_all_started(activity: &Activity) -> Result<bool> {
-    let Some(round) = &activity.latest else { return Ok(false) };
+    let own = activity.latest.as_ref().filter(|_| activity.other_user.is_none());
+    let Some(round) = own else { return Ok(false) };
     let Some(lanes) = round.plan.lanes() else { return Ok(false) };
     Ok(Claims::new(round.files.claims(), lanes, String::new()).all_started()?
         && prune_in(activity)? > 0)

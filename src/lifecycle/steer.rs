@@ -18,12 +18,14 @@ use crate::problem::Problem;
 use crate::slurm::{self, JobId};
 use crate::store::claims::Claims;
 use crate::store::files::{self, append_to, cannot_write, names_in};
+use crate::store::fresh;
 use crate::words::count;
 
 /// `size` counts as in `submit`. Returns the new array, and its number of jobs.
 pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
     let _lock = farm.lock();
     let activity = Activity::of(farm)?;
+    activity.require_own()?;
     let (round, submission) = open_to_more(&activity)?;
     let crowding =
         Crowding { other_jobs: sizing::live_jobs_of_user(&activity), largest_array: None };
@@ -31,7 +33,7 @@ pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
     let (recipe, config) = (Recipe::frozen_in(round)?, &round.plan.config);
     let slots = sizing::expected_slots(request.size, config, &recipe.options)?;
     let jobs = sizing::jobs(&request, round.plan.sections.total(), slots, config, &crowding)?;
-    let tasks = take_tasks(round, submission, jobs)?;
+    let tasks = take_tasks(&activity, round, submission, jobs)?;
 
     // Held until the follow-up job waits for it, or the next round could start beside it.
     let mut sbatch = recipe.array_of(
@@ -46,7 +48,13 @@ pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
         &round.files.added().join(format!("{}.id", tasks.start())),
         &script,
         &sbatch,
-    )?;
+    )
+    .inspect_err(|_| {
+        // The script stays only if the array may exist.
+        if !fresh::exists(&sbatch.script) {
+            _ = files::remove(&round.files.added().join(tasks.start().to_string()));
+        }
+    })?;
     let release = || {
         let arrays = [activity.live_arrays(round.number), vec![array]].concat();
         let follow_up = activity
@@ -100,13 +108,24 @@ fn open_to_more(activity: &Activity) -> Result<(&Round, &Submission)> {
 }
 
 /// Workers are named by their array task, so these must be new to the round.
-fn take_tasks(round: &Round, submission: &Submission, jobs: u32) -> Result<RangeInclusive<u32>> {
+fn take_tasks(
+    activity: &Activity,
+    round: &Round,
+    submission: &Submission,
+    jobs: u32,
+) -> Result<RangeInclusive<u32>> {
     let dir = round.files.added();
     fs::create_dir_all(&dir).with_context(|| cannot_write(&dir))?;
-    let taken = |name: &String| {
-        name.parse::<u32>().ok().and_then(|_| files::read_json(&dir.join(name)).ok()?)
+    let last_of = |name: String| {
+        let first = name.parse::<u32>().ok()?;
+        files::read_json(&dir.join(name)).ok().flatten().or(Some(first))
     };
-    let first = names_in(&dir)?.iter().filter_map(taken).fold(submission.jobs, u32::max) + 1;
+    // The queue and the journals still show the tasks of a record that has been lost.
+    let in_queue = activity.jobs.iter().filter(|it| it.round == round.number);
+    let taken = (names_in(&dir)?.into_iter().filter_map(last_of))
+        .chain(in_queue.filter_map(|it| it.job.task))
+        .chain(round.files.worker_names()?.into_iter().map(|name| name.task));
+    let first = taken.fold(submission.jobs, u32::max) + 1;
     let last = first + jobs - 1;
     if let Some(largest) = submission.largest_array.filter(|largest| last > *largest) {
         bail!(Problem::new(
@@ -128,6 +147,8 @@ pub fn drain(farm: &Farm) -> Result<bool> {
     if activity.is_over() {
         return Ok(false);
     }
+    activity.require_own_or_root()?;
+    activity.require_known()?;
     // Where the lock does not reach, a follow-up job may start a round meanwhile.
     while let Some(round) = activity.latest.as_ref().filter(|round| !round.files.is_drained()) {
         let path = round.files.drain_switch();

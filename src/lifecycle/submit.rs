@@ -21,7 +21,7 @@ use crate::farm::plan::{Plan, Request, SiteRules, Size, Submission};
 use crate::farm::profile::Profile;
 use crate::farm::round::{Mark, Role, Round};
 use crate::farm::selection::Selection;
-use crate::farm::{Farm, environment, scripts};
+use crate::farm::{Farm, environment, repair, scripts};
 use crate::problem::{self, Problem};
 use crate::schedule::Host;
 use crate::slurm::{self, JobId, Options, Sbatch, Site};
@@ -78,6 +78,7 @@ pub fn mend_follow_up(activity: &Activity) -> Result<Option<Submitted>> {
     if !jobs::needs_follow_up(&round.farm, jobs::submission_of(round)?) {
         return Ok(None);
     }
+    activity.require_own()?;
     let id = jobs::submit_follow_up(
         round,
         &Recipe::frozen_in(round)?,
@@ -97,6 +98,7 @@ impl Checked {
         selection: &Selection,
     ) -> Result<Self> {
         activity.require_over()?;
+        repair::warn_of_lost_journals(activity.latest.as_ref())?;
         Self::on(&Site::ask(), farm, activity, request, choose, selection)
     }
 

@@ -22,7 +22,7 @@ impl Watch {
 
     pub fn after(self, pause: Duration) -> Result<Self> {
         std::thread::sleep(pause);
-        let is_local = self.standing.round().is_some_and(|round| round.plan.submission.is_none());
+        let is_local = self.standing.activity.is_local_run;
         let asks = is_local || Timestamp::now() - self.asked_at >= SLURM_INTERVAL;
         let activity = asks.then(|| Activity::of(&self.standing.farm)).transpose()?;
         let asked_at = if asks { Timestamp::now() } else { self.asked_at };

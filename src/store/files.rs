@@ -1,8 +1,9 @@
 //! Small files that readers see whole or not at all.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -13,7 +14,7 @@ use crate::problem::Problem;
 
 /// Replaces the file in one step. Listings should skip names that begin with a dot.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let draft = path.with_file_name(format!(".{:016x}", fastrand::u64(..)));
+    let draft = draft_of(path);
     let attempt = || {
         let mut file = File::create_new(&draft)?;
         write(&mut file, bytes)?;
@@ -21,6 +22,11 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
         rename_own(&draft, path)
     };
     attempt().inspect_err(|_| drop(remove(&draft))).with_context(|| cannot_write(path))
+}
+
+/// A new name beside `path`, under which to prepare its replacement.
+pub fn draft_of(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{:016x}", fastrand::u64(..)))
 }
 
 pub fn write(file: &mut File, bytes: &[u8]) -> io::Result<()> {
@@ -69,19 +75,26 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     replace(path, &serde_json::to_vec_pretty(value)?)
 }
 
+/// A file that has been emptied counts as missing.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let bytes =
         if_exists(fresh::read(path)).with_context(|| format!("cannot read {}", path.display()))?;
-    let parsed = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
-    Ok(parsed.map_err(|error| lost(path, &format!("damaged: {error}")))?)
+    let Some(bytes) = bytes.filter(|bytes| !bytes.is_empty()) else { return Ok(None) };
+    Ok(Some(serde_json::from_slice(&bytes).map_err(|error| damaged(path, error))?))
 }
 
-/// For a record that farm cannot do without.
-pub fn lost(path: &Path, how: &str) -> Problem {
+pub fn damaged(path: &Path, cause: impl Display) -> Problem {
     Problem::new(
-        format!("{} is {how}", path.display()),
-        "restore it from a backup; or, once `squeue` shows none of the farm's jobs, move .farm \
-         away, and every case will run again",
+        format!("{} is damaged: {cause}", path.display()),
+        "delete it and try again; farm will mend the loss, and keep the results",
+    )
+}
+
+/// For a record that farm cannot do without, and of which no spare copy could be put back.
+pub fn lost(path: &Path) -> Problem {
+    Problem::new(
+        format!("{} is missing or empty", path.display()),
+        "type `farm repair`, or restore it from a backup; both keep the results",
     )
 }
 

@@ -32,15 +32,17 @@ enum Entry {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Undo {
-    /// The length of each regular file before the append.
+    /// The length of each regular file before the append. Paths start at the base folder where the
+    /// log lies in that too, so that a copy of both never undoes anything in the original.
     lengths: Vec<(PathBuf, u64)>,
     /// What the append adds to all of them together.
     bytes: u64,
 }
 
 impl Undo {
-    fn apply(&self) -> Result<()> {
+    fn apply(&self, base_dir: &Path) -> Result<()> {
         for (path, length) in &self.lengths {
+            let path = &base_dir.join(path);
             let now = if_exists(fresh::stamp(path))?.map_or(0, |file| file.size);
             // With any other length, the file has since been changed by someone else.
             if (length + 1..=length + self.bytes).contains(&now) {
@@ -123,7 +125,7 @@ impl Forwarder {
         for (path, data) in &parts {
             let file = self.target(path).and_then(|file| file.metadata());
             let file = file.with_context(|| cannot_write(path))?;
-            undo.lengths.extend(file.is_file().then(|| (path.clone(), file.len())));
+            undo.lengths.extend(file.is_file().then(|| (self.name_in_log(path), file.len())));
             undo.bytes += data.len() as u64;
         }
         self.note(&Entry::Appending(undo.clone()))?;
@@ -133,11 +135,15 @@ impl Forwarder {
                 .with_context(|| cannot_write(path))
         });
         if let Err(error) = appended.and_then(|()| self.note(&Entry::Whole { key: key.into() })) {
-            self.torn = undo.apply().and_then(|()| self.note(&Entry::Undone)).err().map(|_| undo);
+            self.torn = undo
+                .apply(&self.base_dir)
+                .and_then(|()| self.note(&Entry::Undone))
+                .err()
+                .map(|_| undo);
             return Err(error);
         }
         self.logged += 1;
-        self.unshared.extend(undo.lengths.into_iter().map(|(path, _)| path));
+        self.unshared.extend(undo.lengths.into_iter().map(|(path, _)| self.base_dir.join(path)));
         self.unconfirmed.insert(key.into());
         Ok(())
     }
@@ -162,6 +168,11 @@ impl Forwarder {
         self.restart_log()
     }
 
+    fn name_in_log(&self, path: &Path) -> PathBuf {
+        let goes_with_log = self.log_path.starts_with(&self.base_dir);
+        path.strip_prefix(&self.base_dir).ok().filter(|_| goes_with_log).unwrap_or(path).into()
+    }
+
     fn target(&mut self, path: &Path) -> io::Result<&File> {
         if !self.targets.contains_key(path) {
             if self.targets.len() >= self.most_open {
@@ -181,7 +192,9 @@ impl Forwarder {
     }
 
     fn restart_log(&mut self) -> Result<()> {
-        self.torn.as_ref().map(Undo::apply).transpose()?;
+        if let Some(torn) = &self.torn {
+            torn.apply(&self.base_dir)?;
+        }
         self.log = None;
         if self.unconfirmed.is_empty() {
             if_exists(fs::remove_file(&self.log_path))

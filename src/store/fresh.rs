@@ -17,6 +17,7 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
@@ -78,6 +79,12 @@ pub fn stamp(path: &Path) -> io::Result<Stamp> {
 /// The same at half the cost, for a file that has just been listed.
 pub fn stamp_of_listed(path: &Path) -> io::Result<Stamp> {
     ask_server(path).map(|(_, stamp)| stamp)
+}
+
+/// A number that stays with a file or folder when it is renamed, and is the same on every node.
+pub fn inode(path: &Path) -> io::Result<u64> {
+    refresh_folder_of(path);
+    path.metadata().map(|file| file.ino())
 }
 
 /// Opens the file to read all that other nodes have synced or closed so far. What they add later
@@ -170,7 +177,6 @@ fn ask_server(path: &Path) -> io::Result<(FileType, Stamp)> {
 
 /// The same on a kernel that is too old for `statx`.
 fn ask_by_opening(path: &Path) -> io::Result<(FileType, Stamp)> {
-    use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
     // A named pipe would wait for its writer.
     _ = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path);
     let file = path.metadata()?;

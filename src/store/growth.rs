@@ -1,7 +1,10 @@
 //! What a model's run finds out as it goes: new cases, and the answers of predicates.
 //!
-//! The round's one job appends to it. It lies beside the frozen table, which it continues.
+//! The round's one job appends to it. It lies beside the frozen table, which it continues. The journals
+//! know a model's cases only by the ids given here, so each record also goes to a spare, and
+//! whichever of the two is longer counts.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
@@ -10,7 +13,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::files::{self, append_to, cannot_write, if_exists};
-use super::{frames, fresh};
+use super::{frames, fresh, spare};
 use crate::case::CaseId;
 
 #[derive(Serialize, Deserialize)]
@@ -20,17 +23,26 @@ pub enum Growth {
     Answer(CaseId, bool),
 }
 
-fn path_beside(table: &Path) -> PathBuf {
-    table.with_file_name("growth")
+/// The two copies with their sizes, the longer first.
+fn copies_beside(table: &Path) -> [(PathBuf, u64); 2] {
+    let path = table.with_file_name("growth");
+    let with_size = |path: PathBuf| {
+        let size = fresh::stamp(&path).map_or(0, |file| file.size);
+        (path, size)
+    };
+    let mut copies = [path.clone(), spare::path_of(&path)].map(with_size);
+    copies.sort_by_key(|(_, size)| Reverse(*size));
+    copies
 }
 
 /// Changes whenever the table grows.
 pub fn size(table: &Path) -> u64 {
-    fresh::stamp(&path_beside(table)).map_or(0, |file| file.size)
+    let [(_, size), _] = copies_beside(table);
+    size
 }
 
 pub fn read(table: &Path, visit: impl FnMut(Growth)) -> Result<()> {
-    let path = path_beside(table);
+    let [(path, _), _] = copies_beside(table);
     let scan = || {
         if_exists(fresh::open(&path))?
             .map(|file| frames::scan(BufReader::new(file), visit))
@@ -40,24 +52,31 @@ pub fn read(table: &Path, visit: impl FnMut(Growth)) -> Result<()> {
 }
 
 pub struct GrowthLog {
-    path: PathBuf,
-    file: File,
+    copies: Vec<(PathBuf, File)>,
 }
 
 impl GrowthLog {
     pub fn open(table: &Path) -> Result<Self> {
-        let path = path_beside(table);
-        Ok(Self { file: append_to(&path).with_context(|| cannot_write(&path))?, path })
+        let [(longer, size), (shorter, lesser_size)] = copies_beside(table);
+        if lesser_size < size {
+            spare::copy(&longer, &shorter).with_context(|| cannot_write(&shorter))?;
+        }
+        let open = |path: PathBuf| {
+            let file = append_to(&path).with_context(|| cannot_write(&path))?;
+            Ok((path, file))
+        };
+        Ok(Self { copies: [longer, shorter].into_iter().map(open).collect::<Result<_>>()? })
     }
 
     pub fn append(&mut self, records: &[Growth]) -> Result<()> {
-        let frames = records.iter().map(frames::encode).collect::<Result<Vec<_>, _>>();
-        frames
-            .and_then(|frames| files::write(&mut self.file, &frames.concat()))
-            .with_context(|| cannot_write(&self.path))
+        let frames = records.iter().map(frames::encode).collect::<Result<Vec<_>, _>>()?.concat();
+        self.copies.iter_mut().try_for_each(|(path, file)| {
+            files::write(file, &frames).with_context(|| cannot_write(path))
+        })
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.file.sync_data().with_context(|| cannot_write(&self.path))
+        (self.copies.iter())
+            .try_for_each(|(path, file)| file.sync_data().with_context(|| cannot_write(path)))
     }
 }

@@ -3,7 +3,8 @@
 //! Records are stored by position, so fields never change and new variants go last.
 
 use std::fs::File;
-use std::io::{BufReader, Seek, SeekFrom};
+use std::io::{self, BufReader, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -87,8 +88,20 @@ impl Journal {
             .with_context(|| cannot_write(&self.path))
     }
 
-    pub fn sync(&self) -> Result<()> {
+    /// Also brings back a journal that has been deleted while it was open, if its folder is there.
+    pub fn sync(&mut self) -> Result<()> {
+        if self.file.metadata().is_ok_and(|file| file.nlink() == 0) {
+            _ = self.write_anew();
+        }
         self.file.sync_data().with_context(|| cannot_write(&self.path))
+    }
+
+    fn write_anew(&mut self) -> io::Result<()> {
+        let mut anew = File::create_new(&self.path)?;
+        self.file.rewind()?;
+        let copied = io::copy(&mut self.file, &mut anew);
+        self.file = anew;
+        copied.map(drop)
     }
 }
 

@@ -53,6 +53,11 @@ impl List {
         open().with_context(|| format!("cannot read {}", path.display()))
     }
 
+    pub fn cases(&self) -> io::Result<u64> {
+        let file = &self.index;
+        Ok((file.metadata()?.len() / OFFSET_SIZE).saturating_sub(1))
+    }
+
     /// In the order of `places`, with one read for each run of neighbours.
     pub fn read(&self, places: &[u64]) -> Result<Vec<Listed>> {
         let mut cases = Vec::with_capacity(places.len());

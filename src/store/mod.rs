@@ -10,6 +10,7 @@ pub mod growth;
 pub mod journal;
 pub mod list;
 pub mod output;
+pub mod spare;
 
 /// The version of everything under `.farm/`.
 pub const FORMAT: u32 = 1;

@@ -8,11 +8,12 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
-use super::files::cannot_write;
+use super::files::{cannot_write, if_exists};
 use super::fresh;
 use crate::case::CaseId;
+use crate::problem::Problem;
 
 const MAX_TAG: u64 = 64;
 
@@ -75,7 +76,13 @@ pub fn copy(
     (case, streams): (CaseId, &[Stream]),
     to: &mut impl Write,
 ) -> Result<u64> {
-    let file = fresh::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let file = if_exists(fresh::open(path));
+    let Some(file) = file.with_context(|| format!("cannot read {}", path.display()))? else {
+        bail!(Problem::new(
+            format!("{} is missing, and with it what the case printed", path.display()),
+            "restore it from a backup; the case's result and its files do not depend on it",
+        ));
+    };
     let (size, mut input) = (file.metadata()?.len(), BufReader::new(file));
     let mut position = input.seek(SeekFrom::Start(stretch.start))?;
     let wanted =

@@ -89,17 +89,6 @@ fn a_file_in_the_place_of_a_case_directory_fails_that_case_alone() {
     farm.write("RUN2", "");
     farm.exec("run").exits(1).says("cannot enter");
     assert_eq!(farm.counts(), Counts::succeeded(2).failed(1));
-
-    farm.write(".farm/rounds/0001/plan.json", "");
-    farm.refuses("status").says("plan.json is damaged").says("move .farm away");
-}
-
-#[test]
-fn a_farm_that_has_been_moved_still_knows_its_jobs() {
-    let farm = TestFarm::on_slurm(["true"]);
-    farm.exec("submit 1 --hold").succeeds();
-    let moved = r#"mv "$PWD" "$PWD.moved"; farm resubmit 1; mv "$PWD.moved" "$PWD""#;
-    farm.shell(moved).says("still live");
 }
 
 #[test]

@@ -41,6 +41,7 @@ pages! {
     watching: "docs/watching.md",
     models: "docs/models.md",
     cutoff: "docs/cutoff.md",
+    records: "docs/records.md",
     install: "docs/install.md",
     workflows: "docs/workflows.md",
 }

@@ -9,6 +9,7 @@ mod busy_controller;
 mod cancel;
 mod cases;
 mod clean;
+mod copies;
 mod crashes;
 mod cutoff;
 mod direct_execution;
@@ -22,6 +23,7 @@ mod init;
 mod job_ends;
 mod launching;
 mod local_run;
+mod lost_files;
 mod meta_commands;
 mod meta_farms;
 mod meta_jobs;
@@ -30,6 +32,7 @@ mod models;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod other_runners;
+mod other_users;
 mod planning;
 #[cfg(feature = "mpi")]
 mod pmc;

@@ -8,8 +8,8 @@ mod watch;
 use anyhow::Result;
 
 use super::messages::printable;
-use crate::farm::Farm;
 use crate::farm::failures::{self, Group};
+use crate::farm::{Farm, repair};
 use crate::lifecycle::standing::Standing;
 use crate::words::count;
 
@@ -45,6 +45,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     }
     let standing = Standing::of(farm)?;
     warn_of_damage(&standing);
+    repair::warn_of_lost_journals(standing.round())?;
     if args.json {
         return json::print(&standing, args);
     }

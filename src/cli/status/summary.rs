@@ -35,6 +35,15 @@ pub fn lines(standing: &Standing) -> Result<Vec<String>> {
     let Some(round) = standing.round() else {
         match standing.activity.is_over() {
             true => add!("Round   none yet"),
+            false
+                if standing.activity.is_local_run
+                    || standing.activity.live_jobs().any(FarmJob::is_stray) =>
+            {
+                add!("Round   its records are gone: {}", describe_activity(standing))
+            }
+            false if standing.activity.unknown.is_some() => {
+                add!("Round   none on record, {}", describe_activity(standing))
+            }
             false => add!("Round   none yet; META-Farm's: {}", describe_activity(standing)),
         }
         lines.extend(queued_lines(standing));

@@ -37,7 +37,8 @@ fn a_cut_or_a_zero_anywhere_is_noticed() {
     for at in 0..whole.len() {
         for damaged in [&whole[..at], &[&whole[..at], &[0], &whole[at + 1..]].concat()] {
             fs::write(&file, damaged).unwrap();
-            assert!(Frozen::read(file.path()).unwrap_err().to_string().contains("damaged"));
+            let cause = if damaged.is_empty() { "empty" } else { "damaged" };
+            assert!(Frozen::read(file.path()).unwrap_err().to_string().contains(cause));
         }
     }
 }

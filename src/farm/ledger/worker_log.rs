@@ -89,7 +89,9 @@ impl WorkerLog {
     }
 
     pub fn is_damaged(&self) -> bool {
-        self.scan.damaged || (self.scan.torn_tail && !self.alive)
+        // A worker writes its first record at once.
+        let is_emptied = self.records == 0;
+        self.scan.damaged || ((self.scan.torn_tail || is_emptied) && !self.alive)
     }
 
     /// Visits the records that have been folded, and none that came later.

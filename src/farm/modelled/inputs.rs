@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::farm::round::{Round, RoundFiles};
 use crate::model::run::{DATA_DIR, Files};
 use crate::store::fresh::{self, Stamp};
-use crate::store::{files, frames};
+use crate::store::{files, frames, spare};
 
 /// These bound the reading that a command does. Beyond them, a file is known by its stamp alone.
 const LARGEST_READ: u64 = 64 << 20;
@@ -91,7 +91,8 @@ impl Inputs {
 
     pub fn store(&self, files: &RoundFiles) -> Result<()> {
         let frames = self.0.iter().map(|record| frames::encode(&record));
-        files::replace(&path_in(files), &frames.collect::<Result<Vec<_>, _>>()?.concat())
+        files::replace(&path_in(files), &frames.collect::<Result<Vec<_>, _>>()?.concat())?;
+        spare::keep(&path_in(files))
     }
 
     /// Notes that the run itself has written these, so that they do not pass for the user's change.

@@ -19,6 +19,7 @@ pub use self::start::{Start, ledger_after, too_wide};
 use super::ledger::{Ledger, State};
 use super::round::Round;
 use crate::model::Model;
+use crate::store::spare;
 
 pub const MODEL_FILES: [&str; 2] = ["model.xml", "model.toml"];
 
@@ -28,7 +29,12 @@ fn frozen_path(round: &Round) -> PathBuf {
 }
 
 pub fn frozen_in(round: &Round) -> Result<Option<(Model, &Goal)>> {
-    round.plan.goal.as_ref().map(|goal| Ok((Model::read(&frozen_path(round))?, goal))).transpose()
+    round
+        .plan
+        .goal
+        .as_ref()
+        .map(|goal| Ok((Model::read(spare::require(&frozen_path(round))?)?, goal)))
+        .transpose()
 }
 
 /// The cases that wait behind those that `blocks`, in ascending order.

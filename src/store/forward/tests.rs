@@ -60,3 +60,17 @@ fn the_log_stays_only_while_a_delivery_is_unconfirmed() {
     forwarder.close().unwrap();
     assert!(!dir.path().join("log").exists());
 }
+
+#[test]
+fn a_copy_takes_back_its_own_torn_append_and_leaves_the_original_alone() {
+    let [original, copy] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let (original, copy) = (original.path(), copy.path());
+    open(original, &[]).deliver("a", &[("x", b"12")]).unwrap();
+    let log = fs::read(original.join("log")).unwrap();
+    fs::write(copy.join("log"), &log[..log.len() - 2]).unwrap();
+    fs::write(copy.join("x"), "1").unwrap();
+
+    drop(open(copy, &[]));
+
+    assert_eq!((read(original, "x"), read(copy, "x")), ("12".into(), String::new()));
+}

@@ -196,7 +196,13 @@ impl TestFarm {
     #[track_caller]
     pub fn unchanged_by<T>(&self, action: impl FnOnce() -> T) -> T {
         let state = || {
-            let files = self.files("").into_iter().map(|path| (text_of(&path), path));
+            // A live worker writes these at times of its own, even while its cases wait.
+            let is_workers = |path: &Path| {
+                path.parent()
+                    .is_some_and(|dir| dir.ends_with("claims") || dir.ends_with("evidence"))
+            };
+            let files = self.files("").into_iter().filter(|path| !is_workers(path));
+            let files = files.map(|path| (text_of(&path), path));
             // Taking the farm's lock may leave an empty file.
             let files = Vec::from_iter(files.filter(|(text, _)| !text.is_empty()));
             (files, self.cluster.as_ref().map(|cluster| cluster.jobs().len()))

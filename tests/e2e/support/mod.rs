@@ -19,9 +19,7 @@ pub use evidence::Sighting;
 pub use farm::TestFarm;
 pub use mode::Mode;
 pub(crate) use mode::in_every_mode;
-#[cfg(feature = "mpi")]
-pub use process::Reply;
-pub use process::{is_alive, is_stopped};
+pub use process::{Reply, is_alive, is_stopped};
 pub use status::Counts;
 pub use wait::wait_until;
 
