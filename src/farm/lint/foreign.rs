@@ -4,6 +4,7 @@
 //! So what is sure to run the wrong thing is refused, and what merely may gets a warning.
 
 mod directives;
+mod directory;
 mod lines;
 mod placeholders;
 mod quoting;
@@ -16,6 +17,7 @@ mod variables;
 
 use std::path::Path;
 
+use self::directory::Directory;
 pub use self::placeholders::placeholder_in;
 use self::scripts::Scripts;
 use self::setters::Setters;
@@ -28,7 +30,7 @@ use crate::problem::Problem;
 
 /// Of refusals, and again of warnings.
 const MOST_FINDINGS: usize = 8;
-/// The scripts that a longer table calls are found from a sample of its lines.
+/// What takes a look at the file system is checked in a sample of a longer table's lines.
 const LINES_FOLLOWED: usize = 200;
 
 /// Fails with all that is sure to go wrong, or else returns the warnings.
@@ -55,6 +57,7 @@ pub fn check_meaning(
             scripts.check(Place::Command, command, &mut findings);
         }
         None => {
+            let mut directory = config.case_dirs.then(|| Directory::new(farm_dir));
             let step = table.len().div_ceil(LINES_FOLLOWED);
             for (index, line) in table.lines().enumerate() {
                 let place = Place::Line(line.number);
@@ -63,6 +66,9 @@ pub fn check_meaning(
                 placeholders::check(place, line.command, &mut findings);
                 if index % step == 0 {
                     scripts.check(place, line.command, &mut findings);
+                    if let Some(directory) = &mut directory {
+                        directory.check(place, line.command, &mut findings);
+                    }
                 }
             }
         }

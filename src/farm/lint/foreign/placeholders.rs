@@ -69,7 +69,8 @@ pub(super) fn check(place: Place, line: &str, findings: &mut Findings) {
 
 /// The first in a command that has no program to fill it.
 pub fn placeholder_in(command: &str) -> Option<Placeholder<'_>> {
-    if !command.contains('{') {
+    // Most lines have no braces, or only those of `${name}`.
+    if command.match_indices('{').all(|(at, _)| command[..at].ends_with('$')) {
         return None;
     }
     let mut braces = active_bytes(command).filter(|(_, byte, _)| *byte == b'{');

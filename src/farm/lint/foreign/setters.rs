@@ -137,6 +137,11 @@ pub fn may_set_unseen(code: &str, name: &str) -> bool {
     })
 }
 
+/// Whether `code` may set any variable at all, and not only those that modules do.
+pub fn sources_a_file(code: &str) -> bool {
+    may_set_unseen(code, "any")
+}
+
 /// Unlike a line that only names something after its job, as `work=/tmp/$SLURM_ARRAY_TASK_ID`.
 fn picks_by_index(line: &str) -> bool {
     line.split_once(ARRAY_INDEX).is_some_and(|(before, _)| {

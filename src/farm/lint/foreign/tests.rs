@@ -13,7 +13,11 @@ fn submit(table: &str, files: &[(&str, &str)]) -> Result<String, String> {
 
 fn check(table: &str, files: &[(&str, &str)], venue: Venue) -> Result<String, String> {
     let dir = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
+    for (name, text) in files {
+        let path = dir.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
     let table = Table::parse(table.to_owned(), None, None).unwrap();
     match check_meaning(dir.path(), &table, &Config::load(dir.path()).unwrap(), venue) {
         Ok(warnings) => Ok(warnings.iter().map(Problem::with_help).collect()),
@@ -56,6 +60,8 @@ fn what_may_run_the_wrong_thing_gets_a_warning() {
         ("a 1 > $SLURM_ARRAY_TASK_ID\na 2 > $SLURM_ARRAY_TASK_ID", [":1: ", "1 more line"]),
         ("a --of $SLURM_ARRAY_TASK_COUNT", ["counts jobs", "number of cases"]),
         ("a ${LAUNCHER_JID:-1}", ["launcher", "write $ID"]),
+        ("source ../ids; a $LAUNCHER_JID", ["launcher", "write $ID"]),
+        ("a $ID\na $PATH\na $PATH $((SLURM_ARRAY_TASK_ID))", [":3: ", "write $ID"]),
         ("a --gpu $LAUNCHER_TSK_ID", ["launcher", "$FARM_SLOT"]),
         ("bash -c 'a $SLURM_ARRAY_TASK_ID'", ["in quotes", "export SLURM_ARRAY_TASK_ID=$ID;"]),
         ("#SWARM -t 4 -g 20\na", [":1: #SWARM", "--cpus-per-task"]),
@@ -141,6 +147,23 @@ fn a_script_that_picks_its_work_by_the_index_is_found() {
     assert_says(&said, &[":1: ../fit.py reads SLURM_ARRAY_TASK_ID", ":2: ../old reads HQ_TASK_ID"]);
     let table = "SLURM_ARRAY_TASK_ID=7 python3 ../fit.py\n../new.sh\nsbatch -a 1-9 ../fit.py";
     assert_eq!(submit(table, &files).unwrap(), "");
+}
+
+#[test]
+fn a_line_that_counts_on_the_shared_directory_gets_a_warning() {
+    let files = [("work/a.txt", "")];
+    for (line, fix) in [
+        ("cd work; a", "../work,"),
+        ("module load gcc; cd 'work' && a", "../work,"),
+        ("( cd work ; a ) &> log", "../work,"),
+        ("cat work/*.txt | a", "../work/*.txt,"),
+    ] {
+        assert_says(&submit(line, &files).unwrap(), &[fix, "case_dirs = false"]);
+    }
+    let table = "cd ../work; a\nmkdir work; cd work\na; cat work/*\ncd new; a\na 'work/*'";
+    assert_eq!(submit(table, &files).unwrap(), "");
+    let shared = [files[0], ("farm.toml", "case_dirs = false")];
+    assert_eq!(submit("cd work; a", &shared).unwrap(), "");
 }
 
 #[test]

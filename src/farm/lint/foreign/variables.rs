@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::quoting::{Quotes, active_bytes, is_of_name, words};
 use super::runners::{ARRAY_INDEX, Foreign, Tells, foreign};
-use super::setters::{Lack, Setters, assigns, may_set_unseen};
+use super::setters::{Lack, Setters, assigns, may_set_unseen, sources_a_file};
 use super::{Findings, Place, Verdict};
 use crate::problem::Problem;
 
@@ -44,7 +44,8 @@ impl<'a> Variables<'a> {
     }
 
     pub fn check_line(&mut self, place: Place, line: &'a str, findings: &mut Findings) {
-        if !line.contains('$') {
+        // Most lines need no look at their quotes, since all that they might expand is set.
+        if line.split('$').skip(1).all(|rest| self.is_known_to_be_set(rest)) {
             return;
         }
         for expansion in expansions(line).take(MOST_IN_A_LINE).filter(|it| it.name != "ID") {
@@ -62,6 +63,12 @@ impl<'a> Variables<'a> {
                 }
             }
         }
+    }
+
+    /// `rest` is what follows a `$`.
+    fn is_known_to_be_set(&self, rest: &str) -> bool {
+        let is_set = |name| name == "ID" || self.lacks.get(name) == Some(&None);
+        !rest.starts_with("((") && expansion("", rest).is_none_or(|it| is_set(it.name))
     }
 
     fn verdict_on(
@@ -97,6 +104,7 @@ impl<'a> Variables<'a> {
             (true, _) => None,
             // An empty count or slot in a message does no harm.
             (false, Tells::Other) => Some(Verdict::Warn),
+            (false, Tells::Task) if sources_a_file(it.before) => Some(Verdict::Warn),
             (false, Tells::Task) => Some(Verdict::Refuse),
         }
     }
