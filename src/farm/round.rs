@@ -122,6 +122,16 @@ impl RoundFiles {
         self.0.join("model").with_extension(file.extension().unwrap_or_default())
     }
 
+    /// What the files were like that a model's task was given.
+    pub fn inputs(&self) -> PathBuf {
+        self.0.join("inputs")
+    }
+
+    /// The cases whose old `RUN<id>/` the round has yet to move aside.
+    pub fn stale_folders(&self) -> PathBuf {
+        self.0.join("stale-folders")
+    }
+
     pub fn list(&self) -> PathBuf {
         self.0.join("list")
     }

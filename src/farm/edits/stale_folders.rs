@@ -26,7 +26,7 @@ impl StaleFolders {
     /// Those that exist, of `cases` and of the cases whose folders `latest` did not get to move.
     pub fn of(farm: &Farm, latest: Option<&Round>, mut cases: Vec<CaseId>) -> Result<Self> {
         if let Some(round) = latest {
-            let left = files::read_json::<Vec<CaseId>>(&list_in(&round.files))?;
+            let left = files::read_json::<Vec<CaseId>>(&round.files.stale_folders())?;
             cases.extend(left.unwrap_or_default());
         }
         cases.sort_unstable();
@@ -36,7 +36,7 @@ impl StaleFolders {
     }
 
     pub fn store(&self, files: &RoundFiles) -> Result<()> {
-        if self.0.is_empty() { Ok(()) } else { files::write_json(&list_in(files), &self.0) }
+        if self.0.is_empty() { Ok(()) } else { files::write_json(&files.stale_folders(), &self.0) }
     }
 
     /// Call it once `round` is on record, and before any of its cases can start.
@@ -47,7 +47,7 @@ impl StaleFolders {
         let (home, aside) = (&round.farm.dir, folder_of(round));
         files::create_folders(&home.join(&aside))?;
         self.move_all(home, &home.join(&aside))?;
-        files::remove(&list_in(&round.files))?;
+        files::remove(&round.files.stale_folders())?;
         let message = format!(
             "Moved the old RUN<id>/ of {} ({}) to {}/.",
             count(self.0.len(), "case"),
@@ -83,10 +83,6 @@ impl StaleFolders {
 fn tell(round: &Round, message: &str) {
     info!("{message}");
     round.farm.log(&format!("round {}: {message}", round.number));
-}
-
-fn list_in(files: &RoundFiles) -> PathBuf {
-    files.table().with_file_name("stale-folders")
 }
 
 /// From the farm directory. It has the time, since `farm clean` starts the numbers again.

@@ -40,7 +40,7 @@ pub struct Inputs(BTreeMap<PathBuf, Fingerprint>);
 impl Inputs {
     /// A round of an older release has none, so nothing counts as changed since then.
     pub fn of(round: &Round) -> Result<Self> {
-        let (path, mut inputs) = (path_in(&round.origin()), BTreeMap::new());
+        let (path, mut inputs) = (round.origin().inputs(), BTreeMap::new());
         let bytes = files::if_exists(fresh::read(&path))
             .with_context(|| format!("cannot read {}", path.display()))?;
         frames::scan(&bytes.unwrap_or_default()[..], |(file, it)| _ = inputs.insert(file, it))?;
@@ -91,8 +91,8 @@ impl Inputs {
 
     pub fn store(&self, files: &RoundFiles) -> Result<()> {
         let frames = self.0.iter().map(|record| frames::encode(&record));
-        files::replace(&path_in(files), &frames.collect::<Result<Vec<_>, _>>()?.concat())?;
-        spare::keep(&path_in(files))
+        files::replace(&files.inputs(), &frames.collect::<Result<Vec<_>, _>>()?.concat())?;
+        spare::keep(&files.inputs())
     }
 
     /// Notes that the run itself has written these, so that they do not pass for the user's change.
@@ -102,10 +102,6 @@ impl Inputs {
         inputs.update(seen);
         inputs.store(&round.origin())
     }
-}
-
-fn path_in(files: &RoundFiles) -> PathBuf {
-    files.table().with_file_name("inputs")
 }
 
 #[cfg(test)]
