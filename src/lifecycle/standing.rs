@@ -145,7 +145,31 @@ impl Standing {
     pub fn time_left(&self) -> Option<Duration> {
         let is_ending = self.activity.is_over() || self.round()?.files.is_drained();
         let finished = self.workers().map(|worker| worker.finished).sum();
-        time_for(self.waiting(), self.counts.running, finished, self.rate().filter(|_| !is_ending)?)
+        let rate = self.rate().filter(|_| !is_ending)?;
+        let left = time_for(self.waiting(), self.counts.running, finished, rate)?;
+        Some(self.longest_cut_off(State::Interrupted).max(left))
+    }
+
+    /// Whether a case has far outlasted all that succeeded, so that the time left is a lower bound.
+    pub fn has_straggler(&self) -> bool {
+        let starts = self
+            .workers()
+            .filter(|worker| worker.alive)
+            .flat_map(|worker| worker.unfinished.values().map(|start| start.at + worker.suspended));
+        let running = starts.min().map_or(Duration::ZERO, |start| Timestamp::now() - start);
+        let cut_off = [State::Interrupted, State::Running].map(|it| self.longest_cut_off(it));
+        cut_off.into_iter().fold(running, Duration::max) > 2 * self.ledger.longest_runtime()
+    }
+
+    /// The longest attempt that the end of a job has cut off, of the cases now in that state.
+    fn longest_cut_off(&self, state: State) -> Duration {
+        let attempts = self.ledger.workers().flat_map(|worker| {
+            worker.cut_off.iter().filter_map(|(case, ran)| {
+                (self.ledger.state(self.ledger.index_for(*case, worker.round)?) == state)
+                    .then_some(*ran)
+            })
+        });
+        attempts.max().unwrap_or_default()
     }
 
     /// Whether every case has succeeded, and `final.sh` too if it was started.

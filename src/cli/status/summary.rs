@@ -52,7 +52,8 @@ pub fn lines(standing: &Standing) -> Result<Vec<String>> {
     add!("Round   {}, {}", round.number, describe_activity(standing));
     lines.extend(queued_lines(standing));
     if let Some(rate) = standing.rate() {
-        let left = standing.time_left().map(|left| format!(", about {} left", Rounded(left)));
+        let hedge = if standing.has_straggler() { "at least" } else { "about" };
+        let left = standing.time_left().map(|left| format!(", {hedge} {} left", Rounded(left)));
         add!("Rate    {}{}", describe_rate(rate), left.unwrap_or_default());
     }
     if let Some(usage) = describe_usage(&Usage::of(standing.ledger.workers())) {

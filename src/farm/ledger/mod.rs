@@ -243,6 +243,11 @@ impl Ledger {
         Ok(self.fold.history.evidence(line_of, unfinished.map(|index| self.clue(table, index))))
     }
 
+    /// Of the cases that have succeeded.
+    pub fn longest_runtime(&self) -> Duration {
+        self.fold.history.runtimes.quantile(1.0)
+    }
+
     pub fn counts(&self) -> Counts {
         let (total, succeeded) = (self.len() as u64, self.fold.successes());
         let count =
