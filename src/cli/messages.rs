@@ -1,7 +1,7 @@
 //! Prints notes, warnings and errors on stderr.
 
 use std::fmt::Debug;
-use std::io::{self, ErrorKind};
+use std::io::{self, BufRead, ErrorKind, Read};
 use std::process::ExitCode;
 use std::sync::mpsc::{Sender, channel};
 
@@ -19,6 +19,8 @@ use crate::time::Timestamp;
 
 /// What a shell reports for a program that a closed pipe has ended.
 const BROKEN_PIPE: u8 = 141;
+/// In bytes. What is piped in may have no end of line.
+const LONGEST_ANSWER: u64 = 1024;
 
 #[derive(Clone, Copy)]
 pub enum Audience {
@@ -96,7 +98,7 @@ pub fn conclude(result: Result<ExitCode>) -> ExitCode {
 pub fn ask(question: &str) -> Result<String> {
     eprint!("{question} ");
     let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
+    io::stdin().lock().take(LONGEST_ANSWER).read_line(&mut answer)?;
     Ok(answer.trim().to_lowercase())
 }
 

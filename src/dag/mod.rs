@@ -21,9 +21,6 @@ pub use self::task::Command;
 use self::task::Request;
 use crate::text::{self, Span};
 
-/// Keeps offsets within a `u32`, even after UTF-16 has grown by half in becoming UTF-8.
-const MAX_FILE_BYTES: u64 = 2_500_000_000;
-
 pub struct Dag {
     text: Arc<String>,
     tasks: Vec<Task>,
@@ -75,7 +72,7 @@ fn widen(hash: u32) -> u64 {
 impl Dag {
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        Self::parse(text::read(path, MAX_FILE_BYTES)?, &name)
+        Self::parse(text::read(path, text::LARGE_FILE)?, &name)
     }
 
     pub fn parse(text: String, file_name: &str) -> Result<Self> {

@@ -145,7 +145,12 @@ impl Farm {
     /// Adds a line to `farm.log`. Failing to is no reason to give up what is being logged.
     pub fn log(&self, message: &str) {
         let line = format!("{}  {message}\n", Timestamp::now());
-        let file = File::options().create(true).append(true).open(self.log_file());
+        // A named pipe would wait for its reader.
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .custom_flags(nix::libc::O_NONBLOCK)
+            .open(self.log_file());
         if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
             tracing::warn!("cannot write farm.log: {error}");
         }

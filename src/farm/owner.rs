@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use serde::{Deserialize, Serialize};
 
@@ -152,7 +152,7 @@ impl Ownership {
             }
         });
         mask.thread_set_mask()?;
-        heartbeat?;
+        heartbeat.context("cannot start a thread; see `ulimit -v` and `ulimit -u`")?;
         Ok(Self { path, me, _stops_heartbeat: sender })
     }
 }

@@ -54,6 +54,21 @@ fn a_job_script_that_is_a_pipe_does_not_hold_up_a_local_run() {
 }
 
 #[test]
+fn a_log_that_is_a_pipe_does_not_hold_up_a_submit() {
+    let farm = TestFarm::on_slurm(["true"]);
+    farm.shell("mkfifo farm.log && farm submit 1 --hold; rm farm.log")
+        .complains("cannot write farm.log");
+    assert_eq!(farm.cluster().case_jobs().len(), 1);
+}
+
+#[test]
+fn an_endless_answer_is_a_no() {
+    let farm = TestFarm::local(["true"]);
+    farm.exec("run").succeeds();
+    under("-v 1000000", &farm, "farm clean </dev/zero").refused().complains("nothing was deleted");
+}
+
+#[test]
 fn a_table_that_does_not_fit_under_a_cap_on_memory_is_refused() {
     let farm = TestFarm::local(["true"]);
     farm.shell("truncate -s 2G table.dat").succeeds();
