@@ -2,13 +2,15 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::Farm;
 use super::ledger::{Ledger, WorkerLog};
 use crate::case::{CaseId, Outcome, RoundNumber};
+use crate::problem::Problem;
 use crate::store::journal::{Ended, Record, Started};
 use crate::store::output::{self, Stream};
+use crate::store::{fresh, spare};
 
 pub struct Attempt<'a> {
     /// The case's place in the table.
@@ -100,6 +102,15 @@ impl<'a> Attempt<'a> {
     ) -> Result<u64> {
         let end = self.ended.as_ref().map_or(u64::MAX, |ended| ended.output_to);
         let path = farm.files_of(self.worker.round).output(self.worker.name);
+        // An empty file is as it should be until something has been printed and synced.
+        let has_printed =
+            self.ended.is_some() && end > self.start.output_from && !self.worker.alive;
+        if spare::is_lost(&path) && (has_printed || !fresh::exists(&path)) {
+            bail!(Problem::new(
+                format!("{} is missing or empty, so what the case printed is lost", path.display()),
+                "restore it from a backup; the case's result and its files do not depend on it",
+            ));
+        }
         output::copy(&path, from.max(self.start.output_from)..end, (self.start.case, streams), to)
     }
 

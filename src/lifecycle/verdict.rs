@@ -119,7 +119,11 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
         format!("{} still to run after {}", count(owed, "case"), count(rounds, "round"))
     } else if barren_rounds > MOST_BARREN_ROUNDS || (barren_rounds > 0 && (gave_up || !has_worked))
     {
-        format!("the round made no progress ({})", standing.reasons_for_stopping().join("; "))
+        let mut reasons = standing.reasons_for_stopping();
+        if reasons.is_empty() {
+            reasons.push("its jobs found no case to claim".into());
+        }
+        format!("the round made no progress ({})", reasons.join("; "))
     } else {
         if barren_rounds > 0 {
             order.shuffle();

@@ -10,11 +10,12 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::files::cannot_write;
-use super::fresh;
+use super::{fresh, spare};
 use crate::case::CaseId;
+use crate::problem::Problem;
 use crate::schedule::{Clue, Listed};
 
 const OFFSET_SIZE: u64 = 8;
@@ -46,8 +47,17 @@ pub struct List {
 
 impl List {
     pub fn open(path: &Path) -> Result<Self> {
+        let index = path.with_extension("index");
+        // The index of an empty list has one offset.
+        let has_cases = fresh::stamp(&index).is_ok_and(|index| index.size > OFFSET_SIZE);
+        if spare::is_lost(&index) || (has_cases && spare::is_lost(path)) {
+            bail!(Problem::new(
+                format!("{} or its index is missing or empty", path.display()),
+                "resubmit once no job is left: each round has a list of its own",
+            ));
+        }
         let open = || -> io::Result<_> {
-            let (lines, index) = (fresh::open(path)?, fresh::open(&path.with_extension("index"))?);
+            let (lines, index) = (fresh::open(path)?, fresh::open(&index)?);
             Ok(Self { path: path.into(), size: lines.metadata()?.len(), lines, index })
         };
         open().with_context(|| format!("cannot read {}", path.display()))
@@ -109,8 +119,8 @@ mod tests {
             crate::mangle::bytes(&sound, |bytes| {
                 std::fs::remove_file(file).unwrap();
                 std::fs::write(file, bytes).unwrap();
-                let list = List::open(&path).unwrap();
-                list.read(&[0, 1]).is_ok() & list.read(&[1, 0]).is_ok()
+                List::open(&path)
+                    .is_ok_and(|list| list.read(&[0, 1]).is_ok() & list.read(&[1, 0]).is_ok())
             });
             std::fs::write(file, sound).unwrap();
         }

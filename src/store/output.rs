@@ -8,12 +8,11 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
-use super::files::{cannot_write, if_exists};
+use super::files::cannot_write;
 use super::fresh;
 use crate::case::CaseId;
-use crate::problem::Problem;
 
 const MAX_TAG: u64 = 64;
 
@@ -76,13 +75,7 @@ pub fn copy(
     (case, streams): (CaseId, &[Stream]),
     to: &mut impl Write,
 ) -> Result<u64> {
-    let file = if_exists(fresh::open(path));
-    let Some(file) = file.with_context(|| format!("cannot read {}", path.display()))? else {
-        bail!(Problem::new(
-            format!("{} is missing, and with it what the case printed", path.display()),
-            "restore it from a backup; the case's result and its files do not depend on it",
-        ));
-    };
+    let file = fresh::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     let (size, mut input) = (file.metadata()?.len(), BufReader::new(file));
     let mut position = input.seek(SeekFrom::Start(stretch.start))?;
     let wanted =

@@ -97,6 +97,21 @@ fn live_jobs_are_seen_and_keep_their_results_whichever_file_is_emptied() {
 }
 
 #[test]
+fn queued_jobs_that_lose_their_list_or_claims_say_so_and_the_next_round_runs_the_cases() {
+    let farm = TestFarm::on_slurm(["witness"]);
+    for (lost, why) in
+        [("0001/list", "list or its index is missing"), ("0002/claims", "no case to claim")]
+    {
+        farm.exec("submit 1 -auto --hold").succeeds();
+        let release = "scontrol release $(squeue -h -o '%F %r' | awk '/Held/ { print $1 }')";
+        farm.shell(&format!("rm -r .farm/rounds/{lost} && {release}")).succeeds();
+        farm.exec("wait").exits(1).says(why).says("farm resubmit 1 -auto");
+    }
+    farm.exec("run").succeeds();
+    assert_eq!(farm.attempts(), [1]);
+}
+
+#[test]
 fn jobs_whose_records_were_deleted_are_still_seen_and_killed() {
     let farm = TestFarm::on_slurm(times(2, "witness alone"));
     farm.exec("submit 1 -auto").succeeds();
@@ -190,8 +205,11 @@ fn repair_rebuilds_a_workflow_without_reviving_a_result_that_was_to_be_redone() 
 fn lost_output_is_named_and_costs_no_result() {
     let farm = TestFarm::local(["echo hello"]);
     farm.exec("run").succeeds();
-    farm.shell("rm .farm/rounds/0001/workers/*.out").succeeds();
-    farm.refuses("log 1").says("what the case printed");
+    for lose in [EMPTY, DELETE] {
+        lose(&farm.dir().join(".farm/rounds/0001/workers/0.0.0.out"));
+        farm.refuses("log 1").says("what the case printed is lost");
+        assert_eq!(farm.counts(), Counts::succeeded(1));
+    }
 }
 
 #[test]
