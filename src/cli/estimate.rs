@@ -56,7 +56,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         .map_or(Options::default(), |script| script.options);
     let more = String::from_iter(given.to_args().iter().map(|arg| format!(" {}", shell_word(arg))));
     let options = options.overridden_by(given);
-    let number = |name| options.get(name).and_then(|set| set.value.parse().ok()).unwrap_or(1_u32);
+    let number = |name| options.number(name).unwrap_or(1);
     let cpus_of_job = number("cpus-per-task").saturating_mul(number("ntasks"));
     let (slots, cpus_per_case) = match config.cpus_per_case {
         _ if config.whole_node => {

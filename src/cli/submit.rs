@@ -100,6 +100,7 @@ fn start_round(farm: &Farm, args: &Args, request: Request) -> Result<()> {
         &|edit| args.changed.choose(edit),
         &args.selection.selection(),
     )?;
+    checked.warn_of_syntax()?;
     if !args.dry_run {
         checked.warn_if_final_is_refused();
         return report(&checked.submit()?);

@@ -56,7 +56,7 @@ impl JobScript {
         let name = file_name(&self.path);
         let (interpreter, _) = self.interpreter();
         ensure!(
-            matches!(base_name(interpreter), "bash" | "sh" | "dash"),
+            self.is_for_bash(),
             Problem::new(
                 format!("{name}:1: farm needs a bash script, and this is one for {interpreter:?}"),
                 format!("start it with #!{BASH}; the cases themselves may be in any language"),
@@ -90,6 +90,20 @@ impl JobScript {
     /// Whether `farm work` is in this very file, rather than in one that it runs.
     pub(super) fn calls_worker(&self) -> bool {
         worker_call::is_in(self.body())
+    }
+
+    /// The text to the end of the first line that calls `farm work`.
+    pub fn up_to_worker_call(&self) -> Option<&str> {
+        let mut end = 0;
+        self.text
+            .split_inclusive('\n')
+            .inspect(|line| end += line.len())
+            .find(|line| worker_call::is_in(line))?;
+        Some(&self.text[..end])
+    }
+
+    pub fn is_for_bash(&self) -> bool {
+        matches!(base_name(self.interpreter().0), "bash" | "sh" | "dash")
     }
 
     /// The words that start bash with the flags of the user's `#!` line.

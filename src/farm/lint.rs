@@ -16,7 +16,7 @@ use anyhow::{Result, bail};
 use self::files::Files;
 pub use self::foreign::{Venue, check_meaning, placeholder_in, refusal_of_directives};
 use self::mentions::{Mention, Role, mentions};
-pub use self::programs::missing_programs;
+pub use self::programs::{may_provide_programs, missing_programs};
 use super::config::Config;
 use super::table::{TABLE_FILE, Table};
 use crate::problem::Problem;

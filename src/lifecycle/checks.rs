@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use nix::unistd::{AccessFlags, access};
+use tracing::warn;
 
 use crate::compat::meta::config_h::ConfigH;
 use crate::farm::config::Config;
@@ -12,7 +13,10 @@ use crate::farm::job_script::JobScript;
 use crate::farm::profile::Profile;
 use crate::problem::Problem;
 use crate::slurm::Options;
+use crate::worker::is_executable;
 
+pub const MPI_HELP: &str =
+    "load the MPI module that farm-mpi was built with, here and in job_script.sh";
 /// Slurm refuses a job that has two of these.
 pub const MEMORY_OPTIONS: [&str; 3] = ["mem", "mem-per-cpu", "mem-per-gpu"];
 /// Where a node keeps files that no other node sees.
@@ -20,6 +24,35 @@ const NODE_LOCAL: [&str; 4] = ["TMPDIR", "/tmp", "/dev/shm", "/localscratch"];
 /// Options with which one case may well fill a node.
 const WIDE_CASE: [&str; 6] =
     ["cpus-per-task", "ntasks", "ntasks-per-node", "gres", "gpus", "gpus-per-node"];
+
+/// What will keep a job from doing its work.
+#[derive(Clone)]
+pub struct Obstacle {
+    pub problem: Problem,
+    /// Otherwise something that cannot be seen from here may remove it.
+    pub is_sure: bool,
+}
+
+impl Obstacle {
+    pub fn sure(problem: Problem) -> Self {
+        Self { problem, is_sure: true }
+    }
+
+    pub fn likely(problem: Problem) -> Self {
+        Self { problem, is_sure: false }
+    }
+}
+
+/// Fails at the first obstacle that is sure, and warns of those before it.
+pub fn raise(obstacles: impl IntoIterator<Item = Obstacle>) -> Result<()> {
+    for Obstacle { problem, is_sure } in obstacles {
+        if is_sure {
+            bail!(problem);
+        }
+        warn!("{}", problem.with_help());
+    }
+    Ok(())
+}
 
 /// Refuses a farm in which jobs could not write.
 pub fn place(dir: &Path, config: &Config) -> Result<()> {
@@ -55,6 +88,22 @@ fn resolve(root: &str) -> Option<PathBuf> {
     let value = env::var_os(name.trim_matches(['{', '}'])).filter(|value| !value.is_empty())?;
     let path = Path::new(&value).join(below);
     Some(path.canonicalize().unwrap_or(path))
+}
+
+/// The program that starts the ranks, as a job in `dir` would find it with this `PATH`.
+pub fn find_launcher(dir: &Path, config: &Config) -> Result<PathBuf, Problem> {
+    let name = &super::launcher::words_of(config)[0];
+    let path = env::var_os("PATH").unwrap_or_default();
+    let (folders, lack) = match name.contains('/') {
+        true => (vec![dir.into()], "is not a program"),
+        false => (env::split_paths(&path).collect(), "is not on PATH"),
+    };
+    let found = folders.iter().map(|dir| dir.join(name)).find(|file| is_executable(file));
+    found.ok_or_else(|| Problem::new(format!("the launcher {name} {lack}"), launcher_help()))
+}
+
+pub fn launcher_help() -> String {
+    format!("{MPI_HELP}, or set `launcher` in farm.toml")
 }
 
 /// The requests for memory among `options`, on a cluster that takes none. `job` names their job.

@@ -2,20 +2,20 @@
 //!
 //! Each examination fails with a [`Problem`], and logs warnings as `submit` does.
 
-use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use nix::sys::statfs::{self, statfs};
 use tracing::warn;
 
 use super::activity::Activity;
-use super::checks;
+use super::checks::{self, MPI_HELP, Obstacle};
 use super::prepare::Prepared;
 use super::recipe::Recipe;
 use super::submit::{self, Checked};
+use super::{job_files, room, syntax};
 use crate::farm::cases::{Cases, Listing};
 use crate::farm::config::Config;
 use crate::farm::edits::{Changed, Question};
@@ -26,18 +26,15 @@ use crate::farm::table::TABLE_FILE;
 use crate::farm::{Farm, lint};
 use crate::problem::Problem;
 use crate::schedule::Host;
-use crate::slurm::{self, Options, Site, TimeLimit, WallLimits};
+use crate::slurm::{self, Options, Site};
 use crate::store::files;
 use crate::timeout;
-use crate::worker::is_executable;
 
 /// For its journal records and its lines in the frozen table and the list, besides their length.
 const BYTES_PER_CASE: u64 = 300;
 /// Each takes a start of bash, so a longer table is sampled.
 const LINES_PARSED: usize = 200;
 const START_TIMEOUT: Duration = Duration::from_secs(120);
-const MPI_HELP: &str =
-    "load the MPI module that farm-mpi was built with, here and in job_script.sh";
 
 pub struct Doctor<'a> {
     farm: &'a Farm,
@@ -93,12 +90,10 @@ impl<'a> Doctor<'a> {
         // What keeps the cases from being read has been reported.
         let cases = Cases::read(self.farm, &self.config, self.farm.latest_round()?.as_ref());
         let Ok(Cases { listing: Listing::Table(table), .. }) = cases else { return Ok(()) };
-        if self.config.command.is_none() && !self.config.layout.has_single_case {
-            for line in table.lines().step_by(table.len().div_ceil(LINES_PARSED)) {
-                check_syntax(line.command, |_, cause| {
-                    format!("{TABLE_FILE}:{}: {cause}", line.number)
-                })?;
-            }
+        if syntax::runs_its_lines(&self.config) {
+            let lines = table.lines().step_by(table.len().div_ceil(LINES_PARSED));
+            let lines = lines.map(|line| (format!("{TABLE_FILE}:{}", line.number), line.command));
+            checks::raise(syntax::of_lines(lines)?.map(Obstacle::sure))?;
         }
         lint::missing_programs(&self.farm.dir, &table, &self.config)
             .into_iter()
@@ -109,18 +104,11 @@ impl<'a> Doctor<'a> {
     fn job_script(&self) -> Result<()> {
         let script = JobScript::read(&self.farm.job_script())?;
         script.warnings.iter().for_each(|problem| warn!("{}", problem.with_help()));
-        let settings = ["output", "error"].into_iter().filter_map(|name| script.options.get(name));
-        for setting in settings {
-            let dir = Path::new(&setting.value).parent().unwrap_or(Path::new(""));
-            if !dir.to_string_lossy().contains('%') && !self.farm.dir.join(dir).is_dir() {
-                let message = format!("{}: there is no folder {}", setting.origin, dir.display());
-                let help = "make it, since a Slurm before 23.02 fails the job without a word";
-                bail!(Problem::new(message, help));
-            }
-        }
-        let text = script.text().to_owned();
-        Recipe::new(self.farm, &self.config, script, Options::default()).check()?;
-        check_syntax(&text, |line, cause| format!("job_script.sh: {line}: {cause}"))
+        let recipe = Recipe::new(self.farm, &self.config, script, Options::default());
+        let needs_folders = self.site.needs_output_folders;
+        checks::raise(job_files::obstacles(self.farm, &recipe.options, needs_folders))?;
+        recipe.check()?;
+        checks::raise(syntax::of_script("job_script.sh", &recipe.script)?.map(Obstacle::sure))
     }
 
     fn file_system(&self) -> Result<()> {
@@ -179,22 +167,12 @@ impl<'a> Doctor<'a> {
         if self.config.nodes_per_job == 1 && self.config.workflow.is_none() {
             return Ok(());
         }
+        let launcher = checks::find_launcher(&self.farm.dir, &self.config)?;
         let words = super::launcher::words_of(&self.config);
-        let (name, help) = (&words[0], format!("{MPI_HELP}, or set `launcher` in farm.toml"));
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        // A job starts in the farm directory.
-        let (folders, lack) = match name.contains('/') {
-            true => (vec![self.farm.dir.clone()], "is not a program"),
-            false => (std::env::split_paths(&path).collect(), "is not on PATH"),
-        };
-        let Some(launcher) = folders.iter().map(|dir| dir.join(name)).find(|p| is_executable(p))
-        else {
-            bail!(Problem::new(format!("the launcher {name} {lack}"), help));
-        };
         match launcher.file_name().and_then(|name| name.to_str()) {
             Some("srun") => slurm::check_srun(&launcher, &words[1..], &self.site),
             Some(name) if name.starts_with("mpirun") || name.starts_with("mpiexec") => {
-                check_starts(&launcher, &help)
+                check_starts(&launcher, &checks::launcher_help())
             }
             // A site's own launcher may not know --version, or work outside a job.
             _ => Ok(()),
@@ -209,7 +187,11 @@ impl<'a> Doctor<'a> {
         let least = match self.config.whole_node {
             true => self.config.nodes_per_job,
             false => {
-                prepared.widest_task(Host { memory: u32::MAX, ..Host::with_slots(u32::MAX) })?
+                let options = JobScript::read(&self.farm.job_script())?.options;
+                let options = options.overridden_by(Options::from_env());
+                let any_node = Host { memory: u32::MAX, ..Host::with_slots(u32::MAX) };
+                let for_memory = room::cpus_for_memory(&self.site, &options, prepared);
+                prepared.widest_task(any_node)?.max(for_memory)
             }
         };
         let request = Request {
@@ -223,32 +205,7 @@ impl<'a> Doctor<'a> {
         let keep = &|_: Question| Ok(Changed::KeepResults);
         let checked =
             Checked::on(&self.site, self.farm, &activity, request, keep, &Selection::default())?;
-        checked.try_out()?;
-        self.wall_limits(&checked)
-    }
-
-    fn wall_limits(&self, checked: &Checked) -> Result<()> {
-        let cluster = self.site.name.as_deref().filter(|_| self.site.enforces_limits);
-        let Some(limits) = cluster.and_then(WallLimits::ask) else { return Ok(()) };
-        for (place, options) in checked.job_options()? {
-            let asked = options.time_limit()?.map(TimeLimit::as_duration);
-            let Some((most, whose)) =
-                limits.of_job(&options).filter(|(most, _)| asked > Some(*most))
-            else {
-                continue;
-            };
-            let most = TimeLimit::Limited(most);
-            let problem = Problem::new(
-                format!("{place}: {whose} allows a job {most}, and a longer one would never start"),
-                format!("use --time={most}; with -auto, a farm can outlast its jobs"),
-            );
-            // Such a site may give the job another account or QOS than the one that we expect.
-            if !self.site.rewrites_jobs {
-                bail!(problem);
-            }
-            warn!("{}", problem.with_help());
-        }
-        Ok(())
+        checked.try_out()
     }
 }
 
@@ -261,17 +218,4 @@ fn check_starts(program: &Path, help: &str) -> Result<()> {
         Err(error) => error.to_string(),
     };
     bail!(Problem::new(format!("{} does not start: {cause}", program.display()), help))
-}
-
-/// `describe` is given bash's name for the line, and its complaint.
-fn check_syntax(code: &str, describe: impl Fn(&str, &str) -> String) -> Result<()> {
-    let copy = tempfile::NamedTempFile::new()?;
-    fs::write(&copy, code)?;
-    let mut bash = Command::new("/bin/bash");
-    let reply = bash.args(["-O", "extglob", "-n"]).stdin(copy.reopen()?).output()?;
-    let complaint = String::from_utf8_lossy(&reply.stderr).replace("/bin/bash: ", "");
-    let complaint = complaint.lines().next().unwrap_or_default();
-    let (line, cause) = complaint.split_once(": ").unwrap_or_default();
-    ensure!(reply.status.success(), Problem::new(describe(line, cause), "mend its syntax"));
-    Ok(())
 }

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use glob::Pattern;
 
+use super::job_files;
 use super::recipe::Recipe;
 use crate::farm::plan::Submission;
 use crate::farm::round::{Role, Round};
@@ -14,6 +15,17 @@ use crate::store::fresh;
 
 const MOST_LINES: usize = 6;
 const MOST_BYTES: u64 = 2000;
+
+/// Where to look for what the round's jobs printed, or why they could print nothing.
+pub fn whereabouts(round: &Round) -> String {
+    let Ok(Recipe { options, .. }) = Recipe::frozen_in(round) else { return "see OUTPUT/".into() };
+    // A Slurm that makes missing folders has done so by now.
+    let mut obstacles = job_files::obstacles(&round.farm, &options, true).into_iter();
+    if let Some(obstacle) = obstacles.find(|obstacle| obstacle.is_sure) {
+        return format!("{}; {}", obstacle.problem.message, obstacle.problem.help);
+    }
+    format!("see {}", options.value("error").or(options.value("output")).unwrap_or("OUTPUT/"))
+}
 
 /// The file, from the farm directory, and the last lines in it. It is that of the array's last job,
 /// whose id is the array's own.

@@ -14,6 +14,7 @@ use crate::farm::cases::{Cases, Listing};
 use crate::farm::config::{CONFIG_FILE, Config};
 use crate::farm::edits::stale_folders::{self, StaleFolders};
 use crate::farm::edits::{Changed, Chooser, Edits, Question};
+use crate::farm::frozen::Frozen;
 use crate::farm::ledger::{Ledger, State};
 use crate::farm::lint::Venue;
 use crate::farm::modelled::Start;
@@ -149,6 +150,17 @@ impl Prepared {
             bail!(workflow::too_large(dag, task, &[host]));
         }
         Ok(left().map(|task| dag.cpus(task)).fold(1, u32::max))
+    }
+
+    /// In megabytes, among those still to run.
+    pub fn most_memory_of_a_task(&self) -> u32 {
+        let Some(dag) = &self.dag else { return 0 };
+        let left = (0..dag.len()).filter(|task| self.ledger.state(*task) != State::Succeeded);
+        left.map(|task| dag.memory(task)).fold(0, u32::max)
+    }
+
+    pub fn table(&self) -> Result<&Frozen> {
+        self.ledger.table()
     }
 
     pub fn plan(&self, submission: Option<Submission>) -> Plan {

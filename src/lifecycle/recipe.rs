@@ -27,6 +27,8 @@ pub const RESERVED: [(&str, &str); 5] = [
     ("test-only", "use --dry-run"),
     ("clusters", "submit from a login node of that cluster"),
 ];
+/// On the command line, these make sbatch print a text and submit nothing.
+const INFORMATIVE: [&str; 3] = ["help", "usage", "version"];
 /// Options that say when one submission may start, and so do not carry over to later rounds.
 pub const ONE_TIME: [&str; 4] = ["begin", "deadline", "dependency", "hold"];
 /// What the follow-up job and `final.sh` need, as the cases' jobs did, to be let in.
@@ -88,6 +90,10 @@ impl Recipe {
             if let Some(setting) = self.options.get(name) {
                 bail!(Problem::new(format!("{}: farm cannot use --{name}", setting.origin), help));
             }
+        }
+        if let Some(name) = INFORMATIVE.iter().find(|name| self.args.get(name).is_some()) {
+            let message = format!("the command line: with --{name}, sbatch would submit nothing");
+            bail!(Problem::new(message, format!("leave it out, or type `sbatch --{name}`")));
         }
         if let Some(account) =
             self.options.get("account").filter(|a| a.value == PLACEHOLDER_ACCOUNT)
@@ -192,7 +198,7 @@ impl Recipe {
 
     /// The patterns of the files that a job of the cases prints to, that of stderr first.
     pub fn output_names(&self) -> Vec<String> {
-        let given = |name| self.options.get(name).map(|setting| setting.value.clone());
+        let given = |name| self.options.value(name).map(String::from);
         given("error").into_iter().chain([given("output").unwrap_or(self.usual_output())]).collect()
     }
 
@@ -226,7 +232,7 @@ impl Recipe {
     fn admission(&self, own: &Options) -> Vec<String> {
         let is_set = |name| own.get(name).is_some_and(|set| set.value != PLACEHOLDER_ACCOUNT);
         let inherited = (ADMISSION.into_iter().filter(|name| !is_set(name)))
-            .filter_map(|name| Some(format!("--{name}={}", self.options.get(name)?.value)));
+            .filter_map(|name| Some(format!("--{name}={}", self.options.value(name)?)));
         let lacks_gpu = self.site_rules.needs_gpu
             && !own.asks_for_gpus()
             && !Options::from_env().asks_for_gpus();

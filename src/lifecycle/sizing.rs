@@ -80,7 +80,7 @@ impl Crowding {
 
 /// The cases that a job will run at once. In doubt fewer, which asks for no less than is useful.
 pub fn expected_slots(size: Size, config: &Config, options: &Options) -> Result<u64> {
-    let smallest = || slurm::smallest_node(options.get("partition").map(|set| set.value.as_str()));
+    let smallest = || slurm::smallest_node(options.value("partition"));
     let (cpus, node) = match (config.cores_per_node, size) {
         _ if !config.whole_node || config.workflow.is_some() => return Ok(1),
         (Some(cores), _) => (cores, None),

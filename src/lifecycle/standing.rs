@@ -243,7 +243,8 @@ impl Standing {
         }
         let is_explained = !ends.is_empty() && ends.values().all(|end| end.is_cancel());
         if with_worker.is_empty() && self.activity.is_over() && !is_explained {
-            lines.push("no job got as far as `farm work`; see OUTPUT/".into());
+            let whereabouts = super::job_output::whereabouts(round);
+            lines.push(format!("no job got as far as `farm work`; {whereabouts}"));
         }
         lines
     }

@@ -6,16 +6,19 @@ use anyhow::{Context, Result, bail};
 use tracing::warn;
 
 use super::activity::Activity;
-use super::checks::MEMORY_OPTIONS;
+use super::checks::{MEMORY_OPTIONS, Obstacle};
+use super::limits::Limits;
 use super::prepare::Prepared;
 use super::recipe::{self, ONE_TIME, Recipe};
 use super::sizing::Crowding;
-use super::{ahead, checks, final_script, jobs, later_jobs, login_node, sizing};
+use super::{
+    ahead, checks, final_script, job_files, jobs, later_jobs, login_node, room, sizing, syntax,
+};
 use crate::compat::meta;
 use crate::farm::config::{Config, Executor};
 use crate::farm::edits::Chooser;
 use crate::farm::job_script::JobScript;
-use crate::farm::lint::Venue;
+use crate::farm::lint::{self, Venue};
 use crate::farm::owner::host_name;
 use crate::farm::plan::{Plan, Request, SiteRules, Size, Submission};
 use crate::farm::profile::Profile;
@@ -24,9 +27,12 @@ use crate::farm::selection::Selection;
 use crate::farm::{Farm, environment, repair, scripts};
 use crate::problem::{self, Problem};
 use crate::schedule::Host;
-use crate::slurm::{self, JobId, Options, Sbatch, Site};
+use crate::slurm::{self, JobId, Options, Site};
 use crate::store::files;
 use crate::worker::is_executable;
+
+/// Each takes a start of bash. A mistake in the command that made a table is in all of its lines.
+const LINES_PARSED: usize = 4;
 
 /// A round that has passed its checks, and of which nothing is on disk yet.
 pub struct Checked {
@@ -35,6 +41,8 @@ pub struct Checked {
     recipe: Recipe,
     plan: Plan,
     submission: Submission,
+    /// Those in the way of the follow-up job and `final.sh`, which do not hold up the cases.
+    later_obstacles: Vec<Obstacle>,
 }
 
 pub struct Submitted {
@@ -135,16 +143,22 @@ impl Checked {
         recipe.site_rules =
             SiteRules { needs_gpu: profile.needs_gpu, kills_step_on_oom: site.kills_step_on_oom };
         recipe.check()?;
+        checks::raise(job_files::obstacles(farm, &recipe.options, site.needs_output_folders))?;
+        checks::raise(syntax::of_job_script(&recipe.script)?)?;
         let spans_nodes = config.nodes_per_job > 1 || workflow_size.is_some_and(|size| size > 1);
         let mut doubts = checks::config_h(&farm.dir, &config, &recipe.options)?;
         doubts.extend(checks::first_node_only(&recipe.script).filter(|_| spans_nodes));
         doubts.extend(checks::memory_requests("the jobs", &recipe.options, &profile));
         let has_follow_up = request.has_follow_up(final_script.is_some());
         doubts.extend(later_jobs::doubts(has_follow_up, final_script.as_ref(), &config, &profile)?);
-        for problem in doubts {
-            warn!("{}", problem.with_help());
-        }
         let mpi_executor = mpi_executor(&config)?;
+        if mpi_executor.is_some()
+            && spans_nodes
+            && !lint::may_provide_programs(recipe.script.body())
+        {
+            doubts.extend(checks::find_launcher(&farm.dir, &config).err());
+        }
+        checks::raise(doubts.into_iter().map(Obstacle::likely))?;
 
         let (latest, venue) = (activity.latest.as_ref(), Venue::Jobs(&recipe.options));
         let prepared = Prepared::new(farm, config, latest, choose, selection, venue)?;
@@ -158,6 +172,10 @@ impl Checked {
             ));
         }
         let cases = prepared.order.sections().total();
+        if cases > 0 {
+            let cores = workflow_size.filter(|_| !prepared.config.whole_node);
+            checks::raise(room::obstacle(site, &recipe, &prepared, cores)?)?;
+        }
         let (uid, largest_array) = (nix::unistd::getuid().as_raw(), site.largest_array);
         // Where Slurm has not answered once, asking again would only double the wait.
         let other_jobs = site.name.as_ref().map_or(0, |_| sizing::live_jobs_of_user(activity));
@@ -172,7 +190,9 @@ impl Checked {
             }
             Some(cores) => {
                 let most_nodes = if mpi_executor.is_some() { cores } else { 1 };
-                sizing::cores(cores, prepared.widest_task(node_of(cores))?, most_nodes)
+                let for_memory = room::cpus_for_memory(site, &recipe.options, &prepared);
+                let widest = prepared.widest_task(node_of(cores))?.max(for_memory.min(cores));
+                sizing::cores(cores, widest, most_nodes)
             }
             None => Vec::new(),
         };
@@ -189,7 +209,60 @@ impl Checked {
             tag: format!("{:08x}", fastrand::u32(..)),
         };
         let plan = prepared.plan(Some(submission.clone()));
-        Ok(Self { farm: farm.clone(), prepared, recipe, plan, submission })
+        let later_obstacles = Vec::new();
+        let mut this =
+            Self { farm: farm.clone(), prepared, recipe, plan, submission, later_obstacles };
+        this.check_jobs(site, final_script.as_ref())?;
+        Ok(this)
+    }
+
+    /// Refuses jobs that Slurm would never start, and warns of what awaits the later ones.
+    fn check_jobs(&mut self, site: &Site, final_script: Option<&JobScript>) -> Result<()> {
+        let (recipe, limits) = (&self.recipe, Limits::ask(site));
+        if self.submission.jobs > 0 {
+            let array = recipe.array(&self.submission, PathBuf::new());
+            checks::raise(
+                limits
+                    .obstacle_to("job_script.sh", &array.options_over(&recipe.script.options)?)?,
+            )?;
+        }
+        let mut later = Vec::new();
+        if jobs::needs_follow_up(&self.farm, &self.submission) {
+            let options = recipe.follow_up(PathBuf::new())?.options_over(&Options::default())?;
+            later.extend(limits.obstacle_to("follow_up_args", &options)?);
+            let own = Options::written_in("follow_up_args", &self.plan.config.follow_up_args)?;
+            later.extend(self.missing_files(site, &own));
+        }
+        if let Some(script @ JobScript { options: own, .. }) = final_script {
+            let options = recipe.final_job(own, PathBuf::new())?.options_over(own)?;
+            later.extend(limits.obstacle_to("final.sh", &options)?);
+            later.extend(self.missing_files(site, own));
+            later.extend(syntax::of_script("final.sh", script)?.map(Obstacle::likely));
+        }
+        later.iter().for_each(|obstacle| warn!("{}", obstacle.problem.with_help()));
+        self.later_obstacles = later;
+        Ok(())
+    }
+
+    /// Those of a later job. None is sure, since the cases may yet make what is missing.
+    fn missing_files(
+        &self,
+        site: &Site,
+        options: &Options,
+    ) -> impl Iterator<Item = Obstacle> + use<> {
+        let obstacles = job_files::obstacles(&self.farm, options, site.needs_output_folders);
+        obstacles.into_iter().map(|obstacle| Obstacle::likely(obstacle.problem))
+    }
+
+    /// Warns of a line that bash cannot read, among a few.
+    pub fn warn_of_syntax(&self) -> Result<()> {
+        if !syntax::runs_its_lines(&self.plan.config) {
+            return Ok(());
+        }
+        let table = self.prepared.table()?;
+        let sample = (0..table.len()).step_by(table.len().div_ceil(LINES_PARSED).max(1));
+        let lines = sample.map(|at| (format!("case {}", table.get(at).id), table.command(at)));
+        checks::raise(syntax::of_lines(lines)?.map(Obstacle::likely))
     }
 
     /// The generated script and the sbatch command, unless there is no case to run.
@@ -205,6 +278,7 @@ impl Checked {
 
     /// Asks Slurm whether it would take each kind of job, and checks the route of the follow-up.
     pub fn try_out(&self) -> Result<()> {
+        checks::raise(self.later_obstacles.iter().filter(|it| it.is_sure).cloned())?;
         let (number, recipe) = (self.prepared.number, &self.recipe);
         recipe.array(&self.submission, PathBuf::new()).try_out(recipe.script.text())?;
         if jobs::needs_follow_up(&self.farm, &self.submission) {
@@ -236,25 +310,8 @@ impl Checked {
         sbatch.try_out(script.text()).context("final.sh")
     }
 
-    /// Each kind of job that the round would have, with its options as sbatch will see them.
-    pub fn job_options(&self) -> Result<Vec<(&'static str, Options)>> {
-        let merged = |own: &Options, sbatch: Sbatch| -> Result<_> {
-            let args = Vec::from_iter(sbatch.args.iter().map(|arg| arg.to_string_lossy().into()));
-            let own = own.clone().overridden_by(Options::from_env());
-            Ok(own.overridden_by(Options::from_args(&args)?))
-        };
-        let mut jobs = vec![("job_script.sh", self.recipe.options.clone())];
-        let follow_up = self.recipe.follow_up(PathBuf::new())?;
-        jobs.push(("follow_up_args", merged(&Options::default(), follow_up)?));
-        if let Some(path) = self.farm.final_script() {
-            let own = JobScript::read(&path)?.options;
-            jobs.push(("final.sh", merged(&own, self.recipe.final_job(&own, PathBuf::new())?)?));
-        }
-        Ok(jobs)
-    }
-
     pub fn submit(self) -> Result<Submitted> {
-        let Self { farm, prepared, recipe, plan, submission } = self;
+        let Self { farm, prepared, recipe, plan, submission, .. } = self;
         slurm::require_sbatch()?;
         if let Some(host) = &plan.config.submit_host
             && submission.jobs > 0

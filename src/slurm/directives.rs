@@ -1,9 +1,23 @@
 //! The `#SBATCH` lines of a script: those that Slurm reads, and those that it silently skips.
 
-use anyhow::Result;
+mod foreign;
+
+use anyhow::{Result, bail};
 
 use super::options::{Options, Word};
 use crate::problem::Problem;
+
+/// sbatch complains of the second, and reads the line all the same.
+const STARTS: [&str; 2] = ["#SBATCH", "#SLURM"];
+/// A line that starts with one of these begins the next component of a heterogeneous job.
+const SEPARATORS: [&str; 2] = ["hetjob", "packjob"];
+
+/// What a backslash does before a space. Slurm 24.05 made it keep the space.
+#[derive(Clone, Copy, PartialEq)]
+enum Backslash {
+    EndsWord,
+    KeepsSpace,
+}
 
 pub struct Directives {
     pub options: Options,
@@ -14,7 +28,13 @@ pub struct Directives {
 }
 
 impl Directives {
+    /// Takes what any version of sbatch takes. The one in use has the last word.
     pub fn parse(file_name: &str, text: &str) -> Result<Self> {
+        Self::parse_with(Backslash::EndsWord, file_name, text)
+            .or_else(|_| Self::parse_with(Backslash::KeepsSpace, file_name, text))
+    }
+
+    fn parse_with(backslash: Backslash, file_name: &str, text: &str) -> Result<Self> {
         let is_command =
             |line: &str| !matches!(line.trim_ascii().bytes().next(), None | Some(b'#'));
         let header = text.split_inclusive('\n').take_while(|line| !is_command(line));
@@ -24,10 +44,25 @@ impl Directives {
         for (index, line) in text.lines().enumerate() {
             let origin = format!("{file_name}:{}", index + 1);
             let in_header = index < header_lines;
-            if in_header && let Some(rest) = line.strip_prefix("#SBATCH") {
+            if in_header && let Some(rest) = STARTS.iter().find_map(|it| line.strip_prefix(it)) {
                 let unmatched = format!("{origin}: a quote is not closed");
-                let split = split(rest).ok_or(Problem::new(unmatched, "close it, or remove it"))?;
-                words.extend(split.into_iter().map(|text| Word { text, origin: origin.clone() }));
+                let split = split(rest, backslash)
+                    .ok_or(Problem::new(unmatched, "close it, or remove it"))?;
+                if split.words.first().is_some_and(|word| is_separator(word)) {
+                    bail!(Problem::new(
+                        format!("{origin}: farm's jobs are arrays, which cannot be heterogeneous"),
+                        "ask for one kind of node, or make a farm for each kind",
+                    ));
+                }
+                if split.is_cut_short {
+                    ignored.push(Problem::new(
+                        format!("{origin}: Slurm ignores this line from its empty word on"),
+                        "remove the empty quotes, or write them after an =, as in --comment=\"\"",
+                    ));
+                }
+                words.extend(
+                    split.words.into_iter().map(|text| Word { text, origin: origin.clone() }),
+                );
             } else if resembles_directive(line) {
                 let (cause, help) = if in_header {
                     ("it does not start with exactly #SBATCH", "start the line with #SBATCH")
@@ -40,7 +75,8 @@ impl Directives {
                 ));
             }
         }
-        Ok(Self { options: Options::from_words(words)?, ignored, end })
+        let translated = foreign::translated(file_name, text);
+        Ok(Self { options: Options::from_words(words)?.with_translated(translated)?, ignored, end })
     }
 }
 
@@ -51,28 +87,50 @@ fn resembles_directive(line: &str) -> bool {
     })
 }
 
-/// Not the shell's rules: `#` starts a comment even inside a word, and `\` cannot protect a space.
-fn split(line: &str) -> Option<Vec<String>> {
-    let mut words = Vec::new();
-    let mut word: Option<String> = None;
-    let (mut open_quote, mut escaped) = (None, false);
-    for c in line.chars() {
+fn is_separator(word: &str) -> bool {
+    SEPARATORS.iter().any(|separator| word.eq_ignore_ascii_case(separator))
+}
+
+#[derive(Default)]
+struct Split {
+    words: Vec<String>,
+    /// Whether an empty word has hidden something.
+    is_cut_short: bool,
+}
+
+/// `None` if a quote is not closed. These are not the shell's rules: `#` starts a comment even
+/// inside a word, and an empty word ends the line.
+fn split(line: &str, backslash: Backslash) -> Option<Split> {
+    let (mut split, mut rest) = (Split::default(), line);
+    loop {
+        let start = rest.trim_ascii_start();
+        let (word, after) = first_word(start, backslash)?;
+        if word.is_empty() {
+            split.is_cut_short = start.starts_with(['"', '\'']) || after.trim().starts_with('-');
+            return Some(split);
+        }
+        split.words.push(word);
+        rest = after;
+    }
+}
+
+/// The word without its quotes, and the text after it.
+fn first_word(text: &str, backslash: Backslash) -> Option<(String, &str)> {
+    let (mut word, mut open_quote, mut escaped) = (String::new(), None, false);
+    for (at, c) in text.char_indices() {
         let literal = std::mem::take(&mut escaped);
         match (c, open_quote) {
-            (_, None) if c.is_ascii_whitespace() => words.extend(word.take()),
-            _ if literal => word.get_or_insert_default().push(c),
+            (' ', _) if literal && backslash == Backslash::KeepsSpace => word.push(c),
+            (_, None) if c.is_ascii_whitespace() => return Some((word, &text[at..])),
+            _ if literal => word.push(c),
             ('\\', _) => escaped = true,
-            ('#', None) => break,
-            ('"' | '\'', None) => {
-                open_quote = Some(c);
-                word.get_or_insert_default();
-            }
+            ('#', None) => return Some((word, "")),
+            ('"' | '\'', None) => open_quote = Some(c),
             (_, Some(quote)) if c == quote => open_quote = None,
-            _ => word.get_or_insert_default().push(c),
+            _ => word.push(c),
         }
     }
-    words.extend(word);
-    open_quote.is_none().then_some(words)
+    open_quote.is_none().then_some((word, ""))
 }
 
 #[cfg(test)]
@@ -88,9 +146,10 @@ mod tests {
             (" -J a#b", &["-J", "a"]),
             (r" -J a\#b", &["-J", "a#b"]),
             (r" -J a\ b", &["-J", "a", "b"]),
-            (r#" -J "a 'b' #"'$c' """#, &["-J", "a 'b' #$c", ""]),
+            (r#" -J "a 'b' #"'$c' """#, &["-J", "a 'b' #$c"]),
+            (" -t 5 '' -c 2", &["-t", "5"]),
         ] {
-            assert_eq!(split(line).unwrap(), words, "{line}");
+            assert_eq!(split(line, Backslash::EndsWord).unwrap().words, words, "{line}");
         }
     }
 
@@ -114,6 +173,13 @@ mod tests {
     }
 
     #[test]
+    fn a_space_after_a_backslash_is_read_as_by_the_sbatch_that_takes_the_line() {
+        for (line, name) in [(r"#SBATCH -J a\ b", "a b"), (r"#SBATCH -J a\ -t5", "a")] {
+            assert_eq!(Directives::parse("j", line).unwrap().options.value("job-name"), Some(name));
+        }
+    }
+
+    #[test]
     fn errors_name_the_line() {
         let error = |text| Directives::parse("j", text).err().unwrap().to_string();
         assert_eq!(error("\n#SBATCH -J 'a"), "j:2: a quote is not closed");
@@ -124,7 +190,7 @@ mod tests {
         #![proptest_config(crate::seeded(1000))]
 
         #[test]
-        fn any_text_gives_options_or_a_problem(text in "(#SBATCH|-t|--|[ \n#'\"\\\\=é5]){0,16}") {
+        fn any_text_gives_options_or_a_problem(text in "(#SBATCH|#PBS|-l|-t|--|[ \n#'\"\\\\=é5]){0,16}") {
             match Directives::parse("j", &text) {
                 Ok(directives) => prop_assert!(text.is_char_boundary(directives.end)),
                 Err(error) => prop_assert!(error.is::<Problem>()),

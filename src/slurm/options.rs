@@ -1,5 +1,6 @@
 //! sbatch's options, read the way sbatch reads them.
 
+mod resources;
 pub(super) mod table;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ use std::vec;
 
 use anyhow::{Result, bail};
 
+pub use self::resources::Memory;
 use self::table::Takes;
 use super::TimeLimit;
 use crate::problem::Problem;
@@ -31,6 +33,8 @@ struct Given {
     long_name: String,
     setting: Setting,
     words: Vec<String>,
+    /// From a `#PBS` or `#BSUB` line.
+    is_translated: bool,
 }
 
 /// One argument, and where the user wrote it.
@@ -57,7 +61,9 @@ impl Options {
 
     fn from_variables(value_of: impl Fn(&str) -> Option<String>) -> Self {
         let given = table::VARIABLES.iter().filter_map(|&(variable, long_name)| {
-            let value = value_of(variable).filter(|value| !value.is_empty())?;
+            // Left empty, these take back the script's choice.
+            let resets = ["account", "partition", "qos", "reservation"].contains(&long_name);
+            let value = value_of(variable).filter(|value| resets || !value.is_empty())?;
             let word = Word { text: format!("--{long_name}={value}"), origin: variable.into() };
             Some(Given::attached(long_name, &value, &word))
         });
@@ -69,6 +75,7 @@ impl Options {
         let mut given = Vec::new();
         while let Some(word) = words.next() {
             match word.text.as_bytes() {
+                b"--" if words.peek().is_none() => {}
                 [b'-', b'-', first, ..] if *first != b'=' => given.push(long(&word, &mut words)?),
                 [b'-', first, ..] if *first != b'-' => given.extend(short(&word, &mut words)?),
                 _ => bail!(Problem::new(
@@ -81,13 +88,28 @@ impl Options {
         Ok(Self(given))
     }
 
+    /// Adds what sbatch makes of another scheduler's lines.
+    pub(super) fn with_translated(self, words: Vec<Word>) -> Result<Self> {
+        let mut translated = Self::from_words(words)?;
+        translated.0.iter_mut().for_each(|given| given.is_translated = true);
+        Ok(self.overridden_by(translated))
+    }
+
     pub fn overridden_by(mut self, later: Self) -> Self {
         self.0.extend(later.0);
+        if self.get("ignore-pbs").is_some() {
+            self.0.retain(|given| !given.is_translated);
+        }
         self
     }
 
     pub fn get(&self, long_name: &str) -> Option<&Setting> {
         self.all(long_name).last()
+    }
+
+    /// `None` also for an empty value, which to Slurm is none.
+    pub fn value(&self, long_name: &str) -> Option<&str> {
+        self.get(long_name).map(|setting| setting.value.as_str()).filter(|value| !value.is_empty())
     }
 
     pub fn without(mut self, long_names: &[&str]) -> Self {
@@ -111,25 +133,10 @@ impl Options {
         })
     }
 
-    /// In megabytes, on a node with `cpus`, unless the job takes whatever there is.
-    pub fn memory_per_node(&self, cpus: u32) -> Option<u32> {
-        let amount = |name| super::megabytes(&self.get(name)?.value).filter(|amount| *amount > 0);
-        amount("mem").or_else(|| Some(amount("mem-per-cpu")?.saturating_mul(cpus)))
-    }
-
-    pub fn asks_for_gpus(&self) -> bool {
-        let names = ["gpus", "gpus-per-socket", "gpus-per-task"];
-        let by_tres = self.get("tres-per-task").is_some_and(|set| set.value.contains("gres/gpu"));
-        by_tres
-            || self.gpus_per_node().is_some()
-            || names.iter().any(|name| self.get(name).is_some())
-    }
-
-    pub fn gpus_per_node(&self) -> Option<u32> {
-        let of_gres = || self.get("gres")?.value.split(',').find(|item| item.starts_with("gpu"));
-        let request = self.get("gpus-per-node").map(|set| set.value.as_str()).or_else(of_gres)?;
-        // A type alone, as in gpu:h100, asks for one.
-        Some(request.rsplit(':').next()?.parse().unwrap_or(1))
+    /// The least time in which the job may be started: its `--time-min`, or else its limit.
+    pub fn least_time(&self) -> Result<Option<TimeLimit>> {
+        let least = self.value("time-min").and_then(|text| text.parse().ok());
+        Ok(least.or(self.time_limit()?))
     }
 
     /// The variables that `--export=...,NAME=value` assigns.
@@ -158,7 +165,12 @@ impl Given {
             long_name: long_name.into(),
             setting: Setting { value: value.into(), origin: word.origin.clone() },
             words: vec![word.text.clone()],
+            is_translated: false,
         }
+    }
+
+    fn is_from_variable(&self) -> bool {
+        table::VARIABLES.iter().any(|(variable, _)| *variable == self.setting.origin)
     }
 
     fn separate(long_name: &str, word: &Word, value: Option<Word>) -> Result<Self> {

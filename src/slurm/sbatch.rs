@@ -13,7 +13,7 @@ use anyhow::{Result, ensure};
 use nix::unistd::{AccessFlags, access, getuid};
 
 use self::answer::Answer;
-use super::{JobId, belongs_to_job, command, jobs_of};
+use super::{JobId, Options, belongs_to_job, command, jobs_of};
 use crate::problem::Problem;
 use crate::time::{self, Timestamp};
 
@@ -60,6 +60,13 @@ impl Sbatch {
     pub fn command_line(&self) -> String {
         let quoted = self.arguments().map(|word| quote(&word.to_string_lossy()));
         format!("sbatch {}", quoted.collect::<Vec<_>>().join(" "))
+    }
+
+    /// The options as sbatch will see them, where the script has these.
+    pub fn options_over(&self, of_script: &Options) -> Result<Options> {
+        let args = Vec::from_iter(self.args.iter().map(|arg| arg.to_string_lossy().into()));
+        let options = of_script.clone().overridden_by(Options::from_env());
+        Ok(options.overridden_by(Options::from_args(&args)?))
     }
 
     /// Makes the job wait until all of `jobs` have ended, in whatever way.

@@ -5,10 +5,11 @@ use nix::sys::signal::Signal;
 
 use super::{JobId, Options, command};
 
-/// Splits `[R][B]:SIGNAL[@SECONDS]` at the colon, which may be missing along with the letters.
+/// Splits `[R][B][:]SIGNAL[@SECONDS]` into the letters and what follows their colon.
 fn parts(options: &Options) -> Option<(&str, &str)> {
-    let value = &options.get("signal")?.value;
-    Some(value.split_once(':').unwrap_or(("", value)))
+    let value = options.value("signal")?;
+    let rest = value.trim_start_matches(['R', 'r', 'B', 'b']);
+    Some((&value[..value.len() - rest.len()], rest.strip_prefix(':').unwrap_or(rest)))
 }
 
 /// The signal that the job has asked for.
@@ -45,6 +46,7 @@ mod tests {
             ("R:15@300", Some(Signal::SIGTERM), Some("RB:15@300")),
             ("B:SIGINT@60", Some(Signal::SIGINT), None),
             ("br:URG", Some(Signal::SIGURG), None),
+            ("RUSR1", Some(Signal::SIGUSR1), Some("RB:USR1")),
             ("NONSENSE@5", None, None),
         ] {
             let options = Options::from_args(&[format!("--signal={value}")]).unwrap();

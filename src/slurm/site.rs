@@ -1,6 +1,9 @@
 //! What the cluster says about itself.
 
-use super::command;
+use std::cell::OnceCell;
+
+use super::partition::{self, Partitions};
+use super::{Memory, Options, Partition, command};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Site {
@@ -15,6 +18,15 @@ pub struct Site {
     pub rewrites_jobs: bool,
     /// srun's `--mpi`, where none is given.
     pub default_mpi: Option<String>,
+    /// Whether a job dies, without a word, if the folder for its output is missing.
+    pub needs_output_folders: bool,
+    /// Whether sbatch takes a job that is too long or too wide for its partition ever to start it.
+    pub queues_misfits: bool,
+    /// Whether a job gets just the cores that it asks for, rather than whole sockets or nodes.
+    pub shares_by_core: bool,
+    /// For a job that asks for none, in a partition that has no default of its own.
+    pub default_memory: Option<Memory>,
+    partitions: OnceCell<Partitions>,
 }
 
 impl Site {
@@ -22,6 +34,15 @@ impl Site {
     pub fn ask() -> Self {
         let printed = command::stdout(command::new("scontrol").args(["show", "config"]));
         Self::parse(&String::from_utf8_lossy(&printed.unwrap_or_default()))
+    }
+
+    /// Those in which a job may land. Slurm is asked for them at the first call.
+    pub fn partitions_of(&self, options: &Options) -> Vec<Partition<'_>> {
+        let partitions = self.partitions.get_or_init(Partitions::ask);
+        match options.value("partition") {
+            None if self.rewrites_jobs => partitions.all().collect(),
+            _ => partitions.of_job(options),
+        }
     }
 
     fn parse(printed: &str) -> Self {
@@ -37,7 +58,15 @@ impl Site {
         let lists = |key, item: &str| {
             set(key).is_some_and(|list| list.split(',').any(|it| it.eq_ignore_ascii_case(item)))
         };
+        let by_socket = value("SelectTypeParameters").is_some_and(|it| it.contains("SOCKET"));
         Self {
+            // Versions start with the year.
+            needs_output_folders: value("SLURM_VERSION").is_some_and(|version| version < "23"),
+            queues_misfits: value("EnforcePartLimits") == Some("NO"),
+            shares_by_core: value("SelectType").is_some_and(|it| it.contains("cons_"))
+                && !by_socket,
+            default_memory: partition::default_memory(value),
+            partitions: OnceCell::new(),
             kills_step_on_oom: lists("TaskPluginParam", "OOMKillStep"),
             enforces_limits: lists("AccountingStorageEnforce", "limits"),
             rewrites_jobs: set("JobSubmitPlugins").is_some(),

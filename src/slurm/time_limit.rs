@@ -47,7 +47,13 @@ impl FromStr for TimeLimit {
 }
 
 fn seconds(text: &str) -> Option<u64> {
-    let (days, clock) = text.split_once('-').map_or((None, text), |(d, clock)| (Some(d), clock));
+    let (days, clock) = match text.split_once('-') {
+        // Any other number after a minus overflows in sbatch.
+        Some(("", zeros)) if zeros.bytes().all(|byte| byte == b'0') => (None, zeros),
+        Some((days, "")) => (Some(days), "0"),
+        Some((days, clock)) => (Some(days), clock),
+        None => (None, text),
+    };
     let fields: Vec<&str> = days.into_iter().chain(clock.split(':')).collect();
     let units: &[u64] = match (days, fields.len()) {
         (Some(_), 2..=4) => &[DAY, HOUR, MINUTE, 1],
@@ -91,6 +97,7 @@ mod tests {
             ("0:90", "0:02:00"),
             ("1:00:00", "1:00:00"),
             ("48:00:00", "2-00:00:00"),
+            ("1-", "1-00:00:00"),
             ("1-2", "1-02:00:00"),
             ("0-00:10", "0:10:00"),
             ("00-01:30:00", "1:30:00"),
@@ -106,7 +113,7 @@ mod tests {
 
     #[test]
     fn anything_else_is_refused() {
-        for text in ["", "1h", "1.5", "+5", "-2", "1-", "1:", "1:2:3:4", "1-2-3", "99999-0"] {
+        for text in ["", "1h", "1.5", "+5", "-2", "-", "1:", "1:2:3:4", "1-2-3", "99999-0"] {
             assert!(text.parse::<TimeLimit>().unwrap_err().contains(text), "{text}");
         }
     }

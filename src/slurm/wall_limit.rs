@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use nix::unistd::{User, getuid};
 
-use super::{Options, TimeLimit, command};
+use super::{Options, Partition, TimeLimit, command};
 
-/// What Slurm printed about the user's associations, the QOSs and the partitions.
+/// What Slurm printed about the user's associations and the QOSs.
 pub struct WallLimits {
     associations: String,
     qoses: String,
-    partitions: String,
 }
 
 impl WallLimits {
@@ -33,20 +32,25 @@ impl WallLimits {
                 &["-nP", "show", "user", "withassoc", &format!("name={user}"), &cluster, format],
             )?,
             qoses: ask("sacctmgr", &["-nP", "show", "qos", "format=Name,MaxWall,Flags"])?,
-            partitions: ask("scontrol", &["--all", "--oneliner", "show", "partition"])?,
         })
     }
 
+    /// Whether any QOS frees its jobs from a partition's limit on time or on nodes.
+    pub fn may_lift_partition_limits(&self) -> bool {
+        ["PartitionTimeLimit", "PartitionMaxNodes"].iter().any(|flag| self.qoses.contains(flag))
+    }
+
     /// The limit for a job with these options, and whose it is. `None` if there is none, or in doubt.
-    pub fn of_job(&self, options: &Options) -> Option<(Duration, String)> {
-        let given = |name| options.get(name).map(|setting| setting.value.as_str());
-        let partition = self.partitions.lines().find(|line| match given("partition") {
-            Some(name) => field(line, "PartitionName") == Some(name),
-            None => field(line, "Default") == Some("YES"),
-        })?;
+    pub fn of_job(
+        &self,
+        options: &Options,
+        partitions: &[Partition],
+    ) -> Option<(Duration, String)> {
+        let given = |name| options.value(name);
+        let [partition] = partitions else { return None };
         let is_jobs = |[default, account, only_in, ..]: &[&str; 6]| {
             account.eq_ignore_ascii_case(given("account").unwrap_or(default))
-                && (only_in.is_empty() || field(partition, "PartitionName") == Some(only_in))
+                && (only_in.is_empty() || partition.name() == *only_in)
         };
         // An association for the job's partition wins over the one for any.
         let [_, account, _, account_limit, default_qos, allowed] =
@@ -57,7 +61,7 @@ impl WallLimits {
 
         let find =
             |name: &str| rows::<3>(&self.qoses).find(|row| row[0].eq_ignore_ascii_case(name));
-        let mut qoses = [field(partition, "QoS").and_then(find), find(qos)];
+        let mut qoses = [partition.field("QoS").and_then(find), find(qos)];
         if qoses[1].is_some_and(|[.., flags]| flags.contains("OverPartQOS")) {
             qoses.reverse();
         }
@@ -76,13 +80,10 @@ fn rows<const N: usize>(printed: &str) -> impl Iterator<Item = [&str; N]> {
     printed.lines().filter_map(|line| Vec::from_iter(line.split('|')).try_into().ok())
 }
 
-fn field<'a>(line: &'a str, name: &str) -> Option<&'a str> {
-    line.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::slurm::partition::Partitions;
 
     #[test]
     fn the_partitions_qos_comes_first_then_the_jobs_and_then_the_account() {
@@ -92,11 +93,13 @@ mod tests {
                 .into(),
             qoses: "normal||\nlong|2-00:00:00|\nquick|00:10:00|\nboss|03:00:00|OverPartQOS\n"
                 .into(),
-            partitions: "PartitionName=cpu AllowQos=ALL Default=YES QoS=N/A\n\
-                         PartitionName=gpu Default=NO QoS=N/A\n\
-                         PartitionName=debug Default=NO QoS=quick\n"
-                .into(),
         };
+        let partitions = Partitions(
+            "PartitionName=cpu AllowQos=ALL Default=YES QoS=N/A\n\
+             PartitionName=gpu Default=NO QoS=N/A\n\
+             PartitionName=debug Default=NO QoS=quick\n"
+                .into(),
+        );
         for (args, expected) in [
             ("", Some((60, "the account lab"))),
             ("--qos=long", Some((2880, "the QOS long"))),
@@ -108,7 +111,8 @@ mod tests {
             ("-pcpu,debug", None),
         ] {
             let args = Vec::from_iter(args.split_whitespace().map(String::from));
-            let found = limits.of_job(&Options::from_args(&args).unwrap());
+            let options = Options::from_args(&args).unwrap();
+            let found = limits.of_job(&options, &partitions.of_job(&options));
             let found = found.as_ref().map(|(limit, whose)| (limit.as_secs() / 60, whose.as_str()));
             assert_eq!(found, expected, "{args:?}");
         }

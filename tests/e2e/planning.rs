@@ -98,7 +98,7 @@ fn doctor_gives_every_problem_at_once_with_its_fix() {
         .says("load its module");
     reply.says("chmod +x").says("job_script.sh: line");
 
-    let farm = farm.with_job_script("#SBATCH --time=10 --output=nowhere/%j\nfarm work");
+    let farm = farm.with_job_script("#SBATCH --time=10 --output=table.dat/%j\nfarm work");
     farm.shell(r"printf '#!/bin/sh\r\n' >solve; printf '#!/no/python\n' >fit; chmod +x solve fit")
         .succeeds();
     for (line, cause) in [
@@ -107,7 +107,7 @@ fn doctor_gives_every_problem_at_once_with_its_fix() {
         ("echo 'open", "table.dat:1: unexpected EOF"),
     ] {
         farm.set_table([line]);
-        farm.exec("doctor").exits(1).says(cause).says("there is no folder nowhere");
+        farm.exec("doctor").exits(1).says(cause).says("table.dat is not a folder");
     }
 
     farm.set_table(["true"]);

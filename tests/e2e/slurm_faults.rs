@@ -188,11 +188,12 @@ fn no_command_asks_slurm_the_same_thing_twice() {
     farm.finish("submit -1 -auto");
     farm.exec("resubmit 1 --redo 1 --hold").succeeds();
 
-    assert_eq!(calls_of(&farm, "doctor"), "scontrol squeue sbatch sbatch");
-    assert_eq!(calls_of(&farm, "submit"), "squeue scontrol sbatch sbatch");
+    // scontrol is asked for the cluster's settings, and then for its partitions.
+    assert_eq!(calls_of(&farm, "doctor"), "scontrol squeue scontrol sbatch sbatch");
+    assert_eq!(calls_of(&farm, "submit"), "squeue scontrol scontrol sbatch sbatch");
     // The first follow-up job starts a round, and the second finds the farm complete.
     assert_eq!(calls_of(&farm, "follow-up"), "squeue sbatch sbatch squeue");
-    assert_eq!(calls_of(&farm, "resubmit"), "squeue scontrol sbatch");
+    assert_eq!(calls_of(&farm, "resubmit"), "squeue scontrol scontrol sbatch");
 }
 
 #[test]

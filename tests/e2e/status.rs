@@ -110,14 +110,18 @@ fn a_held_job_is_explained_everywhere_and_the_advice_releases_it() {
 
 #[test]
 fn status_tells_a_wait_that_will_end_from_one_that_will_not() {
-    let cluster = Cluster::start_with("--set 'PartitionName=brief Nodes=ALL MaxTime=5'");
+    let cluster = Cluster::start_with("--set 'PartitionName=brief Nodes=ALL'");
     let farm = TestFarm::local(["true"]).on(cluster);
     farm.exec("submit 1 --begin=now+1hour").succeeds();
     wait_until("Slurm has a reason", || farm.exec("status").stdout.contains("(BeginTime)"));
     farm.exec("status").says("1 job waits").says("Next: farm wait");
     farm.exec("kill").succeeds();
 
+    // The partition's limit is lowered while the job waits.
+    farm.cluster().drain("n[1-2]");
     farm.exec("submit 1 --partition=brief").succeeds();
+    farm.cluster().exec("scontrol update partition=brief maxtime=5").succeeds();
+    farm.cluster().resume("n[1-2]");
 
     wait_until("Slurm has a reason", || {
         farm.exec("status").stdout.contains("(PartitionTimeLimit)")

@@ -1,5 +1,8 @@
 //! What `farm submit` and `farm resubmit` hand to Slurm.
 
+mod like_sbatch;
+mod sure_to_fail;
+
 use crate::support::{Counts, TestFarm, times};
 
 #[test]

@@ -23,10 +23,13 @@ fn doctor_finds_a_time_limit_that_the_account_or_qos_does_not_allow() {
 #[test]
 fn a_job_beyond_the_accounts_limits_is_refused_or_explained() {
     let farm = farm_with("--time=10 --account=limited");
-    farm.exec("submit 8").refused().says("AssocMaxSubmitJobLimit").says("max_jobs");
+    farm.exec("submit 1").refused().says("the account limited allows a job 0:05:00");
+    farm.exec("submit 8 --time=5").refused().says("AssocMaxSubmitJobLimit").says("max_jobs");
     assert_eq!(farm.rounds(), 0);
 
-    farm.exec("submit 1").succeeds();
+    // Some sites close the accounting database to their users.
+    let closed = "mkdir closed && ln -s /bin/false closed/sacctmgr && PATH=$PWD/closed:$PATH";
+    farm.shell(&format!("{closed} farm submit 1")).succeeds();
 
     let reason = "AssocMaxWallDurationPerJobLimit";
     wait_until("Slurm has a reason", || farm.live_jobs()[0].reason == reason);

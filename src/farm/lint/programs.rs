@@ -25,7 +25,8 @@ const SET_UP: [&str; 11] =
 /// The shell's own commands that people put before a line's program.
 const SETTINGS: [&str; 6] = ["export", "unset", "set", "shopt", "ulimit", "umask"];
 
-fn may_provide_programs(script: &str) -> bool {
+/// Whether the script may put programs on PATH.
+pub fn may_provide_programs(script: &str) -> bool {
     let commands = script.lines().filter(|line| !line.trim_start().starts_with('#'));
     let mut words = commands.flat_map(str::split_whitespace);
     words.any(|word| SET_UP.contains(&word) || word.contains("PATH=") || word.contains("()"))

@@ -9,32 +9,42 @@ pub enum Takes {
     OptionalValue,
 }
 
+/// Those of Slurm 22.05, the oldest that farm is tested on.
 #[rustfmt::skip]
 const LONG: &[(Takes, &[&str])] = &[
     (Takes::Nothing, &[
         "contiguous", "help", "hold", "ignore-pbs", "no-requeue", "overcommit", "oversubscribe",
-        "parsable", "quiet", "reboot", "spread-job", "stepmgr", "test-only", "usage",
-        "use-min-nodes", "verbose", "version", "wait",
+        "parsable", "quiet", "reboot", "spread-job", "test-only", "usage", "use-min-nodes",
+        "verbose", "version", "wait",
     ]),
-    (Takes::OptionalValue, &[
-        "exclusive", "get-user-env", "nice", "no-kill", "oom-kill-step", "propagate", "requeue",
-        "resv-ports",
-    ]),
+    (Takes::OptionalValue, &["exclusive", "get-user-env", "nice", "no-kill", "propagate", "requeue"]),
     (Takes::Value, &[
-        "account", "acctg-freq", "array", "batch", "bb", "bbf", "begin", "chdir",
-        "cluster-constraint", "clusters", "comment", "constraint", "container", "container-id",
+        "account", "acctg-freq", "array", "batch", "bb", "bbf", "begin", "chdir", "cluster",
+        "cluster-constraint", "clusters", "comment", "constraint", "container", "context",
         "core-spec", "cores-per-socket", "cpu-freq", "cpus-per-gpu", "cpus-per-task", "deadline",
         "delay-boot", "dependency", "distribution", "error", "exclude", "export", "export-file",
-        "extra", "extra-node-info", "gid", "gpu-bind", "gpu-freq", "gpus", "gpus-per-node",
+        "extra-node-info", "gid", "gpu-bind", "gpu-freq", "gpus", "gpus-per-node",
         "gpus-per-socket", "gpus-per-task", "gres", "gres-flags", "hint", "input", "job-name",
         "kill-on-invalid-dep", "licenses", "mail-type", "mail-user", "mcs-label", "mem",
         "mem-bind", "mem-per-cpu", "mem-per-gpu", "mincpus", "network", "nodefile", "nodelist",
         "nodes", "ntasks", "ntasks-per-core", "ntasks-per-gpu", "ntasks-per-node",
-        "ntasks-per-socket", "open-mode", "output", "partition", "power", "prefer", "priority",
-        "profile", "qos", "reservation", "segment", "signal", "sockets-per-node", "switches",
-        "thread-spec", "threads-per-core", "time", "time-min", "tmp", "tres-bind",
-        "tres-per-task", "uid", "wait-all-nodes", "wckey", "wrap",
+        "ntasks-per-socket", "ntasks-per-tres", "open-mode", "output", "partition", "power",
+        "prefer", "priority", "profile", "qos", "reservation", "signal", "sockets-per-node",
+        "switches", "tasks-per-node", "thread-spec", "threads-per-core", "time", "time-min", "tmp",
+        "uid", "wait-all-nodes", "wckey", "wrap",
     ]),
+];
+
+/// Those that came later. They make no abbreviation ambiguous here, since the sbatch in use may
+/// lack them. One that has them objects by itself.
+#[rustfmt::skip]
+const NEWER: &[(&str, Takes)] = &[
+    ("consolidate-segments", Takes::Nothing), ("container-id", Takes::Value),
+    ("container-type", Takes::Value), ("extra", Takes::Value), ("mem-update", Takes::Value),
+    ("oom-kill-step", Takes::OptionalValue), ("resources", Takes::Value),
+    ("resv-ports", Takes::OptionalValue), ("segment", Takes::Value),
+    ("spread-segments", Takes::Nothing), ("stepmgr", Takes::Nothing),
+    ("tres-per-task", Takes::Value), ("tres-bind", Takes::Value),
 ];
 
 const ALIASES: &[(&str, &str)] = &[("cluster", "clusters"), ("tasks-per-node", "ntasks-per-node")];
@@ -56,12 +66,17 @@ pub const VARIABLES: &[(&str, &str)] = &[
     ("SBATCH_ACCOUNT", "account"),
     ("SBATCH_CLUSTERS", "clusters"),
     ("SBATCH_CONSTRAINT", "constraint"),
+    ("SBATCH_CPUS_PER_GPU", "cpus-per-gpu"),
     ("SBATCH_ERROR", "error"),
+    ("SBATCH_EXCLUSIVE", "exclusive"),
     ("SBATCH_EXPORT", "export"),
     ("SBATCH_GPUS", "gpus"),
     ("SBATCH_GPUS_PER_NODE", "gpus-per-node"),
+    ("SBATCH_GPUS_PER_SOCKET", "gpus-per-socket"),
     ("SBATCH_GPUS_PER_TASK", "gpus-per-task"),
     ("SBATCH_GRES", "gres"),
+    ("SBATCH_IGNORE_PBS", "ignore-pbs"),
+    ("SBATCH_INPUT", "input"),
     ("SBATCH_JOB_NAME", "job-name"),
     ("SBATCH_MEM_PER_CPU", "mem-per-cpu"),
     ("SBATCH_MEM_PER_GPU", "mem-per-gpu"),
@@ -78,12 +93,20 @@ pub const VARIABLES: &[(&str, &str)] = &[
 
 /// Every option that `--name` could mean: the one so called, else those that start so.
 pub fn long(name: &str) -> Vec<(&'static str, Takes)> {
-    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, full)| full);
-    let all = LONG.iter().flat_map(|(takes, names)| names.iter().map(|name| (*name, *takes)));
-    match all.clone().find(|(full, _)| *full == name) {
+    let old = LONG.iter().flat_map(|(takes, names)| names.iter().map(|name| (*name, *takes)));
+    let mut all = old.clone().chain(NEWER.iter().copied());
+    let is_abbreviated = |(full, _): &(&str, Takes)| full.starts_with(name);
+    let mut found = match all.clone().find(|(full, _)| *full == name) {
         Some(exact) => vec![exact],
-        None => all.filter(|(full, _)| full.starts_with(name)).collect(),
+        None => Vec::from_iter(old.filter(is_abbreviated)),
+    };
+    if found.is_empty() {
+        found.extend(all.find(is_abbreviated));
     }
+    if let [(only, _)] = &mut found[..] {
+        *only = ALIASES.iter().find(|(alias, _)| alias == only).map_or(*only, |(_, full)| full);
+    }
+    found
 }
 
 pub fn short(letter: char) -> Option<(&'static str, Takes)> {

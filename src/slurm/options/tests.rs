@@ -45,7 +45,7 @@ fn mistakes_are_named() {
     assert_eq!(problem("-t 5 job.sh"), "the command line: \"job.sh\" is not an sbatch option");
     assert!(problem("--exclusive user").contains("\"user\" is not"));
     assert!(problem("–time=5").contains("is not an sbatch option"));
-    assert!(problem("--").contains("is not an sbatch option"));
+    assert!(problem("-- -t 5").contains("is not an sbatch option"));
     assert!(problem("--tim=5").contains("--tim is ambiguous"));
     assert!(problem("--mem").contains("--mem needs a value"));
     assert!(problem("-requeue").contains("no option -r"));
@@ -71,6 +71,29 @@ fn a_bad_time_limit_is_refused_even_if_overridden() {
 fn removing_an_option_takes_its_value_and_nothing_else() {
     let options = parse("-a 1-3 --job x -HWc2 --arr=4").unwrap().without(&["array", "wait"]);
     assert_eq!(options.to_args(), ["--job", "x", "-H", "-c2"]);
+}
+
+#[test]
+fn an_abbreviation_that_any_version_takes_is_taken() {
+    assert_eq!(value("--tasks=2", "ntasks-per-node").unwrap(), "2");
+    assert_eq!(value("--contai x", "container").unwrap(), "x");
+    assert_eq!(value("--tres-p x", "tres-per-task").unwrap(), "x");
+}
+
+#[test]
+fn gpus_are_counted_in_every_spelling() {
+    for (line, most) in [
+        ("--gres=gpu", Some(1)),
+        ("--gres=gpu:h100", Some(1)),
+        ("--gres=gpumem:40,gres/gpu:1080:3", Some(3)),
+        ("--gres=gres:gpu:a:1,gpu:b:2", Some(3)),
+        ("--gpus-per-node=a:1,b:2", Some(3)),
+        ("-G a:4", Some(4)),
+        ("--gres=gpumem:40,gpu:0", Some(0)),
+        ("--gpus-per-task=1", None),
+    ] {
+        assert_eq!(parse(line).unwrap().most_gpus(), most, "{line}");
+    }
 }
 
 #[test]

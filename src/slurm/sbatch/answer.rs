@@ -23,6 +23,7 @@ const OBJECTIONS: &[&str] = &[
     "unsupported", "not be satisfied", "disabled", "required", "requires", "must ", "exceed",
     "too long", "specification", "no partition specified", "not in this partition",
     "dependency problem", "not usable", "rejected", "cli_filter", "batch script", "ambiguous",
+    "unrecognized", "not valid", "could not open", "unexpected `", "unmatched `", "don't specify",
 ];
 
 /// Words of a refusal, in lower case, and what mends it. The first match counts.
@@ -58,7 +59,10 @@ const REFUSALS: &[(&[&str], &str)] = &[
         &["node configuration is not available", "more processors requested", "node count"],
         "ask for no more cores, memory, GPUs and nodes than the partition has",
     ),
-    (&["unrecognized option", "invalid option"], "`sbatch --help` lists the options"),
+    (
+        &["unrecognized option", "invalid option", "sbatch --help"],
+        "`sbatch --help` lists the options",
+    ),
 ];
 
 #[derive(Debug, PartialEq, Eq)]
@@ -196,6 +200,8 @@ mod tests {
             "sbatch: error: Batch job submission failed: Access/permission denied",
             "sbatch: error: Batch job submission failed: Job dependency problem",
             "sbatch: error: Invalid --mem specification",
+            "sbatch: error: unrecognized --hint argument \"x\", see --hint=help",
+            "sbatch: error: Could not open user environment file x",
             "sbatch: error: --gpus-per-socket option requires --sockets-per-node specification",
             "Mind your connection!\nsbatch: error: Batch job submission failed: Job dependency problem",
             "sbatch: error: cli_filter plugin terminated with error",

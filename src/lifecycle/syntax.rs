@@ -1,0 +1,55 @@
+//! Has bash read scripts and lines without running them.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::checks::Obstacle;
+use crate::farm::config::Config;
+use crate::farm::job_script::JobScript;
+use crate::problem::Problem;
+
+const HELP: &str = "mend its syntax";
+
+/// bash runs a script as it reads it, so a mistake after `farm work` does not stop the cases.
+pub fn of_job_script(script: &JobScript) -> Result<Option<Obstacle>> {
+    let Some(problem) = of_script("job_script.sh", script)? else { return Ok(None) };
+    let is_sure = match script.up_to_worker_call() {
+        Some(start) => complaint(start)?.is_some(),
+        None => false,
+    };
+    Ok(Some(Obstacle { problem, is_sure }))
+}
+
+/// Says nothing of a script in another language.
+pub fn of_script(name: &str, script: &JobScript) -> Result<Option<Problem>> {
+    let complaint = if script.is_for_bash() { complaint(script.text())? } else { None };
+    Ok(complaint.map(|(line, cause)| Problem::new(format!("{name}: {line}: {cause}"), HELP)))
+}
+
+/// Whether the farm has a table whose lines are commands, rather than arguments.
+pub fn runs_its_lines(config: &Config) -> bool {
+    config.workflow.is_none() && config.command.is_none() && !config.layout.has_single_case
+}
+
+/// The first mistake among lines, each of which comes with its place.
+pub fn of_lines<'a>(lines: impl Iterator<Item = (String, &'a str)>) -> Result<Option<Problem>> {
+    for (place, line) in lines {
+        if let Some((_, cause)) = complaint(line)? {
+            return Ok(Some(Problem::new(format!("{place}: {cause}"), HELP)));
+        }
+    }
+    Ok(None)
+}
+
+/// bash's name for the line at fault, and what it says of it.
+fn complaint(code: &str) -> Result<Option<(String, String)>> {
+    let copy = tempfile::NamedTempFile::new()?;
+    fs::write(&copy, code)?;
+    let mut bash = Command::new("/bin/bash");
+    let reply = bash.args(["-O", "extglob", "-n"]).stdin(copy.reopen()?).output()?;
+    let said = String::from_utf8_lossy(&reply.stderr).replace("/bin/bash: ", "");
+    let (line, cause) = said.lines().next().and_then(|it| it.split_once(": ")).unwrap_or_default();
+    Ok((!reply.status.success()).then(|| (line.into(), cause.into())))
+}
