@@ -1,6 +1,6 @@
 //! A farm in a temporary directory, driven through the built binary.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
-use super::process::{Process, Reply};
+use super::process::{Process, Reply, is_alive};
 use super::{Cluster, in_repository, short_temp_dir};
 
 const FARM: &str = env!("CARGO_BIN_EXE_farm");
@@ -195,21 +195,26 @@ impl TestFarm {
     /// Runs the action, and checks that it neither changed a file nor submitted a job.
     #[track_caller]
     pub fn unchanged_by<T>(&self, action: impl FnOnce() -> T) -> T {
+        // A live worker writes in these folders at times of its own, even while its cases wait.
+        let has_worker = self.starts().iter().any(|start| is_alive(start.pid))
+            || self.cluster.as_ref().is_some_and(|cluster| cluster.case_jobs_in("RUNNING") > 0);
+        let is_workers = |path: &Path| {
+            let is_in = |folder| path.parent().is_some_and(|dir| dir.ends_with(folder));
+            has_worker && ["claims", "evidence", "workers"].into_iter().any(is_in)
+        };
         let state = || {
-            // A live worker writes these at times of its own, even while its cases wait.
-            let is_workers = |path: &Path| {
-                path.parent()
-                    .is_some_and(|dir| dir.ends_with("claims") || dir.ends_with("evidence"))
-            };
             let files = self.files("").into_iter().filter(|path| !is_workers(path));
             let files = files.map(|path| (text_of(&path), path));
             // Taking the farm's lock may leave an empty file.
-            let files = Vec::from_iter(files.filter(|(text, _)| !text.is_empty()));
+            let files = BTreeSet::from_iter(files.filter(|(text, _)| !text.is_empty()));
             (files, self.cluster.as_ref().map(|cluster| cluster.jobs().len()))
         };
-        let before = state();
+        let (files, jobs) = state();
         let result = action();
-        assert_eq!(state(), before, "files or jobs changed");
+        let (files_after, jobs_after) = state();
+        let changed = Vec::from_iter(files.symmetric_difference(&files_after));
+        assert!(changed.is_empty(), "files changed: {changed:?}");
+        assert_eq!(jobs_after, jobs, "the number of jobs changed");
         result
     }
 
