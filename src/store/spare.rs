@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -52,13 +53,17 @@ pub fn restore_in(dir: &Path) -> Vec<PathBuf> {
     restored
 }
 
-/// Replaces `to` in one step. The copy has the permissions and the time of the original.
+/// Replaces `to` in one step. The copy has the time of the original, and is no more open to others.
 pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
     let draft = files::draft_of(to);
     let attempt = || {
-        fs::copy(from, &draft)?;
-        let copy = File::options().write(true).open(&draft)?;
-        copy.set_modified(from.symlink_metadata()?.modified()?)?;
+        let mut file = fresh::open(from)?;
+        let metadata = file.metadata()?;
+        // Some mounts, such as CIFS, refuse the chmod of `fs::copy`, and a change of time too.
+        let mut copy =
+            File::options().write(true).create_new(true).mode(metadata.mode()).open(&draft)?;
+        io::copy(&mut file, &mut copy)?;
+        _ = copy.set_modified(metadata.modified()?);
         copy.sync_data()?;
         files::rename_own(&draft, to)
     };
