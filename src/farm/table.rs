@@ -113,6 +113,12 @@ impl Table {
         (0..self.len()).map(|index| self.line(index))
     }
 
+    pub fn is_frozen_as(&self, frozen: &Frozen) -> bool {
+        let has_ids = |ids: &[CaseId]| frozen.iter().map(|case| case.id).eq(ids.iter().copied());
+        self.lines().map(|line| line.command).eq(frozen.iter().map(|case| case.command))
+            && self.own_ids().is_none_or(has_ids)
+    }
+
     pub(super) fn line(&self, index: usize) -> Line<'_> {
         let case = &self.cases[index];
         Line { number: case.line as usize, command: case.command.within(&self.text) }

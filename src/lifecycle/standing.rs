@@ -15,9 +15,11 @@ use crate::farm::job_end::JobEnd;
 use crate::farm::ledger::{Counts, Ledger, State, WorkerLog};
 use crate::farm::round::{Mark, Round};
 use crate::farm::setbacks::Setbacks;
+use crate::farm::table::Table;
 use crate::farm::{Farm, workflow};
 use crate::schedule::Rule;
 use crate::store::fresh;
+use crate::text;
 use crate::time::Timestamp;
 use crate::words::count;
 
@@ -267,9 +269,27 @@ impl Standing {
     pub fn table_was_edited(&self) -> bool {
         let saved = |path: std::path::PathBuf| fresh::stamp(&path).map(|file| file.modified).ok();
         self.round().is_some_and(|round| {
-            saved(self.farm.dir.join(round.plan.config.listing_path()))
-                > saved(round.origin().table())
+            let path = self.farm.dir.join(round.plan.config.listing_path());
+            // `cp -r` renews the times in any order. A live round is no copy, and is looked at often.
+            saved(path) > saved(round.origin().table())
+                && !(self.activity.is_over() && self.has_same_listing(round).unwrap_or(false))
         })
+    }
+
+    fn has_same_listing(&self, round: &Round) -> Result<bool> {
+        let (config, origin) = (&round.plan.config, round.origin());
+        let listing = config.listing_path();
+        let copy = match config.workflow {
+            _ if config.has_model => origin.model(listing),
+            Some(_) => origin.dag(),
+            None => {
+                let frozen = self.ledger.table()?;
+                let table = Table::read(&self.farm.dir, config.table_ids, Some(frozen))?;
+                return Ok(table.is_frozen_as(frozen));
+            }
+        };
+        let text = text::read(&self.farm.dir.join(listing), text::LARGE_FILE)?;
+        Ok(text.as_bytes() == fresh::read(&copy)?)
     }
 
     /// The command that takes the farm further, unless it is complete.

@@ -77,3 +77,22 @@ fn a_moved_farm_knows_all_its_jobs_whatever_takes_its_old_place() {
     farm.exec("kill").succeeds().says("Cancelled 2 jobs");
     wait_until("no job is left", || farm.cluster().live_jobs().is_empty());
 }
+
+#[test]
+fn a_copy_counts_as_edited_only_once_it_is() {
+    let model = crate::models::two_ways();
+    model.write("data/x1.txt", "b\nc\na\n");
+    for (farm, listing, edit) in [
+        (TestFarm::local(["true"]), "table.dat", "false"),
+        (TestFarm::of_dag("TASK a true\n"), "workflow.dag", "TASK b true"),
+        (model, "model.xml", "<!-- new -->"),
+    ] {
+        farm.exec("run").succeeds();
+        // As if `cp -r` had come to the records first.
+        farm.shell("cp -r . ../copy && touch -d yesterday ../copy/.farm/rounds/*/table").succeeds();
+        assert!(!farm.exec("-C ../copy status").succeeds().stdout.contains("Edited"), "{listing}");
+
+        farm.shell(&format!("echo '{edit}' >>../copy/{listing}")).succeeds();
+        farm.exec("-C ../copy status").says(&format!("Edited  {listing}"));
+    }
+}
