@@ -96,7 +96,7 @@ impl Activity {
     fn find_jobs(&mut self, round: &Round, Submission { uid, tag, .. }: &Submission) -> Result<()> {
         let user = User(*uid);
         self.other_user = self.other_user.or(user.if_other());
-        match self.list_jobs(user) {
+        match self.list_jobs(user, slurm::jobs_of) {
             Ok(jobs) => {
                 self.jobs = recognise::with_tag(round, tag, &jobs)?;
                 self.jobs.extend(recognise::strays(&round.farm, Some(tag), &jobs));
@@ -122,8 +122,9 @@ impl Activity {
         }
         let is_metas = self.latest.is_none() && meta::is_layout_of(&farm.dir);
         let needs_answer = is_metas || (self.latest.is_none() && submitter.is_some());
+        let ask = if needs_answer { slurm::jobs_of } else { slurm::jobs_at_a_glance };
         for user in [User::me()].into_iter().chain(submitter.and_then(User::if_other)) {
-            match self.list_jobs(user) {
+            match self.list_jobs(user, ask) {
                 Ok(jobs) => {
                     self.jobs.extend(recognise::strays(farm, None, &jobs));
                     if is_metas {
@@ -143,8 +144,8 @@ impl Activity {
         }
     }
 
-    fn list_jobs(&mut self, user: User) -> Result<Vec<Job>> {
-        let jobs = slurm::jobs_of(user.0)?;
+    fn list_jobs(&mut self, user: User, ask: fn(u32) -> Result<Vec<Job>>) -> Result<Vec<Job>> {
+        let jobs = ask(user.0)?;
         if user == User::me() {
             self.live_jobs_of_user = Some(slurm::count_live(&jobs));
         }

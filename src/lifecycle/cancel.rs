@@ -27,18 +27,19 @@ pub struct Killed {
 
 /// Returns once nothing of the farm is left, so that the user can resubmit at once.
 ///
-/// The round's mark stops it from going on, so it is written only once something has agreed to end:
-/// a kill that is refused must leave the farm as it was. A look at the queue follows every mark,
-/// since a follow-up job may have been submitting just then.
+/// The round's mark stops it from going on. Its owner writes that first, so that it holds while Slurm
+/// is down, and any other user only once Slurm has agreed to cancel a job. A look at the queue follows
+/// every mark, since a follow-up job may have been submitting just then.
 pub fn kill_all(farm: &Farm) -> Result<Killed> {
     let (mut killed, mut cancelled) = (Killed::default(), BTreeSet::new());
     let since = Timestamp::now();
     loop {
         let activity = Activity::of(farm)?;
-        activity.require_known()?;
         if activity.is_over() {
             break;
         }
+        let mut is_marked = activity.other_user.is_none() && mark(&activity).unwrap_or(false);
+        activity.require_known().map_err(|error| halfway(error, is_marked))?;
         if activity.owner.is_some() {
             activity.require_own_or_root()?;
         }
@@ -48,14 +49,12 @@ pub fn kill_all(farm: &Farm) -> Result<Killed> {
             let new: Vec<JobId> = jobs.filter(|id| !cancelled.contains(id)).collect();
             killed.jobs += new.len();
             for id in BTreeSet::from_iter(new).into_iter().rev() {
-                cancel(&activity, id)?;
-                if cancelled.is_empty() {
-                    _ = mark(&activity);
-                }
+                cancel(&activity, id).map_err(|error| halfway(error, is_marked))?;
+                is_marked = is_marked || mark(&activity).unwrap_or(false);
                 cancelled.insert(id);
             }
         }
-        let marking = mark(&activity);
+        let marking = if is_marked { Ok(true) } else { mark(&activity) };
         if let Some(runner) = activity.owner.filter(|_| activity.is_local_run && !killed.local_run)
         {
             if !runner.is_here() {
@@ -88,11 +87,21 @@ fn cancel(activity: &Activity, id: JobId) -> Result<()> {
     })
 }
 
-/// Spares a round that has ended by itself, whose story the mark would rewrite.
-fn mark(activity: &Activity) -> Result<()> {
-    let is_live = activity.owner.is_some() || !activity.live_jobs().all(FarmJob::is_stray);
+/// Says how far a kill has got that Slurm did not let finish.
+fn halfway(error: anyhow::Error, is_marked: bool) -> anyhow::Error {
+    match is_marked {
+        true => error.context("the farm is stopping, but its jobs are not cancelled"),
+        false => error,
+    }
+}
+
+/// Returns false if no round may be live. The mark would rewrite the story of one that has ended.
+fn mark(activity: &Activity) -> Result<bool> {
+    let may_be_live = activity.owner.is_some()
+        || activity.unknown.is_some()
+        || !activity.live_jobs().all(FarmJob::is_stray);
     match &activity.latest {
-        Some(round) if is_live => round.files.mark(Mark::Killed, ""),
-        _ => Ok(()),
+        Some(round) if may_be_live => round.files.mark(Mark::Killed, "").map(|()| true),
+        _ => Ok(false),
     }
 }

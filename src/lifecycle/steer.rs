@@ -148,7 +148,10 @@ pub fn drain(farm: &Farm) -> Result<bool> {
         return Ok(false);
     }
     activity.require_own_or_root()?;
-    activity.require_known()?;
+    // A round's switch needs no Slurm.
+    if activity.latest.is_none() {
+        activity.require_known()?;
+    }
     // Where the lock does not reach, a follow-up job may start a round meanwhile.
     while let Some(round) = activity.latest.as_ref().filter(|round| !round.files.is_drained()) {
         let path = round.files.drain_switch();
@@ -158,5 +161,7 @@ pub fn drain(farm: &Farm) -> Result<bool> {
         farm.log(&format!("round {}: draining", round.number));
         activity = Activity::of(farm)?;
     }
-    pruning::prune_pending(farm).map(|_| true)
+    pruning::prune_pending(farm)
+        .context("the farm is stopping, but its queued jobs are not cancelled")?;
+    Ok(true)
 }

@@ -9,7 +9,7 @@ use crate::timeout;
 
 /// A client gives up on a silent controller by itself, in about twice `MessageTimeout`, which is
 /// 10 s by default. One that the controller's rate limit holds back retries without end.
-const TIMEOUT: Duration = Duration::from_secs(120);
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 /// sbatch also retries for two minutes while the controller's table of jobs is full.
 const SBATCH_TIMEOUT: Duration = Duration::from_secs(240);
 
@@ -27,8 +27,12 @@ pub fn new(program: &str) -> Command {
 
 /// What the command left, whether or not it succeeded. One that times out has failed by a signal.
 pub fn run(command: &mut Command) -> Result<Output, Problem> {
-    seam!(slurm(command));
     let limit = if command.get_program() == "sbatch" { SBATCH_TIMEOUT } else { TIMEOUT };
+    run_within(command, limit)
+}
+
+fn run_within(command: &mut Command, limit: Duration) -> Result<Output, Problem> {
+    seam!(slurm(command));
     timeout::output(command.stdin(Stdio::null()), limit).map_err(|error| {
         Problem::new(
             format!("cannot run {}: {error}", command.get_program().display()),
@@ -39,7 +43,11 @@ pub fn run(command: &mut Command) -> Result<Output, Problem> {
 
 /// What the command printed, if it succeeded.
 pub fn stdout(command: &mut Command) -> Result<Vec<u8>, Problem> {
-    let output = run(command)?;
+    stdout_within(command, TIMEOUT)
+}
+
+pub fn stdout_within(command: &mut Command, limit: Duration) -> Result<Vec<u8>, Problem> {
+    let output = run_within(command, limit)?;
     let stderr = String::from_utf8_lossy(&output.stderr);
     // squeue exits 0, with an empty list, when it cannot look the user up.
     if output.status.success() && !stderr.contains("error: Invalid user") {

@@ -29,7 +29,10 @@ pub use options::{Memory, Options};
 pub use output_name::{OutputPlace, output_glob};
 pub use partition::{NodeSize, Partition, largest_node, smallest_node};
 pub use pending::{Explanation, Remedy};
-pub use queue::{FinalState, Job, cancel, cancel_pending, count_live, jobs_of, release, wait_for};
+pub use queue::{
+    FinalState, Job, cancel, cancel_pending, count_live, jobs_at_a_glance, jobs_of, release,
+    wait_for,
+};
 pub use sbatch::{Sbatch, SubmitError, require_sbatch};
 pub use signal::{signal_steps, warning_for_batch_script, warning_signal};
 pub use site::Site;

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
@@ -88,9 +89,18 @@ impl Job {
 
 /// Every job of the user that Slurm remembers. An error means "unknown", never "none".
 pub fn jobs_of(uid: u32) -> Result<Vec<Job>> {
+    jobs_within(uid, command::TIMEOUT)
+}
+
+/// The same for a caller that can do without the answer, and so does not wait for a dead controller.
+pub fn jobs_at_a_glance(uid: u32) -> Result<Vec<Job>> {
+    jobs_within(uid, Duration::from_secs(5))
+}
+
+fn jobs_within(uid: u32, limit: Duration) -> Result<Vec<Job>> {
     let mut squeue = command::new("squeue");
     squeue.args(["--all", "--array", "--states=all", "--format", FORMAT]);
-    parse(&command::stdout(squeue.arg(format!("--user={uid}")))?)
+    parse(&command::stdout_within(squeue.arg(format!("--user={uid}")), limit)?)
 }
 
 pub fn count_live(jobs: &[Job]) -> u32 {

@@ -14,8 +14,11 @@ fn share(farm: &TestFarm) {
 fn as_nobody(farm: &TestFarm, arguments: &str) -> Reply {
     // The build may lie in a folder that is closed to others.
     farm.shell("[[ -e ../farm ]] || cp -l $(type -P farm) .. || cp $(type -P farm) ..").succeeds();
-    let sudo =
-        if getuid().is_root() { "" } else { "sudo -n env PATH=$PATH SLURM_CONF=$SLURM_CONF" };
+    let sudo = if getuid().is_root() {
+        ""
+    } else {
+        r#"sudo -n env PATH="$PATH" SLURM_CONF="$SLURM_CONF""#
+    };
     let nobody = "setpriv --reuid=nobody --regid=$(id -g nobody) --clear-groups";
     farm.shell(&format!("{sudo} {nobody} ../farm {arguments}"))
 }
@@ -39,6 +42,10 @@ fn another_user_cannot_steer_or_stop_the_jobs() {
 
     refuses_nobody(&farm, &["kill", "drain", "prune", "add 1", "repair", "clean --yes"]);
     refuses_nobody(&farm, &["run", "submit 1", "resubmit 1 -auto", "autojob.run"]);
+    farm.shim("squeue", "exit 1");
+    farm.shell("chmod -R a+rX $(dirname $(type -P squeue))").succeeds();
+    farm.unchanged_by(|| ["kill", "drain"].map(|command| as_nobody(&farm, command).refused()));
+    farm.remove_shim("squeue");
     as_nobody(&farm, "status").succeeds().says("1 job running");
 
     farm.open_gate("go");
@@ -62,25 +69,4 @@ fn another_user_cannot_stop_a_local_run_or_change_a_farm_that_is_not_shared() {
     refuses_nobody(&farm, &["clean --results --yes"]);
     farm.shell("chmod -R go-w .").succeeds();
     refuses_nobody(&farm, &["run", "clean --yes"]);
-}
-
-#[test]
-fn a_command_that_slurm_fails_leaves_the_farm_running() {
-    let farm = TestFarm::on_slurm(times(2, "witness gate go"));
-    farm.exec("submit 1 -auto").succeeds();
-    farm.wait_for_starts(1);
-
-    let failures =
-        [("scancel", "kill"), ("squeue", "kill"), ("squeue", "drain"), ("sbatch", "add 1")];
-    for (program, command) in failures {
-        farm.shim(
-            program,
-            "echo 'error: Batch job submission failed: Access/permission denied' >&2; exit 1",
-        );
-        farm.refuses(command);
-        farm.remove_shim(program);
-    }
-
-    farm.open_gate("go");
-    farm.exec("wait").succeeds();
 }

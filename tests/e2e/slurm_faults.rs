@@ -214,3 +214,46 @@ fn wait_leaves_slurm_alone_until_the_files_show_the_end() {
     farm.open_gate("last");
     wait.finish().succeeds();
 }
+
+#[test]
+fn a_kill_or_drain_that_slurm_fails_still_stops_the_farm() {
+    // Each job leaves after one case, so that the rest would need another round.
+    let farm = TestFarm::on_slurm(["witness; gate go$FARM_ROUND; kill -TERM $PPID; gate never"; 2]);
+    let failures = [("squeue", "kill"), ("scancel", "kill"), ("squeue", "drain")];
+    for (round, (program, command)) in (1..).zip(failures) {
+        farm.exec("submit 1 -auto").succeeds();
+        farm.wait_for_starts(round);
+
+        farm.shim(program, "echo 'error: Unable to contact slurm controller' >&2; exit 1");
+        farm.exec(command).refused().says("the farm is stopping, but");
+        farm.remove_shim(program);
+
+        farm.open_gate(&format!("go{round}"));
+        farm.cluster().settle();
+        assert_eq!(farm.rounds(), round as u64);
+        farm.exec("status").succeeds().says(&format!("with `farm {command}`"));
+    }
+}
+
+#[test]
+fn an_add_that_slurm_refuses_changes_nothing() {
+    let farm = TestFarm::on_slurm(["witness gate go"; 2]);
+    farm.exec("submit 1 -auto").succeeds();
+    farm.wait_for_starts(1);
+
+    let refusal = "error: Batch job submission failed: Access/permission denied";
+    farm.shim("sbatch", &format!("echo '{refusal}' >&2; exit 1"));
+    farm.refuses("add 1");
+    farm.remove_shim("sbatch");
+
+    farm.open_gate("go");
+    farm.exec("wait").succeeds();
+}
+
+#[test]
+fn a_first_local_run_does_not_wait_for_a_silent_controller() {
+    let farm = TestFarm::local(["true"]);
+    farm.shim("squeue", "sleep 60 && touch ../waited");
+    farm.exec("run").succeeds();
+    assert!(!farm.has("../waited"));
+}
