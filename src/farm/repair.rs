@@ -29,9 +29,23 @@ const CHUNK: usize = 10_000;
 /// Every command begins with this.
 pub fn restore_from_spares(farm: &Farm) {
     for number in farm.round_numbers().unwrap_or_default() {
-        for file in farm.files_of(number).restore_from_spares() {
-            warn!("{} was missing or empty, and is back from its spare copy", file.display());
-        }
+        restore_round(farm, number);
+    }
+}
+
+/// Opens a round for one of its jobs. These are many, and so they look at no round that they do not need.
+pub fn open_restored(farm: &Farm, number: RoundNumber) -> Result<Round> {
+    restore_round(farm, number);
+    let round = Round::open(farm, number)?;
+    if round.plan.origin != number {
+        restore_round(farm, round.plan.origin);
+    }
+    Ok(round)
+}
+
+fn restore_round(farm: &Farm, number: RoundNumber) {
+    for file in farm.files_of(number).restore_from_spares() {
+        warn!("{} was missing or empty, and is back from its spare copy", file.display());
     }
 }
 
@@ -168,35 +182,55 @@ fn table_of(origin: &Round, before: Option<&Round>) -> Result<Frozen> {
             let behind = dag.descendants(Vec::from_iter(tasks), |_| true);
             in_doubt.extend(behind.into_iter().map(|task| frozen.get(task).id));
             let then = files::if_exists(fresh::read(&origin.files.dag()))?.unwrap_or_default();
-            then.is_empty() || then == dag.text().as_bytes()
+            (!then.is_empty()).then(|| then == dag.text().as_bytes())
         }
         _ => agrees_with_list(origin, &frozen, &mut in_doubt)?,
     };
-    if !is_unedited {
-        let file = config.listing_path().display();
-        bail!(Problem::new(
-            format!("{file} has been edited since round {}, whose table is lost", origin.number),
+    let (file, number) = (config.listing_path().display(), origin.number);
+    match is_unedited {
+        Some(true) => {}
+        Some(false) => bail!(Problem::new(
+            format!("{file} has been edited since round {number}, whose table is lost"),
             "undo the edit, type `farm repair`, and then make the edit again",
-        ));
+        )),
+        None => require_older_listing(origin)?,
     }
     frozen.forget_results(&in_doubt, origin.number);
     Ok(frozen)
 }
 
-/// Whether every case that the round set out to run has the same line in `table`. Adds them to `listed`.
-fn agrees_with_list(origin: &Round, table: &Frozen, listed: &mut Vec<CaseId>) -> Result<bool> {
+/// For a round that has nothing left to compare the user's file with, but its time.
+fn require_older_listing(origin: &Round) -> Result<()> {
+    let (file, began) = (origin.plan.config.listing_path(), origin.plan.created);
+    if Timestamp::from(fresh::stamp(&origin.farm.dir.join(file))?.modified) > began {
+        let (file, number) = (file.display(), origin.number);
+        bail!(Problem::new(
+            format!("{file} was saved after round {number}, which has lost every copy of it"),
+            format!("make it as it was then, and type `touch -d '{began}' {file}; farm repair`"),
+        ));
+    }
+    Ok(())
+}
+
+/// Whether every case that the round set out to run has the same line in `table`, unless its list is
+/// lost too. Adds them to `listed`.
+fn agrees_with_list(
+    origin: &Round,
+    table: &Frozen,
+    listed: &mut Vec<CaseId>,
+) -> Result<Option<bool>> {
     let path = origin.files.list();
     if spare::is_lost(&path) || spare::is_lost(&path.with_extension("index")) {
-        return Ok(true);
+        return Ok(None);
     }
     let list = List::open(&path)?;
     for places in Vec::from_iter(0..list.cases()?).chunks(CHUNK) {
         for case in list.read(places)? {
             if table.index_of(case.case).is_none_or(|at| table.get(at).command != case.line) {
-                return Ok(false);
+                return Ok(Some(false));
             }
             listed.push(case.case);
         }
     }
-    Ok(true)
+    Ok(Some(true))
 }

@@ -48,8 +48,7 @@ impl ThisJob {
             ));
         };
         let farm = Farm::find(Path::new(&dir))?;
-        repair::restore_from_spares(&farm);
-        Self::of(Round::open(&farm, RoundNumber(round))?, allocation)
+        Self::of(repair::open_restored(&farm, RoundNumber(round))?, allocation)
     }
 
     pub fn of(round: Round, allocation: Allocation) -> Result<Self> {

@@ -185,6 +185,30 @@ fn repair_rebuilds_what_has_no_spare_and_never_gives_a_result_to_another_line() 
 }
 
 #[test]
+fn repair_goes_by_the_tables_date_when_the_list_is_lost_too() {
+    let farm = TestFarm::local(["witness"]);
+    farm.exec("run").succeeds();
+    farm.shell("rm .farm/rounds/0001/{table,list}*").succeeds();
+
+    farm.set_table(["witness echo new", "witness"]);
+    let refusal = farm.refuses("repair").says("table.dat was saved after round 1");
+
+    farm.set_table(["witness"]);
+    farm.shell(refusal.stderr.split('`').nth(1).unwrap()).succeeds();
+    assert_eq!(farm.counts(), Counts::succeeded(1));
+}
+
+#[test]
+fn queued_jobs_bring_back_what_they_need_by_themselves() {
+    let farm = TestFarm::on_slurm(["witness"]);
+    farm.exec("submit 1 --hold").succeeds();
+    farm.shell("cd .farm/rounds/0001 && rm plan.json table && scontrol release $(<cases.id)")
+        .succeeds();
+    farm.cluster().settle();
+    assert_eq!(farm.attempts(), [1]);
+}
+
+#[test]
 fn repair_rebuilds_a_workflow_without_reviving_a_result_that_was_to_be_redone() {
     let farm = TestFarm::of_dag(
         "TASK a witness\nTASK b witness test ! -e broken\nTASK c witness\nEDGE a b\nEDGE b c\n",
