@@ -48,6 +48,7 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     ("farm/table", ""),
     ("farm/workflow.rs", "is_example_table"),
     ("lifecycle/doctor.rs", ""),
+    ("lifecycle/job_files.rs", ""),
     ("lifecycle/recipe.rs", "path.is_file()"),
     // Programs, and files that are written on the node that looks.
     ("compat/meta/statuses.rs", "File::open(&self.path)"),
