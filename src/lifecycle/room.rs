@@ -10,7 +10,7 @@ use super::recipe::Recipe;
 use crate::farm::config::{Config, Resources};
 use crate::problem::Problem;
 use crate::schedule::Host;
-use crate::slurm::{self, Memory, NodeSize, Options, Site};
+use crate::slurm::{Memory, NodeSize, Options, Site};
 
 const ANY_NODE: NodeSize = NodeSize { cpus: u32::MAX, memory: u32::MAX, threads_per_core: 1 };
 
@@ -27,7 +27,7 @@ pub fn obstacle(
         return Ok(None);
     }
     let partitions = site.partitions_of(options);
-    let node = slurm::largest_node(&partitions).unwrap_or(ANY_NODE);
+    let node = site.largest_node_of(options).unwrap_or(ANY_NODE);
     let gets_whole_nodes = config.whole_node
         || options.get("exclusive").is_some()
         || !(site.shares_by_core && partitions.iter().all(|it| it.shares_by_core()));
@@ -62,6 +62,16 @@ pub fn cpus_for_memory(site: &Site, options: &Options, prepared: &Prepared) -> u
         Some(Memory::PerCpu(each)) => needed.div_ceil(each),
         _ => 1,
     }
+}
+
+/// The CPUs that each node of a job of `cores` is to give it, so that any task fits there.
+pub fn least_cpus(site: &Site, options: &Options, prepared: &Prepared, cores: u32) -> Result<u32> {
+    let widest = prepared.widest_task(Host { memory: u32::MAX, ..Host::with_slots(cores) })?;
+    let wanted = cpus_for_memory(site, options, prepared).min(cores);
+    // If so few nodes cannot hold all the cores, one full node among more may still serve.
+    let is_possible = |node: NodeSize| (cores / wanted).saturating_mul(node.cpus) >= cores;
+    let asks_for_more = wanted > widest && site.largest_node_of(options).is_some_and(is_possible);
+    Ok(if asks_for_more { wanted } else { widest })
 }
 
 /// The job's request, or else the default, unless that differs among its partitions.

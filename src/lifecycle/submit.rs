@@ -190,8 +190,7 @@ impl Checked {
             }
             Some(cores) => {
                 let most_nodes = if mpi_executor.is_some() { cores } else { 1 };
-                let for_memory = room::cpus_for_memory(site, &recipe.options, &prepared);
-                let widest = prepared.widest_task(node_of(cores))?.max(for_memory.min(cores));
+                let widest = room::least_cpus(site, &recipe.options, &prepared, cores)?;
                 sizing::cores(cores, widest, most_nodes)
             }
             None => Vec::new(),

@@ -27,7 +27,7 @@ pub use directives::Directives;
 pub use memory::{megabytes, memory_on_node};
 pub use options::{Memory, Options};
 pub use output_name::{OutputPlace, output_glob};
-pub use partition::{NodeSize, Partition, largest_node, smallest_node};
+pub use partition::{NodeSize, Partition, smallest_node};
 pub use pending::{Explanation, Remedy};
 pub use queue::{
     FinalState, Job, cancel, cancel_pending, count_live, jobs_at_a_glance, jobs_of, release,

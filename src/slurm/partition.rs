@@ -109,17 +109,17 @@ pub fn memory_of_node(name: &str) -> Option<u32> {
         .find_map(|line| line.parse().ok())
 }
 
-/// The most of each thing on any node of the partitions. `None` if Slurm does not say.
-pub fn largest_node(partitions: &[Partition]) -> Option<NodeSize> {
+/// The most of each thing on any node of the partitions, from what `ask_for_nodes` returned.
+pub(super) fn largest_node(printed: &str, partitions: &[Partition]) -> Option<NodeSize> {
     let list = Vec::from_iter(partitions.iter().map(|partition| partition.name())).join(",");
-    nodes(&ask_for_nodes().ok()?, Some(&list)).reduce(|a, b| NodeSize {
+    nodes(printed, Some(&list)).reduce(|a, b| NodeSize {
         cpus: a.cpus.max(b.cpus),
         memory: a.memory.max(b.memory),
         threads_per_core: a.threads_per_core.max(b.threads_per_core),
     })
 }
 
-fn ask_for_nodes() -> Result<String> {
+pub(super) fn ask_for_nodes() -> Result<String> {
     let mut sinfo = command::new("sinfo");
     sinfo.args(["--all", "--exact", "--noheader", "--format=%P|%c|%m|%Z"]);
     Ok(String::from_utf8_lossy(&command::stdout(&mut sinfo)?).into())

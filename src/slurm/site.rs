@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use super::partition::{self, Partitions};
-use super::{Memory, Options, Partition, command};
+use super::{Memory, NodeSize, Options, Partition, command};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Site {
@@ -27,6 +27,7 @@ pub struct Site {
     /// For a job that asks for none, in a partition that has no default of its own.
     pub default_memory: Option<Memory>,
     partitions: OnceCell<Partitions>,
+    nodes: OnceCell<String>,
 }
 
 impl Site {
@@ -43,6 +44,12 @@ impl Site {
             None if self.rewrites_jobs => partitions.all().collect(),
             _ => partitions.of_job(options),
         }
+    }
+
+    /// The most of each thing on any node where a job may land. `None` if Slurm does not say.
+    pub fn largest_node_of(&self, options: &Options) -> Option<NodeSize> {
+        let nodes = self.nodes.get_or_init(|| partition::ask_for_nodes().unwrap_or_default());
+        partition::largest_node(nodes, &self.partitions_of(options))
     }
 
     fn parse(printed: &str) -> Self {
@@ -67,6 +74,7 @@ impl Site {
                 && !by_socket,
             default_memory: partition::default_memory(value),
             partitions: OnceCell::new(),
+            nodes: OnceCell::new(),
             kills_step_on_oom: lists("TaskPluginParam", "OOMKillStep"),
             enforces_limits: lists("AccountingStorageEnforce", "limits"),
             rewrites_jobs: set("JobSubmitPlugins").is_some(),

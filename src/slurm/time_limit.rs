@@ -62,10 +62,10 @@ fn seconds(text: &str) -> Option<u64> {
         _ => return None,
     };
     let in_seconds = |(field, unit): (&&str, &u64)| {
-        let count: u32 = field.parse().ok().filter(|_| !field.starts_with('+'))?;
-        Some(u64::from(count) * unit)
+        let count: u64 = field.parse().ok().filter(|_| !field.starts_with('+'))?;
+        Some(count.saturating_mul(*unit))
     };
-    fields.iter().zip(units).map(in_seconds).sum()
+    fields.iter().zip(units).try_fold(0, |sum, field| Some(in_seconds(field)?.saturating_add(sum)))
 }
 
 impl fmt::Display for TimeLimit {

@@ -8,15 +8,10 @@ use std::{env, fs};
 use self::requests::Request;
 use crate::support::TestFarm;
 
-/// What farm says where it refuses, on purpose, what sbatch takes.
-const ON_PURPOSE: [&str; 3] = [
-    // sbatch wraps these times around, into some other limit.
-    "is longer than Slurm can count",
-    "cannot read the time limit \"-",
-    "with --version, sbatch would submit nothing",
-];
+/// What farm says where it refuses, on purpose, a time that sbatch wraps around into another.
+const ON_PURPOSE: [&str; 2] = ["is longer than Slurm can count", "cannot read the time limit \"-"];
 /// What farm adds to a request that lacks it.
-const FARMS_OWN: [&str; 5] = ["array", "job-name", "open-mode", "output", "parsable"];
+const FARMS_OWN: [&str; 4] = ["job-name", "open-mode", "output", "parsable"];
 
 /// The options as `sbatch -v` has understood them.
 type Understood = BTreeMap<String, String>;
@@ -77,7 +72,9 @@ impl Trial<'_> {
         self.write("table.dat", "true\n");
         self.write("farm.toml", "");
 
-        let by_sbatch = self.ask("sbatch -v --hold", "job_script.sh");
+        // With `-V`, sbatch succeeds without looking at the request.
+        let by_sbatch = (self.ask("sbatch -v --hold --array=1-1", "job_script.sh"))
+            .and_then(|said| if said.contains("defined options") { Ok(said) } else { Err(said) });
         let by_farm = self.ask("farm submit 1 -auto -v --hold", "");
         let list_and_cancel = "squeue -h -S i -o '%P %a'; scancel --user $(id -un)";
         let queue = self.farms.shell(list_and_cancel).succeeds().stdout.replace("(null)", "");

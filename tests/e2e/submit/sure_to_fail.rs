@@ -96,6 +96,7 @@ fn a_task_that_no_node_of_the_job_could_hold_is_refused() {
     ask_for(&farm, "--mem-per-cpu=4G");
     farm.exec("doctor").succeeds();
     farm.exec("submit 4 --dry-run").succeeds().says("--mincpus=3");
+    farm.exec("doctor 5").succeeds();
 
     ask_for(&farm, "--mem=4G");
     farm.exec("doctor").exits(1).says("task big needs 12288 MB");
