@@ -127,10 +127,10 @@ fn any_bytes_give_a_model_or_an_error() {
 
 #[test]
 fn a_model_with_a_typo_is_still_told_from_the_file_of_another_program() {
-    let xml = include_str!("../../examples/counting/model.xml");
+    let xml = "<model><parameter><name>a</name></parameter><task><name>t</name></task></model>";
     for text in [
         &xml.replace("<model>", "<modle>"),
-        &xml[..xml.len() / 2],
+        xml.trim_end_matches("</task></model>"),
         "[[parameter]]\nname = x\n[[task]]",
         "parameter = [{name = 'x'}\ntask = [",
     ] {
