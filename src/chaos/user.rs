@@ -11,6 +11,7 @@ use super::process::{self, Process, world};
 use super::world::{STALENESS, World};
 use super::{interruptions, job};
 use crate::farm::Farm;
+use crate::farm::edits::Chooser;
 use crate::farm::frozen::Frozen;
 use crate::farm::ledger::Ledger;
 use crate::farm::plan::{Request, Size};
@@ -89,7 +90,7 @@ fn type_command(farm: &Farm) {
                 &farm,
                 &activity,
                 request,
-                &|edit| panic!("{edit:?}"),
+                Chooser { flag: None, ask: |doubt| panic!("{doubt}"), keeps_folders: false },
                 &Selection::default(),
             )?
             .submit()?;

@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stdin};
 use anyhow::{Result, bail};
 
 use super::messages::ask;
-use crate::farm::edits::{Changed, Question};
+use crate::farm::edits::{Changed, Chooser};
 use crate::problem::Problem;
 
 #[derive(clap::Args)]
@@ -17,24 +17,34 @@ pub struct Args {
     /// Keep the results of such cases, and leave every RUN<id>/ in place
     #[arg(long)]
     keep_results: bool,
+    /// What the META-Farm command that was called does with such cases. It never moves a folder.
+    #[arg(skip)]
+    pub as_in_meta: Option<Changed>,
 }
 
 impl Args {
-    pub fn choose(&self, question: Question) -> Result<Changed> {
-        let message = match question {
-            _ if self.rerun_changed => return Ok(Changed::Rerun),
-            _ if self.keep_results => return Ok(Changed::KeepResults),
-            Question::WithDefault(answer) => return Ok(answer),
-            Question::Open(message) => message,
-        };
-        let answer = match stdin().is_terminal() {
-            true => ask(&format!("{message}. [r]un again, or [k]eep the results?"))?,
-            false => String::new(),
-        };
-        match answer.as_str() {
-            "r" | "run" => Ok(Changed::Rerun),
-            "k" | "keep" => Ok(Changed::KeepResults),
-            _ => bail!(Problem::new(message, "choose with --rerun-changed or --keep-results")),
+    pub fn chooser(&self) -> Chooser {
+        let rerun = self.rerun_changed.then_some(Changed::Rerun);
+        Chooser {
+            flag: rerun.or(self.keep_results.then_some(Changed::KeepResults)),
+            ask: match self.as_in_meta {
+                Some(Changed::Rerun) => |_| Ok(Changed::Rerun),
+                Some(Changed::KeepResults) => |_| Ok(Changed::KeepResults),
+                None => ask_user,
+            },
+            keeps_folders: self.as_in_meta.is_some(),
         }
+    }
+}
+
+fn ask_user(doubt: &str) -> Result<Changed> {
+    let answer = match stdin().is_terminal() {
+        true => ask(&format!("{doubt}. [r]un again, or [k]eep the results?"))?,
+        false => String::new(),
+    };
+    match answer.as_str() {
+        "r" | "run" => Ok(Changed::Rerun),
+        "k" | "keep" => Ok(Changed::KeepResults),
+        _ => bail!(Problem::new(doubt, "choose with --rerun-changed or --keep-results")),
     }
 }

@@ -15,6 +15,7 @@ use crate::case::Outcome;
 use crate::compat::meta::{has_been_submitted, statuses};
 use crate::farm::Farm;
 use crate::farm::attempt::Attempt;
+use crate::farm::edits::Changed;
 use crate::farm::ledger::{Counts, State};
 use crate::farm::round::Role;
 use crate::lifecycle::activity::Activity;
@@ -22,16 +23,18 @@ use crate::lifecycle::pruning;
 use crate::lifecycle::standing::Standing;
 use crate::problem::Problem;
 
-/// `submit.run`
-pub fn submit(farm: &Farm, args: &submit::Args) -> Result<()> {
+/// `submit.run`, which in META starts every case anew.
+pub fn submit(farm: &Farm, mut args: submit::Args) -> Result<()> {
+    args.changed.as_in_meta = Some(Changed::Rerun);
     last_jobs::wait(farm, Once::AllStarted)?;
-    submit::submit(farm, args)
+    submit::submit(farm, &args)
 }
 
-/// `resubmit.run`
-pub fn resubmit(farm: &Farm, args: &submit::Args) -> Result<()> {
+/// `resubmit.run`, which in META keeps every success.
+pub fn resubmit(farm: &Farm, mut args: submit::Args) -> Result<()> {
+    args.changed.as_in_meta = Some(Changed::KeepResults);
     last_jobs::wait(farm, Once::AllEnded)?;
-    let result = submit::resubmit(farm, args);
+    let result = submit::resubmit(farm, &args);
     if result.as_ref().is_err_and(|error| error.to_string().starts_with("nothing is left to do")) {
         // Scripts compare the first line with this.
         say!("No failed/unfinished jobs; nothing to resubmit");

@@ -30,12 +30,8 @@ pub struct Args {
 }
 
 pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
-    let Some(local) = LocalRun::start(
-        farm,
-        args.slots,
-        &|edit| args.changed.choose(edit),
-        &args.selection.selection(),
-    )?
+    let Some(local) =
+        LocalRun::start(farm, args.slots, args.changed.chooser(), &args.selection.selection())?
     else {
         say!("Nothing is left to do: every case has succeeded.");
         return Ok(ExitCode::SUCCESS);

@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    changed: changed::Args,
+    pub changed: changed::Args,
     #[command(flatten)]
     selection: selection::Args,
     /// Passed to sbatch unchanged
@@ -97,7 +97,7 @@ fn start_round(farm: &Farm, args: &Args, request: Request) -> Result<()> {
         farm,
         &activity,
         request,
-        &|edit| args.changed.choose(edit),
+        args.changed.chooser(),
         &args.selection.selection(),
     )?;
     checked.warn_of_syntax()?;

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::Farm;
 use super::config::Config;
-use super::edits::{self, Changed, Chooser, Edits};
+use super::edits::{self, Chooser, Edits};
 use super::frozen::Frozen;
 use super::modelled::{Start, Wish};
 use super::round::Round;
@@ -37,7 +37,7 @@ impl Cases {
         let task = first_task.transpose()?.map(|model| model.tasks[0].name.clone());
         let selection =
             Selection { wish: Wish { task, ..Wish::default() }, ..Selection::default() };
-        Self::selected(farm, config, latest, &selection, &|_| Ok(Changed::KeepResults))
+        Self::selected(farm, config, latest, &selection, Chooser::KEEP_RESULTS)
     }
 
     /// `choose` is asked only for a model, whose cases depend on the answer.

@@ -8,7 +8,7 @@ pub mod stale_folders;
 #[cfg(test)]
 mod tests;
 
-pub use self::choice::{Changed, Chooser, Question};
+pub use self::choice::{Changed, Chooser};
 use super::frozen::{Frozen, Ids};
 use super::table::Table;
 use crate::case::{CaseId, RoundNumber};

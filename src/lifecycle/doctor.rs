@@ -18,7 +18,7 @@ use super::submit::{self, Checked};
 use super::{job_files, room, syntax};
 use crate::farm::cases::{Cases, Listing};
 use crate::farm::config::Config;
-use crate::farm::edits::{Changed, Question};
+use crate::farm::edits::{Changed, Chooser};
 use crate::farm::job_script::JobScript;
 use crate::farm::plan::{Request, Size};
 use crate::farm::selection::Selection;
@@ -66,13 +66,12 @@ impl<'a> Doctor<'a> {
 
     fn cases(&mut self) -> Result<()> {
         let latest = self.farm.latest_round()?;
-        let keep = &|question: Question| {
-            if let Question::Open(edit) = question {
-                let help = "submit will ask for --rerun-changed or --keep-results";
-                warn!("{}", Problem::new(edit, help).with_help());
-            }
+        let ask = |doubt: &str| {
+            let help = "submit will ask for --rerun-changed or --keep-results";
+            warn!("{}", Problem::new(doubt, help).with_help());
             Ok(Changed::KeepResults)
         };
+        let keep = Chooser { flag: None, ask, keeps_folders: true };
         // A job script that cannot be read has an examination of its own.
         let options = JobScript::read(&self.farm.job_script()).map(|script| script.options);
         self.prepared = Some(Prepared::new(
@@ -202,7 +201,7 @@ impl<'a> Doctor<'a> {
         };
         // Jobs that are live now will have ended by the next submit.
         let activity = Activity { latest: self.farm.latest_round()?, ..Activity::default() };
-        let keep = &|_: Question| Ok(Changed::KeepResults);
+        let keep = Chooser::KEEP_RESULTS;
         let checked =
             Checked::on(&self.site, self.farm, &activity, request, keep, &Selection::default())?;
         checked.try_out()

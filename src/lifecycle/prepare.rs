@@ -13,7 +13,7 @@ use crate::executor::workflow::needs_of;
 use crate::farm::cases::{Cases, Listing};
 use crate::farm::config::{CONFIG_FILE, Config};
 use crate::farm::edits::stale_folders::{self, StaleFolders};
-use crate::farm::edits::{Changed, Chooser, Edits, Question};
+use crate::farm::edits::{Changed, Chooser, Edits};
 use crate::farm::frozen::Frozen;
 use crate::farm::ledger::{Ledger, State};
 use crate::farm::lint::Venue;
@@ -264,7 +264,7 @@ impl Prepared {
         if !succeeded.is_empty() {
             let doubt =
                 format!("{file}: {} had succeeded before the edit", table.describe(&succeeded));
-            if choose(Question::Open(&doubt))? == Changed::Rerun {
+            if choose.about(&doubt)? == Changed::Rerun {
                 // What was made from a task's old result is as stale as that result.
                 let changed = succeeded.iter().filter_map(|id| table.index_of(*id));
                 let behind = self.dag.as_ref().map(|dag| dag.descendants(changed, |_| true));
@@ -297,12 +297,9 @@ impl Prepared {
         if !self.config.case_dirs && !self.config.layout.has_single_case {
             return Ok(());
         }
-        if choose(Question::WithDefault(Changed::Rerun))? == Changed::KeepResults {
-            tried.clear();
-        }
         let farm = &self.ledger.farm;
         tried.extend(stale_folders::reused_ids(farm, self.ledger.table()?, &edits.added)?);
-        self.stale_folders = StaleFolders::of(farm, latest, tried)?;
+        self.stale_folders = StaleFolders::of(farm, latest, tried, choose)?;
         Ok(())
     }
 }

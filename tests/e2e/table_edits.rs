@@ -157,6 +157,40 @@ fn a_folder_that_the_user_has_filled_for_an_untried_case_stays() {
 }
 
 #[test]
+fn inputs_that_the_user_put_in_a_folder_stay_for_a_mended_or_redone_line() {
+    let farm = TestFarm::local(["cat inptu >output"]);
+    farm.shell("mkdir RUN1 && echo data >RUN1/input").succeeds();
+    assert_eq!(farm.counts().pending, 1);
+    farm.exec("run").exits(1);
+
+    farm.set_table(["cat input >output"]);
+    for command in ["run", "run --redo 1"] {
+        farm.exec(command).succeeds().says("Left the old RUN<id>/ of 1 case (1) in place");
+    }
+
+    farm.exec("run --redo 1 --rerun-changed").exits(1).says("copy them back");
+    assert_eq!(superseded(&farm), "RUN1/input:data\nRUN1/output:data\n");
+}
+
+#[test]
+fn a_checkpoint_that_a_case_copied_with_its_old_time_is_not_taken_for_an_input() {
+    let farm = TestFarm::local([resuming("old") + "; touch -d 2001-01-01 saved; false"]);
+    farm.exec("run").exits(1);
+    farm.set_table([resuming("new")]);
+    farm.exec("run").succeeds();
+    assert_eq!(farm.read("RUN1/saved"), "new\n");
+}
+
+#[test]
+fn keep_results_leaves_even_the_folder_of_an_own_id_that_comes_back() {
+    let farm = TestFarm::local(["1 true", "2 touch saved"]);
+    for table in [&["1 true", "2 touch saved"][..], &["1 true"], &["1 true", "2 test -e saved"]] {
+        farm.set_table(table);
+        farm.exec("run --keep-results").succeeds();
+    }
+}
+
+#[test]
 fn an_own_id_that_comes_back_for_another_line_gets_an_empty_folder() {
     let line = |id, value| format!("{id} {}", resuming(value));
     let farm = TestFarm::local([line(1, "a"), line(2, "b"), line(3, "c")]);

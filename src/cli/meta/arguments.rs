@@ -52,9 +52,7 @@ pub fn translate(mut words: Vec<OsString>) -> Call {
     let (mut arguments, mut warning) = (unquoted(&given), None);
     match name {
         "farm_init.run" => arguments = given,
-        // META starts every case anew on a submit, and keeps each success on a resubmit.
-        "submit.run" => choose_for_edited_lines(&mut arguments, RERUN),
-        "resubmit.run" => choose_for_edited_lines(&mut arguments, KEEP),
+        "submit.run" | "resubmit.run" => {}
         _ if arguments.iter().any(must_not_be_ignored) => {}
         _ if Cli::try_parse_from(line(&arguments)).is_ok() => {}
         _ => {
@@ -63,15 +61,6 @@ pub fn translate(mut words: Vec<OsString>) -> Call {
         }
     }
     Call { words: line(&arguments), is_by_metas_name: true, warning }
-}
-
-const RERUN: &str = "--rerun-changed";
-const KEEP: &str = "--keep-results";
-
-fn choose_for_edited_lines(arguments: &mut Vec<OsString>, choice: &str) {
-    if !arguments.iter().any(|word| word == RERUN || word == KEEP) {
-        arguments.insert(0, choice.into());
-    }
 }
 
 /// Whether the word asks for help or names another farm, so that acting on this one would be wrong.
@@ -119,7 +108,7 @@ mod tests {
     }
 
     fn submitted(arguments: &str) -> String {
-        translated(&format!("submit.run|{arguments}")).replace("submit|--rerun-changed|", "")
+        translated(&format!("submit.run|{arguments}")).replace("submit|", "")
     }
 
     #[test]
@@ -137,12 +126,6 @@ mod tests {
         }
         assert_eq!(translated("farm_init.run|a -b"), "init|--meta|a -b");
         assert_eq!(translated("farm|submit|4 -auto|"), "submit|4 -auto|");
-    }
-
-    #[test]
-    fn the_users_own_choice_for_edited_lines_wins() {
-        assert_eq!(translated("farm|resubmit.run|4"), "resubmit|--keep-results|4");
-        assert_eq!(translated("submit.run|4|--keep-results"), "submit|4|--keep-results");
     }
 
     #[test]

@@ -8,12 +8,25 @@ pub enum Changed {
     KeepResults,
 }
 
-#[derive(Debug)]
-pub enum Question<'a> {
-    /// Needs an answer. The sentence names the successes that are in doubt.
-    Open(&'a str),
-    /// Is never put to the user, and has this answer unless a flag gives another.
-    WithDefault(Changed),
+#[derive(Clone, Copy)]
+pub struct Chooser {
+    /// What `--rerun-changed` or `--keep-results` says.
+    pub flag: Option<Changed>,
+    /// Decides if there is no flag. It gets a sentence that names the successes in doubt.
+    pub ask: fn(&str) -> Result<Changed>,
+    /// Whether every `RUN<id>/` stays in place if there is no flag.
+    pub keeps_folders: bool,
 }
 
-pub type Chooser<'a> = &'a dyn Fn(Question) -> Result<Changed>;
+impl Chooser {
+    /// For a command that only looks.
+    pub const KEEP_RESULTS: Self = Self {
+        flag: Some(Changed::KeepResults),
+        ask: |_| Ok(Changed::KeepResults),
+        keeps_folders: true,
+    };
+
+    pub fn about(self, doubt: &str) -> Result<Changed> {
+        self.flag.map_or_else(|| (self.ask)(doubt), Ok)
+    }
+}

@@ -1,14 +1,19 @@
 //! Moves the `RUN<id>/` of a case that starts afresh out of its way, and keeps it.
 //!
 //! Otherwise a new line would resume the old line's checkpoint, or pass off its files as its own.
-//! A round lists such folders until all have moved, so the next one finishes what a crash left.
+//! But users also keep a case's inputs there, so without a flag a folder stays if it holds
+//! something from before the first round.
+//! A round lists the folders to move until all have moved, so the next one finishes what a crash left.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use tracing::info;
 
-use crate::case::CaseId;
+use super::{Changed, Chooser};
+use crate::case::{CaseId, RoundNumber};
 use crate::farm::Farm;
 use crate::farm::frozen::Frozen;
 use crate::farm::round::{Round, RoundFiles};
@@ -20,28 +25,63 @@ use crate::worker::case_dir;
 const SUPERSEDED_DIR: &str = "superseded";
 
 #[derive(Default)]
-pub struct StaleFolders(Vec<CaseId>);
+pub struct StaleFolders {
+    moving: Vec<CaseId>,
+    /// These are not empty, and stay although no flag says so.
+    staying: Vec<CaseId>,
+}
 
 impl StaleFolders {
-    /// Those that exist, of `cases` and of the cases whose folders `latest` did not get to move.
-    pub fn of(farm: &Farm, latest: Option<&Round>, mut cases: Vec<CaseId>) -> Result<Self> {
+    /// The folders of the cases that were `tried`, and those that `latest` did not get to move.
+    pub fn of(
+        farm: &Farm,
+        latest: Option<&Round>,
+        mut tried: Vec<CaseId>,
+        choose: Chooser,
+    ) -> Result<Self> {
+        let mut this = Self::default();
         if let Some(round) = latest {
-            let left = files::read_json::<Vec<CaseId>>(&round.files.stale_folders())?;
-            cases.extend(left.unwrap_or_default());
+            this.moving = files::read_json(&round.files.stale_folders())?.unwrap_or_default();
         }
-        cases.sort_unstable();
-        cases.dedup();
-        cases.retain(|case| fresh::exists(&case_dir(&farm.dir, *case)));
-        Ok(Self(cases))
+        let folder = |case: &CaseId| case_dir(&farm.dir, *case);
+        let began = fresh::stamp(&farm.files_of(RoundNumber::FIRST).table()).ok();
+        let is_filled =
+            |case| began.is_some_and(|it| holds_file_older_than(&folder(&case), it.modified));
+        tried.sort_unstable();
+        tried.dedup();
+        for case in tried {
+            match choose.flag {
+                Some(Changed::KeepResults) => {}
+                None if choose.keeps_folders || is_filled(case) => this.staying.push(case),
+                Some(Changed::Rerun) | None => this.moving.push(case),
+            }
+        }
+        this.moving.sort_unstable();
+        this.moving.dedup();
+        this.moving.retain(|case| fresh::exists(&folder(case)));
+        this.staying.retain(|case| fresh::list(&folder(case)).is_ok_and(|names| !names.is_empty()));
+        Ok(this)
     }
 
     pub fn store(&self, files: &RoundFiles) -> Result<()> {
-        if self.0.is_empty() { Ok(()) } else { files::write_json(&files.stale_folders(), &self.0) }
+        if self.moving.is_empty() {
+            Ok(())
+        } else {
+            files::write_json(&files.stale_folders(), &self.moving)
+        }
     }
 
     /// Call it once `round` is on record, and before any of its cases can start.
     pub fn move_aside(&self, round: &Round) -> Result<()> {
-        if self.0.is_empty() {
+        if !self.staying.is_empty() {
+            let message = format!(
+                "Left {} in place, so a line may resume what earlier attempts wrote. \
+                 For empty folders, give --rerun-changed with --redo.",
+                describe(&self.staying)
+            );
+            tell(round, &message);
+        }
+        if self.moving.is_empty() {
             return Ok(());
         }
         let (home, aside) = (&round.farm.dir, folder_of(round));
@@ -49,9 +89,9 @@ impl StaleFolders {
         self.move_all(home, &home.join(&aside))?;
         files::remove(&round.files.stale_folders())?;
         let message = format!(
-            "Moved the old RUN<id>/ of {} ({}) to {}/.",
-            count(self.0.len(), "case"),
-            ranges(&self.0),
+            "Moved {} to {}/. If a line needs files from there, copy them back; \
+             --keep-results moves nothing.",
+            describe(&self.moving),
             aside.display()
         );
         tell(round, &message);
@@ -60,7 +100,7 @@ impl StaleFolders {
 
     /// Undoes the move if `round` has been taken back, since the old results then count again.
     pub fn put_back_if_discarded(&self, round: &Round) -> Result<()> {
-        if self.0.is_empty() || round.farm.round_numbers()?.contains(&round.number) {
+        if self.moving.is_empty() || round.farm.round_numbers()?.contains(&round.number) {
             return Ok(());
         }
         let (home, aside) = (&round.farm.dir, round.farm.dir.join(folder_of(round)));
@@ -72,12 +112,24 @@ impl StaleFolders {
     }
 
     fn move_all(&self, from: &Path, to: &Path) -> Result<()> {
-        self.0.iter().try_for_each(|case| {
+        self.moving.iter().try_for_each(|case| {
             let (from, to) = (case_dir(from, *case), case_dir(to, *case));
             files::rename_own(&from, &to)
                 .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
         })
     }
+}
+
+/// Goes by the time of the last change, which `tar` and `cp -p` cannot set back.
+fn holds_file_older_than(folder: &Path, time: SystemTime) -> bool {
+    let names = fresh::list(folder).into_iter().flatten();
+    names.flat_map(|name| folder.join(name).symlink_metadata()).any(|file| {
+        UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32) < time
+    })
+}
+
+fn describe(cases: &[CaseId]) -> String {
+    format!("the old RUN<id>/ of {} ({})", count(cases.len(), "case"), ranges(cases))
 }
 
 fn tell(round: &Round, message: &str) {

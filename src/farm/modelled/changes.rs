@@ -7,7 +7,7 @@ use anyhow::Result;
 use tracing::warn;
 
 use crate::farm::config::Config;
-use crate::farm::edits::{Changed, Chooser, Question};
+use crate::farm::edits::{Changed, Chooser};
 use crate::model::run::{Files, Node, Run};
 use crate::model::{Argument, Model, Operation, Task};
 use crate::problem::Problem;
@@ -71,7 +71,7 @@ impl<'m> Changes<'m> {
 
 /// Finds out what the user wants done with successes that are in doubt.
 pub struct Asker<'a> {
-    pub choose: Chooser<'a>,
+    pub choose: Chooser,
     pub config: &'a Config,
     pub changed_files: &'a [PathBuf],
     /// Whether `--redo` was given, which already says what to do about a changed file.
@@ -92,9 +92,9 @@ impl Asker<'_> {
             }
         };
         if doubt == Doubt::Edit || !self.redoes {
-            return (self.choose)(Question::Open(&message));
+            return self.choose.about(&message);
         }
-        let answer = (self.choose)(Question::WithDefault(Changed::KeepResults))?;
+        let answer = self.choose.flag.unwrap_or(Changed::KeepResults);
         if answer == Changed::KeepResults {
             let help = "those results are kept; to run them again, name them with --redo too";
             warn!("{}", Problem::new(message, help).with_help());

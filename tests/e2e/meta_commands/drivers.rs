@@ -45,6 +45,17 @@ fn a_driver_edits_the_table_and_submits_while_the_last_case_is_ending() {
 }
 
 #[test]
+fn a_driver_puts_each_batchs_inputs_into_the_cases_folders() {
+    let farm = TestFarm::on_slurm(["true"]);
+    for batch in ["a", "b"] {
+        farm.set_table([format!("cp input result.{batch}")]);
+        farm.shell(&format!("mkdir -p RUN1; echo {batch} >RUN1/input; submit.run 1")).succeeds();
+        farm.cluster().settle();
+    }
+    assert_eq!(farm.shell("cat RUN1/result.*").stdout, "a\nb\n");
+}
+
+#[test]
 fn resubmit_waits_for_a_job_that_is_only_tidying_up() {
     let farm = TestFarm::on_slurm(["test -e tried || ! touch tried"])
         .with_job_script("#SBATCH -t 10\ntask.run $SLURM_JOB_ID\ngate tidy");
