@@ -21,21 +21,26 @@ use crate::farm::round::Role;
 use crate::lifecycle::activity::Activity;
 use crate::lifecycle::pruning;
 use crate::lifecycle::standing::Standing;
+use crate::lifecycle::submit::NothingLeft;
 use crate::problem::Problem;
 
 /// `submit.run`, which in META starts every case anew.
 pub fn submit(farm: &Farm, mut args: submit::Args) -> Result<()> {
     args.changed.as_in_meta = Some(Changed::Rerun);
-    last_jobs::wait(farm, Once::AllStarted)?;
+    if !args.dry_run {
+        last_jobs::wait(farm, Once::AllStarted)?;
+    }
     submit::submit(farm, &args)
 }
 
 /// `resubmit.run`, which in META keeps every success.
 pub fn resubmit(farm: &Farm, mut args: submit::Args) -> Result<()> {
     args.changed.as_in_meta = Some(Changed::KeepResults);
-    last_jobs::wait(farm, Once::AllEnded)?;
+    if !args.dry_run {
+        last_jobs::wait(farm, Once::AllEnded)?;
+    }
     let result = submit::resubmit(farm, &args);
-    if result.as_ref().is_err_and(|error| error.to_string().starts_with("nothing is left to do")) {
+    if result.as_ref().is_err_and(|error| error.is::<NothingLeft>()) {
         // Scripts compare the first line with this.
         say!("No failed/unfinished jobs; nothing to resubmit");
     }

@@ -25,7 +25,7 @@ pub struct Args {
     rounds: Option<u32>,
     /// Print the generated script and the sbatch command, and submit nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     #[command(flatten)]
     pub changed: changed::Args,
     #[command(flatten)]

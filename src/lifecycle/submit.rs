@@ -34,6 +34,11 @@ use crate::worker::is_executable;
 /// Each takes a start of bash. A mistake in the command that made a table is in all of its lines.
 const LINES_PARSED: usize = 4;
 
+/// Marks the refusal of a round that would have no work.
+#[derive(Debug, thiserror::Error)]
+#[error("nothing is left to do")]
+pub struct NothingLeft;
+
 /// A round that has passed its checks, and of which nothing is on disk yet.
 pub struct Checked {
     farm: Farm,
@@ -163,13 +168,9 @@ impl Checked {
         let (latest, venue) = (activity.latest.as_ref(), Venue::Jobs(&recipe.options));
         let prepared = Prepared::new(farm, config, latest, choose, selection, venue)?;
         if !prepared.is_due {
-            bail!(Problem::new(
-                "nothing is left to do: every case has succeeded",
-                format!(
-                    "add to {}, or start over with `farm clean`",
-                    prepared.config.listing_path().display()
-                ),
-            ));
+            let file = prepared.config.listing_path().display();
+            let help = format!("add to {file}, or start over with `farm clean`");
+            return Err(Problem::new("every case has succeeded", help)).context(NothingLeft);
         }
         let cases = prepared.order.sections().total();
         if cases > 0 {

@@ -34,7 +34,9 @@ fn a_driver_edits_the_table_and_submits_while_the_last_case_is_ending() {
     let farm = TestFarm::on_slurm(["echo 1 >result; gate go"]);
     farm.shell("submit.run 1").succeeds();
     wait_until("there is a result", || farm.has("RUN1/result"));
-    farm.shell("resubmit.run 1").refused().says("still live");
+    for command in ["resubmit.run 1", "submit.run 1 --dry-run"] {
+        farm.shell(command).refused().says("still live");
+    }
     farm.set_table(["echo 2 >result; gate go"]);
 
     start(&farm, "submit.run 1");
