@@ -10,14 +10,12 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use crate::problem::Problem;
-use crate::store::fresh;
 use crate::template::Template;
 use crate::{text, words};
 
@@ -112,9 +110,8 @@ impl Model {
 
     /// Whether the file is an attempt at a model, however mistaken, and not another program's.
     pub fn is_meant_by(path: &Path) -> bool {
-        let mut start = Vec::new();
-        _ = fresh::open(path).and_then(|file| file.take(text::SMALL_FILE).read_to_end(&mut start));
-        syntax::resembles_model(&encoding_rs::UTF_8.decode(&start).0)
+        // Without its zero bytes, UTF-16 shows the same words.
+        text::read_start(path).is_ok_and(|start| syntax::resembles_model(&start.replace('\0', "")))
     }
 
     /// `file` says by its ending whether the text is XML or TOML.

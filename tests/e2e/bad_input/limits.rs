@@ -54,6 +54,11 @@ fn a_job_script_that_is_a_pipe_does_not_hold_up_a_local_run() {
 }
 
 #[test]
+fn a_pipe_with_a_models_name_does_not_hold_up_a_table() {
+    TestFarm::local(["true"]).shell("mkfifo model.xml && farm run").succeeds();
+}
+
+#[test]
 fn a_log_that_is_a_pipe_does_not_hold_up_a_submit() {
     let farm = TestFarm::on_slurm(["true"]);
     farm.shell("mkfifo farm.log && farm submit 1 --hold; rm farm.log")
