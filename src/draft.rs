@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::sys::signal::{SigHandler, Signal, signal};
@@ -20,14 +20,20 @@ impl Draft {
     pub fn of(path: &Path) -> io::Result<Self> {
         let target = path.canonicalize().unwrap_or_else(|_| path.into());
         let permissions = match fs::metadata(&target) {
-            Ok(file) if file.is_file() => file.permissions(),
+            Ok(file) if file.is_file() => Some(file.permissions()),
             Ok(_) => return Err(io::Error::other("it is not a regular file")),
-            Err(_) => Permissions::from_mode(0o666),
+            Err(_) => None,
         };
-        let folder = target.with_file_name("");
-        let file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder);
-        // tempfile's errors name the draft, which means nothing to the user.
-        let (file, name) = file.map_err(|error| error.kind())?.into_parts();
+        // The errors of `tempfile_in` would name the draft, which means nothing to the user.
+        let mode = permissions.as_ref().map_or(0o666, Permissions::mode);
+        let create =
+            |name: &Path| File::options().write(true).create_new(true).mode(mode).open(name);
+        let (file, name) =
+            tempfile::Builder::new().make_in(target.with_file_name(""), create)?.into_parts();
+        if let Some(permissions) = permissions {
+            // The umask has narrowed them. Not every file system can change them.
+            _ = file.set_permissions(permissions);
+        }
         Ok(Self { file: BufWriter::new(file), name, target })
     }
 

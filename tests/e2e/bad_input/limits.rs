@@ -105,6 +105,20 @@ fn a_file_on_the_command_line_may_be_a_pipe() {
 }
 
 #[test]
+fn a_rewritten_file_keeps_its_permissions_whatever_the_umask() {
+    let farm = TestFarm::local(["true"]);
+    farm.shell("chmod 664 table.dat; umask 077; farm sweep 'echo {n}' n=1..3 --append").succeeds();
+    assert_eq!(farm.shell("stat -c %a table.dat").stdout, "664\n");
+}
+
+#[test]
+fn a_report_into_a_missing_folder_names_the_cause() {
+    let farm = TestFarm::local(["true"]);
+    farm.exec("run").succeeds();
+    farm.exec("report -o no/a.html").exits(1).complains("no/a.html: No such file or directory");
+}
+
+#[test]
 fn a_command_that_cannot_write_leaves_everything_as_it_was() {
     let farm = TestFarm::local(times(2, "true"));
     farm.shell("farm run && farm report -o old.html").succeeds();
