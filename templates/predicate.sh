@@ -13,12 +13,16 @@ done
 code=$?
 [[ -z $said ]] || printf '%s\n' "$said" >&2
 
+# What common tools and interpreters print when they cannot do as they were asked.
+farm_errors="No such file or directory|Permission denied|Is a directory|--help' for more information"
+farm_errors+='|[Ss]yntax ?[Ee]rror|^Traceback|No module named|^Execution halted|^sed: -e |^grep: '
+
 is_mistaken=$((code == 2 || code >= 126 || (code > 2 && ${#said} > 0)))
 while IFS= read -r line; do
     case $line in
     *warning:*) ;;
     "$0: "* | *": command not found") is_mistaken=1 ;;
-    *"No such file or directory"* | *"syntax error"* | Traceback*) ((code == 0)) || is_mistaken=1 ;;
+    *) ((code > 0)) && [[ $line =~ $farm_errors ]] && is_mistaken=1 ;;
     esac
 done <<<"$said"
 

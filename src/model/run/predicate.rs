@@ -48,6 +48,12 @@ mod tests {
             "! no-such-program",
             "test -s $(<no-such-file)",
             "echo 'Traceback (most recent call last):' >&2; exit 1",
+            "echo \"SyntaxError: '(' was never closed\" >&2; exit 1",
+            "echo 'Execution halted' >&2; exit 1",
+            "wc --line-count /dev/null",
+            "sed -n 's/a' /dev/null",
+            "cat / | grep -q x",
+            "grep -E '(' /dev/null | grep -q x",
             "echo 'unknown option' >&2; exit 64",
             "kill -KILL $BASHPID",
         ] {
@@ -60,6 +66,8 @@ mod tests {
         for (predicate, holds) in [
             ("echo converged >&2", true),
             ("echo not yet >&2; false", false),
+            ("echo 'relative error: 0.3' >&2; false", false),
+            ("echo a | cmp - /dev/null", false),
             ("exit 20", false),
             ("test -e no-such-file", false),
             ("cat no-such-file 2>/dev/null | grep -q x", false),
