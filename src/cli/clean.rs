@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::messages::ask;
+use crate::farm::edits::stale_folders::SUPERSEDED_DIR;
 use crate::farm::{Farm, clean};
 use crate::lifecycle::activity::Activity;
 use crate::problem::Problem;
@@ -49,6 +50,15 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     say!("In {}, this deletes:", farm.dir.display());
     for (description, _) in &kinds {
         say!("  {description}");
+    }
+    if !args.results && !clean::ids_of_case_dirs(farm)?.is_empty() {
+        say!(
+            "Each RUN<id>/ stays, and the next case with that id will find its files, whatever its line."
+        );
+        say!("To delete those too, give --results.");
+    }
+    if args.results && clean::is_there(&farm.dir.join(SUPERSEDED_DIR)) {
+        say!("The older results in {SUPERSEDED_DIR}/ stay until you delete them.");
     }
     if !args.yes && !["y", "yes"].contains(&ask("Type yes to go ahead:")?.as_str()) {
         bail!(Problem::new("nothing was deleted", "answer yes, or give --yes"));

@@ -41,11 +41,15 @@ pub fn meta_records(farm: &Farm) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// The ids in all names of the form `RUN<id>`.
+pub fn ids_of_case_dirs(farm: &Farm) -> Result<Vec<CaseId>> {
+    let names = names_in(&farm.dir)?;
+    Ok(names.iter().filter_map(|name| name.strip_prefix("RUN")?.parse().ok().map(CaseId)).collect())
+}
+
 /// The `RUN<id>` folders whose id is or was a case's.
 pub fn case_dirs(farm: &Farm) -> Result<Vec<PathBuf>> {
-    let mut unknown: Vec<CaseId> = (names_in(&farm.dir)?.iter())
-        .filter_map(|name| name.strip_prefix("RUN")?.parse().ok().map(CaseId))
-        .collect();
+    let mut unknown = ids_of_case_dirs(farm)?;
     unknown.sort_unstable();
     unknown.dedup();
 

@@ -12,7 +12,7 @@ fn finished_farm() -> TestFarm {
 fn forgets_the_rounds_and_keeps_the_results() {
     let farm = finished_farm();
 
-    farm.exec("clean --yes").succeeds().says(".farm");
+    farm.exec("clean --yes").succeeds().says(".farm").says("Each RUN<id>/ stays");
 
     assert!(farm.has("RUN1/result"));
     assert_eq!(farm.counts(), Counts::default().pending(1));
@@ -31,6 +31,16 @@ fn with_results_it_still_spares_the_users_files() {
     for name in ["notes.txt", "RUNS/a", "RUN1.bak/a", "table.dat", "job_script.sh", "farm.toml"] {
         assert!(farm.has(name), "{name} is gone");
     }
+}
+
+#[test]
+fn says_that_superseded_results_stay() {
+    let farm = finished_farm();
+    farm.exec("run --redo 1").succeeds();
+
+    farm.exec("clean --results --yes").succeeds().says("superseded/ stay");
+
+    farm.shell("test -e superseded/*/RUN1/result").succeeds();
 }
 
 #[test]

@@ -22,7 +22,7 @@ use crate::words::{count, ranges};
 use crate::worker::case_dir;
 
 /// Has a folder for each round that has moved some. No `RUN*` matches it.
-const SUPERSEDED_DIR: &str = "superseded";
+pub const SUPERSEDED_DIR: &str = "superseded";
 
 #[derive(Default)]
 pub struct StaleFolders {
