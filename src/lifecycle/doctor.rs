@@ -80,7 +80,7 @@ impl<'a> Doctor<'a> {
             latest.as_ref(),
             keep,
             &Selection::default(),
-            lint::Venue::Jobs(&options.unwrap_or_default()),
+            lint::Venue::Jobs(&options.unwrap_or_default(), self.size.unwrap_or(Size::Count(1))),
         )?);
         Ok(())
     }

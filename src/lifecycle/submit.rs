@@ -165,7 +165,8 @@ impl Checked {
         }
         checks::raise(doubts.into_iter().map(Obstacle::likely))?;
 
-        let (latest, venue) = (activity.latest.as_ref(), Venue::Jobs(&recipe.options));
+        let (latest, venue) =
+            (activity.latest.as_ref(), Venue::Jobs(&recipe.options, request.size));
         let prepared = Prepared::new(farm, config, latest, choose, selection, venue)?;
         if !prepared.is_due {
             let file = prepared.config.listing_path().display();

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::quoting::{is_of_name, words};
 use super::runners::ARRAY_INDEX;
 use crate::farm::config::Config;
+use crate::farm::plan::Size;
 use crate::slurm::{Options, belongs_to_job};
 use crate::text;
 
@@ -32,8 +33,8 @@ const BINDERS: [&str; 9] =
 pub enum Venue<'a> {
     /// Under `farm run`, with no job and no job script.
     Here,
-    /// In jobs that are submitted with these options.
-    Jobs(&'a Options),
+    /// In jobs that are submitted with these options and this N.
+    Jobs(&'a Options, Size),
 }
 
 /// Why a case would have no value of its own for a variable.
@@ -63,6 +64,10 @@ impl<'a> Setters<'a> {
         Self { config, venue, job_script: Vec::from_iter(code).join("\n") }
     }
 
+    pub fn gives_each_case_a_job(&self) -> bool {
+        matches!(self.venue, Venue::Jobs(_, Size::OnePerCase)) && !self.config.packs_cases()
+    }
+
     /// `is_foreign` says that another runner sets it, which no module or site will then do.
     pub fn lack_of(&self, name: &str, is_foreign: bool) -> Option<Lack> {
         let of_meta = self.config.layout.meta_variables.as_ref();
@@ -75,7 +80,7 @@ impl<'a> Setters<'a> {
             return None;
         }
         let (script, of_job) = (&self.job_script, belongs_to_job(name.as_ref()));
-        let Venue::Jobs(options) = self.venue else {
+        let Venue::Jobs(options, _) = self.venue else {
             return Some(match () {
                 _ if assigns(script, name) => Lack::OnlyInJobScript,
                 _ if of_job => Lack::OnlyInJobs,

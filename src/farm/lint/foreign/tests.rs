@@ -3,12 +3,13 @@ use std::fs;
 use proptest::prelude::*;
 
 use super::*;
+use crate::farm::plan::Size;
 use crate::slurm::Options;
 
 /// What `submit --export=ALL,given=1` says of a table, beside these files.
 fn submit(table: &str, files: &[(&str, &str)]) -> Result<String, String> {
     let options = Options::from_args(&["--export=ALL,given=1".to_owned()]).unwrap();
-    check(table, files, Venue::Jobs(&options))
+    check(table, files, Venue::Jobs(&options, Size::Count(2)))
 }
 
 fn check(table: &str, files: &[(&str, &str)], venue: Venue) -> Result<String, String> {
@@ -111,6 +112,13 @@ fn lines_that_mean_the_same_here_pass_in_silence() {
         assert_eq!(submit(&format!("{line}\n{line}"), &[]), Ok(String::new()), "{line}");
     }
     assert_eq!(submit("#DISBATCH BARRIER\na\n#DISBATCH BARRIER", &[]), Ok(String::new()));
+}
+
+#[test]
+fn with_a_job_for_each_case_the_index_is_only_doubtful() {
+    let table = "a $SLURM_ARRAY_TASK_ID\n".repeat(2);
+    let said = check(&table, &[], Venue::Jobs(&Options::default(), Size::OnePerCase)).unwrap();
+    assert_says(&said, &["index of the job", "write $ID"]);
 }
 
 #[test]

@@ -87,7 +87,10 @@ impl<'a> Variables<'a> {
             if word_before.ends_with(">>") {
                 return None;
             }
-            if uses(&["ID", "COMM", "SLURM_ARRAY_JOB_ID", "SLURM_JOB_ID"]) {
+            // With a job for each case the indexes do differ, though a later round counts anew.
+            if self.setters.gives_each_case_a_job()
+                || uses(&["ID", "COMM", "SLURM_ARRAY_JOB_ID", "SLURM_JOB_ID"])
+            {
                 return Some(Verdict::Warn);
             }
             // A second use in one line is no second line.
