@@ -173,6 +173,18 @@ fn inputs_that_the_user_put_in_a_folder_stay_for_a_mended_or_redone_line() {
 }
 
 #[test]
+fn an_input_that_the_user_brings_after_a_failure_stays_too() {
+    let farm = TestFarm::local(["cat inptu"]);
+    farm.exec("run").exits(1);
+    assert_eq!(farm.counts().failed, 1);
+
+    farm.shell("echo data >RUN1/input").succeeds();
+    farm.set_table(["cat input"]);
+
+    farm.exec("run").succeeds().says("Left the old RUN<id>/ of 1 case (1) in place");
+}
+
+#[test]
 fn a_checkpoint_that_a_case_copied_with_its_old_time_is_not_taken_for_an_input() {
     let farm = TestFarm::local([resuming("old") + "; touch -d 2001-01-01 saved; false"]);
     farm.exec("run").exits(1);

@@ -2,9 +2,10 @@
 //!
 //! Otherwise a new line would resume the old line's checkpoint, or pass off its files as its own.
 //! But users also keep a case's inputs there, so without a flag a folder stays if it holds
-//! something from before the first round.
+//! something that no round can have written.
 //! A round lists the folders to move until all have moved, so the next one finishes what a crash left.
 
+use std::ops::RangeInclusive;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -13,7 +14,7 @@ use anyhow::{Context, Result};
 use tracing::info;
 
 use super::{Changed, Chooser};
-use crate::case::{CaseId, RoundNumber};
+use crate::case::CaseId;
 use crate::farm::Farm;
 use crate::farm::frozen::Frozen;
 use crate::farm::round::{Round, RoundFiles};
@@ -44,9 +45,8 @@ impl StaleFolders {
             this.moving = files::read_json(&round.files.stale_folders())?.unwrap_or_default();
         }
         let folder = |case: &CaseId| case_dir(&farm.dir, *case);
-        let began = fresh::stamp(&farm.files_of(RoundNumber::FIRST).table()).ok();
-        let is_filled =
-            |case| began.is_some_and(|it| holds_file_older_than(&folder(&case), it.modified));
+        let at_work = if tried.is_empty() { Vec::new() } else { times_at_work(farm)? };
+        let is_filled = |case| holds_file_from_outside(&folder(&case), &at_work);
         tried.sort_unstable();
         tried.dedup();
         for case in tried {
@@ -120,11 +120,26 @@ impl StaleFolders {
     }
 }
 
+/// From each round that the user started to the last record before the next, by the files' clock.
+fn times_at_work(farm: &Farm) -> Result<Vec<RangeInclusive<SystemTime>>> {
+    let written = |path: PathBuf| fresh::stamp(&path).ok().map(|file| file.modified);
+    let mut spans = Vec::new();
+    for files in farm.round_numbers()?.into_iter().map(|number| farm.files_of(number)) {
+        spans.extend(written(files.table()).map(|time| time..=time));
+        let records = files.worker_names()?.into_iter().map(|name| written(files.journal(name)));
+        if let (Some(span), Some(end)) = (spans.last_mut(), records.flatten().max()) {
+            *span = *span.start()..=end;
+        }
+    }
+    Ok(spans)
+}
+
 /// Goes by the time of the last change, which `tar` and `cp -p` cannot set back.
-fn holds_file_older_than(folder: &Path, time: SystemTime) -> bool {
+fn holds_file_from_outside(folder: &Path, spans: &[RangeInclusive<SystemTime>]) -> bool {
     let names = fresh::list(folder).into_iter().flatten();
     names.flat_map(|name| folder.join(name).symlink_metadata()).any(|file| {
-        UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32) < time
+        let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+        !spans.iter().any(|span| span.contains(&(UNIX_EPOCH + changed)))
     })
 }
 
