@@ -78,6 +78,8 @@ impl Trial<'_> {
         let by_farm = self.ask("farm submit 1 -auto -v --hold", "");
         let list_and_cancel = "squeue -h -S i -o '%P %a'; scancel --user $(id -un)";
         let queue = self.farms.shell(list_and_cancel).succeeds().stdout.replace("(null)", "");
+        // Cancelling the array may have released its follow-up job.
+        self.farms.cluster().settle();
         match (by_sbatch, by_farm) {
             (Ok(theirs), Ok(ours)) => {
                 let theirs = understood(&theirs);
