@@ -44,8 +44,7 @@ impl Usage {
             let Some(opened) = &worker.opened else { continue };
             let until = if worker.alive { Timestamp::now() } else { worker.last_record_at };
             let life = worker.time_until(until).unwrap_or_default();
-            let open = (worker.unfinished.values())
-                .map(|start| core_hours(start.cpus, (until - start.at).min(life)));
+            let open = worker.runtimes_at(until).map(|(start, ran)| core_hours(start.cpus, ran));
             let (open, Spent { useful, failed, killed }) =
                 (open.fold(0.0, |sum, one| sum + one), worker.spent);
             *if worker.alive { &mut usage.running } else { &mut usage.spent.killed } += open;

@@ -32,7 +32,7 @@ use crate::time::Timestamp;
 /// Less than this is quicker to read again than to summarise.
 const WORTH_A_SUMMARY: u64 = 1 << 16;
 /// Who may use a summary. Raise the last number when the same journals fold to something else.
-const SUMMARY_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-3");
+const SUMMARY_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-4");
 
 /// A case's first success decides its state, and failing that its latest attempt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -35,6 +35,8 @@ pub struct WorkerLog {
     /// Attempts that succeeded or failed.
     pub finished: u64,
     pub unfinished: BTreeMap<CaseId, Started>,
+    /// For how long each of those has been suspended, if at all.
+    suspensions: BTreeMap<CaseId, Duration>,
     pub failed: Vec<CaseId>,
     pub spent: Spent,
     /// Attempts that the end of the job cut off, with how long they had run.
@@ -63,6 +65,7 @@ impl WorkerLog {
             highest_case: None,
             finished: 0,
             unfinished: BTreeMap::new(),
+            suspensions: BTreeMap::new(),
             failed: Vec::new(),
             spent: Spent::default(),
             cut_off: Vec::new(),
@@ -88,6 +91,14 @@ impl WorkerLog {
         Some((until - self.opened.as_ref()?.at).saturating_sub(self.suspended))
     }
 
+    /// Each unfinished attempt with its runtime at `until`.
+    pub fn runtimes_at(&self, until: Timestamp) -> impl Iterator<Item = (&Started, Duration)> {
+        self.unfinished.iter().map(move |(case, start)| {
+            let suspended = self.suspensions.get(case).copied().unwrap_or_default();
+            (start, until - (start.at + suspended))
+        })
+    }
+
     pub fn is_damaged(&self) -> bool {
         // A worker writes its first record at once.
         let is_emptied = self.records == 0;
@@ -110,9 +121,14 @@ impl WorkerLog {
         self.last_record_at = match record {
             Record::Opened(opened) => {
                 let at = self.opened.as_ref().map_or(opened.at, |first| first.at);
-                self.suspended = opened.at - at;
+                let span = opened.at - (at + self.suspended);
+                self.suspended += span;
+                for case in self.unfinished.keys().filter(|_| !span.is_zero()) {
+                    *self.suspensions.entry(*case).or_default() += span;
+                }
                 self.opened = Some(Opened { at, ..opened });
-                opened.at.max(self.last_record_at)
+                // The suspension began no sooner than the record before.
+                self.last_record_at.max(at) + span
             }
             Record::Started(start) => {
                 self.started += 1;
@@ -132,7 +148,7 @@ impl WorkerLog {
                     }
                     Outcome::Interrupted | Outcome::Succeeded => {}
                 }
-                ended.at
+                ended.at + self.suspensions.remove(&case).unwrap_or_default()
             }
             Record::Halting(at, stop) => {
                 self.own_stop = Some(stop);
@@ -147,5 +163,50 @@ impl WorkerLog {
 
     pub(super) fn lacks_time(&self) -> bool {
         self.own_stop.as_ref().is_some_and(Stop::is_for_lack_of_time)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::farm::usage::Usage;
+    use crate::store::journal::Ended;
+
+    fn at(hour: u64) -> Timestamp {
+        Timestamp::default() + Duration::from_secs(3600 * hour)
+    }
+
+    #[test]
+    fn a_suspension_costs_no_core_hours_though_the_worker_then_dies() {
+        let opened = |hour| Record::Opened(Opened { at: at(hour), cpus: 3, ..Opened::default() });
+        let [first, second, third] = [(1, 0), (2, 2), (3, 12)].map(|(case, hour)| Started {
+            case: CaseId(case),
+            at: at(hour),
+            slot: 0,
+            cpus: 1,
+            output_from: 0,
+        });
+        let mut log = WorkerLog::new(RoundNumber::FIRST, WorkerName::default());
+        let mut hours_after = |records: Vec<Record>| {
+            records.into_iter().for_each(|record| log.apply(record));
+            let usage = Usage::of([&log]);
+            [usage.spent.useful, usage.spent.killed, usage.idle]
+        };
+
+        // It is suspended from hour 2 to hour 12.
+        let starts = [first, second].map(Record::Started);
+        assert_eq!(hours_after([&[opened(0)], &starts[..], &[opened(10)]].concat()), [0., 2., 4.]);
+
+        // The first case ends at hour 13.
+        let ended = Record::Ended(Ended {
+            start: first,
+            at: at(3),
+            outcome: Outcome::Succeeded,
+            cpu_micros: 0,
+            peak_memory_kib: 0,
+            output_to: 0,
+            stderr_tail: String::new(),
+        });
+        assert_eq!(hours_after(vec![Record::Started(third), ended]), [3., 2., 4.]);
     }
 }
