@@ -1,5 +1,8 @@
 //! Finds the cases that never get to fail: those too long for a job, and those that kill it.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
@@ -9,8 +12,7 @@ use super::ledger::{Ledger, State, WorkerLog};
 use super::round::Round;
 use super::time_limits;
 use super::too_long::{self, Limits, Need};
-use crate::case::Stop;
-use crate::case::{CaseId, RoundNumber};
+use crate::case::{CaseId, RoundNumber, Stop};
 use crate::schedule::{Forecaster, NEARLY_ALL, could_fit};
 use crate::slurm::TimeLimit;
 use crate::time::Rounded;
@@ -29,9 +31,10 @@ pub enum Setback {
     JointSuspect(RoundNumber),
     /// Took a worker down once more, on its own.
     Killer(RoundNumber),
-    /// Had nearly all of a job in that round, and was cut off. If that job's `limit` had been lowered,
-    /// the next may be long enough. `window` is the time that it had for cases.
-    TooLong { round: RoundNumber, limit: Option<Duration>, was_lowered: bool, window: Duration },
+    /// Had nearly all of a job in that round, and was cut off. `window` is the part of the job's
+    /// `limit` that it had for cases. It `may_get_more` if that limit had been lowered, unless it has
+    /// hit the same one before, as it does where a site cuts every job short.
+    TooLong { round: RoundNumber, limit: Option<Duration>, window: Duration, may_get_more: bool },
     /// Is predicted to need more than a job of that round. Only once another case has been found
     /// too long is that enough to set it aside.
     Foreseen { round: RoundNumber, limit: Option<Duration>, is_borne_out: bool },
@@ -61,8 +64,14 @@ impl Setbacks {
             let too_long = Vec::from_iter(had_all.filter_map(|(case, _)| unsettled(case)));
             if !too_long.is_empty() && window >= longest_windows[&round].mul_f64(FULL_JOB) {
                 let (limit, was_lowered) = limit_of(ledger, worker);
-                let setback = Setback::TooLong { round, limit, was_lowered, window };
-                setbacks.extend(too_long.into_iter().map(|index| (index, setback)));
+                for index in too_long {
+                    let is_again = matches!(
+                        setbacks.get(&index),
+                        Some(Setback::TooLong { limit: before, .. }) if *before == limit
+                    );
+                    let may_get_more = was_lowered && !is_again;
+                    setbacks.insert(index, Setback::TooLong { round, limit, window, may_get_more });
+                }
             }
             if !has_died(worker) {
                 continue;
@@ -99,10 +108,11 @@ impl Setbacks {
         if !forecaster.tells_lines_apart() || forecaster.reach() < window {
             return Ok(());
         }
-        let (table, (limit, was_lowered)) = (ledger.table()?, limit_of(ledger, longest));
-        let is_of_round =
-            |it: &Setback| matches!(it, Setback::TooLong { round: own, .. } if *own == round);
-        let is_borne_out = !was_lowered && self.0.values().any(is_of_round);
+        let (table, (limit, _)) = (ledger.table()?, limit_of(ledger, longest));
+        let is_borne_out = self.0.values().any(|setback| match *setback {
+            Setback::TooLong { round: own, may_get_more, .. } => own == round && !may_get_more,
+            _ => false,
+        });
         for index in (0..ledger.len()).filter(|index| ledger.state(*index) == State::NeverTried) {
             if forecaster
                 .forecast(ledger.clue(table, index))
@@ -136,7 +146,7 @@ impl Setbacks {
     pub fn is_set_aside(&self, index: usize, origin: RoundNumber) -> bool {
         match self.0.get(&index) {
             Some(Setback::Killer(round)) => *round >= origin,
-            Some(Setback::TooLong { round, was_lowered, .. }) => *round >= origin && !was_lowered,
+            Some(Setback::TooLong { round, may_get_more, .. }) => *round >= origin && !may_get_more,
             Some(Setback::Foreseen { is_borne_out, .. }) => *is_borne_out,
             Some(Setback::Suspect(_) | Setback::JointSuspect(_)) | None => false,
         }
