@@ -11,6 +11,7 @@ use super::deadline::Deadline;
 use super::job::ThisJob;
 use super::lead::Lead;
 use super::setup::{self, Post};
+use crate::background::Background;
 use crate::case::{Outcome, RoundNumber, Stop};
 use crate::executor::Crew;
 use crate::farm::config::Resources;
@@ -24,7 +25,7 @@ use crate::store::journal::{Opened, Record};
 use crate::time::Timestamp;
 use crate::words::count;
 use crate::worker::{
-    Environment, HostScript, Recorder, Records, Setup, Signals, USER_SIGNALS, Worker,
+    Environment, HostScript, PATIENCE, Recorder, Records, Setup, Signals, USER_SIGNALS, Worker,
 };
 
 /// What `farm work` finds out once, for all of a job's workers.
@@ -161,7 +162,10 @@ impl Station {
     fn run_node_setup(&self, environment: &Environment) -> Result<Option<HostScript>, Problem> {
         let mut known = Some(self.briefing.deadline);
         let time_left = &mut || {
-            let deadline = known.take().or_else(|| Deadline::ask(&self.job()));
+            let deadline = known.take().or_else(|| {
+                let job = self.job();
+                Background::start(move || Deadline::ask(&job)).result_within(PATIENCE)?
+            });
             deadline.map_or(Duration::ZERO, |deadline| deadline.time_left())
         };
         setup::run_node_setup(&self.round, environment, Some(time_left))

@@ -42,6 +42,7 @@ pub use self::host_script::HostScript;
 pub use self::launchers::gpus;
 pub use self::plain::{is_bash_word, is_executable};
 pub use self::protocol::{Assignment, Command, Order, Report, Setup, Slot, Variables};
+pub use self::questions::PATIENCE;
 pub use self::records::{Recorder, Records};
 pub use self::relay::{Notice, Relay, follow};
 pub use self::signals::{Signals, USER_SIGNALS};

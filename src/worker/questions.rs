@@ -11,7 +11,7 @@ use crate::case::Stop;
 use crate::time::Timestamp;
 
 /// How long an answer is waited for. Slurm's KILL usually comes 30 s after its TERM.
-pub(super) const PATIENCE: Duration = Duration::from_secs(8);
+pub const PATIENCE: Duration = Duration::from_secs(8);
 /// While cases keep dying of TERM, the controller is asked no more often than this.
 const ASK_INTERVAL: Duration = Duration::from_secs(10);
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(20);

@@ -71,3 +71,20 @@ fn a_limit_that_was_lowered_in_the_queue_counts() {
     assert_eq!(cluster.case_jobs_in("COMPLETED"), 1);
     assert!(farm.job_output().contains("time limit"));
 }
+
+#[test]
+fn a_node_setup_is_ended_at_the_deadline_though_the_controller_is_silent() {
+    let farm = TestFarm::on_slurm(["witness"])
+        .with_config("time_reserve = '55s'\nnode_setup = 'stage.sh'");
+    farm.write_program("stage.sh", "#!/bin/sh\ngate never\n");
+    farm.shim("squeue", SILENT_TO_JOBS);
+
+    farm.exec("submit 1 --time=1").succeeds();
+
+    wait_until("the job gives up", || {
+        farm.exec("status").stdout.contains("(node_setup) timed out")
+    });
+    farm.open_gate("answer");
+    farm.cluster().settle();
+    assert_eq!(farm.cluster().case_jobs_in("TIMEOUT"), 0);
+}
