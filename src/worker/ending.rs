@@ -53,7 +53,9 @@ impl Worker {
         arrived.warnings.into_iter().for_each(|signal| self.warn(signal));
         if arrived.child_ended {
             while let Some((group, exit)) = process::reap() {
-                self.exited(group, exit);
+                // The job may have been suspended while the exit before this one was recorded.
+                let at = self.now();
+                self.exited(group, Exit { at, ..exit });
             }
         }
         Ok(())
