@@ -129,6 +129,17 @@ fn a_report_on_a_live_farm_counts_its_running_cases() {
 }
 
 #[test]
+fn the_reports_advice_on_memory_speaks_only_for_the_cases_that_have_run() {
+    let farm = TestFarm::local(["true", "true"]).with_config("memory_per_case = '1G'");
+
+    farm.exec("run --only 1").succeeds();
+    farm.exec("report -o -").says("MB would do for the cases so far,");
+
+    farm.exec("run").succeeds();
+    farm.exec("report -o -").says("MB would do,");
+}
+
+#[test]
 fn completions_and_man_pages_come_from_the_command_line() {
     let farm = TestFarm::empty();
     let complete = r#"source <(farm completions bash); COMP_WORDS=(farm swe); COMP_CWORD=1; _farm farm swe farm; echo "${COMPREPLY[@]}""#;
