@@ -154,11 +154,9 @@ impl Standing {
 
     /// Whether a case has far outlasted all that succeeded, so that the time left is a lower bound.
     pub fn has_straggler(&self) -> bool {
-        let starts = self
-            .workers()
-            .filter(|worker| worker.alive)
-            .flat_map(|worker| worker.unfinished.values().map(|start| start.at + worker.suspended));
-        let running = starts.min().map_or(Duration::ZERO, |start| Timestamp::now() - start);
+        let alive = self.workers().filter(|worker| worker.alive);
+        let runtimes = alive.flat_map(|worker| worker.runtimes_at(Timestamp::now()));
+        let running = runtimes.map(|(_, ran)| ran).max().unwrap_or_default();
         let cut_off = [State::Interrupted, State::Running].map(|it| self.longest_cut_off(it));
         cut_off.into_iter().fold(running, Duration::max) > 2 * self.ledger.longest_runtime()
     }
