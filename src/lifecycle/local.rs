@@ -54,7 +54,7 @@ impl LocalRun {
             activity.latest.as_ref(),
             choose,
             selection,
-            Venue::Here,
+            Venue::Here(slots),
         )?;
         if !prepared.is_due {
             return Ok(None);

@@ -14,6 +14,7 @@ mod setters;
 #[cfg(test)]
 mod tests;
 mod variables;
+mod venue;
 
 use std::path::Path;
 
@@ -21,8 +22,8 @@ use self::directory::Directory;
 pub use self::placeholders::placeholder_in;
 use self::scripts::Scripts;
 use self::setters::Setters;
-pub use self::setters::Venue;
 use self::variables::Variables;
+pub use self::venue::Venue;
 use super::{Place, more_like_it};
 use crate::farm::config::Config;
 use crate::farm::table::Table;
@@ -43,7 +44,9 @@ pub fn check_meaning(
     let (text, _) = table.spans();
     let mut findings = Findings::default();
     let case_lines = table.line(0).number..table.line(table.len() - 1).number;
-    directives::check(&text, case_lines, &mut findings);
+    // One case at a time does keep their order, unless one has to run again.
+    let barrier = if venue.has_one_slot(config) { Verdict::Warn } else { Verdict::Refuse };
+    directives::check(&text, case_lines, barrier, &mut findings);
 
     let setters = Setters::new(farm_dir, config, venue);
     let mut variables = Variables::new(&setters);
@@ -79,7 +82,7 @@ pub fn check_meaning(
 /// The directives that explain why `text` is no table, such as one that stands for all its cases.
 pub fn refusal_of_directives(text: &str) -> Option<Problem> {
     let mut findings = Findings::default();
-    directives::check(text, 0..0, &mut findings);
+    directives::check(text, 0..0, Verdict::Refuse, &mut findings);
     findings.conclude().err()
 }
 

@@ -18,8 +18,14 @@ const OPTIONS: [(&str, &str); 5] = [
     ("#BSUB", "write it as an #SBATCH line in job_script.sh"),
 ];
 
-/// `case_lines` runs from the line of the first case to that of the last.
-pub(super) fn check(text: &str, case_lines: Range<usize>, findings: &mut Findings) {
+/// `case_lines` runs from the line of the first case to that of the last. `barrier` is the
+/// verdict on a barrier among them.
+pub(super) fn check(
+    text: &str,
+    case_lines: Range<usize>,
+    barrier: Verdict,
+    findings: &mut Findings,
+) {
     if !text.contains('#') {
         return;
     }
@@ -31,7 +37,7 @@ pub(super) fn check(text: &str, case_lines: Range<usize>, findings: &mut Finding
         }
         let (place, (tool, rest)) = (Place::Line(number), first_word(line));
         if tool == "#DISBATCH" {
-            of_disbatch(place, rest, case_lines.contains(&number), findings);
+            of_disbatch(place, rest, case_lines.contains(&number).then_some(barrier), findings);
         } else if let Some((_, help)) = OPTIONS.iter().find(|(name, _)| *name == tool)
             && rest.starts_with('-')
         {
@@ -42,12 +48,16 @@ pub(super) fn check(text: &str, case_lines: Range<usize>, findings: &mut Finding
     }
 }
 
-fn of_disbatch(place: Place, directive: &str, is_between_cases: bool, findings: &mut Findings) {
+fn of_disbatch(place: Place, directive: &str, barrier: Option<Verdict>, findings: &mut Findings) {
     let (keyword, rest) = first_word(directive);
     let keyword = keyword.to_ascii_uppercase();
+    let verdict = match keyword.as_str() {
+        "PREFIX" | "SUFFIX" if rest.is_empty() => None,
+        "BARRIER" => barrier,
+        _ => Some(Verdict::Refuse),
+    };
+    let Some(verdict) = verdict else { return };
     let (effect, help) = match keyword.as_str() {
-        "PREFIX" | "SUFFIX" if rest.is_empty() => return,
-        "BARRIER" if !is_between_cases => return,
         "PREFIX" => (
             "the lines would run without it",
             "put its text before each line, or set command = 'TEXT eval \"$COMM\"' in farm.toml"
@@ -59,7 +69,7 @@ fn of_disbatch(place: Place, directive: &str, is_between_cases: bool, findings: 
                 .into(),
         ),
         "BARRIER" => (
-            "the cases after it would not wait for those before",
+            "nothing makes the cases after it wait for those before",
             "move one last step to final.sh, or write the stages as a workflow.dag".into(),
         ),
         "REPEAT" => (
@@ -78,7 +88,7 @@ fn of_disbatch(place: Place, directive: &str, is_between_cases: bool, findings: 
         ),
         _ => return,
     };
-    findings.add(place, &keyword, Verdict::Refuse, || {
+    findings.add(place, &keyword, verdict, || {
         Problem::new(
             format!("#DISBATCH {keyword} is a comment here, so {effect}"),
             format!("{help}; then delete this line"),

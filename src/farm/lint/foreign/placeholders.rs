@@ -5,12 +5,14 @@ use super::{Findings, Place, Verdict};
 use crate::problem::Problem;
 
 /// These programs fill such placeholders themselves.
-const FILLERS: [&str; 11] = [
+const FILLERS: [&str; 13] = [
     "parallel",
     "env_parallel",
     "parset",
     "sem",
     "xargs",
+    "gxargs",
+    "rargs",
     "find",
     "fd",
     "fdfind",
@@ -75,7 +77,9 @@ pub fn placeholder_in(command: &str) -> Option<Placeholder<'_>> {
     }
     let mut braces = active_bytes(command).filter(|(_, byte, _)| *byte == b'{');
     let found = braces.find_map(|(at, _, quotes)| placeholder_at(command, at, quotes))?;
-    (!words(command).any(|word| FILLERS.contains(&word))).then_some(found)
+    // `:::` gives GNU parallel away under any name.
+    let is_filled = command.contains(" :::") || words(command).any(|word| FILLERS.contains(&word));
+    (!is_filled).then_some(found)
 }
 
 fn placeholder_at(command: &str, at: usize, quotes: Quotes) -> Option<Placeholder<'_>> {
@@ -100,6 +104,8 @@ fn placeholder_at(command: &str, at: usize, quotes: Quotes) -> Option<Placeholde
     let meaning = match part {
         // In quotes, these are far more often JSON, a format or a regular expression.
         "" if !is_bare => return None,
+        // As in `[ACGT]{20}`, and git's `HEAD@{1}` and `v1^{}`.
+        "" if before.ends_with([']', '@', '^']) => return None,
         "" | "." | "/" | "//" | "/." => Meaning::Argument(position, part),
         _ if inner == "#" => Meaning::Variable("$ID"),
         _ if inner == "%" => Meaning::Variable("$((FARM_SLOT + 1))"),

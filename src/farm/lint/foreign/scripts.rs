@@ -13,6 +13,8 @@ use crate::text;
 const MOST_SCRIPTS: usize = 50;
 const EXTENSIONS: [&str; 11] =
     ["sh", "bash", "slurm", "sbatch", "job", "py", "R", "r", "jl", "pl", "m"];
+/// These give the code that they start such a variable.
+const RUNNERS: [&str; 5] = ["parallel", "sbatch", "qsub", "bsub", "hq"];
 
 pub(super) struct Scripts<'a> {
     farm_dir: &'a Path,
@@ -42,7 +44,7 @@ impl<'a> Scripts<'a> {
         let quoted = line.split('\'').skip(1).step_by(2);
         if let Some((name, foreign)) = quoted.filter_map(task_variable_in).next()
             && !assigns(line, name)
-            && !words(line).any(|word| word == "parallel" || word == "sbatch")
+            && !words(line).any(|word| RUNNERS.contains(&word))
         {
             warn("the code in quotes", name, foreign);
         }

@@ -3,11 +3,11 @@
 use std::env;
 use std::path::Path;
 
+use super::Venue;
 use super::quoting::{is_of_name, words};
 use super::runners::ARRAY_INDEX;
 use crate::farm::config::Config;
-use crate::farm::plan::Size;
-use crate::slurm::{Options, belongs_to_job};
+use crate::slurm::belongs_to_job;
 use crate::text;
 
 #[rustfmt::skip]
@@ -27,15 +27,6 @@ const OF_SITES: [&str; 4] = ["SCRATCH", "TMP", "LOCAL", "JOB"];
 /// These set the variables that are named after them.
 const BINDERS: [&str; 9] =
     ["for", "select", "read", "mapfile", "readarray", "getopts", "printf", "let", "coproc"];
-
-/// Where the cases will run.
-#[derive(Clone, Copy)]
-pub enum Venue<'a> {
-    /// Under `farm run`, with no job and no job script.
-    Here,
-    /// In jobs that are submitted with these options and this N.
-    Jobs(&'a Options, Size),
-}
 
 /// Why a case would have no value of its own for a variable.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,7 +56,7 @@ impl<'a> Setters<'a> {
     }
 
     pub fn gives_each_case_a_job(&self) -> bool {
-        matches!(self.venue, Venue::Jobs(_, Size::OnePerCase)) && !self.config.packs_cases()
+        self.venue.gives_each_case_a_job(self.config)
     }
 
     /// `is_foreign` says that another runner sets it, which no module or site will then do.
@@ -115,8 +106,11 @@ pub fn assigns(code: &str, name: &str) -> bool {
         }
         let command = before.rsplit([';', '&', '|', '\n']).next().unwrap_or_default();
         match after.strip_prefix('=') {
-            // `seed=$seed` only passes it on.
-            Some(value) => value.strip_prefix('$').and_then(|it| words(it).next()) != Some(name),
+            // `seed=$seed` only passes it on, unlike `n=${n:-1}` and `PYTHONPATH=$PYTHONPATH:lib`.
+            Some(value) => {
+                let value = value.split([' ', ';', '\n']).next().unwrap_or_default();
+                value.strip_prefix('$').map(|it| it.trim_matches(['{', '}'])) != Some(name)
+            }
             None => {
                 ["+=", "++", "[", "}>", "}<"].iter().any(|mark| after.starts_with(mark))
                     || (command.contains("((") && after.trim_start().starts_with('='))

@@ -102,6 +102,13 @@ fn lines_that_mean_the_same_here_pass_in_silence() {
         r"find . -exec gzip {} \;",
         "ls | xargs -I{} a {}; parallel a {/.} '$PARALLEL_SEQ' ::: b",
         "a '{}' \"[0-9]{2}\" {1..3} {a,b} ${#ID} %{http_code}",
+        "grep -E ^[ACGT]{20} f; git show HEAD@{1} v1^{}",
+        "../spread a {.} ::: b c",
+        "hq submit --array 1-3 -- bash -c 'a $HQ_TASK_ID'",
+        "export PERL6LIB=$PERL6LIB:../lib; n=${n:-3}; a $n",
+        "a ${ID:-$SGE_TASK_ID} ${out:+-o $out}; [ ! -z \"$v\" ] && a $v",
+        r#"if [ -n "$SGE_TASK_ID" ]; then a $SGE_TASK_ID; else a $ID; fi"#,
+        "a | tee -a ../log.$SLURM_ARRAY_TASK_ID",
         "a & b & wait",
         r"a \& \\",
         "cd data && a",
@@ -122,6 +129,40 @@ fn with_a_job_for_each_case_the_index_is_only_doubtful() {
 }
 
 #[test]
+fn a_line_that_may_mean_the_index_of_the_job_is_not_refused() {
+    for line in [
+        "echo job $SLURM_ARRAY_TASK_ID; a --seed $RANDOM",
+        "a --seed $(date +%N) --tag $SLURM_ARRAY_TASK_ID",
+        "a --work /tmp/$SLURM_ARRAY_TASK_ID",
+        "CUDA_VISIBLE_DEVICES=$((SLURM_ARRAY_TASK_ID % 4)) a",
+    ] {
+        assert_says(&submit(&format!("{line}\n{line}"), &[]).expect(line), &["index of the job"]);
+    }
+}
+
+#[test]
+fn a_line_that_can_do_without_another_runners_variable_is_not_refused() {
+    assert_says(&submit("a $SGE_TASK_ID", &[]).unwrap_err(), &["${SGE_TASK_ID-}"]);
+    for line in ["a ${SGE_TASK_ID-}", "echo $SGE_TASK_ID; a $ID"] {
+        assert_says(&submit(line, &[]).expect(line), &["Grid Engine"]);
+    }
+    let files = [("job_script.sh", "export SGE_TASK_ID=$SLURM_ARRAY_TASK_ID")];
+    let job_for_each = Venue::Jobs(&Options::default(), Size::OnePerCase);
+    assert_says(&check("a $SGE_TASK_ID", &files, job_for_each).unwrap(), &["write $ID"]);
+}
+
+#[test]
+fn with_one_case_at_a_time_a_barrier_is_only_doubtful() {
+    let (table, options) = ("a\n#DISBATCH BARRIER\nb", Options::default());
+    let one_job = Venue::Jobs(&options, Size::Count(1));
+    for venue in [Venue::Here(1.try_into().ok()), one_job] {
+        assert_says(&check(table, &[], venue).unwrap(), &[":2: #DISBATCH BARRIER"]);
+    }
+    assert!(check(table, &[], Venue::Here(2.try_into().ok())).is_err());
+    assert!(check(table, &[("farm.toml", "cpus_per_case = 1")], one_job).is_err());
+}
+
+#[test]
 fn one_refusal_names_every_construct() {
     let table = "#DISBATCH PREFIX a\nb\n#DISBATCH BARRIER\nc $DISBATCH_TASKID\nd $DISBATCH_TASKID";
     let parts = [":1: #DISBATCH PREFIX", ":3: #DISBATCH BARRIER", ":4: $DISBATCH", "1 more line"];
@@ -134,13 +175,14 @@ fn the_job_script_sets_what_it_exports_but_not_for_a_local_run() {
     for script in ["export seed=1", "seed=1\nexport seed", "set -ea\nseed=1", ". ./settings"] {
         assert_eq!(with(script), "", "{script}");
     }
+    assert_eq!(with("export seed=${seed:-1}"), "");
     assert_eq!(with("export seed=/tmp/$SLURM_ARRAY_TASK_ID"), "");
     assert_says(&with("export seed=${seeds[$SLURM_ARRAY_TASK_ID]}"), &["the same for all", "$ID"]);
     assert_says(&with("seed=1\nfarm work"), &["does not export it"]);
     assert_says(&with("# export seed=1\nsource venv/bin/activate"), &["nothing sets it"]);
 
     let files = [("job_script.sh", "export seed=1")];
-    let said = check("a $seed $SLURM_CPUS_PER_GPU", &files, Venue::Here).unwrap();
+    let said = check("a $seed $SLURM_CPUS_PER_GPU", &files, Venue::Here(None)).unwrap();
     assert_says(&said, &["does not run job_script.sh", "only a Slurm job has it"]);
 }
 

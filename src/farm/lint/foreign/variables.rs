@@ -13,13 +13,22 @@ const MOST_NAMES: usize = 1000;
 /// Each may take another pass over its line.
 const MOST_IN_A_LINE: usize = 100;
 
+/// With one of these words, a line has more than the array's index to tell its cases apart, or
+/// takes the index for what it is here: the job's, to name a scratch folder or to choose a GPU.
+#[rustfmt::skip]
+const BESIDE_THE_INDEX: [&str; 18] = [
+    "ID", "COMM", "PWD", "RANDOM", "SRANDOM", "BASHPID", "urandom", "uuidgen", "mktemp", "shuf",
+    "SLURM_ARRAY_JOB_ID", "SLURM_JOB_ID", "METAJOB_ID", "FARM_SLOT",
+    "tmp", "TMPDIR", "SLURM_TMPDIR", "CUDA_VISIBLE_DEVICES",
+];
+
 /// A variable that the line's own shell expands.
 #[derive(Clone, Copy)]
 struct Expansion<'a> {
     name: &'a str,
     /// The line up to its `$`.
     before: &'a str,
-    /// Whether the line is ready for it to be unset, as in `${n:-1}` or `[ -z "$n" ]`.
+    /// Whether the line is ready for it to be unset, as in `${n:-1}`, `${m:-$n}` or `[ -z "$n" ]`.
     is_guarded: bool,
 }
 
@@ -80,16 +89,16 @@ impl<'a> Variables<'a> {
         if assigns(line, it.name) {
             return None;
         }
-        let uses = |names: &[&str]| expansions(line).any(|other| names.contains(&other.name));
         if it.name == ARRAY_INDEX {
             // As the name of the job, or of a file that its cases append to, it works here too.
             let word_before = it.before.trim_end_matches(|c| c != ' ' && c != '>').trim_end();
-            if word_before.ends_with(">>") {
+            if word_before.ends_with(">>") || word_before.ends_with("tee -a") {
                 return None;
             }
             // With a job for each case the indexes do differ, though a later round counts anew.
             if self.setters.gives_each_case_a_job()
-                || uses(&["ID", "COMM", "SLURM_ARRAY_JOB_ID", "SLURM_JOB_ID"])
+                || words(line).any(|word| BESIDE_THE_INDEX.contains(&word))
+                || line.contains("$(date")
             {
                 return Some(Verdict::Warn);
             }
@@ -101,13 +110,19 @@ impl<'a> Variables<'a> {
         if it.name.starts_with("SLURM_") {
             return Some(Verdict::Warn);
         }
-        self.lack_of(it.name, true)?;
-        match (it.is_guarded, foreign.tells) {
-            (true, Tells::Task) if !uses(&["ID"]) => Some(Verdict::Warn),
+        let lack = self.lack_of(it.name, true)?;
+        let uses_id = || expansions(line).any(|other| other.name == "ID");
+        let may_be_right = || {
+            uses_id()
+                || sources_a_file(it.before)
+                || (lack == Lack::PickedByJob && self.setters.gives_each_case_a_job())
+        };
+        match (is_guarded_in(line, it.name), foreign.tells) {
+            (true, Tells::Task) if !uses_id() => Some(Verdict::Warn),
             (true, _) => None,
             // An empty count or slot in a message does no harm.
             (false, Tells::Other) => Some(Verdict::Warn),
-            (false, Tells::Task) if sources_a_file(it.before) => Some(Verdict::Warn),
+            (false, Tells::Task) if may_be_right() => Some(Verdict::Warn),
             (false, Tells::Task) => Some(Verdict::Refuse),
         }
     }
@@ -122,7 +137,10 @@ impl<'a> Variables<'a> {
             return (!has_arguments).then_some(Lack::SetByNothing);
         }
         let lack = self.lack_of(it.name, false)?;
-        (!assigns(line, it.name) && !may_set_unseen(it.before, it.name)).then_some(lack)
+        let is_provided_for = assigns(line, it.name)
+            || may_set_unseen(it.before, it.name)
+            || is_guarded_in(line, it.name);
+        (!is_provided_for).then_some(lack)
     }
 
     fn lack_of(&mut self, name: &'a str, is_foreign: bool) -> Option<Lack> {
@@ -180,8 +198,16 @@ fn advice(name: &str, foreign: Foreign) -> String {
         ARRAY_INDEX => "write $ID, which counts the cases from 1, or $((ID - 1)) for an index \
                         from 0; a name for the job is $METAJOB_ID"
             .into(),
+        _ if foreign.tells == Tells::Task => {
+            format!("write {}; if it may be empty, write ${{{name}-}}", foreign.instead)
+        }
         _ => format!("write {}", foreign.instead),
     }
+}
+
+/// One guard stands for the whole line, as in `[ -n "$n" ] && solve $n`.
+fn is_guarded_in(line: &str, name: &str) -> bool {
+    expansions(line).any(|it| it.name == name && it.is_guarded)
 }
 
 fn is_argument(name: &str) -> bool {
@@ -217,6 +243,7 @@ fn expansion<'a>(before: &'a str, rest: &'a str) -> Option<Expansion<'a>> {
     let has_default =
         braced.is_some() && after.trim_start_matches(':').starts_with(['-', '+', '=', '?']);
     let test = before.trim_end_matches('"');
-    let is_tested = ["[ -z ", "[ -n ", "test -z ", "test -n "].iter().any(|it| test.ends_with(it));
-    Some(Expansion { name, before, is_guarded: has_default || is_tested })
+    let is_tested = test.strip_suffix(" -z ").or(test.strip_suffix(" -n "));
+    let is_tested = is_tested.is_some_and(|it| it.ends_with(['[', '!']) || it.ends_with("test"));
+    Some(Expansion { name, before, is_guarded: has_default || is_tested || test.ends_with(":-") })
 }
