@@ -11,6 +11,8 @@ const LINES_SEARCHED: usize = 1000;
 pub(super) struct Header<'a> {
     /// The lines before it.
     pub above: &'a str,
+    /// From its start, since a name in quotes may go on in the next line.
+    rest: &'a str,
     line: &'a str,
 }
 
@@ -19,17 +21,21 @@ impl<'a> Header<'a> {
     pub fn find(text: &'a str, wanted: &[String]) -> Option<Self> {
         let mut start = 0;
         let lines = text.split_inclusive('\n').take(LINES_SEARCHED).map(|line| {
+            let (above, rest) = text.split_at(start);
             start += line.len();
-            Self { above: &text[..start - line.len()], line }
+            Self { above, rest, line }
         });
         // Where a comma is the decimal mark, a spreadsheet may name its separator in a first line.
-        let candidates =
-            lines.filter(|header| !header.line.starts_with("sep=")).filter_map(|header| {
+        let candidates = lines
+            .filter(|header| !header.line.starts_with("sep=") && !header.line.trim().is_empty())
+            .filter_map(|header| {
                 let cells = header.cells();
                 let has = |name: &&String| cells.iter().any(|cell| is_alike(name, cell));
                 let names = wanted.iter().filter(has).count();
                 let width = if names == 0 { cells.len().min(2) } else { 0 };
-                let rank = (names, !header.line.starts_with('#'), width);
+                // `#CHROM` and `#SampleID` start headers.
+                let is_comment = header.line.starts_with("# ") || header.line.starts_with("##");
+                let rank = (names, !is_comment, width);
                 (!cells.is_empty()).then_some((header, rank))
             });
         candidates.min_by_key(|(_, rank)| Reverse(*rank)).map(|(header, _)| header)
@@ -56,7 +62,7 @@ impl<'a> Header<'a> {
     /// Those that are filled.
     fn cells(&self) -> Vec<String> {
         let record =
-            self.reader().from_reader(self.line.as_bytes()).into_records().flatten().next();
+            self.reader().from_reader(self.rest.as_bytes()).into_records().flatten().next();
         let cells = record.iter().flatten().map(str::trim);
         cells.filter(|cell| !cell.is_empty()).map(String::from).collect()
     }

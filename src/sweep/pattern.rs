@@ -4,7 +4,7 @@ use super::Quoting;
 use super::header::is_alike;
 use crate::farm::lint::placeholder_in;
 use crate::problem::Problem;
-use crate::template::{Context, Template, variable_named};
+use crate::template::{Context, Template, is_identifier, variable_named};
 
 /// A part of a path, which marks after the name choose, as in GNU parallel.
 #[derive(Clone, Copy)]
@@ -60,6 +60,15 @@ impl Pattern {
         let template = Template::parse_with(command, |text| {
             let (name, part) =
                 if names.contains(&text) { (text, Part::Whole) } else { Part::split(text) };
+            let is_unknown = || !names.iter().any(|known| is_alike(name, known));
+            // Unlike `{x/.}`, these may be another program's, as in Perl's `s{data/}{}`.
+            if !matches!(part, Part::Whole | Part::NameWithoutExtension)
+                && is_identifier(name)
+                && is_unknown()
+            {
+                near_miss = Some(text.to_owned());
+                return Ok(None);
+            }
             let Some(variable) = variable(name, names, columns)? else {
                 if names.iter().any(|name| is_format_of(name, text)) {
                     near_miss = Some(text.to_owned());
@@ -98,10 +107,12 @@ impl Pattern {
     ) -> Result<Vec<Problem>, Problem> {
         let unused = Vec::from_iter((columns..names.len()).filter(|at| !self.uses(*at)));
         let mut doubts = Vec::new();
-        if let Some(placeholder) = placeholder_in(command) {
-            let has_spare_values = !unused.is_empty() || self.placeholders.is_empty();
-            let was_meant =
-                placeholder.is_unmistakable || (has_spare_values && placeholder.is_bare);
+        // A column may well be called `#` or `1`, so look only at the braces that stay.
+        let left = self.template.fill(|_, _| Ok::<_, Problem>("x".into()))?;
+        let stays = |written: &str| left.contains(written);
+        if let Some(placeholder) = placeholder_in(command).filter(|it| stays(it.written)) {
+            let was_meant = placeholder.is_unmistakable
+                || (self.placeholders.is_empty() && placeholder.is_bare);
             let mut problem = placeholder.problem(names);
             problem.help += "; for the braces themselves, double them";
             // In a table of arguments, it may be for the program that `command` names.

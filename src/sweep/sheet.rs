@@ -63,7 +63,9 @@ impl Sheet {
                 }
                 [only] if is_in_section && only.starts_with('[') && only.ends_with(']') => break,
                 [first, ..] if first.starts_with('#') && !fits => {}
-                _ if cells[..filled] == names => second_header = second_header.or(Some(line)),
+                _ if names.len() > 1 && cells[..filled] == names => {
+                    second_header = second_header.or(Some(line))
+                }
                 _ if fits => {
                     values
                         .extend(record.iter().take(names.len()).map(|it| self.value(it, written)));
@@ -102,7 +104,7 @@ impl Sheet {
     /// `row` is as it was written, which shows whether the spaces around a cell were in quotes.
     fn value(&self, cell: &str, row: &str) -> String {
         let trimmed = trim(cell);
-        if trimmed != cell && row.contains(&format!("\"{cell}\"")) {
+        if trimmed != cell && row.contains(&format!("\"{}\"", cell.replace('"', "\"\""))) {
             return cell.into();
         }
         let number = self.has_decimal_comma.then(|| numbers::from_decimal_comma(trimmed));
@@ -122,6 +124,8 @@ fn trim(cell: &str) -> &str {
 }
 
 /// The last row's "Total" or the like, if one of its numbers is the sum of those above it.
+///
+/// A `total` in lower case, or with other words beside it, is as likely to be a case's own value.
 fn label_of_sums(values: &[String], width: usize) -> Option<&str> {
     let (above, last) = values.split_at(values.len() - width);
     let label = last.iter().find(|cell| !cell.is_empty())?;
@@ -131,6 +135,9 @@ fn label_of_sums(values: &[String], width: usize) -> Option<&str> {
         let is_close = |total: f64| total != 0.0 && (sum / total - 1.0).abs() < 1e-6;
         numbers::parse(&last[column]).is_some_and(is_close)
     };
-    let is_label = is_total(label) || label.eq_ignore_ascii_case("sum");
+    let words = last.iter().filter(|cell| cell.contains(char::is_alphabetic));
+    let is_label = (is_total(label) || label.eq_ignore_ascii_case("sum"))
+        && label.starts_with(char::is_uppercase)
+        && words.filter(|cell| numbers::parse(cell).is_none()).count() == 1;
     (is_label && above.len() >= 2 * width && (0..width).any(is_sum)).then_some(label)
 }

@@ -135,6 +135,8 @@ fn a_doubtful_command_or_list_gets_a_warning() {
         ("s {n} {n:03d}", "n=1", "{n:03d} would stay"),
         ("s {n} {n%.fq}", "n=1", "{n%.fq} would stay"),
         ("s {n} {}", "n=1", "name the variable: {n}"),
+        ("s {n} --options {}", "n=1 repeat=1..2", "name the variable: {n}"),
+        ("perl -pe 's{data/}{}' {n}", "n=1", "{data/} would stay"),
         ("s {n}", "n=1,,2", "n is empty"),
         ("s {n}", "n=1..3,3..5", "n has \"3\" again"),
         ("s {a} {b} > ../{a}.out", "a=1,2 b=x,y", "cases 1 and 2 both write ../1.out"),
@@ -159,6 +161,30 @@ fn a_sheet_as_it_was_exported_gives_the_lines_of_the_clean_one() {
     ] {
         let expected = (vec!["s A 0.5".into(), "s B 2".into()], String::new());
         assert_eq!(of_sheet("s {sample_id} {dose}", text), expected, "{text}");
+    }
+}
+
+#[test]
+fn an_unusual_header_is_still_the_header() {
+    for (command, text) in [
+        ("s {a} {b}", "n,\"mass\n(kg)\",a,b\n1,2,x,N"),
+        ("s x {n}", "#id,n\n1,N"),
+        ("s {#} {1}", "#,1\nx,N"),
+    ] {
+        assert_eq!(of_sheet(command, text).0, ["s x N"], "{text}");
+    }
+    assert_eq!(of_sheet("s {#} {1}", "#,1\nx,N").1, "");
+}
+
+#[test]
+fn a_row_that_may_be_a_sample_stays_as_it_is() {
+    for (text, last) in [
+        ("a,n\npolyA,10\nribo,10\ntotal,20", "s total"),
+        ("a,file,n\nMin,x,1\nMax,y,2\nSum,z,3", "s Sum"),
+        ("a\nthe\nan\na", "s a"),
+        ("a\nx\ny\n\" \"\"z\"\"\"", "s ' \"z\"'"),
+    ] {
+        assert_eq!(of_sheet("s {a}", text).0[2..], [last], "{text}");
     }
 }
 
