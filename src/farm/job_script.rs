@@ -92,14 +92,13 @@ impl JobScript {
         worker_call::is_in(self.body())
     }
 
-    /// The text to the end of the first line that calls `farm work`.
-    pub fn up_to_worker_call(&self) -> Option<&str> {
-        let mut end = 0;
-        self.text
-            .split_inclusive('\n')
-            .inspect(|line| end += line.len())
-            .find(|line| worker_call::is_in(line))?;
-        Some(&self.text[..end])
+    /// The text to the end of each line, from the first that calls `farm work` on.
+    pub fn beginnings_with_worker_call(&self) -> impl Iterator<Item = &str> {
+        let lines = self.text.split_inclusive('\n').scan(0, |end, line| {
+            *end += line.len();
+            Some((line, *end))
+        });
+        lines.skip_while(|(line, _)| !worker_call::is_in(line)).map(|(_, end)| &self.text[..end])
     }
 
     pub fn is_for_bash(&self) -> bool {

@@ -1,9 +1,11 @@
 //! Has bash read scripts and lines without running them.
 
-use std::fs;
+use std::fs::File;
+use std::io::{Seek, Write};
 use std::process::Command;
 
 use anyhow::Result;
+use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::checks::Obstacle;
 use crate::farm::config::Config;
@@ -11,15 +13,24 @@ use crate::farm::job_script::JobScript;
 use crate::problem::Problem;
 
 const HELP: &str = "mend its syntax";
+/// How far to look for the end of the `if`, loop or function around `farm work`. Each line takes a
+/// start of bash.
+const LINES_AFTER_WORKER_CALL: usize = 200;
 
 /// bash runs a script as it reads it, so a mistake after `farm work` does not stop the cases.
 pub fn of_job_script(script: &JobScript) -> Result<Option<Obstacle>> {
     let Some(problem) = of_script("job_script.sh", script)? else { return Ok(None) };
-    let is_sure = match script.up_to_worker_call() {
-        Some(start) => complaint(start)?.is_some(),
-        None => false,
-    };
-    Ok(Some(Obstacle { problem, is_sure }))
+    Ok(Some(Obstacle { problem, is_sure: !may_reach_worker(script)? }))
+}
+
+fn may_reach_worker(script: &JobScript) -> Result<bool> {
+    let beginnings = Vec::from_iter(script.beginnings_with_worker_call());
+    for beginning in beginnings.iter().take(LINES_AFTER_WORKER_CALL) {
+        if complaint(beginning)?.is_none() {
+            return Ok(true);
+        }
+    }
+    Ok(!(1..=LINES_AFTER_WORKER_CALL).contains(&beginnings.len()))
 }
 
 /// Says nothing of a script in another language.
@@ -45,10 +56,12 @@ pub fn of_lines<'a>(lines: impl Iterator<Item = (String, &'a str)>) -> Result<Op
 
 /// bash's name for the line at fault, and what it says of it.
 fn complaint(code: &str) -> Result<Option<(String, String)>> {
-    let copy = tempfile::NamedTempFile::new()?;
-    fs::write(&copy, code)?;
+    // In memory, since TMPDIR may be full, or left over from a job.
+    let mut copy = File::from(memfd_create("script", MFdFlags::MFD_CLOEXEC)?);
+    copy.write_all(code.as_bytes())?;
+    copy.rewind()?;
     let mut bash = Command::new("/bin/bash");
-    let reply = bash.args(["-O", "extglob", "-n"]).stdin(copy.reopen()?).output()?;
+    let reply = bash.args(["-O", "extglob", "-n"]).stdin(copy).output()?;
     let said = String::from_utf8_lossy(&reply.stderr).replace("/bin/bash: ", "");
     let (line, cause) = said.lines().next().and_then(|it| it.split_once(": ")).unwrap_or_default();
     Ok((!reply.status.success()).then(|| (line.into(), cause.into())))

@@ -151,7 +151,8 @@ fn a_mistake_of_syntax_stops_a_submit_only_if_it_would_stop_every_case() {
     let farm = TestFarm::local(["true"]).with_job_script("#SBATCH -t 10\nif true; then\nfarm work");
     farm.refuses("submit 1").says("job_script.sh: line");
 
-    let farm = farm.with_job_script("#SBATCH -t 10\nfarm work\necho 'done");
+    let farm = farm.with_job_script("#SBATCH -t 10\nif true; then\nfarm work\nfi\necho 'done");
+    let farm = farm.with_env("TMPDIR", "/gone/with/an/earlier/job");
     farm.set_table(["echo 'open"]);
     let reply = farm.exec("submit 1 --dry-run").succeeds();
     reply.says("job_script.sh: line").says("case 1: unexpected EOF");
