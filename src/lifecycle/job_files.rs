@@ -1,8 +1,10 @@
 //! Finds the files that Slurm could not open for a job. It takes such a job, which then dies
 //! without a word, since there is nowhere to print.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use nix::sys::statfs::{self, FsType, statfs};
 use nix::unistd::{AccessFlags, User, access, getuid};
 
 use super::checks::Obstacle;
@@ -12,6 +14,14 @@ use crate::slurm::{Options, OutputPlace};
 
 const DIES: &str = "so the job would die without a word";
 const NOT_EXPANDED: &str = "Slurm expands no ~ or $VARIABLE there, so write the path out";
+/// File systems that belong to one machine.
+const LOCAL: [FsType; 5] = [
+    statfs::BTRFS_SUPER_MAGIC,
+    statfs::EXT4_SUPER_MAGIC,
+    statfs::OVERLAYFS_SUPER_MAGIC,
+    statfs::TMPFS_MAGIC,
+    FsType(0x5846_5342), // XFS, which nix does not name on musl
+];
 
 /// `needs_folders` says that this Slurm does not make missing folders.
 pub fn obstacles(farm: &Farm, options: &Options, needs_folders: bool) -> Vec<Obstacle> {
@@ -31,8 +41,8 @@ pub fn obstacles(farm: &Farm, options: &Options, needs_folders: bool) -> Vec<Obs
             _ => view.of_output(&place)?,
         };
         let help = if is_meant_for_a_shell(Path::new(value)) { NOT_EXPANDED.into() } else { help };
-        // An earlier job may make what is missing, and a compute node has disks of its own.
-        let may_appear = options.get("dependency").is_some() || value.starts_with("/local");
+        // An earlier job may make what is missing.
+        let may_appear = options.get("dependency").is_some() || view.may_differ_on_node(value);
         let problem = Problem::new(format!("{origin}: {message}"), help);
         Some(Obstacle { problem, is_sure: is_sure && !may_appear })
     };
@@ -47,6 +57,15 @@ struct View<'a> {
 }
 
 impl View<'_> {
+    /// A compute node has disks of its own, where a prolog may make folders. The farm's is shared.
+    fn may_differ_on_node(&self, written: &str) -> bool {
+        let path = self.start.join(written);
+        let Some(nearest) = path.ancestors().find(|above| above.exists()) else { return true };
+        let device = |path: &Path| path.metadata().map(|about| about.dev()).ok();
+        let is_local = statfs(nearest).is_ok_and(|it| LOCAL.contains(&it.filesystem_type()));
+        written.starts_with("/local") || (is_local && device(nearest) != device(&self.farm.dir))
+    }
+
     fn of_start(&self, written: &str) -> Option<Obstacle> {
         let message = format!("there is no folder {written}, so the job would start in /tmp");
         (!self.start.is_dir()).then(|| Obstacle::likely(Problem::new(message, "make it")))
@@ -91,7 +110,8 @@ impl View<'_> {
             sure(format!("{} is not a folder", nearest.display()), "choose another path")
         } else if nearest != path && self.needs_folders {
             let help = "make it, since Slurm does that only from 23.02 on";
-            sure(format!("there is no folder {}", folder.display()), help)
+            let missing = if self.start.is_dir() { &folder } else { &path };
+            sure(format!("there is no folder {}", missing.display()), help)
         } else if access(nearest, AccessFlags::W_OK).is_err() {
             sure(format!("you cannot write to {}", nearest.display()), "choose a path of your own")
         } else {

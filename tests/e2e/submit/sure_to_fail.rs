@@ -64,6 +64,13 @@ fn the_line_that_names_an_impossible_output_is_given() {
 }
 
 #[test]
+fn a_path_on_the_nodes_own_disk_gets_only_a_warning() {
+    let farm = TestFarm::on_slurm(["true"]);
+    ask_for(&farm, "--input=/dev/shm/made-by-the-prolog/input");
+    farm.exec("submit 1 --dry-run").succeeds().says("warning: job_script.sh:2: ");
+}
+
+#[test]
 fn status_names_the_folder_that_went_missing_while_the_job_waited() {
     let farm = TestFarm::on_slurm(["true"]);
     farm.shell("mkdir logs && farm submit 1 --hold -o logs/%j.out && rmdir logs && touch logs")
