@@ -33,13 +33,16 @@ impl<'a> Limits<'a> {
             .filter(|(most, _)| time > *most)
             .map(|(most, whose)| too_long(&whose, most));
         let of_partitions = || {
-            let nodes = options.number("nodes").unwrap_or(1);
+            // sbatch asks for no more nodes than there are tasks.
+            let tasks = options.number("ntasks").unwrap_or(u32::MAX);
+            let nodes = options.number("nodes").unwrap_or(1).min(tasks);
             beyond_partitions(&partitions, time, nodes).filter(|_| !self.may_be_exempt(options))
         };
+        // The job's default QOS may lift the partition's limits.
+        let has_unknown_qos = self.site.has_qoses && self.wall_limits.is_none();
         Ok(of_account.or_else(of_partitions).map(|Problem { message, help }| Obstacle {
             problem: Problem::new(format!("{place}: {message}"), help),
-            // Such a site may give the job another account, QOS or partition than we expect.
-            is_sure: !self.site.rewrites_jobs,
+            is_sure: !self.site.rewrites_jobs && !has_unknown_qos,
         }))
     }
 

@@ -30,6 +30,7 @@ pub fn obstacle(
     let node = site.largest_node_of(options).unwrap_or(ANY_NODE);
     let gets_whole_nodes = config.whole_node
         || options.get("exclusive").is_some()
+        || partitions.is_empty()
         || !(site.shares_by_core && partitions.iter().all(|it| it.shares_by_core()));
     let cpus = match cores.or(options.cpus()) {
         // Each CPU that is asked for may come with its core's other threads.
@@ -50,8 +51,10 @@ pub fn obstacle(
         || recipe.script.body().split_whitespace().any(|it| ["source", "."].contains(&it));
     let is_sure = match (minds_gpus, gpus) {
         (true, Some(0)) => !site.rewrites_jobs && !sources(),
-        _ => !site.rewrites_jobs || options.memory().is_some(),
+        _ => !site.rewrites_jobs || matches!(options.memory(), Some(Memory::PerNode(_))),
     };
+    // Workers go by these variables, which a script may set or unset.
+    let is_sure = is_sure && !recipe.script.body().contains("SLURM_MEM_PER_");
     Ok(misfit(config, prepared, most)?.map(|problem| Obstacle { problem, is_sure }))
 }
 

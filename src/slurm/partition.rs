@@ -33,13 +33,17 @@ impl Partitions {
         self.0.lines().map(Partition).filter(|partition| !partition.name().is_empty())
     }
 
-    /// Those that the options name, or else the default one.
+    /// Those that the options name, or else the default one. None at all if one of them is not
+    /// shown, or hands its jobs to another.
     pub fn of_job(&self, options: &Options) -> Vec<Partition<'_>> {
-        let is_wanted = |partition: &Partition| match options.value("partition") {
-            Some(list) => list.split(',').any(|name| name == partition.name()),
-            None => partition.field("Default") == Some("YES"),
+        let find = |key, value| {
+            self.all().find(|it| it.field(key) == Some(value)).filter(|it| !it.hands_jobs_on())
         };
-        self.all().filter(is_wanted).collect()
+        let found = match options.value("partition") {
+            Some(list) => list.split(',').map(|name| find("PartitionName", name)).collect(),
+            None => find("Default", "YES").map(|partition| vec![partition]),
+        };
+        found.unwrap_or_default()
     }
 }
 
@@ -53,9 +57,14 @@ impl<'a> Partition<'a> {
         limit.map_or(Duration::MAX, TimeLimit::as_duration)
     }
 
-    /// The most that one job may have.
+    fn hands_jobs_on(self) -> bool {
+        self.field("Alternate").is_some()
+            && matches!(self.field("State"), Some("DRAIN" | "INACTIVE"))
+    }
+
+    /// The most that one job may have. A partition with no nodes may get them on demand.
     pub fn most_nodes(self) -> u32 {
-        let number = |name| self.field(name)?.parse().ok();
+        let number = |name| self.field(name)?.parse().ok().filter(|nodes| *nodes > 0);
         ["MaxNodes", "TotalNodes"].into_iter().filter_map(number).min().unwrap_or(u32::MAX)
     }
 
@@ -158,6 +167,15 @@ mod tests {
         assert_eq!(smallest(printed, Some("compute")), Some((128, 500)));
         assert_eq!(smallest(printed, Some("compute,gpu,empty")), Some((96, 500)));
         assert_eq!(smallest(printed, Some("comp")), None);
+    }
+
+    #[test]
+    fn nothing_is_known_of_a_job_that_may_land_in_a_partition_that_is_not_shown() {
+        let partitions = Partitions("PartitionName=a TotalNodes=0\nPartitionName=b\n".into());
+        let of_job = |list| partitions.of_job(&Options::from_args(&[format!("-p{list}")]).unwrap());
+        assert_eq!(of_job("a,b").len(), 2);
+        assert_eq!(of_job("a,private").len(), 0);
+        assert_eq!(of_job("a")[0].most_nodes(), u32::MAX);
     }
 
     #[test]

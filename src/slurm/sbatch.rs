@@ -4,7 +4,8 @@ mod answer;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -43,16 +44,26 @@ pub enum SubmitError {
 
 pub fn require_sbatch() -> Result<()> {
     seam!(require_sbatch());
-    let is_program = |file: PathBuf| file.is_file() && access(&file, AccessFlags::X_OK).is_ok();
-    let path = env::var_os("PATH").unwrap_or_default();
     ensure!(
-        env::split_paths(&path).any(|dir| is_program(dir.join("sbatch"))),
+        find_sbatch().is_some(),
         Problem::new(
             "sbatch is not on PATH",
             "submit from a login node of the cluster, or use `farm run` to run the cases here",
         )
     );
     Ok(())
+}
+
+/// Whether the sbatch on PATH is a site's script, rather than Slurm's own program.
+pub(super) fn is_wrapped() -> bool {
+    let mut start = [0; 2];
+    let file = find_sbatch().and_then(|path| File::open(path).ok());
+    file.is_some_and(|mut file| file.read_exact(&mut start).is_ok()) && start == *b"#!"
+}
+
+fn find_sbatch() -> Option<PathBuf> {
+    let is_program = |file: &PathBuf| file.is_file() && access(file, AccessFlags::X_OK).is_ok();
+    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join("sbatch")).find(is_program)
 }
 
 impl Sbatch {

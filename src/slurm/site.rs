@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use super::partition::{self, Partitions};
-use super::{Memory, NodeSize, Options, Partition, command};
+use super::{Memory, NodeSize, Options, Partition, command, sbatch};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Site {
@@ -14,7 +14,9 @@ pub struct Site {
     pub kills_step_on_oom: bool,
     /// Whether the limits of accounts and QOSs hold jobs back.
     pub enforces_limits: bool,
-    /// Whether a plugin may change a job's account, partition or QOS as it is submitted.
+    /// Whether there is an accounting database, and so a QOS for each job.
+    pub has_qoses: bool,
+    /// Whether a plugin, or a script around sbatch, may change a job as it is submitted.
     pub rewrites_jobs: bool,
     /// srun's `--mpi`, where none is given.
     pub default_mpi: Option<String>,
@@ -34,22 +36,30 @@ impl Site {
     /// Knows nothing where Slurm does not answer. What needs Slurm will then say so itself.
     pub fn ask() -> Self {
         let printed = command::stdout(command::new("scontrol").args(["show", "config"]));
-        Self::parse(&String::from_utf8_lossy(&printed.unwrap_or_default()))
+        let site = Self::parse(&String::from_utf8_lossy(&printed.unwrap_or_default()));
+        Self { rewrites_jobs: site.rewrites_jobs || sbatch::is_wrapped(), ..site }
     }
 
-    /// Those in which a job may land. Slurm is asked for them at the first call.
+    /// Those in which a job may land, and none in doubt. Slurm is asked at the first call.
     pub fn partitions_of(&self, options: &Options) -> Vec<Partition<'_>> {
+        // Where Slurm has not answered once, asking again would only add to the wait.
+        if self.name.is_none() {
+            return Vec::new();
+        }
         let partitions = self.partitions.get_or_init(Partitions::ask);
+        // A reservation brings its own partition.
+        let may_be_any = self.rewrites_jobs || options.value("reservation").is_some();
         match options.value("partition") {
-            None if self.rewrites_jobs => partitions.all().collect(),
+            None if may_be_any => partitions.all().collect(),
             _ => partitions.of_job(options),
         }
     }
 
     /// The most of each thing on any node where a job may land. `None` if Slurm does not say.
     pub fn largest_node_of(&self, options: &Options) -> Option<NodeSize> {
+        let partitions = Some(self.partitions_of(options)).filter(|all| !all.is_empty())?;
         let nodes = self.nodes.get_or_init(|| partition::ask_for_nodes().unwrap_or_default());
-        partition::largest_node(nodes, &self.partitions_of(options))
+        partition::largest_node(nodes, &partitions)
     }
 
     fn parse(printed: &str) -> Self {
@@ -77,7 +87,8 @@ impl Site {
             nodes: OnceCell::new(),
             kills_step_on_oom: lists("TaskPluginParam", "OOMKillStep"),
             enforces_limits: lists("AccountingStorageEnforce", "limits"),
-            rewrites_jobs: set("JobSubmitPlugins").is_some(),
+            has_qoses: value("AccountingStorageType").is_some_and(|it| it.ends_with("slurmdbd")),
+            rewrites_jobs: set("JobSubmitPlugins").or(set("CliFilterPlugins")).is_some(),
             default_mpi: set("MpiDefault").map(Into::into),
             name: value("ClusterName").map(Into::into),
             largest_array: highest_index.into_iter().chain(most_tasks).filter(|n| *n > 0).min(),
@@ -99,6 +110,18 @@ mod tests {
         let printed = format!("{printed}SchedulerParameters = bf_continue,max_array_tasks=50\n");
         assert_eq!(Site::parse(&printed).largest_array, Some(50));
         assert_eq!(Site::parse(""), Site::default());
+    }
+
+    #[test]
+    fn a_filter_in_sbatch_may_change_jobs_too() {
+        assert!(Site::parse("CliFilterPlugins = lua\nJobSubmitPlugins = (null)\n").rewrites_jobs);
+    }
+
+    #[test]
+    fn a_controller_that_did_not_answer_is_asked_no_more() {
+        let site = Site::parse("");
+        assert_eq!(site.largest_node_of(&Options::default()), None);
+        assert_eq!(site, Site::default());
     }
 
     #[test]

@@ -8,6 +8,9 @@ use nix::unistd::{User, getuid};
 
 use super::{Options, Partition, TimeLimit, command};
 
+/// Jobs can be submitted while the database hangs, so it must not hold up a submit for long.
+const PATIENCE: Duration = Duration::from_secs(20);
+
 /// What Slurm printed about the user's associations and the QOSs.
 pub struct WallLimits {
     associations: String,
@@ -18,7 +21,8 @@ impl WallLimits {
     /// `None` where the database does not answer, or is closed to users.
     pub fn ask(cluster: &str) -> Option<Self> {
         let ask = |program, args: &[&str]| {
-            let printed = command::stdout(command::new(program).args(args)).ok()?;
+            let printed =
+                command::stdout_within(command::new(program).args(args), PATIENCE).ok()?;
             Some(String::from_utf8_lossy(&printed).into_owned())
         };
         let user = User::from_uid(getuid()).ok()??.name;

@@ -27,6 +27,7 @@ pub fn translated(file_name: &str, text: &str) -> Vec<Word> {
         let split = line.strip_prefix(start).and_then(|rest| split(rest, Backslash::KeepsSpace));
         let words = split.map(|split| split.words).unwrap_or_default();
         for (at, word) in words.iter().enumerate() {
+            let word = if word == "-cwd" { "-c" } else { word };
             let mut letters = word.strip_prefix('-').unwrap_or_default().chars();
             let Some(letter) = letters.next() else { continue };
             let value = match letters.as_str() {
@@ -55,20 +56,24 @@ fn of_pbs(letter: char, value: &str) -> Vec<(&'static str, String)> {
 
 /// Reads `walltime=1:00:00`, or a chunk such as `select=2:ncpus=4:mem=8gb`.
 fn pbs_resources(item: &str) -> Vec<(&'static str, String)> {
-    if let Some(time) = item.strip_prefix("walltime=") {
-        return vec![("time", time.into())];
-    }
+    // A time has colons of its own, so it runs to the end.
+    let timed = item.split_once("walltime=").or_else(|| item.split_once("cput="));
+    let (chunk, time) = timed.map_or((item, None), |(chunk, time)| (chunk, Some(time)));
     let resource = |part: &str| match part.split_once('=')? {
         ("mem", amount) => Some(("mem", amount.into())),
         ("nodes" | "select", nodes) => nodes.parse::<u32>().ok().map(|_| ("nodes", nodes.into())),
         ("ncpus", cpus) => Some(("mincpus", cpus.into())),
+        ("ppn" | "mpiprocs", tasks) => Some(("ntasks-per-node", tasks.into())),
+        ("naccelerators", gpus) => Some(("gpus-per-node", gpus.into())),
+        ("accelerator", "true" | "True") => Some(("gpus", "1".into())),
         _ => None,
     };
-    item.split(':').filter_map(resource).collect()
+    chunk.split(':').filter_map(resource).chain(time.map(|time| ("time", time.into()))).collect()
 }
 
 fn of_bsub(letter: char, value: &str) -> Vec<(&'static str, String)> {
     match letter {
+        'c' => vec![("chdir", value.into())],
         'e' => vec![("error", value.into())],
         'M' if value.ends_with(|c: char| c.is_ascii_digit()) => {
             vec![("mem-per-cpu", format!("{value}K"))]
@@ -78,6 +83,7 @@ fn of_bsub(letter: char, value: &str) -> Vec<(&'static str, String)> {
         'n' => vec![("ntasks", value.rsplit(',').take(1).collect())],
         'q' => vec![("partition", value.into())],
         'W' => vec![("time", value.into())],
+        'x' => vec![("exclusive", String::new())],
         _ => Vec::new(),
     }
 }

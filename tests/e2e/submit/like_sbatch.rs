@@ -34,6 +34,8 @@ fn requests_that_are_easy_to_misread_mean_the_same_too() {
         "#SBATCH -t 5 --hold=yes",
         "#SBATCH -t 5 -V -A lab\n#PBS -l walltime=1:00:00,mem=2gb -q urgent",
         "#SBATCH -t 5 --ignore-pbs\n#PBS -l walltime=9",
+        "#SBATCH -t 5\n#PBS -l select=1:ncpus=2:walltime=1:00:00",
+        "#PBS -l walltime=9,cput=20",
         "#BSUB -W 90\n#PBS -l walltime=9",
     ];
     let with_variables = Request {

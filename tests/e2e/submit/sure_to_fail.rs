@@ -135,6 +135,46 @@ fn a_case_that_its_job_could_not_hold_is_refused() {
 }
 
 #[test]
+fn a_case_may_fit_by_what_another_schedulers_lines_ask_for() {
+    let farm =
+        TestFarm::on_slurm(["true"]).with_config("cpus_per_case = 1\nmemory_per_case = '2G'");
+    for line in ["#PBS -l nodes=1:ppn=4", "#BSUB -x", "unset SLURM_MEM_PER_CPU"] {
+        ask_for(&farm, &format!("--mem-per-cpu=1G\n{line}"));
+        farm.exec("submit 1 --dry-run").succeeds();
+    }
+
+    let farm = farm.with_config("gpus_per_case = 1");
+    for line in ["#PBS -l naccelerators=2", "#PBS -l accelerator=true"] {
+        ask_for(&farm, &format!("\n{line}"));
+        assert_eq!(farm.exec("submit 1 --dry-run").succeeds().stderr, "", "{line}");
+    }
+}
+
+#[test]
+fn a_job_that_may_yet_escape_its_partitions_limits_is_taken() {
+    let cluster = Cluster::start_with(
+        "--set 'PartitionName=brief Nodes=ALL MaxTime=5 MaxNodes=1 Default=YES' \
+         --set 'PartitionName=old Nodes=ALL MaxTime=5 State=INACTIVE Alternate=compute'",
+    );
+    let farm = TestFarm::local(["true"]).on(cluster);
+    for possible in ["-t 5 -N 2 -n 1", "-p old", "--reservation=course"] {
+        ask_for(&farm, possible);
+        assert_eq!(farm.exec("submit 1 --dry-run").succeeds().stderr, "", "{possible}");
+    }
+
+    ask_for(&farm, "");
+    farm.refuses("submit 1").says("the partition brief");
+
+    // The accounting database may give the job a QOS that lifts the limit.
+    farm.shim("scontrol", r#""$real" "$@" | sed '/^AccountingStorageType/s/=.*/= slurmdbd/'"#);
+    farm.exec("submit 1 --dry-run").succeeds().says("warning: job_script.sh: the partition brief");
+    farm.remove_shim("scontrol");
+
+    farm.shim("sbatch", r#"exec "$real" --partition=compute "$@""#);
+    farm.finish("submit 1");
+}
+
+#[test]
 fn a_job_that_its_partition_would_never_start_is_refused() {
     let cluster = Cluster::start_with("--set 'PartitionName=brief Nodes=ALL MaxTime=5 MaxNodes=1'");
     let farm = TestFarm::local(["true"]).on(cluster);
