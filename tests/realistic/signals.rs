@@ -1,6 +1,6 @@
 //! With cgroups, Slurm signals only the processes that it started. The cases hear all the same.
 
-use crate::support::{Counts, Nfs, TestFarm, slurm, wait_until};
+use crate::support::{Counts, Nfs, TestFarm, on, slurm, wait_until};
 
 /// Takes a while to clean up after TERM, which a launcher's KILL would not allow.
 const CLEANS_UP: &str = "trap 'sleep 0.5; touch ../cleaned.$ID; exit' TERM; witness gate go & wait";
@@ -62,7 +62,7 @@ fn a_cancel_of_a_suspended_job_is_known_from_its_own_records() {
     farm.wait_for_starts(1);
     let job = farm.starts().remove(0).job;
 
-    slurm(&format!("scontrol suspend {job}")).succeeds();
+    on("root@ctl", &format!("scontrol suspend {job}")).succeeds();
     wait_until("the job has noted it", || farm.has(".farm/rounds/0001/jobs/1.0.suspended"));
     slurm(&format!("scancel {job}")).succeeds();
     farm.settle();
@@ -178,10 +178,10 @@ fn a_suspension_counts_toward_no_timeout_on_either_node() {
     farm.wait_for_starts(8);
     let job = &farm.starts()[0].job;
 
-    slurm(&format!("scontrol suspend {job}")).succeeds();
+    on("root@ctl", &format!("scontrol suspend {job}")).succeeds();
     let suspended = std::time::Instant::now();
     wait_until("the timeout would be over", || suspended.elapsed().as_secs() > 100);
-    slurm(&format!("scontrol resume {job}")).succeeds();
+    on("root@ctl", &format!("scontrol resume {job}")).succeeds();
     farm.open_gate("go");
     farm.settle();
 
