@@ -1,11 +1,10 @@
 //! Has bash read scripts and lines without running them.
 
-use std::fs::File;
-use std::io::{Seek, Write};
+use std::io::{self, Write};
 use std::process::Command;
+use std::thread;
 
 use anyhow::Result;
-use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::checks::Obstacle;
 use crate::farm::config::Config;
@@ -56,12 +55,13 @@ pub fn of_lines<'a>(lines: impl Iterator<Item = (String, &'a str)>) -> Result<Op
 
 /// bash's name for the line at fault, and what it says of it.
 fn complaint(code: &str) -> Result<Option<(String, String)>> {
-    // In memory, since TMPDIR may be full, or left over from a job.
-    let mut copy = File::from(memfd_create("script", MFdFlags::MFD_CLOEXEC)?);
-    copy.write_all(code.as_bytes())?;
-    copy.rewind()?;
-    let mut bash = Command::new("/bin/bash");
-    let reply = bash.args(["-O", "extglob", "-n"]).stdin(copy).output()?;
+    // Through a pipe, since TMPDIR may be full, or left over from a job.
+    let (reader, mut writer) = io::pipe()?;
+    let reply = thread::scope(|scope| {
+        // bash stops reading at the first mistake.
+        scope.spawn(move || _ = writer.write_all(code.as_bytes()));
+        Command::new("/bin/bash").args(["-O", "extglob", "-n"]).stdin(reader).output()
+    })?;
     let said = String::from_utf8_lossy(&reply.stderr).replace("/bin/bash: ", "");
     let (line, cause) = said.lines().next().and_then(|it| it.split_once(": ")).unwrap_or_default();
     Ok((!reply.status.success()).then(|| (line.into(), cause.into())))
