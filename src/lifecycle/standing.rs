@@ -1,19 +1,17 @@
 //! Where a farm stands: what is alive, what is done, how fast it goes, and what to do next.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod reasons;
+
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::activity::Activity;
-use super::job_ends;
 use super::queued::Queued;
-use crate::case::Stop;
 use crate::farm::cases::Cases;
 use crate::farm::frozen::Frozen;
-use crate::farm::job_end::JobEnd;
 use crate::farm::ledger::{Counts, Ledger, State, WorkerLog};
-use crate::farm::round::{Mark, Round};
+use crate::farm::round::Round;
 use crate::farm::setbacks::Setbacks;
 use crate::farm::table::Table;
 use crate::farm::{Farm, workflow};
@@ -21,7 +19,6 @@ use crate::schedule::Rule;
 use crate::store::fresh;
 use crate::text;
 use crate::time::Timestamp;
-use crate::words::count;
 
 pub struct Standing {
     pub farm: Farm,
@@ -196,71 +193,6 @@ impl Standing {
             .ids()
             .filter_map(|case| self.ledger.index_for(case, round.number));
         Some(places.map(|index| self.ledger.state(index)))
-    }
-
-    /// Why the latest round left cases pending, as far as its workers and marks tell.
-    pub fn reasons_for_stopping(&self) -> Vec<String> {
-        let Some(round) = self.round() else { return Vec::new() };
-        let mut reasons = BTreeMap::<String, usize>::new();
-        for worker in self.workers().filter(|worker| !worker.alive) {
-            let reason = match &worker.stop {
-                Some(Stop::NoCaseLeft) => continue,
-                Some(Stop::Cutoff { .. } | Stop::Released { .. }) => {
-                    "cutoff: too little time left for another case".into()
-                }
-                Some(stop) => stop.to_string(),
-                None => "killed without warning, or its node went down".into(),
-            };
-            *reasons.entry(reason).or_default() += 1;
-        }
-        let mut lines: Vec<_> = (reasons.iter())
-            .map(|(reason, workers)| format!("{} stopped: {reason}", count(*workers, "worker")))
-            .collect();
-        if round.files.marked(Mark::Killed).is_some() {
-            lines.insert(0, "cancelled with `farm kill`".into());
-        } else if round.files.is_drained() {
-            lines = vec![Stop::Drained.to_string()];
-        } else {
-            lines.extend(self.ends_without_worker(round));
-        }
-        lines
-    }
-
-    /// Tells of the jobs whose end no worker saw.
-    fn ends_without_worker(&self, round: &Round) -> Vec<String> {
-        let ends = job_ends::of(round, &self.ledger, &self.activity).unwrap_or_default();
-        let with_worker = BTreeSet::from_iter(self.workers().map(|worker| worker.name.task));
-        let mut lines = Vec::new();
-        for (end, how) in [
-            (JobEnd::CancelledInQueue, "cancelled in the queue"),
-            (JobEnd::Cancelled, "cancelled before `farm work`"),
-            (JobEnd::Preempted, "preempted before `farm work`"),
-            (JobEnd::TimedOut, "out of time before `farm work`"),
-        ] {
-            let is_untold = |task| end == JobEnd::CancelledInQueue || !with_worker.contains(task);
-            let jobs = ends.iter().filter(|(task, it)| **it == end && is_untold(task)).count();
-            lines.extend((jobs > 0).then(|| format!("{} {how}", count(jobs, "job"))));
-        }
-        let is_explained = !ends.is_empty() && ends.values().all(|end| end.is_cancel());
-        if with_worker.is_empty() && self.activity.is_over() && !is_explained {
-            let whereabouts = super::job_output::whereabouts(round);
-            lines.push(format!("no job got as far as `farm work`; {whereabouts}"));
-        }
-        lines
-    }
-
-    /// Says which cases are to run one at a time, and why.
-    pub fn cases_apart(&self) -> Result<Option<String>> {
-        let suspects = Vec::from_iter(self.setbacks.suspects());
-        if suspects.is_empty() {
-            return Ok(None);
-        }
-        let table = self.ledger.table()?;
-        let ids = Vec::from_iter(suspects.into_iter().map(|index| table.get(index).id));
-        Ok(Some(format!(
-            "{}: running when a worker was killed, twice, so each now runs alone, to find the cause",
-            table.describe(&ids)
-        )))
     }
 
     /// Whether the table or the DAG has been saved since it was frozen.
