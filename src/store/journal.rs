@@ -83,17 +83,21 @@ impl Journal {
 
     /// Unbuffered, so that a killed worker loses nothing.
     pub fn append(&mut self, record: &Record) -> Result<()> {
+        // A look at each sync would cost a shared file system more than such a rare loss is worth.
+        if matches!(record, Record::Closed(..)) && self.is_deleted() {
+            _ = self.write_anew();
+        }
         frames::encode(record)
             .and_then(|frame| files::write(&mut self.file, &frame))
             .with_context(|| cannot_write(&self.path))
     }
 
-    /// Also brings back a journal that has been deleted while it was open, if its folder is there.
-    pub fn sync(&mut self) -> Result<()> {
-        if self.file.metadata().is_ok_and(|file| file.nlink() == 0) {
-            _ = self.write_anew();
-        }
+    pub fn sync(&self) -> Result<()> {
         self.file.sync_data().with_context(|| cannot_write(&self.path))
+    }
+
+    fn is_deleted(&self) -> bool {
+        self.file.metadata().is_ok_and(|file| file.nlink() == 0)
     }
 
     fn write_anew(&mut self) -> io::Result<()> {

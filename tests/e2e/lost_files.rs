@@ -153,7 +153,7 @@ fn a_local_run_whose_records_were_deleted_is_still_seen_and_killed() {
 
 #[test]
 fn a_drain_reaches_a_worker_whose_switch_was_deleted() {
-    let farm = TestFarm::local(times(1000, "witness sleep 0.2"));
+    let farm = TestFarm::local(times(100, "witness sleep 2"));
     let run = farm.spawn("run -j 1");
     farm.wait_for_starts(1);
 
