@@ -85,13 +85,13 @@ fn fault_of_shebang(program: &Path) -> Option<(&'static str, &'static str)> {
 fn program_of(line: &str) -> Option<&str> {
     let precedes = |word: &str| is_assignment(word) || ["time", "srun", "nice"].contains(&word);
     // After `||`, a command may never run.
-    let may_differ = line.contains("PATH") || line.contains("||");
+    let may_differ = || line.contains("PATH") || line.contains("||");
     let mut tokens = tokens(line);
     let word = loop {
         match tokens.next()? {
             Token::Word(word) if word.starts_with("PATH=") => return None,
             Token::Word(word) if precedes(word) => {}
-            Token::Word(word) if SETTINGS.contains(&word) && !may_differ => {
+            Token::Word(word) if SETTINGS.contains(&word) && !may_differ() => {
                 tokens.find(|token| *token == Token::Then)?;
             }
             Token::Word(word) => break word,

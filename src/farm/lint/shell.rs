@@ -89,14 +89,18 @@ fn skip_parentheses(bytes: &mut impl Iterator<Item = (usize, u8)>) -> Option<()>
 }
 
 pub fn runs_a_command(word: &str) -> bool {
-    word.contains("$(") || word.contains('`')
+    // The first test is far quicker, and most words fail it.
+    word.bytes().any(|byte| matches!(byte, b'$' | b'`'))
+        && (word.contains("$(") || word.contains('`'))
 }
 
 /// The word without its quotes, unless the shell would do more to it than remove them.
 pub fn literal(word: &str) -> Option<&str> {
     let unquote = |quote| word.strip_prefix(quote)?.strip_suffix(quote);
     let word = unquote('"').or_else(|| unquote('\'')).unwrap_or(word);
-    let is_special = |byte| b"$`*?[{~\\\"'".contains(&byte);
+    let is_special = |byte| {
+        matches!(byte, b'$' | b'`' | b'*' | b'?' | b'[' | b'{' | b'~' | b'\\' | b'"' | b'\'')
+    };
     (!word.bytes().any(is_special)).then_some(word)
 }
 
