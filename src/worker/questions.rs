@@ -66,6 +66,7 @@ impl Worker {
     }
 
     /// Makes the worker wait for orders that say when time is up, and why a signal has come.
+    #[cfg(feature = "mpi")]
     pub fn follow_first_worker(&mut self) {
         self.is_follower = true;
     }

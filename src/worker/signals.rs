@@ -39,6 +39,7 @@ pub struct Signals {
 impl Signals {
     /// Call this before any thread starts, MPI's included: threads inherit the mask, and one that
     /// does not block a signal swallows it.
+    #[cfg(feature = "mpi")]
     pub fn catch() -> Result<Self> {
         Self::catch_with(SigSet::empty(), None)
     }
