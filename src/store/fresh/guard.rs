@@ -52,6 +52,7 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     ("lifecycle/recipe.rs", "path.is_file()"),
     // Programs, and files that are written on the node that looks.
     ("compat/meta/statuses.rs", "File::open(&self.path)"),
+    ("slurm/sbatch.rs", "find_sbatch()"),
     ("worker/", ""),
     // Its folders have just been refreshed.
     ("lifecycle/job_output.rs", "glob::glob("),
