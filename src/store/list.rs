@@ -10,10 +10,10 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
-use super::files::cannot_write;
-use super::{fresh, spare};
+use super::files::{cannot_write, if_exists};
+use super::fresh;
 use crate::case::CaseId;
 use crate::problem::Problem;
 use crate::schedule::{Clue, Listed};
@@ -47,20 +47,20 @@ pub struct List {
 
 impl List {
     pub fn open(path: &Path) -> Result<Self> {
-        let index = path.with_extension("index");
-        // The index of an empty list has one offset.
-        let has_cases = fresh::stamp(&index).is_ok_and(|index| index.size > OFFSET_SIZE);
-        if spare::is_lost(&index) || (has_cases && spare::is_lost(path)) {
-            bail!(Problem::new(
+        let open = || -> io::Result<_> {
+            let (lines, index) = (fresh::open(path)?, fresh::open(&path.with_extension("index"))?);
+            let (size, index_size) = (lines.metadata()?.len(), index.metadata()?.len());
+            // The index of an empty list has one offset.
+            let is_emptied = index_size == 0 || (index_size > OFFSET_SIZE && size == 0);
+            Ok((!is_emptied).then(|| Self { path: path.into(), size, lines, index }))
+        };
+        let list = if_exists(open()).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(list.flatten().ok_or_else(|| {
+            Problem::new(
                 format!("{} or its index is missing or empty", path.display()),
                 "resubmit once no job is left: each round has a list of its own",
-            ));
-        }
-        let open = || -> io::Result<_> {
-            let (lines, index) = (fresh::open(path)?, fresh::open(&index)?);
-            Ok(Self { path: path.into(), size: lines.metadata()?.len(), lines, index })
-        };
-        open().with_context(|| format!("cannot read {}", path.display()))
+            )
+        })?)
     }
 
     pub fn cases(&self) -> io::Result<u64> {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::files::{self, cannot_write};
-use super::fresh;
+use super::fresh::{self, Stamp};
 use crate::problem::Problem;
 
 const SUFFIX: &str = ".spare";
@@ -24,7 +24,11 @@ pub fn path_of(file: &Path) -> PathBuf {
 
 /// Whether the file is missing or empty. One that this user may not look at is neither.
 pub fn is_lost(file: &Path) -> bool {
-    files::if_exists(fresh::stamp(file)).is_ok_and(|file| file.is_none_or(|file| file.size == 0))
+    shows_loss(fresh::stamp(file))
+}
+
+fn shows_loss(look: io::Result<Stamp>) -> bool {
+    files::if_exists(look).is_ok_and(|file| file.is_none_or(|file| file.size == 0))
 }
 
 /// For a file that is about to be read, and that the spare has not brought back if it is lost.
@@ -42,8 +46,9 @@ pub fn keep(file: &Path) -> Result<()> {
 pub fn restore_in(dir: &Path) -> Vec<PathBuf> {
     let names = files::names_in(dir).unwrap_or_default();
     let spared = names.iter().filter_map(|name| Some(dir.join(name.strip_suffix(SUFFIX)?)));
+    let lost = spared.filter(|file| shows_loss(fresh::stamp_of_listed(file)));
     let mut restored = Vec::new();
-    for file in spared.filter(|file| is_lost(file) && !is_lost(&path_of(file))) {
+    for file in lost.filter(|file| !is_lost(&path_of(file))) {
         // Moved and not copied, so that it keeps its owner whoever has noticed the loss.
         if files::rename(&path_of(&file), &file).is_ok() {
             _ = keep(&file);
