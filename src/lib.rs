@@ -19,29 +19,35 @@ mod case;
 mod chaos;
 mod cli;
 mod compat;
-mod dag;
+mod config;
 mod draft;
 mod executor;
-mod farm;
-mod lifecycle;
+mod inspect;
+mod job;
+mod machine;
 #[cfg(test)]
 mod mangle;
-mod model;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod prepare;
 mod problem;
-mod report;
+mod queue;
+mod rounds;
 mod schedule;
 mod simulate;
 mod slurm;
+mod state;
 mod store;
+mod submit;
 mod sweep;
 mod template;
 mod text;
 mod time;
 mod timeout;
+mod upkeep;
 mod words;
 mod worker;
+mod workload;
 
 pub use cli::main;
 #[cfg(feature = "mpi")]

@@ -1,7 +1,5 @@
 //! Counts and lists of cases, worded for messages.
 
-use crate::case::CaseId;
-
 const MOST_ITEMS: usize = 12;
 
 /// "1 case", "5,000 cases".
@@ -12,17 +10,17 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
 }
 
 /// "1-3, 7, 9-12", cut short where a line would no longer hold it.
-pub fn ranges(ids: &[CaseId]) -> String {
-    let mut ids = ids.to_vec();
+pub fn ranges(ids: impl IntoIterator<Item = u64>) -> String {
+    let mut ids = Vec::from_iter(ids);
     ids.sort_unstable();
-    let mut runs = ids.chunk_by(|a, b| b.0 - a.0 == 1);
+    let mut runs = ids.chunk_by(|a, b| b - a == 1);
     let shown: Vec<String> = (runs.by_ref().take(MOST_ITEMS))
         .map(|run| match run {
             [first, .., last] => format!("{first}-{last}"),
             _ => run[0].to_string(),
         })
         .collect();
-    listing(&shown.join(", "), runs.map(<[CaseId]>::len).sum())
+    listing(&shown.join(", "), runs.map(<[u64]>::len).sum())
 }
 
 /// "align, count", cut short likewise.
@@ -43,12 +41,11 @@ mod tests {
 
     #[test]
     fn neighbouring_ids_read_as_ranges() {
-        assert_eq!(ranges(&[9, 1, 2, 3, 7, 10].map(CaseId)), "1-3, 7, 9-10");
+        assert_eq!(ranges([9, 1, 2, 3, 7, 10]), "1-3, 7, 9-10");
     }
 
     #[test]
     fn scattered_ids_are_cut_short() {
-        let even: Vec<_> = (1..=100).map(|n| CaseId(2 * n)).collect();
-        assert!(ranges(&even).ends_with("22, 24 and 88 more"));
+        assert!(ranges((1..=100).map(|n| 2 * n)).ends_with("22, 24 and 88 more"));
     }
 }

@@ -12,8 +12,8 @@ use super::interruptions::{Interruption, interrupt};
 use super::process;
 use super::world::{STALENESS, World};
 use crate::case::RoundNumber;
-use crate::farm::round::Role;
 use crate::slurm::JobId;
+use crate::state::round_files::Role;
 use crate::time::Timestamp;
 
 const TIMED_OUT: &str = "Socket timed out on send/recv operation";

@@ -16,9 +16,9 @@ use super::faults::Fault;
 pub use super::process::sleep;
 use super::process::{crash, step, world};
 use super::world::STALENESS;
-use crate::farm::Lock;
 use crate::problem::Problem;
 use crate::slurm::Allocation;
+use crate::state::Lock;
 use crate::store::fresh::Stamp;
 use crate::time::Timestamp;
 

@@ -8,11 +8,13 @@ use super::interruptions::Signal;
 use super::process::{self, world};
 use super::worker;
 use crate::case::Stop;
-use crate::farm::job_records::Note;
-use crate::farm::round::{Mark, Role, Round};
-use crate::lifecycle::job::ThisJob;
-use crate::lifecycle::{follow_up, supervisor};
+use crate::job::supervisor;
+use crate::job::this_job::ThisJob;
+use crate::rounds::follow_up;
 use crate::slurm::Allocation;
+use crate::state::job_records::Note;
+use crate::state::round::Round;
+use crate::state::round_files::{Mark, Role};
 use crate::store::{files, fresh};
 
 const COMPUTE_NODES: u32 = 2;

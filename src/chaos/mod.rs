@@ -26,7 +26,7 @@ use self::cache::Sabotage;
 use self::faults::Fault;
 pub use self::process::is_simulated;
 use self::world::World;
-use crate::farm::Farm;
+use crate::state::Farm;
 
 /// Enough for every kind of fault to strike.
 const USUAL_SEEDS: u64 = 300;

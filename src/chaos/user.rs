@@ -10,18 +10,19 @@ use super::faults::Fault;
 use super::process::{self, Process, world};
 use super::world::{STALENESS, World};
 use super::{interruptions, job};
-use crate::farm::Farm;
-use crate::farm::edits::Chooser;
-use crate::farm::frozen::Frozen;
-use crate::farm::ledger::Ledger;
-use crate::farm::plan::{Request, Size};
-use crate::farm::round::Mark;
-use crate::farm::selection::Selection;
-use crate::lifecycle::activity::Activity;
-use crate::lifecycle::cancel;
-use crate::lifecycle::standing::Standing;
-use crate::lifecycle::submit::{self, Checked};
+use crate::queue::activity::Activity;
+use crate::rounds::cancel;
+use crate::rounds::snapshot::Snapshot;
+use crate::state::Farm;
+use crate::state::frozen::Frozen;
+use crate::state::ledger::Ledger;
+use crate::state::plan::{Size, SubmitArgs};
+use crate::state::round::Round;
+use crate::state::round_files::Mark;
+use crate::submit::{self, Checked};
 use crate::time::Timestamp;
+use crate::workload::changed::Chooser;
+use crate::workload::selection::Selection;
 
 /// After so many chains, the faults that can stop one cease, and the bad case is mended.
 const ROUGH_CHAINS: u32 = 3;
@@ -81,7 +82,7 @@ fn type_command(farm: &Farm) {
         _ => Size::Count(fastrand::u32(1..=4)),
     };
     let (farm, request) =
-        (farm.clone(), Request { size, auto: true, rounds: None, sbatch_args: vec![] });
+        (farm.clone(), SubmitArgs { size, auto: true, rounds: None, sbatch_args: vec![] });
     let name = format!("command {}", world(|world| world.processes.len()));
     process::spawn(name, Fault::CommandCrash, move || {
         let activity = Activity::of(&farm)?;
@@ -114,7 +115,7 @@ fn type_kill(farm: &Farm) {
 }
 
 /// Returns what the user saw last.
-fn wait_for_rest(farm: &Farm) -> Option<Standing> {
+fn wait_for_rest(farm: &Farm) -> Option<Snapshot> {
     let is_busy = |world: &mut World| {
         world.processes[1..].iter().any(Process::is_alive)
             || world.controller.jobs.iter().any(Job::is_live)
@@ -143,23 +144,23 @@ fn wait_for_rest(farm: &Farm) -> Option<Standing> {
 }
 
 /// What `farm status` makes of the files, going on from an earlier look. It leaves Slurm alone.
-fn look(farm: &Farm, earlier: Option<Standing>) -> Result<Option<Standing>> {
-    let Some(round) = farm.latest_round()? else { return Ok(None) };
+fn look(farm: &Farm, earlier: Option<Snapshot>) -> Result<Option<Snapshot>> {
+    let Some(round) = Round::latest(farm)? else { return Ok(None) };
     let activity = Activity { latest: Some(round), ..Activity::default() };
-    let standing = match earlier {
+    let snapshot = match earlier {
         Some(earlier) => earlier.refreshed(Some(activity))?,
-        None => Standing::given(farm, activity)?,
+        None => Snapshot::given(farm, activity)?,
     };
     // The summary shows these, and so the node comes to remember that they are missing.
     for mark in [Mark::FinalExit, Mark::Verdict] {
-        standing.round().and_then(|round| round.files.marked(mark));
+        snapshot.round().and_then(|round| round.files.marked(mark));
     }
-    Ok(Some(standing))
+    Ok(Some(snapshot))
 }
 
 /// Checks that the login node now tells the truth, whatever it has `seen` before. Returns whether
 /// the farm is complete, and the last verdict.
-fn audit(farm: &Farm, seen: Option<Standing>) -> Result<(bool, Option<String>)> {
+fn audit(farm: &Farm, seen: Option<Snapshot>) -> Result<(bool, Option<String>)> {
     let Some(shown) = look(farm, seen)? else { return Ok((false, None)) };
     let round = shown.round().unwrap();
     let ledger = Ledger::read(farm, Frozen::read(&round.origin().table())?, |_, _| false)?;

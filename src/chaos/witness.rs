@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::controller::Job;
 use crate::case::{CaseId, Outcome, RoundNumber};
-use crate::farm::ledger::{Ledger, State};
-use crate::farm::round::Role;
+use crate::state::ledger::{Ledger, State};
+use crate::state::round_files::Role;
 
 /// More than two for each case of the largest farm.
 const MOST_ROUNDS: u32 = 60;

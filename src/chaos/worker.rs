@@ -11,18 +11,18 @@ use super::process::{self, world};
 use super::world::Vice;
 use crate::case::{CaseId, Failure, Outcome, Stop};
 use crate::executor::Source;
-use crate::lifecycle::deadline::margin;
-use crate::lifecycle::job::ThisJob;
-use crate::lifecycle::supply::{Places, Supply};
+use crate::job::deadline::margin;
+use crate::job::this_job::ThisJob;
 use crate::schedule::{Action, Cutoff, Event, Host, Policy, Rule, Scheduler};
 use crate::store::FORMAT;
 use crate::store::evidence::SharedEvidence;
 use crate::store::journal::{Ended, Journal, Opened, Record, Started};
 use crate::time::Timestamp;
+use crate::workload::table::source::{Places, TableSource};
 
 struct Worker<'a> {
     scheduler: Scheduler,
-    supply: Supply<'a>,
+    supply: TableSource<'a>,
     journal: Journal,
     evidence: SharedEvidence,
     /// Each with the time at which it will end, and how.
@@ -45,7 +45,7 @@ pub fn work(job: &ThisJob) -> Result<()> {
     let cutoff = Cutoff::new(rule, at, deadline, slots.into(), name.task.into());
     let mut worker = Worker {
         scheduler: Scheduler::new(vec![Host::with_slots(slots)], cutoff, Policy::FAIR),
-        supply: Supply::new(round, Places::of(round, name)?, slots)?,
+        supply: TableSource::new(round, Places::of(round, name)?, slots)?,
         journal,
         evidence: SharedEvidence::new(round.files.evidence(), name.to_string()),
         running: Vec::new(),

@@ -13,7 +13,7 @@ use super::faults::{Fault, Faults};
 use super::process::Process;
 use super::witness::Witness;
 use crate::case::CaseId;
-use crate::farm::Farm;
+use crate::state::Farm;
 use crate::time::Timestamp;
 
 /// The age of the stalest listing. Slurm takes longer than this to see a job off, so whoever finds

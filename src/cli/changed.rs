@@ -5,8 +5,8 @@ use std::io::{IsTerminal, stdin};
 use anyhow::{Result, bail};
 
 use super::messages::ask;
-use crate::farm::edits::{Changed, Chooser};
 use crate::problem::Problem;
+use crate::workload::changed::{Changed, Chooser};
 
 #[derive(clap::Args)]
 #[group(id = "changed", multiple = false)]

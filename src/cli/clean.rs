@@ -3,10 +3,11 @@
 use anyhow::{Result, bail};
 
 use super::messages::ask;
-use crate::farm::edits::stale_folders::SUPERSEDED_DIR;
-use crate::farm::{Farm, clean};
-use crate::lifecycle::activity::Activity;
+use crate::prepare::stale_folders::SUPERSEDED_DIR;
 use crate::problem::Problem;
+use crate::queue::activity::Activity;
+use crate::state::Farm;
+use crate::upkeep::clean;
 use crate::words::count;
 
 #[derive(clap::Args)]

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::messages::collect_warnings;
-use crate::farm::Farm;
-use crate::farm::plan::Size;
-use crate::lifecycle::doctor::{Doctor, EXAMINATIONS};
+use crate::inspect::doctor::{Doctor, EXAMINATIONS};
 use crate::problem;
+use crate::state::Farm;
+use crate::state::plan::Size;
 use crate::words::count;
 
 #[derive(clap::Args)]

@@ -5,20 +5,21 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use crate::farm::Farm;
-use crate::farm::cases::Cases;
-use crate::farm::config::{Config, parse_duration};
-use crate::farm::job_script::JobScript;
-use crate::farm::ledger::Ledger;
-use crate::farm::plan::Size;
-use crate::farm::table::MAX_CASES;
-use crate::lifecycle::estimate::{Estimate, Work};
-use crate::lifecycle::sizing;
+use crate::config::job_script::JobScript;
+use crate::config::{Config, parse_duration};
+use crate::inspect::estimate::{Estimate, Work};
 use crate::problem::Problem;
 use crate::slurm::{Options, TimeLimit};
+use crate::state::Farm;
+use crate::state::ledger::Ledger;
+use crate::state::plan::Size;
+use crate::state::round::Round;
+use crate::submit::sizing;
 use crate::text::shell_word;
 use crate::time::{Rounded, Timestamp};
 use crate::words::count;
+use crate::workload::table::MAX_CASES;
+use crate::workload::{Cases, load_config};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +37,7 @@ pub struct Args {
 pub fn run(here: &Path, args: &Args) -> Result<()> {
     let farm = Farm::find(here);
     let dir = farm.as_ref().map_or(here.into(), |farm| farm.dir.clone());
-    let config = Config::load(&dir)?;
+    let config = load_config(&dir, None)?;
     let given = farm.as_ref().map_or(Ok(Options::default()), options_of_last_submit)?;
     if config.workflow.is_some() && args.cases.is_none() {
         bail!(Problem::new(
@@ -101,7 +102,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
 
 /// The next submit needs them too, to run the cases as the pilot did.
 fn options_of_last_submit(farm: &Farm) -> Result<Options> {
-    let submission = farm.latest_round()?.and_then(|round| round.plan.submission);
+    let submission = Round::latest(farm)?.and_then(|round| round.plan.submission);
     let args = submission.map(|submission| submission.request.sbatch_args).unwrap_or_default();
     Ok(Options::from_args(&args)?.without(&["time", "hold", "begin", "dependency"]))
 }
@@ -109,7 +110,7 @@ fn options_of_last_submit(farm: &Farm) -> Result<Options> {
 fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<Work> {
     let ledger = Ledger::read(
         farm,
-        Cases::read(farm, config, farm.latest_round()?.as_ref())?.frozen,
+        Cases::read(farm, config, Round::latest(farm)?.as_ref())?.frozen,
         |_, _| false,
     )?;
     let counts = ledger.counts();

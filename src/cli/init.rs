@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::farm::config::Config;
-use crate::farm::init::{Style, init};
-use crate::farm::profile::Profile;
-use crate::lifecycle::checks;
+use crate::config::profile::Profile;
 use crate::problem;
 use crate::slurm::Site;
+use crate::submit::checks;
+use crate::upkeep::init::{Style, init};
+use crate::workload::load_config;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,7 +39,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     };
     let style = if args.meta { Style::Meta } else { Style::Native };
     let made = init(&dir, style, &profile, args.account.as_deref())?;
-    if let Ok(config) = Config::load_on(&dir, Some(&profile.name))
+    if let Ok(config) = load_config(&dir, Some(&profile.name))
         && let Err(error) = checks::place(&dir.canonicalize()?, &config)
     {
         tracing::warn!("{}", problem::explain(&error));

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use crate::farm::Farm;
-use crate::lifecycle::cancel::{self, Killed};
-use crate::lifecycle::pruning;
+use crate::queue::pruning;
+use crate::rounds::cancel::{self, Killed};
+use crate::state::Farm;
 use crate::words::count;
 
 pub fn kill(farm: &Farm) -> Result<()> {

@@ -7,14 +7,15 @@ use anyhow::{Result, bail};
 
 use super::messages::printable;
 use crate::case::Outcome;
-use crate::farm::attempt::Attempt;
-use crate::farm::ledger::State;
-use crate::farm::{Farm, selection};
-use crate::lifecycle::watch::Watch;
+use crate::inspect::watch::Watch;
 use crate::problem::Problem;
+use crate::state::Farm;
+use crate::state::attempt::Attempt;
+use crate::state::ledger::State;
 use crate::store::output::Stream;
 use crate::time::Rounded;
 use crate::words::count;
+use crate::workload::selection;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -44,20 +45,20 @@ impl Args {
 
 pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     let watch = Watch::start(farm)?;
-    let [index] = selection::places(watch.standing.ledger.table()?, &args.id)?[..] else {
+    let [index] = selection::places(watch.snapshot.ledger.table()?, &args.id)?[..] else {
         bail!(Problem::new("log shows one case at a time", "give one id"));
     };
     let is_unended = |watch: &Watch| {
-        !matches!(watch.standing.ledger.state(index), State::Succeeded | State::Failed)
+        !matches!(watch.snapshot.ledger.state(index), State::Succeeded | State::Failed)
     };
-    let id = watch.standing.ledger.table()?.get(index).id;
-    let chosen = watch.standing.round().and_then(|round| round.plan.chosen.as_ref());
+    let id = watch.snapshot.ledger.table()?.get(index).id;
+    let chosen = watch.snapshot.round().and_then(|round| round.plan.chosen.as_ref());
     let is_in_round = chosen.is_none_or(|chosen| chosen.contains(id));
-    if args.follow && is_in_round && is_unended(&watch) && !watch.standing.activity.is_over() {
+    if args.follow && is_in_round && is_unended(&watch) && !watch.snapshot.activity.is_over() {
         return follow(watch, index, args);
     }
 
-    let ledger = &watch.standing.ledger;
+    let ledger = &watch.snapshot.ledger;
     let (table, attempts) = (ledger.table()?, Attempt::all_of(ledger, index)?);
     let case = table.describe(&[id]);
     let chosen = match args.attempt {
@@ -145,16 +146,16 @@ fn describe(Attempt { worker, start, ended, .. }: &Attempt) -> String {
 /// Waits for the case to start, and prints that one attempt.
 fn follow(mut watch: Watch, index: usize, args: &Args) -> Result<()> {
     let streams = args.only_stream().map_or(Stream::BOTH.into(), |only| vec![only]);
-    let case = watch.standing.ledger.table()?.get(index).id;
+    let case = watch.snapshot.ledger.table()?.get(index).id;
     let (mut followed, mut position) = (None, 0);
     loop {
-        let ledger = &watch.standing.ledger;
+        let ledger = &watch.snapshot.ledger;
         let Some(index) = ledger.table()?.index_of(case) else { return Ok(()) };
         let is_followed = |attempt: &Attempt| {
             followed.map_or(attempt.decides, |started| started == attempt.start.at)
         };
         let has_ended = matches!(ledger.state(index), State::Succeeded | State::Failed)
-            || watch.standing.activity.is_over();
+            || watch.snapshot.activity.is_over();
         if let Some(attempt) = Attempt::running(ledger, index, case).filter(is_followed) {
             position = attempt.copy_output(&ledger.farm, position, &streams, &mut stdout())?;
             followed = Some(attempt.start.at);

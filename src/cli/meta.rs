@@ -13,16 +13,17 @@ use self::last_jobs::Once;
 use super::{clean, queue, submit};
 use crate::case::Outcome;
 use crate::compat::meta::{has_been_submitted, statuses};
-use crate::farm::Farm;
-use crate::farm::attempt::Attempt;
-use crate::farm::edits::Changed;
-use crate::farm::ledger::{Counts, State};
-use crate::farm::round::Role;
-use crate::lifecycle::activity::Activity;
-use crate::lifecycle::pruning;
-use crate::lifecycle::standing::Standing;
-use crate::lifecycle::submit::NothingLeft;
 use crate::problem::Problem;
+use crate::queue::activity::Activity;
+use crate::queue::pruning;
+use crate::rounds::snapshot::Snapshot;
+use crate::state::Farm;
+use crate::state::attempt::Attempt;
+use crate::state::counts::Counts;
+use crate::state::ledger::State;
+use crate::state::round_files::Role;
+use crate::submit::NothingLeft;
+use crate::workload::changed::Changed;
 
 /// `submit.run`, which in META starts every case anew.
 pub fn submit(farm: &Farm, mut args: submit::Args) -> Result<()> {
@@ -60,9 +61,9 @@ fn require_begun(farm: &Farm, activity: &Activity) -> Result<()> {
     Ok(())
 }
 
-fn standing_once_begun(farm: &Farm) -> Result<Standing> {
-    let standing = Standing::of(farm)?;
-    require_begun(farm, &standing.activity).map(|()| standing)
+fn standing_once_begun(farm: &Farm) -> Result<Snapshot> {
+    let snapshot = Snapshot::of(farm)?;
+    require_begun(farm, &snapshot.activity).map(|()| snapshot)
 }
 
 /// `list.run`
@@ -74,20 +75,20 @@ pub fn list(farm: &Farm, args: &queue::Args) -> Result<()> {
 
 /// `query.run`, which scripts call until it succeeds.
 pub fn query(farm: &Farm) -> Result<ExitCode> {
-    let standing = standing_once_begun(farm)?;
-    let activity = &standing.activity;
+    let snapshot = standing_once_begun(farm)?;
+    let activity = &snapshot.activity;
     activity.require_known()?;
     let of_cases = || activity.live_jobs().filter(|job| job.role == Role::Cases);
     let queued = of_cases().filter(|job| job.job.is_pending()).count();
     let running = of_cases().count() - queued;
-    let submission = standing.round().and_then(|round| round.plan.submission.as_ref());
+    let submission = snapshot.round().and_then(|round| round.plan.submission.as_ref());
     let done = submission
         .map_or(0, |submission| submission.jobs as usize)
         .saturating_sub(running + queued);
-    let Counts { total, succeeded, failed, .. } = standing.counts;
+    let Counts { total, succeeded, failed, .. } = snapshot.counts;
     say!("Jobs: {running} running, {queued} queued, {done} done");
     say!("Cases: {} of {total} done, of which {failed} failed", succeeded + failed);
-    if queued > 0 && standing.counts.pending == 0 && pruning::prune_if_all_started(activity)? {
+    if queued > 0 && snapshot.counts.pending == 0 && pruning::prune_if_all_started(activity)? {
         say!("No case is left for the queued jobs, so they were cancelled.");
     }
     Ok(if activity.is_over() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

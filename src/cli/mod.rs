@@ -46,10 +46,12 @@ use self::messages::Audience;
 #[cfg(feature = "mpi")]
 pub use self::mpi::mpi_main;
 use crate::case::RoundNumber;
-use crate::farm::Farm;
-use crate::farm::repair::restore_from_spares;
-use crate::farm::round::Round;
-use crate::lifecycle::{ahead, final_script, follow_up, job, launch, supervisor};
+use crate::job::this_job::ThisJob;
+use crate::job::{launch, supervisor, work};
+use crate::rounds::{ahead, final_script, follow_up};
+use crate::state::Farm;
+use crate::state::round::Round;
+use crate::state::spares::restore_from_spares;
 
 /// Tells the generated script to leave.
 const NOTHING_TO_DO: u8 = 3;
@@ -260,7 +262,7 @@ fn dispatch(Cli { dir, command }: Cli, is_by_metas_name: bool) -> Result<ExitCod
     match command {
         Command::Run(args) => return run::run(&farm()?, &args),
         Command::Wait => return wait::run(&farm()?),
-        Command::Work => return job::work(),
+        Command::Work => return work::work(),
         Command::Doctor(args) => return doctor::run(&farm()?, &args),
         Command::MetaQuery => return meta::query(&farm()?),
         Command::Final { round } => {
@@ -306,7 +308,7 @@ fn dispatch(Cli { dir, command }: Cli, is_by_metas_name: bool) -> Result<ExitCod
         Command::FollowUp { round, here: true } => {
             follow_up::run_here(&farm()?, RoundNumber(round))
         }
-        Command::Signalled => supervisor::record_ending(&job::ThisJob::find()?).map(drop),
+        Command::Signalled => supervisor::record_ending(&ThisJob::find()?).map(drop),
     }?;
     Ok(ExitCode::SUCCESS)
 }

@@ -8,8 +8,8 @@ use tracing::level_filters::LevelFilter;
 
 use super::messages::{self, Audience};
 use crate::compat::pmc::{Options, Run};
-use crate::lifecycle::job::RANK_FLAG;
-use crate::lifecycle::rank;
+use crate::job::launch::RANK_FLAG;
+use crate::job::rank;
 use crate::problem;
 
 /// The `farm-mpi` program.
@@ -18,9 +18,9 @@ pub fn mpi_main() -> ExitCode {
         return code;
     }
     match &Vec::from_iter(std::env::args_os())[..] {
-        [_, flag, briefing] if flag == RANK_FLAG => {
+        [_, flag, job_info] if flag == RANK_FLAG => {
             messages::start(Audience::JobOutput, LevelFilter::INFO);
-            messages::conclude(rank::run(Path::new(briefing)))
+            messages::conclude(rank::run(Path::new(job_info)))
         }
         _ => stand_in(&Options::parse()),
     }

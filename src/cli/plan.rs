@@ -6,14 +6,17 @@ use std::num::NonZeroUsize;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use crate::farm::Farm;
-use crate::farm::config::Config;
-use crate::farm::modelled::{self, Goal, Purpose, Wish};
-use crate::model::planner::{Criterion, Found, MOST_PLANS, Planner};
-use crate::model::{Argument, Model, Task};
 use crate::problem::Problem;
+use crate::state::Farm;
+use crate::state::goal::{Criterion, Goal};
+use crate::state::round::Round;
 use crate::time::Rounded;
 use crate::words::{self, count};
+use crate::workload::load_config;
+use crate::workload::model::goal::Purpose;
+use crate::workload::model::planner::{Found, MOST_PLANS, Planner};
+use crate::workload::model::{Argument, Model, Task, resume};
+use crate::workload::selection::ModelFlags;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,13 +49,13 @@ pub struct Choice {
 }
 
 impl Choice {
-    pub fn wish(&self, task: Option<String>) -> Wish {
-        Wish { task, by: self.by, plan: self.plan.map(Into::into) }
+    pub fn model_flags(&self, task: Option<String>) -> ModelFlags {
+        ModelFlags { task, by: self.by, plan: self.plan.map(Into::into) }
     }
 }
 
 pub fn run(farm: &Farm, args: &Args) -> Result<()> {
-    let config = Config::load(&farm.dir)?;
+    let config = load_config(&farm.dir, None)?;
     if !config.has_model {
         bail!(Problem::new(
             "this farm has no model",
@@ -60,12 +63,12 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         ));
     }
     let model = Model::read_to_run(&farm.dir.join(config.listing_path()))?;
-    let wish = args.choice.wish(args.task.clone().or(args.task_flag.clone()));
-    let latest = farm.latest_round()?;
-    let last = latest.as_ref().map(modelled::frozen_in).transpose()?.flatten();
-    let ledger = modelled::ledger_after(farm, latest.as_ref())?;
+    let model_flags = args.choice.model_flags(args.task.clone().or(args.task_flag.clone()));
+    let latest = Round::latest(farm)?;
+    let last = latest.as_ref().map(resume::frozen_in).transpose()?.flatten();
+    let ledger = resume::ledger_after(farm, latest.as_ref())?;
     let purpose = if args.all { Purpose::ShowAll } else { Purpose::Show };
-    let (goal, found) = Goal::choose(&model, (&wish, purpose), last.as_ref(), &ledger)?;
+    let (goal, found) = Goal::choose(&model, (&model_flags, purpose), last.as_ref(), &ledger)?;
     let (planner, task) = (goal.planner(&model), &model.tasks[goal.task]);
     let chosen = goal.picked.unwrap_or(1) - 1;
     let shown = if args.all { 0..found.plans.len() } else { chosen..chosen + 1 };

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::farm::Farm;
-use crate::lifecycle::activity::{Activity, FarmJob};
-use crate::lifecycle::queued::Queued;
+use crate::queue::activity::{Activity, FarmJob};
+use crate::queue::queued::Queued;
 use crate::slurm::Job;
+use crate::state::Farm;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 
-use crate::farm::{Farm, repair};
-use crate::lifecycle::activity::Activity;
 use crate::problem::Problem;
+use crate::queue::activity::Activity;
+use crate::state::Farm;
+use crate::upkeep::repair;
 
 pub fn run(farm: &Farm) -> Result<()> {
     let _lock = farm.lock();

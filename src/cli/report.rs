@@ -6,10 +6,10 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail};
 
 use crate::draft::Draft;
-use crate::farm::Farm;
-use crate::lifecycle::standing::Standing;
+use crate::inspect::report;
 use crate::problem::Problem;
-use crate::report;
+use crate::rounds::snapshot::Snapshot;
+use crate::state::Farm;
 use crate::store::files::cannot_write;
 use crate::store::fresh;
 
@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(farm: &Farm, here: &Path, args: &Args) -> Result<()> {
-    let page = report::page(&Standing::of(farm)?)?;
+    let page = report::page(&Snapshot::of(farm)?)?;
     if args.output == Path::new("-") {
         say!("{page}");
         return Ok(());

@@ -9,10 +9,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{changed, selection, status};
 use crate::case::{Outcome, Stop};
-use crate::farm::Farm;
-use crate::lifecycle::local::LocalRun;
-use crate::lifecycle::standing::Standing;
+use crate::job::local::LocalRun;
 use crate::problem::Problem;
+use crate::rounds::snapshot::Snapshot;
+use crate::state::Farm;
 use crate::worker::Signals;
 
 /// What a shell reports for a program that Ctrl-C has ended.
@@ -62,10 +62,10 @@ pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
     }
     drop(local);
 
-    let standing = Standing::of(farm)?;
-    status::print_with_failures(&standing)?;
+    let snapshot = Snapshot::of(farm)?;
+    status::print_with_failures(&snapshot)?;
     Ok(match stop {
-        _ if standing.has_done_as_asked() => ExitCode::SUCCESS,
+        _ if snapshot.has_done_as_asked() => ExitCode::SUCCESS,
         Stop::Signal => INTERRUPTED.into(),
         _ => ExitCode::FAILURE,
     })

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use super::plan;
-use crate::farm::selection::Selection;
+use crate::workload::selection::Selection;
 
 #[derive(clap::Args)]
 #[group(id = "selection")]
@@ -30,7 +30,7 @@ impl Args {
             only: self.only.clone(),
             redo: self.redo.clone(),
             sample: self.sample.map(Into::into),
-            wish: self.plan.wish(self.task.clone()),
+            model_flags: self.plan.model_flags(self.task.clone()),
         }
     }
 }

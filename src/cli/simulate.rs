@@ -83,7 +83,7 @@ fn compare_on(cases: &[Case], args: &Args) -> Result<()> {
     let TimeLimit::Limited(limit) = args.time else {
         bail!(Problem::new("a cutoff needs a time limit", "give one, such as --time 3:00:00"));
     };
-    let window = limit - crate::lifecycle::deadline::margin(limit);
+    let window = limit - crate::job::deadline::margin(limit);
     let jobs = Jobs { count: args.jobs.get().into(), slots: args.slots.get().into(), window };
     say!("{:>18}{:^40}", "", "core-hours");
     say!("cutoff{:>10}{:>14}{:>14}{:>14}", "rounds", "useful", "killed", "idle");

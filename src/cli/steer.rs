@@ -4,8 +4,8 @@ use std::num::NonZeroU32;
 
 use anyhow::Result;
 
-use crate::farm::Farm;
-use crate::lifecycle::steer;
+use crate::rounds::steer;
+use crate::state::Farm;
 use crate::words::count;
 
 #[derive(clap::Args)]

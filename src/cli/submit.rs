@@ -5,11 +5,11 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use super::{changed, selection};
-use crate::farm::Farm;
-use crate::farm::plan::{Request, Size};
-use crate::farm::round::Role;
-use crate::lifecycle::activity::Activity;
-use crate::lifecycle::submit::{self, Checked, Submitted};
+use crate::queue::activity::Activity;
+use crate::state::Farm;
+use crate::state::plan::{Size, SubmitArgs};
+use crate::state::round_files::Role;
+use crate::submit::{self, Checked, Submitted};
 use crate::words::count;
 
 #[derive(clap::Args)]
@@ -76,8 +76,8 @@ pub fn resubmit(farm: &Farm, args: &Args) -> Result<()> {
     start_round(farm, args, request)
 }
 
-fn request(args: &Args) -> Request {
-    Request {
+fn request(args: &Args) -> SubmitArgs {
+    SubmitArgs {
         size: args.size,
         auto: args.auto && args.rounds.is_none(),
         rounds: args.rounds,
@@ -85,7 +85,7 @@ fn request(args: &Args) -> Request {
     }
 }
 
-fn start_round(farm: &Farm, args: &Args, request: Request) -> Result<()> {
+fn start_round(farm: &Farm, args: &Args, request: SubmitArgs) -> Result<()> {
     let _lock = farm.lock();
     let activity = Activity::of(farm)?;
     if !args.dry_run

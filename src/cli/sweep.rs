@@ -7,11 +7,12 @@ use anyhow::{Context, Result};
 use tracing::warn;
 
 use super::messages::printable;
-use crate::farm::Farm;
-use crate::farm::config::Config;
-use crate::farm::table::{self, Existing, TABLE_FILE};
+use crate::config::workload::TABLE_FILE;
+use crate::state::Farm;
 use crate::sweep::{Paths, Quoting, Sheet, Sweep};
 use crate::words::count;
+use crate::workload::load_config;
+use crate::workload::table::{self, Existing};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +41,7 @@ pub struct Args {
 pub fn run(here: &Path, args: &Args) -> Result<()> {
     let here = here.canonicalize().with_context(|| format!("cannot enter {}", here.display()))?;
     let dir = Farm::find(&here).map_or(here.clone(), |farm| farm.dir);
-    let config = Config::load(&dir)?;
+    let config = load_config(&dir, None)?;
     let is_of_arguments = config.command.is_some();
     let paths = Paths {
         here: &here,

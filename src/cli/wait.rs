@@ -6,13 +6,13 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use super::status;
-use crate::farm::Farm;
-use crate::lifecycle::activity::Activity;
-use crate::lifecycle::polling::Polling;
-use crate::lifecycle::queued::Queued;
-use crate::lifecycle::standing::Standing;
+use crate::inspect::polling::Polling;
 use crate::problem::Problem;
+use crate::queue::activity::Activity;
+use crate::queue::queued::Queued;
+use crate::rounds::snapshot::Snapshot;
 use crate::slurm;
+use crate::state::Farm;
 
 pub fn run(farm: &Farm) -> Result<ExitCode> {
     let (mut polling, mut explained) = (Polling::of(farm), BTreeSet::new());
@@ -43,7 +43,7 @@ pub fn run(farm: &Farm) -> Result<ExitCode> {
         }
         polling.pause(&activity)?;
     };
-    let standing = Standing::given(farm, activity)?;
-    status::print_with_failures(&standing)?;
-    Ok(if standing.has_done_as_asked() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let snapshot = Snapshot::given(farm, activity)?;
+    status::print_with_failures(&snapshot)?;
+    Ok(if snapshot.has_done_as_asked() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,7 +1,5 @@
 //! Joins the scheduler to a source of cases and to the workers of one job.
 
-pub mod workflow;
-
 use std::time::Duration;
 
 use anyhow::Result;
@@ -81,7 +79,7 @@ impl Crew for Nobody {
 }
 
 /// The worker that also claims and assigns, so that no core is spent on coordination.
-pub struct Leader<'a> {
+pub struct EventLoop<'a> {
     pub scheduler: &'a mut Scheduler,
     pub source: &'a mut dyn Source,
     pub worker: &'a mut Worker,
@@ -90,7 +88,7 @@ pub struct Leader<'a> {
     pub on_settle: &'a mut dyn FnMut(Outcome),
 }
 
-impl Leader<'_> {
+impl EventLoop<'_> {
     /// Returns once no case is running on any node.
     pub fn run(mut self) -> Stop {
         self.scheduler.expect_deadline_to_move();

@@ -141,9 +141,9 @@ fn with_probes(mut places: Vec<u64>, rng: &mut fastrand::Rng) -> Vec<u64> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::forecast::{Evidence, Seen};
     use super::*;
     use crate::schedule::Rule;
+    use crate::schedule::forecast::{Evidence, Seen};
 
     fn at(seconds: u64) -> Timestamp {
         Timestamp::default() + Duration::from_secs(seconds)

@@ -15,10 +15,10 @@ use anyhow::{Result, bail};
 use self::pattern::Pattern;
 pub use self::sheet::Sheet;
 pub use self::values::Paths;
-use crate::farm::table::MAX_CASES;
 use crate::problem::Problem;
 use crate::template::Context;
 use crate::text::shell_word;
+use crate::workload::table::MAX_CASES;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Quoting {

@@ -2,9 +2,9 @@
 
 use super::Quoting;
 use super::header::is_alike;
-use crate::farm::lint::placeholder_in;
 use crate::problem::Problem;
 use crate::template::{Context, Template, is_identifier, variable_named};
+use crate::workload::table::lint::placeholder_in;
 
 /// A part of a path, which marks after the name choose, as in GNU parallel.
 #[derive(Clone, Copy)]

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::{Axis, Origin, too_many};
-use crate::farm::table::MAX_CASES;
 use crate::problem::Problem;
+use crate::workload::table::MAX_CASES;
 
 /// Keeps any sum of scaled numbers within an `i128`.
 const MOST_DIGITS: usize = 18;

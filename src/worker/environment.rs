@@ -6,6 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 
 use serde::{Deserialize, Serialize};
 
+/// Tells threaded libraries how many threads to start.
+pub const THREADS: &str = "OMP_NUM_THREADS";
+
 #[derive(Default, Clone, Serialize, Deserialize)]
 pub struct Environment(BTreeMap<OsString, OsString>);
 

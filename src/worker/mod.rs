@@ -16,6 +16,8 @@ mod protocol;
 mod questions;
 mod records;
 mod relay;
+pub mod script;
+mod setup;
 mod signals;
 mod spawn;
 pub mod srun;
@@ -35,31 +37,30 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
-pub use self::environment::Environment;
+use self::deadline::Inquiry;
+use self::ending::Halt;
+pub use self::environment::{Environment, THREADS};
+use self::forwards::Forwards;
+use self::guardian::Guardian;
 #[cfg(feature = "mpi")]
 pub use self::host_script::Fault;
 pub use self::host_script::HostScript;
 pub use self::launchers::gpus;
+use self::oom::OomKills;
+use self::outputs::Outputs;
 pub use self::plain::{is_bash_word, is_executable};
-pub use self::protocol::{Assignment, Command, Order, Report, Setup, Slot, Variables};
+use self::process::{Pipes, Process};
+pub use self::protocol::{Assignment, Command, Order, Report, Variables};
 pub use self::questions::PATIENCE;
+use self::questions::Questions;
 pub use self::records::{Recorder, Records};
 pub use self::relay::{Notice, Relay, follow};
+pub use self::setup::{Setup, Slot};
 pub use self::signals::{Signals, USER_SIGNALS};
+use self::spawn::Spawner;
 pub use self::spawn::case_dir;
+use self::suspension::Suspensions;
 pub use self::warning::warn_process;
-use self::{
-    deadline::Inquiry,
-    ending::Halt,
-    forwards::Forwards,
-    guardian::Guardian,
-    oom::OomKills,
-    outputs::Outputs,
-    process::{Pipes, Process},
-    questions::Questions,
-    spawn::Spawner,
-    suspension::Suspensions,
-};
 use crate::case::{Failure, Stop};
 use crate::store::fresh;
 use crate::store::journal::{Record, Started};

@@ -5,34 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Environment, Recorder};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::time::Timestamp;
-
-pub struct Setup {
-    pub slots: Vec<Slot>,
-    /// What a case counts as taking, unless its assignment says.
-    pub cpus_per_slot: u32,
-    /// A case that runs for longer is ended, and has failed.
-    pub case_timeout: Option<Duration>,
-    /// When to end whatever is running.
-    pub deadline: Option<Timestamp>,
-    pub recorder: Box<dyn Recorder>,
-    /// Where cases run: in it, or with `case_dirs` each in a folder of its own below it.
-    pub dir: PathBuf,
-    pub case_dirs: bool,
-    pub environment: Environment,
-    /// The time between TERM and KILL.
-    pub grace: Duration,
-}
-
-/// What the cases in one slot get.
-#[derive(Default, Clone)]
-pub struct Slot {
-    pub variables: Variables,
-    /// The CPUs to pin them to, if any.
-    pub cpus: Vec<usize>,
-}
 
 pub type Variables = Vec<(String, String)>;
 

@@ -5,13 +5,14 @@
 
 use anyhow::Result;
 
-use crate::farm::Farm;
-use crate::farm::ledger::Ledger;
-use crate::farm::round::{Role, Round};
-use crate::lifecycle::activity::Activity;
-use crate::lifecycle::polling::Polling;
-use crate::lifecycle::pruning;
+use crate::inspect::polling::Polling;
+use crate::queue::activity::Activity;
+use crate::queue::pruning;
 use crate::slurm::Allocation;
+use crate::state::Farm;
+use crate::state::ledger::Ledger;
+use crate::state::round::Round;
+use crate::state::round_files::Role;
 use crate::store::claims::Claims;
 use crate::words::count;
 

@@ -9,11 +9,11 @@ use serde::{Serialize, Serializer};
 use super::Args;
 use super::rows::{Row, rows};
 use crate::case::CaseId;
-use crate::farm::failures::{self, Group};
-use crate::farm::ledger::Counts;
-use crate::farm::usage::Usage;
-use crate::lifecycle::queued::Queued;
-use crate::lifecycle::standing::Standing;
+use crate::inspect::failures::{self, Group};
+use crate::inspect::usage::Usage;
+use crate::queue::queued::Queued;
+use crate::rounds::snapshot::Snapshot;
+use crate::state::counts::Counts;
 
 #[derive(Serialize)]
 struct Status<'a> {
@@ -71,24 +71,24 @@ impl Serialize for Rows<'_> {
     }
 }
 
-pub fn print(standing: &Standing, args: &Args) -> Result<()> {
-    let groups = args.failed.then(|| failures::group(&standing.ledger)).transpose()?;
-    let rows = args.all.then(|| rows(standing)).transpose()?;
+pub fn print(snapshot: &Snapshot, args: &Args) -> Result<()> {
+    let groups = args.failed.then(|| failures::group(&snapshot.ledger)).transpose()?;
+    let rows = args.all.then(|| rows(snapshot)).transpose()?;
     let status = Status {
         cases: Cases {
-            counts: standing.counts,
-            blocked: standing.is_workflow()?.then_some(standing.blocked.len()),
+            counts: snapshot.counts,
+            blocked: snapshot.is_workflow()?.then_some(snapshot.blocked.len()),
         },
-        rounds: standing.round().map_or(0, |round| round.number.0),
-        live: standing.activity.unknown.is_none().then(|| !standing.activity.is_over()),
-        complete: standing.is_complete(),
-        cases_per_second: standing.rate(),
-        seconds_left: standing.time_left().map(|left| left.as_secs()),
-        core_hours: Usage::of(standing.ledger.workers()),
-        stuck: &standing.stuck_cases,
-        apart: standing.cases_apart()?,
-        queued: Queued::in_farm(&standing.activity),
-        next: standing.next_command(),
+        rounds: snapshot.round().map_or(0, |round| round.number.0),
+        live: snapshot.activity.unknown.is_none().then(|| !snapshot.activity.is_over()),
+        complete: snapshot.is_complete(),
+        cases_per_second: snapshot.rate(),
+        seconds_left: snapshot.time_left().map(|left| left.as_secs()),
+        core_hours: Usage::of(snapshot.ledger.workers()),
+        stuck: &snapshot.stuck_cases,
+        apart: snapshot.cases_apart()?,
+        queued: Queued::in_farm(&snapshot.activity),
+        next: snapshot.next_command(),
         failures: groups.map(|groups| groups.into_iter().map(Failures::from).collect()),
         rows: rows.map(|rows| Rows(RefCell::new(Box::new(rows)))),
     };

@@ -8,9 +8,9 @@ mod watch;
 use anyhow::Result;
 
 use super::messages::printable;
-use crate::farm::failures::{self, Group};
-use crate::farm::{Farm, repair};
-use crate::lifecycle::standing::Standing;
+use crate::inspect::failures::{self, Group};
+use crate::rounds::snapshot::Snapshot;
+use crate::state::{Farm, spares};
 use crate::words::count;
 
 const MOST_GROUPS: usize = 10;
@@ -43,27 +43,27 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     if args.watch {
         return watch::run(farm);
     }
-    let standing = Standing::of(farm)?;
-    warn_of_damage(&standing);
-    repair::warn_of_lost_journals(standing.round())?;
+    let snapshot = Snapshot::of(farm)?;
+    warn_of_damage(&snapshot);
+    spares::warn_of_lost_journals(snapshot.round())?;
     if args.json {
-        return json::print(&standing, args);
+        return json::print(&snapshot, args);
     }
     if args.csv {
-        return rows::print_csv(&standing);
+        return rows::print_csv(&snapshot);
     }
     if args.times {
-        return rows::print_times(&standing);
+        return rows::print_times(&snapshot);
     }
     if args.all {
-        rows::print(&standing)?;
+        rows::print(&snapshot)?;
     }
     if args.failed {
-        return print_with_failures(&standing);
+        return print_with_failures(&snapshot);
     }
-    print_summary(&standing)?;
-    match standing.counts.failed {
-        0 => print_next(&standing),
+    print_summary(&snapshot)?;
+    match snapshot.counts.failed {
+        0 => print_next(&snapshot),
         _ => {
             say!("\nNext: farm status -f");
             Ok(())
@@ -71,46 +71,46 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     }
 }
 
-pub fn print_with_failures(standing: &Standing) -> Result<()> {
-    print_summary(standing)?;
-    let groups = failures::group(&standing.ledger)?;
-    if groups.is_empty() && standing.blocked.is_empty() {
-        return print_next(standing);
+pub fn print_with_failures(snapshot: &Snapshot) -> Result<()> {
+    print_summary(snapshot)?;
+    let groups = failures::group(&snapshot.ledger)?;
+    if groups.is_empty() && snapshot.blocked.is_empty() {
+        return print_next(snapshot);
     }
-    let table = standing.ledger.table()?;
+    let table = snapshot.ledger.table()?;
     for group in groups.iter().take(MOST_GROUPS) {
-        print_group(standing, group)?;
+        print_group(snapshot, group)?;
     }
     if let Some(rest @ [_, ..]) = groups.get(MOST_GROUPS..) {
         let cases: Vec<_> = rest.iter().flat_map(|group| group.cases.iter().copied()).collect();
         let (many, causes) = (count(cases.len(), table.noun()), count(rest.len(), "other cause"));
         say!("\n{many} failed of {causes}: {}", table.list(&cases));
     }
-    if !standing.blocked.is_empty() {
-        let ids: Vec<_> = standing.blocked.iter().map(|task| table.get(*task).id).collect();
+    if !snapshot.blocked.is_empty() {
+        let ids: Vec<_> = snapshot.blocked.iter().map(|task| table.get(*task).id).collect();
         say!("\n{} blocked, and not yet run: {}", count(ids.len(), "task"), table.list(&ids));
     }
-    print_next(standing)
+    print_next(snapshot)
 }
 
-fn warn_of_damage(standing: &Standing) {
-    let damaged: Vec<_> = standing.ledger.workers().filter(|worker| worker.is_damaged()).collect();
+fn warn_of_damage(snapshot: &Snapshot) {
+    let damaged: Vec<_> = snapshot.ledger.workers().filter(|worker| worker.is_damaged()).collect();
     if let Some(first) = damaged.first() {
         tracing::warn!(
             "damaged records were skipped in {}, such as {}; a case whose result was there runs again",
             count(damaged.len(), "journal"),
-            standing.farm.files_of(first.round).journal(first.name).display()
+            snapshot.farm.files_of(first.round).journal(first.name).display()
         );
     }
 }
 
-fn print_summary(standing: &Standing) -> Result<()> {
-    say!("{}", summary::lines(standing)?.join("\n"));
+fn print_summary(snapshot: &Snapshot) -> Result<()> {
+    say!("{}", summary::lines(snapshot)?.join("\n"));
     Ok(())
 }
 
-fn print_group(standing: &Standing, Group { failure, cases, stderr }: &Group) -> Result<()> {
-    let table = standing.ledger.table()?;
+fn print_group(snapshot: &Snapshot, Group { failure, cases, stderr }: &Group) -> Result<()> {
+    let table = snapshot.ledger.table()?;
     say!("\n{} failed with {failure}: {}", count(cases.len(), table.noun()), table.list(cases));
     let command = table.index_of(cases[0]).map_or("", |index| table.command(index));
     let shown: String = command.chars().take(COMMAND_WIDTH).collect();
@@ -131,10 +131,10 @@ fn print_group(standing: &Standing, Group { failure, cases, stderr }: &Group) ->
     Ok(())
 }
 
-fn print_next(standing: &Standing) -> Result<()> {
-    let needs_mending = standing.counts.failed > 0 || !standing.stuck_cases.is_empty();
-    match standing.next_command() {
-        Some(command) if needs_mending && standing.activity.is_over() => {
+fn print_next(snapshot: &Snapshot) -> Result<()> {
+    let needs_mending = snapshot.counts.failed > 0 || !snapshot.stuck_cases.is_empty();
+    match snapshot.next_command() {
+        Some(command) if needs_mending && snapshot.activity.is_over() => {
             say!("\nNext, once the cause is mended: {command}");
         }
         Some(command) => say!("\nNext: {command}"),

@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use crate::case::{CaseId, Outcome, RoundNumber};
 use crate::cli::messages::printable;
-use crate::farm::attempt::Attempt;
-use crate::farm::ledger::{State, WorkerLog};
-use crate::lifecycle::standing::Standing;
+use crate::rounds::snapshot::Snapshot;
+use crate::state::attempt::Attempt;
+use crate::state::ledger::{State, WorkerLog};
 use crate::time::Timestamp;
 
 /// Of the attempt that decides the case.
@@ -44,7 +44,7 @@ struct Digest<'a> {
 }
 
 /// In the table's order, and made one at a time.
-pub fn rows(Standing { ledger, blocked, .. }: &Standing) -> Result<impl Iterator<Item = Row<'_>>> {
+pub fn rows(Snapshot { ledger, blocked, .. }: &Snapshot) -> Result<impl Iterator<Item = Row<'_>>> {
     let (table, mut digests) = (ledger.table()?, vec![Digest::default(); ledger.len()]);
     Attempt::visit(
         ledger,
@@ -98,17 +98,17 @@ pub fn rows(Standing { ledger, blocked, .. }: &Standing) -> Result<impl Iterator
 }
 
 /// A runtime a line, as in META's `times`.
-pub fn print_times(standing: &Standing) -> Result<()> {
+pub fn print_times(snapshot: &Snapshot) -> Result<()> {
     let mut out = BufWriter::new(stdout().lock());
-    for row in rows(standing)?.filter(|row| row.state == State::Succeeded.name()) {
+    for row in rows(snapshot)?.filter(|row| row.state == State::Succeeded.name()) {
         row.seconds.map(|seconds| writeln!(out, "{seconds:.3}")).transpose()?;
     }
     Ok(out.flush()?)
 }
 
-pub fn print_csv(standing: &Standing) -> Result<()> {
+pub fn print_csv(snapshot: &Snapshot) -> Result<()> {
     let mut out = csv::Writer::from_writer(stdout().lock());
-    for mut row in rows(standing)? {
+    for mut row in rows(snapshot)? {
         // A spreadsheet would run such a cell as a formula.
         let texts =
             [Some(&mut row.command), row.name.as_mut(), row.host.as_mut()].into_iter().flatten();
@@ -123,11 +123,11 @@ pub fn print_csv(standing: &Standing) -> Result<()> {
     Ok(out.flush()?)
 }
 
-pub fn print(standing: &Standing) -> Result<()> {
+pub fn print(snapshot: &Snapshot) -> Result<()> {
     let mut out = BufWriter::new(stdout().lock());
     writeln!(out, "      ID  STATE      ATTEMPTS    EXIT     SECONDS  HOST        COMMAND")?;
     for Row { id, name, state, attempts, exit_code, signal, seconds, host, command, .. } in
-        rows(standing)?
+        rows(snapshot)?
     {
         let exit = exit_code.map(|code| code.to_string()).or(signal.map(|n| format!("SIG{n}")));
         let seconds = seconds.map(|seconds| format!("{seconds:.3}"));

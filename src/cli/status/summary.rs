@@ -4,98 +4,98 @@ use anyhow::Result;
 use indicatif::HumanCount;
 
 use crate::cli::messages::printable;
-use crate::farm::ledger::Counts;
-use crate::farm::round::{Mark, Role};
-use crate::farm::usage::Usage;
-use crate::lifecycle::activity::FarmJob;
-use crate::lifecycle::job_output;
-use crate::lifecycle::queued::Queued;
-use crate::lifecycle::standing::Standing;
+use crate::inspect::usage::Usage;
+use crate::queue::activity::FarmJob;
+use crate::queue::queued::Queued;
+use crate::rounds::job_output;
+use crate::rounds::snapshot::Snapshot;
+use crate::state::counts::Counts;
+use crate::state::round_files::{Mark, Role};
 use crate::time::Rounded;
 use crate::words::count;
 
-pub fn lines(standing: &Standing) -> Result<Vec<String>> {
+pub fn lines(snapshot: &Snapshot) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     macro_rules! add {
 ($($format:tt)*) => { lines.push(format!($($format)*)) };
 }
 
-    let Counts { total, succeeded, failed, running, pending } = standing.counts;
-    let blocked = match standing.blocked.len() {
+    let Counts { total, succeeded, failed, running, pending } = snapshot.counts;
+    let blocked = match snapshot.blocked.len() {
         0 => String::new(),
         tasks => format!(" ({} blocked)", HumanCount(tasks as u64)),
     };
     let percent = 100 * succeeded / total.max(1);
     let [total, succeeded, failed, running, pending] =
         [total, succeeded, failed, running, pending].map(HumanCount);
-    let label = if standing.is_workflow()? { "Tasks" } else { "Cases" };
+    let label = if snapshot.is_workflow()? { "Tasks" } else { "Cases" };
     add!(
         "{label}   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending{blocked}"
     );
-    let Some(round) = standing.round() else {
-        match standing.activity.is_over() {
+    let Some(round) = snapshot.round() else {
+        match snapshot.activity.is_over() {
             true => add!("Round   none yet"),
             false
-                if standing.activity.is_local_run
-                    || standing.activity.live_jobs().any(FarmJob::is_stray) =>
+                if snapshot.activity.is_local_run
+                    || snapshot.activity.live_jobs().any(FarmJob::is_stray) =>
             {
-                add!("Round   its records are gone: {}", describe_activity(standing))
+                add!("Round   its records are gone: {}", describe_activity(snapshot))
             }
-            false if standing.activity.unknown.is_some() => {
-                add!("Round   none on record, {}", describe_activity(standing))
+            false if snapshot.activity.unknown.is_some() => {
+                add!("Round   none on record, {}", describe_activity(snapshot))
             }
-            false => add!("Round   none yet; META-Farm's: {}", describe_activity(standing)),
+            false => add!("Round   none yet; META-Farm's: {}", describe_activity(snapshot)),
         }
-        lines.extend(queued_lines(standing));
+        lines.extend(queued_lines(snapshot));
         return Ok(lines);
     };
-    add!("Round   {}, {}", round.number, describe_activity(standing));
-    lines.extend(queued_lines(standing));
-    if let Some(rate) = standing.rate() {
-        let hedge = if standing.has_straggler() { "at least" } else { "about" };
-        let left = standing.time_left().map(|left| format!(", {hedge} {} left", Rounded(left)));
+    add!("Round   {}, {}", round.number, describe_activity(snapshot));
+    lines.extend(queued_lines(snapshot));
+    if let Some(rate) = snapshot.rate() {
+        let hedge = if snapshot.has_straggler() { "at least" } else { "about" };
+        let left = snapshot.time_left().map(|left| format!(", {hedge} {} left", Rounded(left)));
         add!("Rate    {}{}", describe_rate(rate), left.unwrap_or_default());
     }
-    if let Some(usage) = describe_usage(&Usage::of(standing.ledger.workers())) {
+    if let Some(usage) = describe_usage(&Usage::of(snapshot.ledger.workers())) {
         add!("Cores   {usage}");
     }
-    let final_is_live = standing.activity.live_jobs().any(|job| job.role == Role::Final);
+    let final_is_live = snapshot.activity.live_jobs().any(|job| job.role == Role::Final);
     let is_final_queued = |it: &FarmJob| it.role == Role::Final && it.job.is_queued();
     match round.files.marked(Mark::FinalExit).as_deref() {
         Some("0") => add!("Final   final.sh succeeded"),
         // Its job has been requeued.
-        Some(_) if standing.activity.live_jobs().any(is_final_queued) => {}
+        Some(_) if snapshot.activity.live_jobs().any(is_final_queued) => {}
         Some(code) => add!("Final   final.sh failed with exit code {code}"),
-        None if standing.farm.final_script().is_none() || final_is_live => {}
-        None if !standing.counts.all_succeeded() => {
+        None if snapshot.farm.final_script().is_none() || final_is_live => {}
+        None if !snapshot.counts.all_succeeded() => {
             add!("Final   final.sh waits for every case to succeed")
         }
-        None if standing.activity.is_over() => add!("Final   final.sh has not run to its end"),
+        None if snapshot.activity.is_over() => add!("Final   final.sh has not run to its end"),
         None => {}
     }
-    if standing.activity.is_over() && standing.waiting() > 0 {
-        for reason in standing.reasons_for_stopping() {
+    if snapshot.activity.is_over() && snapshot.waiting() > 0 {
+        for reason in snapshot.reasons_for_stopping() {
             add!("Why     {}", reason.replace('\n', "\n        "));
         }
-        if standing.workers().next().is_none()
+        if snapshot.workers().next().is_none()
             && let Some((path, last_lines)) = job_output::last_lines(round)
         {
             add!("Output  {} ends with:", path.display());
             last_lines.iter().for_each(|line| add!("        | {}", printable(line)));
         }
     }
-    for setback in &standing.stuck_cases {
+    for setback in &snapshot.stuck_cases {
         add!("Stuck   {setback}");
     }
-    if let Some(apart) = standing.cases_apart()? {
+    if let Some(apart) = snapshot.cases_apart()? {
         add!("Apart   {apart}");
     }
     if let Some(verdict) = round.files.marked(Mark::Verdict) {
         let not_yet_said = |text: String, stuck| text.replace(&format!("; {stuck}"), "");
-        let verdict = standing.stuck_cases.iter().fold(verdict, not_yet_said);
+        let verdict = snapshot.stuck_cases.iter().fold(verdict, not_yet_said);
         add!("Auto    {}", verdict.replace('\n', "\n        "));
     }
-    if standing.table_was_edited() {
+    if snapshot.table_was_edited() {
         add!(
             "Edited  {} was saved after this round began; that counts from the next one you start",
             round.plan.config.listing_path().display()
@@ -104,16 +104,16 @@ pub fn lines(standing: &Standing) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-pub fn queued_lines(standing: &Standing) -> Vec<String> {
-    let lines = Queued::in_farm(&standing.activity).into_iter().flat_map(|queued| {
+pub fn queued_lines(snapshot: &Snapshot) -> Vec<String> {
+    let lines = Queued::in_farm(&snapshot.activity).into_iter().flat_map(|queued| {
         let fix = queued.fix.as_ref().map(|fix| format!("        help: {fix}"));
         [format!("Queue   {}", queued.sentence())].into_iter().chain(fix)
     });
     lines.collect()
 }
 
-fn describe_activity(standing: &Standing) -> String {
-    let activity = &standing.activity;
+fn describe_activity(snapshot: &Snapshot) -> String {
+    let activity = &snapshot.activity;
     if let Some(cause) = &activity.unknown {
         return format!("state of its jobs unknown: {cause}");
     }

@@ -8,9 +8,9 @@ use console::{Term, style, truncate_str};
 use super::summary;
 use crate::case::Outcome;
 use crate::cli::messages::printable;
-use crate::farm::Farm;
-use crate::farm::ledger::Counts;
-use crate::lifecycle::watch::Watch;
+use crate::inspect::watch::Watch;
+use crate::state::Farm;
+use crate::state::counts::Counts;
 use crate::time::Timestamp;
 
 const ON_A_TERMINAL: Duration = Duration::from_secs(1);
@@ -22,13 +22,13 @@ pub fn run(farm: &Farm) -> Result<()> {
     let (mut watch, terminal) = (Watch::start(farm)?, Term::stdout());
     let redraws = terminal.is_term() && std::env::var("TERM").is_ok_and(|kind| kind != "dumb");
     let (mut drawn, mut shown) = (0, None);
-    while !watch.standing.activity.is_over() {
-        let standing = &watch.standing;
-        let news = (standing.counts, summary::queued_lines(standing));
+    while !watch.snapshot.activity.is_over() {
+        let snapshot = &watch.snapshot;
+        let news = (snapshot.counts, summary::queued_lines(snapshot));
         if redraws {
             let (height, width) = terminal.size();
             let mut lines =
-                [vec![bar(standing.counts, width.into())], frame(&watch, width.into())?].concat();
+                [vec![bar(snapshot.counts, width.into())], frame(&watch, width.into())?].concat();
             lines.truncate(usize::from(height).saturating_sub(1));
             terminal.clear_last_lines(std::mem::replace(&mut drawn, lines.len()))?;
             say!("{}", lines.join("\n"));
@@ -41,7 +41,7 @@ pub fn run(farm: &Farm) -> Result<()> {
     if drawn > 0 {
         terminal.clear_last_lines(drawn)?;
     }
-    super::print_with_failures(&watch.standing)
+    super::print_with_failures(&watch.snapshot)
 }
 
 fn bar(Counts { total, succeeded, failed, running, .. }: Counts, width: usize) -> String {
@@ -56,9 +56,9 @@ fn bar(Counts { total, succeeded, failed, running, .. }: Counts, width: usize) -
     format!("[{}{}{}{}]", parts[0], parts[1], parts[2], " ".repeat(cells - busy))
 }
 
-fn frame(Watch { standing, asked_at }: &Watch, width: usize) -> Result<Vec<String>> {
+fn frame(Watch { snapshot, asked_at }: &Watch, width: usize) -> Result<Vec<String>> {
     let options = textwrap::Options::new(width).subsequent_indent("        ");
-    let summary = summary::lines(standing)?;
+    let summary = summary::lines(snapshot)?;
     let mut lines = Vec::from_iter(
         summary.iter().flat_map(|line| textwrap::wrap(line, &options)).map(String::from),
     );
@@ -69,7 +69,7 @@ fn frame(Watch { standing, asked_at }: &Watch, width: usize) -> Result<Vec<Strin
         }));
     };
 
-    let mut jobs = Vec::from_iter(standing.activity.live_jobs());
+    let mut jobs = Vec::from_iter(snapshot.activity.live_jobs());
     jobs.sort_by_key(|job| (job.job.is_queued(), job.job.id, job.job.task));
     let more = jobs
         .len()
@@ -87,14 +87,14 @@ fn frame(Watch { standing, asked_at }: &Watch, width: usize) -> Result<Vec<Strin
         ),
     });
     let age = format!("as Slurm had them at {}", asked_at.local().format("%H:%M:%S"));
-    let age = standing.activity.live_jobs().next().map(|_| age);
+    let age = snapshot.activity.live_jobs().next().map(|_| age);
     list("Jobs", jobs.chain(more).chain(age).collect());
 
     let mut failures = Vec::new();
-    for ended in standing.ledger.recent_failures() {
+    for ended in snapshot.ledger.recent_failures() {
         let Outcome::Failed(failure) = ended.outcome else { continue };
-        let case = match standing.is_workflow()? {
-            true => standing.ledger.table()?.describe(&[ended.start.case]),
+        let case = match snapshot.is_workflow()? {
+            true => snapshot.ledger.table()?.describe(&[ended.start.case]),
             false => format!("case {}", ended.start.case),
         };
         let last_words =

@@ -9,8 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::single_case::SingleCase;
-use super::statuses;
-use super::{SINGLE_CASE, code_mentions};
+use super::{SINGLE_CASE, code_mentions, statuses};
 use crate::case::{CaseId, Outcome};
 use crate::store::files::{append_to, cannot_write};
 use crate::store::journal::{Record, Started};

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Options;
 use super::affinity::Cpus;
-use crate::farm::owner::node_name;
+use crate::machine::node_name;
 use crate::schedule::Host;
 use crate::slurm;
 use crate::worker::affinity;

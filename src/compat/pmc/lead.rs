@@ -16,8 +16,7 @@ use super::stdio::{Merger, NoOutput};
 use super::tasks::Tasks;
 use super::{Options, setup};
 use crate::case::Stop;
-use crate::dag::Dag;
-use crate::executor::Leader;
+use crate::executor::EventLoop;
 use crate::mpi::{Link, Ranks};
 use crate::problem::Problem;
 use crate::schedule::{Cutoff, Policy, Scheduler};
@@ -26,6 +25,7 @@ use crate::text;
 use crate::time::Timestamp;
 use crate::words::count;
 use crate::worker::{Environment, Setup, Signals, Worker};
+use crate::workload::dag::Dag;
 
 /// Returns whether every task has succeeded.
 pub fn run(
@@ -56,7 +56,7 @@ pub fn run(
     let too_late = deadline.filter(|at| Timestamp::now() >= *at).map(|_| Stop::TimeLimit);
     let stop = objection.map(Stop::Error).or(too_late).unwrap_or_else(|| {
         let hosts = nodes.iter().map(|node| node.host).collect();
-        let leader = Leader {
+        let leader = EventLoop {
             scheduler: &mut Scheduler::new(hosts, Cutoff::off(), Policy::STRICT),
             source: &mut tasks,
             worker: &mut worker,

@@ -10,7 +10,7 @@ use tracing::debug;
 use super::host::Seat;
 use super::stdio::TaskOutput;
 use super::{Options, setup};
-use crate::farm::owner::node_name;
+use crate::machine::node_name;
 use crate::mpi::{self, LEADER, Link};
 use crate::slurm;
 use crate::time::Timestamp;

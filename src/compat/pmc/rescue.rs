@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use crate::dag::Dag;
 use crate::problem::Problem;
 use crate::store::files::{self, append_to, cannot_write, if_exists};
 use crate::store::fresh;
 use crate::text;
+use crate::workload::dag::Dag;
 
 /// The tasks that are done, in order and each once. `None` if there is no file.
 pub fn read(path: &Path, dag: &Dag) -> Result<Option<Vec<usize>>> {

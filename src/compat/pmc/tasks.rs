@@ -12,14 +12,14 @@ use super::host::Node;
 use super::records::{self, Label, Tally};
 use super::rescue::{self, Rescue};
 use crate::case::{CaseId, Failure, Outcome};
-use crate::dag::Dag;
 use crate::executor::Source;
-use crate::executor::workflow::{Forwarding, Part, Rules, Workflow};
 use crate::problem::Problem;
 use crate::schedule::{Clue, Clues, Cutoff, Event, HostId, Want};
 use crate::store::forward::Forwarder;
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Command};
+use crate::workload::dag::Dag;
+use crate::workload::dag::walk::{Forwarding, Part, Rules, Workflow};
 
 /// A case's id is its task's place in the DAG.
 pub struct Tasks<'a> {

@@ -39,23 +39,24 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     ("compat/meta/mod.rs", ""),
     ("compat/pmc/lead.rs", "File::open(path)"),
     ("compat/pmc/rank.rs", "here.is_file()"),
-    ("farm/config.rs", ""),
-    ("farm/init.rs", ""),
-    ("farm/job_script", ""),
-    ("farm/lint", ""),
-    ("farm/profile.rs", ""),
-    ("farm/script.rs", ""),
-    ("farm/table", ""),
-    ("farm/workflow.rs", "is_example_table"),
-    ("lifecycle/doctor.rs", ""),
-    ("lifecycle/job_files.rs", ""),
-    ("lifecycle/recipe.rs", "path.is_file()"),
+    ("config/mod.rs", ""),
+    ("upkeep/init.rs", ""),
+    ("config/job_script", ""),
+    ("workload/table/lint", ""),
+    ("config/profile.rs", ""),
+    ("config/user_script.rs", ""),
+    ("workload/table/mod.rs", ""),
+    ("workload/table/write.rs", ""),
+    ("workload/find.rs", "is_example_table"),
+    ("inspect/doctor.rs", ""),
+    ("submit/checks/job_files.rs", ""),
+    ("submit/sbatch_builder.rs", "path.is_file()"),
     // Programs, and files that are written on the node that looks.
     ("compat/meta/statuses.rs", "File::open(&self.path)"),
     ("slurm/sbatch.rs", "find_sbatch()"),
     ("worker/", ""),
     // Its folders have just been refreshed.
-    ("lifecycle/job_output.rs", "glob::glob("),
+    ("rounds/job_output.rs", "glob::glob("),
     // Files that have just been opened.
     ("compat/pmc/rescue.rs", "open()?.metadata()"),
     ("store/list.rs", "lines.metadata()"),
@@ -66,7 +67,7 @@ fn files_of_other_nodes_are_looked_at_only_through_the_door() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let pattern = format!("{}/**/*.rs", glob::Pattern::escape(root.to_str().unwrap()));
     let sources = Vec::from_iter(glob::glob(&pattern).unwrap().map(Result::unwrap));
-    assert!(sources.contains(&root.join("farm/round.rs")));
+    assert!(sources.contains(&root.join("state/round.rs")));
 
     let mut found = Vec::new();
     for source in sources.iter().filter(|source| !source.ends_with("tests.rs")) {

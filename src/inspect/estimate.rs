@@ -1,0 +1,211 @@
+//! Recommends a number of jobs and a time limit.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use crate::config::Config;
+use crate::problem::Problem;
+use crate::schedule::{Clue, Forecaster};
+use crate::slurm::TimeLimit;
+use crate::state::ledger::{Ledger, State};
+use crate::time::Rounded;
+
+/// Room for the error of the mean, and for what is lost at the ends of jobs. It is META-Farm's.
+const MARGIN: f64 = 1.2;
+/// In minutes. Clusters commonly favour jobs up to each of these.
+const USUAL_LIMITS: [u64; 8] = [10, 30, 60, 180, 720, 1440, 4320, 10_080];
+/// A job should hold this many average cases, and this many of the longest.
+const CASES_PER_JOB: (u32, u32) = (20, 2);
+const FORECASTS: usize = 2000;
+
+/// The cases that are left.
+pub struct Work {
+    pub cases: u64,
+    pub mean: Duration,
+    pub longest: Duration,
+    /// Set if a case lies far beyond all that have finished, and counts only with what is known.
+    pub is_lower_bound: bool,
+}
+
+impl Work {
+    /// So many cases that each take `runtime`.
+    pub fn even(cases: u64, runtime: Duration) -> Self {
+        Self { cases, mean: runtime, longest: runtime, is_lower_bound: false }
+    }
+
+    /// Also gives the number of runtimes that it rests on. `None` if there is none. With `cases`, it
+    /// is so many that are like the whole table.
+    pub fn left_in(ledger: &Ledger, cases: Option<u64>) -> Result<Option<(Self, u64)>> {
+        let (table, evidence, counts) = (ledger.table()?, ledger.evidence()?, ledger.counts());
+        let (seen, longest_cut_off) =
+            (evidence.finished.count(), evidence.unfinished.quantile(1.0));
+        if seen == 0 {
+            return Ok(None);
+        }
+        let mut work = Self {
+            longest: evidence.finished.quantile(1.0),
+            ..Self::even(cases.unwrap_or(counts.total - counts.succeeded), evidence.finished.mean())
+        };
+        // Long cases run first, so those that are left may be unlike those that have run.
+        if !counts.all_succeeded() {
+            let left = (0..ledger.len())
+                .filter(|index| cases.is_some() || ledger.state(*index) != State::Succeeded);
+            let sample = fastrand::Rng::with_seed(0).choose_multiple(left, FORECASTS);
+            let clues = sample.into_iter().map(|index| ledger.clue(table, index));
+            let outlasts_all = longest_cut_off > work.longest;
+            work = work.foreseen(clues, &Forecaster::given(evidence));
+            // The sample may have missed that case.
+            work.is_lower_bound |= outlasts_all;
+            work.longest = work.longest.max(longest_cut_off);
+        }
+        Ok(Some((work, seen)))
+    }
+
+    /// Puts what is expected of a sample of the cases in the place of the finished ones' runtimes.
+    fn foreseen<'a>(
+        &self,
+        sample: impl Iterator<Item = Clue<'a>>,
+        forecaster: &Forecaster,
+    ) -> Self {
+        let at_least = |runtime| Self { is_lower_bound: true, ..Self::even(1, runtime) };
+        let each = Vec::from_iter(sample.map(|clue| {
+            let forecast = forecaster.forecast(clue).filter(|_| forecaster.tells_lines_apart());
+            match forecast.map(|it| (it.quantile(0.1), it.mean(), it.quantile(0.9))) {
+                _ if clue.ran_for > self.longest => at_least(clue.ran_for),
+                None => Self { mean: self.mean.max(clue.ran_for), ..*self },
+                Some((_, mean, longest)) if mean.max(longest) <= forecaster.reach() => {
+                    Self { longest, ..Self::even(1, mean) }
+                }
+                Some((least, ..)) => at_least(least.min(forecaster.longest_seen())),
+            }
+        }));
+        let mean = each.iter().map(|one| one.mean).sum::<Duration>() / each.len() as u32;
+        Self {
+            cases: self.cases,
+            mean,
+            longest: each.iter().map(|one| one.longest).fold(mean, Duration::max),
+            is_lower_bound: each.iter().any(|one| one.is_lower_bound),
+        }
+    }
+
+    /// What goes before each figure that follows from the runtimes.
+    pub fn hedge(&self) -> &'static str {
+        if self.is_lower_bound { "at least " } else { "" }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Estimate {
+    pub jobs: u64,
+    pub time: Duration,
+    pub rounds: u64,
+    /// With no wait in the queue.
+    pub duration: Duration,
+}
+
+impl Estimate {
+    /// A job runs `slots` cases at once.
+    pub fn of(work: &Work, slots: u64, time: Option<Duration>, config: &Config) -> Result<Self> {
+        let (waves, mean) = (work.cases.div_ceil(slots), work.mean.as_secs_f64());
+        let time = time.unwrap_or_else(|| usual_limit(work, waves, config));
+        let usable = time.saturating_sub(config.time_reserve).as_secs_f64();
+        let longest_limit = config.max_time.unwrap_or(Duration::MAX);
+        if time > longest_limit {
+            let most = TimeLimit::Limited(longest_limit);
+            let message = format!("a job on {} may last at most {most}", config.cluster);
+            bail!(Problem::new(message, "give a shorter --time"));
+        }
+        if mean >= usable {
+            bail!(Problem::new(
+                format!(
+                    "a case takes {}{}, which does not fit a time limit of {}",
+                    work.hedge(),
+                    Rounded(work.mean),
+                    TimeLimit::Limited(time)
+                ),
+                match time < longest_limit {
+                    true => "give a longer --time, or split the cases",
+                    false => "that is the longest here, so split the cases",
+                },
+            ));
+        }
+        let by_time = (MARGIN * work.cases as f64 * mean / usable / slots as f64).ceil() as u64;
+        let wanted = by_time.max(waves.div_ceil((usable / mean) as u64)).clamp(1, waves.max(1));
+        let rounds = wanted.div_ceil(config.max_jobs.into());
+        let jobs = wanted.div_ceil(rounds);
+        let duration =
+            Duration::from_secs_f64(waves.div_ceil(jobs) as f64 * mean).max(work.longest);
+        Ok(Self { jobs, time, rounds, duration })
+    }
+}
+
+fn usual_limit(work: &Work, waves: u64, config: &Config) -> Duration {
+    let all = work.mean.mul_f64(MARGIN * waves.min(CASES_PER_JOB.0.into()) as f64);
+    let in_one_round =
+        MARGIN * waves.div_ceil(config.max_jobs.into()) as f64 * work.mean.as_secs_f64();
+    let in_one_round = Duration::try_from_secs_f64(in_one_round).unwrap_or_default();
+    let needed =
+        all.min(work.mean * CASES_PER_JOB.0).max(work.longest * CASES_PER_JOB.1).max(in_one_round)
+            + config.time_reserve;
+    let limits = USUAL_LIMITS.map(|minutes| Duration::from_secs(60 * minutes));
+    // Beyond a day, only what a single case needs is worth the longer wait in the queue.
+    let needed = needed.min(limits[5].max(work.longest.mul_f64(MARGIN) + config.time_reserve));
+    let limit = limits.into_iter().find(|limit| *limit >= needed).unwrap_or(needed);
+    limit.max(config.min_time.unwrap_or_default()).min(config.max_time.unwrap_or(Duration::MAX))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::case::CaseId;
+    use crate::schedule::History;
+
+    fn estimate(cases: u64, seconds: u64, slots: u64, hours: Option<u64>) -> (u64, u64, u64) {
+        let (dir, mean) = (tempfile::tempdir().unwrap(), Duration::from_secs(seconds));
+        let time = hours.map(|hours| Duration::from_secs(3600 * hours));
+        let it = Estimate::of(
+            &Work::even(cases, mean),
+            slots,
+            time,
+            &crate::workload::load_config(dir.path(), None).unwrap(),
+        )
+        .unwrap();
+        (it.jobs, it.time.as_secs() / 60, it.rounds)
+    }
+
+    /// What is left of a sweep in which a case takes a second for each epoch.
+    fn left_of_sweep(epochs: u64, cut_off_after: u64) -> Work {
+        let lines = Vec::from_iter((0..12).map(|at| format!("train --epochs {}", 2 + at % 3 * 2)));
+        let mut history = History::default();
+        (0..12).for_each(|at| history.record(CaseId(at), Duration::from_secs(2 + at % 3 * 2)));
+        let line = format!("train --epochs {epochs}");
+        let left =
+            Clue { ran_for: Duration::from_secs(cut_off_after), ..Clue::new(CaseId(12), &line) };
+        let cut_off = (cut_off_after > 0).then_some(left).into_iter();
+        let evidence = history.evidence(|case| Some(&lines[case.0 as usize]), cut_off);
+        let finished =
+            Work { longest: Duration::from_secs(6), ..Work::even(1, Duration::from_secs(4)) };
+        finished.foreseen([left].into_iter(), &Forecaster::given(evidence))
+    }
+
+    #[test]
+    fn a_case_far_beyond_the_others_counts_only_with_what_was_seen() {
+        let told = |work: Work| format!("{}{}", work.hedge(), work.longest.as_secs());
+        assert_eq!(told(left_of_sweep(130, 57)), "at least 57");
+        assert_eq!(told(left_of_sweep(130, 0)), "at least 6");
+        assert_eq!(told(left_of_sweep(4, 0)), "4");
+    }
+
+    #[test]
+    fn jobs_cover_the_work_with_a_margin_and_within_the_limits() {
+        assert_eq!(estimate(1000, 95, 1, Some(3)), (11, 180, 1));
+        assert_eq!(estimate(1000, 95, 1, None), (32, 60, 1));
+        assert_eq!(estimate(100_000, 3600, 192, None), (27, 1440, 1));
+        // Only one such case fits a job.
+        assert_eq!(estimate(50, 7000, 1, Some(3)), (50, 180, 1));
+        assert_eq!(estimate(10_000_000, 60, 1, Some(24)), (926, 1440, 9));
+        assert_eq!(estimate(1_000_000, 1, 1, None), (667, 30, 1));
+        assert_eq!(estimate(3, 1, 1, None), (1, 10, 1));
+    }
+}

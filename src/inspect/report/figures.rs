@@ -1,0 +1,183 @@
+//! Sums up every attempt, in one pass over the journals.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::case::Outcome;
+use crate::inspect::usage::Usage;
+use crate::rounds::snapshot::Snapshot;
+use crate::state::attempt::Attempt;
+use crate::state::ledger::WorkerLog;
+use crate::submit::sbatch_builder::SbatchBuilder;
+use crate::time::Timestamp;
+
+/// The farm's life is cut into so many.
+pub const STEPS: usize = 240;
+const MOST_ROWS: usize = 32;
+
+pub type Series = [f64; STEPS];
+
+/// Some workers, with the CPUs that they held in each step, and those in use.
+pub struct Row {
+    pub label: String,
+    pub held: Series,
+    /// By attempts that were useful or are running, that failed, and that were killed.
+    pub busy: [Series; 3],
+}
+
+#[derive(Default, Clone, Copy)]
+pub struct HostTally {
+    pub ended: u64,
+    pub failed: u64,
+}
+
+pub struct Figures {
+    began: Timestamp,
+    pub span: Duration,
+    pub usage: Usage,
+    /// The cases that succeeded, and that failed for good, in each step.
+    pub endings: [Series; 2],
+    /// Of the successes, in seconds and in ascending order.
+    pub runtimes: Vec<f32>,
+    /// Of all attempts, in megabytes and in ascending order.
+    pub peaks: Vec<f32>,
+    /// The megabytes that a case had in the last round.
+    pub memory_asked: Option<f64>,
+    pub time_limit: Option<Duration>,
+    /// The CPU time of the successes.
+    pub cpu_hours: f64,
+    pub rows: Vec<Row>,
+    pub workers_per_row: usize,
+    pub hosts: BTreeMap<String, HostTally>,
+}
+
+impl Figures {
+    pub fn of(snapshot: &Snapshot) -> Result<Self> {
+        let life = |worker: &WorkerLog| {
+            Some((
+                worker.opened.as_ref()?.at,
+                if worker.alive { Timestamp::now() } else { worker.last_record_at },
+            ))
+        };
+        let workers = Vec::from_iter(
+            snapshot.ledger.workers().filter_map(|worker| Some((worker, life(worker)?))),
+        );
+        let began = workers.iter().map(|(_, (from, _))| *from).min().unwrap_or_default();
+        let mut this = Self {
+            began,
+            span: workers.iter().map(|(_, (_, until))| *until - began).max().unwrap_or_default(),
+            usage: Usage::of(snapshot.ledger.workers()),
+            endings: [[0.0; STEPS]; 2],
+            runtimes: Vec::new(),
+            peaks: Vec::new(),
+            memory_asked: memory_asked(snapshot),
+            time_limit: snapshot
+                .round()
+                .and_then(|round| round.plan.submission.as_ref()?.time_limit),
+            cpu_hours: 0.0,
+            rows: Vec::new(),
+            workers_per_row: workers.len().div_ceil(MOST_ROWS).max(1),
+            hosts: BTreeMap::new(),
+        };
+        for group in workers.chunks(this.workers_per_row) {
+            let (first, _) = group[0];
+            let job = if first.name.task == 0 {
+                "local".into()
+            } else {
+                format!("job {}", first.name.task)
+            };
+            let mut row = Row {
+                label: format!("round {}, {job}", first.round),
+                held: [0.0; STEPS],
+                busy: [[0.0; STEPS]; 3],
+            };
+            for (worker, life) in group {
+                this.spread(
+                    &mut row.held,
+                    *life,
+                    worker.opened.as_ref().map_or(0, |opened| opened.cpus),
+                );
+                Attempt::visit(&snapshot.ledger, [*worker].into_iter(), |attempt| {
+                    this.add(&attempt, life.1, &mut row)
+                })?;
+            }
+            this.rows.push(row);
+        }
+        this.runtimes.sort_unstable_by(f32::total_cmp);
+        this.peaks.sort_unstable_by(f32::total_cmp);
+        Ok(this)
+    }
+
+    /// The worst first.
+    pub fn failing_hosts(&self) -> Vec<(&str, HostTally)> {
+        let mut hosts =
+            Vec::from_iter(self.hosts.iter().map(|(name, tally)| (name.as_str(), *tally)));
+        hosts.retain(|(_, tally)| tally.failed > 0);
+        hosts.sort_by_key(|(_, tally)| {
+            std::cmp::Reverse((tally.failed * 1000 / tally.ended, tally.failed))
+        });
+        hosts
+    }
+
+    fn add(
+        &mut self,
+        Attempt { worker, start, ended, decides, .. }: &Attempt,
+        worker_end: Timestamp,
+        row: &mut Row,
+    ) {
+        let kind = match ended.as_ref().map(|ended| ended.outcome) {
+            Some(Outcome::Succeeded) => 0,
+            None if worker.alive => 0,
+            Some(Outcome::Failed(_)) => 1,
+            Some(Outcome::Interrupted) | None => 2,
+        };
+        self.spread(
+            &mut row.busy[kind],
+            (start.at, ended.as_ref().map_or(worker_end, |ended| ended.at)),
+            start.cpus,
+        );
+        let Some(ended) = ended.as_ref().filter(|ended| ended.outcome != Outcome::Interrupted)
+        else {
+            return;
+        };
+        self.peaks.push(ended.peak_memory_kib as f32 / 1024.0);
+        let step = (self.step_of(ended.at) as usize).min(STEPS - 1);
+        self.endings[kind][step] += f64::from(*decides);
+        if ended.outcome == Outcome::Succeeded {
+            self.runtimes.push(ended.runtime().as_secs_f32());
+            self.cpu_hours += ended.cpu_micros as f64 / 3.6e9;
+        }
+        if let Some(opened) = &worker.opened {
+            let tally = self.hosts.entry(opened.host.clone()).or_default();
+            *tally = HostTally { ended: tally.ended + 1, failed: tally.failed + kind as u64 };
+        }
+    }
+
+    fn step_of(&self, time: Timestamp) -> f64 {
+        STEPS as f64 * (time - self.began).as_secs_f64() / self.span.as_secs_f64().max(1e-6)
+    }
+
+    fn spread(&self, series: &mut Series, (from, until): (Timestamp, Timestamp), cpus: u32) {
+        let (from, until) = (self.step_of(from), self.step_of(until));
+        for (step, sum) in
+            series.iter_mut().enumerate().take(until.ceil() as usize).skip(from as usize)
+        {
+            *sum += f64::from(cpus) * (until.min(step as f64 + 1.0) - from.max(step as f64));
+        }
+    }
+}
+
+fn memory_asked(snapshot: &Snapshot) -> Option<f64> {
+    let round = snapshot.round()?;
+    round.plan.config.memory_per_case.map(f64::from).or_else(|| {
+        let opened = snapshot
+            .workers()
+            .find_map(|worker| worker.opened.as_ref().filter(|opened| opened.slots > 0))?;
+        Some(
+            f64::from(SbatchBuilder::frozen_in(round).ok()?.options.memory_per_node(opened.cpus)?)
+                / f64::from(opened.slots),
+        )
+    })
+}

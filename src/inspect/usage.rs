@@ -1,0 +1,52 @@
+//! Where a farm's core-hours went.
+
+use serde::Serialize;
+
+use crate::state::ledger::WorkerLog;
+use crate::state::ledger::spent::{Spent, core_hours};
+use crate::time::Timestamp;
+
+/// The core-hours that workers have held, from their start to their end.
+#[derive(Debug, Default, Clone, Copy, Serialize)]
+pub struct Usage {
+    #[serde(flatten)]
+    pub spent: Spent,
+    pub running: f64,
+    pub idle: f64,
+}
+
+impl Usage {
+    pub fn of<'a>(workers: impl IntoIterator<Item = &'a WorkerLog>) -> Self {
+        let mut usage = Self::default();
+        for worker in workers {
+            let Some(opened) = &worker.opened else { continue };
+            let until = if worker.alive { Timestamp::now() } else { worker.last_record_at };
+            let life = worker.time_until(until).unwrap_or_default();
+            let open = worker.runtimes_at(until).map(|(start, ran)| core_hours(start.cpus, ran));
+            let (open, Spent { useful, failed, killed }) =
+                (open.fold(0.0, |sum, one| sum + one), worker.spent);
+            *if worker.alive { &mut usage.running } else { &mut usage.spent.killed } += open;
+            usage.spent.useful += useful;
+            usage.spent.failed += failed;
+            usage.spent.killed += killed;
+            let held = core_hours(opened.cpus, life);
+            usage.idle += (held - useful - failed - killed - open).max(0.0);
+        }
+        usage
+    }
+
+    pub fn parts(&self) -> [(&'static str, f64); 5] {
+        let Self { spent: Spent { useful, failed, killed }, running, idle } = *self;
+        [
+            ("useful", useful),
+            ("failed", failed),
+            ("killed", killed),
+            ("idle", idle),
+            ("running", running),
+        ]
+    }
+
+    pub fn held(&self) -> f64 {
+        self.parts().iter().map(|(_, hours)| hours).sum()
+    }
+}

@@ -1,0 +1,224 @@
+//! Sets up the worker of one node of a Slurm job, and leads the job from the first.
+
+mod case_environment;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tracing::{info, warn};
+
+use super::deadline::Deadline;
+use super::lead::Lead;
+use super::setup::{self, WorkerBuilder};
+use super::this_job::ThisJob;
+use crate::background::Background;
+use crate::case::{Outcome, RoundNumber, Stop};
+use crate::config::Resources;
+use crate::executor::Crew;
+use crate::machine::node_name;
+use crate::problem::{self, Problem};
+use crate::schedule::Host;
+use crate::slurm::{self, Allocation, Ending, JobId};
+use crate::state::round::Round;
+use crate::state::round_files::WorkerName;
+use crate::store::FORMAT;
+use crate::store::journal::{Opened, Record};
+use crate::time::Timestamp;
+use crate::words::count;
+use crate::worker::{
+    Environment, HostScript, PATIENCE, Recorder, Records, Setup, Signals, USER_SIGNALS, Worker,
+};
+
+/// What `farm work` finds out once, for all of a job's workers.
+#[derive(Serialize, Deserialize)]
+pub struct JobInfo {
+    pub farm_dir: PathBuf,
+    pub round: RoundNumber,
+    pub allocation: Allocation,
+    pub array: JobId,
+    pub leader: WorkerName,
+    pub deadline: Deadline,
+    /// The name of the relay that the ranks of the MPI executor follow.
+    pub relay: String,
+    /// That of the job script. A rank's own has the launcher's variables in it, which would
+    /// break a case that uses MPI itself.
+    pub environment: Environment,
+}
+
+pub struct JobContext {
+    pub job_info: JobInfo,
+    pub round: Round,
+}
+
+pub struct Node {
+    pub worker: Worker,
+    pub host: Offer,
+    _left_running: Option<HostScript>,
+}
+
+/// What a node has for cases, or why it can run none.
+pub type Offer = Result<Host, String>;
+
+pub fn stop_for(ending: Ending) -> Stop {
+    match ending {
+        Ending::TimeLimit => Stop::TimeLimit,
+        Ending::Preempted | Ending::PreemptedAndRequeued => Stop::Preempted,
+        Ending::Requeued => Stop::Requeued,
+        Ending::Cancelled => Stop::Cancelled,
+    }
+}
+
+impl JobContext {
+    /// How many have a worker. Where a case has the whole job, only the first does.
+    pub fn nodes(&self) -> usize {
+        let spreads = self.round.plan.config.spreads_over_nodes();
+        if spreads { self.job_info.allocation.cpus_per_node.len() } else { 1 }
+    }
+
+    /// The CPUs that cases may use on a node. Launchers number ranks in the order of the nodes.
+    pub(super) fn cores(&self, rank: usize) -> u32 {
+        let config = &self.round.plan.config;
+        let given = self.job_info.allocation.cpus_per_node.get(rank).copied().unwrap_or(1);
+        config.cores_per_node.filter(|_| config.whole_node).unwrap_or(given)
+    }
+
+    fn host(&self, rank: usize, environment: &Environment) -> Result<Host, Problem> {
+        let config = &self.round.plan.config;
+        if !config.packs_cases() {
+            return Ok(Host::with_slots(1));
+        }
+        let given = self.job_info.allocation.cpus_per_node.get(rank).copied().unwrap_or(1);
+        let resources = Resources {
+            cpus: self.cores(rank),
+            memory: if config.minds_memory() { slurm::memory_on_node(given) } else { 0 },
+            gpus: setup::gpus(environment).1.len() as u32,
+        };
+        Ok(Host { remote: rank > 0, ..setup::host(config, resources)? })
+    }
+
+    /// Sets the node up. One that is unfit gets a worker too, whose journal will say why.
+    pub fn open(&self, rank: usize, signals: Signals) -> Result<Node> {
+        let JobInfo { array, leader, allocation, deadline, .. } = &self.job_info;
+        let Deadline { at: deadline, grace, .. } = deadline;
+        let (round, node) = (&self.round, node_name());
+        let environment = self.case_environment(rank, &node);
+        let fit = self
+            .host(rank, &environment)
+            .and_then(|host| Ok((host, self.run_node_setup(&environment)?)));
+        let (host, _left_running) = match fit {
+            Ok((host, left_running)) => (Ok(host), left_running),
+            Err(Problem { message, help }) => (Err(format!("on {node}, {message}; {help}")), None),
+        };
+        let slots = host.as_ref().map_or(0, |host| host.slots);
+        let job = format!("{array}_{}", leader.task);
+        let slot_variables = &|slot| match (slots, self.nodes()) {
+            (1, 1) => vec![("METAJOB_ID".into(), job.clone())],
+            _ => vec![("METAJOB_ID".into(), format!("{job}_{rank}_{slot}"))],
+        };
+        let opened = Opened {
+            format: FORMAT,
+            at: Timestamp::now(),
+            host: node,
+            job: Some(allocation.id.0),
+            slots,
+            cpus: match round.plan.config.spreads_over_nodes() {
+                true => self.cores(rank),
+                false => allocation.cpus_per_node.iter().sum(),
+            },
+            deadline: *deadline,
+        };
+        let name = WorkerName { rank: rank as u32, ..*leader };
+        let builder =
+            WorkerBuilder { round, name, opened, environment, job: job.clone(), slot_variables };
+        let mut worker = Worker::open(Setup { grace: *grace, ..builder.setup()? }, signals)?;
+        if rank == 0 {
+            self.put_in_touch_with_slurm(&mut worker);
+        }
+        Ok(Node { worker, host, _left_running })
+    }
+
+    fn put_in_touch_with_slurm(&self, worker: &mut Worker) {
+        let allocation = self.job_info.allocation.clone();
+        worker.explain_signals_by(move || allocation.ending().ok()?.map(stop_for));
+        // A case's `srun` passes on only USR1 and USR2, so Slurm must bring its tasks any other
+        // warning. It signals every step of the job, which would end workers that run in one.
+        if self.nodes() == 1 && !slurm::is_in_step() {
+            let (array, task) = (self.job_info.array, self.job_info.leader.task);
+            worker.pass_warnings_to(move |signal| {
+                if !USER_SIGNALS.contains(&signal) {
+                    _ = slurm::signal_steps(array, task, signal).inspect_err(|it| warn!("{it:#}"));
+                }
+            });
+        }
+        let (job, Deadline { known_at, ask_interval, .. }) = (self.job(), self.job_info.deadline);
+        worker.update_deadline_by(known_at, ask_interval, move || Some(Deadline::ask(&job)?.at));
+    }
+
+    fn job(&self) -> ThisJob {
+        let JobInfo { allocation, array, leader, .. } = &self.job_info;
+        let (round, allocation) = (self.round.clone(), allocation.clone());
+        ThisJob { round, allocation, array: *array, leader: *leader }
+    }
+
+    /// Ends the script at the deadline only if Slurm does not know of a later one.
+    fn run_node_setup(&self, environment: &Environment) -> Result<Option<HostScript>, Problem> {
+        let mut known = Some(self.job_info.deadline);
+        let time_left = &mut || {
+            let deadline = known.take().or_else(|| {
+                let job = self.job();
+                Background::start(move || Deadline::ask(&job)).result_within(PATIENCE)?
+            });
+            deadline.map_or(Duration::ZERO, |deadline| deadline.time_left())
+        };
+        setup::run_node_setup(&self.round, environment, Some(time_left))
+    }
+
+    /// Whether the job's first worker has opened its journal.
+    pub fn has_opened(&self) -> Result<bool> {
+        Ok(self.round.files.worker_names()?.contains(&self.job_info.leader))
+    }
+
+    /// Writes the journal of a first worker that never started, so that `status` can say why.
+    pub fn record_without_worker(&self, stop: Stop) -> Result<()> {
+        let (files, JobInfo { leader, allocation, .. }) = (&self.round.files, &self.job_info);
+        let (at, host, job) = (Timestamp::now(), node_name(), Some(allocation.id.0));
+        let opened = Opened { format: FORMAT, at, host, job, ..Opened::default() };
+        let mut records = Records::create(&files.journal(*leader), &files.output(*leader), opened)?;
+        records.note(&Record::Closed(at, stop))?;
+        records.sync()
+    }
+
+    /// Claims and assigns cases for the job's workers, of which `worker` is the first.
+    pub fn lead(&self, offers: Vec<Offer>, worker: &mut Worker, crew: &mut dyn Crew) -> Stop {
+        let stop = match offers.into_iter().collect() {
+            Ok(hosts) => self.run_cases(hosts, worker, crew),
+            Err(objection) => Stop::Error(objection),
+        };
+        let stop = if stop == Stop::Signal { worker.await_cause().unwrap_or(stop) } else { stop };
+        info!("stopped: {stop}");
+        stop
+    }
+
+    fn run_cases(&self, hosts: Vec<Host>, worker: &mut Worker, crew: &mut dyn Crew) -> Stop {
+        let (round, JobInfo { leader, array, deadline, .. }) = (&self.round, &self.job_info);
+        let deadline = &deadline.at;
+        let slots = count(hosts.iter().map(|host| host.slots).sum::<u32>(), "slot");
+        let until = deadline.map(|at| format!(", until {at}")).unwrap_or_default();
+        let (number, nodes) = (round.number, count(hosts.len(), "node"));
+        info!("round {number}, job {array}_{}: {slots} on {nodes}{until}", leader.task);
+
+        let (mut succeeded, mut failed) = (0, 0);
+        let on_settle = &mut |outcome| match outcome {
+            Outcome::Succeeded => succeeded += 1,
+            Outcome::Failed(_) => failed += 1,
+            Outcome::Interrupted => {}
+        };
+        let lead =
+            Lead { round, name: *leader, hosts, deadline: *deadline, worker, crew, on_settle };
+        let stop = lead.run().unwrap_or_else(|error| Stop::Error(problem::in_one_line(&error)));
+        info!("{} succeeded, {failed} failed", count(succeeded, "case"));
+        stop
+    }
+}

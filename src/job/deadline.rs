@@ -1,0 +1,85 @@
+//! When a job's workers end the cases that are still running.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tracing::warn;
+
+use super::this_job::ThisJob;
+use crate::slurm::Times;
+use crate::state::time_limits;
+use crate::time::Timestamp;
+
+/// Slurm's own KILL usually comes 30 s after its TERM, and ours must be on record by then.
+const LONGEST_GRACE: Duration = Duration::from_secs(20);
+/// A job asks for its end at every tenth of its time limit, within these bounds.
+const ASK_INTERVALS: (Duration, Duration) = (Duration::from_secs(300), Duration::from_secs(86_400));
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Deadline {
+    /// When running cases get TERM.
+    pub at: Option<Timestamp>,
+    /// How much later they get KILL.
+    pub grace: Duration,
+    /// When Slurm said so. Long ago if it only counts the time limit from `farm work`.
+    pub known_at: Timestamp,
+    /// How often to ask Slurm whether it has moved.
+    pub ask_interval: Duration,
+}
+
+impl Deadline {
+    /// What can be known without the controller.
+    pub fn at_start(job: &ThisJob) -> Result<Self> {
+        if let Some(times) = Times::from_environment() {
+            return Ok(Self::told(job, times, times.start.into()));
+        }
+        let guess = Times::of(SystemTime::now(), job.round.submission()?.time_limit);
+        Ok(Self::of(guess, job.round.plan.config.time_reserve, Timestamp::default()))
+    }
+
+    /// Asks the controller, since `--time-min`, `scontrol update` and a suspension move a job's end.
+    pub fn ask(job: &ThisJob) -> Option<Self> {
+        let times = job.allocation.times().inspect_err(|error| {
+            warn!("cannot learn when this job ends, so it keeps to what it knew: {error:#}")
+        });
+        Some(Self::told(job, times.ok()??, Timestamp::now()))
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.at.map_or(Duration::MAX, |at| at - Timestamp::now())
+    }
+
+    fn told(ThisJob { round, leader, .. }: &ThisJob, times: Times, known_at: Timestamp) -> Self {
+        if let Err(error) = time_limits::note(round, *leader, times.limit) {
+            warn!("{error:#}");
+        }
+        Self::of(times, round.plan.config.time_reserve, known_at)
+    }
+
+    fn of(times: Times, reserve: Duration, known_at: Timestamp) -> Self {
+        let limit = times.limit.as_duration();
+        Self {
+            at: times.end.map(|end| Timestamp::from(end) - reserve - margin(limit)),
+            grace: (margin(limit) * 2 / 3).min(LONGEST_GRACE),
+            known_at,
+            ask_interval: (limit / 10).clamp(ASK_INTERVALS.0, ASK_INTERVALS.1),
+        }
+    }
+}
+
+/// The time to end the cases and write the journal: little of a short job, and ample in a long one.
+pub fn margin(limit: Duration) -> Duration {
+    (limit / 200).clamp(Duration::from_secs(3), Duration::from_secs(120))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_margin_suits_a_minute_and_a_week() {
+        let margin_of = |seconds| margin(Duration::from_secs(seconds)).as_secs();
+        assert_eq!([60, 3600, 7 * 86_400].map(margin_of), [3, 18, 120]);
+    }
+}

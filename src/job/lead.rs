@@ -1,0 +1,67 @@
+//! Leads a round's cases in one job or local run, from whichever source the farm has.
+
+use anyhow::Result;
+
+use crate::case::{Outcome, Stop};
+use crate::executor::{Crew, EventLoop, Source};
+use crate::schedule::{Cutoff, Host, Policy, Rule, Scheduler};
+use crate::state::round::Round;
+use crate::state::round_files::WorkerName;
+use crate::store::evidence::SharedEvidence;
+use crate::time::Timestamp;
+use crate::worker::Worker;
+use crate::workload::dag::source::{self, DagSource};
+use crate::workload::dag::stored;
+use crate::workload::model::resume;
+use crate::workload::model::source::ModelSource;
+use crate::workload::table::source::{Places, TableSource};
+
+pub struct Lead<'a> {
+    pub round: &'a Round,
+    pub name: WorkerName,
+    /// The first is `worker`'s, and the others are the crew's.
+    pub hosts: Vec<Host>,
+    pub deadline: Option<Timestamp>,
+    pub worker: &'a mut Worker,
+    pub crew: &'a mut dyn Crew,
+    pub on_settle: &'a mut dyn FnMut(Outcome),
+}
+
+impl Lead<'_> {
+    pub fn run(self) -> Result<Stop> {
+        let round = self.round;
+        if let Some((model, goal)) = resume::frozen_in(round)? {
+            let (ledger, planner) = (source::ledger_of(round)?, goal.planner(&model));
+            let mut nodes = ModelSource::new(
+                round,
+                goal.run(&planner, &round.plan.config),
+                &ledger,
+                &self.hosts,
+            )?;
+            let stop = self.drive(&mut nodes);
+            nodes.close().map(|()| stop)
+        } else if let Some(dag) = stored::frozen_in(round)? {
+            let ledger = source::ledger_of(round)?;
+            let mut tasks = DagSource::new(round, &dag, &ledger, &self.hosts)?;
+            let stop = self.drive(&mut tasks);
+            tasks.close().map(|()| stop)
+        } else {
+            let widest = self.hosts.iter().map(|host| host.cpus).max().unwrap_or(1);
+            let mut supply = TableSource::new(round, Places::of(round, self.name)?, widest)?;
+            let stop = self.drive(&mut supply);
+            supply.close().map(|()| stop)
+        }
+    }
+
+    fn drive(self, source: &mut dyn Source) -> Stop {
+        let Self { round, name, hosts, deadline, worker, crew, on_settle } = self;
+        // Under `-1` no other job could take a case that this one refused.
+        let has_share = round.plan.submission.as_ref().is_some_and(|s| s.share.is_some());
+        let rule = if has_share { Rule::Off } else { round.plan.config.cutoff };
+        let slots = hosts.iter().map(|host| u64::from(host.slots)).sum();
+        let cutoff = Cutoff::new(rule, Timestamp::now(), deadline, slots, name.task.into());
+        let shared_evidence = Some(SharedEvidence::new(round.files.evidence(), name.to_string()));
+        let scheduler = &mut Scheduler::new(hosts, cutoff, Policy::FAIR);
+        EventLoop { scheduler, source, worker, crew, shared_evidence, on_settle }.run()
+    }
+}

@@ -1,0 +1,171 @@
+//! A round without Slurm: one worker, in this process.
+
+use std::num::NonZeroU32;
+
+use anyhow::{Result, bail};
+use nix::sys::signal::SigSet;
+
+use super::lead::Lead;
+use super::setup::{self, WorkerBuilder};
+use crate::case::{Outcome, Stop};
+use crate::config::Resources;
+use crate::executor::Nobody;
+use crate::machine::host_name;
+use crate::prepare::Prepared;
+use crate::problem::Problem;
+use crate::queue::activity::Activity;
+use crate::rounds::final_script;
+use crate::rounds::snapshot::Snapshot;
+use crate::schedule::Host;
+use crate::slurm::{self, Allocation};
+use crate::state::owner::Ownership;
+use crate::state::round::Round;
+use crate::state::round_files::WorkerName;
+use crate::state::{Farm, spares};
+use crate::store::FORMAT;
+use crate::store::journal::Opened;
+use crate::time::Timestamp;
+use crate::worker::{Environment, Signals, Worker};
+use crate::workload::changed::Chooser;
+use crate::workload::load_config;
+use crate::workload::selection::Selection;
+use crate::workload::table::lint::Venue;
+
+const ON_LOGIN_NODE: u32 = 4;
+
+pub struct LocalRun {
+    pub round: Round,
+    host: Host,
+    _ownership: [Ownership; 2],
+}
+
+impl LocalRun {
+    /// Returns nothing if there is nothing to do.
+    pub fn start(
+        farm: &Farm,
+        slots: Option<NonZeroU32>,
+        choose: Chooser,
+        selection: &Selection,
+    ) -> Result<Option<Self>> {
+        let _lock = farm.lock();
+        let activity = Activity::of(farm)?;
+        activity.require_over()?;
+        spares::warn_of_lost_journals(activity.latest.as_ref())?;
+        let prepared = Prepared::new(
+            farm,
+            load_config(&farm.dir, None)?,
+            activity.latest.as_ref(),
+            choose,
+            selection,
+            Venue::Here(slots),
+        )?;
+        if !prepared.is_due {
+            return Ok(None);
+        }
+        let (plan, cpus) = (prepared.plan(None), cpus()?);
+        let config = &plan.config;
+        let resources = Resources {
+            cpus: slots.map_or_else(
+                || unasked_cpus(cpus, is_login_node()),
+                |slots| slots.get().saturating_mul(config.cpus_per_slot()),
+            ),
+            memory: if config.minds_memory() { slurm::memory_on_node(cpus) } else { 0 },
+            gpus: setup::gpus(&Environment::inherited()).1.len() as u32,
+        };
+        let mut host = setup::host(config, resources)?;
+        if !config.has_model {
+            host.slots = u64::from(host.slots).min(plan.sections.total().max(1)) as u32;
+        }
+        prepared.widest_task(host)?;
+        let store = |files: &_| prepared.store(&plan, files);
+        let (round, of_round) = Round::create(farm, prepared.number, plan.clone(), store)?;
+        let _ownership = [of_round, Ownership::of_local_run(farm)?];
+        prepared.stale_folders.move_aside(&round)?;
+        Ok(Some(Self { round, host, _ownership }))
+    }
+
+    /// Runs the cases. `on_settle` hears of each one's end.
+    pub fn work(&self, signals: Signals, on_settle: &mut dyn FnMut(Outcome)) -> Result<Stop> {
+        let (round, name, slots) = (&self.round, WorkerName::default(), self.host.slots);
+        // A child inherits this process's peak memory as its own, and the table has raised that.
+        _ = std::fs::write("/proc/self/clear_refs", "5");
+
+        let mut environment = setup::environment(round, Environment::inherited());
+        for (name, value) in round.plan.config.layout.meta_variables.iter().flatten() {
+            environment.set(name, value);
+        }
+        let _left_running = setup::run_node_setup(round, &environment, None)?;
+        let (at, host, cpus) =
+            (Timestamp::now(), host_name(), slots * round.plan.config.cpus_per_slot());
+        let opened = Opened { format: FORMAT, at, host, job: None, slots, cpus, deadline: None };
+        let job = format!("local{}", round.number);
+        let slot_variables = &|slot: u32| {
+            let mut variables = vec![("METAJOB_ID".into(), format!("{job}_{slot}"))];
+            if round.plan.config.layout.has_single_case {
+                // The script makes its own METAJOB_ID of these.
+                variables.push(("SLURM_ARRAY_JOB_ID".into(), job.clone()));
+                variables.push(("SLURM_ARRAY_TASK_ID".into(), slot.to_string()));
+            }
+            variables
+        };
+        let builder =
+            WorkerBuilder { round, name, opened, environment, job: job.clone(), slot_variables };
+        let mut worker = Worker::open(builder.setup()?, signals)?;
+        let (hosts, crew) = (vec![self.host], &mut Nobody);
+        let stop =
+            Lead { round, name, hosts, deadline: None, worker: &mut worker, crew, on_settle }
+                .run()?;
+        worker.close(&stop)?;
+        // With the cases gone, Ctrl-C can have its usual effect again.
+        SigSet::empty().thread_set_mask()?;
+        if round.is_gone() {
+            bail!(Problem::new(
+                format!("{} was moved or deleted during the run", round.farm.records().display()),
+                "type `farm run` where the farm now is; it goes on from the records that it finds",
+            ));
+        }
+        Ok(stop)
+    }
+
+    /// Runs it only if every case has succeeded.
+    pub fn run_final_script(&self) -> Result<()> {
+        if self.round.farm.final_script().is_some()
+            && Snapshot::after(&self.round)?.counts.all_succeeded()
+        {
+            final_script::run_here(&self.round)?;
+        }
+        Ok(())
+    }
+}
+
+/// A machine that has sbatch and is not in a job is taken for a login node, which others share.
+fn is_login_node() -> bool {
+    std::env::var_os("SLURM_JOB_ID").is_none() && slurm::require_sbatch().is_ok()
+}
+
+fn unasked_cpus(cpus: u32, is_login_node: bool) -> u32 {
+    if is_login_node && cpus > ON_LOGIN_NODE {
+        tracing::info!(
+            "This looks like a login node, so farm keeps to {ON_LOGIN_NODE} of its {cpus} CPUs. -j changes that."
+        );
+        return ON_LOGIN_NODE;
+    }
+    cpus
+}
+
+/// Inside a job, only what it was given: Slurm does not always confine a job to its CPUs.
+fn cpus() -> Result<u32> {
+    let usable = std::thread::available_parallelism()?.get() as u32;
+    let given = Allocation::current()?.and_then(|job| job.cpus_per_node.first().copied());
+    Ok(given.map_or(usable, |given| given.min(usable)))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_login_node_is_spared() {
+        let cpus = [(192, true), (2, true), (192, false)]
+            .map(|(all, is_login)| super::unasked_cpus(all, is_login));
+        assert_eq!(cpus, [4, 2, 192]);
+    }
+}

@@ -1,0 +1,65 @@
+//! A rank of the MPI executor: the worker of one node of a whole-node job.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use super::context::{JobContext, JobInfo};
+use super::work::{exit_code, work_alone};
+use crate::case::Stop;
+use crate::mpi::{self, Link, Ranks};
+use crate::state::Farm;
+use crate::state::round::Round;
+use crate::store::fresh;
+use crate::worker::{Signals, affinity};
+
+pub fn run(job_info: &Path) -> Result<ExitCode> {
+    // This node has not run the job's script, which would have done so.
+    fresh::refresh_way_to(job_info);
+    let bytes =
+        fresh::read(job_info).with_context(|| format!("cannot read {}", job_info.display()))?;
+    let job_info: JobInfo = postcard::from_bytes(&bytes)?;
+    let round = Round::open(&Farm::find(&job_info.farm_dir)?, job_info.round)?;
+    let context = JobContext { job_info, round };
+    let signals = Signals::catch_in_job(None)?;
+    crate::worker::follow(&context.job_info.relay, &signals)?;
+    // A single rank has no one to talk to, and starting MPI could only fail.
+    if context.nodes() == 1 {
+        return work_alone(&context, signals);
+    }
+    let mut link = Link::open()?;
+    match work(&context, &mut link, signals) {
+        Ok(stop) => Ok(exit_code(&stop)),
+        Err(error) => link.abort(&error),
+    }
+}
+
+fn work(context: &JobContext, link: &mut Link, signals: Signals) -> Result<Stop> {
+    let nodes = context.nodes();
+    anyhow::ensure!(
+        link.size() == nodes,
+        "MPI started {} of {nodes} ranks together; the launcher does not suit this MPI library\n\
+         help: set `launcher` in farm.toml, for example to \"mpirun\" or \"srun --mpi=pmix\"",
+        link.size()
+    );
+    if context.round.plan.config.whole_node {
+        // Launchers pin a rank to one core, which all its cases would inherit.
+        affinity::set(&affinity::all())?;
+    }
+    let mut node = context.open(link.rank(), signals)?;
+    if link.rank() != mpi::LEADER {
+        link.send(mpi::LEADER, &node.host);
+        let stop = mpi::follow(link, &mut node.worker);
+        node.worker.close(&stop)?;
+        mpi::leave(link);
+        return Ok(stop);
+    }
+    let offers =
+        std::iter::once(node.host).chain((1..nodes).map(|rank| link.receive_from(rank))).collect();
+    let mut crew = Ranks::new(link);
+    let stop = context.lead(offers, &mut node.worker, &mut crew);
+    node.worker.close(&stop)?;
+    crew.dismiss(&stop);
+    Ok(stop)
+}

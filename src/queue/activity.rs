@@ -1,0 +1,283 @@
+//! Finds out what of a farm is still alive: its Slurm jobs, or a local run.
+
+mod recognise;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use anyhow::{Result, bail};
+
+use crate::case::RoundNumber;
+use crate::compat::meta;
+use crate::machine::User;
+use crate::problem::Problem;
+use crate::slurm::{self, Job, JobId};
+use crate::state::Farm;
+use crate::state::job_records::JobRecords;
+use crate::state::owner::Owner;
+use crate::state::plan::Submission;
+use crate::state::round::Round;
+use crate::state::round_files::{Role, ScriptName, WorkerName};
+use crate::words::count;
+
+pub struct FarmJob {
+    /// [`RoundNumber::IMPORTED`] for a job of no round on record: META-Farm's, or a stray.
+    pub round: RoundNumber,
+    pub role: Role,
+    pub job: Job,
+}
+
+impl FarmJob {
+    /// Whether farm submitted it, and its round's records have been deleted since.
+    pub fn is_stray(&self) -> bool {
+        self.round == RoundNumber::IMPORTED && ScriptName::of(&self.job.script).is_some()
+    }
+}
+
+#[derive(Default)]
+pub struct Activity {
+    pub latest: Option<Round>,
+    /// The process that is running or submitting the latest round.
+    pub owner: Option<Owner>,
+    /// Whether that process is a `farm run`.
+    pub is_local_run: bool,
+    /// Whose process or jobs these are, if not the caller's.
+    pub other_user: Option<User>,
+    /// Ended jobs too, for as long as Slurm remembers them.
+    pub jobs: Vec<FarmJob>,
+    /// In any farm or none, if Slurm was asked about this user.
+    pub live_jobs_of_user: Option<u32>,
+    /// Why Slurm could not say. The jobs are then unknown, never finished.
+    pub unknown: Option<String>,
+    /// Set once some time has passed, in which pending jobs may have started.
+    pub is_stale: bool,
+}
+
+impl Activity {
+    pub fn of(farm: &Farm) -> Result<Self> {
+        let mut latest = Round::latest(farm)?;
+        loop {
+            let activity = Self::as_of(farm, latest)?;
+            // Meanwhile a follow-up job may have handed over to a new round, or a submit that failed
+            // may have given the number to another.
+            latest = Round::latest(farm)?;
+            let identity = |round: &Round| {
+                (round.number, round.plan.submission.as_ref().map(|it| it.tag.clone()))
+            };
+            if latest.as_ref().map(identity) == activity.latest.as_ref().map(identity) {
+                return Ok(activity);
+            }
+        }
+    }
+
+    /// With no `latest` round, this reads nothing in `.farm/`, and every job is a stray.
+    pub fn as_of(farm: &Farm, latest: Option<Round>) -> Result<Self> {
+        let mut activity = Self { latest: latest.clone(), ..Self::default() };
+        // The owner first: it lets go only once its jobs are in the queue.
+        activity.find_owner(farm)?;
+        match latest.as_ref().and_then(|round| Some((round, round.plan.submission.as_ref()?))) {
+            _ if activity.is_local_run => {}
+            Some((round, submission)) => activity.find_jobs(round, submission)?,
+            None => activity.find_jobs_of_no_round(farm),
+        }
+        Ok(activity)
+    }
+
+    fn find_owner(&mut self, farm: &Farm) -> Result<()> {
+        if let Some(round) = &self.latest {
+            self.owner = Owner::living(farm, &round.files.owner())?;
+            self.is_local_run = self.owner.is_some() && round.plan.submission.is_none();
+        }
+        if self.owner.is_none() {
+            self.owner = Owner::living(farm, &farm.local_run_record())?;
+            self.is_local_run = self.owner.is_some();
+        }
+        self.other_user = self.owner.as_ref().and_then(|owner| owner.user?.if_other());
+        Ok(())
+    }
+
+    fn find_jobs(&mut self, round: &Round, Submission { uid, tag, .. }: &Submission) -> Result<()> {
+        let user = User(*uid);
+        self.other_user = self.other_user.or(user.if_other());
+        match self.list_jobs(user, slurm::jobs_of) {
+            Ok(jobs) => {
+                self.jobs = recognise::with_tag(round, tag, &jobs)?;
+                self.jobs.extend(recognise::strays(&round.farm, Some(tag), &jobs));
+                if round.plan.config.layout.is_metas() {
+                    self.add_metas(&round.farm, jobs);
+                }
+                // Whichever command comes first must do this, before Slurm forgets.
+                if user == User::me() {
+                    _ = self.keep_final_states(round);
+                }
+            }
+            Err(error) => self.unknown = Some(format!("{error:#}")),
+        }
+        Ok(())
+    }
+
+    /// Looks for strays, and for META-Farm's jobs before the takeover.
+    fn find_jobs_of_no_round(&mut self, farm: &Farm) {
+        // Every submit makes this folder, outside `.farm/`.
+        let submitter = User::owning(&farm.job_output());
+        if slurm::require_sbatch().is_err() || (self.latest.is_some() && submitter.is_none()) {
+            return;
+        }
+        let is_metas = self.latest.is_none() && meta::is_layout_of(&farm.dir);
+        let needs_answer = is_metas || (self.latest.is_none() && submitter.is_some());
+        let ask = if needs_answer { slurm::jobs_of } else { slurm::jobs_at_a_glance };
+        for user in [User::me()].into_iter().chain(submitter.and_then(User::if_other)) {
+            match self.list_jobs(user, ask) {
+                Ok(jobs) => {
+                    self.jobs.extend(recognise::strays(farm, None, &jobs));
+                    if is_metas {
+                        self.add_metas(farm, jobs);
+                    }
+                }
+                // Slurm's commands may be installed on a machine that belongs to no cluster.
+                Err(error) if !needs_answer || error.to_string().contains("configuration") => {
+                    return;
+                }
+                Err(error) => self.unknown = Some(format!("{error:#}")),
+            }
+            if !self.is_over() {
+                self.other_user = user.if_other();
+                return;
+            }
+        }
+    }
+
+    fn list_jobs(&mut self, user: User, ask: fn(u32) -> Result<Vec<Job>>) -> Result<Vec<Job>> {
+        let jobs = ask(user.0)?;
+        if user == User::me() {
+            self.live_jobs_of_user = Some(slurm::count_live(&jobs));
+        }
+        Ok(jobs)
+    }
+
+    /// Adds the live jobs that META-Farm itself has submitted from the farm.
+    fn add_metas(&mut self, farm: &Farm, jobs: Vec<Job>) {
+        let ours: HashSet<_> = self.jobs.iter().map(|job| job.job.id).collect();
+        for job in jobs.into_iter().filter(|job| job.is_live() && !ours.contains(&job.id)) {
+            let script = job.script.file_name().unwrap_or_default().to_string_lossy();
+            let role = match script.split(' ').next() {
+                Some(meta::RESUBMIT_SCRIPT) => Role::FollowUp,
+                Some("final.sh") => Role::Final,
+                Some("job_script.sh") => Role::Cases,
+                _ => continue,
+            };
+            if job.work_dir.canonicalize().is_ok_and(|dir| dir == farm.dir) {
+                self.jobs.push(FarmJob { round: RoundNumber::IMPORTED, role, job });
+            }
+        }
+    }
+
+    /// Keeps what Slurm says of the round's ended jobs, for when it has forgotten them.
+    fn keep_final_states(&self, round: &Round) -> Result<()> {
+        let jobs = self.array_elements(round.number).into_iter();
+        let ended = Vec::from_iter(jobs.filter_map(|(task, job)| Some((task, job.final_state()?))));
+        if ended.is_empty() {
+            return Ok(());
+        }
+        let records = JobRecords::read(&round.files)?;
+        ended.into_iter().try_for_each(|(task, state)| records.keep_final_state(task, state))
+    }
+
+    /// The jobs that run the round's cases, by their index in the array.
+    pub fn array_elements(&self, round: RoundNumber) -> BTreeMap<u32, &Job> {
+        let jobs = self.jobs.iter().filter(|it| (it.round, it.role) == (round, Role::Cases));
+        jobs.filter_map(|it| Some((it.job.task?, &it.job))).collect()
+    }
+
+    /// Whether neither farm nor META-Farm has a job or a round to show.
+    pub fn is_untouched(&self) -> bool {
+        self.latest.is_none() && self.is_over()
+    }
+
+    pub fn live_jobs(&self) -> impl Iterator<Item = &FarmJob> {
+        self.jobs.iter().filter(|job| job.job.is_live())
+    }
+
+    /// Those that run the round's cases.
+    pub fn live_arrays(&self, round: RoundNumber) -> Vec<JobId> {
+        let jobs = self.live_jobs().filter(|job| (job.round, job.role) == (round, Role::Cases));
+        Vec::from_iter(BTreeSet::from_iter(jobs.map(|job| job.job.id)))
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.owner.is_none() && self.unknown.is_none() && self.live_jobs().next().is_none()
+    }
+
+    pub fn may_be_running(&self, round: RoundNumber, worker: WorkerName) -> bool {
+        let Some(latest) = self.latest.as_ref().filter(|latest| latest.number == round) else {
+            return false;
+        };
+        if latest.plan.submission.is_none() {
+            return self.owner.is_some();
+        }
+        self.unknown.is_some()
+            || self.live_jobs().any(|FarmJob { round: of, role, job }| {
+                (*of, *role, job.task) == (round, Role::Cases, Some(worker.task))
+                    && (self.is_stale || !job.is_pending())
+            })
+    }
+
+    pub fn require_known(&self) -> Result<()> {
+        match &self.unknown {
+            Some(cause) => bail!(Problem::new(
+                format!("the state of this farm's jobs is unknown: {cause}"),
+                "try again on the cluster, when `squeue` answers",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub fn require_over(&self) -> Result<()> {
+        self.require_known()?;
+        if self.is_over() {
+            return Ok(());
+        }
+        let help = match self.other_user {
+            Some(user) => format!("wait for it with `farm wait`, or ask {user} to end it"),
+            None => "wait for it with `farm wait`, or end it with `farm kill`".into(),
+        };
+        bail!(Problem::new(format!("this farm is still live: {}", self.describe()), help))
+    }
+
+    /// For commands that steer a live farm. Each calls this before it writes anything.
+    pub fn require_own(&self) -> Result<()> {
+        match self.refusal() {
+            Some(problem) => bail!(problem),
+            None => Ok(()),
+        }
+    }
+
+    /// The same for commands that only stop things, which root may do to any user's farm.
+    pub fn require_own_or_root(&self) -> Result<()> {
+        if User::me().is_root() { Ok(()) } else { self.require_own() }
+    }
+
+    /// Says whose the farm is, if it is live and not the caller's.
+    pub fn refusal(&self) -> Option<Problem> {
+        let user = self.other_user.filter(|_| !self.is_over())?;
+        let what = if self.is_local_run { "local run belongs" } else { "jobs belong" };
+        Some(Problem::new(
+            format!("this farm's {what} to the user {user}, so nothing was changed"),
+            format!("ask {user} to type the command"),
+        ))
+    }
+
+    fn describe(&self) -> String {
+        let whose = self.other_user.map(|user| format!(" of the user {user}")).unwrap_or_default();
+        if let Some(Owner { host, pid, .. }) = &self.owner {
+            return format!("process {pid}{whose} on {host} is running it");
+        }
+        let jobs = count(self.live_jobs().count(), "job") + &whose;
+        if self.live_jobs().all(FarmJob::is_stray) {
+            format!("it has {jobs} queued or running, whose records in .farm/ are gone")
+        } else if self.live_jobs().all(|job| job.round == RoundNumber::IMPORTED) {
+            format!("META-Farm has {jobs} queued or running")
+        } else {
+            format!("it has {jobs} queued or running")
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! `--rounds K`: every round's jobs are queued at the start, so that no job needs sbatch.
+//!
+//! Each array waits for those before it. The first of its jobs to start does what a follow-up job
+//! would have done, and makes the round's folder.
+
+use anyhow::{Context, Result};
+use tracing::{info, warn};
+
+use super::final_script;
+use super::verdict::{self, Verdict};
+use crate::case::RoundNumber;
+use crate::queue::activity::Activity;
+use crate::slurm;
+use crate::state::Farm;
+use crate::state::round::Round;
+use crate::state::round_files::{Mark, Role};
+
+/// What each job of such a round does first. Returns whether it has anything to do.
+pub fn begin(farm: &Farm, number: RoundNumber) -> Result<bool> {
+    let is_open = || Round::open(farm, number).is_ok_and(|round| !round.is_closed());
+    if is_open() {
+        return Ok(true);
+    }
+    let _lock = farm.lock();
+    // Jobs that start together need not each ask the controller.
+    if is_open() {
+        return Ok(true);
+    }
+    let activity = Activity::of(farm)?;
+    let Some(latest) = activity.latest.as_ref().filter(|latest| latest.number < number) else {
+        return Ok(is_open());
+    };
+    let mut is_complete = latest.files.marked(Mark::Complete).is_some();
+    if !is_complete && latest.files.marked(Mark::Verdict).is_none() {
+        let follow = || match verdict::judge(latest, &activity)? {
+            Verdict::GoOn(next_round) if latest.number.next() == number => {
+                // Where the lock does not reach, another job may have been quicker.
+                let created = next_round.create(latest, latest.submission()?.jobs);
+                created.map(drop).or_else(|error| if is_open() { Ok(()) } else { Err(error) })
+            }
+            verdict => end(latest, &verdict),
+        };
+        verdict::conclude_on_error(latest, follow())?;
+        if is_open() {
+            farm.log(&format!("round {number}: began"));
+            return Ok(true);
+        }
+        is_complete = latest.files.marked(Mark::Complete).is_some();
+    }
+    info!("Round {number} has nothing to do.");
+    // They would each wait for their turn in the queue, only to leave.
+    let is_idle = |role| role == Role::Cases || !is_complete;
+    let mut idle: Vec<_> =
+        (activity.live_jobs().filter(|job| job.job.is_pending() && is_idle(job.role)))
+            .map(|job| job.job.id)
+            .collect();
+    idle.sort_unstable();
+    idle.dedup();
+    if let Err(error) = idle.into_iter().rev().try_for_each(slurm::cancel_pending) {
+        warn!("cannot cancel the rounds that are left: {error:#}");
+    }
+    Ok(false)
+}
+
+/// What the last job does: it runs `final.sh` if every case has succeeded. Returns its exit code.
+pub fn finish(farm: &Farm) -> Result<i32> {
+    let activity = Activity::of(farm)?;
+    let latest = activity.latest.as_ref().context("the farm has been cleaned")?;
+    if [Mark::Complete, Mark::Verdict].iter().all(|mark| latest.files.marked(*mark).is_none()) {
+        let judged = verdict::judge(latest, &activity).and_then(|verdict| end(latest, &verdict));
+        verdict::conclude_on_error(latest, judged)?;
+    }
+    if latest.files.marked(Mark::Complete).is_none() {
+        info!("Not every case has succeeded, so final.sh does not run.");
+        return Ok(0);
+    }
+    farm.log(&format!("round {}: running final.sh", latest.number));
+    final_script::run_here(latest)
+}
+
+/// Records a verdict after which no round comes.
+fn end(latest: &Round, verdict: &Verdict) -> Result<()> {
+    match verdict {
+        Verdict::Complete => latest.files.mark(Mark::Complete, ""),
+        Verdict::Stop(reason) => verdict::conclude(latest, &format!("stopped: {reason}")),
+        Verdict::GoOn(_) => verdict::conclude(latest, "stopped: the next round's jobs never began"),
+    }
+}

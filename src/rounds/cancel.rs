@@ -1,0 +1,107 @@
+//! Ends a farm's jobs: `farm kill`.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::problem::Problem;
+use crate::queue::activity::{Activity, FarmJob};
+use crate::slurm::{self, JobId};
+use crate::state::Farm;
+use crate::state::round_files::{Mark, Role};
+use crate::time::{self, Timestamp};
+
+/// Twice Slurm's usual time between TERM and KILL.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// The pause before the second look at the queue. The later ones double.
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct Killed {
+    pub jobs: usize,
+    pub local_run: bool,
+}
+
+/// Returns once nothing of the farm is left, so that the user can resubmit at once.
+///
+/// The round's mark stops it from going on. Its owner writes that first, so that it holds while Slurm
+/// is down, and any other user only once Slurm has agreed to cancel a job. A look at the queue follows
+/// every mark, since a follow-up job may have been submitting just then.
+pub fn kill_all(farm: &Farm) -> Result<Killed> {
+    let (mut killed, mut cancelled) = (Killed::default(), BTreeSet::new());
+    let since = Timestamp::now();
+    loop {
+        let activity = Activity::of(farm)?;
+        if activity.is_over() {
+            break;
+        }
+        let mut is_marked = activity.other_user.is_none() && mark(&activity).unwrap_or(false);
+        activity.require_known().map_err(|error| halfway(error, is_marked))?;
+        if activity.owner.is_some() {
+            activity.require_own_or_root()?;
+        }
+        // Cancelling an array first would release the jobs that wait for it.
+        for role in [Role::FollowUp, Role::Final, Role::Cases] {
+            let jobs = activity.live_jobs().filter(|job| job.role == role).map(|job| job.job.id);
+            let new: Vec<JobId> = jobs.filter(|id| !cancelled.contains(id)).collect();
+            killed.jobs += new.len();
+            for id in BTreeSet::from_iter(new).into_iter().rev() {
+                cancel(&activity, id).map_err(|error| halfway(error, is_marked))?;
+                is_marked = is_marked || mark(&activity).unwrap_or(false);
+                cancelled.insert(id);
+            }
+        }
+        let marking = if is_marked { Ok(true) } else { mark(&activity) };
+        if let Some(runner) = activity.owner.filter(|_| activity.is_local_run && !killed.local_run)
+        {
+            if !runner.is_here() {
+                marking?;
+                bail!(Problem::new(
+                    format!("the farm is running on {}; it will start no more cases", runner.host),
+                    "to end the running ones too, type `farm kill` there",
+                ));
+            }
+            kill(Pid::from_raw(runner.pid as i32), Signal::SIGTERM)?;
+            killed.local_run = true;
+        }
+        if Timestamp::now() - since > PATIENCE {
+            tracing::warn!("some of the farm is still ending; see `farm queue`");
+            break;
+        }
+        time::sleep((Timestamp::now() - since).max(FIRST_PAUSE));
+    }
+    if killed.jobs > 0 || killed.local_run {
+        farm.log("cancelled with `farm kill`");
+    }
+    Ok(killed)
+}
+
+/// Slurm decides who may cancel another user's job: its operators may, for one.
+fn cancel(activity: &Activity, id: JobId) -> Result<()> {
+    slurm::cancel(&[id]).map_err(|error| match activity.refusal() {
+        Some(Problem { message, help }) => Problem::new(format!("{message}: {error}"), help).into(),
+        None => error,
+    })
+}
+
+/// Says how far a kill has got that Slurm did not let finish.
+fn halfway(error: anyhow::Error, is_marked: bool) -> anyhow::Error {
+    match is_marked {
+        true => error.context("the farm is stopping, but its jobs are not cancelled"),
+        false => error,
+    }
+}
+
+/// Returns false if no round may be live. The mark would rewrite the story of one that has ended.
+fn mark(activity: &Activity) -> Result<bool> {
+    let may_be_live = activity.owner.is_some()
+        || activity.unknown.is_some()
+        || !activity.live_jobs().all(FarmJob::is_stray);
+    match &activity.latest {
+        Some(round) if may_be_live => round.files.mark(Mark::Killed, "").map(|()| true),
+        _ => Ok(false),
+    }
+}

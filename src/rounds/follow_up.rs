@@ -1,0 +1,83 @@
+//! The small job that waits on a round's array, and then goes on, finishes or says why not.
+
+use anyhow::{Result, bail};
+
+use super::verdict::{self, NextRound, Verdict};
+use crate::case::RoundNumber;
+use crate::problem::Problem;
+use crate::queue::activity::Activity;
+use crate::state::Farm;
+use crate::state::round::Round;
+use crate::state::round_files::{Mark, Role};
+use crate::submit::sbatch_builder::SbatchBuilder;
+use crate::submit::sizing::{self, Crowding};
+use crate::submit::{final_job, login_node, send};
+
+/// Does the work here, or on the login node that the round names.
+pub fn run(farm: &Farm, number: RoundNumber) -> Result<()> {
+    let round = Round::open(farm, number)?;
+    let Some(host) = &round.plan.config.submit_host else { return run_here(farm, number) };
+    let result = login_node::follow_up(host, &round);
+    // The other side may have got as far as its own verdict, or the next round.
+    let has_spoken = round.files.marked(Mark::Verdict).is_some() || round.is_closed();
+    if has_spoken { result } else { verdict::conclude_on_error(&round, result) }
+}
+
+pub fn run_here(farm: &Farm, number: RoundNumber) -> Result<()> {
+    let _lock = farm.lock();
+    let activity = Activity::of(farm)?;
+    let Some(round) = activity.latest.as_ref().filter(|latest| latest.number == number) else {
+        tracing::info!("Round {number} is no longer the latest, so there is nothing to do.");
+        return Ok(());
+    };
+    let follow = || match verdict::judge(round, &activity)? {
+        Verdict::Complete => {
+            final_job::submit(round, &SbatchBuilder::frozen_in(round)?)?;
+            // This only lets `farm wait` return sooner.
+            _ = round.files.mark(Mark::Complete, "");
+            Ok(())
+        }
+        Verdict::GoOn(next_round) => start_next(round, &next_round, &activity),
+        Verdict::Stop(reason) => verdict::conclude(round, &format!("stopped: {reason}")),
+    };
+    verdict::conclude_on_error(round, follow())
+}
+
+/// The same for the latest round, from a job that farm did not submit.
+pub fn run_unasked(farm: &Farm) -> Result<()> {
+    let activity = Activity::of(farm)?;
+    activity.require_known()?;
+    // The next round would be on record under the user of this one, and its jobs would go unseen.
+    if let Some(user) = activity.other_user {
+        bail!(Problem::new(
+            format!("the latest round belongs to the user {user}, so nothing was changed"),
+            "once it has ended, start one of your own with `farm resubmit N`",
+        ));
+    }
+    let Some(round) = &activity.latest else { bail!(Problem::nothing_submitted()) };
+    if activity.live_jobs().any(|job| job.role == Role::Cases) {
+        activity.require_over()?;
+    }
+    run(farm, round.number)
+}
+
+fn start_next(round: &Round, next_round: &NextRound, activity: &Activity) -> Result<()> {
+    let (earlier, config) = (round.submission()?, &round.plan.config);
+    // The last round has shown what the nodes hold, so no job is asked for in vain.
+    let seen =
+        next_round.snapshot.workers().filter_map(|worker| Some(worker.opened.as_ref()?.slots));
+    let seen = seen.filter(|slots| config.whole_node && *slots > 0).min();
+    let slots = earlier.share.or(seen.map(|slots| u64::from(slots * config.nodes_per_job)));
+    let other_jobs =
+        sizing::live_jobs_of_user(activity).saturating_sub(activity.live_jobs().count() as u32);
+    // Only Slurm's own refusal should end the chain.
+    let other_jobs = other_jobs.min(config.max_jobs - 1);
+    let crowding = Crowding { other_jobs, largest_array: earlier.largest_array };
+    let jobs =
+        sizing::jobs(&earlier.request, next_round.cases(), slots.unwrap_or(1), config, &crowding)?;
+
+    let builder = SbatchBuilder::frozen_in(round)?;
+    let (next, _ownership) = next_round.create(round, jobs)?;
+    let array = send::submit_array(&next, &builder)?;
+    send::submit_follow_up(&next, &builder, &[array]).map(drop)
+}

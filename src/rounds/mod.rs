@@ -1,0 +1,11 @@
+//! What happens between jobs? The verdict on a round, the next round, `final.sh`, and the commands
+//! that steer or end a live farm.
+
+pub mod ahead;
+pub mod cancel;
+pub mod final_script;
+pub mod follow_up;
+pub mod job_output;
+pub mod snapshot;
+pub mod steer;
+mod verdict;

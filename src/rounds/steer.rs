@@ -1,0 +1,169 @@
+//! Changes a live round: gives it more jobs, or lets it run dry.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::ops::RangeInclusive;
+
+use anyhow::{Context, Result, bail};
+
+use crate::problem::Problem;
+use crate::queue::activity::Activity;
+use crate::queue::pruning;
+use crate::slurm::{self, JobId};
+use crate::state::plan::{Size, Submission, SubmitArgs};
+use crate::state::round::Round;
+use crate::state::round_files::Role;
+use crate::state::{Farm, job_records};
+use crate::store::claims::Claims;
+use crate::store::files::{self, append_to, cannot_write, names_in};
+use crate::store::fresh;
+use crate::submit::sbatch_builder::SbatchBuilder;
+use crate::submit::scripts;
+use crate::submit::send::{self, ScriptPaths};
+use crate::submit::sizing::{self, Crowding};
+use crate::words::count;
+
+/// `size` counts as in `submit`. Returns the new array, and its number of jobs.
+pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
+    let _lock = farm.lock();
+    let activity = Activity::of(farm)?;
+    activity.require_own()?;
+    let (round, submission) = open_to_more(&activity)?;
+    let crowding =
+        Crowding { other_jobs: sizing::live_jobs_of_user(&activity), largest_array: None };
+    let request = SubmitArgs { size: Size::Count(size), ..submission.request.clone() };
+    let (builder, config) = (SbatchBuilder::frozen_in(round)?, &round.plan.config);
+    let slots = sizing::expected_slots(request.size, config, &builder.options)?;
+    let jobs = sizing::jobs(&request, round.plan.sections.total(), slots, config, &crowding)?;
+    let tasks = take_tasks(&activity, round, submission, jobs)?;
+
+    // Held until the follow-up job waits for it, or the next round could start beside it.
+    let mut sbatch = builder.array_of(
+        tasks.clone(),
+        submission,
+        round.files.added_script(*tasks.start(), &submission.tag),
+    );
+    sbatch.args.push("--hold".into());
+    let script = scripts::job(&ScriptPaths::of(round)?.context(), &builder.script)?;
+    let array = send::submit(
+        round,
+        &round.files.added().join(format!("{}.id", tasks.start())),
+        &script,
+        &sbatch,
+    )
+    .inspect_err(|_| {
+        // The script stays only if the array may exist.
+        if !fresh::exists(&sbatch.script) {
+            _ = files::remove(&round.files.added().join(tasks.start().to_string()));
+        }
+    })?;
+    let release = || {
+        let arrays = [activity.live_arrays(round.number), vec![array]].concat();
+        let follow_up = activity
+            .live_jobs()
+            .find(|job| (job.round, job.role) == (round.number, Role::FollowUp));
+        follow_up.map(|follow_up| slurm::wait_for(follow_up.job.id, &arrays)).transpose()?;
+        slurm::release(array)
+    };
+    let take_back = || {
+        job_records::list_as_pruned(&round.files, &Vec::from_iter(tasks.clone()))?;
+        slurm::cancel(&[array])
+    };
+    release()
+        .inspect_err(|_| drop(take_back()))
+        .context("no job was added; the round may just have ended")?;
+    farm.log(&format!("round {}: added {}, as array {array}", round.number, count(jobs, "job")));
+    Ok((array, jobs))
+}
+
+fn open_to_more(activity: &Activity) -> Result<(&Round, &Submission)> {
+    activity.require_known()?;
+    let live = activity
+        .latest
+        .as_ref()
+        .filter(|round| !activity.live_arrays(round.number).is_empty() && !round.is_closed());
+    let Some((round, submission)) =
+        live.and_then(|round| Some((round, round.plan.submission.as_ref()?)))
+    else {
+        bail!(Problem::new(
+            "no round of this farm has jobs in the queue",
+            "start one with `farm submit N`; `farm run` takes no jobs"
+        ));
+    };
+    let start_anew = "type `farm drain`, `farm wait`, and `farm resubmit` with a larger N";
+    let (cause, help) = match round.plan.lanes() {
+        _ if round.files.is_drained() => {
+            ("the round is being drained", "type `farm wait`, and `farm resubmit N`")
+        }
+        _ if submission.request.rounds.is_some() => {
+            ("rounds that were queued with --rounds cannot wait for more jobs", start_anew)
+        }
+        None => ("the jobs of a workflow, or of -1, share no cases with others", start_anew),
+        Some(lanes)
+            if Claims::new(round.files.claims(), lanes.clone(), String::new()).all_started()? =>
+        {
+            ("every case has started, so more jobs would have nothing to do", "see `farm status`")
+        }
+        Some(_) => return Ok((round, submission)),
+    };
+    bail!(Problem::new(cause, help))
+}
+
+/// Workers are named by their array task, so these must be new to the round.
+fn take_tasks(
+    activity: &Activity,
+    round: &Round,
+    submission: &Submission,
+    jobs: u32,
+) -> Result<RangeInclusive<u32>> {
+    let dir = round.files.added();
+    fs::create_dir_all(&dir).with_context(|| cannot_write(&dir))?;
+    let last_of = |name: String| {
+        let first = name.parse::<u32>().ok()?;
+        files::read_json(&dir.join(name)).ok().flatten().or(Some(first))
+    };
+    // The queue and the journals still show the tasks of a record that has been lost.
+    let in_queue = activity.jobs.iter().filter(|it| it.round == round.number);
+    let taken = (names_in(&dir)?.into_iter().filter_map(last_of))
+        .chain(in_queue.filter_map(|it| it.job.task))
+        .chain(round.files.worker_names()?.into_iter().map(|name| name.task));
+    let first = taken.fold(submission.jobs, u32::max) + 1;
+    let last = first + jobs - 1;
+    if let Some(largest) = submission.largest_array.filter(|largest| last > *largest) {
+        bail!(Problem::new(
+            format!("Slurm's limit on job arrays (MaxArraySize) allows {largest} jobs in a round"),
+            format!("add at most {}", (largest + 1).saturating_sub(first)),
+        ));
+    }
+    let path = dir.join(first.to_string());
+    File::create_new(&path)
+        .and_then(|mut file| write!(file, "{last}"))
+        .with_context(|| cannot_write(&path))?;
+    Ok(first..=last)
+}
+
+/// Returns whether there was anything to drain.
+pub fn drain(farm: &Farm) -> Result<bool> {
+    let _lock = farm.lock();
+    let mut activity = Activity::of(farm)?;
+    if activity.is_over() {
+        return Ok(false);
+    }
+    activity.require_own_or_root()?;
+    // A round's switch needs no Slurm.
+    if activity.latest.is_none() {
+        activity.require_known()?;
+    }
+    // Where the lock does not reach, a follow-up job may start a round meanwhile.
+    while let Some(round) = activity.latest.as_ref().filter(|round| !round.files.is_drained()) {
+        let path = round.files.drain_switch();
+        append_to(&path)
+            .and_then(|mut file| file.write_all(b"drained\n"))
+            .with_context(|| cannot_write(&path))?;
+        farm.log(&format!("round {}: draining", round.number));
+        activity = Activity::of(farm)?;
+    }
+    pruning::prune_pending(farm)
+        .context("the farm is stopping, but its queued jobs are not cancelled")?;
+    Ok(true)
+}

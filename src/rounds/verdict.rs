@@ -1,0 +1,143 @@
+//! Decides what follows a round whose jobs have ended: the end, another round, or a stop.
+
+use anyhow::Result;
+
+use super::snapshot::Snapshot;
+use crate::case::Stop;
+use crate::prepare::order::Order;
+use crate::problem;
+use crate::queue::activity::Activity;
+use crate::queue::job_ends;
+use crate::state::counts::Counts;
+use crate::state::owner::Ownership;
+use crate::state::plan::{Plan, Submission};
+use crate::state::round::Round;
+use crate::state::round_files::Mark;
+use crate::time::Timestamp;
+use crate::words::count;
+
+/// Finding the case that kills its worker takes two rounds in which perhaps nothing finishes.
+const MOST_BARREN_ROUNDS: u32 = 2;
+
+pub enum Verdict {
+    Complete,
+    GoOn(Box<NextRound>),
+    /// Why the farm stops short of its end.
+    Stop(String),
+}
+
+/// The round that is to come next.
+pub struct NextRound {
+    pub snapshot: Snapshot,
+    order: Order,
+    barren_rounds: u32,
+}
+
+impl NextRound {
+    pub fn cases(&self) -> u64 {
+        self.order.sections().total()
+    }
+
+    pub fn create(&self, after: &Round, jobs: u32) -> Result<(Round, Ownership)> {
+        let plan = Plan {
+            created: Timestamp::now(),
+            sections: self.order.sections(),
+            before: self.snapshot.counts,
+            barren_rounds: self.barren_rounds,
+            submission: Some(Submission { jobs, ..after.submission()?.clone() }),
+            ..after.plan.clone()
+        };
+        let store = |files: &_| self.order.store(&self.snapshot.ledger, &plan, files);
+        Round::create(&after.farm, after.number.next(), plan.clone(), store)
+    }
+}
+
+/// Tells the user, in `farm.log` and in `farm status`, why nothing comes after `round`.
+pub fn conclude(round: &Round, verdict: &str) -> Result<()> {
+    tracing::info!("{verdict}");
+    round.farm.log(&format!("round {}: {verdict}", round.number));
+    round.files.mark(Mark::Verdict, verdict)
+}
+
+/// Likewise for an error, which is then passed on.
+pub fn conclude_on_error<T>(round: &Round, result: Result<T>) -> Result<T> {
+    result.or_else(|error| {
+        conclude(round, &format!("could not go on: {}", problem::explain(&error)))?;
+        Err(error)
+    })
+}
+
+/// The caller's place in the queue must prove that the round's array has ended, whatever
+/// `activity` says.
+pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
+    if round.files.marked(Mark::Killed).is_some() {
+        return Ok(Verdict::Stop("cancelled with `farm kill`".into()));
+    }
+    let request = &round.submission()?.request;
+    let snapshot = Snapshot::after(round)?;
+    let Counts { total, succeeded, failed, pending, .. } = snapshot.counts;
+    round.farm.log(&format!(
+        "round {} ended: {succeeded} of {total} succeeded, {failed} failed, {pending} pending",
+        round.number
+    ));
+    if snapshot.counts.all_succeeded() {
+        round.farm.log("every case has succeeded");
+        return Ok(Verdict::Complete);
+    }
+
+    let mut order = Order::of(
+        &snapshot.ledger,
+        &snapshot.setbacks,
+        round.plan.origin,
+        round.plan.config.cutoff,
+    )?;
+    order.limit_to(round.plan.chosen.as_ref(), snapshot.ledger.table()?);
+    order.hold_back(&snapshot.blocked);
+    let owed = order.sections().owed();
+    let barren_rounds =
+        if made_progress(round, &snapshot, &order) { 0 } else { round.plan.barren_rounds + 1 };
+    let gave_up = snapshot.workers().any(|worker| worker.stop == Some(Stop::FailingAtOnce));
+    let has_worked = snapshot.workers().any(|worker| worker.started > 0);
+    let reason = if round.files.is_drained() {
+        "drained with `farm drain`".into()
+    } else if snapshot.has_done_as_asked() {
+        "the chosen cases have succeeded".into()
+    } else if job_ends::any_was_cancelled(round, &snapshot.ledger, activity)? {
+        "its jobs were cancelled".into()
+    } else if owed == 0
+        && pending <= snapshot.blocked.len() as u64
+        && snapshot.stuck_cases.is_empty()
+    {
+        format!("only failed cases are left ({failed}); see `farm status -f`")
+    } else if owed == 0 {
+        "no case is left that another round could finish".into()
+    } else if !request.goes_on() {
+        format!("{} still to run, and -auto was not given", count(owed, "case"))
+    } else if let Some(rounds) = request.rounds
+        && !round.plan.rounds_ahead().any(|ahead| ahead > round.number)
+    {
+        format!("{} still to run after {}", count(owed, "case"), count(rounds, "round"))
+    } else if barren_rounds > MOST_BARREN_ROUNDS || (barren_rounds > 0 && (gave_up || !has_worked))
+    {
+        let mut reasons = snapshot.reasons_for_stopping();
+        if reasons.is_empty() {
+            reasons.push("its jobs found no case to claim".into());
+        }
+        format!("the round made no progress ({})", reasons.join("; "))
+    } else {
+        if barren_rounds > 0 {
+            order.shuffle();
+        }
+        return Ok(Verdict::GoOn(Box::new(NextRound { snapshot, order, barren_rounds })));
+    };
+    Ok(Verdict::Stop([vec![reason], snapshot.stuck_cases].concat().join("; ")))
+}
+
+fn made_progress(round: &Round, snapshot: &Snapshot, left: &Order) -> bool {
+    // Failures on a worker that gave up say more about the worker than about the cases.
+    let sound = |stop: &Option<Stop>| *stop != Some(Stop::FailingAtOnce);
+    let settled_some = snapshot.workers().any(|worker| worker.finished > 0 && sound(&worker.stop));
+    snapshot.counts.succeeded > round.plan.before.succeeded
+        || (left.sections().owed() < round.plan.sections.owed() && settled_some)
+        || snapshot.setbacks.closed_in_on_killer_in(round.number)
+}

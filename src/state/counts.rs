@@ -1,0 +1,18 @@
+//! How many cases are in each state.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub total: u64,
+    pub succeeded: u64,
+    pub failed: u64,
+    pub running: u64,
+    pub pending: u64,
+}
+
+impl Counts {
+    pub fn all_succeeded(&self) -> bool {
+        self.succeeded == self.total
+    }
+}

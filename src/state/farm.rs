@@ -1,0 +1,192 @@
+//! Finds a farm, and knows what lies at its top.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use fs4::{FileExt, TryLockError};
+use nix::errno::Errno;
+use nix::unistd::{AccessFlags, access};
+
+use super::round_files::RoundFiles;
+use crate::case::RoundNumber;
+use crate::config::CONFIG_FILE;
+use crate::config::workload::{DAG_FILE, MODEL_FILES, TABLE_FILE};
+use crate::machine::User;
+use crate::problem::Problem;
+use crate::store::{FORMAT, files, fresh};
+use crate::time::Timestamp;
+
+#[derive(Clone)]
+pub struct Farm {
+    /// Absolute, and free of links.
+    pub dir: PathBuf,
+}
+
+/// Held by a command while it changes the farm.
+#[derive(Default)]
+pub struct Lock {
+    _file: Option<File>,
+}
+
+impl Farm {
+    /// Where the rounds lie in a farm's folder.
+    pub const ROUNDS: &str = ".farm/rounds";
+
+    /// The farm that holds `start`.
+    pub fn find(start: &Path) -> Result<Self> {
+        let start = fs::canonicalize(start).map_err(|error| {
+            Problem::new(format!("cannot enter {}: {error}", start.display()), "check the path")
+        })?;
+        let nearest_with = |signs: &[&[&str]]| {
+            let shows =
+                |dir: &Path, sign: &[&str]| sign.iter().all(|name| fresh::exists(&dir.join(name)));
+            start.ancestors().find(|dir| signs.iter().any(|sign| shows(dir, sign)))
+        };
+        // A case may well write a `table.dat` of its own, so that is the weakest sign.
+        let found = nearest_with(&[&[CONFIG_FILE], &[".farm"], &[TABLE_FILE, "job_script.sh"]])
+            .or_else(|| {
+                nearest_with(&[&[TABLE_FILE], &[DAG_FILE], &[MODEL_FILES[0]], &[MODEL_FILES[1]]])
+            });
+        let Some(dir) = found else {
+            bail!(Problem::new(
+                format!("no farm here: no farm.toml or table.dat in {} or above", start.display()),
+                "make one with `farm init`, or name one with `farm -C DIR`",
+            ));
+        };
+        let farm = Self { dir: dir.into() };
+        farm.check_format()?;
+        Ok(farm)
+    }
+
+    pub fn job_script(&self) -> PathBuf {
+        self.dir.join("job_script.sh")
+    }
+
+    pub fn final_script(&self) -> Option<PathBuf> {
+        Some(self.dir.join("final.sh")).filter(|path| fresh::is_file(path))
+    }
+
+    pub fn job_output(&self) -> PathBuf {
+        self.dir.join("OUTPUT")
+    }
+
+    pub fn log_file(&self) -> PathBuf {
+        self.dir.join("farm.log")
+    }
+
+    pub fn records(&self) -> PathBuf {
+        self.dir.join(".farm")
+    }
+
+    /// Exists while `farm run` does. It lies outside `.farm/`, to outlast a deletion of that.
+    pub fn local_run_record(&self) -> PathBuf {
+        self.dir.join(".farm-run.json")
+    }
+
+    pub fn summary(&self) -> PathBuf {
+        self.records().join("summary")
+    }
+
+    pub fn forwarding_log(&self) -> PathBuf {
+        self.records().join("forwarded")
+    }
+
+    pub fn rounds_dir(&self) -> PathBuf {
+        self.dir.join(Self::ROUNDS)
+    }
+
+    pub fn files_of(&self, number: RoundNumber) -> RoundFiles {
+        RoundFiles(self.rounds_dir().join(format!("{:04}", number.0)))
+    }
+
+    /// In ascending order.
+    pub fn round_numbers(&self) -> Result<Vec<RoundNumber>> {
+        let names = files::names_in(&self.rounds_dir())?;
+        let mut numbers: Vec<_> = names.iter().flat_map(|n| n.parse().map(RoundNumber)).collect();
+        numbers.sort_unstable();
+        // A listing may be seconds old, and `farm kill` would then miss a round that has just begun.
+        while let next = numbers.last().map_or(RoundNumber::FIRST, |last| last.next())
+            && fresh::exists(&self.files_of(next).0)
+        {
+            numbers.push(next);
+        }
+        Ok(numbers)
+    }
+
+    /// The lock is a courtesy that makes commands wait their turn. Many cluster file systems have
+    /// no locks or node-local ones, so what keeps rounds apart is the rename that creates them.
+    pub fn lock(&self) -> Lock {
+        seam!(lock());
+        let file = self.open_lock().ok();
+        if let Some(file) = &file
+            && let Err(TryLockError::WouldBlock) = FileExt::try_lock(file)
+        {
+            tracing::info!("Waiting for another farm command to finish.");
+            _ = FileExt::lock(file);
+        }
+        Lock { _file: file }
+    }
+
+    fn open_lock(&self) -> io::Result<File> {
+        let mut options = File::options();
+        options.create(true).append(true).custom_flags(nix::libc::O_NOFOLLOW);
+        options.open(self.records().join("lock"))
+    }
+
+    /// Adds a line to `farm.log`. Failing to is no reason to give up what is being logged.
+    pub fn log(&self, message: &str) {
+        let line = format!("{}  {message}\n", Timestamp::now());
+        // A named pipe would wait for its reader.
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .custom_flags(nix::libc::O_NONBLOCK)
+            .open(self.log_file());
+        if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
+            tracing::warn!("cannot write farm.log: {error}");
+        }
+    }
+
+    /// Refuses, naming its owner, if `dir` is another user's folder that the caller cannot change.
+    pub fn require_writable(&self, dir: &Path) -> Result<()> {
+        let is_denied = access(dir, AccessFlags::W_OK | AccessFlags::X_OK) == Err(Errno::EACCES);
+        match User::owning(dir).and_then(User::if_other).filter(|_| is_denied) {
+            Some(user) => bail!(Problem::new(
+                format!("{} belongs to the user {user}, so nothing was changed", dir.display()),
+                format!(
+                    "ask {user} to type the command, or work in a copy of {}",
+                    self.dir.display()
+                ),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn create_records(&self) -> Result<()> {
+        if let Err(error) = files::create_folders(&self.rounds_dir()) {
+            return self.require_writable(&self.dir).and(Err(error));
+        }
+        self.require_writable(&self.rounds_dir())?;
+        self.require_writable(&self.records())?;
+        // Or it might be made by another user's command, as a file that this user cannot open.
+        _ = self.open_lock();
+        files::write_json(&self.format_file(), &FORMAT)
+    }
+
+    fn format_file(&self) -> PathBuf {
+        self.records().join("format")
+    }
+
+    fn check_format(&self) -> Result<()> {
+        match files::read_json::<u32>(&self.format_file())? {
+            Some(format) if format > FORMAT => bail!(Problem::new(
+                format!(".farm is in format {format}, and this farm reads up to format {FORMAT}"),
+                "use the newer version of farm that wrote it",
+            )),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! The table as a round saw it, with an id for every case.
+//!
+//! On disk it is a header, then `ID SINCE COMMAND` for each case:
+//!
+//! ```text
+//! farm-table 1 cases=2 next_id=4 ids=counted
+//! 1 1 ../solve 0.1
+//! 3 2 ../solve 0.3
+//! ```
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result, bail};
+
+use crate::case::{CaseId, RoundNumber};
+use crate::problem::Problem;
+use crate::store::growth::{self, Growth};
+use crate::store::{files, fresh, spare};
+use crate::text::Span;
+use crate::words;
+
+const MAGIC: &str = "farm-table";
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct FrozenCase<'a> {
+    pub id: CaseId,
+    /// Attempts from rounds before this one do not count.
+    pub since: RoundNumber,
+    pub command: &'a str,
+}
+
+#[derive(Debug)]
+pub struct Frozen {
+    text: Arc<String>,
+    entries: Vec<Entry>,
+    ids: Ids,
+    /// Above every id that the farm has ever used.
+    next_id: CaseId,
+    /// Indices in the order of their ids, made when first needed.
+    by_id: OnceLock<Vec<u32>>,
+}
+
+/// What tells the cases apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ids {
+    Counted,
+    /// They came from the table's first column.
+    Own,
+    /// They are counted, but the first word of a command is the name of a task.
+    Named,
+}
+
+impl Ids {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Counted => "counted",
+            Self::Own => "own",
+            Self::Named => "named",
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Entry {
+    id: CaseId,
+    since: RoundNumber,
+    command: Span,
+}
+
+impl Frozen {
+    /// `identities` has the id and the `since` of each of the `commands`, which lie in `text`.
+    pub fn new(
+        (text, commands): (Arc<String>, impl Iterator<Item = Span>),
+        ids: Ids,
+        identities: impl Iterator<Item = (CaseId, RoundNumber)>,
+        previous: Option<&Self>,
+    ) -> Self {
+        let entries: Vec<_> = identities
+            .zip(commands)
+            .map(|((id, since), command)| Entry { id, since, command })
+            .collect();
+        let next_ids = entries.iter().map(|entry| CaseId(entry.id.0 + 1));
+        let next_id = next_ids.fold(previous.map_or(CaseId(1), Self::next_id), CaseId::max);
+        Self { text, entries, ids, next_id, by_id: OnceLock::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn get(&self, index: usize) -> FrozenCase<'_> {
+        let Entry { id, since, command } = self.entries[index];
+        FrozenCase { id, since, command: command.within(&self.text) }
+    }
+
+    /// In the table's order.
+    pub fn iter(&self) -> impl Iterator<Item = FrozenCase<'_>> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    pub fn index_of(&self, id: CaseId) -> Option<usize> {
+        let if_unedited = id.0.wrapping_sub(1) as usize;
+        if self.entries.get(if_unedited).is_some_and(|entry| entry.id == id) {
+            return Some(if_unedited);
+        }
+        let id_at = |&index: &u32| self.entries[index as usize].id;
+        let by_id = self.by_id.get_or_init(|| {
+            let mut indices: Vec<_> = (0..self.len() as u32).collect();
+            indices.sort_by_key(id_at);
+            indices
+        });
+        by_id.binary_search_by_key(&id, id_at).ok().map(|at| by_id[at] as usize)
+    }
+
+    /// A task's name. The lines of a table have none.
+    pub fn name(&self, index: usize) -> Option<&str> {
+        self.get(index).command.split_ascii_whitespace().next().filter(|_| self.ids == Ids::Named)
+    }
+
+    /// Without a task's name.
+    pub fn command(&self, index: usize) -> &str {
+        self.get(index).command[self.name(index).map_or(0, str::len)..].trim_start()
+    }
+
+    pub fn noun(&self) -> &'static str {
+        if self.ids == Ids::Named { "task" } else { "case" }
+    }
+
+    /// "1-3, 7", or "align, count".
+    pub fn list(&self, ids: &[CaseId]) -> String {
+        let names = ids.iter().map(|id| self.name(self.index_of(*id)?));
+        names
+            .collect::<Option<Vec<_>>>()
+            .map_or_else(|| words::ranges(ids.iter().map(|id| id.0)), |names| words::names(&names))
+    }
+
+    /// "cases 1-3, 7", or "task align".
+    pub fn describe(&self, ids: &[CaseId]) -> String {
+        format!("{}{} {}", self.noun(), if ids.len() == 1 { "" } else { "s" }, self.list(ids))
+    }
+
+    pub fn has_own_ids(&self) -> bool {
+        self.ids == Ids::Own
+    }
+
+    pub fn next_id(&self) -> CaseId {
+        self.next_id
+    }
+
+    /// Discounts these cases' attempts from before `round`, so that they run again.
+    pub fn forget_results(&mut self, ids: &[CaseId], round: RoundNumber) {
+        for &id in ids {
+            if let Some(index) = self.index_of(id) {
+                self.entries[index].since = round;
+            }
+        }
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let write = || -> io::Result<()> {
+            let mut file = BufWriter::with_capacity(1 << 20, File::create(path)?);
+            let (cases, next_id, ids) = (self.len(), self.next_id, self.ids.word());
+            writeln!(file, "{MAGIC} {FORMAT} cases={cases} next_id={next_id} ids={ids}")?;
+            for FrozenCase { id, since, command } in self.iter() {
+                writeln!(file, "{id} {since} {command}")?;
+            }
+            file.into_inner()?.sync_all()
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = path.display();
+        let bytes = fresh::read(spare::require(path)?);
+        let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
+        let damaged = || files::damaged(path, "it is cut short, or has been overwritten");
+        let text = String::from_utf8(bytes).map_err(|_| damaged())?;
+        let format = format_of(&text).ok_or_else(damaged)?;
+        if format != FORMAT {
+            bail!(Problem::new(
+                format!("{name} has format {format}, and this farm reads format {FORMAT}"),
+                "use the version of farm that wrote it, or a newer one",
+            ));
+        }
+        let mut table = Self::parse(text).ok_or_else(damaged)?;
+        growth::read(path, |record| {
+            if let Growth::Case(id, line) = record {
+                table.push(id, RoundNumber::FIRST, &line);
+            }
+        })?;
+        Ok(table)
+    }
+
+    /// One with no task yet. Those that it gets will have ids from `next_id` on.
+    pub fn of_tasks(next_id: CaseId) -> Self {
+        Self {
+            text: Arc::default(),
+            entries: Vec::new(),
+            ids: Ids::Named,
+            next_id,
+            by_id: OnceLock::new(),
+        }
+    }
+
+    pub fn push(&mut self, id: CaseId, since: RoundNumber, command: &str) {
+        let text = Arc::make_mut(&mut self.text);
+        text.push_str(command);
+        self.entries.push(Entry {
+            id,
+            since,
+            command: Span::of(&text[text.len() - command.len()..], text),
+        });
+        (self.next_id, self.by_id) =
+            (self.next_id.max(CaseId(id.0.saturating_add(1))), OnceLock::new());
+    }
+
+    fn parse(text: String) -> Option<Self> {
+        // A crash can leave a file cut short, or with blocks of zeros in it.
+        if !text.ends_with('\n') || text.contains('\0') || u32::try_from(text.len()).is_err() {
+            return None;
+        }
+        let mut lines = text.split_terminator('\n');
+        let mut header = lines.next()?.split(' ').skip(2);
+        let cases: usize = field(header.next()?, "cases=")?;
+        let next_id = CaseId(field(header.next()?, "next_id=")?);
+        let word = header.next()?.strip_prefix("ids=")?;
+        let ids =
+            [Ids::Counted, Ids::Own, Ids::Named].into_iter().find(|ids| ids.word() == word)?;
+
+        let mut entries = Vec::new();
+        for line in lines {
+            let (id, rest) = line.split_once(' ')?;
+            let (since, command) = rest.split_once(' ')?;
+            entries.push(Entry {
+                id: CaseId(id.parse().ok()?),
+                since: RoundNumber(since.parse().ok()?),
+                command: Span::of(command, &text),
+            });
+        }
+        // Otherwise a new line could get the id, and so the result, of another.
+        let has_fresh_ids = next_id.0 < u64::MAX / 2 && entries.iter().all(|e| e.id < next_id);
+        let is_whole = entries.len() == cases && has_fresh_ids;
+        let text = Arc::new(text);
+        is_whole.then(|| Self { text, entries, ids, next_id, by_id: OnceLock::new() })
+    }
+}
+
+fn format_of(text: &str) -> Option<u32> {
+    text.strip_prefix(MAGIC)?.split_whitespace().next()?.parse().ok()
+}
+
+fn field<T: FromStr>(word: &str, prefix: &str) -> Option<T> {
+    word.strip_prefix(prefix)?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests;

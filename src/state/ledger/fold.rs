@@ -1,0 +1,162 @@
+//! Folds journals into the state of each case, and can go on from where it left off.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::roster::Roster;
+use super::{State, WorkerLog};
+use crate::case::{CaseId, Outcome, RoundNumber};
+use crate::compat::meta::statuses::{self, Status};
+use crate::schedule::History;
+use crate::state::Farm;
+use crate::state::round_files::WorkerName;
+use crate::store::fresh;
+use crate::store::journal::{self, Ended, Record, Scan, Started};
+use crate::time::Timestamp;
+
+const RECENT_FAILURES: usize = 5;
+
+/// A case's latest attempt.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Latest {
+    pub state: State,
+    pub round: RoundNumber,
+    pub worker: WorkerName,
+    pub started: Timestamp,
+}
+
+/// A bit for a success, since there may be ten million. Details stay in the journals.
+#[derive(Serialize, Deserialize)]
+pub struct Fold {
+    pub roster: Roster,
+    pub workers: BTreeMap<(RoundNumber, WorkerName), WorkerLog>,
+    succeeded: Vec<u64>,
+    /// The cases that have been tried and have not succeeded.
+    pub unsettled: BTreeMap<usize, Latest>,
+    /// Of the attempts that succeeded.
+    pub history: History,
+    /// The longest attempt of each case that the end of a job has cut off.
+    pub cut_off: BTreeMap<CaseId, Duration>,
+    /// The latest first.
+    pub recent_failures: Vec<Ended>,
+}
+
+impl Fold {
+    pub fn new(roster: Roster, imported: Vec<Status>) -> Self {
+        let mut fold = Self {
+            succeeded: vec![0; roster.len().div_ceil(64)],
+            roster,
+            workers: BTreeMap::new(),
+            unsettled: BTreeMap::new(),
+            history: History::default(),
+            cut_off: BTreeMap::new(),
+            recent_failures: Vec::new(),
+        };
+        if !imported.is_empty() {
+            let mut worker = WorkerLog::new(RoundNumber::IMPORTED, WorkerName::default());
+            imported.iter().for_each(|status| fold.apply(&mut worker, statuses::as_record(status)));
+            worker.imported = imported;
+            fold.workers.insert((worker.round, worker.name), worker);
+        }
+        fold
+    }
+
+    pub fn has_succeeded(&self, index: usize) -> bool {
+        self.succeeded[index / 64] >> (index % 64) & 1 == 1
+    }
+
+    pub fn successes(&self) -> u64 {
+        self.succeeded.iter().map(|word| u64::from(word.count_ones())).sum()
+    }
+
+    pub fn forget(&mut self, index: usize, case: CaseId) {
+        self.succeeded[index / 64] &= !(1 << (index % 64));
+        self.unsettled.remove(&index);
+        self.cut_off.remove(&case);
+    }
+
+    /// Reads what is new, and says how many bytes that was. `None` if a journal has changed in
+    /// another way than by growing, after which this fold is of no use.
+    pub fn catch_up(&mut self, farm: &Farm) -> Result<Option<u64>> {
+        let (mut bytes, mut journals) = (0, 0);
+        for round in farm.round_numbers()? {
+            let files = farm.files_of(round);
+            for name in files.worker_names()? {
+                let path = files.journal(name);
+                let stamp = fresh::stamp_of_listed(&path);
+                let stamp = stamp.with_context(|| format!("cannot read {}", path.display()))?;
+                let mut worker = self
+                    .workers
+                    .remove(&(round, name))
+                    .unwrap_or_else(|| WorkerLog::new(round, name));
+                match worker.stamp.replace(stamp) {
+                    Some(old) if old == stamp => {}
+                    Some(old) if worker.has_closed || old.size >= stamp.size => return Ok(None),
+                    // NFS may store a later write first, so what looked like damage may be filled in.
+                    Some(_) if worker.scan.damaged => return Ok(None),
+                    _ => {
+                        let before = worker.scan;
+                        let new = journal::read(&path, before.intact_to, |record| {
+                            self.apply(&mut worker, record)
+                        })?;
+                        let (intact_to, damaged) =
+                            (before.intact_to + new.intact_to, before.damaged || new.damaged);
+                        worker.scan = Scan { intact_to, damaged, ..new };
+                        bytes += new.intact_to;
+                    }
+                }
+                self.workers.insert((round, name), worker);
+                journals += 1;
+            }
+        }
+        let known = self.workers.values().filter(|worker| !worker.is_imported()).count();
+        Ok((known == journals).then_some(bytes))
+    }
+
+    fn apply(&mut self, worker: &mut WorkerLog, record: Record) {
+        match &record {
+            Record::Started(start) => self.advance(worker, start, State::Running),
+            Record::Ended(ended) => {
+                let case = ended.start.case;
+                let state = match ended.outcome {
+                    Outcome::Succeeded => State::Succeeded,
+                    Outcome::Failed(_) => State::Failed,
+                    Outcome::Interrupted => State::Interrupted,
+                };
+                self.advance(worker, &ended.start, state);
+                let counts = self.roster.index_for(case, worker.round).is_some();
+                if counts && state == State::Succeeded && !worker.is_imported() {
+                    self.history.record(case, ended.runtime());
+                } else if counts && state == State::Failed {
+                    let place = self.recent_failures.partition_point(|other| other.at > ended.at);
+                    self.recent_failures.insert(place, ended.clone());
+                    self.recent_failures.truncate(RECENT_FAILURES);
+                } else if counts && state == State::Interrupted && worker.lacks_time() {
+                    let longest = self.cut_off.entry(case).or_default();
+                    *longest = ended.runtime().max(*longest);
+                }
+            }
+            Record::Opened(_) | Record::Halting(..) | Record::Closed(..) => {}
+        }
+        worker.apply(record);
+    }
+
+    fn advance(&mut self, worker: &WorkerLog, start: &Started, state: State) {
+        let index = self.roster.index_for(start.case, worker.round);
+        let Some(index) = index.filter(|index| !self.has_succeeded(*index)) else { return };
+        if state == State::Succeeded {
+            self.succeeded[index / 64] |= 1 << (index % 64);
+            self.unsettled.remove(&index);
+            return;
+        }
+        let new = Latest { state, round: worker.round, worker: worker.name, started: start.at };
+        let old = self.unsettled.entry(index).or_insert(new);
+        // Only within a round do the nodes' clocks have a say.
+        if (new.round, new.started) >= (old.round, old.started) {
+            *old = new;
+        }
+    }
+}

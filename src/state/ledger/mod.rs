@@ -1,0 +1,277 @@
+//! The state of every case: a fold over all the journals.
+
+mod fold;
+mod roster;
+pub mod spent;
+#[cfg(test)]
+mod tests;
+mod worker_log;
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use self::fold::Fold;
+use self::roster::Roster;
+pub use self::worker_log::WorkerLog;
+use super::Farm;
+use super::counts::Counts;
+use super::frozen::Frozen;
+use super::job_end::RunEvidence;
+use super::job_records::JobRecords;
+use super::round::Round;
+use super::round_files::WorkerName;
+use crate::case::{CaseId, RoundNumber};
+use crate::compat::meta::{self, statuses};
+use crate::schedule::{Clue, Evidence};
+use crate::store::journal::Ended;
+use crate::store::{files, frames, growth};
+use crate::time::Timestamp;
+
+/// Less than this is quicker to read again than to summarise.
+const WORTH_A_SUMMARY: u64 = 1 << 16;
+/// Who may use a summary. Raise the last number when the same journals fold to something else.
+const SUMMARY_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-4");
+
+/// A case's first success decides its state, and failing that its latest attempt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    NeverTried,
+    Running,
+    /// Stopped from outside, or running when its worker died.
+    Interrupted,
+    Failed,
+    Succeeded,
+}
+
+impl State {
+    /// The word under which [`Counts`] has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NeverTried | Self::Interrupted => "pending",
+            Self::Running => "running",
+            Self::Failed => "failed",
+            Self::Succeeded => "succeeded",
+        }
+    }
+}
+
+pub struct Ledger {
+    pub farm: Farm,
+    fold: Fold,
+    /// Read from `table_path` when a command is first needed.
+    table: OnceCell<Frozen>,
+    table_path: PathBuf,
+}
+
+/// Is asked whether the job of a worker whose journal is still open may be running.
+pub trait IsRunning: Fn(RoundNumber, WorkerName) -> bool {}
+impl<F: Fn(RoundNumber, WorkerName) -> bool> IsRunning for F {}
+
+impl Ledger {
+    /// Reads every journal. Whatever decides what runs must use this.
+    pub fn read(farm: &Farm, table: Frozen, is_running: impl IsRunning) -> Result<Self> {
+        Ok(Self::read_counting(farm, table, is_running)?.0)
+    }
+
+    /// Goes on from the summary that an earlier look left, and leaves one if that pays.
+    pub fn resume(latest: &Round, is_running: impl IsRunning) -> Result<Self> {
+        let (farm, table_path) = (&latest.farm, latest.origin().table());
+        // The table belongs to the round that the user started, and the layout to this version.
+        let origin = Round::open(farm, latest.plan.origin)?.plan.created;
+        let key = (SUMMARY_VERSION.to_owned(), origin, growth::size(&table_path));
+        let summary =
+            frames::read_one::<((String, Timestamp, u64), Fold)>(&farm.summary()).ok().flatten();
+        let mut resumed = None;
+        if let Some((_, mut fold)) = summary.filter(|(stored, _)| *stored == key) {
+            resumed = fold.catch_up(farm)?.map(|bytes| (fold, bytes));
+        }
+        let (ledger, bytes) = match resumed {
+            Some((fold, bytes)) => {
+                let ledger = Self { farm: farm.clone(), fold, table: OnceCell::new(), table_path };
+                (ledger.with_lives(is_running), bytes)
+            }
+            None => Self::read_counting(farm, Frozen::read(&table_path)?, is_running)?,
+        };
+        let is_large = ledger.len() as u64 >= WORTH_A_SUMMARY / 16 && ledger.table.get().is_some();
+        if bytes >= WORTH_A_SUMMARY || is_large {
+            // The farm may be someone else's, or its disk full.
+            _ = files::replace(&farm.summary(), &frames::encode(&(key, &ledger.fold))?);
+        }
+        Ok(ledger)
+    }
+
+    /// `None` if the journals must be read afresh.
+    pub fn caught_up(mut self, is_running: impl IsRunning) -> Result<Option<Self>> {
+        Ok(self.fold.catch_up(&self.farm)?.map(|_| self.with_lives(is_running)))
+    }
+
+    fn read_counting(
+        farm: &Farm,
+        table: Frozen,
+        is_running: impl IsRunning,
+    ) -> Result<(Self, u64)> {
+        // What META did comes from its own files until there is a round, which has a copy.
+        let imported = match farm.round_numbers()?.first() {
+            Some(first) => statuses::read(&farm.files_of(*first).imported())?,
+            None if meta::is_layout_of(&farm.dir) => statuses::gather(&farm.dir)?,
+            None => Vec::new(),
+        };
+        let mut fold = Fold::new(Roster::of(&table), imported);
+        let bytes = fold.catch_up(farm)?.context("a journal was listed twice")?;
+        let ledger =
+            Self { farm: farm.clone(), fold, table: table.into(), table_path: PathBuf::new() };
+        Ok((ledger.with_lives(is_running), bytes))
+    }
+
+    fn with_lives(mut self, is_running: impl IsRunning) -> Self {
+        let keys = self.fold.workers.keys();
+        let last_restarts: HashMap<_, _> =
+            keys.map(|(round, name)| ((round.0, name.task), name.restart)).collect();
+        for (&(round, name), worker) in &mut self.fold.workers {
+            let is_last = name.restart == last_restarts[&(round.0, name.task)];
+            worker.alive =
+                is_last && !worker.has_closed && !worker.is_imported() && is_running(round, name);
+            worker.stop = worker.own_stop.clone();
+        }
+        self.explain_stops();
+        self
+    }
+
+    /// A worker may get no answer from Slurm, or be killed before it can say why it stops.
+    fn explain_stops(&mut self) {
+        let mut records = HashMap::new();
+        let is_unsure = |it: &&mut WorkerLog| {
+            !it.alive && !it.is_imported() && RunEvidence::could_correct(it.own_stop.as_ref())
+        };
+        for worker in self.fold.workers.values_mut().filter(is_unsure) {
+            let read = || JobRecords::read(&self.farm.files_of(worker.round));
+            if let Ok(records) = records.entry(worker.round.0).or_insert_with(read) {
+                let evidence = records.evidence(worker.name.into(), Some(worker.own_account()));
+                worker.stop = evidence.worker_stop(worker.own_stop.clone(), worker.has_closed);
+            }
+        }
+    }
+
+    pub fn table(&self) -> Result<&Frozen> {
+        match self.table.get() {
+            Some(table) => Ok(table),
+            None => Frozen::read(&self.table_path).map(|table| self.table.get_or_init(|| table)),
+        }
+    }
+
+    /// The latest few, of cases that have not been mended since.
+    pub fn recent_failures(&self) -> impl Iterator<Item = &Ended> {
+        let has_failed = |index| self.state(index) == State::Failed;
+        self.fold.recent_failures.iter().filter(move |ended| {
+            self.index_for(ended.start.case, RoundNumber(u32::MAX)).is_some_and(has_failed)
+        })
+    }
+
+    /// The number of cases.
+    pub fn len(&self) -> usize {
+        self.fold.roster.len()
+    }
+
+    /// By round, and then by name.
+    pub fn workers(&self) -> impl DoubleEndedIterator<Item = &WorkerLog> {
+        self.fold.workers.values()
+    }
+
+    pub fn worker(&self, round: RoundNumber, name: WorkerName) -> Option<&WorkerLog> {
+        self.fold.workers.get(&(round, name))
+    }
+
+    /// `index` is a place in the frozen table, here and below.
+    pub fn state(&self, index: usize) -> State {
+        if self.fold.has_succeeded(index) {
+            return State::Succeeded;
+        }
+        self.fold.unsettled.get(&index).map_or(State::NeverTried, |latest| match latest.state {
+            State::Running if !self.fold.workers[&(latest.round, latest.worker)].alive => {
+                State::Interrupted
+            }
+            state => state,
+        })
+    }
+
+    /// The cases that have been tried and have not succeeded, in ascending order.
+    pub fn unsettled(&self) -> impl Iterator<Item = usize> {
+        self.fold.unsettled.keys().copied()
+    }
+
+    /// Whether the attempt that `worker` started then is the latest of a case that has not succeeded.
+    pub fn is_latest(&self, index: usize, worker: &WorkerLog, started: Timestamp) -> bool {
+        let latest = self.fold.unsettled.get(&index);
+        latest.is_some_and(|it| {
+            (it.round, it.worker, it.started) == (worker.round, worker.name, started)
+        })
+    }
+
+    pub fn clue<'a>(&self, table: &'a Frozen, index: usize) -> Clue<'a> {
+        let case = table.get(index);
+        Clue { ran_for: self.ran_for(case.id), ..Clue::new(case.id, case.command) }
+    }
+
+    /// How long a case had run when the end of a job cut it off.
+    pub fn ran_for(&self, case: CaseId) -> Duration {
+        self.fold.cut_off.get(&case).copied().unwrap_or_default()
+    }
+
+    /// What the rounds so far tell about runtimes.
+    pub fn evidence(&self) -> Result<Evidence> {
+        let table = self.table()?;
+        let line_of = |case| Some(table.get(table.index_of(case)?).command);
+        let cut_off = self.fold.cut_off.keys().filter_map(|case| table.index_of(*case));
+        let unfinished = cut_off.filter(|index| self.state(*index) != State::Succeeded);
+        Ok(self.fold.history.evidence(line_of, unfinished.map(|index| self.clue(table, index))))
+    }
+
+    /// Of the cases that have succeeded.
+    pub fn longest_runtime(&self) -> Duration {
+        self.fold.history.runtimes.quantile(1.0)
+    }
+
+    pub fn counts(&self) -> Counts {
+        let (total, succeeded) = (self.len() as u64, self.fold.successes());
+        let count =
+            |state| self.unsettled().filter(|index| self.state(*index) == state).count() as u64;
+        let (failed, running) = (count(State::Failed), count(State::Running));
+        Counts { total, succeeded, failed, running, pending: total - succeeded - failed - running }
+    }
+
+    /// The place of a case, if what it did in `round` still counts.
+    pub fn index_for(&self, case: CaseId, round: RoundNumber) -> Option<usize> {
+        self.fold.roster.index_for(case, round)
+    }
+
+    /// Makes cases never-tried from `round` on.
+    pub fn forget_results(&mut self, cases: &[CaseId], round: RoundNumber) -> Result<()> {
+        self.table()?;
+        let table = self.table.get_mut().expect("it has just been read");
+        table.forget_results(cases, round);
+        self.fold.roster = Roster::of(table);
+        for (index, case) in cases.iter().filter_map(|case| Some((table.index_of(*case)?, *case))) {
+            self.fold.forget(index, case);
+        }
+        Ok(())
+    }
+
+    /// For each case, whether it has had its turn since `origin`, and failed. A retry that a later
+    /// round could not finish does not undo that.
+    pub fn failed_since(&self, origin: RoundNumber) -> Vec<bool> {
+        let mut failed = vec![false; self.len()];
+        for worker in self.workers().filter(|worker| worker.round >= origin) {
+            for index in worker.failed.iter().filter_map(|c| self.index_for(*c, worker.round)) {
+                let latest = self.fold.unsettled.get(&index);
+                failed[index] |=
+                    latest.is_some_and(|it| it.state == State::Failed || it.round > worker.round);
+            }
+        }
+        failed
+    }
+}

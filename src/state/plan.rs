@@ -1,0 +1,183 @@
+//! What a round set out to do. Written once, before any of its jobs exists.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::chosen::Chosen;
+use super::counts::Counts;
+use super::goal::Goal;
+use crate::case::{CaseId, RoundNumber};
+use crate::config::Config;
+use crate::store::claims::Lanes;
+use crate::time::Timestamp;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Plan {
+    pub created: Timestamp,
+    /// The round that the user started, which holds the frozen table, job script and environment.
+    pub origin: RoundNumber,
+    pub config: Config,
+    /// The words that run each of these scripts, if the farm has it.
+    pub single_case: Vec<String>,
+    pub node_setup: Vec<String>,
+    pub chosen: Option<Chosen>,
+    /// Set if the farm has a model.
+    pub goal: Option<Goal>,
+    pub sections: Sections,
+    pub before: Counts,
+    /// How many automatic rounds in a row, just before this one, finished no case.
+    pub barren_rounds: u32,
+    /// `None` for a local run.
+    pub submission: Option<Submission>,
+}
+
+impl Plan {
+    /// The rounds whose jobs were queued together with those of the origin.
+    pub fn rounds_ahead(&self) -> impl Iterator<Item = RoundNumber> + use<> {
+        let rounds =
+            self.submission.as_ref().and_then(|submission| submission.request.rounds).unwrap_or(1);
+        (self.origin.0 + 1..self.origin.0 + rounds).map(RoundNumber)
+    }
+
+    pub fn includes(&self, case: CaseId) -> bool {
+        self.chosen.as_ref().is_none_or(|chosen| chosen.contains(case))
+    }
+
+    /// `None` where each job has cases of its own, or the one job a DAG.
+    pub fn lanes(&self) -> Option<Lanes> {
+        let submission = self
+            .submission
+            .as_ref()
+            .filter(|s| s.share.is_none() && s.jobs > 0 && self.config.workflow.is_none())?;
+        Some(Lanes { sections: self.sections.ranges().into(), jobs: submission.jobs.into() })
+    }
+}
+
+/// The sizes of the parts of the round's list, in running order.
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+pub struct Sections {
+    /// Cases that the end of a job cut off, and that get the start of the next.
+    pub long: u64,
+    pub never_tried: u64,
+    /// Cases that were interrupted, or last failed before the user's own round.
+    pub again: u64,
+    /// Cases that may have killed their worker, and so get one to themselves.
+    pub apart: u64,
+    /// How many of those, from the first, get a whole job to themselves.
+    #[serde(default)]
+    pub alone: u64,
+    /// Cases that have failed since. They are retried in passing, and get no round of their own.
+    pub failed: u64,
+}
+
+impl Sections {
+    pub fn total(&self) -> u64 {
+        self.long + self.never_tried + self.again + self.failed + self.apart
+    }
+
+    /// The cases that are still owed their turn.
+    pub fn owed(&self) -> u64 {
+        self.total() - self.failed
+    }
+
+    pub fn ranges(&self) -> [Range<u64>; 5] {
+        let mut end = 0;
+        [self.long, self.never_tried, self.again, self.apart, self.failed].map(|size| {
+            end += size;
+            end - size..end
+        })
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Submission {
+    pub request: SubmitArgs,
+    pub jobs: u32,
+    /// With `-1`, each job has this many cases of its own and claims none.
+    pub share: Option<u64>,
+    /// The sbatch arguments for the nodes and CPUs of each job, where farm decides them.
+    pub shape: Vec<String>,
+    pub time_limit: Option<Duration>,
+    pub largest_array: Option<u32>,
+    #[serde(default)]
+    pub site_rules: SiteRules,
+    pub mpi_executor: Option<PathBuf>,
+    pub uid: u32,
+    /// Ends the names of the round's scripts, by which Slurm's queue shows its jobs.
+    pub tag: String,
+}
+
+/// What the cluster was found to require at submit, which the jobs of later rounds must meet too.
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SiteRules {
+    /// Every job must ask for a GPU.
+    pub needs_gpu: bool,
+    /// One case that runs out of memory would end its worker, unless the job opts out.
+    pub kills_step_on_oom: bool,
+}
+
+/// What the user typed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SubmitArgs {
+    pub size: Size,
+    pub auto: bool,
+    /// If set, so many are queued at once, and have no follow-up jobs.
+    pub rounds: Option<u32>,
+    pub sbatch_args: Vec<String>,
+}
+
+impl SubmitArgs {
+    /// Whether what a round leaves gets another.
+    pub fn goes_on(&self) -> bool {
+        self.auto || self.rounds.is_some()
+    }
+
+    pub fn has_follow_up(&self, has_final_script: bool) -> bool {
+        self.rounds.is_none() && (self.auto || has_final_script)
+    }
+
+    /// The command that asks for the same again.
+    pub fn resubmit_command(&self) -> String {
+        match (self.rounds, self.auto) {
+            (Some(rounds), _) => format!("farm resubmit {} --rounds {rounds}", self.size),
+            (_, true) => format!("farm resubmit {} -auto", self.size),
+            (_, false) => format!("farm resubmit {}", self.size),
+        }
+    }
+}
+
+/// The `N` of `farm submit N`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Size {
+    /// `-1`: a job for each case or, on whole nodes, a core.
+    OnePerCase,
+    /// Jobs, or whole nodes.
+    Count(u32),
+}
+
+impl FromStr for Size {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match (text, text.parse()) {
+            ("-1", _) => Ok(Self::OnePerCase),
+            (_, Ok(count @ 1..)) => Ok(Self::Count(count)),
+            _ => Err("N is a positive number of jobs, or -1 for one job a case"),
+        }
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::OnePerCase => f.write_str("-1"),
+            Self::Count(count) => count.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Opens, creates and discards a round.
+
+use std::fs;
+
+use anyhow::{Context, Result, bail};
+
+use super::Farm;
+use super::owner::Ownership;
+use super::plan::{Plan, Submission};
+use super::round_files::{Mark, RoundFiles};
+use crate::case::RoundNumber;
+use crate::problem::Problem;
+use crate::store::{files, fresh};
+
+#[derive(Clone)]
+pub struct Round {
+    pub farm: Farm,
+    pub number: RoundNumber,
+    pub files: RoundFiles,
+    pub plan: Plan,
+}
+
+impl Round {
+    pub fn open(farm: &Farm, number: RoundNumber) -> Result<Self> {
+        let files = farm.files_of(number);
+        // This node may remember another round of this number, or another farm in this place.
+        fresh::enter(&farm.rounds_dir());
+        let plan = files::read_json(&files.plan())?.ok_or_else(|| files::lost(&files.plan()))?;
+        Ok(Self { farm: farm.clone(), number, files, plan })
+    }
+
+    pub fn latest(farm: &Farm) -> Result<Option<Self>> {
+        farm.round_numbers()?.pop().map(|number| Self::open(farm, number)).transpose()
+    }
+
+    /// Builds the folder aside, with `fill` adding to it, and takes the number by renaming it.
+    /// So a round is never seen half made, and of two commands only one gets the number.
+    pub fn create(
+        farm: &Farm,
+        number: RoundNumber,
+        plan: Plan,
+        fill: impl FnOnce(&RoundFiles) -> Result<()>,
+    ) -> Result<(Self, Ownership)> {
+        farm.create_records()?;
+        let draft = (tempfile::Builder::new().prefix(".draft"))
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o777))
+            .tempdir_in(farm.rounds_dir())?;
+        let (aside, files) = (RoundFiles(draft.path().into()), farm.files_of(number));
+        fs::create_dir(aside.workers())?;
+        fs::create_dir(aside.started_jobs())?;
+        files::touch(&aside.drain_switch())?;
+        files::write_json(&aside.plan(), &plan)?;
+        fill(&aside)?;
+        aside.keep_spares(plan.config.listing_path())?;
+        let ownership = Ownership::take(farm, &aside.owner(), files.owner())?;
+
+        if let Err(error) = files::rename_own(&aside.0, &files.0) {
+            if !fresh::exists(&files.0) {
+                return Err(error).context(format!("cannot create {}", files.0.display()));
+            }
+            bail!(Problem::new(
+                format!("another command has just started round {number}"),
+                "see `farm status`",
+            ));
+        }
+        Ok((Self { farm: farm.clone(), number, files, plan }, ownership))
+    }
+
+    /// Takes back a round that never had a job.
+    pub fn discard(&self) -> Result<()> {
+        let aside = self.farm.rounds_dir().join(format!(".discarded{:x}", fastrand::u64(..)));
+        files::rename_own(&self.files.0, &aside)?;
+        // On NFS an open file keeps its folder in being. Under this name it is in no one's way.
+        _ = fs::remove_dir_all(aside);
+        Ok(())
+    }
+
+    /// The files of the round that the user started.
+    pub fn origin(&self) -> RoundFiles {
+        self.farm.files_of(self.plan.origin)
+    }
+
+    /// How the round was submitted to Slurm. It is an error to ask this of a local run.
+    pub fn submission(&self) -> Result<&Submission> {
+        let submission = self.plan.submission.as_ref();
+        submission.with_context(|| format!("round {} was not submitted to Slurm", self.number))
+    }
+
+    /// Whether the round's workers must start no more cases.
+    pub fn is_closed(&self) -> bool {
+        fresh::exists(&self.files.mark_file(Mark::Killed))
+            || fresh::exists(&self.farm.files_of(self.number.next()).0)
+    }
+
+    /// Whether the farm has been moved, or the round's folder deleted, since it was opened.
+    pub fn is_gone(&self) -> bool {
+        matches!(files::if_exists(fresh::stamp(&self.files.0)), Ok(None))
+    }
+
+    pub fn final_succeeded(&self) -> bool {
+        self.files.marked(Mark::FinalExit).is_some_and(|code| code == "0")
+    }
+}

@@ -1,0 +1,311 @@
+//! The names of the files in a round's folder under `.farm/rounds`. Nothing else knows its layout.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::case::RoundNumber;
+use crate::slurm::JobId;
+use crate::store::{files, fresh, spare};
+
+/// What a Slurm job does for its round.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Cases,
+    FollowUp,
+    Final,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Cases, Self::FollowUp, Self::Final];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cases => "cases",
+            Self::FollowUp => "follow-up",
+            Self::Final => "final",
+        }
+    }
+}
+
+/// What the name of a generated script tells: `<role or first task>-<round>-<tag>.sh`.
+pub struct ScriptName<'a> {
+    pub role: Role,
+    pub round: RoundNumber,
+    pub tag: &'a str,
+}
+
+impl<'a> ScriptName<'a> {
+    pub fn of(script: &'a Path) -> Option<Self> {
+        let mut parts = script.file_name()?.to_str()?.strip_suffix(".sh")?.rsplitn(3, '-');
+        let (tag, round, start) = (parts.next()?, parts.next()?.parse().ok()?, parts.next()?);
+        let role = Role::ALL.into_iter().find(|role| role.name() == start);
+        let role = role.or(start.parse::<u32>().ok().map(|_| Role::Cases))?;
+        Some(Self { role, round: RoundNumber(round), tag })
+    }
+}
+
+/// Something that happened to a round, kept as a file of that name with a line of text.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    /// `farm kill` was run: no more cases, and no more jobs.
+    Killed,
+    /// farm itself is cancelling the pending jobs, or has done so.
+    Pruned,
+    /// A running job took its end for a cancel, which lets `farm wait` ask Slurm sooner. Older
+    /// releases put the job's id in it, and may have kept no other record.
+    Cancelled,
+    /// Why the follow-up job started no further round.
+    Verdict,
+    /// The follow-up job, or one that was queued ahead, found that every case had succeeded.
+    Complete,
+    /// The exit code of `final.sh`.
+    FinalExit,
+}
+
+/// A worker's name in its round: `<array task>.<restart>.<rank>`.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct WorkerName {
+    pub task: u32,
+    pub restart: u32,
+    pub rank: u32,
+}
+
+impl WorkerName {
+    fn parse(text: &str) -> Option<Self> {
+        let mut numbers = text.splitn(3, '.').map(|number| number.parse().ok());
+        Some(Self { task: numbers.next()??, restart: numbers.next()??, rank: numbers.next()?? })
+    }
+}
+
+impl fmt::Display for WorkerName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.task, self.restart, self.rank)
+    }
+}
+
+#[derive(Clone)]
+pub struct RoundFiles(pub(super) PathBuf);
+
+impl RoundFiles {
+    pub fn plan(&self) -> PathBuf {
+        self.0.join("plan.json")
+    }
+
+    pub fn table(&self) -> PathBuf {
+        self.0.join("table")
+    }
+
+    pub fn dag(&self) -> PathBuf {
+        self.0.join("workflow.dag")
+    }
+
+    /// The copy of the model that is `file` in the farm.
+    pub fn model(&self, file: &Path) -> PathBuf {
+        self.0.join("model").with_extension(file.extension().unwrap_or_default())
+    }
+
+    /// What the files were like that a model's task was given.
+    pub fn inputs(&self) -> PathBuf {
+        self.0.join("inputs")
+    }
+
+    /// The cases whose old `RUN<id>/` the round has yet to move aside.
+    pub fn stale_folders(&self) -> PathBuf {
+        self.0.join("stale-folders")
+    }
+
+    pub fn list(&self) -> PathBuf {
+        self.0.join("list")
+    }
+
+    pub fn environment(&self) -> PathBuf {
+        self.0.join("environment")
+    }
+
+    pub fn job_script(&self) -> PathBuf {
+        self.0.join("job_script.sh")
+    }
+
+    pub fn final_script(&self) -> PathBuf {
+        self.0.join("final.sh")
+    }
+
+    /// A copy of one of the user's scripts that could not be run as it was.
+    pub fn mended(&self, role: &str) -> PathBuf {
+        self.0.join(format!("{role}.mended"))
+    }
+
+    /// META's statuses at the takeover, in the first round.
+    pub fn imported(&self) -> PathBuf {
+        self.0.join("imported")
+    }
+
+    /// The script and the id of a round that was queued with this one, and has no folder yet.
+    pub fn ahead(&self, number: RoundNumber) -> Self {
+        Self(self.0.join(format!("ahead/{:04}", number.0)))
+    }
+
+    pub fn owner(&self) -> PathBuf {
+        self.0.join("owner.json")
+    }
+
+    pub fn claims(&self) -> PathBuf {
+        self.0.join("claims")
+    }
+
+    pub fn evidence(&self) -> PathBuf {
+        self.0.join("evidence")
+    }
+
+    /// The generated script, which is also the record of the intent to submit it. Its name alone
+    /// must tell the job from those of other rounds, which may share the tag.
+    pub fn script(&self, role: Role, tag: &str) -> PathBuf {
+        let round = self.0.file_name().unwrap_or_default().display();
+        self.0.join(format!("{}-{round}-{tag}.sh", role.name()))
+    }
+
+    pub fn job_id(&self, role: Role) -> PathBuf {
+        self.0.join(format!("{}.id", role.name()))
+    }
+
+    /// Those on record, with the arrays of `farm add`.
+    pub fn job_ids(&self, role: Role) -> Result<Vec<JobId>> {
+        let added = if role == Role::Cases { files::names_in(&self.added())? } else { Vec::new() };
+        let added =
+            added.iter().filter(|name| name.ends_with(".id")).map(|name| self.added().join(name));
+        [self.job_id(role)]
+            .into_iter()
+            .chain(added)
+            .filter_map(|path| files::read_json(&path).transpose())
+            .collect()
+    }
+
+    pub fn added_script(&self, first_task: u32, tag: &str) -> PathBuf {
+        let round = self.0.file_name().unwrap_or_default().display();
+        self.added().join(format!("{first_task}-{round}-{tag}.sh"))
+    }
+
+    /// For each array of `farm add`: its script, its id, and a file named by its first task that holds its last.
+    pub fn added(&self) -> PathBuf {
+        self.0.join("added")
+    }
+
+    /// The tasks of the arrays that `farm add` has submitted.
+    pub fn added_tasks(&self) -> Result<Vec<u32>> {
+        let (dir, mut tasks) = (self.added(), Vec::new());
+        for name in files::names_in(&dir)? {
+            if let Some(Ok(first)) = name.strip_suffix(".id").map(str::parse::<u32>) {
+                tasks.extend(first..=files::read_json(&dir.join(first.to_string()))?.unwrap_or(0));
+            }
+        }
+        Ok(tasks)
+    }
+
+    /// Empty until `farm drain`. Workers keep it open, so that they can look before every case.
+    pub fn drain_switch(&self) -> PathBuf {
+        self.0.join("drain")
+    }
+
+    pub fn is_drained(&self) -> bool {
+        fresh::read(&self.drain_switch()).is_ok_and(|bytes| !bytes.is_empty())
+    }
+
+    /// Each job's script makes a file here as its first step. See [`super::job_records`].
+    pub fn started_jobs(&self) -> PathBuf {
+        self.0.join("jobs")
+    }
+
+    /// Made by the one `farm work` of a job that becomes its worker.
+    pub fn job_info(&self, leader: WorkerName) -> PathBuf {
+        self.started_jobs().join(leader.to_string())
+    }
+
+    /// Has a file for each time that jobs were pruned, with their array tasks.
+    pub fn pruned_jobs(&self) -> PathBuf {
+        self.0.join("pruned-jobs")
+    }
+
+    pub(super) fn workers(&self) -> PathBuf {
+        self.0.join("workers")
+    }
+
+    pub fn journal(&self, worker: WorkerName) -> PathBuf {
+        self.workers().join(format!("{worker}.journal"))
+    }
+
+    pub fn output(&self, worker: WorkerName) -> PathBuf {
+        self.workers().join(format!("{worker}.out"))
+    }
+
+    /// The stem of the tables that `single_case.sh` is given, one for each slot.
+    pub fn one_row_tables(&self, worker: WorkerName) -> PathBuf {
+        self.workers().join(format!("{worker}.row"))
+    }
+
+    /// In ascending order.
+    pub fn worker_names(&self) -> Result<Vec<WorkerName>> {
+        let mut names: Vec<_> = (files::names_in(&self.workers())?.iter())
+            .filter_map(|name| WorkerName::parse(name.strip_suffix(".journal")?))
+            .collect();
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    /// Those whose worker has left its output file, or else the whole folder if that is gone.
+    pub(super) fn lost_journals(&self) -> Result<Vec<PathBuf>> {
+        let names = BTreeSet::from_iter(files::names_in(&self.workers())?);
+        let unlisted = (names.iter().filter_map(|name| name.strip_suffix(".out")))
+            .filter(|worker| !names.contains(&format!("{worker}.journal")))
+            .filter_map(|worker| Some(self.journal(WorkerName::parse(worker)?)));
+        let folder = names.is_empty().then(|| self.workers());
+        Ok(unlisted.chain(folder).filter(|path| !fresh::exists(path)).collect())
+    }
+
+    /// Covers what later rounds need of this one. Its list serves only its own jobs.
+    pub(super) fn keep_spares(&self, listing: &Path) -> Result<()> {
+        let for_results = [self.plan(), self.table(), self.imported()];
+        let workflow = [self.dag(), self.model(listing)];
+        let for_jobs = [self.job_script(), self.environment()];
+        (for_results.iter().chain(&workflow).chain(&for_jobs))
+            .filter(|file| !spare::is_lost(file))
+            .try_for_each(|file| spare::keep(file))
+    }
+
+    pub(super) fn restore_from_spares(&self) -> Vec<PathBuf> {
+        spare::restore_in(&self.0)
+    }
+
+    /// For a round that has lost its plan: it had jobs, and has none of what a user's submit freezes.
+    pub fn looks_automatic(&self) -> bool {
+        let frozen = [self.table(), self.job_script(), self.environment()];
+        let was_submitted = fresh::exists(&self.job_id(Role::Cases));
+        let has_run_jobs = files::names_in(&self.started_jobs()).is_ok_and(|it| !it.is_empty());
+        (was_submitted || has_run_jobs) && !frozen.iter().any(|file| fresh::exists(file))
+    }
+
+    pub fn mark_file(&self, mark: Mark) -> PathBuf {
+        self.0.join(match mark {
+            Mark::Killed => "killed",
+            Mark::Pruned => "pruned",
+            Mark::Cancelled => "cancelled",
+            Mark::Verdict => "verdict",
+            Mark::Complete => "complete",
+            Mark::FinalExit => "final.exit",
+        })
+    }
+
+    pub fn mark(&self, mark: Mark, text: &str) -> Result<()> {
+        files::replace(&self.mark_file(mark), format!("{text}\n").as_bytes())
+    }
+
+    pub fn marked(&self, mark: Mark) -> Option<String> {
+        let bytes = fresh::read(&self.mark_file(mark)).ok()?;
+        // The scripts of older releases write the exit code in place, so the file is empty at first.
+        (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes).trim_end().to_owned())
+    }
+}

@@ -1,0 +1,83 @@
+//! Notices that a round is to start no more cases, at almost no cost to the file system.
+
+use std::fs::File;
+use std::mem;
+use std::os::unix::fs::FileExt;
+use std::time::Duration;
+
+use super::round::Round;
+use crate::case::Stop;
+use crate::store::fresh;
+use crate::time::Timestamp;
+
+/// For `farm kill` this is only a backstop, since it ends the workers too.
+const INTERVAL: Duration = Duration::from_secs(30);
+/// The longest that a worker goes by what NFS has cached of the drain switch.
+const SWITCH_INTERVAL: Duration = Duration::from_secs(1);
+/// A look at the switch by its name costs the file system an operation. That is little beside a long
+/// case, so a worker takes one after a pause, and otherwise only this often.
+const NAME_INTERVAL: Duration = Duration::from_secs(120);
+
+pub struct StopCheck<'a> {
+    round: &'a Round,
+    drain_switch: Option<File>,
+    refresh_switch_at: Timestamp,
+    check_at: Timestamp,
+    look_by_name_at: Timestamp,
+    last_asked: Timestamp,
+    /// What a look at the switch by its name has shown, where the open file could not.
+    stop: Option<Stop>,
+}
+
+impl<'a> StopCheck<'a> {
+    pub fn of(round: &'a Round) -> Self {
+        Self {
+            round,
+            drain_switch: fresh::open(&round.files.drain_switch()).ok(),
+            refresh_switch_at: Timestamp::now() + SWITCH_INTERVAL,
+            check_at: Timestamp::default(),
+            look_by_name_at: Timestamp::now() + NAME_INTERVAL,
+            last_asked: Timestamp::now(),
+            stop: None,
+        }
+    }
+
+    /// Also notices a farm that has been moved, or has lost its records.
+    pub fn drained(&mut self) -> Option<Stop> {
+        let now = Timestamp::now();
+        let pause = now - mem::replace(&mut self.last_asked, now);
+        if self.stop.is_none() && (pause >= SWITCH_INTERVAL || now >= self.look_by_name_at) {
+            self.stop = self.look_by_name();
+            self.look_by_name_at = now + NAME_INTERVAL;
+            self.refresh_switch_at = now + SWITCH_INTERVAL;
+        } else if now >= self.refresh_switch_at {
+            self.refresh_switch_at = now + SWITCH_INTERVAL;
+            // Once this node knows the new size, the open file shows what was written.
+            fresh::refresh(&self.round.files.drain_switch());
+        }
+        let is_set = |file: &File| file.read_at(&mut [0], 0).is_ok_and(|bytes| bytes > 0);
+        self.drain_switch
+            .as_ref()
+            .is_some_and(is_set)
+            .then_some(Stop::Drained)
+            .or(self.stop.clone())
+    }
+
+    fn look_by_name(&self) -> Option<Stop> {
+        match fresh::stamp_of_listed(&self.round.files.drain_switch()) {
+            // It may be a new file, if the one that is open was deleted.
+            Ok(switch) => (switch.size > 0).then_some(Stop::Drained),
+            Err(_) => self.round.is_gone().then_some(Stop::RoundClosed),
+        }
+    }
+
+    /// Also looks, now and then, whether the round has been killed or replaced.
+    pub fn check(&mut self) -> Option<Stop> {
+        let now = Timestamp::now();
+        let is_due = now >= self.check_at;
+        if is_due {
+            self.check_at = now + INTERVAL;
+        }
+        self.drained().or_else(|| (is_due && self.round.is_closed()).then_some(Stop::RoundClosed))
+    }
+}

@@ -1,0 +1,59 @@
+//! `--rounds K`: queues every round's jobs at the start, so that no job needs sbatch.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use super::sbatch_builder::SbatchBuilder;
+use super::scripts;
+use super::send::{self, ScriptPaths};
+use crate::config::job_script::JobScript;
+use crate::problem::Problem;
+use crate::slurm::JobId;
+use crate::state::round::Round;
+use crate::state::round_files::Role;
+use crate::words::count;
+
+/// Queues the later arrays, and the job of `final.sh`, behind `first`.
+pub fn submit(origin: &Round, first: JobId) -> Result<Vec<(Role, JobId)>> {
+    let mut arrays = vec![first];
+    let last = queue(origin, &mut arrays).map_err(|error| {
+        let (queued, request) = (arrays.len(), origin.submission().map(|s| &s.request));
+        let command = request.map(|request| request.resubmit_command()).unwrap_or_default();
+        let problem = Problem::new(
+            format!(
+                "the first {queued} of the rounds will run, but no more are submitted: {error:#}"
+            ),
+            format!("when they have ended, type `{command}` for what is left, and for final.sh"),
+        );
+        origin.farm.log(&problem.with_help());
+        problem
+    })?;
+    origin.farm.log(&format!("queued {} ahead", count(arrays.len() - 1, "round")));
+    Ok(arrays[1..]
+        .iter()
+        .map(|id| (Role::Cases, *id))
+        .chain(last.map(|id| (Role::Final, id)))
+        .collect())
+}
+
+fn queue(origin: &Round, arrays: &mut Vec<JobId>) -> Result<Option<JobId>> {
+    let (farm, builder, submission) =
+        (&origin.farm, SbatchBuilder::frozen_in(origin)?, origin.submission()?);
+    for number in origin.plan.rounds_ahead() {
+        let (files, paths) =
+            (origin.files.ahead(number), ScriptPaths::new(farm, number, origin.number)?);
+        let path = files.script(Role::Cases, &submission.tag);
+        fs::create_dir_all(path.with_file_name("")).context("cannot write in .farm")?;
+        let script = scripts::job_ahead(&paths.context(), &builder.script)?;
+        let sbatch = builder.array(submission, path).after(arrays);
+        arrays.push(send::submit(origin, &files.job_id(Role::Cases), &script, &sbatch)?);
+    }
+    let Some(path) = farm.final_script() else { return Ok(None) };
+    let own = JobScript::read(&path)?;
+    let script = scripts::final_job_ahead(&ScriptPaths::of(origin)?.context(), &own)?;
+    let sbatch =
+        builder.final_job(&own.options, origin.files.script(Role::Final, &submission.tag))?;
+    send::submit(origin, &origin.files.job_id(Role::Final), &script, &sbatch.after(arrays))
+        .map(Some)
+}

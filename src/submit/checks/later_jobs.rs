@@ -1,0 +1,52 @@
+//! Finds at submit what would go wrong with the follow-up job or `final.sh` after all the work.
+
+use anyhow::Result;
+
+use crate::config::Config;
+use crate::config::job_script::JobScript;
+use crate::config::profile::Profile;
+use crate::problem::Problem;
+use crate::slurm::{Options, TimeLimit};
+use crate::submit::checks;
+use crate::submit::sbatch_builder::RESERVED;
+
+pub fn doubts(
+    has_follow_up: bool,
+    final_script: Option<&JobScript>,
+    config: &Config,
+    profile: &Profile,
+) -> Result<Vec<Problem>> {
+    let mut problems = Vec::new();
+    if has_follow_up {
+        let options = Options::written_in("follow_up_args", &config.follow_up_args)?;
+        problems.extend(of_job("the follow-up job", &options, config, profile)?);
+    }
+    if let Some(script) = final_script {
+        problems.extend(of_job("final.sh", &script.options, config, profile)?);
+    }
+    Ok(problems)
+}
+
+fn of_job(
+    job: &str,
+    options: &Options,
+    config: &Config,
+    profile: &Profile,
+) -> Result<Vec<Problem>> {
+    let mut problems = checks::memory_requests(job, options, profile);
+    for (name, _) in RESERVED {
+        problems.extend(options.get(name).map(|setting| {
+            let message =
+                format!("{}: {job} must be one plain job, without --{name}", setting.origin);
+            Problem::new(message, "remove that option")
+        }));
+    }
+    let limit = options.time_limit()?.map(TimeLimit::as_duration);
+    if let Some(most) = config.max_time.filter(|most| limit > Some(*most)).map(TimeLimit::Limited) {
+        problems.push(Problem::new(
+            format!("the time limit of {job} is above {most}, so Slurm may refuse it"),
+            format!("give it --time={most} or less"),
+        ));
+    }
+    Ok(problems)
+}

@@ -1,0 +1,41 @@
+//! Submits `final.sh` as a job.
+
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
+
+use anyhow::{Context, Result};
+
+use super::sbatch_builder::SbatchBuilder;
+use super::{scripts, send};
+use crate::config::job_script::JobScript;
+use crate::slurm::JobId;
+use crate::state::round::Round;
+use crate::state::round_files::Role;
+use crate::store::files::{self, if_new};
+
+/// Returns nothing if there is no `final.sh`, or if the round has had it.
+pub fn submit(round: &Round, builder: &SbatchBuilder) -> Result<Option<JobId>> {
+    let Some(script) = freeze(round)? else { return Ok(None) };
+    let wrapper = scripts::final_job(&send::ScriptPaths::of(round)?.context(), &script)?;
+    let path = round.files.script(Role::Final, &round.submission()?.tag);
+    let id = send::submit(
+        round,
+        &round.files.job_id(Role::Final),
+        &wrapper,
+        &builder.final_job(&script.options, path)?,
+    )
+    .context("cannot submit final.sh")?;
+    round.farm.log(&format!("round {}: submitted final.sh, as job {id}", round.number));
+    Ok(Some(id))
+}
+
+/// Making the copy is what claims the round's one run, even for a follow-up job that is requeued.
+pub fn freeze(round: &Round) -> Result<Option<JobScript>> {
+    let Some(path) = round.farm.final_script() else { return Ok(None) };
+    let script = JobScript::read(&path)?;
+    let copy =
+        File::options().write(true).create_new(true).mode(0o700).open(round.files.final_script());
+    let Some(mut copy) = if_new(copy)? else { return Ok(None) };
+    files::write(&mut copy, script.text().as_bytes()).context("cannot copy final.sh")?;
+    Ok(Some(script))
+}

@@ -1,0 +1,384 @@
+//! A round that the user submits: every check first, then the records, then Slurm.
+
+mod ahead;
+pub mod checks;
+pub mod environment;
+pub mod final_job;
+pub mod login_node;
+pub mod sbatch_builder;
+pub mod scripts;
+pub mod send;
+pub mod sizing;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use tracing::warn;
+
+use self::checks::limits::Limits;
+use self::checks::{MEMORY_OPTIONS, Obstacle, job_files, later_jobs, room, syntax};
+use self::sbatch_builder::{ONE_TIME, SbatchBuilder};
+use self::sizing::Crowding;
+use crate::compat::meta;
+use crate::config::job_script::JobScript;
+use crate::config::profile::Profile;
+use crate::config::{Config, Executor};
+use crate::machine::host_name;
+use crate::prepare::Prepared;
+use crate::problem::{self, Problem};
+use crate::queue::activity::Activity;
+use crate::schedule::Host;
+use crate::slurm::{self, JobId, Options, Site};
+use crate::state::plan::{Plan, SiteRules, Size, Submission, SubmitArgs};
+use crate::state::round::Round;
+use crate::state::round_files::{Mark, Role};
+use crate::state::{Farm, spares};
+use crate::store::files;
+use crate::worker::is_executable;
+use crate::workload::changed::Chooser;
+use crate::workload::load_config;
+use crate::workload::selection::Selection;
+use crate::workload::table::lint::{self, Venue};
+
+/// Each takes a start of bash. A mistake in the command that made a table is in all of its lines.
+const LINES_PARSED: usize = 4;
+
+/// Marks the refusal of a round that would have no work.
+#[derive(Debug, thiserror::Error)]
+#[error("nothing is left to do")]
+pub struct NothingLeft;
+
+/// A round that has passed its checks, and of which nothing is on disk yet.
+pub struct Checked {
+    farm: Farm,
+    prepared: Prepared,
+    builder: SbatchBuilder,
+    plan: Plan,
+    submission: Submission,
+    /// Those in the way of the follow-up job and `final.sh`, which do not hold up the cases.
+    later_obstacles: Vec<Obstacle>,
+}
+
+pub struct Submitted {
+    pub round: Round,
+    pub jobs: Vec<(Role, JobId)>,
+}
+
+/// Puts the sbatch arguments of the last submitted round before those of `request`.
+pub fn carry_over(farm: &Farm, request: &mut SubmitArgs) -> Result<()> {
+    let numbers = farm.round_numbers()?;
+    if numbers.is_empty() && !meta::has_been_submitted(&farm.dir) {
+        bail!(Problem::new(
+            "there is nothing to resubmit: this farm has had no round yet",
+            format!("start with `farm submit {}`", request.size),
+        ));
+    }
+    for number in numbers.into_iter().rev() {
+        if let Some(earlier) = Round::open(farm, number)?.plan.submission {
+            let new = Options::from_args(&request.sbatch_args)?;
+            let mut old = Options::from_args(&earlier.request.sbatch_args)?.without(&ONE_TIME);
+            if MEMORY_OPTIONS.iter().any(|name| new.get(name).is_some()) {
+                old = old.without(&MEMORY_OPTIONS);
+            }
+            request.sbatch_args = old.overridden_by(new).to_args();
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Gives a live round the follow-up job that Slurm refused it, if that is how things stand.
+pub fn mend_follow_up(activity: &Activity) -> Result<Option<Submitted>> {
+    let Some(round) = activity.latest.as_ref().filter(|round| !round.is_closed()) else {
+        return Ok(None);
+    };
+    let live =
+        |role| activity.live_jobs().find(|job| (job.round, job.role) == (round.number, role));
+    let (Some(_), None, None) = (live(Role::Cases), live(Role::FollowUp), &activity.owner) else {
+        return Ok(None);
+    };
+    if !send::needs_follow_up(&round.farm, round.submission()?) {
+        return Ok(None);
+    }
+    activity.require_own()?;
+    let id = send::submit_follow_up(
+        round,
+        &SbatchBuilder::frozen_in(round)?,
+        &activity.live_arrays(round.number),
+    )?;
+    files::if_exists(files::remove(&round.files.mark_file(Mark::Verdict)))?;
+    round.farm.log(&format!("round {}: submitted the missing follow-up job, {id}", round.number));
+    Ok(Some(Submitted { round: round.clone(), jobs: vec![(Role::FollowUp, id)] }))
+}
+
+impl Checked {
+    pub fn new(
+        farm: &Farm,
+        activity: &Activity,
+        request: SubmitArgs,
+        choose: Chooser,
+        selection: &Selection,
+    ) -> Result<Self> {
+        activity.require_over()?;
+        spares::warn_of_lost_journals(activity.latest.as_ref())?;
+        Self::on(&Site::ask(), farm, activity, request, choose, selection)
+    }
+
+    /// The same where Slurm has been asked about the site, and live jobs are no obstacle.
+    pub fn on(
+        site: &Site,
+        farm: &Farm,
+        activity: &Activity,
+        request: SubmitArgs,
+        choose: Chooser,
+        selection: &Selection,
+    ) -> Result<Self> {
+        let mut config = load_config(&farm.dir, site.name.as_deref())?;
+        checks::place(&farm.dir, &config)?;
+        if request.auto || farm.final_script().is_some() {
+            config.follow_up_args.splice(..0, sbatch_builder::resubmit_script_args(farm)?);
+        }
+        if let Some(host) = config.submit_host.as_mut().filter(|host| *host == &["auto"]) {
+            *host = vec![host_name()];
+        }
+        let workflow_size =
+            config.workflow.as_ref().map(|_| sizing::of_workflow(request.size)).transpose()?;
+        if let Some(nodes) = workflow_size.filter(|_| config.whole_node) {
+            config.nodes_per_job = nodes;
+        }
+        let script = JobScript::read(&farm.job_script())?;
+        let final_script = farm.final_script().map(|path| JobScript::read(&path)).transpose()?;
+        for problem in [&script].into_iter().chain(&final_script).flat_map(|s| &s.warnings) {
+            warn!("{}", problem.with_help());
+        }
+        let profile = Profile::named(&config.cluster, &farm.dir)?;
+        let mut builder =
+            SbatchBuilder::new(farm, &config, script, Options::from_args(&request.sbatch_args)?);
+        builder.site_rules =
+            SiteRules { needs_gpu: profile.needs_gpu, kills_step_on_oom: site.kills_step_on_oom };
+        builder.check()?;
+        checks::raise(job_files::obstacles(farm, &builder.options, site.needs_output_folders))?;
+        checks::raise(syntax::of_job_script(&builder.script)?)?;
+        let spans_nodes = config.nodes_per_job > 1 || workflow_size.is_some_and(|size| size > 1);
+        let mut doubts = checks::config_h(&farm.dir, &config, &builder.options)?;
+        doubts.extend(checks::first_node_only(&builder.script).filter(|_| spans_nodes));
+        doubts.extend(checks::memory_requests("the jobs", &builder.options, &profile));
+        let has_follow_up = request.has_follow_up(final_script.is_some());
+        doubts.extend(later_jobs::doubts(has_follow_up, final_script.as_ref(), &config, &profile)?);
+        let mpi_executor = mpi_executor(&config)?;
+        if mpi_executor.is_some()
+            && spans_nodes
+            && !lint::may_provide_programs(builder.script.body())
+        {
+            doubts.extend(checks::find_launcher(&farm.dir, &config).err());
+        }
+        checks::raise(doubts.into_iter().map(Obstacle::likely))?;
+
+        let (latest, venue) =
+            (activity.latest.as_ref(), Venue::Jobs(&builder.options, request.size));
+        let prepared = Prepared::new(farm, config, latest, choose, selection, venue)?;
+        if !prepared.is_due {
+            let file = prepared.config.listing_path().display();
+            let help = format!("add to {file}, or start over with `farm clean`");
+            return Err(Problem::new("every case has succeeded", help)).context(NothingLeft);
+        }
+        let cases = prepared.order.sections().total();
+        if cases > 0 {
+            let cores = workflow_size.filter(|_| !prepared.config.whole_node);
+            checks::raise(room::obstacle(site, &builder, &prepared, cores)?)?;
+        }
+        let (uid, largest_array) = (nix::unistd::getuid().as_raw(), site.largest_array);
+        // Where Slurm has not answered once, asking again would only double the wait.
+        let other_jobs = site.name.as_ref().map_or(0, |_| sizing::live_jobs_of_user(activity));
+        let slots = sizing::expected_slots(request.size, &prepared.config, &builder.options)?;
+        let crowding = Crowding { other_jobs, largest_array };
+        let jobs = sizing::jobs(&request, cases, slots, &prepared.config, &crowding)?;
+        let shape = match workflow_size {
+            _ if prepared.config.whole_node => {
+                prepared
+                    .widest_task(node_of(prepared.config.cores_per_node.unwrap_or(u32::MAX)))?;
+                sizing::whole_nodes(&prepared.config)
+            }
+            Some(cores) => {
+                let most_nodes = if mpi_executor.is_some() { cores } else { 1 };
+                let widest = room::least_cpus(site, &builder.options, &prepared, cores)?;
+                sizing::cores(cores, widest, most_nodes)
+            }
+            None => Vec::new(),
+        };
+        let submission = Submission {
+            shape,
+            share: (request.size == Size::OnePerCase).then_some(slots),
+            request,
+            jobs,
+            largest_array,
+            time_limit: builder.time_limit()?,
+            site_rules: builder.site_rules,
+            mpi_executor,
+            uid,
+            tag: format!("{:08x}", fastrand::u32(..)),
+        };
+        let plan = prepared.plan(Some(submission.clone()));
+        let later_obstacles = Vec::new();
+        let mut this =
+            Self { farm: farm.clone(), prepared, builder, plan, submission, later_obstacles };
+        this.check_jobs(site, final_script.as_ref())?;
+        Ok(this)
+    }
+
+    /// Refuses jobs that Slurm would never start, and warns of what awaits the later ones.
+    fn check_jobs(&mut self, site: &Site, final_script: Option<&JobScript>) -> Result<()> {
+        let (builder, limits) = (&self.builder, Limits::ask(site));
+        if self.submission.jobs > 0 {
+            let array = builder.array(&self.submission, PathBuf::new());
+            checks::raise(
+                limits
+                    .obstacle_to("job_script.sh", &array.options_over(&builder.script.options)?)?,
+            )?;
+        }
+        let mut later = Vec::new();
+        if send::needs_follow_up(&self.farm, &self.submission) {
+            let options = builder.follow_up(PathBuf::new())?.options_over(&Options::default())?;
+            later.extend(limits.obstacle_to("follow_up_args", &options)?);
+            let own = Options::written_in("follow_up_args", &self.plan.config.follow_up_args)?;
+            later.extend(self.missing_files(site, &own));
+        }
+        if let Some(script @ JobScript { options: own, .. }) = final_script {
+            let options = builder.final_job(own, PathBuf::new())?.options_over(own)?;
+            later.extend(limits.obstacle_to("final.sh", &options)?);
+            later.extend(self.missing_files(site, own));
+            later.extend(syntax::of_script("final.sh", script)?.map(Obstacle::likely));
+        }
+        later.iter().for_each(|obstacle| warn!("{}", obstacle.problem.with_help()));
+        self.later_obstacles = later;
+        Ok(())
+    }
+
+    /// Those of a later job. None is sure, since the cases may yet make what is missing.
+    fn missing_files(
+        &self,
+        site: &Site,
+        options: &Options,
+    ) -> impl Iterator<Item = Obstacle> + use<> {
+        let obstacles = job_files::obstacles(&self.farm, options, site.needs_output_folders);
+        obstacles.into_iter().map(|obstacle| Obstacle::likely(obstacle.problem))
+    }
+
+    /// Warns of a line that bash cannot read, among a few.
+    pub fn warn_of_syntax(&self) -> Result<()> {
+        if !syntax::runs_its_lines(&self.plan.config) {
+            return Ok(());
+        }
+        let table = self.prepared.table()?;
+        let sample = (0..table.len()).step_by(table.len().div_ceil(LINES_PARSED).max(1));
+        let lines = sample.map(|at| (format!("case {}", table.get(at).id), table.command(at)));
+        checks::raise(syntax::of_lines(lines)?.map(Obstacle::likely))
+    }
+
+    /// The generated script and the sbatch command, unless there is no case to run.
+    pub fn preview(&self) -> Result<Option<(String, String)>> {
+        let (number, Submission { jobs, tag, .. }) = (self.prepared.number, &self.submission);
+        let paths = send::ScriptPaths::new(&self.farm, number, number)?;
+        let script = scripts::job(&paths.context(), &self.builder.script)?;
+        let sbatch = self
+            .builder
+            .array(&self.submission, self.farm.files_of(number).script(Role::Cases, tag));
+        Ok((*jobs > 0).then(|| (script, sbatch.command_line())))
+    }
+
+    /// Asks Slurm whether it would take each kind of job, and checks the route of the follow-up.
+    pub fn try_out(&self) -> Result<()> {
+        checks::raise(self.later_obstacles.iter().filter(|it| it.is_sure).cloned())?;
+        let (number, builder) = (self.prepared.number, &self.builder);
+        builder.array(&self.submission, PathBuf::new()).try_out(builder.script.text())?;
+        if send::needs_follow_up(&self.farm, &self.submission) {
+            builder
+                .follow_up(PathBuf::new())?
+                .try_out("#!/bin/bash\n")
+                .context("the follow-up job")?;
+            if let Some(host) = &self.plan.config.submit_host {
+                login_node::check(host, &send::ScriptPaths::new(&self.farm, number, number)?)?;
+            }
+        }
+        self.try_out_final()
+    }
+
+    /// Asks Slurm now about the job of `final.sh`, if that is to be submitted only after the work.
+    pub fn warn_if_final_is_refused(&self) {
+        if self.submission.jobs > 0
+            && send::needs_follow_up(&self.farm, &self.submission)
+            && let Err(error) = self.try_out_final()
+        {
+            warn!("after all the work, this may happen to {}", problem::explain(&error));
+        }
+    }
+
+    fn try_out_final(&self) -> Result<()> {
+        let Some(path) = self.farm.final_script() else { return Ok(()) };
+        let script = JobScript::read(&path)?;
+        let sbatch = self.builder.final_job(&script.options, PathBuf::new())?;
+        sbatch.try_out(script.text()).context("final.sh")
+    }
+
+    pub fn submit(self) -> Result<Submitted> {
+        let Self { farm, prepared, builder, plan, submission, .. } = self;
+        slurm::require_sbatch()?;
+        if let Some(host) = &plan.config.submit_host
+            && submission.jobs > 0
+            && send::needs_follow_up(&farm, &submission)
+        {
+            login_node::check(host, &send::ScriptPaths::new(&farm, plan.origin, plan.origin)?)?;
+        }
+        let variables = plan.config.layout.meta_variables.clone().unwrap_or_default();
+        let (round, _ownership) = Round::create(&farm, prepared.number, plan.clone(), |files| {
+            environment::write_snapshot(&files.environment(), &builder.options, &variables)?;
+            files::replace(&files.job_script(), builder.script.text().as_bytes())?;
+            prepared.store(&plan, files)
+        })?;
+        prepared.stale_folders.move_aside(&round)?;
+
+        let mut jobs = Vec::new();
+        if submission.jobs == 0 {
+            jobs.extend(final_job::submit(&round, &builder)?.map(|id| (Role::Final, id)));
+        } else {
+            let array = send::submit_array(&round, &builder).or_else(|error| {
+                prepared.stale_folders.put_back_if_discarded(&round).and(Err(error))
+            })?;
+            jobs.push((Role::Cases, array));
+            if send::needs_follow_up(&farm, &submission) {
+                jobs.push((Role::FollowUp, send::submit_follow_up(&round, &builder, &[array])?));
+            } else if submission.request.rounds.is_some() {
+                jobs.extend(ahead::submit(&round, array)?);
+            }
+        }
+        Ok(Submitted { round, jobs })
+    }
+}
+
+/// A node of which only the CPUs are known.
+fn node_of(cpus: u32) -> Host {
+    Host { memory: u32::MAX, ..Host::with_slots(cpus) }
+}
+
+/// The program that runs inside whole-node jobs and those of DAGs, unless `farm` does that itself.
+pub(super) fn mpi_executor(config: &Config) -> Result<Option<PathBuf>> {
+    if !config.spreads_over_nodes()
+        || (config.executor == Some(Executor::Local) && config.nodes_per_job == 1)
+    {
+        return Ok(None);
+    }
+    if config.executor == Some(Executor::Local) {
+        bail!(Problem::new(
+            "farm.toml: the local executor runs a DAG on one node only",
+            "set executor = \"mpi\", or submit 1",
+        ));
+    }
+    let path = std::env::current_exe()?.with_file_name("farm-mpi");
+    if !is_executable(&path) && (config.executor.is_some() || config.nodes_per_job > 1) {
+        bail!(Problem::new(
+            format!("this round needs the MPI executor, and {} is not installed", path.display()),
+            "install farm with `--features mpi`, or use `executor = \"local\"` and one node a job",
+        ));
+    }
+    Ok(is_executable(&path).then_some(path))
+}

@@ -1,0 +1,120 @@
+//! Submits a round's jobs: the array that runs cases, and the job that follows it up.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::sbatch_builder::SbatchBuilder;
+use super::scripts;
+use crate::case::RoundNumber;
+use crate::problem::{self, Problem};
+use crate::slurm::{self, JobId, Sbatch, SubmitError};
+use crate::state::Farm;
+use crate::state::plan::Submission;
+use crate::state::round::Round;
+use crate::state::round_files::{Mark, Role};
+use crate::store::{files, fresh};
+use crate::words::count;
+
+/// The paths that a round's generated scripts refer to.
+pub struct ScriptPaths {
+    binary: PathBuf,
+    farm_dir: PathBuf,
+    round: RoundNumber,
+    environment: PathBuf,
+    started_jobs: PathBuf,
+}
+
+impl ScriptPaths {
+    pub fn new(farm: &Farm, round: RoundNumber, origin: RoundNumber) -> Result<Self> {
+        Ok(Self {
+            binary: std::env::current_exe().context("cannot find the farm program itself")?,
+            farm_dir: farm.dir.clone(),
+            round,
+            environment: farm.files_of(origin).environment(),
+            started_jobs: farm.files_of(round).started_jobs(),
+        })
+    }
+
+    pub fn of(round: &Round) -> Result<Self> {
+        Self::new(&round.farm, round.number, round.plan.origin)
+    }
+
+    pub fn context(&self) -> scripts::Context<'_> {
+        scripts::Context {
+            farm_binary: &self.binary,
+            farm_dir: &self.farm_dir,
+            round: self.round,
+            environment: &self.environment,
+            started_jobs: &self.started_jobs,
+        }
+    }
+}
+
+pub fn needs_follow_up(farm: &Farm, submission: &Submission) -> bool {
+    submission.request.has_follow_up(farm.final_script().is_some())
+}
+
+/// Submits the array. If Slurm refuses it, the round is taken back.
+pub fn submit_array(round: &Round, builder: &SbatchBuilder) -> Result<JobId> {
+    let submission @ Submission { jobs, tag, .. } = round.submission()?;
+    let sbatch = builder.array(submission, round.files.script(Role::Cases, tag));
+    let script = scripts::job(&ScriptPaths::of(round)?.context(), &builder.script)?;
+    let id =
+        submit(round, &round.files.job_id(Role::Cases), &script, &sbatch).inspect_err(|_| {
+            if !fresh::exists(&sbatch.script) {
+                _ = round.discard();
+            }
+        })?;
+    let (cases, jobs) = (count(round.plan.sections.total(), "case"), count(*jobs, "job"));
+    round.farm.log(&format!("round {}: submitted {jobs} for {cases}, as array {id}", round.number));
+    Ok(id)
+}
+
+pub fn submit_follow_up(round: &Round, builder: &SbatchBuilder, arrays: &[JobId]) -> Result<JobId> {
+    let (submission, array) = (round.submission()?, arrays[0]);
+    let sbatch =
+        builder.follow_up(round.files.script(Role::FollowUp, &submission.tag))?.after(arrays);
+    let script = scripts::follow_up(&ScriptPaths::of(round)?.context())?;
+    submit(round, &round.files.job_id(Role::FollowUp), &script, &sbatch).map_err(|error| {
+        let command = submission.request.resubmit_command();
+        let problem = Problem::new(
+            format!(
+                "array {array} is submitted and will run, but its follow-up job is not, so no \
+                 further round or final.sh will come after it: {}",
+                problem::in_one_line(&error)
+            ),
+            format!(
+                "once Slurm will take another job, type `{command}`, even while the array runs"
+            ),
+        );
+        _ = round.files.mark(Mark::Verdict, &problem.with_help());
+        problem.into()
+    })
+}
+
+/// Writes the script, submits it and records the id. The script stays only if a job may exist.
+pub fn submit(round: &Round, id_file: &Path, script: &str, sbatch: &Sbatch) -> Result<JobId> {
+    // Slurm before 23.02 fails a job, without a word, if the folder for its output is missing.
+    files::create_folders(&round.farm.job_output())?;
+    files::replace(&sbatch.script, script.as_bytes())?;
+    let id = sbatch.submit().map_err(|error| match error {
+        SubmitError::Unknown(problem) => problem,
+        SubmitError::Refused(problem) => {
+            _ = files::remove(&sbatch.script);
+            problem
+        }
+    })?;
+    // The job can be found by its script, so it must not be disowned for want of this record.
+    if let Err(error) = files::write_json(id_file, &id) {
+        tracing::warn!("{error:#}");
+    }
+    // `farm kill` writes its mark and then looks in the queue, so one of us sees the other.
+    let rounds =
+        (round.plan.origin.0..=round.number.0).map(|n| round.farm.files_of(RoundNumber(n)));
+    if rounds.into_iter().any(|files| files.marked(Mark::Killed).is_some()) {
+        slurm::cancel(&[id])?;
+        bail!("job {id} was cancelled at once, because of `farm kill`");
+    }
+    Ok(id)
+}

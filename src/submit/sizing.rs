@@ -1,0 +1,142 @@
+//! Turns the `N` of `farm submit N` into a number of jobs, and their shape.
+
+use anyhow::{Result, bail};
+use nix::unistd::getuid;
+use tracing::{info, warn};
+
+use crate::config::{Config, Resources};
+use crate::problem::Problem;
+use crate::queue::activity::Activity;
+use crate::slurm::{self, Options};
+use crate::state::plan::{Size, SubmitArgs};
+use crate::words::count;
+
+/// Beyond this, a job for each case weighs on Slurm and waits longer than shared jobs would.
+const MANY_JOBS: u64 = 100;
+
+/// What limits the jobs of a round, besides `max_jobs`.
+pub struct Crowding {
+    pub other_jobs: u32,
+    pub largest_array: Option<u32>,
+}
+
+/// The user's jobs that count against a cluster's limit. None, if Slurm does not say.
+pub fn live_jobs_of_user(activity: &Activity) -> u32 {
+    let ask = || slurm::jobs_of(getuid().as_raw()).map_or(0, |jobs| slurm::count_live(&jobs));
+    activity.live_jobs_of_user.unwrap_or_else(ask)
+}
+
+/// How many jobs to submit for `cases`, if each runs `slots` of them at once.
+pub fn jobs(
+    request: &SubmitArgs,
+    cases: u64,
+    slots: u64,
+    config: &Config,
+    crowding: &Crowding,
+) -> Result<u32> {
+    let useful = cases.div_ceil(slots);
+    let wanted = match request.size {
+        _ if config.workflow.is_some() => cases.min(1),
+        Size::OnePerCase if useful > MANY_JOBS => {
+            let message = format!("-1 makes {} of {}", count(useful, "job"), count(cases, "case"));
+            let help =
+                "unless each case takes hours, let fewer jobs share them: `farm submit 32 -auto`";
+            warn!("{}", Problem::new(message, help).with_help());
+            useful
+        }
+        Size::OnePerCase => useful,
+        Size::Count(n) => shared_jobs(n, useful, config.nodes_per_job)?,
+    };
+    let (most, limit) = crowding.most(config.max_jobs, request.rounds.unwrap_or(1));
+    if most == 0 && wanted > 0 {
+        let help = "wait for some of your jobs to end, or raise max_jobs in farm.toml";
+        bail!(Problem::new(format!("{limit} leaves room for no job"), help));
+    }
+    if wanted > most.into() {
+        let rest = match request.size {
+            Size::Count(_) => "",
+            _ if request.goes_on() => "; later rounds will run the other cases",
+            _ => "; add -auto, or resubmit, for the other cases",
+        };
+        warn!("{limit} allows only {most} of the {wanted} jobs{rest}");
+    }
+    Ok(wanted.min(most.into()) as u32)
+}
+
+impl Crowding {
+    /// The most jobs in each of `rounds` that are queued together, and what says so.
+    fn most(&self, max_jobs: u32, rounds: u32) -> (u32, String) {
+        let room = max_jobs.saturating_sub(self.other_jobs) / rounds;
+        if let Some(largest) = self.largest_array.filter(|largest| *largest < room) {
+            return (largest, "Slurm's limit on job arrays (MaxArraySize)".into());
+        }
+        let less = (self.other_jobs > 0)
+            .then(|| format!("less your {}", count(self.other_jobs, "other job")));
+        let shared = (rounds > 1).then(|| format!("shared by {rounds} rounds"));
+        let notes: Vec<_> = [max_jobs.to_string()].into_iter().chain(less).chain(shared).collect();
+        (room, format!("max_jobs ({})", notes.join(", ")))
+    }
+}
+
+/// The cases that a job will run at once. In doubt fewer, which asks for no less than is useful.
+pub fn expected_slots(size: Size, config: &Config, options: &Options) -> Result<u64> {
+    let smallest = || slurm::smallest_node(options.value("partition"));
+    let (cpus, node) = match (config.cores_per_node, size) {
+        _ if !config.whole_node || config.workflow.is_some() => return Ok(1),
+        (Some(cores), _) => (cores, None),
+        (None, Size::OnePerCase) => smallest().map(|node| (node.0, Some(node)))?,
+        (None, Size::Count(_)) => return Ok(1),
+    };
+    let of_node = || config.memory_per_case.and_then(|_| Some(node.or_else(|| smallest().ok())?.1));
+    let memory = options.memory_per_node(cpus).or_else(of_node).unwrap_or(u32::MAX);
+    let gpus = options.gpus_per_node().or(config.gpus_per_case).unwrap_or_default();
+    Ok(u64::from(config.slots_in(Resources { cpus, memory, gpus })?)
+        * u64::from(config.nodes_per_job))
+}
+
+/// The sbatch arguments for a job of whole nodes, with a task on each for the launcher.
+pub fn whole_nodes(config: &Config) -> Vec<String> {
+    let nodes = config.nodes_per_job;
+    let mut args = vec![format!("--nodes={nodes}"), format!("--ntasks={nodes}")];
+    args.extend(["--ntasks-per-node=1".into(), "--exclusive".into()]);
+    // META's job scripts count their workers by it, and start none if it is unset.
+    let cores = config.layout.is_metas().then(|| config.cores_per_node.unwrap_or(1));
+    args.extend(cores.map(|cores| format!("--cpus-per-task={cores}")));
+    args
+}
+
+/// The same for a DAG's job on shared nodes, each of which is to hold the `widest` task.
+pub fn cores(cores: u32, widest: u32, most_nodes: u32) -> Vec<String> {
+    let nodes = most_nodes.min(cores / widest);
+    let sizes = [("ntasks", cores), ("cpus-per-task", 1), ("mincpus", widest)];
+    let sizes = sizes.iter().map(|(name, n)| format!("--{name}={n}"));
+    sizes.chain([format!("--nodes=1-{nodes}")]).collect()
+}
+
+/// The nodes or cores of a DAG's one job.
+pub fn of_workflow(size: Size) -> Result<u32> {
+    match size {
+        Size::Count(n) => Ok(n),
+        Size::OnePerCase => bail!(Problem::new(
+            "a DAG runs in one job, so -1 does not apply to it",
+            "give the number of cores, or of nodes with `whole_node = true`",
+        )),
+    }
+}
+
+fn shared_jobs(n: u32, useful: u64, nodes: u32) -> Result<u64> {
+    if !n.is_multiple_of(nodes) {
+        bail!(Problem::new(
+            format!(
+                "{} cannot be split into jobs of {nodes} (nodes_per_job in farm.toml)",
+                count(n, "node")
+            ),
+            format!("N counts nodes here: use {}", u64::from(n).next_multiple_of(nodes.into())),
+        ));
+    }
+    let asked = u64::from(n / nodes);
+    if (1..asked).contains(&useful) {
+        info!("There is work for only {} of the {asked}.", count(useful, "job"));
+    }
+    Ok(asked.min(useful))
+}

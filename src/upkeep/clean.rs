@@ -1,0 +1,107 @@
+//! Lists what farm itself put into a farm directory, and deletes it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::case::CaseId;
+use crate::compat::meta::{self, statuses};
+use crate::state::Farm;
+use crate::state::frozen::Frozen;
+use crate::store::files::names_in;
+use crate::store::fresh;
+use crate::worker::case_dir;
+use crate::workload::Cases;
+
+/// The output files of Slurm jobs. A link in place of their folder leads out of the farm.
+pub fn job_outputs(farm: &Farm) -> Result<Vec<PathBuf>> {
+    let dir = farm.job_output();
+    let is_ours = |name: &String| {
+        let id = name.strip_prefix("slurm-").and_then(|rest| rest.strip_suffix(".out"));
+        id.is_some_and(|id| id.parse::<u64>().is_ok())
+    };
+    let names = if is_real_dir(&dir) { names_in(&dir)? } else { Vec::new() };
+    Ok(names.into_iter().filter(is_ours).map(|name| dir.join(name)).collect())
+}
+
+/// In a farm laid out as META's: the status files, which would count again, and META's own records.
+pub fn meta_records(farm: &Farm) -> Result<Vec<PathBuf>> {
+    if !meta::is_layout_of(&farm.dir) {
+        return Ok(Vec::new());
+    }
+    let (dir, mut paths) = (farm.dir.join(statuses::DIR), statuses::files(&farm.dir)?);
+    if dir.is_symlink() {
+        paths.retain(|path| !path.starts_with(&dir));
+        paths.push(dir);
+    }
+    paths.extend(
+        meta::LEFTOVERS.iter().map(|name| farm.dir.join(name)).filter(|path| is_there(path)),
+    );
+    Ok(paths)
+}
+
+/// The ids in all names of the form `RUN<id>`.
+pub fn ids_of_case_dirs(farm: &Farm) -> Result<Vec<CaseId>> {
+    let names = names_in(&farm.dir)?;
+    Ok(names.iter().filter_map(|name| name.strip_prefix("RUN")?.parse().ok().map(CaseId)).collect())
+}
+
+/// The `RUN<id>` folders whose id is or was a case's.
+pub fn case_dirs(farm: &Farm) -> Result<Vec<PathBuf>> {
+    let mut unknown = ids_of_case_dirs(farm)?;
+    unknown.sort_unstable();
+    unknown.dedup();
+
+    // After a plain `farm clean`, only the table can say which ids were cases.
+    let unrecorded = || Cases::unrecorded(farm);
+    let rounds = farm.round_numbers()?;
+    let recorded = rounds.iter().flat_map(|round| Frozen::read(&farm.files_of(*round).table()));
+    let mut dirs = Vec::new();
+    for table in recorded.chain(rounds.is_empty().then(unrecorded).transpose()?) {
+        let known = unknown.extract_if(.., |id| table.index_of(*id).is_some());
+        dirs.extend(known.map(|id| case_dir(&farm.dir, id)).filter(|dir| is_real_dir(dir)));
+    }
+    Ok(dirs)
+}
+
+/// Refuses if another user's folder would stop [`delete`] halfway. Of the results, which may be
+/// millions of files, it looks only at the top.
+pub fn require_deletable(farm: &Farm, path: &Path) -> Result<()> {
+    if let Some(folder) = path.parent() {
+        farm.require_writable(folder)?;
+    }
+    let mut folders = Vec::from_iter(is_real_dir(path).then(|| path.to_owned()));
+    while let Some(folder) = folders.pop() {
+        farm.require_writable(&folder)?;
+        if folder.starts_with(farm.records()) {
+            let names = fresh::list(&folder).into_iter().flatten();
+            folders.extend(names.map(|name| folder.join(name)).filter(|path| is_real_dir(path)));
+        }
+    }
+    Ok(())
+}
+
+/// Never follows a link.
+pub fn delete(farm: &Farm, paths: &[PathBuf]) -> Result<()> {
+    for path in paths {
+        let deleted =
+            if is_real_dir(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+        deleted.with_context(|| format!("cannot delete {}", path.display()))?;
+    }
+    // A local run that was killed has left it.
+    _ = fs::remove_file(farm.local_run_record());
+    // These fail, rightly, if the user keeps something there.
+    _ = fs::remove_dir(farm.dir.join(statuses::DIR));
+    _ = fs::remove_dir(farm.job_output());
+    Ok(())
+}
+
+/// A link counts even if it leads nowhere.
+pub fn is_there(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+fn is_real_dir(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
+}

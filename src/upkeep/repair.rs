@@ -1,0 +1,183 @@
+//! `farm repair`: works a lost file of `.farm/` out again from the user's own files. That is needed
+//! only where its spare copy is gone too, or an older release made none.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use crate::case::{CaseId, RoundNumber};
+use crate::problem::Problem;
+use crate::state::Farm;
+use crate::state::counts::Counts;
+use crate::state::frozen::Frozen;
+use crate::state::plan::{Plan, Sections};
+use crate::state::round::Round;
+use crate::store::list::List;
+use crate::store::{files, fresh, spare};
+use crate::time::Timestamp;
+use crate::workload::{Cases, Listing, load_config};
+
+/// How many cases of a list to hold in memory at once.
+const CHUNK: usize = 10_000;
+
+/// Makes anew what the next round needs of the earlier ones, and returns those files. Nothing of
+/// the farm may be live.
+pub fn rebuild(farm: &Farm) -> Result<Vec<PathBuf>> {
+    let mut repair = Repair { farm, rebuilt: Vec::new() };
+    farm.require_writable(&farm.rounds_dir())?;
+    for number in farm.round_numbers()? {
+        repair.round(number)?;
+    }
+    if let Some(latest) = Round::latest(farm)? {
+        repair.origin_of(&latest)?;
+        repair.forget_goal_of_lost_model(&latest)?;
+    }
+    Ok(repair.rebuilt)
+}
+
+struct Repair<'a> {
+    farm: &'a Farm,
+    rebuilt: Vec<PathBuf>,
+}
+
+impl Repair<'_> {
+    /// Opens the round. One that has lost its plan becomes a local run with today's settings.
+    fn round(&mut self, number: RoundNumber) -> Result<Round> {
+        let files = self.farm.files_of(number);
+        if spare::is_lost(&files.plan()) {
+            let origin = match self.number_before(number)? {
+                Some(before) if files.looks_automatic() => self.round(before)?.plan.origin,
+                _ => number,
+            };
+            let plan = Plan {
+                created: Timestamp::now(),
+                origin,
+                config: load_config(&self.farm.dir, None)?,
+                single_case: Vec::new(),
+                node_setup: Vec::new(),
+                chosen: None,
+                goal: None,
+                sections: Sections::default(),
+                before: Counts::default(),
+                barren_rounds: 0,
+                submission: None,
+            };
+            self.store(number, &plan)?;
+        }
+        Round::open(self.farm, number)
+    }
+
+    fn number_before(&self, number: RoundNumber) -> Result<Option<RoundNumber>> {
+        Ok(self.farm.round_numbers()?.into_iter().rfind(|other| *other < number))
+    }
+
+    /// Mends the round that the user started, which holds the cases of `round`.
+    fn origin_of(&mut self, round: &Round) -> Result<()> {
+        let origin = self.round(round.plan.origin)?;
+        if spare::is_lost(&origin.files.table()) {
+            let before = self.number_before(origin.number)?;
+            let before = before.map(|number| self.round(number)).transpose()?;
+            if let Some(before) = &before {
+                self.origin_of(before)?;
+            }
+            table_of(&origin, before.as_ref())?.write(&origin.files.table())?;
+            spare::keep(&origin.files.table())?;
+            self.rebuilt.push(origin.files.table());
+        }
+        Ok(())
+    }
+
+    /// A goal refers to the model as it was. Without one, the next round plans as after an edit.
+    fn forget_goal_of_lost_model(&mut self, round: &Round) -> Result<()> {
+        let model = round.origin().model(round.plan.config.listing_path());
+        if round.plan.goal.is_some() && spare::is_lost(&model) {
+            self.store(round.number, &Plan { goal: None, ..round.plan.clone() })?;
+        }
+        Ok(())
+    }
+
+    fn store(&mut self, number: RoundNumber, plan: &Plan) -> Result<()> {
+        let path = self.farm.files_of(number).plan();
+        files::create_folders(&path.with_file_name(""))?;
+        files::write_json(&path, plan)?;
+        spare::keep(&path)?;
+        self.rebuilt.push(path);
+        Ok(())
+    }
+}
+
+/// Freezes the user's file as `origin` did. A result under the wrong id would be worse than none, so
+/// the file must agree with all that the round still knows, and results in any doubt are discounted.
+fn table_of(origin: &Round, before: Option<&Round>) -> Result<Frozen> {
+    let (config, table) = (&origin.plan.config, origin.files.table());
+    if config.has_model {
+        bail!(Problem::new(
+            format!("{} is lost, and a model's cannot be worked out again", table.display()),
+            "restore it from a backup; or type `farm clean`, and the model runs from its start",
+        ));
+    }
+    let Cases { listing, mut frozen, edits } = Cases::read(&origin.farm, config, before)?;
+    let chosen = origin.plan.chosen.iter().flat_map(|chosen| chosen.ids());
+    let mut in_doubt =
+        Vec::from_iter(edits.changed.into_iter().chain(edits.reparented).chain(chosen));
+    if before.is_some_and(|before| before.plan.config.command != config.command) {
+        in_doubt.extend(frozen.iter().map(|case| case.id));
+    }
+    let is_unedited = match &listing {
+        Listing::Dag(dag) => {
+            let tasks = in_doubt.iter().filter_map(|id| frozen.index_of(*id));
+            let behind = dag.descendants(Vec::from_iter(tasks), |_| true);
+            in_doubt.extend(behind.into_iter().map(|task| frozen.get(task).id));
+            let then = files::if_exists(fresh::read(&origin.files.dag()))?.unwrap_or_default();
+            (!then.is_empty()).then(|| then == dag.text().as_bytes())
+        }
+        _ => agrees_with_list(origin, &frozen, &mut in_doubt)?,
+    };
+    let (file, number) = (config.listing_path().display(), origin.number);
+    match is_unedited {
+        Some(true) => {}
+        Some(false) => bail!(Problem::new(
+            format!("{file} has been edited since round {number}, whose table is lost"),
+            "undo the edit, type `farm repair`, and then make the edit again",
+        )),
+        None => require_older_listing(origin)?,
+    }
+    frozen.forget_results(&in_doubt, origin.number);
+    Ok(frozen)
+}
+
+/// For a round that has nothing left to compare the user's file with, but its time.
+fn require_older_listing(origin: &Round) -> Result<()> {
+    let (file, began) = (origin.plan.config.listing_path(), origin.plan.created);
+    if Timestamp::from(fresh::stamp(&origin.farm.dir.join(file))?.modified) > began {
+        let (file, number) = (file.display(), origin.number);
+        bail!(Problem::new(
+            format!("{file} was saved after round {number}, which has lost every copy of it"),
+            format!("make it as it was then, and type `touch -d '{began}' {file}; farm repair`"),
+        ));
+    }
+    Ok(())
+}
+
+/// Whether every case that the round set out to run has the same line in `table`, unless its list is
+/// lost too. Adds them to `listed`.
+fn agrees_with_list(
+    origin: &Round,
+    table: &Frozen,
+    listed: &mut Vec<CaseId>,
+) -> Result<Option<bool>> {
+    let path = origin.files.list();
+    if spare::is_lost(&path) || spare::is_lost(&path.with_extension("index")) {
+        return Ok(None);
+    }
+    let list = List::open(&path)?;
+    for places in Vec::from_iter(0..list.cases()?).chunks(CHUNK) {
+        for case in list.read(places)? {
+            if table.index_of(case.case).is_none_or(|at| table.get(at).command != case.line) {
+                return Ok(Some(false));
+            }
+            listed.push(case.case);
+        }
+    }
+    Ok(Some(true))
+}

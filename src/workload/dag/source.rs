@@ -1,0 +1,103 @@
+//! Feeds a job from its round's DAG.
+
+use anyhow::{Result, bail};
+
+use super::walk::{Forwarding, Part, Rules, Workflow};
+use super::{Dag, stored};
+use crate::case::{CaseId, Outcome, Stop};
+use crate::executor::Source;
+use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Want};
+use crate::state::frozen::Frozen;
+use crate::state::ledger::{Ledger, State};
+use crate::state::round::Round;
+use crate::state::setbacks::Setbacks;
+use crate::state::stop_check::StopCheck;
+use crate::store::forward::Forwarder;
+use crate::worker::THREADS;
+
+use crate::worker::Assignment;
+
+pub struct DagSource<'a> {
+    ledger: &'a Ledger,
+    workflow: Workflow<'a>,
+    closure: StopCheck<'a>,
+}
+
+/// The round has one job, so this is all that has happened, before a requeue too.
+pub fn ledger_of(round: &Round) -> Result<Ledger> {
+    Ledger::read(&round.farm, Frozen::read(&round.origin().table())?, |_, _| false)
+}
+
+impl<'a> DagSource<'a> {
+    pub fn new(round: &'a Round, dag: &'a Dag, ledger: &'a Ledger, hosts: &[Host]) -> Result<Self> {
+        let (table, setbacks) = (ledger.table()?, Setbacks::of(ledger));
+        let part = |task| match ledger.state(task) {
+            State::Succeeded => Part::Done,
+            _ if !round.plan.includes(table.get(task).id) => Part::LeftOut,
+            _ if setbacks.is_set_aside(task, round.plan.origin) => Part::LeftOut,
+            _ if setbacks.needs_whole_job(task) => Part::RunsAlone(table.get(task).id),
+            _ if setbacks.runs_apart(task) => Part::RunsApart(table.get(task).id),
+            _ => Part::Runs(table.get(task).id),
+        };
+        let parts = (0..dag.len()).map(part).collect();
+        let rules =
+            Rules { tries: round.plan.config.tries, max_failures: None, longest_path_first: true };
+        let workflow = Workflow::new(dag, parts, rules, hosts, forwarding(round, dag, ledger)?);
+        if let Some(task) = workflow.misfit() {
+            bail!(stored::too_large(dag, task, hosts));
+        }
+        Ok(Self { ledger, workflow, closure: StopCheck::of(round) })
+    }
+
+    pub fn close(self) -> Result<()> {
+        self.workflow.close()
+    }
+}
+
+fn forwarding<'a>(round: &Round, dag: &'a Dag, ledger: &'a Ledger) -> Result<Forwarding<'a>> {
+    let table = ledger.table()?;
+    // A task that the user has run afresh forwards afresh.
+    let key = |task| format!("{} {}", dag.name(task), table.get(task).since);
+    let is_done = |old: &str| {
+        let task = old.split(' ').next().and_then(|name| dag.index_of(name));
+        task.is_none_or(|task| key(task) != old || ledger.state(task) == State::Succeeded)
+    };
+    let forwarder =
+        Forwarder::open(round.farm.forwarding_log(), round.farm.dir.clone(), None, is_done)?;
+    Ok(Forwarding { forwarder, key: Box::new(key) })
+}
+
+impl Clues for DagSource<'_> {
+    fn clue(&self, case: CaseId) -> Clue<'_> {
+        Clue { ran_for: self.ledger.ran_for(case), ..self.workflow.clue(case) }
+    }
+}
+
+impl Source for DagSource<'_> {
+    fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event> {
+        self.workflow.claim(want, cutoff)
+    }
+
+    fn closure(&mut self) -> Option<Stop> {
+        self.closure.check()
+    }
+
+    fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {
+        let mut assignment = self.workflow.start(case, host)?;
+        assignment.variables.push(("ID".into(), case.to_string()));
+        let cpus = self.workflow.cpus_of(case);
+        assignment.width = Some(cpus);
+        if std::env::var_os(THREADS).is_none() {
+            assignment.variables.push((THREADS.into(), cpus.max(1).to_string()));
+        }
+        Ok(assignment)
+    }
+
+    fn deliver(&mut self, case: CaseId, parts: &[Vec<u8>]) -> Result<()> {
+        self.workflow.deliver(case, parts)
+    }
+
+    fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
+        self.workflow.settle(case, outcome)
+    }
+}

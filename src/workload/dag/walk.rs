@@ -1,0 +1,210 @@
+//! Feeds the scheduler from a DAG: a task is offered once all its parents have succeeded.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
+
+use super::Dag;
+use crate::case::{CaseId, Outcome, Stop};
+use crate::executor::Source;
+use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Needs, Rank, Ticket, Want};
+use crate::store::forward::Forwarder;
+use crate::worker::{Assignment, Command};
+
+/// What becomes of a task in this run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Runs(CaseId),
+    /// Runs with a host to itself.
+    RunsApart(CaseId),
+    /// Runs with the whole job to itself.
+    RunsAlone(CaseId),
+    Done,
+    /// Does not run, and so neither do its descendants.
+    LeftOut,
+}
+
+pub struct Rules {
+    /// For tasks that do not give their own.
+    pub tries: u32,
+    /// Nothing more starts once this many tasks have failed for good.
+    pub max_failures: Option<u32>,
+    /// Among equal priorities. Otherwise tasks go in the order of the file.
+    pub longest_path_first: bool,
+}
+
+/// Writes forwarded data, under a key for each task that outlasts the run.
+pub struct Forwarding<'a> {
+    pub forwarder: Forwarder,
+    pub key: Box<dyn Fn(usize) -> String + 'a>,
+}
+
+pub struct Workflow<'a> {
+    dag: &'a Dag,
+    parts: Vec<Part>,
+    rules: Rules,
+    /// The different ones.
+    hosts: BTreeSet<Host>,
+    forwarding: Forwarding<'a>,
+    unfinished_parents: Vec<u32>,
+    /// The tasks that may read what a parent wrote on another node.
+    reads_across_nodes: Vec<bool>,
+    /// Empty unless the longest goes first.
+    path_lengths: Vec<u32>,
+    /// The tasks that have been offered and have not settled.
+    offered: HashMap<CaseId, usize>,
+    has_begun: bool,
+    failures: u32,
+}
+
+pub fn needs_of(dag: &Dag, task: usize) -> Needs {
+    Needs { cpus: dag.cpus(task), memory: dag.memory(task) }
+}
+
+impl<'a> Workflow<'a> {
+    /// `parts` has one for each task.
+    pub fn new(
+        dag: &'a Dag,
+        parts: Vec<Part>,
+        rules: Rules,
+        hosts: &[Host],
+        forwarding: Forwarding<'a>,
+    ) -> Self {
+        let mut unfinished_parents = vec![0; dag.len()];
+        for task in (0..dag.len()).filter(|task| parts[*task] != Part::Done) {
+            dag.children(task).iter().for_each(|child| unfinished_parents[*child as usize] += 1);
+        }
+        let spans_nodes = hosts.len() > 1;
+        Self {
+            reads_across_nodes: unfinished_parents.iter().map(|n| spans_nodes && *n > 0).collect(),
+            path_lengths: if rules.longest_path_first { dag.path_lengths() } else { Vec::new() },
+            dag,
+            parts,
+            rules,
+            hosts: hosts.iter().copied().collect(),
+            forwarding,
+            unfinished_parents,
+            offered: HashMap::new(),
+            has_begun: false,
+            failures: 0,
+        }
+    }
+
+    /// The first task that is to run and fits on no host.
+    pub fn misfit(&self) -> Option<usize> {
+        let runs = |task: &usize| !matches!(self.parts[*task], Part::Done | Part::LeftOut);
+        (0..self.dag.len()).filter(runs).find(|task| self.hosts_for(*task).next().is_none())
+    }
+
+    /// Those of a task that has been offered.
+    pub fn cpus_of(&self, case: CaseId) -> u32 {
+        self.dag.cpus(self.offered[&case])
+    }
+
+    /// Call once the results are on record.
+    pub fn close(self) -> Result<()> {
+        self.forwarding.forwarder.close()
+    }
+
+    fn hosts_for(&self, task: usize) -> impl Iterator<Item = &Host> {
+        let needs = needs_of(self.dag, task);
+        self.hosts.iter().filter(move |host| host.could_hold(needs))
+    }
+
+    fn offer(&mut self, task: usize) -> Option<Ticket> {
+        let mut needs = needs_of(self.dag, task);
+        let case = match self.parts[task] {
+            _ if self.unfinished_parents[task] > 0 => return None,
+            Part::Done | Part::LeftOut => return None,
+            Part::Runs(case) => case,
+            Part::RunsApart(case) | Part::RunsAlone(case) => {
+                needs.cpus = self.hosts_for(task).map(|host| host.cpus).fold(needs.cpus, u32::max);
+                case
+            }
+        };
+        self.offered.insert(case, task);
+        // Of equally urgent tasks the wider goes first, as narrow ones can fill in around it.
+        let weight =
+            self.path_lengths.get(task).map(|path| u64::from(*path) << 32 | u64::from(needs.cpus));
+        let (priority, weight) = (self.dag.priority(task), weight.unwrap_or_default());
+        Some(Ticket {
+            rank: Rank { priority, weight, ..Rank::by_place(task as u64) },
+            case,
+            needs,
+            tries: self.dag.tries(task).unwrap_or(self.rules.tries),
+            tests_node: false,
+            is_alone: matches!(self.parts[task], Part::RunsAlone(_)),
+        })
+    }
+}
+
+impl Clues for Workflow<'_> {
+    fn clue(&self, case: CaseId) -> Clue<'_> {
+        Clue::new(case, self.dag.record(self.offered[&case]))
+    }
+}
+
+impl Source for Workflow<'_> {
+    fn claim(&mut self, _: Want, _: &mut Cutoff) -> Result<Event> {
+        Ok(match std::mem::replace(&mut self.has_begun, true) {
+            false => {
+                Event::Ready((0..self.dag.len()).filter_map(|task| self.offer(task)).collect())
+            }
+            true => Event::NothingLeft,
+        })
+    }
+
+    fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
+        let (dag, task) = (self.dag, self.offered[&case]);
+        let command = dag.command(task);
+        let variables = vec![
+            ("PMC_TASK".into(), dag.name(task).into()),
+            ("PMC_CPUS".into(), dag.cpus(task).to_string()),
+            ("PMC_MEMORY".into(), dag.memory(task).to_string()),
+        ];
+        let mut input_folders = Vec::new();
+        if self.reads_across_nodes[task] {
+            self.forwarding.forwarder.share()?;
+            input_folders.push(".".into());
+        }
+        Ok(Assignment {
+            input_folders: input_folders.into(),
+            pipe_forwards: command.pipe_forwards.into_iter().map(|(name, _)| name).collect(),
+            file_forwards: command.file_forwards.into_iter().map(|(file, _)| file.into()).collect(),
+            ..Assignment::new(case, Command::Words(command.words), variables)
+        })
+    }
+
+    fn deliver(&mut self, case: CaseId, parts: &[Vec<u8>]) -> Result<()> {
+        let task = self.offered[&case];
+        let command = self.dag.command(task);
+        let targets =
+            command.pipe_forwards.iter().chain(&command.file_forwards).map(|(_, to)| to.as_str());
+        let parts: Vec<_> = targets.zip(parts.iter().map(Vec::as_slice)).collect();
+        self.forwarding.forwarder.deliver(&(self.forwarding.key)(task), &parts)
+    }
+
+    /// A success must be on record before this is called.
+    fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
+        let Some(task) = self.offered.remove(&case) else { return Ok(None) };
+        Ok(match outcome {
+            Outcome::Succeeded => {
+                self.forwarding.forwarder.confirm(&(self.forwarding.key)(task));
+                let children = self.dag.children(task).iter().filter_map(|child| {
+                    self.unfinished_parents[*child as usize] -= 1;
+                    self.offer(*child as usize)
+                });
+                Some(Event::Ready(children.collect()))
+            }
+            Outcome::Failed(_) => {
+                self.failures += 1;
+                let is_last = self.rules.max_failures == Some(self.failures);
+                is_last.then_some(Event::Stop(Stop::TooManyFailures))
+            }
+            Outcome::Interrupted => None,
+        })
+    }
+}

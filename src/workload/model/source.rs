@@ -1,0 +1,200 @@
+//! Feeds a job from its round's model, and puts what becomes ready on record as cases.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::inputs::Inputs;
+use super::results::{Record, line_of};
+use super::resume::too_wide;
+use super::run::{DATA_DIR, Node, Run, WORK_DIR, Work, predicate};
+use crate::case::{CaseId, Outcome, Stop};
+use crate::executor::Source;
+use crate::problem::Problem;
+use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Needs, Rank, Ticket, Want};
+use crate::state::ledger::Ledger;
+use crate::state::round::Round;
+use crate::state::setbacks::Setbacks;
+use crate::state::stop_check::StopCheck;
+use crate::store::files::cannot_write;
+use crate::store::growth::{Growth, GrowthLog};
+use crate::text::{failing_line, shell_word};
+use crate::time::Timestamp;
+use crate::worker::{Assignment, Command, THREADS};
+
+const SYNC_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct ModelSource<'a> {
+    round: &'a Round,
+    run: Run<'a>,
+    record: Record<'a>,
+    setbacks: Setbacks,
+    closure: StopCheck<'a>,
+    log: GrowthLog,
+    sync_at: Timestamp,
+    unused_id: CaseId,
+    widest_host: u32,
+    /// Where the instances on other nodes write, if the job has any.
+    input_folders: Vec<PathBuf>,
+    /// With its line, and a predicate with its answer.
+    offered: HashMap<CaseId, (Node, String, bool)>,
+}
+
+impl<'a> ModelSource<'a> {
+    pub fn new(round: &'a Round, run: Run<'a>, ledger: &'a Ledger, hosts: &[Host]) -> Result<Self> {
+        let (dir, record) = (round.farm.dir.join(WORK_DIR), Record::read(round, ledger)?);
+        fs::create_dir_all(&dir).with_context(|| cannot_write(&dir))?;
+        Ok(Self {
+            round,
+            run,
+            setbacks: Setbacks::of(ledger),
+            closure: StopCheck::of(round),
+            log: GrowthLog::open(&round.origin().table())?,
+            sync_at: Timestamp::default(),
+            unused_id: record.unused_id(),
+            record,
+            widest_host: hosts.iter().map(|host| host.cpus).max().unwrap_or(1),
+            input_folders: match hosts.len() {
+                1 => Vec::new(),
+                _ => vec![DATA_DIR.into(), WORK_DIR.into()],
+            },
+            offered: HashMap::new(),
+        })
+    }
+
+    pub fn close(self) -> Result<()> {
+        // This fails, rightly, unless there was no split and no loop.
+        _ = fs::remove_dir(self.round.farm.dir.join(WORK_DIR));
+        self.log.sync()
+    }
+
+    fn offer(&mut self) -> Result<Vec<Ticket>> {
+        let (mut tickets, mut new) = (Vec::new(), Vec::new());
+        let table = self.record.table;
+        // Another task or plan may have left a result under this name.
+        let is_same = |(run, node, index): (&Run, Node, usize)| {
+            table.get(index).command == line_of(run, node)
+        };
+        for (node, index) in self.record.catch_up(&mut self.run, is_same) {
+            let line = line_of(&self.run, node);
+            let index = index.filter(|index| table.get(*index).command == line);
+            if index.is_some_and(|index| self.setbacks.is_set_aside(index, self.round.plan.origin))
+            {
+                continue;
+            }
+            let case = index.map(|index| table.get(index).id).unwrap_or_else(|| {
+                new.push(Growth::Case(self.unused_id, line.clone()));
+                self.unused_id.0 += 1;
+                CaseId(self.unused_id.0 - 1)
+            });
+            let (cores, (priority, weight)) = (self.run.cores(node), self.run.urgency(node));
+            let is_apart = index.is_some_and(|index| self.setbacks.runs_apart(index));
+            tickets.push(Ticket {
+                rank: Rank { priority, weight, ..Rank::by_place(case.0) },
+                case,
+                needs: Needs {
+                    cpus: if is_apart { self.widest_host } else { cores.min(self.widest_host) },
+                    memory: 0,
+                },
+                tries: if node == Node::Goal { 1 } else { self.round.plan.config.tries },
+                tests_node: false,
+                is_alone: index.is_some_and(|index| self.setbacks.needs_whole_job(index)),
+            });
+            self.offered.insert(case, (node, line, true));
+        }
+        self.note(&new).map(|()| tickets)
+    }
+
+    fn note(&mut self, records: &[Growth]) -> Result<()> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        self.log.append(records)?;
+        if Timestamp::now() >= self.sync_at {
+            self.log.sync()?;
+            self.sync_at = Timestamp::now() + SYNC_INTERVAL;
+        }
+        Ok(())
+    }
+
+    /// What starts `ranks` of a program on the instance's own node.
+    fn launcher(&self, ranks: u32) -> String {
+        let words = self.round.plan.config.launcher_words();
+        format!(
+            "{} -n {ranks}",
+            Vec::from_iter(words.iter().map(|word| shell_word(word))).join(" ")
+        )
+    }
+}
+
+impl Clues for ModelSource<'_> {
+    fn clue(&self, case: CaseId) -> Clue<'_> {
+        Clue {
+            ran_for: self.record.ledger.ran_for(case),
+            ..Clue::new(case, &self.offered[&case].1)
+        }
+    }
+}
+
+impl Source for ModelSource<'_> {
+    fn claim(&mut self, _: Want, _: &mut Cutoff) -> Result<Event> {
+        let tickets = self.offer()?;
+        Ok(if tickets.is_empty() { Event::NothingLeft } else { Event::Ready(tickets) })
+    }
+
+    fn closure(&mut self) -> Option<Stop> {
+        self.closure.check()
+    }
+
+    fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
+        let (node, cores) = (self.offered[&case].0, self.run.cores(self.offered[&case].0));
+        let Work { mut command, module, outputs } = self.run.work(node);
+        let mut variables =
+            vec![("ID".to_owned(), case.to_string()), ("FARM_CORES".into(), cores.to_string())];
+        let is_mpi = module.is_some_and(|module| module.is_mpi);
+        variables.push((THREADS.into(), if is_mpi { 1 } else { cores }.to_string()));
+        if let Some(module) = module.filter(|_| cores > self.widest_host) {
+            // Only the first plan could be checked at submit.
+            let Problem { message, help } = too_wide(module, self.widest_host);
+            command = failing_line(&format!("{message}; {help}"), 1);
+        } else if is_mpi {
+            if module.is_some_and(|module| module.signature.is_compound) {
+                command = format!("bash -c {}", shell_word(&command));
+            }
+            command = format!("{} {command}", self.launcher(cores));
+        } else if node.is_predicate() {
+            command = predicate::script(&command, &self.run.reads(node));
+        }
+        Ok(Assignment {
+            pipe_forwards: Vec::from_iter(node.is_predicate().then(|| predicate::ANSWER.into())),
+            outputs,
+            input_folders: self.input_folders[..].into(),
+            width: Some(cores),
+            walltime: module.and_then(|module| module.walltime),
+            ..Assignment::new(case, Command::Line(command), variables)
+        })
+    }
+
+    fn deliver(&mut self, case: CaseId, parts: &[Vec<u8>]) -> Result<()> {
+        let answer = predicate::holds(&parts.concat());
+        self.offered.entry(case).and_modify(|(.., known)| *known = answer);
+        self.note(&[Growth::Answer(case, answer)])
+    }
+
+    fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
+        let Some((node, _, answer)) =
+            self.offered.remove(&case).filter(|_| outcome == Outcome::Succeeded)
+        else {
+            return Ok(None);
+        };
+        if node == Node::EndOfScope(0) {
+            let written = self.run.work(node).outputs.into_iter().map(|(_, path)| path);
+            Inputs::note_written(self.round, written)?;
+        }
+        self.run.succeeded(node, answer);
+        Ok(Some(Event::Ready(self.offer()?)))
+    }
+}

@@ -1,0 +1,205 @@
+//! Reads `table.dat`: a case a line, with or without a column of ids.
+
+pub mod example;
+mod id_column;
+pub mod lint;
+pub mod matching;
+pub mod source;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use self::id_column::FirstColumn;
+use self::lint::refusal_of_directives;
+pub use self::write::{Existing, write};
+use crate::case::CaseId;
+use crate::config::workload::TABLE_FILE;
+use crate::problem::Problem;
+use crate::state::frozen::Frozen;
+use crate::text::{self, Span};
+
+pub const MAX_CASES: usize = 50_000_000;
+/// A command is passed as one argument and one variable, and Linux allows each 128 KiB.
+const MAX_COMMAND_BYTES: usize = 120_000;
+/// A longer number is no id. This leaves room to count on from the highest.
+const MAX_ID_DIGITS: usize = 18;
+
+/// Holds at least one case.
+#[derive(Debug)]
+pub struct Table {
+    /// Shared with the frozen table that is made from this one.
+    text: Arc<String>,
+    cases: Vec<Case>,
+    /// One for each case, and all different, if the table has its own.
+    ids: Option<Vec<CaseId>>,
+}
+
+#[derive(Debug)]
+struct Case {
+    line: u32,
+    command: Span,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Line<'a> {
+    /// In the file, counting from 1.
+    pub number: usize,
+    pub command: &'a str,
+}
+
+impl Table {
+    /// `previous`, the last round's table, helps to tell ids from arguments.
+    pub fn read(
+        farm_dir: &Path,
+        table_ids: Option<bool>,
+        previous: Option<&Frozen>,
+    ) -> Result<Self> {
+        let path = farm_dir.join(TABLE_FILE);
+        if matches!(path.try_exists(), Ok(false)) {
+            bail!(Problem::new(
+                format!("there is no {TABLE_FILE} in {}", farm_dir.display()),
+                "write one with a command on each line, or get an example from `farm init`",
+            ));
+        }
+        Self::parse(text::read(&path, text::LARGE_FILE)?, table_ids, previous)
+    }
+
+    pub fn parse(text: String, table_ids: Option<bool>, previous: Option<&Frozen>) -> Result<Self> {
+        let row_count = count_within_limits(&text)?;
+        let first_column = match table_ids {
+            Some(true) => FirstColumn::Id,
+            Some(false) => FirstColumn::Command,
+            None => id_column::detect(&text, previous)?,
+        };
+        let mut cases = Vec::with_capacity(row_count);
+        let mut ids = Vec::new();
+        for row in rows(&text) {
+            let command = match (first_column, row.numbered()) {
+                (FirstColumn::Command, _) => row.text,
+                (FirstColumn::Id, None) => bail!(id_column::missing_id(row.line)),
+                // `cat -n` numbers blank lines and comments too.
+                (FirstColumn::Id, Some((_, rest))) if !is_case(rest) => continue,
+                (FirstColumn::Id, Some((id, rest))) => {
+                    ids.push(CaseId(id));
+                    rest
+                }
+            };
+            cases.push(Case { line: row.line as u32, command: Span::of(command, &text) });
+        }
+        if cases.is_empty() {
+            bail!(refusal_of_directives(&text).unwrap_or_else(|| no_cases(first_column)));
+        }
+
+        let ids = (first_column == FirstColumn::Id).then_some(ids);
+        let table = Self { text: Arc::new(text), cases, ids };
+        id_column::refuse_duplicates(&table)?;
+        if let (None, Some(previous)) = (table_ids, previous) {
+            id_column::refuse_renumbering(&table, previous)?;
+        }
+        Ok(table)
+    }
+
+    pub fn len(&self) -> usize {
+        self.cases.len()
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+        (0..self.len()).map(|index| self.line(index))
+    }
+
+    pub fn is_frozen_as(&self, frozen: &Frozen) -> bool {
+        let has_ids = |ids: &[CaseId]| frozen.iter().map(|case| case.id).eq(ids.iter().copied());
+        self.lines().map(|line| line.command).eq(frozen.iter().map(|case| case.command))
+            && self.own_ids().is_none_or(has_ids)
+    }
+
+    pub(super) fn line(&self, index: usize) -> Line<'_> {
+        let case = &self.cases[index];
+        Line { number: case.line as usize, command: case.command.within(&self.text) }
+    }
+
+    pub(super) fn own_ids(&self) -> Option<&[CaseId]> {
+        self.ids.as_deref()
+    }
+
+    /// The file's text, and where each command lies in it.
+    pub(super) fn spans(&self) -> (Arc<String>, impl Iterator<Item = Span>) {
+        (Arc::clone(&self.text), self.cases.iter().map(|case| case.command))
+    }
+}
+
+/// A line that is neither blank nor a comment, before anyone knows what its first column means.
+#[derive(Clone, Copy)]
+struct Row<'a> {
+    line: usize,
+    untrimmed: &'a str,
+    text: &'a str,
+}
+
+impl<'a> Row<'a> {
+    /// The first column and the rest, if the first could be an id.
+    fn numbered(self) -> Option<(u64, &'a str)> {
+        let digits = self.text.bytes().take_while(u8::is_ascii_digit).count();
+        let (number, rest) = self.text.split_at(digits);
+        if digits > MAX_ID_DIGITS || rest.starts_with(|c| !is_space(c)) {
+            return None;
+        }
+        Some((number.parse().ok()?, rest.trim_start_matches(is_space)))
+    }
+}
+
+fn rows(text: &str) -> impl Iterator<Item = Row<'_>> {
+    (1..)
+        .zip(text.lines())
+        .map(|(line, untrimmed)| Row { line, untrimmed, text: untrimmed.trim_matches(is_space) })
+        .filter(|row| is_case(row.text))
+}
+
+/// Joining files with `cat` leaves their byte-order marks at the starts of lines.
+fn is_space(c: char) -> bool {
+    c.is_whitespace() || c == '\u{feff}'
+}
+
+fn is_case(text: &str) -> bool {
+    !text.is_empty() && !text.starts_with('#')
+}
+
+fn count_within_limits(text: &str) -> Result<usize> {
+    let mut count = 0;
+    for row in rows(text) {
+        count += 1;
+        if count > MAX_CASES {
+            bail!(Problem::new(
+                format!("{TABLE_FILE} has more than {MAX_CASES} cases, which is the limit"),
+                "split it between farms, or do several computations in each line",
+            ));
+        }
+        if row.text.len() > MAX_COMMAND_BYTES {
+            let cause =
+                format!("has {} bytes, and the limit is {MAX_COMMAND_BYTES}", row.text.len());
+            bail!(Problem::new(
+                format!("{TABLE_FILE}:{}: this line {cause}", row.line),
+                "move the long part into a script or an input file",
+            ));
+        }
+    }
+    Ok(count)
+}
+
+fn no_cases(first_column: FirstColumn) -> Problem {
+    match first_column {
+        FirstColumn::Command => Problem::new(
+            format!("{TABLE_FILE} has no cases"),
+            "write a command on each line; blank lines and # comments do not count",
+        ),
+        FirstColumn::Id => Problem::new(
+            format!("{TABLE_FILE} has no cases: no line has a command after an id"),
+            "write a command after each id, or set table_ids = false in farm.toml",
+        ),
+    }
+}
