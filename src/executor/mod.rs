@@ -1,50 +1,18 @@
 //! Joins the scheduler to a source of cases and to the workers of one job.
 
-use std::time::Duration;
+mod source;
 
 use anyhow::Result;
 
-use crate::case::{CaseId, Outcome, Stop};
-use crate::schedule::{Action, Clues, Cutoff, Event, HostId, Scheduler, Want};
+pub use self::source::Source;
+use crate::case::{Outcome, Stop};
+use crate::schedule::{Action, Event, HostId, Scheduler};
 use crate::store::evidence::SharedEvidence;
 use crate::time::Timestamp;
-use crate::worker::{Assignment, Order, Report, Worker};
+use crate::worker::{Order, Report, Worker};
 
 /// The leader's own node.
 const HERE: HostId = HostId(0);
-
-/// Where a job's cases come from.
-pub trait Source: Clues {
-    fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event>;
-
-    /// Why no more cases may start, if that is so.
-    fn closure(&mut self) -> Option<Stop> {
-        None
-    }
-
-    /// How to run a case that was offered. Called for each attempt.
-    fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment>;
-
-    /// Writes what a case forwarded. An error fails the case.
-    fn deliver(&mut self, _case: CaseId, _parts: &[Vec<u8>]) -> Result<()> {
-        Ok(())
-    }
-
-    /// Hears of the end of each attempt.
-    fn ended(&mut self, _case: CaseId, _outcome: Outcome, _runtime: Duration) -> Result<()> {
-        Ok(())
-    }
-
-    /// Hears of the end of a case's last attempt, which may make others ready.
-    fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>>;
-
-    fn release(&mut self, _cases: &[CaseId]) -> Result<()> {
-        Ok(())
-    }
-
-    /// Forgets which cases did not fit, since the job may have more time now.
-    fn reconsider(&mut self) {}
-}
 
 /// The job's workers on other nodes.
 pub trait Crew {
