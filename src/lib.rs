@@ -32,6 +32,7 @@ mod mpi;
 mod prepare;
 mod problem;
 mod queue;
+mod request;
 mod rounds;
 mod schedule;
 mod simulate;

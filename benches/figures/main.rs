@@ -23,6 +23,7 @@ macro_rules! seam {
 #[path = "../../src"]
 mod library {
     pub mod case;
+    pub mod request;
     pub mod schedule;
     pub mod time;
     pub mod words;
@@ -32,7 +33,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use self::library::{case, schedule, time, words};
+use self::library::{case, request, schedule, time, words};
 use self::report::Report;
 
 type Group = fn(&mut Report) -> Result<()>;

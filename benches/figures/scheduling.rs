@@ -7,8 +7,9 @@ use anyhow::{Result, bail};
 
 use crate::case::{CaseId, Outcome};
 use crate::report::Report;
+use crate::request::Request;
 use crate::schedule::{
-    Action, Clue, Clues, Cutoff, Event, Host, Needs, Policy, Rank, Rule, Scheduler, Ticket,
+    Action, Clue, Clues, Cutoff, Event, Host, Policy, Rank, Rule, Scheduler, Ticket,
 };
 use crate::time::Timestamp;
 
@@ -41,7 +42,7 @@ fn rate(rule: Rule) -> Result<f64> {
     let ticket = |id| Ticket {
         rank: Rank::by_place(id),
         case: CaseId(id),
-        needs: Needs::ONE_CPU,
+        request: Request::ONE_CPU,
         tries: 1,
         tests_node: true,
         is_alone: false,

@@ -45,7 +45,7 @@ pub fn work(job: &ThisJob) -> Result<()> {
     let cutoff = Cutoff::new(rule, at, deadline, slots.into(), name.task.into());
     let mut worker = Worker {
         scheduler: Scheduler::new(vec![Host::with_slots(slots)], cutoff, Policy::FAIR),
-        supply: TableSource::new(round, Places::of(round, name)?, slots)?,
+        supply: TableSource::new(round, Places::of(round, name)?, &[Host::with_slots(slots)])?,
         journal,
         evidence: SharedEvidence::new(round.files.evidence(), name.to_string()),
         running: Vec::new(),

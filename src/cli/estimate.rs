@@ -61,7 +61,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     let cpus_of_job = number("cpus-per-task").saturating_mul(number("ntasks"));
     let (slots, cpus_per_case) = match config.cpus_per_case {
         _ if config.whole_node => {
-            (sizing::expected_slots(Size::OnePerCase, &config, &options)?, config.cpus_per_slot())
+            (sizing::expected_slots(Size::OnePerCase, &config, &options)?, config.request().cpus)
         }
         Some(each) => ((cpus_of_job / each).max(1).into(), each),
         None => (1, cpus_of_job),

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Config;
 use crate::problem::Problem;
+use crate::request::Request;
 use crate::words::count;
 
 /// What a job, or a local run, has on one node.
@@ -16,9 +17,16 @@ pub struct Resources {
 }
 
 impl Config {
-    /// Tasks say for themselves how many they need.
-    pub fn cpus_per_slot(&self) -> u32 {
-        self.cpus_per_case.filter(|_| self.workflow.is_none()).unwrap_or(1)
+    /// What a case needs unless it says otherwise. A workflow's tasks give their own CPUs and memory.
+    pub fn request(&self) -> Request {
+        let of_table = |amount: Option<u32>| amount.filter(|_| self.workflow.is_none());
+        Request {
+            cpus: of_table(self.cpus_per_case).unwrap_or(1),
+            memory: of_table(self.memory_per_case).unwrap_or(0),
+            gpus: self.gpus_per_case.unwrap_or(0),
+            time: self.case_timeout,
+            has_own_time: false,
+        }
     }
 
     /// Whether a job runs several cases at once, rather than each having the job.
@@ -33,8 +41,9 @@ impl Config {
 
     /// Never zero.
     pub fn slots_in(&self, Resources { cpus, memory, gpus }: Resources) -> Result<u32, Problem> {
-        let mut slots = (cpus / self.cpus_per_slot()).max(1);
-        if let Some(each) = self.memory_per_case.filter(|_| self.workflow.is_none()) {
+        let request = self.request();
+        let mut slots = (cpus / request.cpus).max(1);
+        if let each @ 1.. = request.memory {
             if each > memory {
                 return Err(Problem::new(
                     format!(
@@ -45,7 +54,7 @@ impl Config {
             }
             slots = slots.min(memory / each);
         }
-        if let Some(each) = self.gpus_per_case {
+        if let each @ 1.. = request.gpus {
             if each > gpus {
                 return Err(Problem::new(
                     format!("gpus_per_case is {each}, but there are {} to use", count(gpus, "GPU")),

@@ -19,6 +19,7 @@ use crate::config::Resources;
 use crate::executor::Crew;
 use crate::machine::node_name;
 use crate::problem::{self, Problem};
+use crate::request::Request;
 use crate::schedule::Host;
 use crate::slurm::{self, Allocation, Ending, JobId};
 use crate::state::round::Round;
@@ -87,7 +88,8 @@ impl JobContext {
     fn host(&self, rank: usize, environment: &Environment) -> Result<Host, Problem> {
         let config = &self.round.plan.config;
         if !config.packs_cases() {
-            return Ok(Host::with_slots(1));
+            let cpus = self.job_info.allocation.cpus_per_node.iter().sum::<u32>().max(1);
+            return Ok(Host::of_equal_slots(1, Request { cpus, ..config.request() }));
         }
         let given = self.job_info.allocation.cpus_per_node.get(rank).copied().unwrap_or(1);
         let resources = Resources {

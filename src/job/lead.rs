@@ -46,8 +46,7 @@ impl Lead<'_> {
             let stop = self.drive(&mut tasks);
             tasks.close().map(|()| stop)
         } else {
-            let widest = self.hosts.iter().map(|host| host.cpus).max().unwrap_or(1);
-            let mut supply = TableSource::new(round, Places::of(round, self.name)?, widest)?;
+            let mut supply = TableSource::new(round, Places::of(round, self.name)?, &self.hosts)?;
             let stop = self.drive(&mut supply);
             supply.close().map(|()| stop)
         }

@@ -67,7 +67,7 @@ impl LocalRun {
         let resources = Resources {
             cpus: slots.map_or_else(
                 || unasked_cpus(cpus, is_login_node()),
-                |slots| slots.get().saturating_mul(config.cpus_per_slot()),
+                |slots| slots.get().saturating_mul(config.request().cpus),
             ),
             memory: if config.minds_memory() { slurm::memory_on_node(cpus) } else { 0 },
             gpus: setup::gpus(&Environment::inherited()).1.len() as u32,
@@ -96,7 +96,7 @@ impl LocalRun {
         }
         let _left_running = setup::run_node_setup(round, &environment, None)?;
         let (at, host, cpus) =
-            (Timestamp::now(), host_name(), slots * round.plan.config.cpus_per_slot());
+            (Timestamp::now(), host_name(), slots * round.plan.config.request().cpus);
         let opened = Opened { format: FORMAT, at, host, job: None, slots, cpus, deadline: None };
         let job = format!("local{}", round.number);
         let slot_variables = &|slot: u32| {

@@ -22,8 +22,10 @@ const GRACE: Duration = Duration::from_secs(3);
 pub fn host(config: &Config, resources: Resources) -> Result<Host, Problem> {
     let slots = config.slots_in(resources)?;
     Ok(match config.workflow {
-        Some(_) => Host { slots, cpus: resources.cpus, memory: resources.memory, remote: false },
-        None => Host::with_slots(slots),
+        Some(_) => {
+            Host { cpus: resources.cpus, memory: resources.memory, ..Host::with_slots(slots) }
+        }
+        None => Host::of_equal_slots(slots, config.request()),
     })
 }
 
@@ -98,12 +100,8 @@ impl WorkerBuilder<'_> {
         };
         let setup = Setup {
             slots: self.slots()?,
-            cpus_per_slot: match plan.config.packs_cases() || self.opened.job.is_none() {
-                true => plan.config.cpus_per_slot(),
-                false => self.opened.cpus,
-            },
+            limits_memory: false,
             deadline: self.opened.deadline,
-            case_timeout: plan.config.case_timeout,
             dir: farm.dir.clone(),
             case_dirs: plan.config.case_dirs,
             environment: self.environment,
@@ -124,7 +122,7 @@ impl WorkerBuilder<'_> {
     fn slots(&self) -> Result<Vec<Slot>> {
         let (config, (variable, gpus)) = (&self.round.plan.config, gpus(&self.environment));
         let cpus = self.cpus_to_pin()?;
-        let mut cpus = cpus.chunks(config.cpus_per_slot() as usize);
+        let mut cpus = cpus.chunks(config.request().cpus as usize);
         let mut gpus = config.gpus_per_case.map(|each| gpus.chunks(each as usize));
         let slot = |number: u32| {
             let mut variables = (self.slot_variables)(number);
@@ -145,7 +143,7 @@ impl WorkerBuilder<'_> {
             return Ok(Vec::new());
         }
         let cpus = affinity::current()?;
-        let (found, needed) = (cpus.len() as u32, self.opened.slots * config.cpus_per_slot());
+        let (found, needed) = (cpus.len() as u32, self.opened.slots * config.request().cpus);
         // Other jobs on the node would choose the same ones.
         let are_shared =
             self.opened.job.is_some() && !config.whole_node && found > self.opened.cpus;

@@ -28,7 +28,6 @@ use crate::store::files;
 use crate::time::Timestamp;
 use crate::words::count;
 use crate::workload::changed::{Changed, Chooser};
-use crate::workload::dag::walk::needs_of;
 use crate::workload::dag::{Dag, stored};
 use crate::workload::edits::Edits;
 use crate::workload::model::resume::Start;
@@ -152,17 +151,17 @@ impl Prepared {
             return self.model.as_ref().map_or(Ok(1), |start| start.widest(host.cpus));
         };
         let left = || (0..dag.len()).filter(|task| self.ledger.state(*task) != State::Succeeded);
-        if let Some(task) = left().find(|task| !host.could_hold(needs_of(dag, *task))) {
+        if let Some(task) = left().find(|task| !host.could_hold(dag.request(*task))) {
             bail!(stored::too_large(dag, task, &[host]));
         }
-        Ok(left().map(|task| dag.cpus(task)).fold(1, u32::max))
+        Ok(left().map(|task| dag.request(task).cpus).fold(1, u32::max))
     }
 
     /// In megabytes, among those still to run.
     pub fn most_memory_of_a_task(&self) -> u32 {
         let Some(dag) = &self.dag else { return 0 };
         let left = (0..dag.len()).filter(|task| self.ledger.state(*task) != State::Succeeded);
-        left.map(|task| dag.memory(task)).fold(0, u32::max)
+        left.map(|task| dag.request(task).memory).fold(0, u32::max)
     }
 
     pub fn table(&self) -> Result<&Frozen> {

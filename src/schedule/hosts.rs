@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::pace::Pace;
-use super::ticket::Needs;
+use super::ticket::Room;
+use crate::request::Request;
 
 /// The place of a host in the list that the scheduler was given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,18 +19,27 @@ pub struct Host {
     pub cpus: u32,
     /// In megabytes.
     pub memory: u32,
+    /// What one slot holds, which is the request of a case that has none of its own.
+    pub slot: Request,
     /// Orders take time to get there, so it keeps a few short cases queued.
     pub remote: bool,
 }
 
 impl Host {
-    /// A host for cases that each take one slot and nothing else.
+    /// A host for cases that each take one CPU and nothing else.
     pub fn with_slots(slots: u32) -> Self {
-        Self { slots, cpus: slots, memory: 0, remote: false }
+        Self::of_equal_slots(slots, Request::ONE_CPU)
     }
 
-    pub fn could_hold(&self, needs: Needs) -> bool {
-        self.slots > 0 && needs.cpus <= self.cpus && needs.memory <= self.memory
+    /// A host that has just what so many cases with the same request take.
+    pub fn of_equal_slots(slots: u32, slot: Request) -> Self {
+        let [cpus, memory] = [slot.cpus, slot.memory].map(|each| each.saturating_mul(slots));
+        Self { slots, cpus, memory, slot, remote: false }
+    }
+
+    pub fn could_hold(&self, needs: impl Into<Room>) -> bool {
+        let Room { cpus, memory } = needs.into();
+        self.slots > 0 && cpus <= self.cpus && memory <= self.memory
     }
 }
 
@@ -48,14 +58,16 @@ struct State {
 
 impl State {
     /// The largest case that could start now.
-    fn room(&self) -> Option<Needs> {
+    fn room(&self) -> Option<Room> {
         let cpus = self.host.cpus.saturating_sub(self.cpus_used);
-        let memory = self.host.memory - self.memory_used;
-        (self.cases < self.host.slots && cpus > 0).then_some(Needs { cpus, memory })
+        let memory = self.host.memory.saturating_sub(self.memory_used);
+        (self.cases < self.host.slots && cpus > 0).then_some(Room { cpus, memory })
     }
 
     fn free_slots(&self) -> u64 {
-        self.room().map_or(0, |room| room.cpus.min(self.host.slots - self.cases).into())
+        self.room().map_or(0, |room| {
+            (room.cpus / self.host.slot.cpus).min(self.host.slots - self.cases).into()
+        })
     }
 
     /// How many cases wait there, if it is full and more may.
@@ -68,7 +80,7 @@ impl State {
 #[derive(Default)]
 pub struct Hosts {
     states: Vec<State>,
-    with_room: BTreeSet<(Needs, HostId)>,
+    with_room: BTreeSet<(Room, HostId)>,
     with_queue: BTreeSet<(u32, HostId)>,
     slots: u64,
     free_slots: u64,
@@ -102,37 +114,46 @@ impl Hosts {
     }
 
     /// For each number of free CPUs, from the greatest down, the host with the most free memory.
-    pub fn rooms(&self) -> impl Iterator<Item = (Needs, HostId)> {
-        let with_fewer_cpus = |(room, _): &(Needs, HostId)| {
-            self.with_room.range(..(Needs { memory: 0, ..*room }, HostId(0))).next_back().copied()
+    pub fn rooms(&self) -> impl Iterator<Item = (Room, HostId)> {
+        let with_fewer_cpus = |(room, _): &(Room, HostId)| {
+            self.with_room.range(..(Room { memory: 0, ..*room }, HostId(0))).next_back().copied()
         };
         std::iter::successors(self.with_room.last().copied(), with_fewer_cpus)
     }
 
-    /// A full host at which one more case of [`Needs::ONE_CPU`] should wait.
+    /// A full host at which one more case should wait, if that case [fills a slot](Self::fills_a_slot).
     pub fn short_queue(&self, pace: &Pace) -> Option<HostId> {
         let &(queued, host) = self.with_queue.first()?;
         (queued < pace.queue_depth(self.states[host.0].host.slots)).then_some(host)
     }
 
-    pub fn has_room(&self, host: HostId, needs: Needs) -> bool {
+    pub fn fills_a_slot(&self, host: HostId, needs: Room) -> bool {
+        needs == self.states[host.0].host.slot.into()
+    }
+
+    /// The number of the host's slots that so many CPUs amount to.
+    pub fn slots_for(&self, host: HostId, cpus: u32) -> u32 {
+        cpus / self.states[host.0].host.slot.cpus
+    }
+
+    pub fn has_room(&self, host: HostId, needs: Room) -> bool {
         let room = self.states[host.0].room();
         room.is_some_and(|room| needs.cpus <= room.cpus && needs.memory <= room.memory)
     }
 
-    pub fn occupy(&mut self, host: HostId, needs: Needs) {
+    pub fn occupy(&mut self, host: HostId, needs: Room) {
         self.update(host, |state| {
             state.cases += 1;
-            state.large_cases += u32::from(needs != Needs::ONE_CPU);
+            state.large_cases += u32::from(needs != state.host.slot.into());
             state.cpus_used += needs.cpus;
             state.memory_used += needs.memory;
         });
     }
 
-    pub fn vacate(&mut self, host: HostId, needs: Needs) {
+    pub fn vacate(&mut self, host: HostId, needs: Room) {
         self.update(host, |state| {
             state.cases -= 1;
-            state.large_cases -= u32::from(needs != Needs::ONE_CPU);
+            state.large_cases -= u32::from(needs != state.host.slot.into());
             state.cpus_used -= needs.cpus;
             state.memory_used -= needs.memory;
             state.flowing = true;
@@ -145,7 +166,7 @@ impl Hosts {
     }
 
     /// Hides the host that is nearest to holding `needs` from all other cases.
-    pub fn reserve(&mut self, needs: Needs) -> Option<HostId> {
+    pub fn reserve(&mut self, needs: Room) -> Option<HostId> {
         let able =
             self.states.iter().enumerate().filter(|(_, s)| !s.closed && s.host.could_hold(needs));
         let host = HostId(able.max_by_key(|(_, state)| state.room())?.0);

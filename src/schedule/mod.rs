@@ -29,7 +29,7 @@ pub use forecast::{Clue, Evidence, Forecaster, History};
 pub use hosts::{Host, HostId};
 pub use pace::HOLDER_PATIENCE;
 pub use shelf::{Arrangement, End, Shelf};
-pub use ticket::{Needs, Rank, Ticket};
+pub use ticket::{Rank, Ticket};
 
 use self::breaker::{Breaker, Verdict};
 use self::end_time::EndTime;
@@ -201,7 +201,7 @@ impl Scheduler {
             Event::Ended { case, outcome, runtime } => self.ended(case, outcome, runtime),
             Event::Returned(case) => {
                 if let Some((ticket, host)) = self.running.remove(&case) {
-                    self.hosts.vacate(host, ticket.needs);
+                    self.hosts.vacate(host, ticket.room());
                     self.hosts.stall(host);
                     self.breaker.forget(host, case);
                     self.cutoff.forecaster.forget(case);
@@ -271,7 +271,8 @@ impl Scheduler {
             && let Some((ticket, host)) = self.pop_best()
         {
             let is_retry = !self.retrying.is_empty() && self.retrying.remove(&ticket.case);
-            match self.cutoff.admit(|| clues.clue(ticket.case), ticket.needs.cpus, now) {
+            let slots = self.hosts.slots_for(host, ticket.request.cpus);
+            match self.cutoff.admit(|| clues.clue(ticket.case), slots, now) {
                 Ok(()) => start = Some(self.occupy(ticket, host)),
                 Err(refusal) => {
                     refused.extend((!is_retry).then_some(ticket.case));
@@ -313,7 +314,7 @@ impl Scheduler {
     }
 
     fn occupy(&mut self, ticket: Ticket, host: HostId) -> Action {
-        self.hosts.occupy(host, ticket.needs);
+        self.hosts.occupy(host, ticket.room());
         self.running.insert(ticket.case, (ticket, host));
         self.alone = ticket.is_alone.then_some(ticket.case);
         if ticket.tests_node {
@@ -398,7 +399,7 @@ impl Scheduler {
 
     fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) {
         let Some((ticket, host)) = self.running.remove(&case) else { return };
-        self.hosts.vacate(host, ticket.needs);
+        self.hosts.vacate(host, ticket.room());
         self.pace.record(runtime);
         self.turnover += 1;
         if self.running.is_empty() {

@@ -3,10 +3,10 @@
 use super::hosts::{HostId, Hosts};
 use super::pace::Pace;
 use super::ready::Ready;
-use super::ticket::Needs;
+use super::ticket::Room;
 
 /// The needs of the ready case that is to start, and where.
-pub fn choose(ready: &Ready, hosts: &Hosts, pace: &Pace) -> Option<(Needs, HostId)> {
+pub fn choose(ready: &Ready, hosts: &Hosts, pace: &Pace) -> Option<(Room, HostId)> {
     let (mut rooms, mut most_memory) = (hosts.rooms().peekable(), None);
     let fitting = ready.best_fitting(|cpus| {
         while let Some((room, _)) = rooms.next_if(|(room, _)| room.cpus >= cpus) {
@@ -19,12 +19,15 @@ pub fn choose(ready: &Ready, hosts: &Hosts, pace: &Pace) -> Option<(Needs, HostI
     });
     match fitting {
         Some(ticket) => {
-            let (_, host) = hosts.rooms().find(|(room, _)| room.memory >= ticket.needs.memory)?;
-            Some((ticket.needs, host))
+            let (_, host) = hosts.rooms().find(|(room, _)| room.memory >= ticket.request.memory)?;
+            Some((ticket.room(), host))
         }
         None => {
-            let needs = ready.best()?.needs;
-            hosts.short_queue(pace).filter(|_| needs == Needs::ONE_CPU).map(|host| (needs, host))
+            let needs = ready.best()?.room();
+            hosts
+                .short_queue(pace)
+                .filter(|host| hosts.fills_a_slot(*host, needs))
+                .map(|host| (needs, host))
         }
     }
 }
@@ -37,22 +40,23 @@ pub fn choose(ready: &Ready, hosts: &Hosts, pace: &Pace) -> Option<(Needs, HostI
 pub struct Reservation(Option<Waiting>);
 
 struct Waiting {
-    needs: Needs,
+    needs: Room,
     times_passed: u64,
     host: Option<HostId>,
 }
 
 impl Reservation {
     /// The reserved host, once it has room.
-    pub fn ripe(&self, hosts: &Hosts) -> Option<(Needs, HostId)> {
+    pub fn ripe(&self, hosts: &Hosts) -> Option<(Room, HostId)> {
         let Waiting { needs, host, .. } = *self.0.as_ref()?;
         host.filter(|host| hosts.has_room(*host, needs)).map(|host| (needs, host))
     }
 
     /// Call when `chosen` is about to start, or when nothing can.
-    pub fn observe(&mut self, chosen: Option<Needs>, ready: &Ready, hosts: &mut Hosts) {
+    pub fn observe(&mut self, chosen: Option<Room>, ready: &Ready, hosts: &mut Hosts) {
         if self.0.is_none() {
-            let passed = ready.best().map(|best| best.needs).filter(|needs| Some(*needs) != chosen);
+            let passed =
+                ready.best().map(|best| best.room()).filter(|needs| Some(*needs) != chosen);
             self.0 = passed.map(|needs| Waiting { needs, times_passed: 0, host: None });
         }
         let (Some(waiting), Some(chosen)) = (&mut self.0, chosen) else { return };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
-use super::ticket::{Needs, Ticket};
+use super::ticket::{Room, Ticket};
 
 /// A node has few enough CPU counts to try each. Memory sizes can all differ.
 #[derive(Default)]
@@ -28,13 +28,13 @@ impl Ready {
 
     pub fn push(&mut self, ticket: Ticket) {
         self.len += 1;
-        self.most_memory = self.most_memory.max(ticket.needs.memory);
-        let tree = self.by_cpus.entry(ticket.needs.cpus).or_default();
-        tree.change(ticket.needs.memory, |queue| queue.push(ticket));
+        self.most_memory = self.most_memory.max(ticket.request.memory);
+        let tree = self.by_cpus.entry(ticket.request.cpus).or_default();
+        tree.change(ticket.request.memory, |queue| queue.push(ticket));
     }
 
     /// Takes the best of the cases with exactly these needs.
-    pub fn pop(&mut self, needs: Needs) -> Option<Ticket> {
+    pub fn pop(&mut self, needs: Room) -> Option<Ticket> {
         let ticket = self.by_cpus.get_mut(&needs.cpus)?.change(needs.memory, Queue::pop)?;
         self.len -= 1;
         Some(ticket)
@@ -53,7 +53,7 @@ impl Ready {
 
     /// Takes every case, the best first.
     pub fn drain(&mut self) -> Vec<Ticket> {
-        std::iter::from_fn(|| self.pop(self.best()?.needs)).collect()
+        std::iter::from_fn(|| self.pop(self.best()?.room())).collect()
     }
 }
 
@@ -128,13 +128,14 @@ impl Node {
 
     fn best_within(&self, memory: u32, bits: u32) -> Option<Ticket> {
         let best = self.best?;
-        if best.needs.memory <= memory {
+        if best.request.memory <= memory {
             return Some(best);
         }
         // The limit lies in at most one half. The other is settled at once: all of it fits, or,
         // lying above the limit, none.
         let bit = bits.checked_sub(1)?;
-        let lowest = |half: &Self| half.best.map_or(0, |ticket| ticket.needs.memory >> bit << bit);
+        let lowest =
+            |half: &Self| half.best.map_or(0, |ticket| ticket.request.memory >> bit << bit);
         let halves = self.halves.iter().flatten().filter(|half| lowest(half) <= memory);
         halves.filter_map(|half| half.best_within(memory, bit)).max()
     }
@@ -146,6 +147,7 @@ mod tests {
 
     use super::*;
     use crate::case::CaseId;
+    use crate::request::Request;
     use crate::schedule::Rank;
 
     proptest! {
@@ -159,7 +161,7 @@ mod tests {
             let mut all: Vec<_> = (0..).zip(cases).map(|(place, (priority, cpus, memory))| Ticket {
                 rank: Rank { priority, ..Rank::by_place(place) },
                 case: CaseId(place),
-                needs: Needs { cpus, memory },
+                request: Request { cpus, memory, ..Request::ONE_CPU },
                 tries: 1,
                 tests_node: false,
                 is_alone: false,
@@ -167,10 +169,10 @@ mod tests {
             let mut ready = Ready::default();
             all.iter().for_each(|ticket| ready.push(*ticket));
             for (cpus, memory) in rooms {
-                let fitting = all.iter().filter(|t| t.needs.cpus <= cpus && t.needs.memory <= memory);
+                let fitting = all.iter().filter(|t| t.request.cpus <= cpus && t.request.memory <= memory);
                 let expected = fitting.max().copied();
                 let chosen = ready.best_fitting(|wanted| (wanted <= cpus).then_some(memory));
-                prop_assert_eq!(chosen.and_then(|ticket| ready.pop(ticket.needs)), expected);
+                prop_assert_eq!(chosen.and_then(|ticket| ready.pop(ticket.room())), expected);
                 all.retain(|ticket| Some(*ticket) != expected);
             }
         }

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::case::Failure;
+use crate::request::Request;
 
 const FAILED: Outcome = Outcome::Failed(Failure::Exit(1));
 
@@ -19,7 +20,7 @@ fn ticket(id: u64) -> Ticket {
     Ticket {
         rank: Rank::by_place(id),
         case: CaseId(id),
-        needs: Needs::ONE_CPU,
+        request: Request::ONE_CPU,
         tries: 1,
         tests_node: true,
         is_alone: false,
@@ -338,8 +339,8 @@ proptest! {
         slots in prop::collection::vec(1..5u32, 1..4),
         cases in prop::collection::vec((0.001..8.0f64, prop::bool::weighted(0.1)), 0..60),
     ) {
-        let needs = |id: u64| if cases[id as usize].1 { Needs { cpus: slots[0], memory: 0 } } else { Needs::ONE_CPU };
-        let tickets = (0..cases.len() as u64).map(|id| Ticket { needs: needs(id), ..ticket(id) });
+        let request = |id: u64| if cases[id as usize].1 { Request { cpus: slots[0], ..Request::ONE_CPU } } else { Request::ONE_CPU };
+        let tickets = (0..cases.len() as u64).map(|id| Ticket { request: request(id), ..ticket(id) });
         let job = run(plain(&slots), tickets, |id, _| (Outcome::Succeeded, cases[id as usize].0));
 
         let mut ran: Vec<_> = job.attempts.iter().map(|attempt| attempt.case).collect();

@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 
 use crate::case::CaseId;
+use crate::request::Request;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket {
     /// First, so that tickets are ordered by it.
     pub rank: Rank,
     pub case: CaseId,
-    pub needs: Needs,
+    pub request: Request,
     /// Attempts left in this round.
     pub tries: u32,
     /// A quick failure of this case hints at a broken node, since it has not failed elsewhere.
@@ -33,14 +34,23 @@ impl Rank {
     }
 }
 
-/// What a case takes of a host, besides a slot.
+impl Ticket {
+    pub(super) fn room(&self) -> Room {
+        self.request.into()
+    }
+}
+
+/// The part of a request by which cases are packed: what a case takes of a host, besides a slot, or
+/// what a host has free.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Needs {
+pub struct Room {
     pub cpus: u32,
     /// In megabytes.
     pub memory: u32,
 }
 
-impl Needs {
-    pub const ONE_CPU: Self = Self { cpus: 1, memory: 0 };
+impl From<Request> for Room {
+    fn from(Request { cpus, memory, .. }: Request) -> Self {
+        Self { cpus, memory }
+    }
 }

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use super::{Farm, Played, Tally};
 use crate::case::{CaseId, Outcome, Stop};
+use crate::request::Request;
 use crate::schedule::{
     Action, Choice, Clue, Clues, Cutoff, Event, Evidence, HOLDER_PATIENCE, Host, Listed,
-    NEARLY_ALL, Needs, Policy, Rank, Scheduler, Shelf, Ticket, Want,
+    NEARLY_ALL, Policy, Rank, Scheduler, Shelf, Ticket, Want,
 };
 use crate::store::claims::Lanes;
 use crate::store::evidence::MOST_READS;
@@ -168,7 +169,7 @@ impl<'f, 'a> Round<'f, 'a> {
                         Ticket {
                             rank,
                             case,
-                            needs: Needs::ONE_CPU,
+                            request: Request::ONE_CPU,
                             tries: 1,
                             tests_node: false,
                             is_alone: false,

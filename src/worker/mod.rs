@@ -62,6 +62,7 @@ pub use self::spawn::case_dir;
 use self::suspension::Suspensions;
 pub use self::warning::warn_process;
 use crate::case::{Failure, Stop};
+use crate::request::Request;
 use crate::store::fresh;
 use crate::store::journal::{Record, Started};
 use crate::store::output::Stream;
@@ -278,7 +279,7 @@ impl Worker {
             Ok,
         )?;
         let output_from = self.setup.recorder.output_position();
-        let cpus = assignment.width.unwrap_or(self.setup.cpus_per_slot);
+        let Request { cpus, time, has_own_time, .. } = assignment.request;
         let start = Started { case: assignment.case, at: self.now(), slot, cpus, output_from };
         assignment.input_folders.iter().for_each(|dir| fresh::refresh(&self.setup.dir.join(dir)));
         let outputs = Outputs::prepare(std::mem::take(&mut assignment.outputs))?;
@@ -287,9 +288,8 @@ impl Worker {
         self.setup.recorder.note(&Record::Started(start))?;
         let group = self.spawner.spawn(assignment, slot, writers)?;
 
-        let limit = assignment.walltime.map(|limit| (limit, Failure::Walltime));
-        let limit = limit.or(self.setup.case_timeout.map(|limit| (limit, Failure::Timeout)));
-        let due = limit.map(|(limit, failure)| (start.at + limit, failure));
+        let failure = if has_own_time { Failure::Walltime } else { Failure::Timeout };
+        let due = time.map(|time| (start.at + time, failure));
         self.timeout_at = self.timeout_at.into_iter().chain(due.map(|(at, _)| at)).min();
         let watched = self.guardian.guard(slot, group).and_then(|()| {
             readers.iter().zip(0..).try_for_each(|(pipe, number)| {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::case::{CaseId, Outcome, Stop};
+use crate::request::Request;
 use crate::time::Timestamp;
 
 pub type Variables = Vec<(String, String)>;
@@ -13,6 +14,7 @@ pub type Variables = Vec<(String, String)>;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
     pub case: CaseId,
+    pub request: Request,
     pub command: Command,
     pub variables: Variables,
     /// Variables that are each to name a pipe, whose data is forwarded.
@@ -25,12 +27,6 @@ pub struct Assignment {
     pub outputs: Vec<(PathBuf, PathBuf)>,
     /// Folders, from the worker's own, in which other nodes may have written what it reads.
     pub input_folders: Box<[PathBuf]>,
-    /// In place of the worker's `case_timeout`.
-    pub walltime: Option<Duration>,
-    /// The number of CPUs that it counts as taking.
-    pub width: Option<u32>,
-    /// In megabytes.
-    pub memory_limit: Option<u32>,
     /// Whatever the worker's [`Recorder`] needs to know.
     pub label: Vec<u8>,
 }
@@ -44,9 +40,10 @@ pub enum Command {
 }
 
 impl Assignment {
-    pub fn new(case: CaseId, command: Command, variables: Variables) -> Self {
+    pub fn new(case: CaseId, request: Request, command: Command, variables: Variables) -> Self {
         Self {
             case,
+            request,
             command,
             variables,
             pipe_forwards: Vec::new(),
@@ -54,9 +51,6 @@ impl Assignment {
             cpus: Vec::new(),
             outputs: Vec::new(),
             input_folders: Box::default(),
-            walltime: None,
-            width: None,
-            memory_limit: None,
             label: Vec::new(),
         }
     }

@@ -9,10 +9,8 @@ use crate::time::Timestamp;
 
 pub struct Setup {
     pub slots: Vec<Slot>,
-    /// What a case counts as taking, unless its assignment says.
-    pub cpus_per_slot: u32,
-    /// A case that runs for longer is ended, and has failed.
-    pub case_timeout: Option<Duration>,
+    /// Whether a case may use no more memory than it has requested.
+    pub limits_memory: bool,
     /// When to end whatever is running.
     pub deadline: Option<Timestamp>,
     pub recorder: Box<dyn Recorder>,

@@ -35,7 +35,7 @@ pub struct Spawner {
     dir: PathBuf,
     case_dirs: bool,
     slots: Vec<Slot>,
-    cpus_per_slot: u32,
+    limits_memory: bool,
     environment: Vec<CString>,
     is_packed_in_job: bool,
     _srun: Option<Links>,
@@ -58,7 +58,7 @@ impl Spawner {
             dir: setup.dir.clone(),
             case_dirs: setup.case_dirs,
             slots: setup.slots.clone(),
-            cpus_per_slot: setup.cpus_per_slot,
+            limits_memory: setup.limits_memory,
             environment: environment.entries(),
             is_packed_in_job,
             _srun: links,
@@ -105,9 +105,11 @@ impl Spawner {
 
         let own_cpus = Some(&assignment.cpus).filter(|cpus| !cpus.is_empty());
         let _pin = Pin::to(own_cpus.unwrap_or(&self.slots[slot as usize].cpus))?;
+        let memory_limit =
+            Some(assignment.request.memory).filter(|mb| self.limits_memory && *mb > 0);
         // Where that fails, bash has the answer: a message and an exit code, or, for a script
         // without a shebang, running it.
-        if assignment.memory_limit.is_none()
+        if memory_limit.is_none()
             && let Some((program, words)) = direct
             && let Ok(pid) = execute(&program, &words)
         {
@@ -117,8 +119,7 @@ impl Spawner {
             Command::Line(line) => (line.as_str(), &[][..]),
             Command::Words(words) => (EXECUTE, &words[..]),
         };
-        let limit =
-            assignment.memory_limit.map(|mb| format!("ulimit -v {}; ", u64::from(mb) << 10));
+        let limit = memory_limit.map(|mb| format!("ulimit -v {}; ", u64::from(mb) << 10));
         let script = limit.unwrap_or_default() + script;
         let mut words = vec!["bash", "-c", "--", &script, "bash"];
         words.extend(arguments.iter().map(String::as_str));
@@ -128,7 +129,7 @@ impl Spawner {
 
     fn variables(&self, assignment: &Assignment, slot: u32, dir: &Path) -> Vec<CString> {
         let of_slot = self.slots[slot as usize].variables.iter();
-        let cpus = assignment.width.unwrap_or(self.cpus_per_slot);
+        let cpus = assignment.request.cpus;
         let of_share = if self.is_packed_in_job { variables_of_case(cpus) } else { Vec::new() };
         let given = of_slot.chain(&of_share).chain(&assignment.variables);
         let given = given.map(|(name, value)| entry(name, value));

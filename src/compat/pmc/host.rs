@@ -83,7 +83,7 @@ pub fn gather(mut seats: Vec<(usize, Seat)>, options: &Options) -> Vec<Node> {
         let Seat { host, cpus, memory, cpu_numbers } = &seats[0].1;
         Node {
             name: host.clone(),
-            host: Host { slots: seats.len() as u32, cpus: *cpus, memory: *memory, remote: false },
+            host: Host { cpus: *cpus, memory: *memory, ..Host::with_slots(seats.len() as u32) },
             ranks: seats.iter().map(|(rank, _)| *rank).collect(),
             cpus: Cpus::new(*cpus, cpu_numbers, options.set_affinity),
         }

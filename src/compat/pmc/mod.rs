@@ -65,8 +65,7 @@ impl Run {
 fn setup(slots: usize, recorder: Box<dyn Recorder>, environment: Environment) -> Result<Setup> {
     Ok(Setup {
         slots: vec![Slot::default(); slots],
-        cpus_per_slot: 1,
-        case_timeout: None,
+        limits_memory: false,
         deadline: None,
         recorder,
         dir: std::env::current_dir()?,

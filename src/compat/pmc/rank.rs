@@ -14,6 +14,7 @@ use crate::machine::node_name;
 use crate::mpi::{self, LEADER, Link};
 use crate::slurm;
 use crate::time::Timestamp;
+use crate::worker::Setup;
 use crate::worker::{Environment, Fault, HostScript, Signals, Worker};
 
 const HOST_SCRIPT_LIMIT: Duration = Duration::from_secs(60);
@@ -38,7 +39,9 @@ pub fn run(options: &Options, link: &mut Link, signals: Signals, started: Timest
         script.as_ref().err().map(|cause| format!("{}: Host script {cause}", seat.host));
 
     let output = TaskOutput::new(options, link.rank(), seat.host)?;
-    let mut worker = Worker::open(setup(1, Box::new(output), environment)?, signals)?;
+    let setup = setup(1, Box::new(output), environment)?;
+    let mut worker =
+        Worker::open(Setup { limits_memory: options.strict_limits, ..setup }, signals)?;
     link.send(LEADER, &objection);
     let stop = mpi::follow(link, &mut worker);
     worker.close(&stop)?;

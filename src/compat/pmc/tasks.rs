@@ -14,6 +14,7 @@ use super::rescue::{self, Rescue};
 use crate::case::{CaseId, Failure, Outcome};
 use crate::executor::Source;
 use crate::problem::Problem;
+use crate::request::Request;
 use crate::schedule::{Clue, Clues, Cutoff, Event, HostId, Want};
 use crate::store::forward::Forwarder;
 use crate::time::Timestamp;
@@ -62,11 +63,12 @@ impl<'a> Tasks<'a> {
             tries: options.tries.get(),
             max_failures: Some(options.max_failures).filter(|most| *most > 0),
             longest_path_first: false,
+            request: Request::ONE_CPU,
         };
         let hosts: Vec<_> = nodes.iter().map(|node| node.host).collect();
         let workflow = Workflow::new(dag, parts, rules, &hosts, forwarding);
         if let Some(task) = workflow.misfit() {
-            let (name, cpus, memory) = (dag.name(task), dag.cpus(task), dag.memory(task));
+            let (name, Request { cpus, memory, .. }) = (dag.name(task), dag.request(task));
             bail!(Problem::new(
                 format!("FATAL ERROR: No host is capable of running task {name}"),
                 format!("it has -c {cpus} -m {memory}; see also --host-cpus and --host-memory"),
@@ -111,7 +113,7 @@ impl Source for Tasks<'_> {
 
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {
         let (dag, task) = (self.dag, case.0 as usize);
-        let (name, cpus, memory) = (dag.name(task), dag.cpus(task), dag.memory(task));
+        let (name, Request { cpus, memory, .. }) = (dag.name(task), dag.request(task));
         let mut assignment = self.workflow.start(case, host)?;
         let program = match &assignment.command {
             Command::Words(words) => words[0].clone(),
@@ -120,8 +122,6 @@ impl Source for Tasks<'_> {
         let pegasus_id = dag.pegasus_id(task).map(Into::into);
         assignment.label =
             postcard::to_stdvec(&Label { name: name.into(), pegasus_id, program, cpus, memory })?;
-        assignment.memory_limit = Some(memory).filter(|mb| self.options.strict_limits && *mb > 0);
-        assignment.width = Some(cpus);
         trace!("Scheduling task {name}");
         let affinity = self.nodes[host.0].cpus.take(cpus);
         if !affinity.is_empty() {
@@ -161,10 +161,10 @@ impl Source for Tasks<'_> {
             return Ok(());
         };
         let (task, node) = (case.0 as usize, &mut self.nodes[host.0]);
-        let name = self.dag.name(task);
+        let (name, Request { cpus, memory, .. }) = (self.dag.name(task), self.dag.request(task));
         node.host.slots += 1;
-        node.host.cpus += self.dag.cpus(task);
-        node.host.memory += self.dag.memory(task);
+        node.host.cpus += cpus;
+        node.host.memory += memory;
         node.cpus.give_back(&affinity);
         self.events.free(&node.name, node.host);
         self.events.ended(name, number, records::status(outcome));

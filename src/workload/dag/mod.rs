@@ -21,7 +21,8 @@ use hashbrown::HashTable;
 
 use self::graph::Graph;
 pub use self::task::Command;
-use self::task::Request;
+use self::task::TaskOptions;
+use crate::request::Request;
 use crate::text::{self, Span};
 
 pub struct Dag {
@@ -35,7 +36,7 @@ struct Task {
     name: Span,
     /// Its line, from the name on.
     record: Span,
-    request: Request,
+    options: TaskOptions,
     pegasus_id: Option<Span>,
 }
 
@@ -104,21 +105,18 @@ impl Dag {
         self.tasks[task].record.within(&self.text)
     }
 
-    pub fn cpus(&self, task: usize) -> u32 {
-        self.tasks[task].request.cpus
-    }
-
-    /// In megabytes.
-    pub fn memory(&self, task: usize) -> u32 {
-        self.tasks[task].request.memory
+    /// What the task's `-c` and `-m` ask for.
+    pub fn request(&self, task: usize) -> Request {
+        let TaskOptions { cpus, memory, .. } = self.tasks[task].options;
+        Request { cpus, memory, ..Request::ONE_CPU }
     }
 
     pub fn priority(&self, task: usize) -> i32 {
-        self.tasks[task].request.priority
+        self.tasks[task].options.priority
     }
 
     pub fn tries(&self, task: usize) -> Option<u32> {
-        self.tasks[task].request.tries.map(Into::into)
+        self.tasks[task].options.tries.map(Into::into)
     }
 
     #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only the stand-in reports it"))]

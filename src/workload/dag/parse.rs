@@ -87,7 +87,7 @@ impl<'a> Parser<'a> {
 
     fn task(&mut self, record: &'a str) -> Result<(), Problem> {
         let (name, rest) = split_at_space(record);
-        let request = task::request(rest)?;
+        let options = task::options(rest)?;
         if name.len() > MAX_WORD_BYTES {
             return Err(too_long("this id", name, MAX_WORD_BYTES));
         }
@@ -107,7 +107,7 @@ impl<'a> Parser<'a> {
         }
         self.names.add(name, self.tasks.len());
         let (name, record) = (Span::of(name, self.text), Span::of(record, self.text));
-        self.tasks.push(Task { name, record, request, pegasus_id: self.pegasus_id.take() });
+        self.tasks.push(Task { name, record, options, pegasus_id: self.pegasus_id.take() });
         Ok(())
     }
 

@@ -40,8 +40,8 @@ impl<'a> DagSource<'a> {
             _ => Part::Runs(table.get(task).id),
         };
         let parts = (0..dag.len()).map(part).collect();
-        let rules =
-            Rules { tries: round.plan.config.tries, max_failures: None, longest_path_first: true };
+        let (tries, request) = (round.plan.config.tries, round.plan.config.request());
+        let rules = Rules { tries, request, max_failures: None, longest_path_first: true };
         let workflow = Workflow::new(dag, parts, rules, hosts, forwarding(round, dag, ledger)?);
         if let Some(task) = workflow.misfit() {
             bail!(stored::too_large(dag, task, hosts));
@@ -85,10 +85,8 @@ impl Source for DagSource<'_> {
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {
         let mut assignment = self.workflow.start(case, host)?;
         assignment.variables.push(("ID".into(), case.to_string()));
-        let cpus = self.workflow.cpus_of(case);
-        assignment.width = Some(cpus);
         if std::env::var_os(THREADS).is_none() {
-            assignment.variables.push((THREADS.into(), cpus.max(1).to_string()));
+            assignment.variables.push((THREADS.into(), assignment.request.cpus.max(1).to_string()));
         }
         Ok(assignment)
     }

@@ -7,6 +7,7 @@ use tracing::warn;
 use super::Dag;
 use crate::config::Config;
 use crate::problem::Problem;
+use crate::request::Request;
 use crate::schedule::Host;
 use crate::state::ledger::{Ledger, State};
 use crate::state::round::Round;
@@ -58,7 +59,7 @@ pub fn blocked(round: &Round, ledger: &Ledger, setbacks: &Setbacks) -> Result<Ve
 }
 
 pub fn too_large(dag: &Dag, task: usize, hosts: &[Host]) -> Problem {
-    let (name, cpus, memory) = (dag.name(task), dag.cpus(task), dag.memory(task));
+    let (name, Request { cpus, memory, .. }) = (dag.name(task), dag.request(task));
     let roomy = hosts.iter().filter(|host| host.cpus >= cpus).map(|host| host.memory).max();
     match roomy {
         Some(most) => Problem::new(

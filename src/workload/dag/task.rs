@@ -10,7 +10,7 @@ use crate::problem::Problem;
 const MOST_FORWARDS: usize = 64;
 
 #[derive(Clone, Copy)]
-pub struct Request {
+pub struct TaskOptions {
     pub cpus: u32,
     pub memory: u32,
     pub priority: i32,
@@ -28,7 +28,7 @@ pub struct Command {
 }
 
 /// Checks the whole line, but keeps only what scheduling needs.
-pub fn request(line: &str) -> Result<Request, Problem> {
+pub fn options(line: &str) -> Result<TaskOptions, Problem> {
     read(line, &mut Command::default(), |_| {})
 }
 
@@ -42,8 +42,8 @@ fn read(
     mut line: &str,
     forwards: &mut Command,
     mut take_word: impl FnMut(Cow<str>),
-) -> Result<Request, Problem> {
-    let mut request = Request { cpus: 1, memory: 0, priority: 0, tries: None };
+) -> Result<TaskOptions, Problem> {
+    let mut options = TaskOptions { cpus: 1, memory: 0, priority: 0, tries: None };
     let program = loop {
         let word = words::next(&mut line)?.filter(|word| !word.is_empty()).ok_or_else(|| {
             Problem::new("the task has no program", "write TASK id [options] program [arguments]")
@@ -52,10 +52,10 @@ fn read(
             break word;
         }
         match word.split_once('=').filter(|_| word.starts_with("--")) {
-            Some((option, value)) => set(option, value, &mut request, forwards)?,
+            Some((option, value)) => set(option, value, &mut options, forwards)?,
             None => {
                 let value = words::next(&mut line)?.unwrap_or_default();
-                set(&word, &value, &mut request, forwards)?;
+                set(&word, &value, &mut options, forwards)?;
             }
         }
     };
@@ -63,13 +63,13 @@ fn read(
     while let Some(word) = words::next(&mut line)? {
         take_word(word);
     }
-    Ok(request)
+    Ok(options)
 }
 
 fn set(
     option: &str,
     value: &str,
-    request: &mut Request,
+    options: &mut TaskOptions,
     forwards: &mut Command,
 ) -> Result<(), Problem> {
     let wants = |what: &str, example: &str| {
@@ -78,17 +78,17 @@ fn set(
     };
     match option {
         "-m" | "--request-memory" => {
-            request.memory = amount(value).ok_or_else(|| wants("a number of megabytes", "2000"))?;
+            options.memory = amount(value).ok_or_else(|| wants("a number of megabytes", "2000"))?;
         }
         "-c" | "--request-cpus" => {
-            request.cpus = amount(value).ok_or_else(|| wants("a number of CPUs", "4"))?;
+            options.cpus = amount(value).ok_or_else(|| wants("a number of CPUs", "4"))?;
         }
         "-t" | "--tries" => {
             let tries: u32 = value.parse().map_err(|_| wants("a number of tries", "3"))?;
-            request.tries = NonZeroU32::new(tries.max(1));
+            options.tries = NonZeroU32::new(tries.max(1));
         }
         "-p" | "--priority" => {
-            request.priority = value.parse().map_err(|_| wants("a whole number", "10"))?;
+            options.priority = value.parse().map_err(|_| wants("a whole number", "10"))?;
         }
         "-f" | "--pipe-forward" => forwards
             .pipe_forwards

@@ -16,8 +16,14 @@ fn a_task_has_its_options_and_the_rest_is_its_command() {
         "# note\n\n#@ 7 align:1.2 ID7\nTASK a -c 1.5 --request-memory=0.1 -p -3 -t 2 -f V=x=y -F s=d ls -c\n\
          \tTASK\tb true",
     );
-    assert_eq!((dag.cpus(0), dag.memory(0), dag.priority(0), dag.tries(0)), (2, 1, -3, Some(2)));
-    assert_eq!((dag.cpus(1), dag.memory(1), dag.priority(1), dag.tries(1)), (1, 0, 0, None));
+    assert_eq!(
+        (dag.request(0).cpus, dag.request(0).memory, dag.priority(0), dag.tries(0)),
+        (2, 1, -3, Some(2))
+    );
+    assert_eq!(
+        (dag.request(1).cpus, dag.request(1).memory, dag.priority(1), dag.tries(1)),
+        (1, 0, 0, None)
+    );
     assert_eq!((dag.pegasus_id(0), dag.pegasus_id(1)), (Some("7"), None));
     let expected = Command {
         words: vec!["ls".into(), "-c".into()],

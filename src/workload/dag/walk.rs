@@ -10,7 +10,8 @@ use anyhow::Result;
 use super::Dag;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
-use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Needs, Rank, Ticket, Want};
+use crate::request::Request;
+use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Rank, Ticket, Want};
 use crate::store::forward::Forwarder;
 use crate::worker::{Assignment, Command};
 
@@ -30,6 +31,8 @@ pub enum Part {
 pub struct Rules {
     /// For tasks that do not give their own.
     pub tries: u32,
+    /// Gives the GPUs and the time, which tasks cannot ask for.
+    pub request: Request,
     /// Nothing more starts once this many tasks have failed for good.
     pub max_failures: Option<u32>,
     /// Among equal priorities. Otherwise tasks go in the order of the file.
@@ -58,10 +61,6 @@ pub struct Workflow<'a> {
     offered: HashMap<CaseId, usize>,
     has_begun: bool,
     failures: u32,
-}
-
-pub fn needs_of(dag: &Dag, task: usize) -> Needs {
-    Needs { cpus: dag.cpus(task), memory: dag.memory(task) }
 }
 
 impl<'a> Workflow<'a> {
@@ -99,41 +98,44 @@ impl<'a> Workflow<'a> {
         (0..self.dag.len()).filter(runs).find(|task| self.hosts_for(*task).next().is_none())
     }
 
-    /// Those of a task that has been offered.
-    pub fn cpus_of(&self, case: CaseId) -> u32 {
-        self.dag.cpus(self.offered[&case])
-    }
-
     /// Call once the results are on record.
     pub fn close(self) -> Result<()> {
         self.forwarding.forwarder.close()
     }
 
+    fn request(&self, task: usize) -> Request {
+        let Request { cpus, memory, .. } = self.dag.request(task);
+        Request { cpus, memory, ..self.rules.request }
+    }
+
     fn hosts_for(&self, task: usize) -> impl Iterator<Item = &Host> {
-        let needs = needs_of(self.dag, task);
-        self.hosts.iter().filter(move |host| host.could_hold(needs))
+        let request = self.request(task);
+        self.hosts.iter().filter(move |host| host.could_hold(request))
     }
 
     fn offer(&mut self, task: usize) -> Option<Ticket> {
-        let mut needs = needs_of(self.dag, task);
+        let mut request = self.request(task);
         let case = match self.parts[task] {
             _ if self.unfinished_parents[task] > 0 => return None,
             Part::Done | Part::LeftOut => return None,
             Part::Runs(case) => case,
             Part::RunsApart(case) | Part::RunsAlone(case) => {
-                needs.cpus = self.hosts_for(task).map(|host| host.cpus).fold(needs.cpus, u32::max);
+                request.cpus =
+                    self.hosts_for(task).map(|host| host.cpus).fold(request.cpus, u32::max);
                 case
             }
         };
         self.offered.insert(case, task);
         // Of equally urgent tasks the wider goes first, as narrow ones can fill in around it.
-        let weight =
-            self.path_lengths.get(task).map(|path| u64::from(*path) << 32 | u64::from(needs.cpus));
+        let weight = self
+            .path_lengths
+            .get(task)
+            .map(|path| u64::from(*path) << 32 | u64::from(request.cpus));
         let (priority, weight) = (self.dag.priority(task), weight.unwrap_or_default());
         Some(Ticket {
             rank: Rank { priority, weight, ..Rank::by_place(task as u64) },
             case,
-            needs,
+            request,
             tries: self.dag.tries(task).unwrap_or(self.rules.tries),
             tests_node: false,
             is_alone: matches!(self.parts[task], Part::RunsAlone(_)),
@@ -159,11 +161,11 @@ impl Source for Workflow<'_> {
 
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
         let (dag, task) = (self.dag, self.offered[&case]);
-        let command = dag.command(task);
+        let (request, command) = (self.request(task), dag.command(task));
         let variables = vec![
             ("PMC_TASK".into(), dag.name(task).into()),
-            ("PMC_CPUS".into(), dag.cpus(task).to_string()),
-            ("PMC_MEMORY".into(), dag.memory(task).to_string()),
+            ("PMC_CPUS".into(), request.cpus.to_string()),
+            ("PMC_MEMORY".into(), request.memory.to_string()),
         ];
         let mut input_folders = Vec::new();
         if self.reads_across_nodes[task] {
@@ -174,7 +176,7 @@ impl Source for Workflow<'_> {
             input_folders: input_folders.into(),
             pipe_forwards: command.pipe_forwards.into_iter().map(|(name, _)| name).collect(),
             file_forwards: command.file_forwards.into_iter().map(|(file, _)| file.into()).collect(),
-            ..Assignment::new(case, Command::Words(command.words), variables)
+            ..Assignment::new(case, request, Command::Words(command.words), variables)
         })
     }
 

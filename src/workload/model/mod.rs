@@ -21,6 +21,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use crate::problem::Problem;
+use crate::request::Request;
 use crate::template::Template;
 use crate::{text, words};
 
@@ -51,6 +52,14 @@ pub struct Module {
     pub cores: u32,
     pub walltime: Option<Duration>,
     pub is_mpi: bool,
+}
+
+impl Module {
+    /// The farm's `usual` request, with this module's `cores` and `walltime`.
+    pub fn request(&self, usual: Request) -> Request {
+        let (time, has_own_time) = (self.walltime.or(usual.time), self.walltime.is_some());
+        Request { cpus: self.cores, time, has_own_time, ..usual }
+    }
 }
 
 pub struct Operation {

@@ -14,7 +14,8 @@ use super::run::{DATA_DIR, Node, Run, WORK_DIR, Work, predicate};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
 use crate::problem::Problem;
-use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Needs, Rank, Ticket, Want};
+use crate::request::Request;
+use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Rank, Ticket, Want};
 use crate::state::ledger::Ledger;
 use crate::state::round::Round;
 use crate::state::setbacks::Setbacks;
@@ -90,14 +91,18 @@ impl<'a> ModelSource<'a> {
                 self.unused_id.0 += 1;
                 CaseId(self.unused_id.0 - 1)
             });
-            let (cores, (priority, weight)) = (self.run.cores(node), self.run.urgency(node));
+            let (request, (priority, weight)) = (self.request(node), self.run.urgency(node));
             let is_apart = index.is_some_and(|index| self.setbacks.runs_apart(index));
             tickets.push(Ticket {
                 rank: Rank { priority, weight, ..Rank::by_place(case.0) },
                 case,
-                needs: Needs {
-                    cpus: if is_apart { self.widest_host } else { cores.min(self.widest_host) },
-                    memory: 0,
+                request: Request {
+                    cpus: if is_apart {
+                        self.widest_host
+                    } else {
+                        request.cpus.min(self.widest_host)
+                    },
+                    ..request
                 },
                 tries: if node == Node::Goal { 1 } else { self.round.plan.config.tries },
                 tests_node: false,
@@ -106,6 +111,11 @@ impl<'a> ModelSource<'a> {
             self.offered.insert(case, (node, line, true));
         }
         self.note(&new).map(|()| tickets)
+    }
+
+    fn request(&self, node: Node) -> Request {
+        let usual = self.round.plan.config.request();
+        self.run.module(node).map_or(usual, |module| module.request(usual))
     }
 
     fn note(&mut self, records: &[Growth]) -> Result<()> {
@@ -150,8 +160,10 @@ impl Source for ModelSource<'_> {
     }
 
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
-        let (node, cores) = (self.offered[&case].0, self.run.cores(self.offered[&case].0));
-        let Work { mut command, module, outputs } = self.run.work(node);
+        let node = self.offered[&case].0;
+        let (request @ Request { cpus: cores, .. }, module) =
+            (self.request(node), self.run.module(node));
+        let Work { mut command, outputs } = self.run.work(node);
         let mut variables =
             vec![("ID".to_owned(), case.to_string()), ("FARM_CORES".into(), cores.to_string())];
         let is_mpi = module.is_some_and(|module| module.is_mpi);
@@ -172,9 +184,7 @@ impl Source for ModelSource<'_> {
             pipe_forwards: Vec::from_iter(node.is_predicate().then(|| predicate::ANSWER.into())),
             outputs,
             input_folders: self.input_folders[..].into(),
-            width: Some(cores),
-            walltime: module.and_then(|module| module.walltime),
-            ..Assignment::new(case, Command::Line(command), variables)
+            ..Assignment::new(case, request, Command::Line(command), variables)
         })
     }
 

@@ -11,9 +11,10 @@ use crate::background::Background;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
 use crate::queue::pruning;
+use crate::request::Request;
 use crate::schedule::{
-    Choice, Clue, Clues, Cutoff, Event, HOLDER_PATIENCE, HostId, Listed, Needs, Rank, Shelf,
-    Ticket, Want,
+    Choice, Clue, Clues, Cutoff, Event, HOLDER_PATIENCE, Host, HostId, Listed, Rank, Shelf, Ticket,
+    Want,
 };
 use crate::state::round::Round;
 use crate::state::round_files::WorkerName;
@@ -35,6 +36,8 @@ pub struct TableSource<'a> {
     held: HashMap<CaseId, (u64, Listed)>,
     offered: u64,
     closure: StopCheck<'a>,
+    /// Every case has the same.
+    request: Request,
     /// The CPUs of a case that is to have a host to itself.
     widest_host: u32,
 }
@@ -124,7 +127,7 @@ impl Sharing {
 }
 
 impl<'a> TableSource<'a> {
-    pub fn new(round: &'a Round, places: Places, widest_host: u32) -> Result<Self> {
+    pub fn new(round: &'a Round, places: Places, hosts: &[Host]) -> Result<Self> {
         let list = List::open(&round.files.list())?;
         Ok(Self {
             round,
@@ -133,7 +136,8 @@ impl<'a> TableSource<'a> {
             held: HashMap::new(),
             offered: 0,
             closure: StopCheck::of(round),
-            widest_host,
+            request: hosts[0].slot,
+            widest_host: hosts.iter().map(|host| host.cpus).max().unwrap_or(1),
         })
     }
 
@@ -153,9 +157,9 @@ impl<'a> TableSource<'a> {
         Ticket {
             case,
             rank: Rank::by_place(self.offered),
-            needs: Needs {
-                cpus: if apart.contains(&place) { self.widest_host } else { 1 },
-                memory: 0,
+            request: Request {
+                cpus: if apart.contains(&place) { self.widest_host } else { self.request.cpus },
+                ..self.request
             },
             tries: self.round.plan.config.tries,
             // Giving up makes sense only where other jobs can take the cases.
@@ -243,6 +247,7 @@ impl Source for TableSource<'_> {
         let variables = vec![("ID".into(), case.to_string()), ("COMM".into(), line.clone())];
         Ok(Assignment::new(
             case,
+            self.request,
             Command::Line(self.round.plan.config.command.as_ref().unwrap_or(line).clone()),
             variables,
         ))

@@ -28,7 +28,12 @@ fn run(
         Forwarder::open("/nonexistent/log".into(), "/".into(), None, |_| false).unwrap();
     let forwarding = Forwarding { forwarder, key: Box::new(|task| task.to_string()) };
     let parts = (0..dag.len() as u64).map(|task| Part::Runs(CaseId(task))).collect();
-    let rules = Rules { tries: 1, max_failures: None, longest_path_first: policy.reserves_hosts };
+    let rules = Rules {
+        tries: 1,
+        request: Request::ONE_CPU,
+        max_failures: None,
+        longest_path_first: policy.reserves_hosts,
+    };
     let mut workflow = Workflow::new(dag, parts, rules, hosts, forwarding);
     assert_eq!(workflow.misfit(), None);
     let mut scheduler = Scheduler::new(hosts.into(), Cutoff::off(), policy);
@@ -97,7 +102,7 @@ proptest! {
         edges in prop::collection::vec((0..40usize, 0..40usize), 0..80),
         reserves_hosts in any::<bool>(),
     ) {
-        let hosts: Vec<_> = hosts.iter().map(|&(slots, cpus, memory)| Host { slots, cpus, memory, remote: false }).collect();
+        let hosts: Vec<_> = hosts.iter().map(|&(slots, cpus, memory)| Host { cpus, memory, ..Host::with_slots(slots) }).collect();
         let edges: Vec<_> = edges.into_iter().filter(|(a, b)| a < b && *b < tasks.len()).collect();
         let mut text = String::new();
         for (task, ((host, cpus, memory), priority, ..)) in tasks.iter().enumerate() {
@@ -119,8 +124,8 @@ proptest! {
         for one in &attempts {
             let beside = || attempts.iter().filter(|a| a.host == one.host && (a.start..a.end).contains(&one.start));
             prop_assert!(beside().count() as u32 <= hosts[one.host].slots);
-            prop_assert!(beside().map(|a| dag.cpus(a.task)).sum::<u32>() <= hosts[one.host].cpus);
-            prop_assert!(beside().map(|a| dag.memory(a.task)).sum::<u32>() <= hosts[one.host].memory);
+            prop_assert!(beside().map(|a| dag.request(a.task).cpus).sum::<u32>() <= hosts[one.host].cpus);
+            prop_assert!(beside().map(|a| dag.request(a.task).memory).sum::<u32>() <= hosts[one.host].memory);
         }
     }
 }

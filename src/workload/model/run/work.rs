@@ -11,11 +11,9 @@ use crate::workload::model::{Argument, Module};
 
 const NAME_JOINTS: [char; 4] = ['.', '@', ':', '/'];
 
-pub struct Work<'a> {
+pub struct Work {
     /// For bash, in the farm directory.
     pub command: String,
-    /// Set if it runs one, rather than a predicate or a copy.
-    pub module: Option<&'a Module>,
     /// Each file that it must write, and the name that the file gets once it has succeeded.
     pub outputs: Vec<(PathBuf, PathBuf)>,
 }
@@ -83,17 +81,14 @@ impl<'a> Run<'a> {
             .map_or((i32::MAX, 0), |(it, _)| (self.scopes[it.scope].depth as i32, it.step as u64))
     }
 
-    pub fn cores(&self, node: Node) -> u32 {
-        match node {
-            Node::Module(instance, _) => {
-                self.model().modules[self.operation(instance).module].cores
-            }
-            _ => 1,
-        }
+    /// The module that the node runs, unless it is a predicate or one of farm's own steps.
+    pub fn module(&self, node: Node) -> Option<&'a Module> {
+        let Node::Module(instance, _) = node else { return None };
+        Some(&self.model().modules[self.operation(instance).module])
     }
 
-    pub fn work(&self, node: Node) -> Work<'a> {
-        let plain = |command| Work { command, module: None, outputs: Vec::new() };
+    pub fn work(&self, node: Node) -> Work {
+        let plain = |command| Work { command, outputs: Vec::new() };
         let predicate = |template: Option<&Template>, instance, round| {
             let (inputs, outputs) = self.state_before(instance, round);
             plain(
@@ -115,11 +110,7 @@ impl<'a> Run<'a> {
                     self.arguments(instance, round),
                 );
                 let files = [inputs, outputs.iter().map(Files::draft).collect()].concat();
-                Work {
-                    command: fill(&module.signature, &files),
-                    module: Some(module),
-                    outputs: renames(&outputs),
-                }
+                Work { command: fill(&module.signature, &files), outputs: renames(&outputs) }
             }
             Node::EndOfLoop(instance, round) => copy(
                 self.state_before(instance, round)
@@ -210,11 +201,11 @@ fn fill(template: &Template, files: &[Files]) -> String {
     command
 }
 
-fn copy<'a>(moves: Vec<(Files, Files)>) -> Work<'a> {
+fn copy<'a>(moves: Vec<(Files, Files)>) -> Work {
     let commands = Vec::from_iter(moves.iter().map(|(from, to)| from.copy_to(&to.draft())));
     let targets = Vec::from_iter(moves.into_iter().map(|(_, to)| to));
     let command = if commands.is_empty() { "true".into() } else { commands.join(" && ") };
-    Work { command, module: None, outputs: renames(&targets) }
+    Work { command, outputs: renames(&targets) }
 }
 
 fn renames(outputs: &[Files]) -> Vec<(PathBuf, PathBuf)> {
