@@ -22,6 +22,7 @@ mod compat;
 mod config;
 mod draft;
 mod executor;
+mod format;
 mod inspect;
 mod job;
 mod machine;

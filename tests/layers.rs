@@ -28,6 +28,7 @@ const LAYERS: &[&[&str]] = &[
     &["slurm"],
     &["store"],
     &["schedule"],
+    &["format"],
     &["background", "case", "draft", "machine", "problem", "template", "text", "time", "timeout"],
     &["words"],
 ];

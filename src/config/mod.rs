@@ -1,11 +1,13 @@
 //! The farm's settings: `farm.toml`, over the cluster's profile, over `config/defaults.toml`.
 //!
 //! A new key needs a field, a line in [`Config::load`] and an entry in `templates/farm.toml`.
+//! Jobs read it from `plan.json`, so it also needs a field in `format/plan.rs`.
 
 pub mod job_script;
 mod layers;
 pub mod profile;
 mod resources;
+mod stored;
 #[cfg(test)]
 mod tests;
 pub mod user_script;
@@ -17,7 +19,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use serde::{Deserialize, Serialize};
 
 use self::layers::Settings;
 use self::profile::Profile;
@@ -34,15 +35,14 @@ pub const CONFIG_FILE: &str = "farm.toml";
 pub(super) const DEFAULTS: &str = include_str!("../../config/defaults.toml");
 
 /// What runs inside a whole-node job.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Executor {
     Mpi,
     Local,
 }
 
 /// `templates/farm.toml` explains each key. No count is zero.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Config {
     pub cluster: String,
     pub whole_node: bool,
@@ -61,9 +61,7 @@ pub struct Config {
     pub table_ids: Option<bool>,
     pub follow_up_args: Vec<String>,
     /// Set if the cases come from this DAG or model, and are not the lines of a table.
-    #[serde(rename = "dag")]
     pub workflow: Option<PathBuf>,
-    #[serde(rename = "_has_model")]
     pub has_model: bool,
     pub max_repeats: u32,
     pub max_split_depth: u32,
@@ -81,12 +79,11 @@ pub struct Config {
     pub max_time: Option<Duration>,
     /// The folders that jobs can write to, if only some. One may start with `$VARIABLE`.
     pub scratch: Vec<String>,
-    #[serde(rename = "_layout")]
     pub layout: Layout,
 }
 
 /// What the farm's other files say about it.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq)]
 pub struct Layout {
     pub has_single_case: bool,
     /// Set in a farm laid out as META's: the variables that its scripts expect.

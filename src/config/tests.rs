@@ -1,6 +1,7 @@
 use std::fs;
 
 use super::*;
+use crate::format::plan;
 use crate::workload::load_config;
 
 fn load(text: &str) -> Result<Config> {
@@ -42,8 +43,8 @@ fn settings_survive_being_frozen() {
     .unwrap();
     assert_eq!(config.launcher.as_deref().unwrap(), ["srun", "--comment=a b"]);
     for config in [config, load("cutoff = 0.95").unwrap()] {
-        let json = serde_json::to_string(&config).unwrap();
-        assert_eq!(serde_json::from_str::<Config>(&json).unwrap(), config);
+        let json = serde_json::to_string(&plan::Config::from(config.clone())).unwrap();
+        assert_eq!(Config::from(serde_json::from_str::<plan::Config>(&json).unwrap()), config);
     }
 }
 

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use serde::{Deserialize, Serialize};
 
 use super::forecast::{Clue, FEWEST_RUNTIMES, Forecast, Forecaster};
 use crate::case::Stop;
@@ -25,8 +24,7 @@ const TRADES: u32 = 24;
 const REVIEWS: u32 = 500;
 
 /// When a job stops starting cases.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Rule {
     /// By a forecast for each case, which also decides their order.
     Auto,

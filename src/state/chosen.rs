@@ -1,16 +1,17 @@
 //! The cases that `--only`, `--redo` or `--sample` has limited a round to.
 
-use serde::{Deserialize, Serialize};
-
 use crate::case::CaseId;
+use crate::format::{plan, stored_as};
 
 /// The cases that a round, and the automatic ones after it, are limited to.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Chosen {
     /// The first and the last id of each run, in ascending order.
     runs: Vec<(u64, u64)>,
     pub is_sample: bool,
 }
+
+stored_as!(struct Chosen = plan::Chosen { runs, is_sample });
 
 impl Chosen {
     pub fn new(ids: impl Iterator<Item = CaseId>, is_sample: bool) -> Self {

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::format::{plan, stored_as};
+
+/// The names of the fields are keys in `farm status --json`.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     pub total: u64,
@@ -10,6 +13,8 @@ pub struct Counts {
     pub running: u64,
     pub pending: u64,
 }
+
+stored_as!(struct Counts = plan::Counts { total, succeeded, failed, running, pending });
 
 impl Counts {
     pub fn all_succeeded(&self) -> bool {

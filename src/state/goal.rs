@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+
+use crate::format::{plan, stored_as};
 
 /// All that decides a run besides its predicates. It is kept, so that each round resumes the last.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Goal {
     pub task: usize,
     pub plan: Vec<usize>,
@@ -16,7 +18,8 @@ pub struct Goal {
     pub measured: Measured,
 }
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+// The names of the variants are the values of `--by`, and of `by` in `farm plan --json`.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Criterion {
     /// The least sum of the times of all instances
@@ -28,3 +31,6 @@ pub enum Criterion {
 
 /// The mean runtime of an instance, by the name of its operation.
 pub type Measured = BTreeMap<String, Duration>;
+
+stored_as!(struct Goal = plan::Goal { task, plan, by, picked, measured });
+stored_as!(enum Criterion = plan::Criterion { Time, Steps });

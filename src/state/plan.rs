@@ -2,21 +2,23 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use anyhow::Result;
 
 use super::chosen::Chosen;
 use super::counts::Counts;
 use super::goal::Goal;
 use crate::case::{CaseId, RoundNumber};
 use crate::config::Config;
+use crate::format::{plan as stored, stored_as};
 use crate::store::claims::Lanes;
+use crate::store::files;
 use crate::time::Timestamp;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Plan {
     pub created: Timestamp,
     /// The round that the user started, which holds the frozen table, job script and environment.
@@ -37,6 +39,41 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub fn read(path: &Path) -> Result<Self> {
+        let plan: stored::Plan = files::read_json(path)?.ok_or_else(|| files::lost(path))?;
+        Ok(Self {
+            created: plan.created,
+            origin: plan.origin,
+            config: plan.config.into(),
+            single_case: plan.single_case,
+            node_setup: plan.node_setup,
+            chosen: plan.chosen.map(Into::into),
+            goal: plan.goal.map(Into::into),
+            sections: plan.sections.into(),
+            before: plan.before.into(),
+            barren_rounds: plan.barren_rounds,
+            submission: plan.submission.map(Into::into),
+        })
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let plan = self.clone();
+        let stored = stored::Plan {
+            created: plan.created,
+            origin: plan.origin,
+            config: plan.config.into(),
+            single_case: plan.single_case,
+            node_setup: plan.node_setup,
+            chosen: plan.chosen.map(Into::into),
+            goal: plan.goal.map(Into::into),
+            sections: plan.sections.into(),
+            before: plan.before.into(),
+            barren_rounds: plan.barren_rounds,
+            submission: plan.submission.map(Into::into),
+        };
+        files::write_json(path, &stored)
+    }
+
     /// The rounds whose jobs were queued together with those of the origin.
     pub fn rounds_ahead(&self) -> impl Iterator<Item = RoundNumber> + use<> {
         let rounds =
@@ -59,7 +96,7 @@ impl Plan {
 }
 
 /// The sizes of the parts of the round's list, in running order.
-#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+#[derive(Default, Clone, Copy)]
 pub struct Sections {
     /// Cases that the end of a job cut off, and that get the start of the next.
     pub long: u64,
@@ -69,7 +106,6 @@ pub struct Sections {
     /// Cases that may have killed their worker, and so get one to themselves.
     pub apart: u64,
     /// How many of those, from the first, get a whole job to themselves.
-    #[serde(default)]
     pub alone: u64,
     /// Cases that have failed since. They are retried in passing, and get no round of their own.
     pub failed: u64,
@@ -94,7 +130,7 @@ impl Sections {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Submission {
     pub request: SubmitArgs,
     pub jobs: u32,
@@ -104,7 +140,6 @@ pub struct Submission {
     pub shape: Vec<String>,
     pub time_limit: Option<Duration>,
     pub largest_array: Option<u32>,
-    #[serde(default)]
     pub site_rules: SiteRules,
     pub mpi_executor: Option<PathBuf>,
     pub uid: u32,
@@ -113,8 +148,7 @@ pub struct Submission {
 }
 
 /// What the cluster was found to require at submit, which the jobs of later rounds must meet too.
-#[derive(Default, Clone, Copy, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Default, Clone, Copy)]
 pub struct SiteRules {
     /// Every job must ask for a GPU.
     pub needs_gpu: bool,
@@ -123,7 +157,7 @@ pub struct SiteRules {
 }
 
 /// What the user typed.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct SubmitArgs {
     pub size: Size,
     pub auto: bool,
@@ -153,7 +187,7 @@ impl SubmitArgs {
 }
 
 /// The `N` of `farm submit N`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Size {
     /// `-1`: a job for each case or, on whole nodes, a core.
     OnePerCase,
@@ -181,3 +215,11 @@ impl fmt::Display for Size {
         }
     }
 }
+
+stored_as!(struct Sections = stored::Sections { long, never_tried, again, apart, alone, failed });
+stored_as!(struct Submission = stored::Submission {
+    request, jobs, share, shape, time_limit, largest_array, site_rules, mpi_executor, uid, tag,
+});
+stored_as!(struct SiteRules = stored::SiteRules { needs_gpu, kills_step_on_oom });
+stored_as!(struct SubmitArgs = stored::Request { size, auto, rounds, sbatch_args });
+stored_as!(enum Size = stored::Size { OnePerCase, Count(count) });

@@ -25,7 +25,7 @@ impl Round {
         let files = farm.files_of(number);
         // This node may remember another round of this number, or another farm in this place.
         fresh::enter(&farm.rounds_dir());
-        let plan = files::read_json(&files.plan())?.ok_or_else(|| files::lost(&files.plan()))?;
+        let plan = Plan::read(&files.plan())?;
         Ok(Self { farm: farm.clone(), number, files, plan })
     }
 
@@ -49,7 +49,7 @@ impl Round {
         fs::create_dir(aside.workers())?;
         fs::create_dir(aside.started_jobs())?;
         files::touch(&aside.drain_switch())?;
-        files::write_json(&aside.plan(), &plan)?;
+        plan.write(&aside.plan())?;
         fill(&aside)?;
         aside.keep_spares(plan.config.listing_path())?;
         let ownership = Ownership::take(farm, &aside.owner(), files.owner())?;

@@ -188,8 +188,8 @@ mod tests {
     fn every_key_is_listed_and_can_be_switched_on() {
         let (dir, _) = new_farm(None, None);
         let template = read(&dir, CONFIG_FILE);
-        let keys =
-            serde_json::to_value(crate::workload::load_config(dir.path(), None).unwrap()).unwrap();
+        let config = crate::workload::load_config(dir.path(), None).unwrap();
+        let keys = serde_json::to_value(crate::format::plan::Config::from(config)).unwrap();
         for key in keys.as_object().unwrap().keys().filter(|key| !key.starts_with('_')) {
             let edited = template.replace(&format!("\n# {key} = "), &format!("\n{key} = "));
             assert_ne!(edited, template, "{key} is not listed");

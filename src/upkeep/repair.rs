@@ -99,7 +99,7 @@ impl Repair<'_> {
     fn store(&mut self, number: RoundNumber, plan: &Plan) -> Result<()> {
         let path = self.farm.files_of(number).plan();
         files::create_folders(&path.with_file_name(""))?;
-        files::write_json(&path, plan)?;
+        plan.write(&path)?;
         spare::keep(&path)?;
         self.rebuilt.push(path);
         Ok(())

@@ -1,0 +1,161 @@
+//! A round's `plan.json`. `state::plan` and `config` explain the fields.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::case::RoundNumber;
+use crate::time::Timestamp;
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub created: Timestamp,
+    pub origin: RoundNumber,
+    pub config: Config,
+    pub single_case: Vec<String>,
+    pub node_setup: Vec<String>,
+    pub chosen: Option<Chosen>,
+    pub goal: Option<Goal>,
+    pub sections: Sections,
+    pub before: Counts,
+    pub barren_rounds: u32,
+    pub submission: Option<Submission>,
+}
+
+/// Each field is named for its key in `farm.toml`, except those that start with an underscore.
+#[derive(Serialize, Deserialize)]
+pub struct Config {
+    pub cluster: String,
+    pub whole_node: bool,
+    pub cores_per_node: Option<u32>,
+    pub nodes_per_job: u32,
+    pub executor: Option<Executor>,
+    pub launcher: Option<Vec<String>>,
+    pub cpus_per_case: Option<u32>,
+    pub case_dirs: bool,
+    pub tries: u32,
+    pub time_reserve: Duration,
+    pub max_jobs: u32,
+    pub cutoff: Rule,
+    pub table_ids: Option<bool>,
+    pub follow_up_args: Vec<String>,
+    /// The file of the DAG or, with `_has_model`, of the model.
+    pub dag: Option<PathBuf>,
+    pub _has_model: bool,
+    pub max_repeats: u32,
+    pub max_split_depth: u32,
+    pub command: Option<String>,
+    pub memory_per_case: Option<u32>,
+    pub gpus_per_case: Option<u32>,
+    pub pin_cpus: bool,
+    pub case_timeout: Option<Duration>,
+    pub node_setup: Option<PathBuf>,
+    pub submit_host: Option<Vec<String>>,
+    pub min_time: Option<Duration>,
+    pub max_time: Option<Duration>,
+    pub scratch: Vec<String>,
+    pub _layout: Layout,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Executor {
+    Mpi,
+    Local,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rule {
+    Auto,
+    Off,
+    Quantile(f64),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Layout {
+    pub has_single_case: bool,
+    /// Set in a farm laid out as META's: the variables that its scripts expect.
+    pub meta_variables: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Chosen {
+    pub runs: Vec<(u64, u64)>,
+    pub is_sample: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Goal {
+    pub task: usize,
+    pub plan: Vec<usize>,
+    pub by: Criterion,
+    pub picked: Option<usize>,
+    pub measured: BTreeMap<String, Duration>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Criterion {
+    Time,
+    Steps,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Sections {
+    pub long: u64,
+    pub never_tried: u64,
+    pub again: u64,
+    pub apart: u64,
+    #[serde(default)]
+    pub alone: u64,
+    pub failed: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Counts {
+    pub total: u64,
+    pub succeeded: u64,
+    pub failed: u64,
+    pub running: u64,
+    pub pending: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Submission {
+    pub request: Request,
+    pub jobs: u32,
+    pub share: Option<u64>,
+    pub shape: Vec<String>,
+    pub time_limit: Option<Duration>,
+    pub largest_array: Option<u32>,
+    #[serde(default)]
+    pub site_rules: SiteRules,
+    pub mpi_executor: Option<PathBuf>,
+    pub uid: u32,
+    pub tag: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SiteRules {
+    pub needs_gpu: bool,
+    pub kills_step_on_oom: bool,
+}
+
+/// The arguments of `farm submit`.
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    pub size: Size,
+    pub auto: bool,
+    pub rounds: Option<u32>,
+    pub sbatch_args: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Size {
+    OnePerCase,
+    Count(u32),
+}
