@@ -9,7 +9,7 @@ use crate::case::{CaseId, Outcome};
 use crate::report::Report;
 use crate::request::Request;
 use crate::schedule::{
-    Action, Clue, Clues, Cutoff, Event, Host, Policy, Rank, Rule, Scheduler, Ticket,
+    Action, Clues, Cutoff, Event, ForecastInput, Host, Policy, Rule, Scheduler, Ticket, Urgency,
 };
 use crate::time::Timestamp;
 
@@ -21,8 +21,8 @@ const RUNTIME: Duration = Duration::from_secs(1);
 struct Lines;
 
 impl Clues for Lines {
-    fn clue(&self, case: CaseId) -> Clue<'_> {
-        Clue::new(case, "./solve --size 512 0.25")
+    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
+        ForecastInput::new(case, "./solve --size 512 0.25")
     }
 }
 
@@ -40,7 +40,7 @@ fn rate(rule: Rule) -> Result<f64> {
         Cutoff::new(rule, now, Some(now + RUNTIME * 86_400), HOSTS as u64 * u64::from(SLOTS), 0);
     let mut scheduler = Scheduler::new(hosts.collect(), cutoff, Policy::FAIR);
     let ticket = |id| Ticket {
-        rank: Rank::by_place(id),
+        urgency: Urgency::by_place(id),
         case: CaseId(id),
         request: Request::ONE_CPU,
         tries: 1,
@@ -51,8 +51,8 @@ fn rate(rule: Rule) -> Result<f64> {
     loop {
         let event = match scheduler.next(&Lines, now) {
             Some(Action::Claim(_)) if list.is_empty() => Event::NothingLeft,
-            Some(Action::Claim(want)) => {
-                Event::Offered(list.by_ref().take(want.at_most as usize).map(ticket).collect())
+            Some(Action::Claim(demand)) => {
+                Event::Offered(list.by_ref().take(demand.at_most as usize).map(ticket).collect())
             }
             Some(Action::Start { case, .. }) => {
                 running.push_back((now + RUNTIME, case));

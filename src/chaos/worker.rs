@@ -15,8 +15,8 @@ use crate::job::deadline::margin;
 use crate::job::this_job::ThisJob;
 use crate::schedule::{Action, Cutoff, Event, Host, Policy, Rule, Scheduler};
 use crate::store::FORMAT;
-use crate::store::evidence::SharedEvidence;
 use crate::store::journal::{Ended, Journal, Opened, Record, Started};
+use crate::store::stats::SharedStats;
 use crate::time::Timestamp;
 use crate::workload::table::source::{Places, TableSource};
 
@@ -24,7 +24,7 @@ struct Worker<'a> {
     scheduler: Scheduler,
     supply: TableSource<'a>,
     journal: Journal,
-    evidence: SharedEvidence,
+    evidence: SharedStats,
     /// Each with the time at which it will end, and how.
     running: Vec<(Started, Timestamp, Outcome)>,
     /// `None` once it is halting.
@@ -47,7 +47,7 @@ pub fn work(job: &ThisJob) -> Result<()> {
         scheduler: Scheduler::new(vec![Host::with_slots(slots)], cutoff, Policy::FAIR),
         supply: TableSource::new(round, Places::of(round, name)?, &[Host::with_slots(slots)])?,
         journal,
-        evidence: SharedEvidence::new(round.files.evidence(), name.to_string()),
+        evidence: SharedStats::new(round.files.evidence(), name.to_string()),
         running: Vec::new(),
         deadline,
     };
@@ -79,8 +79,8 @@ impl Worker<'_> {
                 .inspect_err(|_| self.scheduler.handle(Event::Returned(case), now))?,
             Some(Action::Settle { case, outcome }) => drop(self.supply.settle(case, outcome)?),
             Some(Action::Release(cases)) => self.supply.release(&cases)?,
-            Some(Action::Trade) => {
-                let published = self.evidence.publish(&self.scheduler.evidence(now));
+            Some(Action::ExchangeStats) => {
+                let published = self.evidence.publish(&self.scheduler.stats(now));
                 if let Ok(others) = published.and_then(|()| self.evidence.gather()) {
                     self.scheduler.handle(Event::Learned(others), now);
                 }

@@ -8,8 +8,8 @@ use anyhow::{Result, bail};
 
 use crate::problem::Problem;
 use crate::schedule::Rule;
-use crate::simulate::workloads::{self, BLIND, SINGLE_CORES, SWEEPS, WHOLE_NODES};
-use crate::simulate::{Case, Farm, Jobs, META, Tally};
+use crate::simulate::scenarios::{self, BLIND, SINGLE_CORES, SWEEPS, WHOLE_NODES};
+use crate::simulate::{JobShape, META, SimulatedCase, Simulation, SlotHours};
 use crate::slurm::TimeLimit;
 use crate::text;
 
@@ -38,11 +38,11 @@ pub struct Args {
 pub fn run(here: &Path, args: &Args) -> Result<()> {
     match &args.file {
         Some(file) => compare_on(&read_cases(&here.join(file))?, args),
-        None => compare_on_workloads(args.seeds.get()),
+        None => compare_on_scenarios(args.seeds.get()),
     }
 }
 
-fn compare_on_workloads(seeds: u64) -> Result<()> {
+fn compare_on_scenarios(seeds: u64) -> Result<()> {
     say!("{:27}{:^46}  {:^19}", "", "One core: hours killed / useful, a job", "Nodes: useful/held");
     say!(
         "{:27}{:>14}  {:>14}  {:>14}  {:>5}  {:>5}  {:>5}",
@@ -54,10 +54,10 @@ fn compare_on_workloads(seeds: u64) -> Result<()> {
         "0.875",
         "auto"
     );
-    for workload in BLIND.iter().chain(&SWEEPS) {
+    for scenario in BLIND.iter().chain(&SWEEPS) {
         let play = |jobs| {
             RULES.map(|(_, rule)| {
-                (0..seeds).map(|seed| workload.play(jobs, rule, seed)).sum::<Tally>()
+                (0..seeds).map(|seed| scenario.play(jobs, rule, seed)).sum::<SlotHours>()
             })
         };
         let (cores, nodes) = std::thread::scope(|scope| {
@@ -68,10 +68,10 @@ fn compare_on_workloads(seeds: u64) -> Result<()> {
             format!("{:6.3} / {:5.2}", jobs.killed / jobs.slots, jobs.useful / jobs.slots)
         });
         let nodes = nodes.map(|jobs| format!("{:.3}", jobs.useful / jobs.held));
-        say!("{:27}{}  {}", workload.name, cores.join("  "), nodes.join("  "));
+        say!("{:27}{}  {}", scenario.name, cores.join("  "), nodes.join("  "));
     }
     let finish = |rule| {
-        (0..seeds).map(|seed| workloads::finish_of_small_sweep(rule, seed)).sum::<f64>()
+        (0..seeds).map(|seed| scenarios::finish_of_small_sweep(rule, seed)).sum::<f64>()
             / seeds as f64
     };
     let finishes = RULES.map(|(name, rule)| format!("{name} {:.3}", finish(rule)));
@@ -79,19 +79,20 @@ fn compare_on_workloads(seeds: u64) -> Result<()> {
     Ok(())
 }
 
-fn compare_on(cases: &[Case], args: &Args) -> Result<()> {
+fn compare_on(cases: &[SimulatedCase], args: &Args) -> Result<()> {
     let TimeLimit::Limited(limit) = args.time else {
         bail!(Problem::new("a cutoff needs a time limit", "give one, such as --time 3:00:00"));
     };
     let window = limit - crate::job::deadline::margin(limit);
-    let jobs = Jobs { count: args.jobs.get().into(), slots: args.slots.get().into(), window };
+    let jobs = JobShape { count: args.jobs.get().into(), slots: args.slots.get().into(), window };
     say!("{:>18}{:^40}", "", "core-hours");
     say!("cutoff{:>10}{:>14}{:>14}{:>14}", "rounds", "useful", "killed", "idle");
     for (name, rule) in RULES {
         let rounds = Vec::from_iter(
-            (0..args.seeds.get()).flat_map(|seed| Farm::new(cases, jobs, rule, seed).play()),
+            (0..args.seeds.get()).flat_map(|seed| Simulation::new(cases, jobs, rule, seed).play()),
         );
-        let Tally { useful, killed, held, .. } = rounds.iter().flatten().map(|job| job.tally).sum();
+        let SlotHours { useful, killed, held, .. } =
+            rounds.iter().flatten().map(|job| job.hours).sum();
         let [rounds, useful, killed, idle] =
             [rounds.len() as f64, useful, killed, (held - useful - killed).max(0.0)]
                 .map(|sum| sum / args.seeds.get() as f64);
@@ -100,7 +101,7 @@ fn compare_on(cases: &[Case], args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn read_cases(path: &Path) -> Result<Vec<Case>> {
+fn read_cases(path: &Path) -> Result<Vec<SimulatedCase>> {
     let text = text::read_stream(path, MAX_FILE_BYTES)?;
     let rows = text
         .lines()
@@ -118,7 +119,7 @@ fn read_cases(path: &Path) -> Result<Vec<Case>> {
             );
             Problem::new(message, "write lines such as `95.5 ./solve --size 100`")
         })?;
-        Ok(Case { line: line.into(), runtime })
+        Ok(SimulatedCase { line: line.into(), runtime })
     };
     rows.map(case).collect()
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 pub use self::source::Source;
 use crate::case::{Outcome, Stop};
 use crate::schedule::{Action, Event, HostId, Scheduler};
-use crate::store::evidence::SharedEvidence;
+use crate::store::stats::SharedStats;
 use crate::time::Timestamp;
 use crate::worker::{Order, Report, Worker};
 
@@ -52,7 +52,7 @@ pub struct EventLoop<'a> {
     pub source: &'a mut dyn Source,
     pub worker: &'a mut Worker,
     pub crew: &'a mut dyn Crew,
-    pub shared_evidence: Option<SharedEvidence>,
+    pub shared_stats: Option<SharedStats>,
     pub on_settle: &'a mut dyn FnMut(Outcome),
 }
 
@@ -67,8 +67,8 @@ impl EventLoop<'_> {
                     Ok(Some(stop)) => {
                         // For the jobs that start later, which can do without.
                         _ = self
-                            .shared_evidence
-                            .map(|shared| shared.publish(&self.scheduler.evidence(now)));
+                            .shared_stats
+                            .map(|shared| shared.publish(&self.scheduler.stats(now)));
                         return stop;
                     }
                     Ok(None) => {}
@@ -90,12 +90,12 @@ impl EventLoop<'_> {
 
     fn carry_out(&mut self, action: Action, now: Timestamp) -> Result<Option<Stop>> {
         match action {
-            Action::Claim(want) => {
-                let event = self.source.claim(want, self.scheduler.cutoff())?;
+            Action::Claim(demand) => {
+                let event = self.source.claim(demand, self.scheduler.cutoff())?;
                 self.scheduler.handle(event, now);
             }
             Action::Start { case, host } => {
-                if let Some(stop) = self.source.closure() {
+                if let Some(stop) = self.source.stop_reason() {
                     self.scheduler.handle(Event::Returned(case), now);
                     self.scheduler.stop(stop);
                     return Ok(None);
@@ -111,16 +111,16 @@ impl EventLoop<'_> {
                 }
             }
             Action::Release(cases) => self.source.release(&cases)?,
-            Action::Trade => self.trade(now),
+            Action::ExchangeStats => self.exchange_stats(now),
             Action::Halt(stop) => self.hear(Report::Halted(stop)),
             Action::Finish(stop) => return Ok(Some(stop)),
         }
         Ok(None)
     }
 
-    fn trade(&mut self, now: Timestamp) {
-        let Some(shared) = &self.shared_evidence else { return };
-        match shared.publish(&self.scheduler.evidence(now)).and_then(|()| shared.gather()) {
+    fn exchange_stats(&mut self, now: Timestamp) {
+        let Some(shared) = &self.shared_stats else { return };
+        match shared.publish(&self.scheduler.stats(now)).and_then(|()| shared.gather()) {
             Ok(others) => self.scheduler.handle(Event::Learned(others), now),
             // The cases can run without it.
             Err(error) => tracing::warn!("cannot share runtimes: {error:#}"),

@@ -5,15 +5,15 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::case::{CaseId, Outcome, Stop};
-use crate::schedule::{Clues, Cutoff, Event, HostId, Want};
+use crate::schedule::{Clues, Cutoff, Demand, Event, HostId};
 use crate::worker::Assignment;
 
 /// Where a job's cases come from.
 pub trait Source: Clues {
-    fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event>;
+    fn claim(&mut self, demand: Demand, cutoff: &mut Cutoff) -> Result<Event>;
 
     /// Why no more cases may start, if that is so.
-    fn closure(&mut self) -> Option<Stop> {
+    fn stop_reason(&mut self) -> Option<Stop> {
         None
     }
 

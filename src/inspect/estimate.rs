@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::config::Config;
 use crate::problem::Problem;
-use crate::schedule::{Clue, Forecaster};
+use crate::schedule::{ForecastInput, Forecaster};
 use crate::slurm::TimeLimit;
 use crate::state::ledger::{Ledger, State};
 use crate::time::Rounded;
@@ -37,24 +37,23 @@ impl Work {
     /// Also gives the number of runtimes that it rests on. `None` if there is none. With `cases`, it
     /// is so many that are like the whole table.
     pub fn left_in(ledger: &Ledger, cases: Option<u64>) -> Result<Option<(Self, u64)>> {
-        let (table, evidence, counts) = (ledger.table()?, ledger.evidence()?, ledger.counts());
-        let (seen, longest_cut_off) =
-            (evidence.finished.count(), evidence.unfinished.quantile(1.0));
+        let (table, stats, counts) = (ledger.table()?, ledger.stats()?, ledger.counts());
+        let (seen, longest_cut_off) = (stats.finished.count(), stats.unfinished.quantile(1.0));
         if seen == 0 {
             return Ok(None);
         }
         let mut work = Self {
-            longest: evidence.finished.quantile(1.0),
-            ..Self::even(cases.unwrap_or(counts.total - counts.succeeded), evidence.finished.mean())
+            longest: stats.finished.quantile(1.0),
+            ..Self::even(cases.unwrap_or(counts.total - counts.succeeded), stats.finished.mean())
         };
         // Long cases run first, so those that are left may be unlike those that have run.
         if !counts.all_succeeded() {
             let left = (0..ledger.len())
                 .filter(|index| cases.is_some() || ledger.state(*index) != State::Succeeded);
             let sample = fastrand::Rng::with_seed(0).choose_multiple(left, FORECASTS);
-            let clues = sample.into_iter().map(|index| ledger.clue(table, index));
+            let inputs = sample.into_iter().map(|index| ledger.forecast_input(table, index));
             let outlasts_all = longest_cut_off > work.longest;
-            work = work.foreseen(clues, &Forecaster::given(evidence));
+            work = work.foreseen(inputs, &Forecaster::given(stats));
             // The sample may have missed that case.
             work.is_lower_bound |= outlasts_all;
             work.longest = work.longest.max(longest_cut_off);
@@ -65,15 +64,15 @@ impl Work {
     /// Puts what is expected of a sample of the cases in the place of the finished ones' runtimes.
     fn foreseen<'a>(
         &self,
-        sample: impl Iterator<Item = Clue<'a>>,
+        sample: impl Iterator<Item = ForecastInput<'a>>,
         forecaster: &Forecaster,
     ) -> Self {
         let at_least = |runtime| Self { is_lower_bound: true, ..Self::even(1, runtime) };
-        let each = Vec::from_iter(sample.map(|clue| {
-            let forecast = forecaster.forecast(clue).filter(|_| forecaster.tells_lines_apart());
+        let each = Vec::from_iter(sample.map(|input| {
+            let forecast = forecaster.forecast(input).filter(|_| forecaster.tells_lines_apart());
             match forecast.map(|it| (it.quantile(0.1), it.mean(), it.quantile(0.9))) {
-                _ if clue.ran_for > self.longest => at_least(clue.ran_for),
-                None => Self { mean: self.mean.max(clue.ran_for), ..*self },
+                _ if input.ran_for > self.longest => at_least(input.ran_for),
+                None => Self { mean: self.mean.max(input.ran_for), ..*self },
                 Some((_, mean, longest)) if mean.max(longest) <= forecaster.reach() => {
                     Self { longest, ..Self::even(1, mean) }
                 }
@@ -180,13 +179,15 @@ mod tests {
         let mut history = History::default();
         (0..12).for_each(|at| history.record(CaseId(at), Duration::from_secs(2 + at % 3 * 2)));
         let line = format!("train --epochs {epochs}");
-        let left =
-            Clue { ran_for: Duration::from_secs(cut_off_after), ..Clue::new(CaseId(12), &line) };
+        let left = ForecastInput {
+            ran_for: Duration::from_secs(cut_off_after),
+            ..ForecastInput::new(CaseId(12), &line)
+        };
         let cut_off = (cut_off_after > 0).then_some(left).into_iter();
-        let evidence = history.evidence(|case| Some(&lines[case.0 as usize]), cut_off);
+        let stats = history.stats(|case| Some(&lines[case.0 as usize]), cut_off);
         let finished =
             Work { longest: Duration::from_secs(6), ..Work::even(1, Duration::from_secs(4)) };
-        finished.foreseen([left].into_iter(), &Forecaster::given(evidence))
+        finished.foreseen([left].into_iter(), &Forecaster::given(stats))
     }
 
     #[test]

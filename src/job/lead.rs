@@ -7,7 +7,7 @@ use crate::executor::{Crew, EventLoop, Source};
 use crate::schedule::{Cutoff, Host, Policy, Rule, Scheduler};
 use crate::state::round::Round;
 use crate::state::round_files::WorkerName;
-use crate::store::evidence::SharedEvidence;
+use crate::store::stats::SharedStats;
 use crate::time::Timestamp;
 use crate::worker::Worker;
 use crate::workload::dag::source::{self, DagSource};
@@ -59,8 +59,8 @@ impl Lead<'_> {
         let rule = if has_share { Rule::Off } else { round.plan.config.cutoff };
         let slots = hosts.iter().map(|host| u64::from(host.slots)).sum();
         let cutoff = Cutoff::new(rule, Timestamp::now(), deadline, slots, name.task.into());
-        let shared_evidence = Some(SharedEvidence::new(round.files.evidence(), name.to_string()));
+        let shared_stats = Some(SharedStats::new(round.files.evidence(), name.to_string()));
         let scheduler = &mut Scheduler::new(hosts, cutoff, Policy::FAIR);
-        EventLoop { scheduler, source, worker, crew, shared_evidence, on_settle }.run()
+        EventLoop { scheduler, source, worker, crew, shared_stats, on_settle }.run()
     }
 }

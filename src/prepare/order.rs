@@ -13,8 +13,8 @@ use crate::state::ledger::{Ledger, State};
 use crate::state::plan::{Plan, Sections};
 use crate::state::round_files::RoundFiles;
 use crate::state::setbacks::Setbacks;
-use crate::store::evidence::SharedEvidence;
 use crate::store::list;
+use crate::store::stats::SharedStats;
 
 /// Places in the frozen table, in the sections of [`Sections`].
 #[derive(Default)]
@@ -100,14 +100,17 @@ impl Order {
     pub fn store(&self, ledger: &Ledger, plan: &Plan, files: &RoundFiles) -> Result<()> {
         if plan.config.workflow.is_none() {
             let table = ledger.table()?;
-            let cases =
-                self.parts().into_iter().flatten().map(|at| ledger.clue(table, *at as usize));
+            let cases = self
+                .parts()
+                .into_iter()
+                .flatten()
+                .map(|at| ledger.forecast_input(table, *at as usize));
             list::write(&files.list(), cases)?;
         }
-        if let Some(lanes) = plan.lanes() {
-            lanes.create_tokens(&files.claims())?;
+        if let Some(layout) = plan.layout() {
+            layout.create_tokens(&files.claims())?;
         }
-        SharedEvidence::create(files.evidence(), &ledger.evidence()?)
+        SharedStats::create(files.evidence(), &ledger.stats()?)
     }
 
     fn parts(&self) -> [&[u32]; 5] {

@@ -29,8 +29,8 @@ pub fn prune_pending(farm: &Farm) -> Result<usize> {
 pub fn prune_if_all_started(activity: &Activity) -> Result<bool> {
     let own = activity.latest.as_ref().filter(|_| activity.other_user.is_none());
     let Some(round) = own else { return Ok(false) };
-    let Some(lanes) = round.plan.lanes() else { return Ok(false) };
-    Ok(Claims::new(round.files.claims(), lanes, String::new()).all_started()?
+    let Some(layout) = round.plan.layout() else { return Ok(false) };
+    Ok(Claims::new(round.files.claims(), layout, String::new()).all_started()?
         && prune_in(activity)? > 0)
 }
 

@@ -91,7 +91,7 @@ fn open_to_more(activity: &Activity) -> Result<(&Round, &Submission)> {
         ));
     };
     let start_anew = "type `farm drain`, `farm wait`, and `farm resubmit` with a larger N";
-    let (cause, help) = match round.plan.lanes() {
+    let (cause, help) = match round.plan.layout() {
         _ if round.files.is_drained() => {
             ("the round is being drained", "type `farm wait`, and `farm resubmit N`")
         }
@@ -99,8 +99,9 @@ fn open_to_more(activity: &Activity) -> Result<(&Round, &Submission)> {
             ("rounds that were queued with --rounds cannot wait for more jobs", start_anew)
         }
         None => ("the jobs of a workflow, or of -1, share no cases with others", start_anew),
-        Some(lanes)
-            if Claims::new(round.files.claims(), lanes.clone(), String::new()).all_started()? =>
+        Some(layout)
+            if Claims::new(round.files.claims(), layout.clone(), String::new())
+                .all_started()? =>
         {
             ("every case has started, so more jobs would have nothing to do", "see `farm status`")
         }

@@ -12,7 +12,7 @@ const CASES_PER_TRIAL: usize = 8;
 const AT_ONCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Finding {
     Suspect,
     Broken,
 }
@@ -59,7 +59,7 @@ impl Breaker {
         case: CaseId,
         outcome: Outcome,
         runtime: Duration,
-    ) -> Option<Verdict> {
+    ) -> Option<Finding> {
         let watched = self.forget(host, case);
         let trial = self.trials[host.0].as_mut()?;
         if outcome == Outcome::Succeeded || runtime >= AT_ONCE {
@@ -71,11 +71,11 @@ impl Breaker {
             None
         } else if self.suspects.contains(&host) {
             self.end_trials(host);
-            Some(Verdict::Broken)
+            Some(Finding::Broken)
         } else {
             *trial = Trial::default();
             self.suspects.push(host);
-            Some(Verdict::Suspect)
+            Some(Finding::Suspect)
         }
     }
 

@@ -5,10 +5,10 @@
 
 use std::time::Duration;
 
-use super::Want;
+use super::Demand;
 use super::cutoff::{Cutoff, Prospect};
-use super::forecast::Clue;
-use super::shelf::{End, Shelf};
+use super::forecast::ForecastInput;
+use super::range::{ClaimRange, End};
 use crate::case::{CaseId, Stop};
 use crate::time::Timestamp;
 
@@ -19,25 +19,25 @@ const CAUTIOUS: f64 = 0.9;
 
 /// A case of a round's list.
 #[derive(Clone)]
-pub struct Listed {
+pub struct ListEntry {
     pub case: CaseId,
     pub line: String,
     pub ran_for: Duration,
 }
 
-impl Listed {
-    pub fn clue(&self) -> Clue<'_> {
-        Clue { case: self.case, line: &self.line, ran_for: self.ran_for }
+impl ListEntry {
+    pub fn forecast_input(&self) -> ForecastInput<'_> {
+        ForecastInput { case: self.case, line: &self.line, ran_for: self.ran_for }
     }
 }
 
 /// Gives the cases at some places of the list, in that order.
-pub type Reader<'a> = &'a dyn Fn(&[u64]) -> anyhow::Result<Vec<Listed>>;
+pub type Reader<'a> = &'a dyn Fn(&[u64]) -> anyhow::Result<Vec<ListEntry>>;
 
 pub enum Choice {
     Take(End, u64),
     /// Put this in the shelf's place, and choose again.
-    Arrange(Shelf),
+    Arrange(ClaimRange),
     /// Nothing at either end is worth starting in this job.
     Pass(Stop),
 }
@@ -45,45 +45,45 @@ pub enum Choice {
 impl Cutoff {
     pub fn choose(
         &mut self,
-        shelf: &Shelf,
-        want: Want,
+        range: &ClaimRange,
+        demand: Demand,
         read: Reader,
         now: Timestamp,
     ) -> anyhow::Result<Choice> {
         if !self.is_auto() {
-            return Ok(Choice::Take(want.end, want.at_most));
+            return Ok(Choice::Take(demand.end, demand.at_most));
         }
         self.forecaster.revise(now);
-        let may_arrange = self.minds_order(now) && shelf.len() > want.at_least;
+        let may_arrange = self.minds_order(now) && range.len() > demand.at_least;
         if may_arrange
-            && want.end == End::Near
-            && shelf.is_stale(self.forecaster.runtimes().count())
+            && demand.end == End::Near
+            && range.is_stale(self.forecaster.runtimes().count())
         {
-            return self.arrange(shelf, read).map(Choice::Arrange);
+            return self.arrange(range, read).map(Choice::Arrange);
         }
 
         let look = |end| -> anyhow::Result<Vec<_>> {
-            let cases = read(&shelf.places(end, want.at_least))?;
-            Ok(cases.iter().map(|case| self.prospect(case.clue(), now)).collect())
+            let cases = read(&range.places(end, demand.at_least))?;
+            Ok(cases.iter().map(|case| self.prospect(case.forecast_input(), now)).collect())
         };
         let leading = |prospects: &[Prospect], is_good: fn(&Prospect) -> bool| {
             prospects.iter().take_while(|prospect| is_good(prospect)).count() as u64
         };
         // A case that is taken only to be refused would be handed back and taken again, for ever.
-        if want.end == End::Far && (self.is_fresh() || look(End::Far)?[0].is_worthwhile) {
-            return Ok(Choice::Take(End::Far, want.at_most));
+        if demand.end == End::Far && (self.is_fresh() || look(End::Far)?[0].is_worthwhile) {
+            return Ok(Choice::Take(End::Far, demand.at_most));
         }
         let near = look(End::Near)?;
         match leading(&near, Prospect::is_sure) {
             0 => {}
             // Short cases come by the batch. Each is looked at again before it starts.
-            sure if sure == want.at_least => return Ok(Choice::Take(End::Near, want.at_most)),
+            sure if sure == demand.at_least => return Ok(Choice::Take(End::Near, demand.at_most)),
             sure => return Ok(Choice::Take(End::Near, sure)),
         }
         let far = look(End::Far)?;
         // Once an end has worn down to the cases that fit no job, they hide the others.
-        if may_arrange && shelf.taken() > 0 && self.has_one_hopeless_end(shelf, read)? {
-            return self.arrange(shelf, read).map(Choice::Arrange);
+        if may_arrange && range.taken() > 0 && self.has_one_hopeless_end(range, read)? {
+            return self.arrange(range, read).map(Choice::Arrange);
         }
         // A fresh job is the best chance that a long case will get.
         let is_its_chance = self.is_fresh() && near[0].is_possible();
@@ -98,21 +98,24 @@ impl Cutoff {
         })
     }
 
-    fn has_one_hopeless_end(&self, shelf: &Shelf, read: Reader) -> anyhow::Result<bool> {
-        let ends = read(&[End::Near, End::Far].map(|end| shelf.places(end, 1)).concat())?;
-        let forecasts = ends.iter().filter_map(|case| self.forecaster.forecast(case.clue()));
+    fn has_one_hopeless_end(&self, range: &ClaimRange, read: Reader) -> anyhow::Result<bool> {
+        let ends = read(&[End::Near, End::Far].map(|end| range.places(end, 1)).concat())?;
+        let forecasts =
+            ends.iter().filter_map(|case| self.forecaster.forecast(case.forecast_input()));
         let hopeless = forecasts.filter(|forecast| !self.could_fit_a_job(forecast)).count();
         Ok(hopeless == 1 && self.forecaster.tells_lines_apart())
     }
 
-    fn arrange(&mut self, shelf: &Shelf, read: Reader) -> anyhow::Result<Shelf> {
-        let (mut places, mut hopeless) = (shelf.within_reach(), Vec::new());
+    fn arrange(&mut self, range: &ClaimRange, read: Reader) -> anyhow::Result<ClaimRange> {
+        let (mut places, mut hopeless) = (range.within_reach(), Vec::new());
         if self.forecaster.tells_lines_apart() {
             let mut ranked = Vec::new();
             // A few at a time, since lines can be long.
             for places in places.chunks(256) {
                 for (case, place) in read(places)?.iter().zip(places) {
-                    let Some(forecast) = self.forecaster.forecast(case.clue()) else { continue };
+                    let Some(forecast) = self.forecaster.forecast(case.forecast_input()) else {
+                        continue;
+                    };
                     match self.could_fit_a_job(&forecast) {
                         true => ranked.push((forecast.quantile(CAUTIOUS), *place)),
                         false => hopeless.push(*place),
@@ -126,7 +129,7 @@ impl Cutoff {
         // In the middle they block neither end.
         let middle = places.len().div_ceil(2);
         places.splice(middle..middle, hopeless);
-        Ok(shelf.arranged(places, self.forecaster.runtimes().count()))
+        Ok(range.arranged(places, self.forecaster.runtimes().count()))
     }
 }
 
@@ -143,27 +146,27 @@ fn with_probes(mut places: Vec<u64>, rng: &mut fastrand::Rng) -> Vec<u64> {
 mod tests {
     use super::*;
     use crate::schedule::Rule;
-    use crate::schedule::forecast::{Evidence, Seen};
+    use crate::schedule::forecast::{RuntimeStats, Seen};
 
     fn at(seconds: u64) -> Timestamp {
         Timestamp::default() + Duration::from_secs(seconds)
     }
 
-    fn listed(place: u64, size: u64) -> Listed {
-        Listed { case: CaseId(place), line: format!("solve {size}"), ran_for: Duration::ZERO }
+    fn listed(place: u64, size: u64) -> ListEntry {
+        ListEntry { case: CaseId(place), line: format!("solve {size}"), ran_for: Duration::ZERO }
     }
 
     /// A job of 1,000 seconds, which has seen that a case runs for as long as its size.
     fn near_its_end(now: Timestamp) -> Cutoff {
-        let mut evidence = Evidence::default();
+        let mut stats = RuntimeStats::default();
         for size in 1..100 {
             let seen = Seen::Finished(Duration::from_secs(size));
-            evidence.count(seen);
-            evidence.exemplify(listed(0, size).clue(), seen);
+            stats.count(seen);
+            stats.add_to_sample(listed(0, size).forecast_input(), seen);
         }
         let mut cutoff = Cutoff::new(Rule::Auto, at(0), Some(at(1000)), 1, 0);
-        cutoff.forecaster.learn(evidence);
-        cutoff.admit(|| Clue::new(CaseId(0), "solve 1"), 1, now).unwrap();
+        cutoff.forecaster.learn(stats);
+        cutoff.admit(|| ForecastInput::new(CaseId(0), "solve 1"), 1, now).unwrap();
         cutoff
     }
 
@@ -173,15 +176,17 @@ mod tests {
         let read = |places: &[u64]| {
             Ok(places.iter().map(|place| listed(*place, sizes[*place as usize])).collect())
         };
-        let (mut shelf, mut taken) = (Shelf::of(0..sizes.len() as u64), Vec::new());
-        while !shelf.is_empty() {
-            match cutoff.choose(&shelf, Want { at_least: 1, at_most: 1, end }, &read, now).unwrap()
+        let (mut range, mut taken) = (ClaimRange::of(0..sizes.len() as u64), Vec::new());
+        while !range.is_empty() {
+            match cutoff
+                .choose(&range, Demand { at_least: 1, at_most: 1, end }, &read, now)
+                .unwrap()
             {
                 Choice::Take(end, count) => {
-                    taken.extend(shelf.places(end, count).iter().map(|at| sizes[*at as usize]));
-                    shelf = shelf.without(end, count);
+                    taken.extend(range.places(end, count).iter().map(|at| sizes[*at as usize]));
+                    range = range.without(end, count);
                 }
-                Choice::Arrange(arranged) => shelf = arranged,
+                Choice::Arrange(arranged) => range = arranged,
                 Choice::Pass(_) => break,
             }
         }
@@ -203,7 +208,7 @@ mod tests {
     fn a_refusal_names_no_runtime_far_beyond_what_was_seen() {
         let refusal = |size: u64| {
             let (cutoff, line) = (near_its_end(at(900)), format!("solve {size}"));
-            let prospect = cutoff.prospect(Clue::new(CaseId(0), &line), at(900));
+            let prospect = cutoff.prospect(ForecastInput::new(CaseId(0), &line), at(900));
             cutoff.refusal(&prospect, at(900)).to_string()
         };
         assert!(refusal(200).contains("likely to need 3m 2"), "{}", refusal(200));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::forecast::{Clue, FEWEST_RUNTIMES, Forecast, Forecaster};
+use super::forecast::{FEWEST_RUNTIMES, Forecast, ForecastInput, Forecaster};
 use crate::case::Stop;
 use crate::time::Timestamp;
 
@@ -20,7 +20,7 @@ pub const NEARLY_ALL: f64 = 0.98;
 /// Cases shorter than this, or than this share of a job, waste too little to be told apart.
 const SHORT: (Duration, u32) = (Duration::from_millis(500), 2000);
 /// How many times in its life a job trades evidence, and at most asks whether to go on.
-const TRADES: u32 = 24;
+const EXCHANGES: u32 = 24;
 const REVIEWS: u32 = 500;
 
 /// When a job stops starting cases.
@@ -62,7 +62,7 @@ pub struct Cutoff {
     started: u64,
     pub(super) forecaster: Forecaster,
     pub(super) rng: Rng,
-    trade_at: Option<Timestamp>,
+    exchange_at: Option<Timestamp>,
     arrange_from: Timestamp,
 }
 
@@ -88,9 +88,9 @@ impl Cutoff {
             deadline,
             slots,
             started: 0,
-            forecaster: if rule == Rule::Auto { forecaster } else { forecaster.without_models() },
+            forecaster: if rule == Rule::Auto { forecaster } else { forecaster.ignoring_lines() },
             rng: Rng::with_seed(seed),
-            trade_at: (rule != Rule::Off).then_some(began),
+            exchange_at: (rule != Rule::Off).then_some(began),
             arrange_from: began,
         }
     }
@@ -133,14 +133,14 @@ impl Cutoff {
         self.deadline.is_none_or(|deadline| could_fit(forecast, deadline - self.began))
     }
 
-    pub(super) fn trade_at(&self) -> Option<Timestamp> {
-        self.trade_at
+    pub(super) fn exchange_at(&self) -> Option<Timestamp> {
+        self.exchange_at
     }
 
-    pub(super) fn take_trade(&mut self, now: Timestamp) -> bool {
-        let is_due = self.trade_at.is_some_and(|at| now >= at);
+    pub(super) fn take_exchange(&mut self, now: Timestamp) -> bool {
+        let is_due = self.exchange_at.is_some_and(|at| now >= at);
         if is_due {
-            self.trade_at = self.part_of_job(TRADES).map(|interval| now + interval);
+            self.exchange_at = self.part_of_job(EXCHANGES).map(|interval| now + interval);
         }
         // Short cases soon tell a job all that others could.
         is_due && !self.forecaster.has_short_cases()
@@ -153,7 +153,7 @@ impl Cutoff {
     /// Notes the case as started, unless it is refused.
     pub(super) fn admit<'a>(
         &mut self,
-        clue: impl FnOnce() -> Clue<'a>,
+        input: impl FnOnce() -> ForecastInput<'a>,
         cpus: u32,
         now: Timestamp,
     ) -> Result<(), Stop> {
@@ -161,13 +161,13 @@ impl Cutoff {
             return Ok(());
         }
         self.forecaster.revise(now);
-        let clue = clue();
-        let prospect = self.prospect(clue, now);
+        let input = input();
+        let prospect = self.prospect(input, now);
         if !prospect.is_worthwhile && !self.is_fresh() {
             return Err(self.refusal(&prospect, now));
         }
         self.started += 1;
-        self.forecaster.started(clue, cpus, now);
+        self.forecaster.started(input, cpus, now);
         Ok(())
     }
 
@@ -177,7 +177,7 @@ impl Cutoff {
         Stop::Cutoff { left, needed: if is_known { prospect.needed.max(left) } else { left } }
     }
 
-    pub(super) fn prospect(&self, clue: Clue, now: Timestamp) -> Prospect {
+    pub(super) fn prospect(&self, input: ForecastInput, now: Timestamp) -> Prospect {
         let Some(deadline) = self.deadline else { return Prospect::SURE };
         let left = deadline - now;
         let plain = |needed| {
@@ -185,9 +185,9 @@ impl Cutoff {
             Prospect { chance: f64::from(is_worthwhile), is_worthwhile, needed }
         };
         let runtimes = self.forecaster.runtimes();
-        let forecast = match (self.rule, self.forecaster.forecast(clue)) {
+        let forecast = match (self.rule, self.forecaster.forecast(input)) {
             (Rule::Auto, Some(forecast)) => forecast,
-            (Rule::Auto, None) => return plain(clue.ran_for),
+            (Rule::Auto, None) => return plain(input.ran_for),
             (Rule::Quantile(share), _) if runtimes.count() >= FEWEST_RUNTIMES => {
                 return plain(runtimes.quantile(share));
             }

@@ -43,7 +43,7 @@ impl Host {
     }
 }
 
-struct State {
+struct HostState {
     host: Host,
     cases: u32,
     /// Those that take more than a slot, of which the host's worker knows nothing.
@@ -56,7 +56,7 @@ struct State {
     closed: bool,
 }
 
-impl State {
+impl HostState {
     /// The largest case that could start now.
     fn room(&self) -> Option<Room> {
         let cpus = self.host.cpus.saturating_sub(self.cpus_used);
@@ -79,7 +79,7 @@ impl State {
 
 #[derive(Default)]
 pub struct Hosts {
-    states: Vec<State>,
+    states: Vec<HostState>,
     with_room: BTreeSet<(Room, HostId)>,
     with_queue: BTreeSet<(u32, HostId)>,
     slots: u64,
@@ -90,7 +90,7 @@ impl Hosts {
     pub fn new(hosts: Vec<Host>) -> Self {
         let mut all = Self::default();
         for host in hosts {
-            all.states.push(State {
+            all.states.push(HostState {
                 host,
                 cases: 0,
                 large_cases: 0,
@@ -182,7 +182,7 @@ impl Hosts {
         self.update(host, |state| state.closed = true);
     }
 
-    fn update(&mut self, host: HostId, change: impl FnOnce(&mut State)) {
+    fn update(&mut self, host: HostId, change: impl FnOnce(&mut HostState)) {
         let state = &mut self.states[host.0];
         if !state.closed {
             self.slots -= u64::from(state.host.slots);

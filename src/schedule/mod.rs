@@ -12,8 +12,8 @@ mod forecast;
 mod hosts;
 mod pace;
 mod placement;
+mod range;
 mod ready;
-mod shelf;
 #[cfg(test)]
 mod tests;
 mod ticket;
@@ -23,15 +23,15 @@ use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
 
-pub use choice::{Choice, Listed};
+pub use choice::{Choice, ListEntry};
 pub use cutoff::{Cutoff, NEARLY_ALL, Rule, could_fit};
-pub use forecast::{Clue, Evidence, Forecaster, History};
+pub use forecast::{ForecastInput, Forecaster, History, RuntimeStats};
 pub use hosts::{Host, HostId};
 pub use pace::HOLDER_PATIENCE;
-pub use shelf::{Arrangement, End, Shelf};
-pub use ticket::{Rank, Ticket};
+pub use range::{Arrangement, ClaimRange, End};
+pub use ticket::{Ticket, Urgency};
 
-use self::breaker::{Breaker, Verdict};
+use self::breaker::{Breaker, Finding};
 use self::end_time::EndTime;
 use self::hosts::Hosts;
 use self::pace::Pace;
@@ -76,14 +76,14 @@ pub enum Event {
     /// A host gave back a case that it had not started.
     Returned(CaseId),
     /// All that other jobs and earlier rounds have measured.
-    Learned(Evidence),
+    Learned(RuntimeStats),
     Stop(Stop),
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Action {
     /// Answer with `Offered`, `Ready`, one of the `Nothing`s, or `Stop`.
-    Claim(Want),
+    Claim(Demand),
     Start {
         case: CaseId,
         host: HostId,
@@ -95,15 +95,15 @@ pub enum Action {
     },
     /// Give these cases, if any, to other jobs. No more of the last batch will come back.
     Release(Vec<CaseId>),
-    /// Give [`Scheduler::evidence`] to the other jobs, and answer with `Learned`.
-    Trade,
+    /// Give [`Scheduler::stats`] to the other jobs, and answer with `Learned`.
+    ExchangeStats,
     /// End the running cases, which are not worth waiting for.
     Halt(Stop),
     Finish(Stop),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Want {
+pub struct Demand {
     pub at_least: u64,
     pub at_most: u64,
     pub end: End,
@@ -111,7 +111,7 @@ pub struct Want {
 
 /// Tells the scheduler about the cases that it has been offered.
 pub trait Clues {
-    fn clue(&self, case: CaseId) -> Clue<'_>;
+    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_>;
 }
 
 pub struct Scheduler {
@@ -166,8 +166,8 @@ impl Scheduler {
     }
 
     /// What this job has seen of runtimes.
-    pub fn evidence(&mut self, now: Timestamp) -> Evidence {
-        self.cutoff.forecaster.evidence(now)
+    pub fn stats(&mut self, now: Timestamp) -> RuntimeStats {
+        self.cutoff.forecaster.stats(now)
     }
 
     /// Helps to answer a claim.
@@ -213,16 +213,16 @@ impl Scheduler {
         }
     }
 
-    pub fn next(&mut self, clues: &dyn Clues, now: Timestamp) -> Option<Action> {
+    pub fn next(&mut self, inputs: &dyn Clues, now: Timestamp) -> Option<Action> {
         if let Some(action) = self.decided.pop_front() {
             return Some(action);
         }
-        if self.cutoff.take_trade(now) {
-            return Some(Action::Trade);
+        if self.cutoff.take_exchange(now) {
+            return Some(Action::ExchangeStats);
         }
         if self.stop.is_none()
             && (!self.cutoff.is_past_deadline(now) || self.end_time.is_sure(now))
-            && let Some(action) = self.start(clues, now).or_else(|| self.claim(now))
+            && let Some(action) = self.start(inputs, now).or_else(|| self.claim(now))
         {
             return Some(action);
         }
@@ -243,7 +243,7 @@ impl Scheduler {
         let may_claim = self.wants_work() && !self.end_time.is_in_doubt();
         let claim_at = may_claim.then(|| self.pace.next_claim());
         let of_claims = [claim_at, self.overrun_at].into_iter().filter(|_| self.stop.is_none());
-        of_claims.chain([self.review_at, self.cutoff.trade_at()]).flatten().min()
+        of_claims.chain([self.review_at, self.cutoff.exchange_at()]).flatten().min()
     }
 
     /// Starts no more cases. Unlike [`Event::Stop`], it keeps an earlier reason.
@@ -265,14 +265,14 @@ impl Scheduler {
     }
 
     /// Starts the best case that has room and time. Those before it that lack time are given up.
-    fn start(&mut self, clues: &dyn Clues, now: Timestamp) -> Option<Action> {
+    fn start(&mut self, inputs: &dyn Clues, now: Timestamp) -> Option<Action> {
         let (mut refused, mut start) = (Vec::new(), None);
         while start.is_none()
             && let Some((ticket, host)) = self.pop_best()
         {
             let is_retry = !self.retrying.is_empty() && self.retrying.remove(&ticket.case);
             let slots = self.hosts.slots_for(host, ticket.request.cpus);
-            match self.cutoff.admit(|| clues.clue(ticket.case), slots, now) {
+            match self.cutoff.admit(|| inputs.forecast_input(ticket.case), slots, now) {
                 Ok(()) => start = Some(self.occupy(ticket, host)),
                 Err(refusal) => {
                     refused.extend((!is_retry).then_some(ticket.case));
@@ -353,10 +353,10 @@ impl Scheduler {
         (self.stop.is_none() && self.wants_work() && now >= self.pace.next_claim()).then(|| {
             let at_least = self.hosts.free_slots().max(1);
             Action::Claim(match self.breaker.has_suspect() {
-                true => Want { at_least, at_most: at_least, end: End::Far },
+                true => Demand { at_least, at_most: at_least, end: End::Far },
                 false => {
                     let at_most = self.pace.batch(self.hosts.slots()).max(at_least);
-                    Want { at_least, at_most, end: End::Near }
+                    Demand { at_least, at_most, end: End::Near }
                 }
             })
         })
@@ -420,11 +420,11 @@ impl Scheduler {
         }
         self.cutoff.forecaster.ended(case, outcome, runtime);
         match self.breaker.judge(host, case, outcome, runtime) {
-            Some(Verdict::Suspect) => {
+            Some(Finding::Suspect) => {
                 let release = self.release_all_but(0);
                 self.decided.push_back(release);
             }
-            Some(Verdict::Broken) => {
+            Some(Finding::Broken) => {
                 self.reservation.cancel(&mut self.hosts);
                 self.hosts.close(host);
                 if self.hosts.slots() == 0 {

@@ -60,7 +60,7 @@ impl Ready {
 /// A binary trie on the bits of the memory, only as deep as the largest request makes it.
 #[derive(Default)]
 struct ByMemory {
-    root: Node,
+    root: Branch,
     bits: u32,
 }
 
@@ -105,15 +105,15 @@ impl Queue {
 }
 
 #[derive(Default)]
-struct Node {
+struct Branch {
     /// Of all the tickets at or below this node.
     best: Option<Ticket>,
-    halves: [Option<Box<Node>>; 2],
+    halves: [Option<Box<Branch>>; 2],
     /// Only leaves have any.
     tickets: Queue,
 }
 
-impl Node {
+impl Branch {
     fn change<T>(&mut self, memory: u32, bits: u32, change: impl FnOnce(&mut Queue) -> T) -> T {
         let Some(bit) = bits.checked_sub(1) else {
             let result = change(&mut self.tickets);
@@ -148,7 +148,7 @@ mod tests {
     use super::*;
     use crate::case::CaseId;
     use crate::request::Request;
-    use crate::schedule::Rank;
+    use crate::schedule::Urgency;
 
     proptest! {
         #![proptest_config(crate::seeded(300))]
@@ -159,7 +159,7 @@ mod tests {
             rooms in prop::collection::vec((1..4u32, prop_oneof![0..40u32, any::<u32>()]), 60),
         ) {
             let mut all: Vec<_> = (0..).zip(cases).map(|(place, (priority, cpus, memory))| Ticket {
-                rank: Rank { priority, ..Rank::by_place(place) },
+                urgency: Urgency { priority, ..Urgency::by_place(place) },
                 case: CaseId(place),
                 request: Request { cpus, memory, ..Request::ONE_CPU },
                 tries: 1,

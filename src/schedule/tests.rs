@@ -18,7 +18,7 @@ fn at(time: f64) -> Timestamp {
 
 fn ticket(id: u64) -> Ticket {
     Ticket {
-        rank: Rank::by_place(id),
+        urgency: Urgency::by_place(id),
         case: CaseId(id),
         request: Request::ONE_CPU,
         tries: 1,
@@ -34,8 +34,8 @@ fn local(slots: &[u32]) -> Vec<Host> {
 struct Blank;
 
 impl Clues for Blank {
-    fn clue(&self, case: CaseId) -> Clue<'_> {
-        Clue::new(case, "")
+    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
+        ForecastInput::new(case, "")
     }
 }
 
@@ -78,9 +78,9 @@ fn run_until(
     loop {
         match scheduler.next(&Blank, now) {
             Some(Action::Claim(_)) if list.is_empty() => scheduler.handle(Event::NothingLeft, now),
-            Some(Action::Claim(want)) => {
-                let count = list.len().min(want.at_most as usize);
-                let from = if want.end == End::Far { list.len() - count } else { 0 };
+            Some(Action::Claim(demand)) => {
+                let count = list.len().min(demand.at_most as usize);
+                let from = if demand.end == End::Far { list.len() - count } else { 0 };
                 scheduler.handle(Event::Offered(list.drain(from..from + count).collect()), now);
                 job.claims += 1;
             }
@@ -94,7 +94,7 @@ fn run_until(
                 job.released.extend((!cases.is_empty()).then_some((now, cases.len())));
                 cases.iter().rev().for_each(|case| list.push_front(all[case]));
             }
-            Some(Action::Settle { .. } | Action::Trade | Action::Halt(_)) => {}
+            Some(Action::Settle { .. } | Action::ExchangeStats | Action::Halt(_)) => {}
             Some(Action::Finish(stop)) => return Job { stop, ..job },
             None if scheduler.take_doubt() => {
                 job.questions += 1;
@@ -188,7 +188,7 @@ fn actions(scheduler: &mut Scheduler, time: f64) -> Vec<Action> {
     while let Some(action) = scheduler.next(&Blank, at(time)) {
         match action {
             Action::Claim(_) => scheduler.handle(Event::NothingLeft, at(time)),
-            Action::Trade | Action::Settle { .. } => {}
+            Action::ExchangeStats | Action::Settle { .. } => {}
             Action::Finish(_) => return actions.into_iter().chain([action]).collect(),
             _ => actions.push(action),
         }
@@ -237,7 +237,7 @@ fn a_task_that_was_refused_starts_when_the_limit_is_raised() {
 fn a_suspension_is_no_part_of_what_a_job_tells_others_of_its_runtimes() {
     let mut scheduler = near_its_end();
     scheduler.skip(seconds(3600.0));
-    assert_eq!(scheduler.evidence(at(3670.0)).unfinished.quantile(1.0).as_secs(), 20);
+    assert_eq!(scheduler.stats(at(3670.0)).unfinished.quantile(1.0).as_secs(), 20);
 }
 
 #[test]
@@ -248,7 +248,7 @@ fn the_cutoff_waits_for_eight_runtimes() {
 
 #[test]
 fn a_fresh_job_tries_a_case_however_long_others_took() {
-    let (mut scheduler, mut others) = (with_cutoff(60.0), Evidence::default());
+    let (mut scheduler, mut others) = (with_cutoff(60.0), RuntimeStats::default());
     (0..8).for_each(|_| others.finished.record(seconds(1000.0)));
     scheduler.handle(Event::Learned(others), at(0.0));
     let job = run(scheduler, (1..=50).map(ticket), |_, _| (Outcome::Succeeded, 1.0));
@@ -259,16 +259,16 @@ fn a_fresh_job_tries_a_case_however_long_others_took() {
 fn of_cases_that_are_the_jobs_own_those_that_fit_pass_one_that_does_not() {
     struct Sleeps;
     impl Clues for Sleeps {
-        fn clue(&self, case: CaseId) -> Clue<'_> {
-            Clue::new(case, ["sleep 5", "sleep 50"][case.0 as usize % 2])
+        fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
+            ForecastInput::new(case, ["sleep 5", "sleep 50"][case.0 as usize % 2])
         }
     }
     let mut history = History::default();
     (10..40).for_each(|id| history.record(CaseId(id), seconds([5.0, 50.0][id as usize % 2])));
-    let evidence = history.evidence(|case| Some(Sleeps.clue(case).line), std::iter::empty());
+    let stats = history.stats(|case| Some(Sleeps.forecast_input(case).line), std::iter::empty());
     let cutoff = Cutoff::new(Rule::Auto, at(0.0), Some(at(60.0)), 1, 0);
     let mut scheduler = Scheduler::new(local(&[1]), cutoff, Policy::FAIR);
-    scheduler.handle(Event::Learned(evidence), at(0.0));
+    scheduler.handle(Event::Learned(stats), at(0.0));
     scheduler.handle(Event::Ready([1, 3, 4].map(ticket).into()), at(0.0));
 
     let mut after = |event, time| {

@@ -8,7 +8,7 @@ use crate::request::Request;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket {
     /// First, so that tickets are ordered by it.
-    pub rank: Rank,
+    pub urgency: Urgency,
     pub case: CaseId,
     pub request: Request,
     /// Attempts left in this round.
@@ -21,14 +21,14 @@ pub struct Ticket {
 
 /// Of the cases that fit, the greatest goes first.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank {
+pub struct Urgency {
     pub priority: i32,
     /// Whatever else makes a case urgent, such as the work that waits behind it.
     pub weight: u64,
     pub place: Reverse<u64>,
 }
 
-impl Rank {
+impl Urgency {
     pub fn by_place(place: u64) -> Self {
         Self { place: Reverse(place), ..Self::default() }
     }

@@ -4,9 +4,9 @@
 //! the summary of earlier rounds.
 
 mod round;
+pub mod scenarios;
 #[cfg(test)]
 mod tests;
-pub mod workloads;
 
 use std::cmp::Reverse;
 use std::iter::Sum;
@@ -16,21 +16,21 @@ use fastrand::Rng;
 
 use self::round::Round;
 use crate::case::CaseId;
-use crate::schedule::{History, Listed, Rule};
+use crate::schedule::{History, ListEntry, Rule};
 use crate::time::Timestamp;
 
 pub const META: Rule = Rule::Quantile(0.875);
 
 /// A case, and the truth about it. Its id is its place in the table.
 #[derive(Clone)]
-pub struct Case {
+pub struct SimulatedCase {
     pub line: String,
     pub runtime: Duration,
 }
 
 /// The jobs of each round.
 #[derive(Clone, Copy)]
-pub struct Jobs {
+pub struct JobShape {
     pub count: usize,
     pub slots: u32,
     /// The time that each has for cases.
@@ -39,16 +39,16 @@ pub struct Jobs {
 
 /// What some jobs did. Times are in hours, summed over their slots.
 #[derive(Debug, Default, Clone, Copy)]
-pub struct Tally {
+pub struct SlotHours {
     pub slots: f64,
     pub useful: f64,
     pub killed: f64,
     pub held: f64,
 }
 
-impl Sum for Tally {
-    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
-        tallies.fold(Self::default(), |a, b| Self {
+impl Sum for SlotHours {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |a, b| Self {
             slots: a.slots + b.slots,
             useful: a.useful + b.useful,
             killed: a.killed + b.killed,
@@ -57,27 +57,27 @@ impl Sum for Tally {
     }
 }
 
-pub struct Played {
-    pub tally: Tally,
+pub struct JobResult {
+    pub hours: SlotHours,
     /// Otherwise it ran out of work, and so says little about a cutoff.
     pub ran_out_of_time: bool,
     pub ended: Timestamp,
 }
 
-pub struct Farm<'a> {
-    cases: &'a [Case],
-    jobs: Jobs,
+pub struct Simulation<'a> {
+    cases: &'a [SimulatedCase],
+    jobs: JobShape,
     rule: Rule,
     rng: Rng,
     history: History,
     /// For each case, how long it has run in vain. `None` once it is done with.
     left: Vec<Option<Duration>>,
     /// Those that were too long for a job. They are still evidence.
-    set_aside: Vec<Listed>,
+    set_aside: Vec<ListEntry>,
 }
 
-impl<'a> Farm<'a> {
-    pub fn new(cases: &'a [Case], jobs: Jobs, rule: Rule, seed: u64) -> Self {
+impl<'a> Simulation<'a> {
+    pub fn new(cases: &'a [SimulatedCase], jobs: JobShape, rule: Rule, seed: u64) -> Self {
         let (rng, left) = (Rng::with_seed(seed), vec![Some(Duration::ZERO); cases.len()]);
         Self { cases, jobs, rule, rng, history: History::default(), left, set_aside: Vec::new() }
     }
@@ -95,7 +95,7 @@ impl<'a> Farm<'a> {
     }
 
     /// Plays round after round, as `-auto` does, and returns the jobs of each.
-    pub fn play(mut self) -> Vec<Vec<Played>> {
+    pub fn play(mut self) -> Vec<Vec<JobResult>> {
         let mut rounds = Vec::new();
         while self.left.iter().any(Option::is_some) {
             rounds.push(Round::new(&mut self).play());
@@ -103,9 +103,9 @@ impl<'a> Farm<'a> {
         rounds
     }
 
-    fn listed(&self, case: CaseId) -> Listed {
+    fn listed(&self, case: CaseId) -> ListEntry {
         let index = case.0 as usize;
-        Listed {
+        ListEntry {
             case,
             line: self.cases[index].line.clone(),
             ran_for: self.left[index].unwrap_or_default(),
@@ -113,7 +113,7 @@ impl<'a> Farm<'a> {
     }
 
     /// The sections of the next round's list.
-    fn sections(&self) -> [Vec<Listed>; 2] {
+    fn sections(&self) -> [Vec<ListEntry>; 2] {
         let left = (0..self.cases.len()).filter(|index| self.left[*index].is_some());
         let (never_tried, mut cut_off): (Vec<_>, Vec<_>) = left
             .map(|index| self.listed(CaseId(index as u64)))

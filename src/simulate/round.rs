@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::{Farm, Played, Tally};
+use super::{JobResult, Simulation, SlotHours};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::request::Request;
 use crate::schedule::{
-    Action, Choice, Clue, Clues, Cutoff, Event, Evidence, HOLDER_PATIENCE, Host, Listed,
-    NEARLY_ALL, Policy, Rank, Scheduler, Shelf, Ticket, Want,
+    Action, Choice, ClaimRange, Clues, Cutoff, Demand, Event, ForecastInput, HOLDER_PATIENCE, Host,
+    ListEntry, NEARLY_ALL, Policy, RuntimeStats, Scheduler, Ticket, Urgency,
 };
-use crate::store::claims::Lanes;
-use crate::store::evidence::MOST_READS;
+use crate::store::claims::ListLayout;
+use crate::store::stats::MOST_READS;
 use crate::time::Timestamp;
 
 /// Jobs start within this share of the time limit.
@@ -29,50 +29,49 @@ struct Job {
     unsure_since: Option<Timestamp>,
     /// The shelves on which nothing fits.
     passed: BTreeSet<usize>,
-    published: Evidence,
-    played: Played,
+    published: RuntimeStats,
+    played: JobResult,
 }
 
 struct List {
-    cases: Vec<Listed>,
+    cases: Vec<ListEntry>,
     place_of: BTreeMap<CaseId, u64>,
 }
 
 impl Clues for List {
-    fn clue(&self, case: CaseId) -> Clue<'_> {
-        self.cases[self.place_of[&case] as usize].clue()
+    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
+        self.cases[self.place_of[&case] as usize].forecast_input()
     }
 }
 
 pub struct Round<'f, 'a> {
-    farm: &'f mut Farm<'a>,
+    farm: &'f mut Simulation<'a>,
     list: List,
-    lanes: Lanes,
-    shelves: Vec<Shelf>,
-    earlier: Evidence,
+    layout: ListLayout,
+    shelves: Vec<ClaimRange>,
+    earlier: RuntimeStats,
     jobs: Vec<Job>,
     offered: u64,
 }
 
 impl<'f, 'a> Round<'f, 'a> {
-    pub fn new(farm: &'f mut Farm<'a>) -> Self {
+    pub fn new(farm: &'f mut Simulation<'a>) -> Self {
         let sections = farm.sections();
         let (second_section, cases) = (sections[0].len() as u64, sections.concat());
         let count = farm.jobs.count.min(cases.len().div_ceil(farm.jobs.slots as usize));
         let sections = vec![0..second_section, second_section..cases.len() as u64];
-        let lanes = Lanes { sections, jobs: count as u64 };
-        let shelves = lanes.ranges().map(Shelf::of).collect();
+        let layout = ListLayout { sections, jobs: count as u64 };
+        let shelves = layout.ranges().map(ClaimRange::of).collect();
         let cut_off = cases.iter().filter(|case| !case.ran_for.is_zero());
-        let cut_off = cut_off.chain(&farm.set_aside).map(Listed::clue);
-        let earlier =
-            farm.history.evidence(|case| Some(&farm.cases[case.0 as usize].line), cut_off);
+        let cut_off = cut_off.chain(&farm.set_aside).map(ListEntry::forecast_input);
+        let earlier = farm.history.stats(|case| Some(&farm.cases[case.0 as usize].line), cut_off);
         let jobs = (0..count).map(|_| Job::new(farm)).collect();
         let list =
             List { place_of: cases.iter().map(|listed| listed.case).zip(0..).collect(), cases };
-        Self { farm, list, lanes, shelves, earlier, jobs, offered: 0 }
+        Self { farm, list, layout, shelves, earlier, jobs, offered: 0 }
     }
 
-    pub fn play(mut self) -> Vec<Played> {
+    pub fn play(mut self) -> Vec<JobResult> {
         let mut agenda = BTreeSet::from_iter(self.jobs.iter().map(|job| job.began).zip(0..));
         while let Some((now, number)) = agenda.pop_first() {
             agenda.extend(self.turn(number, now).map(|next| (next, number)));
@@ -108,15 +107,15 @@ impl<'f, 'a> Round<'f, 'a> {
                 Action::Release(cases) => {
                     self.jobs[number].is_holding = false;
                     let places = Vec::from_iter(cases.iter().map(|case| self.list.place_of[case]));
-                    self.shelves.extend((!places.is_empty()).then(|| Shelf::holding(places)));
+                    self.shelves.extend((!places.is_empty()).then(|| ClaimRange::holding(places)));
                 }
-                Action::Trade => self.trade(number, now),
+                Action::ExchangeStats => self.trade(number, now),
                 Action::Halt(stop) => self.halt(number, stop, now),
                 Action::Finish(_) => {
                     let job = &mut self.jobs[number];
-                    job.published = job.scheduler.evidence(now);
+                    job.published = job.scheduler.stats(now);
                     (job.is_holding, job.played.ended) = (false, now);
-                    job.played.tally.held = job.played.tally.slots * hours(now - job.began);
+                    job.played.hours.held = job.played.hours.slots * hours(now - job.began);
                     return None;
                 }
             }
@@ -126,10 +125,10 @@ impl<'f, 'a> Round<'f, 'a> {
         [next_end, job.scheduler.wake_at(), Some(deadline)].into_iter().flatten().min()
     }
 
-    fn claim(&mut self, number: usize, want: Want, now: Timestamp) -> Event {
+    fn claim(&mut self, number: usize, want: Demand, now: Timestamp) -> Event {
         self.jobs[number].is_holding = false;
         let has_holders = self.jobs.iter().any(|job| job.is_holding);
-        let on_offer = self.shelves.iter().map(Shelf::len).sum();
+        let on_offer = self.shelves.iter().map(ClaimRange::len).sum();
         let (job, mut refusal) = (&mut self.jobs[number], None);
         let unsure_since = job.unsure_since.take().unwrap_or(now);
         let read = |places: &[u64]| {
@@ -140,7 +139,7 @@ impl<'f, 'a> Round<'f, 'a> {
             let mut open = Vec::from_iter((0..self.shelves.len()).filter(is_open));
             self.farm.rng.shuffle(&mut open);
             let is_later =
-                |at: &usize| self.shelves[*at].positions.start >= self.lanes.sections[1].start;
+                |at: &usize| self.shelves[*at].positions.start >= self.layout.sections[1].start;
             let Some(at) = open.into_iter().min_by_key(is_later) else {
                 job.played.ran_out_of_time &= refusal.is_some();
                 job.unsure_since = Some(unsure_since);
@@ -154,7 +153,7 @@ impl<'f, 'a> Round<'f, 'a> {
             };
             let shelf = &mut self.shelves[at];
             let want =
-                self.lanes.fair_share(want, shelf, at >= self.lanes.ranges().count(), on_offer);
+                self.layout.fair_share(want, shelf, at >= self.layout.ranges().count(), on_offer);
             match job
                 .scheduler
                 .cutoff()
@@ -165,9 +164,9 @@ impl<'f, 'a> Round<'f, 'a> {
                     let tickets = shelf.places(end, count).into_iter().map(|place| {
                         self.offered += 1;
                         let (rank, case) =
-                            (Rank::by_place(self.offered), self.list.cases[place as usize].case);
+                            (Urgency::by_place(self.offered), self.list.cases[place as usize].case);
                         Ticket {
-                            rank,
+                            urgency: rank,
                             case,
                             request: Request::ONE_CPU,
                             tries: 1,
@@ -189,7 +188,7 @@ impl<'f, 'a> Round<'f, 'a> {
     }
 
     fn trade(&mut self, number: usize, now: Timestamp) {
-        self.jobs[number].published = self.jobs[number].scheduler.evidence(now);
+        self.jobs[number].published = self.jobs[number].scheduler.stats(now);
         let others = self
             .jobs
             .iter()
@@ -197,7 +196,7 @@ impl<'f, 'a> Round<'f, 'a> {
             .filter(|(other, job)| *other != number && job.began <= now);
         let heard = self.farm.rng.choose_multiple(others, MOST_READS - 1);
         let heard = heard.iter().map(|(_, job)| &job.published);
-        let heard = heard.fold(self.earlier.clone(), Evidence::merged);
+        let heard = heard.fold(self.earlier.clone(), RuntimeStats::merged);
         self.jobs[number].scheduler.handle(Event::Learned(heard), now);
     }
 
@@ -221,13 +220,13 @@ impl<'f, 'a> Round<'f, 'a> {
         let job = &mut self.jobs[number];
         job.scheduler.handle(Event::Ended { case, outcome, runtime }, now);
         if outcome == Outcome::Succeeded {
-            job.played.tally.useful += hours(runtime);
+            job.played.hours.useful += hours(runtime);
             return self.farm.succeed(case);
         }
-        job.played.tally.killed += hours(runtime);
+        job.played.hours.killed += hours(runtime);
         let is_too_long = runtime >= self.farm.jobs.window.mul_f64(NEARLY_ALL);
         if is_too_long {
-            self.farm.set_aside.push(Listed { ran_for: runtime, ..self.farm.listed(case) });
+            self.farm.set_aside.push(ListEntry { ran_for: runtime, ..self.farm.listed(case) });
         }
         let left = &mut self.farm.left[case.0 as usize];
         *left = left.map(|ran_for| ran_for.max(runtime)).filter(|_| !is_too_long);
@@ -235,7 +234,7 @@ impl<'f, 'a> Round<'f, 'a> {
 }
 
 impl Job {
-    fn new(farm: &mut Farm) -> Self {
+    fn new(farm: &mut Simulation) -> Self {
         let (slots, window) = (farm.jobs.slots, farm.jobs.window);
         let began = Timestamp::default() + window.mul_f64(STAGGER * farm.rng.f64());
         let cutoff =
@@ -248,9 +247,9 @@ impl Job {
             is_holding: false,
             unsure_since: None,
             passed: BTreeSet::new(),
-            published: Evidence::default(),
-            played: Played {
-                tally: Tally { slots: slots.into(), ..Tally::default() },
+            published: RuntimeStats::default(),
+            played: JobResult {
+                hours: SlotHours { slots: slots.into(), ..SlotHours::default() },
                 ran_out_of_time: true,
                 ended: began,
             },

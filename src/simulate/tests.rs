@@ -1,13 +1,13 @@
 //! The targets of `docs/cutoff.md`, on farms small enough for a test.
 
-use super::workloads::{BLIND, SINGLE_CORES, SWEEPS, WHOLE_NODES, Workload, finish_of_small_sweep};
+use super::scenarios::{BLIND, SINGLE_CORES, SWEEPS, Scenario, WHOLE_NODES, finish_of_small_sweep};
 use super::*;
 
-const CORES: Jobs = Jobs { count: 10, ..SINGLE_CORES };
-const NODE: Jobs = Jobs { count: 1, slots: 32, ..WHOLE_NODES };
+const CORES: JobShape = JobShape { count: 10, ..SINGLE_CORES };
+const NODE: JobShape = JobShape { count: 1, slots: 32, ..WHOLE_NODES };
 
-fn play(workload: &Workload, jobs: Jobs) -> [Tally; 3] {
-    [Rule::Off, META, Rule::Auto].map(|rule| workload.play(jobs, rule, 0))
+fn play(scenario: &Scenario, jobs: JobShape) -> [SlotHours; 3] {
+    [Rule::Off, META, Rule::Auto].map(|rule| scenario.play(jobs, rule, 0))
 }
 
 fn hours(hours: f64) -> Duration {
@@ -48,11 +48,11 @@ fn a_small_sweep_with_its_longest_cases_last_ends_nearly_as_early_as_possible() 
 #[test]
 fn a_node_is_released_rather_than_held_for_a_few_cases() {
     // After the first wave, only the few short cases fit. They would end one by one.
-    let case = |size: f64| Case { line: format!("solve {size}"), runtime: hours(size) };
+    let case = |size: f64| SimulatedCase { line: format!("solve {size}"), runtime: hours(size) };
     let table = Vec::from_iter((0..200).map(|at| case(if at % 50 == 49 { 9.0 } else { 13.0 })));
     let held = |rule| {
-        let first_round = Farm::new(&table, NODE, rule, 0).after_pilot(100).play().remove(0);
-        first_round[0].tally.held / 32.0
+        let first_round = Simulation::new(&table, NODE, rule, 0).after_pilot(100).play().remove(0);
+        first_round[0].hours.held / 32.0
     };
     assert_eq!(held(Rule::Off), 24.0);
     assert!(held(Rule::Auto) < 13.5, "{}", held(Rule::Auto));
@@ -60,14 +60,15 @@ fn a_node_is_released_rather_than_held_for_a_few_cases() {
 
 #[test]
 fn cases_longer_than_a_job_block_no_others_and_the_rounds_end() {
-    let case = |size: u32| Case { line: format!("solve {size}"), runtime: hours(size.into()) };
+    let case =
+        |size: u32| SimulatedCase { line: format!("solve {size}"), runtime: hours(size.into()) };
     let table = Vec::from_iter((0..60).map(|at| case(if at % 20 == 0 { 100 } else { 1 + at % 4 })));
-    for jobs in [Jobs { count: 2, ..CORES }, NODE] {
-        let all: Tally = Farm::new(&table, jobs, Rule::Auto, 0)
+    for jobs in [JobShape { count: 2, ..CORES }, NODE] {
+        let all: SlotHours = Simulation::new(&table, jobs, Rule::Auto, 0)
             .play()
             .iter()
             .flatten()
-            .map(|job| job.tally)
+            .map(|job| job.hours)
             .sum();
         assert_eq!(all.useful, 147.0);
     }
@@ -76,22 +77,23 @@ fn cases_longer_than_a_job_block_no_others_and_the_rounds_end() {
 #[test]
 fn cases_that_fit_no_job_and_look_like_the_rest_do_not_make_a_core_leave_at_once() {
     let rng = &mut Rng::with_seed(0);
-    let case = |_| Case {
+    let case = |_| SimulatedCase {
         line: "solve".into(),
         runtime: hours(if rng.f64() < 0.15 { 100.0 } else { 0.01 }),
     };
     let table = Vec::from_iter((0..200).map(case));
     let [off, ours] = [Rule::Off, Rule::Auto]
-        .map(|rule| Farm::new(&table, Jobs { count: 1, ..CORES }, rule, 0).play().len());
+        .map(|rule| Simulation::new(&table, JobShape { count: 1, ..CORES }, rule, 0).play().len());
     assert!(ours <= off + off / 10, "{ours} {off}");
 }
 
 /// When the last of eight single cores ends, with 2,000 cases of 0.45 s and then `more`.
 fn end_of_short_cases(window: u64, more: &[f64]) -> f64 {
-    let case = |seconds| Case { line: "solve".into(), runtime: Duration::from_secs_f64(seconds) };
+    let case =
+        |seconds| SimulatedCase { line: "solve".into(), runtime: Duration::from_secs_f64(seconds) };
     let table = Vec::from_iter([&[0.45; 2000], more].concat().into_iter().map(case));
-    let jobs = Jobs { count: 8, slots: 1, window: Duration::from_secs(window) };
-    let rounds = Farm::new(&table, jobs, Rule::Auto, 0).play();
+    let jobs = JobShape { count: 8, slots: 1, window: Duration::from_secs(window) };
+    let rounds = Simulation::new(&table, jobs, Rule::Auto, 0).play();
     assert_eq!(rounds.len(), 1);
     (rounds[0].iter().map(|job| job.ended).max().unwrap() - Timestamp::default()).as_secs_f64()
 }

@@ -14,7 +14,7 @@ use super::goal::Goal;
 use crate::case::{CaseId, RoundNumber};
 use crate::config::Config;
 use crate::format::{plan as stored, stored_as};
-use crate::store::claims::Lanes;
+use crate::store::claims::ListLayout;
 use crate::store::files;
 use crate::time::Timestamp;
 
@@ -86,12 +86,12 @@ impl Plan {
     }
 
     /// `None` where each job has cases of its own, or the one job a DAG.
-    pub fn lanes(&self) -> Option<Lanes> {
+    pub fn layout(&self) -> Option<ListLayout> {
         let submission = self
             .submission
             .as_ref()
             .filter(|s| s.share.is_none() && s.jobs > 0 && self.config.workflow.is_none())?;
-        Some(Lanes { sections: self.sections.ranges().into(), jobs: submission.jobs.into() })
+        Some(ListLayout { sections: self.sections.ranges().into(), jobs: submission.jobs.into() })
     }
 }
 

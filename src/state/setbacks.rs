@@ -104,7 +104,7 @@ impl Setbacks {
         }
         let Some(longest) = workers().max_by_key(|worker| window(worker)) else { return Ok(()) };
         let (forecaster, window) =
-            (Forecaster::given(ledger.evidence()?), window(longest).unwrap_or_default());
+            (Forecaster::given(ledger.stats()?), window(longest).unwrap_or_default());
         if !forecaster.tells_lines_apart() || forecaster.reach() < window {
             return Ok(());
         }
@@ -115,7 +115,7 @@ impl Setbacks {
         });
         for index in (0..ledger.len()).filter(|index| ledger.state(*index) == State::NeverTried) {
             if forecaster
-                .forecast(ledger.clue(table, index))
+                .forecast(ledger.forecast_input(table, index))
                 .is_some_and(|forecast| !could_fit(&forecast, window))
             {
                 self.0.insert(index, Setback::Foreseen { round, limit, is_borne_out });
@@ -178,14 +178,14 @@ impl Setbacks {
             by_limit.entry((is_foreseen, limit)).or_insert((window, Vec::new())).1.push(*index);
         }
 
-        let (table, forecaster) = (ledger.table()?, Forecaster::given(ledger.evidence()?));
+        let (table, forecaster) = (ledger.table()?, Forecaster::given(ledger.stats()?));
         let describe = |indices: &[usize]| {
             table.describe(&Vec::from_iter(indices.iter().map(|index| table.get(*index).id)))
         };
         let mut sentences = Vec::new();
         for ((is_foreseen, limit), (window, indices)) in by_limit {
-            let clues = || indices.iter().map(|index| ledger.clue(table, *index));
-            let ran = Rounded(clues().map(|clue| clue.ran_for).max().unwrap_or_default());
+            let inputs = || indices.iter().map(|index| ledger.forecast_input(table, *index));
+            let ran = Rounded(inputs().map(|input| input.ran_for).max().unwrap_or_default());
             let of = limit.map(|it| format!(" of {}", TimeLimit::Limited(it))).unwrap_or_default();
             let fault = match is_foreseen {
                 true => format!("not started, and likely too long for the time limit{of}"),
@@ -193,7 +193,7 @@ impl Setbacks {
             };
             let most = latest.and_then(|round| round.plan.config.max_time);
             let limits = Limits { hit: limit.unwrap_or(window), window, asked, most };
-            let advice = too_long::advice(Need::of(clues(), window, &forecaster), limits);
+            let advice = too_long::advice(Need::of(inputs(), window, &forecaster), limits);
             sentences.push(format!("{}: {fault}; {advice}", describe(&indices)));
         }
         if !killers.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::schedule::{Clue, Forecaster};
+use crate::schedule::{ForecastInput, Forecaster};
 use crate::slurm::TimeLimit;
 use crate::time::Rounded;
 
@@ -25,7 +25,7 @@ pub enum Need {
 impl Need {
     /// `window` is the time that was too short for the cases.
     pub fn of<'a>(
-        cases: impl Iterator<Item = Clue<'a>>,
+        cases: impl Iterator<Item = ForecastInput<'a>>,
         window: Duration,
         forecaster: &Forecaster,
     ) -> Self {
@@ -98,18 +98,19 @@ mod tests {
         let epochs = |at: u64| 2 + at / 4 * 2;
         let line = |at| format!("./train --epochs {} --rate 0.{}", epochs(at), 1 + at % 4);
         let lines = Vec::from_iter((0..12).map(line));
-        let long =
-            Clue { ran_for: WINDOW, ..Clue::new(CaseId(12), "./train --epochs 130 --rate 0.1") };
+        let long = ForecastInput {
+            ran_for: WINDOW,
+            ..ForecastInput::new(CaseId(12), "./train --epochs 130 --rate 0.1")
+        };
         for seed in 0..20 {
             let (mut history, mut rng) = (History::default(), fastrand::Rng::with_seed(seed));
             for at in 0..12 {
                 history
                     .record(CaseId(at), Duration::from_millis(1000 * epochs(at) + rng.u64(..300)));
             }
-            let evidence =
-                history.evidence(|case| Some(&lines[case.0 as usize]), [long].into_iter());
+            let stats = history.stats(|case| Some(&lines[case.0 as usize]), [long].into_iter());
 
-            let need = Need::of([long].into_iter(), WINDOW, &Forecaster::given(evidence));
+            let need = Need::of([long].into_iter(), WINDOW, &Forecaster::given(stats));
 
             let advice = after_a_minute(need, 1, None);
             let limit = advice.split(['=', ' ']).find_map(|word| word.parse::<TimeLimit>().ok());

@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use super::files::{self, cannot_write, if_exists, names_in, touch};
 use super::{frames, fresh};
 use crate::case::Stop;
-use crate::schedule::{Arrangement, Choice, End, Shelf, Want};
+use crate::schedule::{Arrangement, Choice, ClaimRange, Demand, End};
 
 /// Enough tokens that few workers contend for each, and few enough to list quickly.
 const JOBS_PER_LANE: u64 = 16;
@@ -28,13 +28,13 @@ const HOLDER: &str = "holding.";
 
 /// How a list is cut into tokens. The round's jobs all derive the same one.
 #[derive(Clone)]
-pub struct Lanes {
+pub struct ListLayout {
     /// Parts of the list, to be claimed one after the other.
     pub sections: Vec<Range<u64>>,
     pub jobs: u64,
 }
 
-impl Lanes {
+impl ListLayout {
     pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
         self.sections.iter().flat_map(|section| {
             let width = length(section).div_ceil(self.jobs.div_ceil(JOBS_PER_LANE)).max(1);
@@ -45,12 +45,18 @@ impl Lanes {
 
     /// Shrinks a batch towards the end, so that the jobs finish together. `on_offer` counts the
     /// cases of all shelves, as far as they are known.
-    pub fn fair_share(&self, want: Want, shelf: &Shelf, is_returned: bool, on_offer: u64) -> Want {
+    pub fn fair_share(
+        &self,
+        want: Demand,
+        shelf: &ClaimRange,
+        is_returned: bool,
+        on_offer: u64,
+    ) -> Demand {
         let share = shelf.len() / (1 + self.jobs.min(JOBS_PER_LANE));
         let share = share.max(on_offer / (1 + self.jobs));
         // Cases that were handed back may be far longer than those that this job knows.
         let smallest = if is_returned { 0 } else { want.at_most / MOST_SHRINKING };
-        Want { at_most: share.max(smallest).clamp(want.at_least, want.at_most), ..want }
+        Demand { at_most: share.max(smallest).clamp(want.at_least, want.at_most), ..want }
     }
 
     fn section_of(&self, token: &Token) -> usize {
@@ -110,7 +116,7 @@ pub enum Claim {
 
 /// Decides what to do with a token's cases.
 pub trait Chooser {
-    fn choose(&mut self, shelf: &Shelf, want: Want) -> Result<Choice>;
+    fn choose(&mut self, shelf: &ClaimRange, want: Demand) -> Result<Choice>;
 
     /// The shelf changed before its new arrangement could be put in place.
     fn lost_arranging(&mut self);
@@ -119,7 +125,7 @@ pub trait Chooser {
 /// One worker's access to the tokens.
 pub struct Claims {
     dir: PathBuf,
-    lanes: Lanes,
+    layout: ListLayout,
     me: String,
     /// The token as this worker left it. Trying that name first saves a listing.
     last: Option<Token>,
@@ -136,10 +142,10 @@ pub struct Claims {
 }
 
 impl Claims {
-    pub fn new(dir: PathBuf, lanes: Lanes, me: String) -> Self {
+    pub fn new(dir: PathBuf, layout: ListLayout, me: String) -> Self {
         Self {
             dir,
-            lanes,
+            layout,
             me,
             last: None,
             arrangement: None,
@@ -152,7 +158,7 @@ impl Claims {
         }
     }
 
-    pub fn claim(&mut self, want: Want, chooser: &mut dyn Chooser) -> Result<Claim> {
+    pub fn claim(&mut self, want: Demand, chooser: &mut dyn Chooser) -> Result<Claim> {
         // Losing this often means that listings are stale, which only time cures.
         let (mut races_left, mut listed) = (24, Vec::new());
         self.on_offer = 0;
@@ -175,7 +181,7 @@ impl Claims {
                 races_left -= 1;
                 continue;
             };
-            let want = self.lanes.fair_share(want, &shelf, token.is_returned(), self.on_offer);
+            let want = self.layout.fair_share(want, &shelf, token.is_returned(), self.on_offer);
             match chooser.choose(&shelf, want)? {
                 Choice::Take(end, count) => {
                     self.hold()?;
@@ -208,7 +214,7 @@ impl Claims {
 
     pub fn hand_back(&mut self, places: Vec<u64>) -> Result<()> {
         self.last = None;
-        let shelf = Shelf::holding(places);
+        let shelf = ClaimRange::holding(places);
         let (lane, order) = (self.new_name(), self.store_arrangement(&shelf)?);
         touch(
             &self
@@ -233,7 +239,7 @@ impl Claims {
 
     /// A listing can miss a name that is changing, so absence proves nothing.
     fn has_seen_all_spent(&self) -> bool {
-        self.seen_spent.len() == self.lanes.ranges().count()
+        self.seen_spent.len() == self.layout.ranges().count()
     }
 
     /// The unspent tokens, and the number of holders.
@@ -259,8 +265,8 @@ impl Claims {
         }
         self.on_offer = open.iter().map(|token| length(&token.places)).sum();
         open.retain(|token| !self.passed.contains(&token.lane));
-        let first = open.iter().map(|token| self.lanes.section_of(token)).min();
-        open.retain(|token| Some(self.lanes.section_of(token)) == first);
+        let first = open.iter().map(|token| self.layout.section_of(token)).min();
+        open.retain(|token| Some(self.layout.section_of(token)) == first);
         fastrand::shuffle(&mut open);
         if end == End::Far {
             open.sort_by_key(|token| token.places.end);
@@ -271,18 +277,21 @@ impl Claims {
     }
 
     /// `None` if its arrangement is gone, and so the token too.
-    fn shelf_of(&mut self, token: &Token) -> Result<Option<Shelf>> {
+    fn shelf_of(&mut self, token: &Token) -> Result<Option<ClaimRange>> {
         let positions = token.places.clone();
-        let Some(order) = &token.order else { return Ok(Some(Shelf::of(positions))) };
+        let Some(order) = &token.order else { return Ok(Some(ClaimRange::of(positions))) };
         if self.arrangement.as_ref().is_none_or(|(known, _)| known != order) {
             // NFS has several ways to say that another node has just deleted a file.
             let stored = frames::read_one(&self.dir.join(order)).ok().flatten();
             self.arrangement = stored.map(|arrangement| (order.clone(), Rc::new(arrangement)));
         }
-        Ok(self.arrangement.clone().map(|(_, known)| Shelf { positions, arrangement: Some(known) }))
+        Ok(self
+            .arrangement
+            .clone()
+            .map(|(_, known)| ClaimRange { positions, arrangement: Some(known) }))
     }
 
-    fn store_arrangement(&mut self, shelf: &Shelf) -> Result<Option<String>> {
+    fn store_arrangement(&mut self, shelf: &ClaimRange) -> Result<Option<String>> {
         let Some(arrangement) = &shelf.arrangement else { return Ok(None) };
         let name = format!("order-{}", self.new_name());
         files::replace(&self.dir.join(&name), &frames::encode(&**arrangement)?)?;
@@ -291,7 +300,7 @@ impl Claims {
     }
 
     /// Renames the token to stand for `shelf`, and says whether this worker won the race for it.
-    fn replace(&mut self, old: &Token, shelf: &Shelf, order: Option<String>) -> Result<bool> {
+    fn replace(&mut self, old: &Token, shelf: &ClaimRange, order: Option<String>) -> Result<bool> {
         let order = order.filter(|_| !shelf.is_empty());
         let new = Token {
             lane: old.lane.clone(),

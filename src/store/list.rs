@@ -16,16 +16,16 @@ use super::files::{cannot_write, if_exists};
 use super::fresh;
 use crate::case::CaseId;
 use crate::problem::Problem;
-use crate::schedule::{Clue, Listed};
+use crate::schedule::{ForecastInput, ListEntry};
 
 const OFFSET_SIZE: u64 = 8;
 
-pub fn write<'a>(path: &Path, cases: impl Iterator<Item = Clue<'a>>) -> Result<()> {
+pub fn write<'a>(path: &Path, cases: impl Iterator<Item = ForecastInput<'a>>) -> Result<()> {
     let write = || -> io::Result<()> {
         let mut lines = BufWriter::new(File::create(path)?);
         let mut index = BufWriter::new(File::create(path.with_extension("index"))?);
         let mut offset = 0u64;
-        for Clue { case, line, ran_for } in cases {
+        for ForecastInput { case, line, ran_for } in cases {
             let line = format!("{case} {} {line}\n", ran_for.as_millis());
             index.write_all(&offset.to_le_bytes())?;
             lines.write_all(line.as_bytes())?;
@@ -69,7 +69,7 @@ impl List {
     }
 
     /// In the order of `places`, with one read for each run of neighbours.
-    pub fn read(&self, places: &[u64]) -> Result<Vec<Listed>> {
+    pub fn read(&self, places: &[u64]) -> Result<Vec<ListEntry>> {
         let mut cases = Vec::with_capacity(places.len());
         for run in places.chunk_by(|a, b| a + 1 == *b) {
             cases.extend(self.read_run(run[0]..run[0] + run.len() as u64)?);
@@ -77,7 +77,7 @@ impl List {
         Ok(cases)
     }
 
-    fn read_run(&self, places: Range<u64>) -> Result<Vec<Listed>> {
+    fn read_run(&self, places: Range<u64>) -> Result<Vec<ListEntry>> {
         let read = || -> Result<_> {
             let (from, to) = (self.offset(places.start)?, self.offset(places.end)?);
             let mut bytes = vec![0; to.min(self.size).saturating_sub(from) as usize];
@@ -98,11 +98,11 @@ impl List {
     }
 }
 
-fn parse_line(line: &str) -> Option<Listed> {
+fn parse_line(line: &str) -> Option<ListEntry> {
     let mut fields = line.splitn(3, ' ');
     let mut number = || fields.next()?.parse().ok();
     let (case, ran_for) = (CaseId(number()?), Duration::from_millis(number()?));
-    Some(Listed { case, ran_for, line: fields.next()?.into() })
+    Some(ListEntry { case, ran_for, line: fields.next()?.into() })
 }
 
 #[cfg(test)]
@@ -113,7 +113,11 @@ mod tests {
     fn any_bytes_give_a_value_or_an_error() {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("list");
-        write(&path, [Clue::new(CaseId(1), "a b"), Clue::new(CaseId(7), "é")].into_iter()).unwrap();
+        write(
+            &path,
+            [ForecastInput::new(CaseId(1), "a b"), ForecastInput::new(CaseId(7), "é")].into_iter(),
+        )
+        .unwrap();
         for file in [&path, &path.with_extension("index")] {
             let sound = std::fs::read(file).unwrap();
             crate::mangle::bytes(&sound, |bytes| {

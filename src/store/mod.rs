@@ -1,7 +1,6 @@
 //! The files through which jobs share work and record results. Each has one writer.
 
 pub mod claims;
-pub mod evidence;
 pub mod files;
 pub mod forward;
 pub mod frames;
@@ -11,6 +10,7 @@ pub mod journal;
 pub mod list;
 pub mod output;
 pub mod spare;
+pub mod stats;
 
 /// The version of everything under `.farm/`.
 pub const FORMAT: u32 = 1;

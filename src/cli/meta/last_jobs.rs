@@ -63,8 +63,8 @@ fn is_ending(activity: &Activity, once: Once) -> Result<bool> {
 
 /// The journals of other nodes may lag behind the results, so this asks the claims or the queue.
 fn all_have_started(round: &Round, activity: &Activity) -> Result<bool> {
-    match round.plan.lanes() {
-        Some(lanes) => Claims::new(round.files.claims(), lanes, String::new()).all_started(),
+    match round.plan.layout() {
+        Some(layout) => Claims::new(round.files.claims(), layout, String::new()).all_started(),
         None => Ok(round.plan.config.workflow.is_none()
             && !activity.live_jobs().any(|live| live.role == Role::Cases && live.job.is_queued())),
     }

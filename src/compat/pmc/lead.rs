@@ -61,7 +61,7 @@ pub fn run(
             source: &mut tasks,
             worker: &mut worker,
             crew: &mut Slots::new(&mut crew, &nodes),
-            shared_evidence: None,
+            shared_stats: None,
             on_settle: &mut |_| {},
         };
         leader.run()

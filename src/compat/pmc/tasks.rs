@@ -15,7 +15,7 @@ use crate::case::{CaseId, Failure, Outcome};
 use crate::executor::Source;
 use crate::problem::Problem;
 use crate::request::Request;
-use crate::schedule::{Clue, Clues, Cutoff, Event, HostId, Want};
+use crate::schedule::{Clues, Cutoff, Demand, Event, ForecastInput, HostId};
 use crate::store::forward::Forwarder;
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Command};
@@ -101,13 +101,13 @@ impl<'a> Tasks<'a> {
 }
 
 impl Clues for Tasks<'_> {
-    fn clue(&self, case: CaseId) -> Clue<'_> {
-        self.workflow.clue(case)
+    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
+        self.workflow.forecast_input(case)
     }
 }
 
 impl Source for Tasks<'_> {
-    fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event> {
+    fn claim(&mut self, want: Demand, cutoff: &mut Cutoff) -> Result<Event> {
         self.workflow.claim(want, cutoff)
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Clue, Evidence, Runtimes, Seen};
+use super::{ForecastInput, RuntimeStats, Runtimes, Seen};
 use crate::case::CaseId;
 
 const LARGEST_SAMPLE: usize = 1024;
@@ -31,24 +31,24 @@ impl History {
     }
 
     /// `interrupted` are the cases that have not succeeded, but have run for a while.
-    pub fn evidence<'a>(
+    pub fn stats<'a>(
         &self,
         line_of: impl Fn(CaseId) -> Option<&'a str>,
-        interrupted: impl Iterator<Item = Clue<'a>>,
-    ) -> Evidence {
-        let mut evidence = Evidence { finished: self.runtimes.clone(), ..Evidence::default() };
+        interrupted: impl Iterator<Item = ForecastInput<'a>>,
+    ) -> RuntimeStats {
+        let mut stats = RuntimeStats { finished: self.runtimes.clone(), ..RuntimeStats::default() };
         for &(case, runtime) in &self.sample {
             if let Some(line) = line_of(case) {
-                evidence.exemplify(Clue::new(case, line), Seen::Finished(runtime));
+                stats.add_to_sample(ForecastInput::new(case, line), Seen::Finished(runtime));
             }
         }
-        for clue in interrupted {
-            evidence.count(Seen::AtLeast(clue.ran_for));
-            if is_sampled(clue.case, self.halvings) && evidence.sample.len() < 2 * LARGEST_SAMPLE {
-                evidence.exemplify(clue, Seen::AtLeast(clue.ran_for));
+        for input in interrupted {
+            stats.count(Seen::AtLeast(input.ran_for));
+            if is_sampled(input.case, self.halvings) && stats.sample.len() < 2 * LARGEST_SAMPLE {
+                stats.add_to_sample(input, Seen::AtLeast(input.ran_for));
             }
         }
-        evidence
+        stats
     }
 }
 

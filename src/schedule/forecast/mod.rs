@@ -1,14 +1,14 @@
 //! Says how long a case is likely to run, from all that the farm's jobs have seen so far.
 //!
-//! A [`Model`] of the lines gives each case a distribution of its own. Where lines tell nothing,
+//! A [`Regression`] of the lines gives each case a distribution of its own. Where lines tell nothing,
 //! all get the farm's. Either is then cut off below the time for which the case has already run.
 
 mod curve;
-mod evidence;
 mod factors;
 mod features;
 mod history;
-mod model;
+mod regression;
+mod stats;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -20,11 +20,11 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use self::curve::{Curve, Reading};
-use self::evidence::Observation;
-pub use self::evidence::{Evidence, Runtimes, Seen};
 use self::features::Features;
 pub use self::history::History;
-use self::model::Model;
+use self::regression::Regression;
+use self::stats::Observation;
+pub use self::stats::{RuntimeStats, Runtimes, Seen};
 use crate::case::{CaseId, Outcome};
 use crate::time::Timestamp;
 
@@ -42,14 +42,14 @@ const LONGEST_SECONDS: f64 = 1e9;
 
 /// All that is known of a case before it starts.
 #[derive(Clone, Copy)]
-pub struct Clue<'a> {
+pub struct ForecastInput<'a> {
     pub case: CaseId,
     pub line: &'a str,
     /// The longest of its interrupted attempts.
     pub ran_for: Duration,
 }
 
-impl<'a> Clue<'a> {
+impl<'a> ForecastInput<'a> {
     pub fn new(case: CaseId, line: &'a str) -> Self {
         Self { case, line, ran_for: Duration::ZERO }
     }
@@ -99,8 +99,8 @@ pub struct Running {
 }
 
 pub struct Forecaster {
-    own: Evidence,
-    others: Evidence,
+    own: RuntimeStats,
+    others: RuntimeStats,
     running: BTreeMap<CaseId, Running>,
     /// The finished runtimes of all jobs, as of the last revision.
     runtimes: Runtimes,
@@ -108,10 +108,10 @@ pub struct Forecaster {
     /// Of all attempts, finished or not.
     longest: Duration,
     curve: Option<Curve>,
-    model: Option<Model>,
+    regression: Option<Regression>,
     /// Cases of a lesser mean length are only counted.
     short: Duration,
-    makes_models: bool,
+    fits_lines: bool,
     /// The numbers of own runtimes at which a revision and a new model are due.
     revise_at: u64,
     fit_at: u64,
@@ -123,16 +123,16 @@ pub struct Forecaster {
 impl Forecaster {
     pub fn new(short: Duration, seed: u64) -> Self {
         Self {
-            own: Evidence::default(),
-            others: Evidence::default(),
+            own: RuntimeStats::default(),
+            others: RuntimeStats::default(),
             running: BTreeMap::new(),
             runtimes: Runtimes::default(),
             mean: Duration::ZERO,
             longest: Duration::ZERO,
             curve: None,
-            model: None,
+            regression: None,
             short,
-            makes_models: true,
+            fits_lines: true,
             revise_at: 0,
             fit_at: 0,
             fitted_on: 0,
@@ -140,25 +140,25 @@ impl Forecaster {
         }
     }
 
-    pub fn without_models(self) -> Self {
-        Self { makes_models: false, ..self }
+    pub fn ignoring_lines(self) -> Self {
+        Self { fits_lines: false, ..self }
     }
 
     /// One that has nothing running, and knows only `evidence`.
-    pub fn given(evidence: Evidence) -> Self {
+    pub fn given(stats: RuntimeStats) -> Self {
         let mut this = Self::new(Duration::ZERO, 0);
-        this.learn(evidence);
+        this.learn(stats);
         this.revise(Timestamp::default());
         this
     }
 
-    pub fn started(&mut self, clue: Clue, cpus: u32, now: Timestamp) {
+    pub fn started(&mut self, input: ForecastInput, cpus: u32, now: Timestamp) {
         if self.has_short_cases() {
             return;
         }
-        let features = Features::of(clue.case, clue.line);
+        let features = Features::of(input.case, input.line);
         self.running
-            .insert(clue.case, Running { features, ran_for: clue.ran_for, since: now, cpus });
+            .insert(input.case, Running { features, ran_for: input.ran_for, since: now, cpus });
     }
 
     /// Leaves a suspension out of the time for which the running cases have run.
@@ -188,16 +188,16 @@ impl Forecaster {
     }
 
     /// Takes all that other jobs and earlier rounds have seen, in place of what was known of them.
-    pub fn learn(&mut self, others: Evidence) {
+    pub fn learn(&mut self, others: RuntimeStats) {
         (self.others, self.revise_at) = (others, 0);
     }
 
     /// What this job has to tell the others.
-    pub fn evidence(&mut self, now: Timestamp) -> Evidence {
+    pub fn stats(&mut self, now: Timestamp) -> RuntimeStats {
         let running = self.running_now(now);
         let sample =
             self.rng.choose_multiple(self.own.sample.iter().chain(&running.sample), SHARED_SAMPLE);
-        Evidence {
+        RuntimeStats {
             finished: self.own.finished.clone(),
             unfinished: running.unfinished.clone().merged(&self.own.unfinished),
             sample: sample.into_iter().cloned().collect(),
@@ -232,15 +232,15 @@ impl Forecaster {
         );
         self.curve = Some(Curve::of(readings.collect()));
 
-        if self.has_short_cases() || !self.makes_models {
-            self.model = None;
+        if self.has_short_cases() || !self.fits_lines {
+            self.regression = None;
         } else if own >= self.fit_at || count > self.fitted_on + self.fitted_on / 4 {
             (self.fit_at, self.fitted_on) = (own + (own / 16).max(OWN_SAMPLE as u64 / 2), count);
             let mut sample: Vec<_> = self.own.sample.iter().chain(&running.sample).collect();
             sample.extend(
                 self.rng.choose_multiple(&self.others.sample, FITTED_SAMPLE - sample.len()),
             );
-            self.model = Model::fit(&sample);
+            self.regression = Regression::fit(&sample);
         }
     }
 
@@ -269,13 +269,16 @@ impl Forecaster {
     }
 
     pub fn tells_lines_apart(&self) -> bool {
-        self.model.is_some()
+        self.regression.is_some()
     }
 
     /// `None` until a few cases have finished.
-    pub fn forecast(&self, clue: Clue) -> Option<Forecast<'_>> {
-        let guess = self.model.as_ref().map(|model| model.at(&Features::of(clue.case, clue.line)));
-        self.beyond(clue.ran_for, guess)
+    pub fn forecast(&self, input: ForecastInput) -> Option<Forecast<'_>> {
+        let guess = self
+            .regression
+            .as_ref()
+            .map(|regression| regression.at(&Features::of(input.case, input.line)));
+        self.beyond(input.ran_for, guess)
     }
 
     pub fn running(&self) -> impl Iterator<Item = &Running> {
@@ -284,12 +287,16 @@ impl Forecaster {
 
     /// The whole runtime of a case that has not ended yet.
     pub fn forecast_running(&self, case: &Running, now: Timestamp) -> Option<Forecast<'_>> {
-        let guess = self.model.as_ref().map(|model| model.at(&case.features));
+        let guess = self.regression.as_ref().map(|regression| regression.at(&case.features));
         self.beyond(case.ran_for.max(now - case.since), guess)
     }
 
     fn beyond(&self, floor: Duration, guess: Option<(f64, f64)>) -> Option<Forecast<'_>> {
-        let curve = self.model.as_ref().map(|model| &model.errors).or(self.curve.as_ref())?;
+        let curve = self
+            .regression
+            .as_ref()
+            .map(|regression| &regression.errors)
+            .or(self.curve.as_ref())?;
         let (location, scale) = guess.unwrap_or((0.0, 1.0));
         if floor.is_zero() {
             return Some(Forecast { points: &curve.0, location, scale });
@@ -300,13 +307,13 @@ impl Forecaster {
         Some(Forecast { points: &curve.0[first..], location, scale })
     }
 
-    fn running_now(&mut self, now: Timestamp) -> Evidence {
-        let mut evidence = Evidence::default();
-        self.running.values().for_each(|case| evidence.count(Seen::AtLeast(now - case.since)));
+    fn running_now(&mut self, now: Timestamp) -> RuntimeStats {
+        let mut stats = RuntimeStats::default();
+        self.running.values().for_each(|case| stats.count(Seen::AtLeast(now - case.since)));
         for case in self.rng.choose_multiple(self.running.values(), OWN_SAMPLE / 2) {
             let (features, seen) = (case.features.clone(), Seen::AtLeast(now - case.since));
-            evidence.sample.push(Observation { features, seen });
+            stats.sample.push(Observation { features, seen });
         }
-        evidence
+        stats
     }
 }

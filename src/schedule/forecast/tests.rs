@@ -7,16 +7,16 @@ fn seconds(seconds: f64) -> Duration {
 }
 
 fn taught(cases: impl IntoIterator<Item = (String, Seen)>) -> Forecaster {
-    let mut evidence = Evidence::default();
+    let mut stats = RuntimeStats::default();
     for ((line, seen), id) in cases.into_iter().zip(1..) {
-        evidence.count(seen);
-        evidence.exemplify(Clue::new(CaseId(id), &line), seen);
+        stats.count(seen);
+        stats.add_to_sample(ForecastInput::new(CaseId(id), &line), seen);
     }
-    Forecaster::given(evidence)
+    Forecaster::given(stats)
 }
 
 fn median(forecaster: &Forecaster, line: &str) -> f64 {
-    forecaster.forecast(Clue::new(CaseId(1), line)).unwrap().quantile(0.5).as_secs_f64()
+    forecaster.forecast(ForecastInput::new(CaseId(1), line)).unwrap().quantile(0.5).as_secs_f64()
 }
 
 #[test]
@@ -74,8 +74,9 @@ fn lines_that_tell_nothing_get_the_farms_quantiles_above_their_own_past() {
     assert!(!forecaster.tells_lines_apart());
     assert!((45.0..55.0).contains(&median(&forecaster, "./solve 1")));
     for floor in [seconds(80.0), seconds(5000.0)] {
-        let forecast =
-            forecaster.forecast(Clue { ran_for: floor, ..Clue::new(CaseId(1), "") }).unwrap();
+        let forecast = forecaster
+            .forecast(ForecastInput { ran_for: floor, ..ForecastInput::new(CaseId(1), "") })
+            .unwrap();
         assert_eq!(forecast.chance_within(floor.mul_f64(0.999)), 0.0);
         assert_eq!(forecast.chance_within(floor * 2), 1.0);
     }
@@ -85,9 +86,9 @@ fn lines_that_tell_nothing_get_the_farms_quantiles_above_their_own_past() {
 fn history_keeps_a_bounded_sample_and_every_runtime() {
     let mut history = History::default();
     (1..=50_000).for_each(|id| history.record(CaseId(id), seconds(1.0)));
-    let evidence = history.evidence(|_| Some("true"), std::iter::empty());
-    assert_eq!(evidence.finished.count(), 50_000);
-    assert!((400..=1024).contains(&evidence.sample.len()));
+    let stats = history.stats(|_| Some("true"), std::iter::empty());
+    assert_eq!(stats.finished.count(), 50_000);
+    assert!((400..=1024).contains(&stats.sample.len()));
 }
 
 proptest! {
@@ -103,7 +104,7 @@ proptest! {
             (line, if is_bound && at >= 8 { Seen::AtLeast(time) } else { Seen::Finished(time) })
         };
         let forecaster = taught(cases.into_iter().enumerate().map(seen));
-        let forecast = forecaster.forecast(Clue::new(CaseId(u64::MAX), &line)).unwrap();
+        let forecast = forecaster.forecast(ForecastInput::new(CaseId(u64::MAX), &line)).unwrap();
         prop_assert!(forecast.quantile(0.1) <= forecast.quantile(0.9));
     }
 }

@@ -27,7 +27,7 @@ use super::round::Round;
 use super::round_files::WorkerName;
 use crate::case::{CaseId, RoundNumber};
 use crate::compat::meta::{self, statuses};
-use crate::schedule::{Clue, Evidence};
+use crate::schedule::{ForecastInput, RuntimeStats};
 use crate::store::journal::Ended;
 use crate::store::{files, frames, growth};
 use crate::time::Timestamp;
@@ -212,9 +212,12 @@ impl Ledger {
         })
     }
 
-    pub fn clue<'a>(&self, table: &'a Frozen, index: usize) -> Clue<'a> {
+    pub fn forecast_input<'a>(&self, table: &'a Frozen, index: usize) -> ForecastInput<'a> {
         let case = table.get(index);
-        Clue { ran_for: self.ran_for(case.id), ..Clue::new(case.id, case.command) }
+        ForecastInput {
+            ran_for: self.ran_for(case.id),
+            ..ForecastInput::new(case.id, case.command)
+        }
     }
 
     /// How long a case had run when the end of a job cut it off.
@@ -223,12 +226,15 @@ impl Ledger {
     }
 
     /// What the rounds so far tell about runtimes.
-    pub fn evidence(&self) -> Result<Evidence> {
+    pub fn stats(&self) -> Result<RuntimeStats> {
         let table = self.table()?;
         let line_of = |case| Some(table.get(table.index_of(case)?).command);
         let cut_off = self.fold.cut_off.keys().filter_map(|case| table.index_of(*case));
         let unfinished = cut_off.filter(|index| self.state(*index) != State::Succeeded);
-        Ok(self.fold.history.evidence(line_of, unfinished.map(|index| self.clue(table, index))))
+        Ok(self
+            .fold
+            .history
+            .stats(line_of, unfinished.map(|index| self.forecast_input(table, index))))
     }
 
     /// Of the cases that have succeeded.

@@ -4,14 +4,15 @@ use super::*;
 
 struct Round {
     dir: TempDir,
-    lanes: Lanes,
+    layout: ListLayout,
 }
 
 impl Round {
     fn new(boundaries: &[u64], jobs: u64) -> Self {
         let sections = boundaries.windows(2).map(|pair| pair[0]..pair[1]).collect();
-        let round = Self { dir: tempfile::tempdir().unwrap(), lanes: Lanes { sections, jobs } };
-        round.lanes.create_tokens(&round.tokens()).unwrap();
+        let round =
+            Self { dir: tempfile::tempdir().unwrap(), layout: ListLayout { sections, jobs } };
+        round.layout.create_tokens(&round.tokens()).unwrap();
         round
     }
 
@@ -20,14 +21,14 @@ impl Round {
     }
 
     fn worker(&self, name: impl std::fmt::Display) -> Claims {
-        Claims::new(self.tokens(), self.lanes.clone(), format!("{name}.0.0"))
+        Claims::new(self.tokens(), self.layout.clone(), format!("{name}.0.0"))
     }
 }
 
 struct Anything;
 
 impl Chooser for Anything {
-    fn choose(&mut self, _: &Shelf, want: Want) -> Result<Choice> {
+    fn choose(&mut self, _: &ClaimRange, want: Demand) -> Result<Choice> {
         Ok(Choice::Take(want.end, want.at_most))
     }
 
@@ -38,8 +39,8 @@ fn won(places: Range<u64>) -> Claim {
     Claim::Won(places.collect())
 }
 
-fn exactly(count: u64) -> Want {
-    Want { at_least: count, at_most: count, end: End::Near }
+fn exactly(count: u64) -> Demand {
+    Demand { at_least: count, at_most: count, end: End::Near }
 }
 
 #[test]
@@ -49,7 +50,7 @@ fn contending_workers_get_each_place_once() {
         let (mut claims, mut won) = (round.worker(name), Vec::new());
         loop {
             match claims
-                .claim(Want { at_least: 1, at_most: 7, end: End::Near }, &mut Anything)
+                .claim(Demand { at_least: 1, at_most: 7, end: End::Near }, &mut Anything)
                 .unwrap()
             {
                 Claim::Won(places) => won.extend(places),
@@ -72,7 +73,7 @@ fn sections_go_in_order_and_can_be_claimed_from_the_far_end() {
     let round = Round::new(&[0, 10, 20], 1);
     let mut worker = round.worker("a");
     assert_eq!(
-        worker.claim(Want { end: End::Far, ..exactly(2) }, &mut Anything).unwrap(),
+        worker.claim(Demand { end: End::Far, ..exactly(2) }, &mut Anything).unwrap(),
         Claim::Won(vec![9, 8])
     );
     assert_eq!(worker.claim(exactly(50), &mut Anything).unwrap(), won(0..8));
@@ -105,7 +106,7 @@ struct Picky {
 }
 
 impl Chooser for Picky {
-    fn choose(&mut self, shelf: &Shelf, want: Want) -> Result<Choice> {
+    fn choose(&mut self, shelf: &ClaimRange, want: Demand) -> Result<Choice> {
         Ok(match shelf.arrangement {
             None => Choice::Arrange(shelf.arranged(shelf.places(End::Far, shelf.len()), 0)),
             Some(_) if shelf.places(End::Near, 1)[0] < self.least => Choice::Pass(Stop::TimeLimit),

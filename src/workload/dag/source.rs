@@ -6,7 +6,7 @@ use super::walk::{Forwarding, Part, Rules, Workflow};
 use super::{Dag, stored};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
-use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Want};
+use crate::schedule::{Clues, Cutoff, Demand, Event, ForecastInput, Host, HostId};
 use crate::state::frozen::Frozen;
 use crate::state::ledger::{Ledger, State};
 use crate::state::round::Round;
@@ -20,7 +20,7 @@ use crate::worker::Assignment;
 pub struct DagSource<'a> {
     ledger: &'a Ledger,
     workflow: Workflow<'a>,
-    closure: StopCheck<'a>,
+    stop_check: StopCheck<'a>,
 }
 
 /// The round has one job, so this is all that has happened, before a requeue too.
@@ -46,7 +46,7 @@ impl<'a> DagSource<'a> {
         if let Some(task) = workflow.misfit() {
             bail!(stored::too_large(dag, task, hosts));
         }
-        Ok(Self { ledger, workflow, closure: StopCheck::of(round) })
+        Ok(Self { ledger, workflow, stop_check: StopCheck::of(round) })
     }
 
     pub fn close(self) -> Result<()> {
@@ -68,18 +68,18 @@ fn forwarding<'a>(round: &Round, dag: &'a Dag, ledger: &'a Ledger) -> Result<For
 }
 
 impl Clues for DagSource<'_> {
-    fn clue(&self, case: CaseId) -> Clue<'_> {
-        Clue { ran_for: self.ledger.ran_for(case), ..self.workflow.clue(case) }
+    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
+        ForecastInput { ran_for: self.ledger.ran_for(case), ..self.workflow.forecast_input(case) }
     }
 }
 
 impl Source for DagSource<'_> {
-    fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event> {
+    fn claim(&mut self, want: Demand, cutoff: &mut Cutoff) -> Result<Event> {
         self.workflow.claim(want, cutoff)
     }
 
-    fn closure(&mut self) -> Option<Stop> {
-        self.closure.check()
+    fn stop_reason(&mut self) -> Option<Stop> {
+        self.stop_check.check()
     }
 
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {

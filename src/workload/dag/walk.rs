@@ -11,7 +11,7 @@ use super::Dag;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
 use crate::request::Request;
-use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Rank, Ticket, Want};
+use crate::schedule::{Clues, Cutoff, Demand, Event, ForecastInput, Host, HostId, Ticket, Urgency};
 use crate::store::forward::Forwarder;
 use crate::worker::{Assignment, Command};
 
@@ -133,7 +133,7 @@ impl<'a> Workflow<'a> {
             .map(|path| u64::from(*path) << 32 | u64::from(request.cpus));
         let (priority, weight) = (self.dag.priority(task), weight.unwrap_or_default());
         Some(Ticket {
-            rank: Rank { priority, weight, ..Rank::by_place(task as u64) },
+            urgency: Urgency { priority, weight, ..Urgency::by_place(task as u64) },
             case,
             request,
             tries: self.dag.tries(task).unwrap_or(self.rules.tries),
@@ -144,13 +144,13 @@ impl<'a> Workflow<'a> {
 }
 
 impl Clues for Workflow<'_> {
-    fn clue(&self, case: CaseId) -> Clue<'_> {
-        Clue::new(case, self.dag.record(self.offered[&case]))
+    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
+        ForecastInput::new(case, self.dag.record(self.offered[&case]))
     }
 }
 
 impl Source for Workflow<'_> {
-    fn claim(&mut self, _: Want, _: &mut Cutoff) -> Result<Event> {
+    fn claim(&mut self, _: Demand, _: &mut Cutoff) -> Result<Event> {
         Ok(match std::mem::replace(&mut self.has_begun, true) {
             false => {
                 Event::Ready((0..self.dag.len()).filter_map(|task| self.offer(task)).collect())

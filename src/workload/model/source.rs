@@ -15,7 +15,7 @@ use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::Source;
 use crate::problem::Problem;
 use crate::request::Request;
-use crate::schedule::{Clue, Clues, Cutoff, Event, Host, HostId, Rank, Ticket, Want};
+use crate::schedule::{Clues, Cutoff, Demand, Event, ForecastInput, Host, HostId, Ticket, Urgency};
 use crate::state::ledger::Ledger;
 use crate::state::round::Round;
 use crate::state::setbacks::Setbacks;
@@ -33,7 +33,7 @@ pub struct ModelSource<'a> {
     run: Run<'a>,
     record: Record<'a>,
     setbacks: Setbacks,
-    closure: StopCheck<'a>,
+    stop_check: StopCheck<'a>,
     log: GrowthLog,
     sync_at: Timestamp,
     unused_id: CaseId,
@@ -52,7 +52,7 @@ impl<'a> ModelSource<'a> {
             round,
             run,
             setbacks: Setbacks::of(ledger),
-            closure: StopCheck::of(round),
+            stop_check: StopCheck::of(round),
             log: GrowthLog::open(&round.origin().table())?,
             sync_at: Timestamp::default(),
             unused_id: record.unused_id(),
@@ -94,7 +94,7 @@ impl<'a> ModelSource<'a> {
             let (request, (priority, weight)) = (self.request(node), self.run.urgency(node));
             let is_apart = index.is_some_and(|index| self.setbacks.runs_apart(index));
             tickets.push(Ticket {
-                rank: Rank { priority, weight, ..Rank::by_place(case.0) },
+                urgency: Urgency { priority, weight, ..Urgency::by_place(case.0) },
                 case,
                 request: Request {
                     cpus: if is_apart {
@@ -141,22 +141,22 @@ impl<'a> ModelSource<'a> {
 }
 
 impl Clues for ModelSource<'_> {
-    fn clue(&self, case: CaseId) -> Clue<'_> {
-        Clue {
+    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
+        ForecastInput {
             ran_for: self.record.ledger.ran_for(case),
-            ..Clue::new(case, &self.offered[&case].1)
+            ..ForecastInput::new(case, &self.offered[&case].1)
         }
     }
 }
 
 impl Source for ModelSource<'_> {
-    fn claim(&mut self, _: Want, _: &mut Cutoff) -> Result<Event> {
+    fn claim(&mut self, _: Demand, _: &mut Cutoff) -> Result<Event> {
         let tickets = self.offer()?;
         Ok(if tickets.is_empty() { Event::NothingLeft } else { Event::Ready(tickets) })
     }
 
-    fn closure(&mut self) -> Option<Stop> {
-        self.closure.check()
+    fn stop_reason(&mut self) -> Option<Stop> {
+        self.stop_check.check()
     }
 
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {

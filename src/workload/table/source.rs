@@ -13,8 +13,8 @@ use crate::executor::Source;
 use crate::queue::pruning;
 use crate::request::Request;
 use crate::schedule::{
-    Choice, Clue, Clues, Cutoff, Event, HOLDER_PATIENCE, Host, HostId, Listed, Rank, Shelf, Ticket,
-    Want,
+    Choice, ClaimRange, Clues, Cutoff, Demand, Event, ForecastInput, HOLDER_PATIENCE, Host, HostId,
+    ListEntry, Ticket, Urgency,
 };
 use crate::state::round::Round;
 use crate::state::round_files::WorkerName;
@@ -33,9 +33,9 @@ pub struct TableSource<'a> {
     list: List,
     places: Places,
     /// The offered cases, with their places in the list.
-    held: HashMap<CaseId, (u64, Listed)>,
+    held: HashMap<CaseId, (u64, ListEntry)>,
     offered: u64,
-    closure: StopCheck<'a>,
+    stop_check: StopCheck<'a>,
     /// Every case has the same.
     request: Request,
     /// The CPUs of a case that is to have a host to itself.
@@ -43,7 +43,7 @@ pub struct TableSource<'a> {
 }
 
 pub enum Places {
-    Own { shelves: VecDeque<Shelf>, finished: HashSet<CaseId> },
+    Own { shelves: VecDeque<ClaimRange>, finished: HashSet<CaseId> },
     Shared(Box<Sharing>),
 }
 
@@ -55,8 +55,8 @@ pub struct Sharing {
 
 impl Places {
     pub fn of(round: &Round, me: WorkerName) -> Result<Self> {
-        if let Some(lanes) = round.plan.lanes() {
-            let claims = Claims::new(round.files.claims(), lanes, me.to_string());
+        if let Some(layout) = round.plan.layout() {
+            let claims = Claims::new(round.files.claims(), layout, me.to_string());
             return Ok(Self::Shared(Box::new(Sharing {
                 claims,
                 unsure_since: None,
@@ -85,7 +85,8 @@ impl Places {
                 _ => {}
             })?;
         }
-        let shelves = places.iter().filter(|places| !places.is_empty()).cloned().map(Shelf::of);
+        let shelves =
+            places.iter().filter(|places| !places.is_empty()).cloned().map(ClaimRange::of);
         Ok(Self::Own { shelves: shelves.collect(), finished })
     }
 }
@@ -106,7 +107,7 @@ impl Sharing {
     fn claim(
         &mut self,
         round: &Round,
-        want: Want,
+        want: Demand,
         chooser: &mut dyn Chooser,
     ) -> Result<Result<Vec<u64>, Event>> {
         let unsure_since = self.unsure_since.take();
@@ -135,7 +136,7 @@ impl<'a> TableSource<'a> {
             places,
             held: HashMap::new(),
             offered: 0,
-            closure: StopCheck::of(round),
+            stop_check: StopCheck::of(round),
             request: hosts[0].slot,
             widest_host: hosts.iter().map(|host| host.cpus).max().unwrap_or(1),
         })
@@ -156,7 +157,7 @@ impl<'a> TableSource<'a> {
         let [_, never_tried, _, apart, _] = self.round.plan.sections.ranges();
         Ticket {
             case,
-            rank: Rank::by_place(self.offered),
+            urgency: Urgency::by_place(self.offered),
             request: Request {
                 cpus: if apart.contains(&place) { self.widest_host } else { self.request.cpus },
                 ..self.request
@@ -177,7 +178,7 @@ struct Advice<'a> {
 }
 
 impl Chooser for Advice<'_> {
-    fn choose(&mut self, shelf: &Shelf, want: Want) -> Result<Choice> {
+    fn choose(&mut self, shelf: &ClaimRange, want: Demand) -> Result<Choice> {
         self.cutoff.choose(shelf, want, &|places| self.list.read(places), Timestamp::now())
     }
 
@@ -187,8 +188,8 @@ impl Chooser for Advice<'_> {
 }
 
 fn take_own(
-    shelves: &mut VecDeque<Shelf>,
-    want: Want,
+    shelves: &mut VecDeque<ClaimRange>,
+    want: Demand,
     chooser: &mut dyn Chooser,
 ) -> Result<Result<Vec<u64>, Event>> {
     while let Some(shelf) = shelves.front_mut() {
@@ -207,14 +208,14 @@ fn take_own(
 }
 
 impl Clues for TableSource<'_> {
-    fn clue(&self, case: CaseId) -> Clue<'_> {
-        self.held[&case].1.clue()
+    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
+        self.held[&case].1.forecast_input()
     }
 }
 
 impl Source for TableSource<'_> {
-    fn claim(&mut self, want: Want, cutoff: &mut Cutoff) -> Result<Event> {
-        if let Some(stop) = self.closure.check() {
+    fn claim(&mut self, want: Demand, cutoff: &mut Cutoff) -> Result<Event> {
+        if let Some(stop) = self.stop_check.check() {
             return Ok(Event::Stop(stop));
         }
         let chooser = &mut Advice { cutoff, list: &self.list };
@@ -238,8 +239,8 @@ impl Source for TableSource<'_> {
         Ok(Event::Offered(tickets))
     }
 
-    fn closure(&mut self) -> Option<Stop> {
-        self.closure.drained()
+    fn stop_reason(&mut self) -> Option<Stop> {
+        self.stop_check.drained()
     }
 
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
@@ -269,9 +270,9 @@ impl Source for TableSource<'_> {
             cases.iter().flat_map(|c| self.held.remove(c)).map(|held| held.0).collect();
         let places = Some(places).filter(|places| !places.is_empty());
         match &mut self.places {
-            Places::Own { shelves, .. } => {
-                places.into_iter().for_each(|places| shelves.push_front(Shelf::holding(places)))
-            }
+            Places::Own { shelves, .. } => places
+                .into_iter()
+                .for_each(|places| shelves.push_front(ClaimRange::holding(places))),
             Places::Shared(sharing) => {
                 places.map(|places| sharing.claims.hand_back(places)).transpose()?;
                 sharing.claims.release()?;

@@ -16,7 +16,7 @@ pub enum End {
 
 /// Each position holds the list's case of that place, unless the shelf has been arranged.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Shelf {
+pub struct ClaimRange {
     pub positions: Range<u64>,
     pub arrangement: Option<Rc<Arrangement>>,
 }
@@ -30,10 +30,10 @@ pub struct Arrangement {
     /// Up to the last position.
     far: Vec<u64>,
     /// The number of runtimes that it was based on.
-    evidence: u64,
+    stats: u64,
 }
 
-impl Shelf {
+impl ClaimRange {
     pub fn of(positions: Range<u64>) -> Self {
         Self { positions, arrangement: None }
     }
@@ -41,11 +41,11 @@ impl Shelf {
     /// One with just these places, in this order. There must be one.
     pub fn holding(places: Vec<u64>) -> Self {
         let first = places.iter().copied().min().unwrap_or_default();
-        let shelf = Self::of(first..first + places.len() as u64);
-        if places.iter().copied().eq(shelf.positions.clone()) {
-            shelf
+        let range = Self::of(first..first + places.len() as u64);
+        if places.iter().copied().eq(range.positions.clone()) {
+            range
         } else {
-            shelf.arranged(places, 0)
+            range.arranged(places, 0)
         }
     }
 
@@ -83,17 +83,16 @@ impl Shelf {
     }
 
     /// The first half of `places` goes to the near end, and the second to the far end.
-    pub fn arranged(&self, mut places: Vec<u64>, evidence: u64) -> Self {
+    pub fn arranged(&self, mut places: Vec<u64>, stats: u64) -> Self {
         let (positions, far) = (self.positions.clone(), places.split_off(places.len().div_ceil(2)));
-        let arrangement = Arrangement { positions: positions.clone(), near: places, far, evidence };
+        let arrangement = Arrangement { positions: positions.clone(), near: places, far, stats };
         Self { positions, arrangement: Some(Rc::new(arrangement)) }
     }
 
     /// Whether it is unarranged, or much has been taken or learnt since.
-    pub(super) fn is_stale(&self, evidence: u64) -> bool {
+    pub(super) fn is_stale(&self, stats: u64) -> bool {
         self.arrangement.as_deref().is_none_or(|old| {
-            4 * self.taken() > (old.near.len() + old.far.len()) as u64
-                || evidence >= 2 * old.evidence
+            4 * self.taken() > (old.near.len() + old.far.len()) as u64 || stats >= 2 * old.stats
         })
     }
 
@@ -129,21 +128,21 @@ mod tests {
         ) {
             let rng = &mut fastrand::Rng::with_seed(seed);
             let mut all = Vec::from_iter(7..7 + cases);
-            let mut shelf = Shelf::of(7..7 + cases);
+            let mut range = ClaimRange::of(7..7 + cases);
             if is_handed_back {
                 all.iter_mut().for_each(|place| *place *= 3);
-                shelf = Shelf::holding(all.clone());
+                range = ClaimRange::holding(all.clone());
             }
             let mut taken = Vec::new();
-            while !shelf.is_empty() {
+            while !range.is_empty() {
                 if rng.bool() {
-                    let mut places = shelf.within_reach();
+                    let mut places = range.within_reach();
                     rng.shuffle(&mut places);
-                    shelf = shelf.arranged(places, 0);
+                    range = range.arranged(places, 0);
                 }
                 let (end, count) = (if rng.bool() { End::Near } else { End::Far }, rng.u64(1..REACH));
-                taken.extend(shelf.places(end, count));
-                shelf = shelf.without(end, count);
+                taken.extend(range.places(end, count));
+                range = range.without(end, count);
             }
             taken.sort_unstable();
             prop_assert_eq!(taken, all);

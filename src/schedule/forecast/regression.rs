@@ -7,9 +7,9 @@
 use fastrand::Rng;
 
 use super::curve::{Curve, Reading};
-use super::evidence::{Observation, Seen};
 use super::factors::Factors;
 use super::features::Features;
+use super::stats::{Observation, Seen};
 use super::tree::Tree;
 use super::trend::{Term, Trend};
 use super::{FEWEST_RUNTIMES, logarithm};
@@ -21,7 +21,7 @@ const MOST_UNEXPLAINED: f64 = 0.7;
 /// Runtimes that differ by less than about this share are all alike.
 const LEAST_NOISE: f64 = 0.02;
 
-pub struct Model {
+pub struct Regression {
     members: Vec<Member>,
     noise: f64,
     /// In units of a prediction's scale.
@@ -93,7 +93,7 @@ impl<'a> Data<'a> {
     }
 }
 
-impl Model {
+impl Regression {
     /// `None` where the lines tell too little.
     pub fn fit(sample: &[&Observation]) -> Option<Self> {
         let is_exact = |at: usize| matches!(sample[at].seen, Seen::Finished(_));

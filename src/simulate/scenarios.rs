@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::{Case, Farm, Jobs, Tally};
+use super::{JobShape, SimulatedCase, Simulation, SlotHours};
 use crate::schedule::Rule;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
-pub const SINGLE_CORES: Jobs = Jobs { count: 48, slots: 1, window: DAY };
-pub const WHOLE_NODES: Jobs = Jobs { count: 2, slots: 192, window: DAY };
+pub const SINGLE_CORES: JobShape = JobShape { count: 48, slots: 1, window: DAY };
+pub const WHOLE_NODES: JobShape = JobShape { count: 2, slots: 192, window: DAY };
 /// A table has about this many rounds' worth of work.
 const ROUNDS: f64 = 4.5;
 /// The cases of a pilot, which gives a farm its history.
@@ -19,22 +19,22 @@ const PILOT: usize = 20;
 type Maker = fn(f64, &mut Rng) -> (String, f64);
 
 #[derive(Clone, Copy)]
-pub struct Workload {
+pub struct Scenario {
     pub name: &'static str,
     make: Maker,
     is_shuffled: bool,
 }
 
-const fn sorted(name: &'static str, make: Maker) -> Workload {
-    Workload { name, make, is_shuffled: false }
+const fn sorted(name: &'static str, make: Maker) -> Scenario {
+    Scenario { name, make, is_shuffled: false }
 }
 
-const fn shuffled(name: &'static str, make: Maker) -> Workload {
-    Workload { name, make, is_shuffled: true }
+const fn shuffled(name: &'static str, make: Maker) -> Scenario {
+    Scenario { name, make, is_shuffled: true }
 }
 
 /// Their lines tell nothing.
-pub const BLIND: [Workload; 5] = [
+pub const BLIND: [Scenario; 5] = [
     sorted("uniform 0.5 to 1.5", |_, rng| blind(0.5 + rng.f64(), rng)),
     sorted("lognormal, sigma 0.5", |_, rng| blind((0.5 * normal(rng)).exp(), rng)),
     sorted("lognormal, sigma 1", |_, rng| blind(normal(rng).exp(), rng)),
@@ -45,7 +45,7 @@ pub const BLIND: [Workload; 5] = [
 ];
 
 /// Runtimes span a factor of 30, with 10% of noise.
-pub const SWEEPS: [Workload; 9] = [
+pub const SWEEPS: [Scenario; 9] = [
     sorted("one argument, rising", one_argument),
     sorted("one argument, falling", |share, rng| one_argument(1.0 - share, rng)),
     shuffled("one argument, shuffled", one_argument),
@@ -95,8 +95,8 @@ fn normal(rng: &mut Rng) -> f64 {
     (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos()
 }
 
-impl Workload {
-    fn table(&self, cases: usize, seed: u64) -> Vec<Case> {
+impl Scenario {
+    fn table(&self, cases: usize, seed: u64) -> Vec<SimulatedCase> {
         let rng = &mut Rng::with_seed(seed);
         let mut rows =
             Vec::from_iter((0..cases).map(|at| (self.make)(at as f64 / cases as f64, rng)));
@@ -104,7 +104,7 @@ impl Workload {
             rng.shuffle(&mut rows);
         }
         let unit = 3600.0 * cases as f64 / rows.iter().map(|(_, runtime)| runtime).sum::<f64>();
-        let case = |(line, runtime): (String, f64)| Case {
+        let case = |(line, runtime): (String, f64)| SimulatedCase {
             line,
             runtime: Duration::from_secs_f64(unit * runtime),
         };
@@ -112,20 +112,20 @@ impl Workload {
     }
 
     /// Runs the whole table from a cold start, and sums the jobs that ran out of time.
-    pub fn play(&self, jobs: Jobs, rule: Rule, seed: u64) -> Tally {
+    pub fn play(&self, jobs: JobShape, rule: Rule, seed: u64) -> SlotHours {
         let table =
             self.table((ROUNDS * 24.0 * jobs.count as f64 * f64::from(jobs.slots)) as usize, seed);
-        let played = Farm::new(&table, jobs, rule, seed).play().into_iter().flatten();
-        played.filter(|job| job.ran_out_of_time).map(|job| job.tally).sum()
+        let played = Simulation::new(&table, jobs, rule, seed).play().into_iter().flatten();
+        played.filter(|job| job.ran_out_of_time).map(|job| job.hours).sum()
     }
 }
 
 /// The time that one node takes for a rising sweep after a pilot, over a bound on the least possible.
 pub fn finish_of_small_sweep(rule: Rule, seed: u64) -> f64 {
-    let (table, jobs) = (SWEEPS[0].table(1000, seed), Jobs { count: 1, ..WHOLE_NODES });
-    let farm = Farm::new(&table, jobs, rule, seed).after_pilot(PILOT);
+    let (table, jobs) = (SWEEPS[0].table(1000, seed), JobShape { count: 1, ..WHOLE_NODES });
+    let farm = Simulation::new(&table, jobs, rule, seed).after_pilot(PILOT);
     let hours = || farm.runtimes_left().map(|runtime| runtime.as_secs_f64() / 3600.0);
     let least = hours().fold(hours().sum::<f64>() / f64::from(jobs.slots), f64::max);
-    let tally: Tally = farm.play().into_iter().flatten().map(|job| job.tally).sum();
-    tally.held / f64::from(jobs.slots) / least
+    let hours: SlotHours = farm.play().into_iter().flatten().map(|job| job.hours).sum();
+    hours.held / f64::from(jobs.slots) / least
 }

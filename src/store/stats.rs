@@ -6,20 +6,20 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{files, frames};
-use crate::schedule::Evidence;
+use crate::schedule::RuntimeStats;
 
 /// The file that carries what earlier rounds measured.
 const EARLIER_ROUNDS: &str = "earlier";
 /// A sample of the jobs tells much the same, and keeps the reads linear in their number.
 pub const MOST_READS: usize = 32;
 
-pub struct SharedEvidence {
+pub struct SharedStats {
     dir: PathBuf,
     me: String,
 }
 
-impl SharedEvidence {
-    pub fn create(dir: PathBuf, earlier: &Evidence) -> Result<()> {
+impl SharedStats {
+    pub fn create(dir: PathBuf, earlier: &RuntimeStats) -> Result<()> {
         fs::create_dir(&dir)?;
         Self::new(dir, EARLIER_ROUNDS.into()).publish(earlier)
     }
@@ -28,7 +28,7 @@ impl SharedEvidence {
         Self { dir, me }
     }
 
-    pub fn publish(&self, own: &Evidence) -> Result<()> {
+    pub fn publish(&self, own: &RuntimeStats) -> Result<()> {
         if own.finished.count() + own.unfinished.count() == 0 {
             return Ok(());
         }
@@ -36,13 +36,13 @@ impl SharedEvidence {
     }
 
     /// An unreadable file only tells this job less.
-    pub fn gather(&self) -> Result<Evidence> {
+    pub fn gather(&self) -> Result<RuntimeStats> {
         let mut names = files::names_in(&self.dir)?;
         names.retain(|name| *name != self.me);
         fastrand::shuffle(&mut names);
         names.sort_by_key(|name| name != EARLIER_ROUNDS);
         let read = |name: &String| frames::read_one(&self.dir.join(name)).ok().flatten();
         let heard = names.iter().take(MOST_READS).filter_map(read);
-        Ok(heard.fold(Evidence::default(), |all, one| all.merged(&one)))
+        Ok(heard.fold(RuntimeStats::default(), |all, one| all.merged(&one)))
     }
 }

@@ -6,7 +6,7 @@ use hdrhistogram::Histogram;
 use hdrhistogram::serialization::{Deserializer, Serializer, V2Serializer};
 use serde::{Deserialize, Serialize};
 
-use super::Clue;
+use super::ForecastInput;
 use super::features::Features;
 
 /// A histogram of runtimes, in milliseconds and accurate to 1%.
@@ -82,7 +82,7 @@ pub struct Observation {
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
-pub struct Evidence {
+pub struct RuntimeStats {
     pub finished: Runtimes,
     /// The lower bounds.
     pub unfinished: Runtimes,
@@ -90,7 +90,7 @@ pub struct Evidence {
     pub(super) sample: Vec<Observation>,
 }
 
-impl Evidence {
+impl RuntimeStats {
     pub fn count(&mut self, seen: Seen) {
         match seen {
             Seen::Finished(runtime) => self.finished.record(runtime),
@@ -99,8 +99,8 @@ impl Evidence {
     }
 
     /// Adds to the sample only.
-    pub fn exemplify(&mut self, clue: Clue, seen: Seen) {
-        self.sample.push(Observation { features: Features::of(clue.case, clue.line), seen });
+    pub fn add_to_sample(&mut self, input: ForecastInput, seen: Seen) {
+        self.sample.push(Observation { features: Features::of(input.case, input.line), seen });
     }
 
     pub fn merged(mut self, other: &Self) -> Self {
