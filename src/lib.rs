@@ -51,6 +51,7 @@ mod words;
 mod worker;
 mod workload;
 
+use self::text::shell;
 pub use cli::main;
 #[cfg(feature = "mpi")]
 pub use cli::mpi_main;

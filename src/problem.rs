@@ -17,6 +17,11 @@ impl Problem {
         Self::new("nothing has been submitted yet", "start with `farm submit N`")
     }
 
+    /// Puts where the problem lies, such as `table.dat:4`, before its message.
+    pub fn at(self, location: impl std::fmt::Display) -> Self {
+        Self { message: format!("{location}: {}", self.message), ..self }
+    }
+
     /// Both parts, for a warning or a log.
     pub fn with_help(&self) -> String {
         format!("{}\nhelp: {}", self.message, self.help)

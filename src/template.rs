@@ -1,26 +1,19 @@
-//! A command with `{name}` for its variables, and how a shell would read what stands there.
+//! A command with placeholders such as `{name}`, for `farm sweep` and for a model's modules.
+//!
+//! Each placeholder remembers what the shell has open around it, so that its value can be quoted to
+//! suit.
 
 use crate::problem::Problem;
-
-/// What a shell would be in the middle of.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Context {
-    /// Also the inside of `$(...)`.
-    Command,
-    Quotes(char),
-    Comment,
-    /// Backquotes, `$'...'` or arithmetic, in which no quoting is sure.
-    Unsafe(&'static str),
-}
+use crate::shell::{Scanner, Within};
 
 enum Part {
     Text(String),
-    Variable(usize, Context),
+    Variable(usize, Within),
 }
 
 pub struct Template {
     parts: Vec<Part>,
-    /// Whether it is more than one pipeline.
+    /// Whether the command is more than one pipeline.
     pub is_compound: bool,
 }
 
@@ -35,52 +28,45 @@ impl Template {
         command: &str,
         mut variable: impl FnMut(&str) -> Result<Option<usize>, Problem>,
     ) -> Result<Self, Problem> {
-        let (mut parts, mut open, mut literal_braces) = (Vec::new(), Vec::new(), 0);
-        let (mut rest, mut starts_word, mut is_compound) = (command.trim(), true, false);
-        while let Some(first) = rest.chars().next() {
-            is_compound |= matches!(open[..], [] | [Context::Comment])
-                && [";", "\n", "&&", "||"].iter().any(|joint| rest.starts_with(joint));
-            if first == '#' && starts_word && matches!(open.last(), None | Some(Context::Command)) {
-                open.push(Context::Comment);
-            }
-            starts_word = first.is_ascii_whitespace();
-            let context = open.last().copied().unwrap_or(Context::Command);
-            let braced = rest.strip_prefix('{').and_then(|inner| Some(inner.split_once('}')?.0));
-            let (part, length) = if let Some(name) = braced
+        let (mut parts, mut literal_braces, mut is_compound) = (Vec::new(), 0, false);
+        let mut scanner = Scanner::new(command.trim());
+        loop {
+            let (rest, within) = (scanner.rest(), scanner.within());
+            is_compound |=
+                matches!((within, scanner.outer()), (Within::Line | Within::Comment, []))
+                    && [";", "\n", "&&", "||"].iter().any(|joint| rest.starts_with(joint));
+            let text = if let Some(name) = braced(rest, "{")
                 && let Some(variable) = variable(name)?
             {
-                let context = open
-                    .iter()
-                    .copied()
-                    .find(|it| matches!(it, Context::Unsafe(_)))
-                    .unwrap_or(context);
-                (Part::Variable(variable, context), name.len() + 2)
-            } else if rest.starts_with("{{") {
-                literal_braces += 1;
-                (Part::Text("{".into()), 2)
-            } else if rest.starts_with("}}") && literal_braces > 0 {
-                literal_braces -= 1;
-                (Part::Text("}".into()), 2)
+                let hindrance = scanner.outer().iter().copied().find(|it| !it.allows_quoting());
+                parts.push(Part::Variable(variable, hindrance.unwrap_or(within)));
+                scanner.take_as_text(name.len() + "{}".len());
+                continue;
+            } else if rest.starts_with("{{") || (rest.starts_with("}}") && literal_braces > 0) {
+                literal_braces += if rest.starts_with('{') { 1 } else { -1 };
+                &scanner.take_as_text(2)[1..]
+            } else if let Some(name) = braced(rest, "${").filter(|_| within != Within::Comment) {
+                scanner.take_as_text(name.len() + "${}".len())
+            } else if let Some(piece) = scanner.next() {
+                piece.text
             } else {
-                let length = follow_shell(rest, context, &mut open).unwrap_or(first.len_utf8());
-                (Part::Text(rest[..length].into()), length)
+                break;
             };
-            match (parts.last_mut(), part) {
-                (Some(Part::Text(text)), Part::Text(more)) => text.push_str(&more),
-                (_, part) => parts.push(part),
+            match parts.last_mut() {
+                Some(Part::Text(earlier)) => earlier.push_str(text),
+                _ => parts.push(Part::Text(text.into())),
             }
-            rest = &rest[length..];
         }
         Ok(Self { parts, is_compound })
     }
 
     /// `word` gives what to write for a variable in its place.
-    pub fn fill<E>(&self, word: impl Fn(usize, Context) -> Result<String, E>) -> Result<String, E> {
+    pub fn fill<E>(&self, word: impl Fn(usize, Within) -> Result<String, E>) -> Result<String, E> {
         let mut line = String::new();
         for part in &self.parts {
             match part {
                 Part::Text(text) => line += text,
-                Part::Variable(variable, context) => line += &word(*variable, *context)?,
+                Part::Variable(variable, within) => line += &word(*variable, *within)?,
             }
         }
         Ok(line)
@@ -104,44 +90,12 @@ pub fn variable_named(name: &str, names: &[&str]) -> Result<Option<usize>, Probl
     Ok(place)
 }
 
-/// The length of what `rest` starts with, if that means something to a shell.
-fn follow_shell(rest: &str, context: Context, open: &mut Vec<Context>) -> Option<usize> {
-    const OPENINGS: [(&str, Context); 8] = [
-        ("$((", Context::Unsafe("))")),
-        ("$(", Context::Command),
-        ("`", Context::Unsafe("`")),
-        // Those from here on mean nothing within double quotes.
-        ("$'", Context::Unsafe("'")),
-        ("((", Context::Unsafe("))")),
-        ("(", Context::Command),
-        ("'", Context::Quotes('\'')),
-        ("\"", Context::Quotes('"')),
-    ];
-    if context == Context::Comment {
-        open.pop_if(|_| rest.starts_with('\n'));
-        return None;
-    }
-    if rest.starts_with("${") {
-        return rest.find('}').map(|end| end + 1);
-    }
-    if let Some(escaped) = rest.strip_prefix('\\').filter(|_| context != Context::Quotes('\'')) {
-        return escaped.chars().next().map(|escaped| 1 + escaped.len_utf8());
-    }
-    let (closing, openings) = match context {
-        Context::Command | Context::Comment => (")", &OPENINGS[..]),
-        Context::Quotes('"') => ("\"", &OPENINGS[..3]),
-        Context::Quotes(_) => ("'", &[][..]),
-        Context::Unsafe(closing) => (closing, &[][..]),
-    };
-    if rest.starts_with(closing) {
-        open.pop();
-        return Some(closing.len());
-    }
-    let (opening, inner) = openings.iter().find(|(opening, _)| rest.starts_with(opening))?;
-    open.push(*inner);
-    Some(opening.len())
+/// What stands between `opening`, if the text starts with that, and the next `}`.
+fn braced<'a>(text: &'a str, opening: &str) -> Option<&'a str> {
+    Some(text.strip_prefix(opening)?.split_once('}')?.0)
 }
 
+/// Whether the name is spelt as a variable's is, in any alphabet.
 pub fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_alphanumeric() || c == '_')

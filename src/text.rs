@@ -1,22 +1,10 @@
-//! Text that users write: its files, its parts, and how it stays text in a shell.
+//! Text that users write: reading its files, and pointing at its parts.
 
 mod file;
+pub mod shell;
 
-pub use self::file::{LARGE_FILE, SMALL_FILE, check_size, read, read_start, read_stream};
-
-/// The text as one word of bash, on one line. Plain text stays bare.
-pub fn shell_word(text: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_+:./%@".contains(c);
-    if !text.is_empty() && text.chars().all(is_plain) {
-        return text.into();
-    }
-    format!("'{}'", text.replace('\'', r"'\''").replace('\n', r"'$'\n''").replace('\r', r"'$'\r''"))
-}
-
-/// A line for bash that only fails, so that `cause` reaches the user as a case's stderr.
-pub fn failing_line(cause: &str, code: u8) -> String {
-    format!("echo {} >&2; exit {code}", shell_word(cause))
-}
+pub use self::file::{LARGE_FILE, SMALL_FILE, check_size, decode, read, read_start, read_stream};
+pub use self::shell::{failing_line, quote_on_one_line as shell_word};
 
 /// Where a part lies in a text: half the size of a `&str`, and free of its lifetime.
 #[derive(Debug, Clone, Copy)]

@@ -8,9 +8,9 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use crate::problem::Problem;
+use crate::shell::is_executable;
 use crate::store::files::cannot_write;
 use crate::text;
-use crate::worker::is_executable;
 
 pub struct Script {
     /// The program and its arguments, to be run in the farm directory.

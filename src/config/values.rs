@@ -7,6 +7,7 @@ use toml::Value;
 
 use super::Executor;
 use crate::schedule::Rule;
+use crate::shell;
 
 /// Small enough that the product of two counts fits a `u32`.
 const MAX_COUNT: u32 = 65_535;
@@ -105,7 +106,7 @@ pub fn command(value: &Value) -> Result<Vec<String>, Misfit> {
 
 fn words(value: &Value, example: &'static str) -> Result<Vec<String>, Misfit> {
     let text = value.as_str().ok_or_else(|| misfit("must be one string in quotes", example))?;
-    shlex::split(text).ok_or_else(|| misfit("has an unfinished quote or escape", example))
+    shell::split(text).ok_or_else(|| misfit("has an unfinished quote or escape", example))
 }
 
 pub fn duration(value: &Value) -> Result<Duration, Misfit> {

@@ -98,8 +98,9 @@ struct Split {
     is_cut_short: bool,
 }
 
-/// `None` if a quote is not closed. These are not the shell's rules: `#` starts a comment even
-/// inside a word, and an empty word ends the line.
+/// `None` if a quote is not closed. These are sbatch's own rules, and not those of
+/// [`crate::shell`]: `#` starts a comment even inside a word, a backslash escapes even in single
+/// quotes but may not keep a space, and an empty word ends the line.
 fn split(line: &str, backslash: Backslash) -> Option<Split> {
     let (mut split, mut rest) = (Split::default(), line);
     loop {

@@ -11,11 +11,12 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use nix::unistd::{AccessFlags, access, getuid};
+use nix::unistd::getuid;
 
 use self::answer::Answer;
 use super::{JobId, Options, belongs_to_job, command, jobs_of};
 use crate::problem::Problem;
+use crate::shell;
 use crate::time::{self, Timestamp};
 
 /// Seconds before each look for a job whose id was lost: a busy controller may accept it late.
@@ -45,7 +46,7 @@ pub enum SubmitError {
 pub fn require_sbatch() -> Result<()> {
     seam!(require_sbatch());
     ensure!(
-        find_sbatch().is_some(),
+        shell::find_on_path("sbatch").is_some(),
         Problem::new(
             "sbatch is not on PATH",
             "submit from a login node of the cluster, or use `farm run` to run the cases here",
@@ -57,19 +58,14 @@ pub fn require_sbatch() -> Result<()> {
 /// Whether the sbatch on PATH is a site's script, rather than Slurm's own program.
 pub(super) fn is_wrapped() -> bool {
     let mut start = [0; 2];
-    let file = find_sbatch().and_then(|path| File::open(path).ok());
+    let file = shell::find_on_path("sbatch").and_then(|path| File::open(path).ok());
     file.is_some_and(|mut file| file.read_exact(&mut start).is_ok()) && start == *b"#!"
-}
-
-fn find_sbatch() -> Option<PathBuf> {
-    let is_program = |file: &PathBuf| file.is_file() && access(file, AccessFlags::X_OK).is_ok();
-    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join("sbatch")).find(is_program)
 }
 
 impl Sbatch {
     /// The command as one could type it.
     pub fn command_line(&self) -> String {
-        let quoted = self.arguments().map(|word| quote(&word.to_string_lossy()));
+        let quoted = self.arguments().map(|word| shell::quote_for_display(&word.to_string_lossy()));
         format!("sbatch {}", quoted.collect::<Vec<_>>().join(" "))
     }
 
@@ -163,15 +159,6 @@ impl Sbatch {
 fn pass_on(remarks: &str) {
     seam!(print(remarks));
     _ = io::stderr().write_all(remarks.as_bytes());
-}
-
-/// Leaves `--time=5` bare, which shlex alone would wrap in quotes.
-fn quote(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=+:,./%@".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        return word.into();
-    }
-    shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), String::from)
 }
 
 #[cfg(test)]

@@ -14,9 +14,9 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use shlex::bytes::try_quote;
 use tempfile::NamedTempFile;
 
+use crate::shell::{is_name, quote_bytes};
 use crate::slurm::{Options, belongs_to_job};
 
 type Variables = BTreeMap<OsString, OsString>;
@@ -66,12 +66,12 @@ fn snapshot(mut variables: Variables, options: &Options) -> Result<Vec<u8>> {
 
     let mut script = b"# The submitter's environment, saved by farm.\n{\n:\n".to_vec();
     let mut line = |before: &str, value: &[u8], after: &str| -> Result<()> {
-        script.extend([before.as_bytes(), &try_quote(value)?, after.as_bytes(), b"\n"].concat());
+        script.extend([before.as_bytes(), &quote_bytes(value)?, after.as_bytes(), b"\n"].concat());
         Ok(())
     };
     // Unlike `export`, `declare` survives a read-only variable under `set -e`.
     for (name, value) in &variables {
-        if let Some(name) = name.to_str().filter(|name| is_identifier(name) && !is_local(name)) {
+        if let Some(name) = name.to_str().filter(|name| is_name(name) && !is_local(name)) {
             line(&format!("declare -gx {name}="), value.as_bytes(), "")?;
         }
     }
@@ -93,12 +93,6 @@ fn function_definitions(variables: &Variables) -> Result<Vec<u8>> {
     let mut bash = Command::new("/bin/bash");
     bash.args(["--norc", "-c", "builtin declare -f"]).env_clear().envs(functions);
     Ok(bash.output().context("cannot run /bin/bash to save the shell's functions")?.stdout)
-}
-
-/// Bash cannot set any other name.
-fn is_identifier(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn is_local(name: &str) -> bool {

@@ -12,6 +12,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 use crate::case::RoundNumber;
 use crate::config::job_script::JobScript;
 use crate::problem::Problem;
+use crate::shell;
 
 const JOB: &str = include_str!("../../templates/generated/job.sh");
 const FOLLOW_UP: &str = include_str!("../../templates/generated/follow-up.sh");
@@ -44,7 +45,7 @@ fn job_values(context: &Context, script: &JobScript) -> Result<Value> {
     // PATH has no way to name a folder with a colon.
     let binary_dir = context.farm_binary.parent().filter(|d| !d.to_string_lossy().contains(':'));
     Ok(context! {
-        bash => shlex::try_join(script.bash_command())?,
+        bash => shell::join(script.bash_command())?,
         header => script.header(),
         body => script.body(),
         calls_worker => script.calls_worker(),
@@ -102,5 +103,5 @@ fn quote(path: &Path) -> Result<String> {
             "rename the folder whose name does not show properly",
         ));
     };
-    Ok(shlex::try_quote(text)?.into_owned())
+    Ok(shell::quote(text)?.into_owned())
 }

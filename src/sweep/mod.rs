@@ -16,8 +16,7 @@ use self::pattern::Pattern;
 pub use self::sheet::Sheet;
 pub use self::values::Paths;
 use crate::problem::Problem;
-use crate::template::Context;
-use crate::text::shell_word;
+use crate::shell::{self, Within};
 use crate::workload::table::MAX_CASES;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -130,26 +129,27 @@ impl Sweep {
                 stride /= axis.len();
                 values.extend(axis.row(case / stride % axis.len()).iter().map(String::as_str));
             }
-            pattern.fill(&values, |value, context| as_text(value, context, self.quoting))
+            pattern.fill(&values, |value, within| as_text(value, within, self.quoting))
         })
     }
 }
 
-fn as_text(value: &str, context: Context, quoting: Quoting) -> Result<String, Problem> {
-    let word = shell_word(value);
+/// What to write for a value, so that the case receives it unchanged.
+fn as_text(value: &str, within: Within, quoting: Quoting) -> Result<String, Problem> {
+    let word = shell::quote_on_one_line(value);
     let refuse =
         |place, help| Err(Problem::new(format!("the value {value:?} cannot stand {place}"), help));
-    match context {
+    match within {
         _ if word == value => Ok(word),
         _ if quoting == Quoting::None && value.contains('\n') => {
             refuse("in a table of arguments", "remove its line break")
         }
         _ if quoting == Quoting::None => Ok(value.into()),
-        Context::Command | Context::Comment => Ok(word),
-        Context::Quotes(mark) => Ok(format!("{mark}{word}{mark}")),
-        Context::Unsafe(_) => {
+        _ if !within.allows_quoting() => {
             refuse("in backquotes, $'...' or arithmetic", "use $(...) or plain quotes there")
         }
+        Within::Quotes(mark) => Ok(format!("{mark}{word}{mark}")),
+        _ => Ok(word),
     }
 }
 

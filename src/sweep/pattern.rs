@@ -3,7 +3,8 @@
 use super::Quoting;
 use super::header::is_alike;
 use crate::problem::Problem;
-use crate::template::{Context, Template, is_identifier, variable_named};
+use crate::shell::Within;
+use crate::template::{Template, is_identifier, variable_named};
 use crate::workload::table::lint::placeholder_in;
 
 /// A part of a path, which marks after the name choose, as in GNU parallel.
@@ -89,11 +90,11 @@ impl Pattern {
     pub fn fill(
         &self,
         values: &[&str],
-        word: impl Fn(&str, Context) -> Result<String, Problem>,
+        word: impl Fn(&str, Within) -> Result<String, Problem>,
     ) -> Result<String, Problem> {
-        self.template.fill(|placeholder, context| {
+        self.template.fill(|placeholder, within| {
             let (variable, part) = self.placeholders[placeholder];
-            word(part.of(values[variable]), context)
+            word(part.of(values[variable]), within)
         })
     }
 

@@ -37,17 +37,18 @@ pub fn read_stream(path: &Path, max_bytes: u64) -> Result<String> {
 
     let (mut file, mut bytes) = (file.take(max_bytes + 1), Vec::new());
     file.by_ref().take(FIRST_BYTES).read_to_end(&mut bytes).with_context(cannot_read)?;
-    if bytes.len() as u64 == FIRST_BYTES && !encoding_rs::UTF_8.decode(&bytes).0.contains('\0') {
+    if bytes.len() as u64 == FIRST_BYTES && !decode(&bytes).0.contains('\0') {
         bytes.reserve_exact((size as usize).saturating_sub(bytes.len()));
         file.read_to_end(&mut bytes).with_context(cannot_read)?;
     }
     if bytes.len() as u64 > max_bytes {
         bail!(too_large(path, &format!("more than {max_bytes} bytes, which is the limit")));
     }
-    decode(bytes, path)
+    clean_text(bytes, path)
 }
 
-/// The start of a script, or of a program in its place, whatever its size and encoding.
+/// The start of a file of any size, to tell what kind of file it is. It is not decoded, so a
+/// byte-order mark and `\r` show, as they would to the kernel or to bash.
 pub fn read_start(path: &Path) -> Result<String> {
     require_file(path)?;
     let mut start = Vec::new();
@@ -90,13 +91,22 @@ fn require_file(path: &Path) -> Result<()> {
     bail!(Problem::new(format!("{} is {what}", name_of(path)), "put a text file in its place"))
 }
 
-/// Opening one waits for a writer. The pipes behind `/dev/stdin` and `<(...)` have no real path.
+/// Whether the path is a pipe with a name, which cannot be opened until it has a writer.
+/// The pipes behind `/dev/stdin` and `<(...)` have no real path.
 fn is_named_pipe(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.file_type().is_fifo()) && path.canonicalize().is_ok()
 }
 
-fn decode(bytes: Vec<u8>, path: &Path) -> Result<String> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+/// The text of a user's file, and whether some bytes were not text and have been replaced. It is
+/// read as UTF-8, unless a byte-order mark says UTF-16. The mark is dropped.
+pub fn decode(bytes: &[u8]) -> (Cow<'_, str>, bool) {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    (text, malformed)
+}
+
+/// Decodes the bytes, makes `\n` the end of every line, and refuses what is not text.
+fn clean_text(bytes: Vec<u8>, path: &Path) -> Result<String> {
+    let (text, malformed) = decode(&bytes);
     // Clean UTF-8 is not copied, since a table may be most of the memory in use.
     let mut text = match text {
         Cow::Borrowed(clean) if clean.len() == bytes.len() => String::from_utf8(bytes)?,

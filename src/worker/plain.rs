@@ -3,16 +3,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use nix::unistd::{AccessFlags, access};
-
 use super::{Command, Environment};
-
-/// Bash's builtins and keywords that are spelt with plain characters.
-const BASH_WORDS: &str = ". : alias bg bind break builtin caller case cd command compgen complete \
-    compopt continue coproc declare dirs disown do done echo elif else enable esac eval exec exit \
-    export false fc fg fi for function getopts hash help history if in jobs kill let local logout \
-    mapfile popd printf pushd pwd read readarray readonly return select set shift shopt source \
-    suspend test then time times trap true type typeset ulimit umask unalias unset until wait while";
+use crate::shell;
+pub use crate::shell::{is_builtin as is_bash_word, is_executable};
 
 /// With one of these set, bash runs or changes something before the line.
 const BASH_STARTUP: [&str; 4] = ["BASH_ENV", "SHELLOPTS", "BASHOPTS", "EXECIGNORE"];
@@ -45,11 +38,7 @@ impl PlainLines {
     }
 
     fn split<'a>(&mut self, line: &'a str) -> Option<(PathBuf, Vec<&'a str>)> {
-        let is_plain = |c: u8| c.is_ascii_alphanumeric() || b" \t_-+./:,=@%".contains(&c);
-        if self.bash_has_startup || !line.bytes().all(is_plain) {
-            return None;
-        }
-        let words: Vec<_> = line.split_ascii_whitespace().collect();
+        let words = shell::plain_words(line).filter(|_| !self.bash_has_startup)?;
         let program = match words[..] {
             [] => return None,
             // An assignment, or a job to resume.
@@ -59,7 +48,7 @@ impl PlainLines {
             [name @ ("true" | "false")] => {
                 self.look_up(name).map(|_| Path::new("/bin").join(name))?
             }
-            [name, ..] if is_bash_word(name) => return None,
+            [name, ..] if shell::is_builtin(name) => return None,
             [name, ..] => self.look_up(name)?,
         };
         Some((program, words))
@@ -78,20 +67,10 @@ impl PlainLines {
     }
 
     fn search_path(&self, name: &str) -> Option<PathBuf> {
-        std::env::split_paths(self.environment.get("PATH")?)
-            // What a relative entry finds depends on the case's directory.
-            .take_while(|dir| dir.is_absolute())
-            .map(|dir| dir.join(name))
-            .find(|path| is_executable(path))
+        let dirs = std::env::split_paths(self.environment.get("PATH")?);
+        // What a relative entry finds depends on the case's directory.
+        shell::find_program(name, dirs.take_while(|dir| dir.is_absolute()))
     }
-}
-
-pub fn is_bash_word(name: &str) -> bool {
-    BASH_WORDS.split(' ').any(|word| word == name)
-}
-
-pub fn is_executable(path: &Path) -> bool {
-    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
 }
 
 #[cfg(test)]
@@ -130,7 +109,7 @@ mod tests {
         assert!(listing.contains("printf"));
         for word in listing.lines() {
             assert!(!is_direct(&format!("{word} x"), &[]), "{word}");
-            let is_known = BASH_WORDS.split(' ').any(|known| known == word);
+            let is_known = shell::is_builtin(word);
             assert!(is_known || !word.contains(char::is_alphabetic), "{word}");
         }
     }

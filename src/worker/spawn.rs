@@ -20,8 +20,8 @@ use super::plain::PlainLines;
 use super::srun::Links;
 use super::{Assignment, Command, Setup, Slot};
 use crate::case::CaseId;
+use crate::shell::failing_line;
 use crate::store::files::if_new;
-use crate::text::failing_line;
 
 const BASH: &str = "/bin/bash";
 /// Runs its arguments as they are.

@@ -17,7 +17,8 @@ use anyhow::{Context, Result};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use super::{Environment, affinity, gpus, is_executable};
+use super::{Environment, affinity, gpus};
+use crate::shell::{find_program, is_executable};
 use crate::slurm::{Share, Step};
 
 const SRUN: &str = "srun";
@@ -88,7 +89,7 @@ fn is_of_links(dir: &Path) -> bool {
 
 fn real_srun(path: &OsStr) -> Option<PathBuf> {
     let dirs = env::split_paths(path).filter(|dir| !is_of_links(dir));
-    dirs.map(|dir| Path::new(".").join(dir).join(SRUN)).find(|file| is_executable(file))
+    find_program(SRUN, dirs.map(|dir| Path::new(".").join(dir)))
 }
 
 fn become_srun(arguments: &[OsString]) -> Result<std::convert::Infallible> {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use crate::problem::Problem;
+use crate::shell::{commands, ends_in_code};
 use crate::text;
 
 const FILE: &str = "config.h";
@@ -46,10 +47,8 @@ impl ConfigH {
             let line = take(&mut continued) + line;
             if let Some(start) = line.strip_suffix('\\').filter(|start| ends_in_code(start)) {
                 continued = start.into();
-            } else if let Err(Problem { message, help }) =
-                commands(&line).iter().try_for_each(|words| this.take(words))
-            {
-                bail!(Problem::new(format!("{FILE}:{number}: {message}"), help));
+            } else if let Err(problem) = commands(&line).try_for_each(|words| this.take(&words)) {
+                bail!(problem.at(format!("{FILE}:{number}")));
             }
         }
         Ok(this)
@@ -132,24 +131,6 @@ impl ConfigH {
         let is_unknown = |name: &&String| self.values.get(*name) == Some(&None);
         self.exported.iter().filter(is_unknown).map(String::as_str).collect()
     }
-}
-
-/// The words of each command on a line. One with an unfinished quote is a single word.
-fn commands(line: &str) -> Vec<Vec<String>> {
-    let (mut texts, mut start) = (Vec::new(), 0);
-    for (at, _) in line.match_indices(';') {
-        if ends_in_code(&line[start..at]) {
-            texts.push(&line[start..at]);
-            start = at + 1;
-        }
-    }
-    let words = |text: &str| shlex::split(text).unwrap_or_else(|| vec![text.trim().into()]);
-    texts.into_iter().chain([&line[start..]]).map(words).collect()
-}
-
-/// Whether what follows is outside quotes, comments and escapes.
-fn ends_in_code(text: &str) -> bool {
-    shlex::split(&format!("{text} \0")).is_some_and(|words| words.ends_with(&["\0".into()]))
 }
 
 #[cfg(test)]

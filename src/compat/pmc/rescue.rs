@@ -22,7 +22,7 @@ pub fn read(path: &Path, dag: &Dag) -> Result<Option<Vec<usize>>> {
     let bytes = if_exists(fresh::read(path));
     let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
     // Lossy, since a cut can fall within a character.
-    bytes.map(|bytes| parse(&encoding_rs::UTF_8.decode(&bytes).0, path, dag)).transpose()
+    bytes.map(|bytes| parse(&text::decode(&bytes).0, path, dag)).transpose()
 }
 
 fn parse(text: &str, path: &Path, dag: &Dag) -> Result<Vec<usize>> {

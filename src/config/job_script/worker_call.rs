@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::base_name;
-use crate::text;
+use crate::{shell, text};
 
 /// Words after which the next one is run as a script.
 const RUNNERS: &[&str] = &["source", ".", "bash", "sh", "eval", "exec"];
@@ -12,7 +12,7 @@ const RUNNERS: &[&str] = &["source", ".", "bash", "sh", "eval", "exec"];
 const SET_UP: &[&str] = &["activate", "conda.sh", ".bashrc", ".bash_profile", ".profile"];
 
 pub fn is_in(script: &str) -> bool {
-    commands(script).any(|words| {
+    shell::rough_commands(script).any(|words| {
         let from_farm = words.iter().skip_while(|w| base_name(w) != "farm" && !w.contains('$'));
         from_farm.skip(1).any(|word| word == "work")
             || words.iter().any(|word| base_name(word) == "task.run")
@@ -21,7 +21,7 @@ pub fn is_in(script: &str) -> bool {
 
 /// Looks into the files that the script names, and trusts the scripts that it cannot find.
 pub fn may_be_in_another_script(script: &str, dir: &Path) -> bool {
-    commands(script).any(|words| {
+    shell::rough_commands(script).any(|words| {
         words.iter().enumerate().any(|(at, word)| {
             let file = dir.join(word);
             if SET_UP.contains(&base_name(word)) {
@@ -37,23 +37,9 @@ pub fn may_be_in_another_script(script: &str, dir: &Path) -> bool {
 }
 
 fn runs_scripts(script: &str) -> bool {
-    commands(script).any(|words| (0..words.len()).any(|at| is_script(&words, at)))
+    shell::rough_commands(script).any(|words| (0..words.len()).any(|at| is_script(&words, at)))
 }
 
 fn is_script(words: &[String], at: usize) -> bool {
     words[at].ends_with(".sh") || (at == 1 && RUNNERS.contains(&words[0].as_str()))
-}
-
-/// Each command's words, roughly: quotes are dropped, and so are comments.
-fn commands(script: &str) -> impl Iterator<Item = Vec<String>> {
-    let mut commands = Vec::new();
-    for line in script.replace("\\\n", " ").lines() {
-        let words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
-        let code = words.collect::<Vec<_>>().join(" ").replace(['"', '\''], "");
-        commands.extend(code.split([';', '&', '|']).map(|command| {
-            let words = command.split([' ', '(', ')', '<', '>', '`']).filter(|w| !w.is_empty());
-            words.map(String::from).collect()
-        }));
-    }
-    commands.into_iter()
 }

@@ -1,10 +1,12 @@
-//! Splits a task's line into words as a shell would, with no expansion.
+//! Splits a task's line into words, as pegasus-mpi-cluster does.
 //!
-//! Unlike in `shlex`, a `#` is an ordinary character: a comment must start its line.
+//! Quotes and backslashes work as in a shell, and nothing else does. Unlike in `shlex`, a `#` is an
+//! ordinary character, since a comment must start its line.
 
 use std::borrow::Cow;
 
 use crate::problem::Problem;
+use crate::shell::{Piece, Scanner, Within};
 
 /// The next word of `rest`, which is left at what follows it.
 pub fn next<'a>(rest: &mut &'a str) -> Result<Option<Cow<'a, str>>, Problem> {
@@ -16,27 +18,27 @@ pub fn next<'a>(rest: &mut &'a str) -> Result<Option<Cow<'a, str>>, Problem> {
         return Ok((!plain.is_empty()).then_some(plain.into()));
     }
 
-    let (mut word, mut quote, mut chars) = (String::from(plain), None, after.chars());
-    while let Some(c) = chars.next() {
-        match (quote, c) {
-            (Some(open), _) if c == open => quote = None,
-            (None, '\'' | '"') => quote = Some(c),
-            (None | Some('"'), '\\') => {
-                let escaped = chars.next().ok_or_else(|| {
-                    Problem::new("the line ends in a backslash", "a task must be on one line")
-                })?;
-                word.extend((quote.is_some() && !"\"\\$`".contains(escaped)).then_some('\\'));
-                word.push(escaped);
+    let (mut word, mut scanner) = (Cow::Borrowed(plain), Scanner::of_quotes_only(after));
+    while let Some(Piece { text, within, .. }) = scanner.next() {
+        word += match (within, text.strip_prefix('\\')) {
+            _ if within != scanner.within() => "",
+            (Within::Line, None) if text.as_bytes()[0].is_ascii_whitespace() => break,
+            (Within::Quotes('\''), _) => text,
+            (_, Some("")) => {
+                let help = "a task must be on one line";
+                return Err(Problem::new("the line ends in a backslash", help));
             }
-            (None, _) if c.is_ascii_whitespace() => break,
-            _ => word.push(c),
-        }
+            (Within::Line, Some(escaped)) | (_, Some(escaped @ ("\"" | "\\" | "$" | "`"))) => {
+                escaped
+            }
+            _ => text,
+        };
     }
-    if let Some(quote) = quote {
+    if let Within::Quotes(quote) = scanner.within() {
         let help =
             format!("close it on the same line, or write \\{quote} for the character itself");
         return Err(Problem::new(format!("the quote {quote} is never closed"), help));
     }
-    *rest = chars.as_str();
-    Ok(Some(word.into()))
+    *rest = scanner.rest();
+    Ok(Some(word))
 }

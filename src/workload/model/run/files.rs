@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::template::Context;
+use crate::shell::Within;
 use crate::workload::model::Parameter;
 
 pub const DATA_DIR: &str = "data";
@@ -58,15 +58,15 @@ impl Files {
     }
 
     /// What to write for them at a place in a command.
-    pub fn words(&self, context: Context) -> String {
+    pub fn words(&self, within: Within) -> String {
         let words = match self.list {
             Some(length) if length > MOST_SPELT_OUT => {
                 format!("{}.{{1..{length}}}{}", self.stem, self.extension)
             }
             _ => Vec::from_iter(self.paths().iter().map(|path| path.to_string_lossy())).join(" "),
         };
-        match context {
-            Context::Quotes(mark) if self.list.is_some() => {
+        match within {
+            Within::Quotes(mark) if self.list.is_some() => {
                 format!("{mark}\"$(echo {words})\"{mark}")
             }
             _ => words,

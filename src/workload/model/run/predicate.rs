@@ -1,16 +1,19 @@
 //! The script that gets an answer from a predicate, and tells a false one from a mistake.
 
 use super::Files;
-use crate::template::Context;
-use crate::text::shell_word;
+use crate::shell::{Within, quote_on_one_line};
 
 /// Names the pipe for the answer, which is on record before the predicate has succeeded.
 pub const ANSWER: &str = "FARM_ANSWER";
 const SCRIPT: &str = include_str!("../../../../templates/predicate.sh");
 
 pub fn script(predicate: &str, inputs: &[Files]) -> String {
-    let inputs = Vec::from_iter(inputs.iter().map(|files| files.words(Context::Command)));
-    format!("farm_inputs=({}) farm_predicate={}\n{SCRIPT}", inputs.join(" "), shell_word(predicate))
+    let inputs = Vec::from_iter(inputs.iter().map(|files| files.words(Within::Line)));
+    format!(
+        "farm_inputs=({}) farm_predicate={}\n{SCRIPT}",
+        inputs.join(" "),
+        quote_on_one_line(predicate)
+    )
 }
 
 /// Reads what the script wrote to the pipe.

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use super::scope::Value;
 use super::{Files, Instance, Node, Run};
+use crate::shell::failing_line;
 use crate::template::Template;
-use crate::text::failing_line;
 use crate::workload::model::{Argument, Module};
 
 const NAME_JOINTS: [char; 4] = ['.', '@', ':', '/'];

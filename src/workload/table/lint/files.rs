@@ -20,7 +20,7 @@ pub struct Files<'a> {
     /// By path from the farm directory, whose own is empty.
     listings: HashMap<&'a str, HashMap<String, Kind>>,
     executables: HashMap<&'a str, bool>,
-    unsettling_scripts: HashMap<&'a str, bool>,
+    moving_scripts: HashMap<&'a str, bool>,
     case_dirs: Vec<String>,
     case_dirs_listed: usize,
     names_in_case_dirs: HashSet<String>,
@@ -37,7 +37,7 @@ impl<'a> Files<'a> {
             farm_dir,
             listings: HashMap::from([("", top)]),
             executables: HashMap::new(),
-            unsettling_scripts: HashMap::new(),
+            moving_scripts: HashMap::new(),
             case_dirs,
             case_dirs_listed: 0,
             names_in_case_dirs: HashSet::new(),
@@ -60,11 +60,11 @@ impl<'a> Files<'a> {
         })
     }
 
-    /// See [`mentions::unsettles`]. A script that cannot be read yet may do anything.
-    pub fn unsettles(&mut self, script: &'a str) -> bool {
-        *self.unsettling_scripts.entry(script).or_insert_with(|| {
+    /// See [`mentions::may_move_things`]. A script that cannot be read yet may do anything.
+    pub fn may_move_things(&mut self, script: &'a str) -> bool {
+        *self.moving_scripts.entry(script).or_insert_with(|| {
             let text = text::read(&self.farm_dir.join(script), text::SMALL_FILE);
-            text.ok().is_none_or(|text| mentions::unsettles(&text))
+            text.ok().is_none_or(|text| mentions::may_move_things(&text))
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::shell::{self, Token};
+use crate::shell::{self, Lexeme};
 
 /// These run the command that follows their options.
 const LAUNCHERS: [&str; 14] = [
@@ -14,13 +14,14 @@ const INERT: [&str; 19] = [
     "echo", "printf", "sleep", "date", "hostname", "pwd", "true", ":", "export", "unset",
     "declare", "set", "shopt", "trap", "ulimit", "umask", "module", "ml", "workon",
 ];
-/// After these, nothing is known about the directory or what it holds.
-const UNSETTLING: [&str; 9] = ["cd", "pushd", "cp", "mv", "ln", "rsync", "tar", "unzip", "make"];
+/// These change directory or bring files in. After them, nothing is known about the directory or what it holds.
+const MOVERS: [&str; 9] = ["cd", "pushd", "cp", "mv", "ln", "rsync", "tar", "unzip", "make"];
 const DIRECTORY_OPTIONS: [&str; 8] =
     ["-C", "-D", "--chdir", "-wd", "-wdir", "--wdir", "-path", "--path"];
 
+/// What a line does with a path.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum Use {
     /// It will be executed, and nothing before it can have made it.
     Program,
     /// The same, unless it is the value of the launcher's option before it.
@@ -28,20 +29,21 @@ pub enum Role {
     Other,
 }
 
+/// A relative path in a line, below the directory where the line starts.
 #[derive(Debug, Clone, Copy)]
 pub struct Mention<'a> {
     pub written: &'a str,
     /// Without a leading `./`.
     pub path: &'a str,
-    pub role: Role,
+    pub used_as: Use,
 }
 
 impl<'a> Mention<'a> {
-    fn new(word: &'a str, role: Role) -> Option<Self> {
+    fn new(word: &'a str, used_as: Use) -> Option<Self> {
         let written = shell::literal(word)?;
         let path = written.trim_start_matches("./");
         let is_below = !path.is_empty() && !path.starts_with('/') && !path.contains("..");
-        is_below.then_some(Self { written, path, role })
+        is_below.then_some(Self { written, path, used_as })
     }
 
     /// The first name in the path.
@@ -51,46 +53,50 @@ impl<'a> Mention<'a> {
 }
 
 /// Whether a script that is sourced may leave its directory, or bring files into it.
-pub fn unsettles(script: &str) -> bool {
-    let mut words = script.lines().flat_map(shell::tokens);
-    words.any(|token| matches!(token, Token::Word(word) if UNSETTLING.contains(&word)))
+pub fn may_move_things(script: &str) -> bool {
+    let mut words = script.lines().flat_map(shell::lex);
+    words.any(|lexeme| matches!(lexeme, Lexeme::Word(word) if MOVERS.contains(&word)))
 }
 
-/// `script_unsettles` answers for a script of the farm, by its path from the farm directory. Any
+/// The paths that the line expects, up to where it may change directory or bring files in.
+///
+/// `script_moves_things` answers for a script of the farm, by its path from the farm directory. Any
 /// other script that a line sources is taken to set variables only.
 pub fn mentions<'a>(
     line: &'a str,
-    mut script_unsettles: impl FnMut(&'a str) -> bool,
+    mut script_moves_things: impl FnMut(&'a str) -> bool,
 ) -> Vec<Mention<'a>> {
     // With `||`, a line may be prepared for its program to be missing.
-    let mut scan = Scan { is_doubtful: line.contains("||"), ..Scan::default() };
-    let mut tokens = shell::tokens(line);
-    while let Some(token) = tokens.next() {
-        match token {
-            Token::Word(word) if scan.changes_directory(word) => break,
-            Token::Word(word) if scan.own_script(word).is_some_and(&mut script_unsettles) => break,
-            Token::Word(word) => scan.word(word),
-            Token::Input | Token::Output => match tokens.next() {
-                Some(Token::Word(word)) if token == Token::Input => scan.expect(word, Role::Other),
-                Some(Token::Word(word)) => scan.make(word),
+    let mut search = Search { is_doubtful: line.contains("||"), ..Search::default() };
+    let mut lexemes = shell::lex(line);
+    while let Some(lexeme) = lexemes.next() {
+        match lexeme {
+            Lexeme::Word(word) if search.changes_directory(word) => break,
+            Lexeme::Word(word) if search.own_script(word).is_some_and(&mut script_moves_things) => {
+                break;
+            }
+            Lexeme::Word(word) => search.word(word),
+            Lexeme::Redirection(operator) => match lexemes.next() {
+                Some(Lexeme::Word(word)) if operator == "<" => search.expect(word, Use::Other),
+                Some(Lexeme::Word(word)) => search.make(word),
                 _ => break,
             },
-            Token::Pipe | Token::Then => {
-                let program = mem::take(&mut scan.command).program;
-                if program.is_some_and(|program| UNSETTLING.contains(&program)) {
+            Lexeme::Pipe | Lexeme::Separator => {
+                let program = mem::take(&mut search.command).program;
+                if program.is_some_and(|program| MOVERS.contains(&program)) {
                     break;
                 }
                 // A program cannot prepare files for those that start with it in a pipeline.
-                scan.pipeline_may_write |= program.is_some_and(|name| !INERT.contains(&name));
-                scan.is_doubtful |= token == Token::Then && scan.pipeline_may_write;
+                search.pipeline_may_write |= program.is_some_and(|name| !INERT.contains(&name));
+                search.is_doubtful |= lexeme == Lexeme::Separator && search.pipeline_may_write;
             }
         }
     }
-    scan.found
+    search.found
 }
 
 #[derive(Default)]
-struct Scan<'a> {
+struct Search<'a> {
     found: Vec<Mention<'a>>,
     /// The paths that the line writes.
     made: Vec<&'a str>,
@@ -108,7 +114,7 @@ struct Command<'a> {
     last_word: &'a str,
 }
 
-impl<'a> Scan<'a> {
+impl<'a> Search<'a> {
     fn changes_directory(&self, word: &str) -> bool {
         match self.command.program {
             // What a program prints for it, as in eval "$(conda shell.bash hook)", is set-up.
@@ -126,7 +132,7 @@ impl<'a> Scan<'a> {
         self.command.program.filter(|program| matches!(*program, "source" | "."))?;
         let starts = ["../", "$FARM_DIR/", "${FARM_DIR}/"];
         let path = starts.iter().find_map(|start| word.trim_matches('"').strip_prefix(start))?;
-        // Its `cd` is in functions, or in a subshell that finds its own folder.
+        // Those two scripts have a `cd`, but only in a function or a subshell.
         Some(path).filter(|path| !path.ends_with("/activate") && !path.ends_with("/conda.sh"))
     }
 
@@ -140,8 +146,8 @@ impl<'a> Scan<'a> {
             Some(_) if matches!(before, "-o" | "--out" | "--output") => self.make(word),
             Some(_) => match word.split_once('=') {
                 Some(("--out" | "--output", value)) => self.make(value),
-                Some((_, value)) => self.expect(value, Role::Other),
-                None => self.expect(word, Role::Other),
+                Some((_, value)) => self.expect(value, Use::Other),
+                None => self.expect(word, Use::Other),
             },
         }
     }
@@ -158,21 +164,21 @@ impl<'a> Scan<'a> {
         self.command.program = Some(word);
         // The shell looks for a name without a slash on the PATH.
         if word.contains('/') {
-            let role = match before {
-                _ if self.is_doubtful => Role::Other,
-                _ if before.starts_with('-') && !before.contains('=') => Role::ProgramOrValue,
-                _ => Role::Program,
+            let used_as = match before {
+                _ if self.is_doubtful => Use::Other,
+                _ if before.starts_with('-') && !before.contains('=') => Use::ProgramOrValue,
+                _ => Use::Program,
             };
-            self.expect(word, role);
+            self.expect(word, used_as);
         }
     }
 
-    fn expect(&mut self, word: &'a str, role: Role) {
-        let mention = Mention::new(word, role);
+    fn expect(&mut self, word: &'a str, used_as: Use) {
+        let mention = Mention::new(word, used_as);
         self.found.extend(mention.filter(|mention| !self.made.contains(&mention.top())));
     }
 
     fn make(&mut self, word: &'a str) {
-        self.made.extend(Mention::new(word, Role::Other).map(Mention::top));
+        self.made.extend(Mention::new(word, Use::Other).map(Mention::top));
     }
 }

@@ -6,17 +6,15 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use super::shell::{Token, is_assignment, literal, tokens};
-use super::{MAX_WARNINGS, Place};
+use super::{Location, MAX_WARNINGS, commands, job_script};
 use crate::config::Config;
 use crate::problem::Problem;
-use crate::text;
-use crate::worker::{is_bash_word, is_executable};
+use crate::shell::{self, Lexeme, is_assignment, is_executable, lex, literal};
 use crate::workload::table::Table;
 
-/// Each takes a look at the file system for every folder on PATH.
+/// Bounds the programs that are sought, since each is looked for in every folder on PATH.
 const MOST_PROGRAMS: usize = 200;
-/// Linux reads no more.
+/// Linux reads no more of a script's first line.
 const LONGEST_SHEBANG: u64 = 256;
 /// A job script with one of these may provide any program.
 const SET_UP: [&str; 11] =
@@ -27,32 +25,27 @@ const SETTINGS: [&str; 6] = ["export", "unset", "set", "shopt", "ulimit", "umask
 
 /// Whether the script may put programs on PATH.
 pub fn may_provide_programs(script: &str) -> bool {
-    let commands = script.lines().filter(|line| !line.trim_start().starts_with('#'));
-    let mut words = commands.flat_map(str::split_whitespace);
+    let mut words = shell::code_lines(script).flat_map(str::split_whitespace);
     words.any(|word| SET_UP.contains(&word) || word.contains("PATH=") || word.contains("()"))
 }
 
-/// Says nothing where the job may set things up that cannot be seen from here.
+/// Warns of the programs that cannot start. It says nothing where the job may set things up that
+/// cannot be seen from here.
 pub fn missing_programs(farm_dir: &Path, table: &Table, config: &Config) -> Vec<Problem> {
-    let script = text::read(&farm_dir.join("job_script.sh"), text::SMALL_FILE).unwrap_or_default();
+    let script = job_script(farm_dir);
     let may_have_any = may_provide_programs(&script) || config.node_setup.is_some();
-    let lines: Box<dyn Iterator<Item = _>> = match &config.command {
-        None if config.layout.has_single_case => return Vec::new(),
-        None => Box::new(table.lines().map(|line| (Place::Line(line.number), line.command))),
-        Some(command) => Box::new([(Place::Command, command.as_str())].into_iter()),
-    };
     let mut seen = HashSet::new();
-    let programs = lines
-        .filter_map(|(place, line)| Some((place, program_of(line)?)))
+    let programs = commands(table, config)
+        .filter_map(|(at, line)| Some((at, program_of(line)?)))
         .filter(|(_, name)| seen.insert(*name));
-    let problem = |(place, name): (Place, &str)| {
+    let problem = |(at, name): (Location, &str)| {
         let from_farm = if config.case_dirs { name.strip_prefix("../") } else { Some(name) };
         let (cause, help) = if !name.contains('/') {
             let on_path =
-                env::split_paths(&env::var_os("PATH")?).any(|dir| is_executable(&dir.join(name)));
+                shell::find_program(name, env::split_paths(&env::var_os("PATH")?)).is_some();
             let is_function = env::var_os(format!("BASH_FUNC_{name}%%")).is_some();
             let help = "check its name, give its path, or load its module in job_script.sh";
-            (!on_path && !is_function && !is_bash_word(name) && !may_have_any)
+            (!on_path && !is_function && !shell::is_builtin(name) && !may_have_any)
                 .then_some(("is not on PATH", help))?
         } else {
             match farm_dir.join(from_farm.or(name.starts_with('/').then_some(name))?) {
@@ -63,7 +56,7 @@ pub fn missing_programs(farm_dir: &Path, table: &Table, config: &Config) -> Vec<
                 _ => ("does not exist", "check its name, or build it first"),
             }
         };
-        Some(Problem::new(format!("{place}: the program {name} {cause}"), help))
+        Some(Problem::new(format!("the program {name} {cause}"), help).at(at))
     };
     programs.take(MOST_PROGRAMS).filter_map(problem).take(MAX_WARNINGS).collect()
 }
@@ -86,15 +79,15 @@ fn program_of(line: &str) -> Option<&str> {
     let precedes = |word: &str| is_assignment(word) || ["time", "srun", "nice"].contains(&word);
     // After `||`, a command may never run.
     let may_differ = || line.contains("PATH") || line.contains("||");
-    let mut tokens = tokens(line);
+    let mut lexemes = lex(line);
     let word = loop {
-        match tokens.next()? {
-            Token::Word(word) if word.starts_with("PATH=") => return None,
-            Token::Word(word) if precedes(word) => {}
-            Token::Word(word) if SETTINGS.contains(&word) && !may_differ() => {
-                tokens.find(|token| *token == Token::Then)?;
+        match lexemes.next()? {
+            Lexeme::Word(word) if word.starts_with("PATH=") => return None,
+            Lexeme::Word(word) if precedes(word) => {}
+            Lexeme::Word(word) if SETTINGS.contains(&word) && !may_differ() => {
+                lexemes.find(|lexeme| *lexeme == Lexeme::Separator)?;
             }
-            Token::Word(word) => break word,
+            Lexeme::Word(word) => break word,
             _ => return None,
         }
     };

@@ -4,7 +4,10 @@ use std::os::unix::fs::PermissionsExt;
 use proptest::prelude::*;
 use tempfile::TempDir;
 
+use super::mentions::mentions;
+use super::paths::fix_for;
 use super::*;
+use crate::problem::Problem;
 use crate::workload::load_config;
 
 struct TestFarm(TempDir);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Findings, Place, Verdict};
+use super::{Location, Severity, Tally};
 use crate::problem::Problem;
 
 /// Directives that give options, and where those go here.
@@ -20,12 +20,7 @@ const OPTIONS: [(&str, &str); 5] = [
 
 /// `case_lines` runs from the line of the first case to that of the last. `barrier` is the
 /// verdict on a barrier among them.
-pub(super) fn check(
-    text: &str,
-    case_lines: Range<usize>,
-    barrier: Verdict,
-    findings: &mut Findings,
-) {
+pub(super) fn check(text: &str, case_lines: Range<usize>, barrier: Severity, tally: &mut Tally) {
     if !text.contains('#') {
         return;
     }
@@ -35,28 +30,28 @@ pub(super) fn check(
         if !line.starts_with('#') {
             continue;
         }
-        let (place, (tool, rest)) = (Place::Line(number), first_word(line));
+        let (at, (tool, rest)) = (Location::Line(number), first_word(line));
         if tool == "#DISBATCH" {
-            of_disbatch(place, rest, case_lines.contains(&number).then_some(barrier), findings);
+            of_disbatch(at, rest, case_lines.contains(&number).then_some(barrier), tally);
         } else if let Some((_, help)) = OPTIONS.iter().find(|(name, _)| *name == tool)
             && rest.starts_with('-')
         {
-            findings.add(place, tool, Verdict::Warn, || {
+            tally.add(at, tool, Severity::Warn, || {
                 Problem::new(format!("{tool} is a comment here, so `{rest}` has no effect"), *help)
             });
         }
     }
 }
 
-fn of_disbatch(place: Place, directive: &str, barrier: Option<Verdict>, findings: &mut Findings) {
+fn of_disbatch(at: Location, directive: &str, barrier: Option<Severity>, tally: &mut Tally) {
     let (keyword, rest) = first_word(directive);
     let keyword = keyword.to_ascii_uppercase();
-    let verdict = match keyword.as_str() {
+    let severity = match keyword.as_str() {
         "PREFIX" | "SUFFIX" if rest.is_empty() => None,
         "BARRIER" => barrier,
-        _ => Some(Verdict::Refuse),
+        _ => Some(Severity::Refuse),
     };
-    let Some(verdict) = verdict else { return };
+    let Some(severity) = severity else { return };
     let (effect, help) = match keyword.as_str() {
         "PREFIX" => (
             "the lines would run without it",
@@ -88,7 +83,7 @@ fn of_disbatch(place: Place, directive: &str, barrier: Option<Verdict>, findings
         ),
         _ => return,
     };
-    findings.add(place, &keyword, verdict, || {
+    tally.add(at, &keyword, severity, || {
         Problem::new(
             format!("#DISBATCH {keyword} is a comment here, so {effect}"),
             format!("{help}; then delete this line"),

@@ -6,11 +6,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::{Findings, Place, Verdict};
-use crate::problem::Problem;
-use crate::workload::table::lint::shell::{Token, literal, tokens};
+use super::{Location, Severity, Tally};
+use crate::shell::{Lexeme, lex, literal};
+use crate::workload::table::lint::paths::missed;
 
-/// Each may take a listing of a large folder.
+/// Bounds the patterns that are tried, since each may list a large folder.
 const MOST_PATTERNS: usize = 20;
 /// These make no files for the command after them.
 const SET_UP: [&str; 4] = ["module", "ml", "export", "conda"];
@@ -26,18 +26,10 @@ impl<'a> Directory<'a> {
         Self { farm_dir, misses: HashMap::new() }
     }
 
-    pub fn check(&mut self, place: Place, line: &'a str, findings: &mut Findings) {
-        let Some(path) = expected_by(line).into_iter().find(|path| self.is_missed(path)) else {
-            return;
-        };
-        findings.add(place, "directory", Verdict::Warn, || {
-            Problem::new(
-                format!(
-                    "{path} is in the farm directory, but the case will look for it in RUN<id>/"
-                ),
-                format!("write ../{path}, or set case_dirs = false in farm.toml"),
-            )
-        });
+    pub fn check(&mut self, at: Location, line: &'a str, tally: &mut Tally) {
+        if let Some(path) = expected_by(line).into_iter().find(|path| self.is_missed(path)) {
+            tally.add(at, "directory", Severity::Warn, || missed(path, path));
+        }
     }
 
     fn is_missed(&mut self, pattern: &'a str) -> bool {
@@ -55,16 +47,16 @@ impl<'a> Directory<'a> {
 
 /// The relative folder or patterns of the line's first command, which nothing can have made yet.
 fn expected_by(line: &str) -> Vec<&str> {
-    let tokens = Vec::from_iter(tokens(line.trim_start_matches('(')));
-    let mut commands = tokens.split(|token| matches!(token, Token::Then | Token::Pipe));
+    let lexemes = Vec::from_iter(lex(line.trim_start_matches('(')));
+    let mut commands = lexemes.split(|lexeme| matches!(lexeme, Lexeme::Separator | Lexeme::Pipe));
     let only_sets_up =
-        |command: &[Token]| matches!(command, [Token::Word(it), ..] if SET_UP.contains(it));
+        |command: &[Lexeme]| matches!(command, [Lexeme::Word(it), ..] if SET_UP.contains(it));
     let mut paths = match commands.find(|command| !only_sets_up(command)).unwrap_or_default() {
-        [Token::Word("cd" | "pushd"), Token::Word(folder), ..] => Vec::from_iter(literal(folder)),
+        [Lexeme::Word("cd" | "pushd"), Lexeme::Word(folder), ..] => Vec::from_iter(literal(folder)),
         // To these, a pattern that matches nothing is no harm.
-        [Token::Word("rm" | "echo"), ..] | [] => Vec::new(),
-        [_, arguments @ ..] => Vec::from_iter(arguments.iter().filter_map(|token| match token {
-            Token::Word(word) if word.contains('*') && word.contains(['.', '/']) => Some(*word),
+        [Lexeme::Word("rm" | "echo"), ..] | [] => Vec::new(),
+        [_, arguments @ ..] => Vec::from_iter(arguments.iter().filter_map(|lexeme| match lexeme {
+            Lexeme::Word(word) if word.contains('*') && word.contains(['.', '/']) => Some(*word),
             _ => None,
         })),
     };

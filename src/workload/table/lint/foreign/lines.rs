@@ -1,28 +1,27 @@
 //! Finds the lines that count on their neighbours, as those of a script or a swarm file may.
 
-use super::quoting::{Quotes, active_bytes};
-use super::{Findings, Place, Verdict};
+use super::{Location, Severity, Tally};
 use crate::problem::Problem;
-use crate::workload::table::lint::shell::{Token, is_assignment, tokens};
+use crate::shell::{Lexeme, Scanner, is_assignment, lex};
 
 /// These change their own shell, and nothing else.
 const SET_UP: [&str; 6] =
     ["cd ", "export ", "module load ", "module purge", "conda activate ", "source activate "];
 
-pub(super) fn check(place: Place, line: &str, is_last: bool, findings: &mut Findings) {
-    check_ending(place, line, findings);
+pub(super) fn check(at: Location, line: &str, is_last: bool, tally: &mut Tally) {
+    check_ending(at, line, tally);
     if is_last {
         return;
     }
     if line == "wait" {
-        findings.add(place, "wait", Verdict::Warn, || {
+        tally.add(at, "wait", Severity::Warn, || {
             Problem::new(
                 "`wait` is a case of its own here, so the lines after it wait for nothing",
                 "delete it; if they must wait, move them to final.sh, or write a workflow.dag",
             )
         });
     } else if only_sets_up(line) {
-        findings.add(place, "set-up", Verdict::Warn, || {
+        tally.add(at, "set-up", Severity::Warn, || {
             Problem::new(
                 format!("`{line}` is a case of its own here, so it does nothing for the others"),
                 "put it before the command of each line, with &&; \
@@ -32,19 +31,17 @@ pub(super) fn check(place: Place, line: &str, is_last: bool, findings: &mut Find
     }
 }
 
-fn check_ending(place: Place, line: &str, findings: &mut Findings) {
+fn check_ending(at: Location, line: &str, tally: &mut Tally) {
     let ends_in_operator = line.ends_with(['\\', '&', '|'])
-        && active_bytes(line)
-            .last()
-            .is_some_and(|(at, _, quotes)| at + 1 == line.len() && quotes != Quotes::Single);
+        && Scanner::new(line).last().is_some_and(|it| it.text.len() == 1 && !it.within.is_inert());
     if !ends_in_operator {
         return;
     }
     match ["\\", "&&", "||", "|"].into_iter().find(|ending| line.ends_with(ending)) {
         Some(ending) => {
             // Any other backslash may have lost the space that it escaped, and the rest fail aloud.
-            let verdict = if line.ends_with(" \\") { Verdict::Refuse } else { Verdict::Warn };
-            findings.add(place, ending, verdict, || {
+            let severity = if line.ends_with(" \\") { Severity::Refuse } else { Severity::Warn };
+            tally.add(at, ending, severity, || {
                 Problem::new(
                     format!("this line ends in {ending}, but the next one is a case of its own"),
                     match ending {
@@ -54,7 +51,7 @@ fn check_ending(place: Place, line: &str, findings: &mut Findings) {
                 )
             });
         }
-        None => findings.add(place, "&", Verdict::Warn, || {
+        None => tally.add(at, "&", Severity::Warn, || {
             Problem::new(
                 "this line ends in &, so its case succeeds at once, and its command is then killed",
                 "remove the &, since farm runs the lines side by side; or end the line with `& wait`",
@@ -64,14 +61,13 @@ fn check_ending(place: Place, line: &str, findings: &mut Findings) {
 }
 
 fn only_sets_up(line: &str) -> bool {
-    let name = line.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
-    let assigns = line.as_bytes().get(name.count()) == Some(&b'=');
+    let assigns = is_assignment(line);
     if !assigns && !SET_UP.iter().any(|start| line.starts_with(start)) {
         return false;
     }
     let line = line.trim_end_matches(';');
     !line.bytes().any(|byte| matches!(byte, b';' | b'&' | b'|' | b'(' | b'`' | b'>'))
         && !line.contains("$'")
-        && tokens(line)
-            .all(|token| matches!(token, Token::Word(word) if !assigns || is_assignment(word)))
+        && lex(line)
+            .all(|lexeme| matches!(lexeme, Lexeme::Word(word) if !assigns || is_assignment(word)))
 }

@@ -1,8 +1,8 @@
 //! Finds the placeholders of GNU parallel and HyperQueue, which nothing here would fill.
 
-use super::quoting::{Quotes, active_bytes, words};
-use super::{Findings, Place, Verdict};
+use super::{Location, Severity, Tally};
 use crate::problem::Problem;
+use crate::shell::{Piece, Scanner, Within, names};
 
 /// These programs fill such placeholders themselves.
 const FILLERS: [&str; 13] = [
@@ -63,31 +63,32 @@ impl Placeholder<'_> {
     }
 }
 
-pub(super) fn check(place: Place, line: &str, findings: &mut Findings) {
+pub(super) fn check(at: Location, line: &str, tally: &mut Tally) {
     if let Some(placeholder) = placeholder_in(line) {
-        findings.add(place, placeholder.written, Verdict::Warn, || placeholder.problem(&[]));
+        tally.add(at, placeholder.written, Severity::Warn, || placeholder.problem(&[]));
     }
 }
 
-/// The first in a command that has no program to fill it.
+/// The first placeholder in a command, unless the command has a program that fills them.
 pub fn placeholder_in(command: &str) -> Option<Placeholder<'_>> {
     // Most lines have no braces, or only those of `${name}`.
     if command.match_indices('{').all(|(at, _)| command[..at].ends_with('$')) {
         return None;
     }
-    let mut braces = active_bytes(command).filter(|(_, byte, _)| *byte == b'{');
-    let found = braces.find_map(|(at, _, quotes)| placeholder_at(command, at, quotes))?;
+    let mut braces =
+        Scanner::new(command).filter(|it| it.text == "{" && it.within != Within::Comment);
+    let found = braces.find_map(|brace| placeholder_at(command, brace))?;
     // `:::` gives GNU parallel away under any name.
-    let is_filled = command.contains(" :::") || words(command).any(|word| FILLERS.contains(&word));
+    let is_filled = command.contains(" :::") || names(command).any(|word| FILLERS.contains(&word));
     (!is_filled).then_some(found)
 }
 
-fn placeholder_at(command: &str, at: usize, quotes: Quotes) -> Option<Placeholder<'_>> {
-    let (before, rest) = command.split_at(at);
+fn placeholder_at<'a>(command: &'a str, brace: Piece) -> Option<Placeholder<'a>> {
+    let (before, rest) = command.split_at(brace.at);
     if before.ends_with(['$', '{']) {
         return None;
     }
-    let is_bare = quotes == Quotes::None;
+    let is_bare = !brace.within.is_quotes();
     if before.ends_with('%') {
         let (written, variable) =
             OF_HYPERQUEUE.into_iter().find(|(written, _)| rest.starts_with(&written[1..]))?;

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::quoting::words;
-use super::runners::{ARRAY_INDEX, Foreign, Tells, foreign};
+use super::runners::{ARRAY_INDEX, ForeignVariable, foreign};
 use super::setters::assigns;
-use super::{Findings, Place, Verdict};
+use super::{Location, Severity, Tally};
 use crate::problem::Problem;
+use crate::shell::{code_lines, names};
 use crate::text;
 
 const MOST_SCRIPTS: usize = 50;
@@ -19,8 +19,8 @@ const RUNNERS: [&str; 5] = ["parallel", "sbatch", "qsub", "bsub", "hq"];
 pub(super) struct Scripts<'a> {
     farm_dir: &'a Path,
     case_dirs: bool,
-    /// The variable that each script asks, by its path as written.
-    seen: HashMap<&'a str, Option<(String, Foreign)>>,
+    /// The other runner's variable that each script reads, by its path as written.
+    seen: HashMap<&'a str, Option<(String, ForeignVariable)>>,
 }
 
 impl<'a> Scripts<'a> {
@@ -28,9 +28,9 @@ impl<'a> Scripts<'a> {
         Self { farm_dir, case_dirs, seen: HashMap::new() }
     }
 
-    pub fn check(&mut self, place: Place, line: &'a str, findings: &mut Findings) {
-        let mut warn = |script: &str, name: &str, foreign: Foreign| {
-            findings.add(place, script, Verdict::Warn, || {
+    pub fn check(&mut self, at: Location, line: &'a str, tally: &mut Tally) {
+        let mut warn = |script: &str, name: &str, foreign: ForeignVariable| {
+            tally.add(at, script, Severity::Warn, || {
                 let help = match foreign.instead {
                     value if value.starts_with('$') && !value.contains(',') => {
                         format!("start the line with `export {name}={value};`")
@@ -44,16 +44,16 @@ impl<'a> Scripts<'a> {
         let quoted = line.split('\'').skip(1).step_by(2);
         if let Some((name, foreign)) = quoted.filter_map(task_variable_in).next()
             && !assigns(line, name)
-            && !words(line).any(|word| RUNNERS.contains(&word))
+            && !names(line).any(|word| RUNNERS.contains(&word))
         {
             warn("the code in quotes", name, foreign);
         }
         // A script that the line submits gets an index of its own.
         let paths = line.split([' ', '\t', ';', '&', '|', '(', ')', '\'', '"']);
-        for (at, path) in paths.take_while(|word| *word != "sbatch").enumerate() {
+        for (index, path) in paths.take_while(|word| *word != "sbatch").enumerate() {
             let has_extension =
                 path.rsplit_once('.').is_some_and(|(_, ending)| EXTENSIONS.contains(&ending));
-            if (has_extension || (at == 0 && path.contains('/')))
+            if (has_extension || (index == 0 && path.contains('/')))
                 && let Some((name, foreign)) = self.asked_by(path)
                 && !assigns(line, name)
             {
@@ -62,7 +62,7 @@ impl<'a> Scripts<'a> {
         }
     }
 
-    fn asked_by(&mut self, path: &'a str) -> Option<&(String, Foreign)> {
+    fn asked_by(&mut self, path: &'a str) -> Option<&(String, ForeignVariable)> {
         if self.seen.len() < MOST_SCRIPTS && !self.seen.contains_key(path) {
             let script = self.read(path).unwrap_or_default();
             let asked = task_variable_in(&script).filter(|(name, _)| !assigns(&script, name));
@@ -80,12 +80,12 @@ impl<'a> Scripts<'a> {
     }
 }
 
-fn task_variable_in(script: &str) -> Option<(&str, Foreign)> {
-    let code = script.lines().filter(|line| !line.trim_start().starts_with('#'));
-    code.flat_map(|line| {
-        // Together, the two name a job, as they do here.
-        let names_job = line.contains("SLURM_ARRAY_JOB_ID");
-        words(line).filter(move |word| !(names_job && *word == ARRAY_INDEX))
-    })
-    .find_map(|word| Some((word, foreign(word).filter(|it| it.tells == Tells::Task)?)))
+fn task_variable_in(script: &str) -> Option<(&str, ForeignVariable)> {
+    code_lines(script)
+        .flat_map(|line| {
+            // Together, the two name a job, as they do here.
+            let names_job = line.contains("SLURM_ARRAY_JOB_ID");
+            names(line).filter(move |word| !(names_job && *word == ARRAY_INDEX))
+        })
+        .find_map(|word| Some((word, foreign(word).filter(|it| it.picks_the_work)?)))
 }

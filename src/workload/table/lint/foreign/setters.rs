@@ -3,12 +3,12 @@
 use std::env;
 use std::path::Path;
 
-use super::Venue;
-use super::quoting::{is_of_name, words};
+use super::RunMode;
 use super::runners::ARRAY_INDEX;
 use crate::config::Config;
+use crate::shell::{code_lines, is_name_char, names};
 use crate::slurm::belongs_to_job;
-use crate::text;
+use crate::workload::table::lint::job_script;
 
 #[rustfmt::skip]
 const OF_FARM: [&str; 7] = [
@@ -30,7 +30,7 @@ const BINDERS: [&str; 9] =
 
 /// Why a case would have no value of its own for a variable.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Lack {
+pub enum WhyUnset {
     SetByNothing,
     NotExported,
     OnlyInJobScript,
@@ -41,26 +41,24 @@ pub enum Lack {
 
 pub(super) struct Setters<'a> {
     config: &'a Config,
-    venue: Venue<'a>,
+    mode: RunMode<'a>,
     /// Without its comments.
     job_script: String,
 }
 
 impl<'a> Setters<'a> {
-    pub fn new(farm_dir: &Path, config: &'a Config, venue: Venue<'a>) -> Self {
-        // Only the script's own checks have anything to say if it cannot be read.
-        let script = text::read(&farm_dir.join("job_script.sh"), text::SMALL_FILE);
-        let script = script.unwrap_or_default().replace("\\\n", " ");
-        let code = script.lines().filter(|line| !line.trim_start().starts_with('#'));
-        Self { config, venue, job_script: Vec::from_iter(code).join("\n") }
+    pub fn new(farm_dir: &Path, config: &'a Config, mode: RunMode<'a>) -> Self {
+        let script = job_script(farm_dir).replace("\\\n", " ");
+        Self { config, mode, job_script: Vec::from_iter(code_lines(&script)).join("\n") }
     }
 
     pub fn gives_each_case_a_job(&self) -> bool {
-        self.venue.gives_each_case_a_job(self.config)
+        self.mode.gives_each_case_a_job(self.config)
     }
 
-    /// `is_foreign` says that another runner sets it, which no module or site will then do.
-    pub fn lack_of(&self, name: &str, is_foreign: bool) -> Option<Lack> {
+    /// Why no case will have the variable, or `None` if something may set it. `is_foreign` says
+    /// that another runner sets it, which no module or site will then do.
+    pub fn why_unset(&self, name: &str, is_foreign: bool) -> Option<WhyUnset> {
         let of_meta = self.config.layout.meta_variables.as_ref();
         if OF_FARM.contains(&name)
             || OF_BASH.contains(&name)
@@ -71,11 +69,11 @@ impl<'a> Setters<'a> {
             return None;
         }
         let (script, of_job) = (&self.job_script, belongs_to_job(name.as_ref()));
-        let Venue::Jobs(options, _) = self.venue else {
+        let RunMode::Jobs(options, _) = self.mode else {
             return Some(match () {
-                _ if assigns(script, name) => Lack::OnlyInJobScript,
-                _ if of_job => Lack::OnlyInJobs,
-                _ => Lack::SetByNothing,
+                _ if assigns(script, name) => WhyUnset::OnlyInJobScript,
+                _ if of_job => WhyUnset::OnlyInJobs,
+                _ => WhyUnset::SetByNothing,
             });
         };
         let may_be_set = OF_SITES.iter().any(|part| name.contains(part))
@@ -84,11 +82,11 @@ impl<'a> Setters<'a> {
         if of_job || options.assigned_variables().into_iter().any(|assigned| assigned == name) {
             None
         } else if script.lines().any(|line| assigns(line, name) && picks_by_index(line)) {
-            Some(Lack::PickedByJob)
+            Some(WhyUnset::PickedByJob)
         } else if assigns(script, name) {
-            (!exports(script, name)).then_some(Lack::NotExported)
+            (!exports(script, name)).then_some(WhyUnset::NotExported)
         } else {
-            (is_foreign || !may_be_set).then_some(Lack::SetByNothing)
+            (is_foreign || !may_be_set).then_some(WhyUnset::SetByNothing)
         }
     }
 }
@@ -97,8 +95,8 @@ impl<'a> Setters<'a> {
 pub fn assigns(code: &str, name: &str) -> bool {
     code.match_indices(name).any(|(at, _)| {
         let (before, after) = (&code[..at], &code[at + name.len()..]);
-        let is_within_word = |c| is_of_name(c) || matches!(c, '$' | '-' | '/' | '.');
-        if before.ends_with(is_within_word) || after.starts_with(is_of_name) {
+        let is_within_word = |c| is_name_char(c) || matches!(c, '$' | '-' | '/' | '.');
+        if before.ends_with(is_within_word) || after.starts_with(is_name_char) {
             return false;
         }
         if before.ends_with("${") {
@@ -114,7 +112,7 @@ pub fn assigns(code: &str, name: &str) -> bool {
             None => {
                 ["+=", "++", "[", "}>", "}<"].iter().any(|mark| after.starts_with(mark))
                     || (command.contains("((") && after.trim_start().starts_with('='))
-                    || words(command).any(|word| BINDERS.contains(&word))
+                    || names(command).any(|word| BINDERS.contains(&word))
             }
         }
     })
@@ -141,7 +139,8 @@ pub fn sources_a_file(code: &str) -> bool {
     may_set_unseen(code, "any")
 }
 
-/// Unlike a line that only names something after its job, as `work=/tmp/$SLURM_ARRAY_TASK_ID`.
+/// Whether the line chooses a value by the array's index. It does not if it only names something
+/// after its job, as `work=/tmp/$SLURM_ARRAY_TASK_ID`.
 fn picks_by_index(line: &str) -> bool {
     line.split_once(ARRAY_INDEX).is_some_and(|(before, _)| {
         (before.contains(['(', '[', '`']) || before.ends_with("=$") || before.ends_with("=${"))
@@ -152,9 +151,9 @@ fn picks_by_index(line: &str) -> bool {
 fn exports(script: &str, name: &str) -> bool {
     let passes_on = |word| ["export", "declare", "typeset", "env", "work", "run"].contains(&word);
     script.lines().any(|line| {
-        let flags = line.trim_start().strip_prefix("set -").and_then(|rest| words(rest).next());
+        let flags = line.trim_start().strip_prefix("set -").and_then(|rest| names(rest).next());
         flags.is_some_and(|flags| flags.contains('a'))
             || line.contains("allexport")
-            || (words(line).any(|word| word == name) && words(line).any(passes_on))
+            || (names(line).any(|word| word == name) && names(line).any(passes_on))
     })
 }

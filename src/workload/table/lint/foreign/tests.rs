@@ -10,10 +10,10 @@ use crate::workload::load_config;
 /// What `submit --export=ALL,given=1` says of a table, beside these files.
 fn submit(table: &str, files: &[(&str, &str)]) -> Result<String, String> {
     let options = Options::from_args(&["--export=ALL,given=1".to_owned()]).unwrap();
-    check(table, files, Venue::Jobs(&options, Size::Count(2)))
+    check(table, files, RunMode::Jobs(&options, Size::Count(2)))
 }
 
-fn check(table: &str, files: &[(&str, &str)], venue: Venue) -> Result<String, String> {
+fn check(table: &str, files: &[(&str, &str)], mode: RunMode) -> Result<String, String> {
     let dir = tempfile::tempdir().unwrap();
     for (name, text) in files {
         let path = dir.path().join(name);
@@ -21,7 +21,7 @@ fn check(table: &str, files: &[(&str, &str)], venue: Venue) -> Result<String, St
         fs::write(path, text).unwrap();
     }
     let table = Table::parse(table.to_owned(), None, None).unwrap();
-    match check_meaning(dir.path(), &table, &load_config(dir.path(), None).unwrap(), venue) {
+    match check_meaning(dir.path(), &table, &load_config(dir.path(), None).unwrap(), mode) {
         Ok(warnings) => Ok(warnings.iter().map(Problem::with_help).collect()),
         Err(refusal) => Err(refusal.with_help()),
     }
@@ -125,7 +125,7 @@ fn lines_that_mean_the_same_here_pass_in_silence() {
 #[test]
 fn with_a_job_for_each_case_the_index_is_only_doubtful() {
     let table = "a $SLURM_ARRAY_TASK_ID\n".repeat(2);
-    let said = check(&table, &[], Venue::Jobs(&Options::default(), Size::OnePerCase)).unwrap();
+    let said = check(&table, &[], RunMode::Jobs(&Options::default(), Size::OnePerCase)).unwrap();
     assert_says(&said, &["index of the job", "write $ID"]);
 }
 
@@ -148,18 +148,18 @@ fn a_line_that_can_do_without_another_runners_variable_is_not_refused() {
         assert_says(&submit(line, &[]).expect(line), &["Grid Engine"]);
     }
     let files = [("job_script.sh", "export SGE_TASK_ID=$SLURM_ARRAY_TASK_ID")];
-    let job_for_each = Venue::Jobs(&Options::default(), Size::OnePerCase);
+    let job_for_each = RunMode::Jobs(&Options::default(), Size::OnePerCase);
     assert_says(&check("a $SGE_TASK_ID", &files, job_for_each).unwrap(), &["write $ID"]);
 }
 
 #[test]
 fn with_one_case_at_a_time_a_barrier_is_only_doubtful() {
     let (table, options) = ("a\n#DISBATCH BARRIER\nb", Options::default());
-    let one_job = Venue::Jobs(&options, Size::Count(1));
-    for venue in [Venue::Here(1.try_into().ok()), one_job] {
-        assert_says(&check(table, &[], venue).unwrap(), &[":2: #DISBATCH BARRIER"]);
+    let one_job = RunMode::Jobs(&options, Size::Count(1));
+    for mode in [RunMode::Here(1.try_into().ok()), one_job] {
+        assert_says(&check(table, &[], mode).unwrap(), &[":2: #DISBATCH BARRIER"]);
     }
-    assert!(check(table, &[], Venue::Here(2.try_into().ok())).is_err());
+    assert!(check(table, &[], RunMode::Here(2.try_into().ok())).is_err());
     assert!(check(table, &[("farm.toml", "cpus_per_case = 1")], one_job).is_err());
 }
 
@@ -183,7 +183,7 @@ fn the_job_script_sets_what_it_exports_but_not_for_a_local_run() {
     assert_says(&with("# export seed=1\nsource venv/bin/activate"), &["nothing sets it"]);
 
     let files = [("job_script.sh", "export seed=1")];
-    let said = check("a $seed $SLURM_CPUS_PER_GPU", &files, Venue::Here(None)).unwrap();
+    let said = check("a $seed $SLURM_CPUS_PER_GPU", &files, RunMode::Here(None)).unwrap();
     assert_says(&said, &["does not run job_script.sh", "only a Slurm job has it"]);
 }
 

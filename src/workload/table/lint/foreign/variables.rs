@@ -2,15 +2,15 @@
 
 use hashbrown::HashMap;
 
-use super::quoting::{Quotes, active_bytes, is_of_name, words};
-use super::runners::{ARRAY_INDEX, Foreign, Tells, foreign};
-use super::setters::{Lack, Setters, assigns, may_set_unseen, sources_a_file};
-use super::{Findings, Place, Verdict};
+use super::runners::{ARRAY_INDEX, ForeignVariable, foreign};
+use super::setters::{Setters, WhyUnset, assigns, may_set_unseen, sources_a_file};
+use super::{Location, Severity, Tally};
 use crate::problem::Problem;
+use crate::shell::{Piece, Scanner, is_name_char, names};
 
 /// Bounds the work on a table in which each line has names of its own.
 const MOST_NAMES: usize = 1000;
-/// Each may take another pass over its line.
+/// Bounds the expansions that are checked in one line, since each may take another pass over it.
 const MOST_IN_A_LINE: usize = 100;
 
 /// With one of these words, a line has more than the array's index to tell its cases apart, or
@@ -34,25 +34,22 @@ struct Expansion<'a> {
 
 pub(super) struct Variables<'a> {
     setters: &'a Setters<'a>,
-    lacks: HashMap<&'a str, Option<Lack>>,
+    unset: HashMap<&'a str, Option<WhyUnset>>,
     /// The last line that had only the array's index to tell it what to do.
     last_by_index: &'a str,
 }
 
 impl<'a> Variables<'a> {
     pub fn new(setters: &'a Setters<'a>) -> Self {
-        Self { setters, lacks: HashMap::new(), last_by_index: "" }
+        Self { setters, unset: HashMap::new(), last_by_index: "" }
     }
 
-    /// For the `command` of farm.toml, which is the same line for all of the `cases`.
-    pub fn check_command(&mut self, command: &'a str, cases: usize, findings: &mut Findings) {
-        if cases > 1 {
-            self.last_by_index = command;
-        }
-        self.check_line(Place::Command, command, findings);
+    /// Notes that several cases run this command, as if it had stood in an earlier line too.
+    pub fn note_repeated(&mut self, command: &'a str) {
+        self.last_by_index = command;
     }
 
-    pub fn check_line(&mut self, place: Place, line: &'a str, findings: &mut Findings) {
+    pub fn check(&mut self, at: Location, line: &'a str, tally: &mut Tally) {
         // Most lines need no look at their quotes, since all that they might expand is set.
         if line.split('$').skip(1).all(|rest| self.is_known_to_be_set(rest)) {
             return;
@@ -61,31 +58,34 @@ impl<'a> Variables<'a> {
             let name = expansion.name;
             match foreign(name) {
                 Some(foreign) => {
-                    let Some(verdict) = self.verdict_on(expansion, foreign, line) else { continue };
-                    findings.add(place, name, verdict, || {
+                    let Some(severity) = self.severity_of(expansion, foreign, line) else {
+                        continue;
+                    };
+                    tally.add(at, name, severity, || {
                         Problem::new(format!("${name} {}", foreign.fault()), advice(name, foreign))
                     });
                 }
                 None => {
-                    let Some(lack) = self.lack_in(expansion, line) else { continue };
-                    findings.add(place, name, Verdict::Warn, || self.describe(name, lack, line));
+                    let Some(why) = self.why_unset_in(expansion, line) else { continue };
+                    tally.add(at, name, Severity::Warn, || self.describe(name, why, line));
                 }
             }
         }
     }
 
-    /// `rest` is what follows a `$`.
+    /// Whether the `$` before `rest` expands nothing, or a variable that has been found to be set.
     fn is_known_to_be_set(&self, rest: &str) -> bool {
-        let is_set = |name| name == "ID" || self.lacks.get(name) == Some(&None);
+        let is_set = |name| name == "ID" || self.unset.get(name) == Some(&None);
         !rest.starts_with("((") && expansion("", rest).is_none_or(|it| is_set(it.name))
     }
 
-    fn verdict_on(
+    /// How grave this use of another runner's variable is. `None` if it is fine.
+    fn severity_of(
         &mut self,
         it: Expansion<'a>,
-        foreign: Foreign,
+        foreign: ForeignVariable,
         line: &'a str,
-    ) -> Option<Verdict> {
+    ) -> Option<Severity> {
         if assigns(line, it.name) {
             return None;
         }
@@ -97,80 +97,80 @@ impl<'a> Variables<'a> {
             }
             // With a job for each case the indexes do differ, though a later round counts anew.
             if self.setters.gives_each_case_a_job()
-                || words(line).any(|word| BESIDE_THE_INDEX.contains(&word))
+                || names(line).any(|word| BESIDE_THE_INDEX.contains(&word))
                 || line.contains("$(date")
             {
-                return Some(Verdict::Warn);
+                return Some(Severity::Warn);
             }
-            // A second use in one line is no second line.
+            // Only the first use in a line counts, or the line would pass for a repeat of itself.
             let is_first = expansions(it.before).all(|earlier| earlier.name != ARRAY_INDEX);
             let is_repeated = is_first && std::mem::replace(&mut self.last_by_index, line) == line;
-            return Some(if is_repeated { Verdict::Refuse } else { Verdict::Warn });
+            return Some(if is_repeated { Severity::Refuse } else { Severity::Warn });
         }
         if it.name.starts_with("SLURM_") {
-            return Some(Verdict::Warn);
+            return Some(Severity::Warn);
         }
-        let lack = self.lack_of(it.name, true)?;
+        let why = self.why_unset(it.name, true)?;
         let uses_id = || expansions(line).any(|other| other.name == "ID");
         let may_be_right = || {
             uses_id()
                 || sources_a_file(it.before)
-                || (lack == Lack::PickedByJob && self.setters.gives_each_case_a_job())
+                || (why == WhyUnset::PickedByJob && self.setters.gives_each_case_a_job())
         };
-        match (is_guarded_in(line, it.name), foreign.tells) {
-            (true, Tells::Task) if !uses_id() => Some(Verdict::Warn),
-            (true, _) => None,
-            // An empty count or slot in a message does no harm.
-            (false, Tells::Other) => Some(Verdict::Warn),
-            (false, Tells::Task) if may_be_right() => Some(Verdict::Warn),
-            (false, Tells::Task) => Some(Verdict::Refuse),
+        if is_guarded_in(line, it.name) {
+            return (foreign.picks_the_work && !uses_id()).then_some(Severity::Warn);
         }
+        // An empty count or slot in a message does no harm.
+        let is_harmful = foreign.picks_the_work && !may_be_right();
+        Some(if is_harmful { Severity::Refuse } else { Severity::Warn })
     }
 
-    fn lack_in(&mut self, it: Expansion<'a>, line: &str) -> Option<Lack> {
+    /// Why an ordinary variable will be empty in this line. `None` if it may be set.
+    fn why_unset_in(&mut self, it: Expansion<'a>, line: &str) -> Option<WhyUnset> {
         if it.is_guarded {
             return None;
         }
         if is_argument(it.name) {
             let has_arguments =
-                line.contains("()") || words(line).any(|word| word == "set" || word == "function");
-            return (!has_arguments).then_some(Lack::SetByNothing);
+                line.contains("()") || names(line).any(|word| word == "set" || word == "function");
+            return (!has_arguments).then_some(WhyUnset::SetByNothing);
         }
-        let lack = self.lack_of(it.name, false)?;
+        let why = self.why_unset(it.name, false)?;
         let is_provided_for = assigns(line, it.name)
             || may_set_unseen(it.before, it.name)
             || is_guarded_in(line, it.name);
-        (!is_provided_for).then_some(lack)
+        (!is_provided_for).then_some(why)
     }
 
-    fn lack_of(&mut self, name: &'a str, is_foreign: bool) -> Option<Lack> {
-        if self.lacks.len() >= MOST_NAMES && !is_foreign {
-            return *self.lacks.get(name)?;
+    /// Asks [`Setters`] once for each name.
+    fn why_unset(&mut self, name: &'a str, is_foreign: bool) -> Option<WhyUnset> {
+        if self.unset.len() >= MOST_NAMES && !is_foreign {
+            return *self.unset.get(name)?;
         }
-        *self.lacks.entry(name).or_insert_with(|| self.setters.lack_of(name, is_foreign))
+        *self.unset.entry(name).or_insert_with(|| self.setters.why_unset(name, is_foreign))
     }
 
-    fn describe(&self, name: &str, lack: Lack, line: &str) -> Problem {
-        let is_set = |name| self.setters.lack_of(name, true).is_none() || assigns(line, name);
+    fn describe(&self, name: &str, why: WhyUnset, line: &str) -> Problem {
+        let is_set = |name| self.setters.why_unset(name, true).is_none() || assigns(line, name);
         let mut splits = name.match_indices('_').map(|(at, _)| name.split_at(at));
         let run_together = splits.find(|(start, _)| start.len() > 1 && is_set(start));
-        let (cause, help) = match (lack, run_together) {
+        let (cause, help) = match (why, run_together) {
             _ if is_argument(name) => (
                 "a line has no arguments",
                 "write the value itself; if it is for awk or the like, use single quotes".into(),
             ),
-            (Lack::SetByNothing, Some((start, rest))) => (
+            (WhyUnset::SetByNothing, Some((start, rest))) => (
                 "nothing sets it",
                 format!("for ${start} and then {rest}, write ${{{start}}}{rest}"),
             ),
-            (Lack::SetByNothing, None) => (
+            (WhyUnset::SetByNothing, None) => (
                 "nothing sets it",
                 format!(
                     "write its value, or export it before you start; \
                      if it may be empty, write ${{{name}-}}"
                 ),
             ),
-            (Lack::PickedByJob, _) => {
+            (WhyUnset::PickedByJob, _) => {
                 return Problem::new(
                     format!("${name} will be the same for all the cases of a job"),
                     format!(
@@ -178,13 +178,13 @@ impl<'a> Variables<'a> {
                     ),
                 );
             }
-            (Lack::NotExported, _) => {
+            (WhyUnset::NotExported, _) => {
                 ("job_script.sh does not export it", format!("write `export {name}=...` there"))
             }
-            (Lack::OnlyInJobScript, _) => {
+            (WhyUnset::OnlyInJobScript, _) => {
                 ("`farm run` does not run job_script.sh", "export it in this shell first".into())
             }
-            (Lack::OnlyInJobs, _) => (
+            (WhyUnset::OnlyInJobs, _) => (
                 "only a Slurm job has it",
                 format!("export it in this shell first, or write ${{{name}:-VALUE}}"),
             ),
@@ -193,19 +193,19 @@ impl<'a> Variables<'a> {
     }
 }
 
-fn advice(name: &str, foreign: Foreign) -> String {
+fn advice(name: &str, foreign: ForeignVariable) -> String {
     match name {
         ARRAY_INDEX => "write $ID, which counts the cases from 1, or $((ID - 1)) for an index \
                         from 0; a name for the job is $METAJOB_ID"
             .into(),
-        _ if foreign.tells == Tells::Task => {
+        _ if foreign.picks_the_work => {
             format!("write {}; if it may be empty, write ${{{name}-}}", foreign.instead)
         }
         _ => format!("write {}", foreign.instead),
     }
 }
 
-/// One guard stands for the whole line, as in `[ -n "$n" ] && solve $n`.
+/// Whether the line is anywhere ready for the variable to be unset, as in `[ -n "$n" ] && solve $n`.
 fn is_guarded_in(line: &str, name: &str) -> bool {
     expansions(line).any(|it| it.name == name && it.is_guarded)
 }
@@ -215,13 +215,12 @@ fn is_argument(name: &str) -> bool {
 }
 
 fn expansions(line: &str) -> impl Iterator<Item = Expansion<'_>> {
-    let dollars =
-        active_bytes(line).filter(|(_, byte, quotes)| *byte == b'$' && *quotes != Quotes::Single);
-    dollars.flat_map(|(at, _, _)| {
+    let dollars = Scanner::new(line).filter(|it| it.text.starts_with('$') && !it.within.is_inert());
+    dollars.flat_map(|Piece { at, .. }| {
         let (before, rest) = (&line[..at], &line[at + 1..]);
         // Arithmetic needs no `$`. It may also assign, so only the other runners' names count there.
         let sum = rest.strip_prefix("((").and_then(|sum| sum.split(['$', ')']).next());
-        let in_sum = words(sum.unwrap_or_default()).filter(|name| foreign(name).is_some());
+        let in_sum = names(sum.unwrap_or_default()).filter(|name| foreign(name).is_some());
         let in_sum = in_sum.map(move |name| Expansion { name, before, is_guarded: false });
         expansion(before, rest).into_iter().chain(in_sum)
     })
@@ -234,7 +233,7 @@ fn expansion<'a>(before: &'a str, rest: &'a str) -> Option<Expansion<'a>> {
     let length = match text.bytes().next()? {
         b'0' => 0,
         b'1'..=b'9' => 1,
-        _ => text.find(|c| !is_of_name(c)).unwrap_or(text.len()),
+        _ => text.find(|c| !is_name_char(c)).unwrap_or(text.len()),
     };
     if length == 0 || before.ends_with('$') {
         return None;

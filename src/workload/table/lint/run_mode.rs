@@ -7,14 +7,15 @@ use crate::slurm::Options;
 use crate::state::plan::Size;
 
 #[derive(Clone, Copy)]
-pub enum Venue<'a> {
+pub enum RunMode<'a> {
     /// Under `farm run` with this `-j`, with no job and no job script.
     Here(Option<NonZeroU32>),
     /// In jobs that are submitted with these options and this N.
     Jobs(&'a Options, Size),
 }
 
-impl Venue<'_> {
+impl RunMode<'_> {
+    /// Whether no job runs more than one case.
     pub(super) fn gives_each_case_a_job(self, config: &Config) -> bool {
         matches!(self, Self::Jobs(_, Size::OnePerCase)) && !config.packs_cases()
     }

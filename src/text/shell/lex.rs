@@ -1,0 +1,91 @@
+//! Splits a line into words and operators, as far as that is certain without running it.
+
+use std::iter;
+
+use super::scan::{Piece, Scanner, Within, ends_word, ordinary_length};
+use super::script::is_name_char;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Lexeme<'a> {
+    /// A word as it is written, with its quotes and substitutions.
+    Word(&'a str),
+    /// `<`, `>` or one of their relatives. A descriptor before it, as in `2>`, is a word.
+    Redirection(&'a str),
+    /// `|` or `|&`.
+    Pipe,
+    /// `;`, `&`, `&&` or `||`.
+    Separator,
+}
+
+/// Longer operators come before their prefixes.
+const OPERATORS: [&str; 13] =
+    ["&&", "||", "|&", "&>>", "&>", ">>", ">&", ">|", ">", "<", "|", ";", "&"];
+
+/// The words and operators of a line. They stop early at a comment, a subshell, a here-document,
+/// `$'...'` or an unfinished quote. A line break does not end a word.
+pub fn lex(line: &str) -> impl Iterator<Item = Lexeme<'_>> {
+    let mut rest = line;
+    iter::from_fn(move || {
+        rest = rest.trim_ascii_start();
+        if rest.is_empty() || rest.starts_with('#') || rest.starts_with("<<") {
+            return None;
+        }
+        let written = match word_length(rest)? {
+            0 => OPERATORS.into_iter().find(|operator| rest.starts_with(operator))?,
+            length => &rest[..length],
+        };
+        rest = &rest[written.len()..];
+        Some(match written {
+            _ if !ends_word(written.as_bytes()[0]) => Lexeme::Word(written),
+            "|" | "|&" => Lexeme::Pipe,
+            ";" | "&" | "&&" | "||" => Lexeme::Separator,
+            _ => Lexeme::Redirection(written),
+        })
+    })
+}
+
+fn word_length(code: &str) -> Option<usize> {
+    // Most words have no special character, and need no scanner.
+    let length = ordinary_length(code);
+    if code.as_bytes().get(length).is_none_or(|byte| ends_word(*byte)) {
+        return Some(length);
+    }
+    let mut scanner = Scanner::new(code);
+    while let Some(Piece { at, within, .. }) = scanner.next() {
+        match (within, &code.as_bytes()[at..]) {
+            (Within::Line, [first, ..]) if ends_word(*first) => return Some(at),
+            (Within::Line, [b'(' | b')', ..] | [b'$', b'\'', ..]) => return None,
+            (Within::Quotes('"'), [b'$', b'\'', ..]) if scanner.outer().is_empty() => return None,
+            _ => {}
+        }
+    }
+    (scanner.within() == Within::Line).then_some(code.len())
+}
+
+/// The words of a line in which nothing is quoted, expanded or redirected.
+pub fn plain_words(line: &str) -> Option<Vec<&str>> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b" \t_-+./:,=@%".contains(&byte);
+    line.bytes().all(is_plain).then(|| line.split_ascii_whitespace().collect())
+}
+
+/// Whether the word seems to hold a command substitution.
+pub fn runs_a_command(word: &str) -> bool {
+    // The first test is far quicker, and most words fail it.
+    word.bytes().any(|byte| matches!(byte, b'$' | b'`'))
+        && (word.contains("$(") || word.contains('`'))
+}
+
+/// The word without its quotes, unless the shell might do more to it than remove them.
+pub fn literal(word: &str) -> Option<&str> {
+    let unquote = |quote| word.strip_prefix(quote)?.strip_suffix(quote);
+    let word = unquote('"').or_else(|| unquote('\'')).unwrap_or(word);
+    let is_special = |byte| {
+        matches!(byte, b'$' | b'`' | b'*' | b'?' | b'[' | b'{' | b'~' | b'\\' | b'"' | b'\'')
+    };
+    (!word.bytes().any(is_special)).then_some(word)
+}
+
+/// Whether the text starts with `NAME=`.
+pub fn is_assignment(text: &str) -> bool {
+    text.bytes().find(|byte| !is_name_char(char::from(*byte))) == Some(b'=')
+}
