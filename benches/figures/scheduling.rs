@@ -8,23 +8,13 @@ use anyhow::{Result, bail};
 use crate::case::{CaseId, Outcome};
 use crate::report::Report;
 use crate::request::Request;
-use crate::schedule::{
-    Action, Clues, Cutoff, Event, ForecastInput, Host, Policy, Rule, Scheduler, Ticket, Urgency,
-};
+use crate::schedule::{Action, Event, ForecastInput, Host, Rule, Scheduler, Ticket};
 use crate::time::Timestamp;
 
 const CASES: u64 = 2_000_000;
 const HOSTS: usize = 100;
 const SLOTS: u32 = 192;
 const RUNTIME: Duration = Duration::from_secs(1);
-
-struct Lines;
-
-impl Clues for Lines {
-    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
-        ForecastInput::new(case, "./solve --size 512 0.25")
-    }
-}
 
 pub fn measure(report: &mut Report) -> Result<()> {
     let best = |rule| (0..3).try_fold(0.0_f64, |best, _| rate(rule).map(|rate| rate.max(best)));
@@ -36,23 +26,19 @@ pub fn measure(report: &mut Report) -> Result<()> {
 fn rate(rule: Rule) -> Result<f64> {
     let mut now = Timestamp::default();
     let hosts = (0..HOSTS).map(|host| Host { remote: host > 0, ..Host::with_slots(SLOTS) });
-    let cutoff =
-        Cutoff::new(rule, now, Some(now + RUNTIME * 86_400), HOSTS as u64 * u64::from(SLOTS), 0);
-    let mut scheduler = Scheduler::new(hosts.collect(), cutoff, Policy::FAIR);
-    let ticket = |id| Ticket {
-        urgency: Urgency::by_place(id),
-        case: CaseId(id),
-        request: Request::ONE_CPU,
-        tries: 1,
-        tests_node: true,
-        is_alone: false,
-    };
+    let deadline = Some(now + RUNTIME * 86_400);
+    let mut scheduler = Scheduler::new(hosts.collect(), rule, now, deadline, 0);
+    let ticket = |id| Ticket { tests_node: true, ..Ticket::new(CaseId(id), Request::ONE_CPU) };
     let (mut list, mut running, start) = (0..CASES, VecDeque::new(), Instant::now());
     loop {
-        let event = match scheduler.next(&Lines, now) {
+        let event = match scheduler.next(now) {
             Some(Action::Claim(_)) if list.is_empty() => Event::NothingLeft,
             Some(Action::Claim(demand)) => {
                 Event::Offered(list.by_ref().take(demand.at_most as usize).map(ticket).collect())
+            }
+            Some(Action::Describe(case)) => {
+                scheduler.admit(ForecastInput::new(case, "./solve --size 512 0.25"), now);
+                continue;
             }
             Some(Action::Start { case, .. }) => {
                 running.push_back((now + RUNTIME, case));

@@ -10,15 +10,15 @@ use super::job::take_signal;
 use super::process::{self, world};
 use super::world::Vice;
 use crate::case::{CaseId, Failure, Outcome, Stop};
-use crate::executor::Source;
+use crate::executor::{Available, Source, claim};
 use crate::job::deadline::margin;
 use crate::job::this_job::ThisJob;
-use crate::schedule::{Action, Cutoff, Event, Host, Policy, Rule, Scheduler};
+use crate::schedule::{Action, Event, Host, Rule, Scheduler};
 use crate::store::FORMAT;
 use crate::store::journal::{Ended, Journal, Opened, Record, Started};
 use crate::store::stats::SharedStats;
 use crate::time::Timestamp;
-use crate::workload::table::source::{Places, TableSource};
+use crate::workload::table::source::TableSource;
 
 struct Worker<'a> {
     scheduler: Scheduler,
@@ -42,10 +42,15 @@ pub fn work(job: &ThisJob) -> Result<()> {
     journal.append(&Record::Opened(opened))?;
 
     let rule = if submission.share.is_some() { Rule::Off } else { round.plan.config.cutoff };
-    let cutoff = Cutoff::new(rule, at, deadline, slots.into(), name.task.into());
     let mut worker = Worker {
-        scheduler: Scheduler::new(vec![Host::with_slots(slots)], cutoff, Policy::FAIR),
-        supply: TableSource::new(round, Places::of(round, name)?, &[Host::with_slots(slots)])?,
+        scheduler: Scheduler::new(
+            vec![Host::with_slots(slots)],
+            rule,
+            at,
+            deadline,
+            name.task.into(),
+        ),
+        supply: TableSource::new(round, name, &[Host::with_slots(slots)])?,
         journal,
         evidence: SharedStats::new(round.files.evidence(), name.to_string()),
         running: Vec::new(),
@@ -69,10 +74,18 @@ pub fn work(job: &ThisJob) -> Result<()> {
 impl Worker<'_> {
     fn turn(&mut self) -> Result<Option<Stop>> {
         let now = Timestamp::now();
-        match self.scheduler.next(&self.supply, now) {
-            Some(Action::Claim(want)) => {
-                let event = self.supply.claim(want, self.scheduler.cutoff())?;
+        match self.scheduler.next(now) {
+            Some(Action::Claim(demand)) => {
+                let event = match self.supply.available()? {
+                    Available::Known(event) => event,
+                    Available::ToClaim(list) => {
+                        claim(list, self.scheduler.cutoff(), demand, Timestamp::now)?
+                    }
+                };
                 self.scheduler.handle(event, now);
+            }
+            Some(Action::Describe(case)) => {
+                self.scheduler.admit(self.supply.forecast_input(case), now)
             }
             Some(Action::Start { case, .. }) => self
                 .start(case)

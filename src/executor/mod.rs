@@ -1,10 +1,12 @@
 //! Joins the scheduler to a source of cases and to the workers of one job.
 
+mod claim;
 mod source;
 
 use anyhow::Result;
 
-pub use self::source::Source;
+pub use self::claim::{CaseList, claim};
+pub use self::source::{Available, Source};
 use crate::case::{Outcome, Stop};
 use crate::schedule::{Action, Event, HostId, Scheduler};
 use crate::store::stats::SharedStats;
@@ -62,7 +64,7 @@ impl EventLoop<'_> {
         self.scheduler.expect_deadline_to_move();
         loop {
             let now = Timestamp::now();
-            while let Some(action) = self.scheduler.next(self.source, now) {
+            while let Some(action) = self.scheduler.next(now) {
                 match self.carry_out(action, now) {
                     Ok(Some(stop)) => {
                         // For the jobs that start later, which can do without.
@@ -91,9 +93,15 @@ impl EventLoop<'_> {
     fn carry_out(&mut self, action: Action, now: Timestamp) -> Result<Option<Stop>> {
         match action {
             Action::Claim(demand) => {
-                let event = self.source.claim(demand, self.scheduler.cutoff())?;
+                let event = match self.source.available()? {
+                    Available::Known(event) => event,
+                    Available::ToClaim(list) => {
+                        claim(list, self.scheduler.cutoff(), demand, Timestamp::now)?
+                    }
+                };
                 self.scheduler.handle(event, now);
             }
+            Action::Describe(case) => self.scheduler.admit(self.source.forecast_input(case), now),
             Action::Start { case, host } => {
                 if let Some(stop) = self.source.stop_reason() {
                     self.scheduler.handle(Event::Returned(case), now);

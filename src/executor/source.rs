@@ -4,13 +4,25 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::claim::CaseList;
 use crate::case::{CaseId, Outcome, Stop};
-use crate::schedule::{Clues, Cutoff, Demand, Event, HostId};
+use crate::schedule::{Event, ForecastInput, HostId};
 use crate::worker::Assignment;
 
+/// What a source has for a scheduler that asks for more cases.
+pub enum Available<'a> {
+    /// The answer, which needs no claim.
+    Known(Event),
+    /// The list from which the event loop must [`claim`](super::claim) the cases.
+    ToClaim(&'a mut dyn CaseList),
+}
+
 /// Where a job's cases come from.
-pub trait Source: Clues {
-    fn claim(&mut self, demand: Demand, cutoff: &mut Cutoff) -> Result<Event>;
+pub trait Source {
+    fn available(&mut self) -> Result<Available<'_>>;
+
+    /// Describes a case that was offered, so that the scheduler can forecast its runtime.
+    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_>;
 
     /// Why no more cases may start, if that is so.
     fn stop_reason(&mut self) -> Option<Stop> {

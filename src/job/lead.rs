@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::case::{Outcome, Stop};
 use crate::executor::{Crew, EventLoop, Source};
-use crate::schedule::{Cutoff, Host, Policy, Rule, Scheduler};
+use crate::schedule::{Host, Rule, Scheduler};
 use crate::state::round::Round;
 use crate::state::round_files::WorkerName;
 use crate::store::stats::SharedStats;
@@ -14,7 +14,7 @@ use crate::workload::dag::source::{self, DagSource};
 use crate::workload::dag::stored;
 use crate::workload::model::resume;
 use crate::workload::model::source::ModelSource;
-use crate::workload::table::source::{Places, TableSource};
+use crate::workload::table::source::TableSource;
 
 pub struct Lead<'a> {
     pub round: &'a Round,
@@ -46,7 +46,7 @@ impl Lead<'_> {
             let stop = self.drive(&mut tasks);
             tasks.close().map(|()| stop)
         } else {
-            let mut supply = TableSource::new(round, Places::of(round, self.name)?, &self.hosts)?;
+            let mut supply = TableSource::new(round, self.name, &self.hosts)?;
             let stop = self.drive(&mut supply);
             supply.close().map(|()| stop)
         }
@@ -57,10 +57,9 @@ impl Lead<'_> {
         // Under `-1` no other job could take a case that this one refused.
         let has_share = round.plan.submission.as_ref().is_some_and(|s| s.share.is_some());
         let rule = if has_share { Rule::Off } else { round.plan.config.cutoff };
-        let slots = hosts.iter().map(|host| u64::from(host.slots)).sum();
-        let cutoff = Cutoff::new(rule, Timestamp::now(), deadline, slots, name.task.into());
         let shared_stats = Some(SharedStats::new(round.files.evidence(), name.to_string()));
-        let scheduler = &mut Scheduler::new(hosts, cutoff, Policy::FAIR);
+        let scheduler =
+            &mut Scheduler::new(hosts, rule, Timestamp::now(), deadline, name.task.into());
         EventLoop { scheduler, source, worker, crew, shared_stats, on_settle }.run()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -13,8 +14,8 @@ use crate::state::ledger::{Ledger, State};
 use crate::state::plan::{Plan, Sections};
 use crate::state::round_files::RoundFiles;
 use crate::state::setbacks::Setbacks;
-use crate::store::list;
 use crate::store::stats::SharedStats;
+use crate::store::{claims, list};
 
 /// Places in the frozen table, in the sections of [`Sections`].
 #[derive(Default)]
@@ -29,6 +30,20 @@ pub struct Order {
 }
 
 impl Order {
+    /// Orders cases that have neither failed nor harmed a worker. `ran_for` tells how long one of
+    /// those that were `interrupted` had run when the end of a job cut it off.
+    pub fn new(
+        never_tried: Vec<u32>,
+        interrupted: Vec<u32>,
+        ran_for: impl Fn(usize) -> Duration,
+        rule: Rule,
+    ) -> Self {
+        let is_long = |index: &u32| rule == Rule::Auto && !ran_for(*index as usize).is_zero();
+        let (mut long, again): (Vec<_>, _) = interrupted.into_iter().partition(is_long);
+        long.sort_by_cached_key(|index| Reverse(ran_for(*index as usize)));
+        Self { long, never_tried, again, ..Self::default() }
+    }
+
     /// Leaves out what has been set aside since `origin`.
     pub fn of(
         ledger: &Ledger,
@@ -36,25 +51,25 @@ impl Order {
         origin: RoundNumber,
         rule: Rule,
     ) -> Result<Self> {
-        let mut order = Self::default();
+        let [mut never_tried, mut interrupted, mut apart, mut failed] = [const { Vec::new() }; 4];
         let table = ledger.table()?;
         let ran_for = |index: usize| ledger.ran_for(table.get(index).id);
         let (has_failed, mut failed_earlier) = (ledger.failed_since(origin), Vec::new());
         for (index, has_failed) in has_failed.into_iter().enumerate() {
             let section = match ledger.state(index) {
                 State::Succeeded => continue,
-                State::NeverTried => &mut order.never_tried,
-                State::Failed if has_failed => &mut order.failed,
+                State::NeverTried => &mut never_tried,
+                State::Failed if has_failed => &mut failed,
                 State::Failed => &mut failed_earlier,
                 _ if setbacks.is_set_aside(index, origin) => continue,
-                _ if setbacks.runs_apart(index) => &mut order.apart,
-                _ if has_failed => &mut order.failed,
-                _ if rule == Rule::Auto && !ran_for(index).is_zero() => &mut order.long,
-                State::Interrupted | State::Running => &mut order.again,
+                _ if setbacks.runs_apart(index) => &mut apart,
+                _ if has_failed => &mut failed,
+                State::Interrupted | State::Running => &mut interrupted,
             };
             section.push(index as u32);
         }
-        order.long.sort_by_cached_key(|index| Reverse(ran_for(*index as usize)));
+        let mut order =
+            Self { apart, failed, ..Self::new(never_tried, interrupted, ran_for, rule) };
         order.again.append(&mut failed_earlier);
         order.alone.extend(order.apart.iter().filter(|at| setbacks.needs_whole_job(**at as usize)));
         order.apart.sort_by_key(|index| !order.alone.contains(index));
@@ -100,17 +115,18 @@ impl Order {
     pub fn store(&self, ledger: &Ledger, plan: &Plan, files: &RoundFiles) -> Result<()> {
         if plan.config.workflow.is_none() {
             let table = ledger.table()?;
-            let cases = self
-                .parts()
-                .into_iter()
-                .flatten()
-                .map(|at| ledger.forecast_input(table, *at as usize));
+            let cases = self.indices().map(|index| ledger.forecast_input(table, index));
             list::write(&files.list(), cases)?;
         }
         if let Some(layout) = plan.layout() {
-            layout.create_tokens(&files.claims())?;
+            claims::create_tokens(&files.claims(), &layout)?;
         }
         SharedStats::create(files.evidence(), &ledger.stats()?)
+    }
+
+    /// The cases' indices in the table, in running order.
+    pub fn indices(&self) -> impl Iterator<Item = usize> {
+        self.parts().into_iter().flatten().map(|index| *index as usize)
     }
 
     fn parts(&self) -> [&[u32]; 5] {

@@ -24,6 +24,7 @@ struct Trial {
     failed: usize,
 }
 
+#[derive(Default)]
 pub struct Breaker {
     /// `None` once a host's trials are over.
     trials: Vec<Option<Trial>>,

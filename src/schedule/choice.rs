@@ -1,27 +1,33 @@
-//! Chooses from a shelf: long cases while they surely fit, and then short ones.
+//! Decides what a job takes from a range: long cases while they surely fit, and then short ones.
 //!
-//! Jobs can take only from the ends of a shelf. So whichever job first knows better arranges it,
-//! with the longest cases at the near end and the shortest at the far end.
+//! Jobs can take only from the ends of a range. So the first job that has good forecasts arranges
+//! it, with the longest cases at the near end and the shortest at the far end. `executor::claim`
+//! reads what these decisions need, and carries them out.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use super::Demand;
 use super::cutoff::{Cutoff, Prospect};
 use super::forecast::ForecastInput;
 use super::range::{ClaimRange, End};
+use super::sharing::JOBS_PER_RANGE;
 use crate::case::{CaseId, Stop};
 use crate::time::Timestamp;
 
-/// One case in so many is a random one, or a sorted table would show only one side of itself.
+/// One case in so many is a random one. Otherwise the forecasts would learn only of the longest.
 const PROBE_EVERY: usize = 5;
-/// The quantile by which cases are ordered. A high one lets the doubtful go early.
+/// The quantile by which cases are ordered. A high one lets cases of uncertain length go early.
 const CAUTIOUS: f64 = 0.9;
+/// A batch shrinks by at most this factor, as a smaller one saves less time than its claim costs.
+const MOST_SHRINKING: u64 = 8;
 
 /// A case of a round's list.
 #[derive(Clone)]
 pub struct ListEntry {
     pub case: CaseId,
     pub line: String,
+    /// The longest of its interrupted attempts.
     pub ran_for: Duration,
 }
 
@@ -31,59 +37,103 @@ impl ListEntry {
     }
 }
 
-/// Gives the cases at some places of the list, in that order.
-pub type Reader<'a> = &'a dyn Fn(&[u64]) -> anyhow::Result<Vec<ListEntry>>;
+/// The result of looking for a range to claim from.
+pub enum Found {
+    Range(Candidate),
+    /// The job has passed on every range, for this reason.
+    NothingFits(Stop),
+    /// No range was seen, but one may have been missed, or another job may hand cases back.
+    NothingYet,
+    /// Every case of the list has started.
+    NothingLeft,
+}
 
+/// A range that is not empty, and all else that has been read to decide on it.
+#[derive(Default)]
+pub struct Candidate {
+    pub range: ClaimRange,
+    /// How many jobs share the list. Zero if the range is this job's own.
+    pub jobs: u64,
+    /// Whether the range holds cases that a job has handed back.
+    pub is_returned: bool,
+    /// The number of cases in all ranges, or zero if that is unknown.
+    pub on_offer: u64,
+    /// For each [`End`], the entries from there inwards. Empty until they have been read.
+    pub ends: [Vec<ListEntry>; 2],
+}
+
+impl Candidate {
+    /// Returns the most cases to take. It falls as the list runs out, so that jobs finish together.
+    fn fair_share(&self, demand: Demand) -> u64 {
+        let share = self.range.len() / (1 + self.jobs.min(JOBS_PER_RANGE));
+        let share = share.max(self.on_offer / (1 + self.jobs));
+        // Cases that were handed back may be far longer than those that this job knows.
+        let smallest = if self.is_returned { 0 } else { demand.at_most / MOST_SHRINKING };
+        share.max(smallest).clamp(demand.at_least, demand.at_most)
+    }
+}
+
+/// What to do with a range.
 pub enum Choice {
+    /// Take up to so many cases from this end.
     Take(End, u64),
-    /// Put this in the shelf's place, and choose again.
-    Arrange(ClaimRange),
-    /// Nothing at either end is worth starting in this job.
+    /// Reorder the range with [`Cutoff::arrange`], which needs the runtimes at these places.
+    Arrange(Vec<u64>),
+    /// Leave the range, since nothing at either end is worth starting in this job.
     Pass(Stop),
 }
 
+/// The choice depends on the entries at these places, which belong in [`Candidate::ends`].
+pub struct Unread(pub End, pub Vec<u64>);
+
 impl Cutoff {
+    /// Chooses what to do with a range, or says which entries must be read first.
     pub fn choose(
         &mut self,
-        range: &ClaimRange,
+        candidate: &Candidate,
         demand: Demand,
-        read: Reader,
         now: Timestamp,
-    ) -> anyhow::Result<Choice> {
+    ) -> Result<Choice, Unread> {
+        let (Candidate { range, ends, .. }, batch) = (candidate, candidate.fair_share(demand));
         if !self.is_auto() {
-            return Ok(Choice::Take(demand.end, demand.at_most));
+            return Ok(Choice::Take(demand.end, batch));
         }
         self.forecaster.revise(now);
         let may_arrange = self.minds_order(now) && range.len() > demand.at_least;
-        if may_arrange
-            && demand.end == End::Near
-            && range.is_stale(self.forecaster.runtimes().count())
-        {
-            return self.arrange(range, read).map(Choice::Arrange);
+        let is_stale = range.is_stale(self.forecaster.runtimes().count());
+        if may_arrange && demand.end == End::Near && is_stale {
+            return Ok(self.arranging(range));
         }
 
-        let look = |end| -> anyhow::Result<Vec<_>> {
-            let cases = read(&range.places(end, demand.at_least))?;
-            Ok(cases.iter().map(|case| self.prospect(case.forecast_input(), now)).collect())
+        let prospects_at = |end| match &ends[end as usize][..] {
+            [] => Err(Unread(end, range.places(end, demand.at_least))),
+            read => {
+                Ok(Vec::from_iter(read.iter().map(|it| self.prospect(it.forecast_input(), now))))
+            }
         };
         let leading = |prospects: &[Prospect], is_good: fn(&Prospect) -> bool| {
             prospects.iter().take_while(|prospect| is_good(prospect)).count() as u64
         };
         // A case that is taken only to be refused would be handed back and taken again, for ever.
-        if demand.end == End::Far && (self.is_fresh() || look(End::Far)?[0].is_worthwhile) {
-            return Ok(Choice::Take(End::Far, demand.at_most));
+        if demand.end == End::Far && (self.is_fresh() || prospects_at(End::Far)?[0].is_worthwhile) {
+            return Ok(Choice::Take(End::Far, batch));
         }
-        let near = look(End::Near)?;
+        let near = prospects_at(End::Near)?;
         match leading(&near, Prospect::is_sure) {
             0 => {}
             // Short cases come by the batch. Each is looked at again before it starts.
-            sure if sure == demand.at_least => return Ok(Choice::Take(End::Near, demand.at_most)),
+            sure if sure == demand.at_least => return Ok(Choice::Take(End::Near, batch)),
             sure => return Ok(Choice::Take(End::Near, sure)),
         }
-        let far = look(End::Far)?;
+        let far = prospects_at(End::Far)?;
         // Once an end has worn down to the cases that fit no job, they hide the others.
-        if may_arrange && range.taken() > 0 && self.has_one_hopeless_end(range, read)? {
-            return self.arrange(range, read).map(Choice::Arrange);
+        let fits_no_job = |end: End| self.runtime_of(&ends[end as usize][0]).is_none();
+        if may_arrange
+            && range.taken() > 0
+            && self.forecaster.tells_lines_apart()
+            && fits_no_job(End::Near) != fits_no_job(End::Far)
+        {
+            return Ok(self.arranging(range));
         }
         // A fresh job is the best chance that a long case will get.
         let is_its_chance = self.is_fresh() && near[0].is_possible();
@@ -98,38 +148,32 @@ impl Cutoff {
         })
     }
 
-    fn has_one_hopeless_end(&self, range: &ClaimRange, read: Reader) -> anyhow::Result<bool> {
-        let ends = read(&[End::Near, End::Far].map(|end| range.places(end, 1)).concat())?;
-        let forecasts =
-            ends.iter().filter_map(|case| self.forecaster.forecast(case.forecast_input()));
-        let hopeless = forecasts.filter(|forecast| !self.could_fit_a_job(forecast)).count();
-        Ok(hopeless == 1 && self.forecaster.tells_lines_apart())
+    /// Asks for no runtimes where the lines tell nothing, since all cases then look alike.
+    fn arranging(&self, range: &ClaimRange) -> Choice {
+        let reads_lines = self.forecaster.tells_lines_apart();
+        Choice::Arrange(if reads_lines { range.within_reach() } else { Vec::new() })
     }
 
-    fn arrange(&mut self, range: &ClaimRange, read: Reader) -> anyhow::Result<ClaimRange> {
-        let (mut places, mut hopeless) = (range.within_reach(), Vec::new());
-        if self.forecaster.tells_lines_apart() {
-            let mut ranked = Vec::new();
-            // A few at a time, since lines can be long.
-            for places in places.chunks(256) {
-                for (case, place) in read(places)?.iter().zip(places) {
-                    let Some(forecast) = self.forecaster.forecast(case.forecast_input()) else {
-                        continue;
-                    };
-                    match self.could_fit_a_job(&forecast) {
-                        true => ranked.push((forecast.quantile(CAUTIOUS), *place)),
-                        false => hopeless.push(*place),
-                    }
-                }
-            }
-            ranked.sort_by_key(|(runtime, _)| std::cmp::Reverse(*runtime));
-            places = ranked.into_iter().map(|(_, place)| place).collect();
+    /// Returns the runtime by which a case is ordered, or `None` if it is unlikely to fit any job.
+    pub fn runtime_of(&self, entry: &ListEntry) -> Option<Duration> {
+        let forecast = self.forecaster.forecast(entry.forecast_input())?;
+        self.could_fit_a_job(&forecast).then(|| forecast.quantile(CAUTIOUS))
+    }
+
+    /// Reorders a range, given [`Self::runtime_of`] each place that [`Choice::Arrange`] named.
+    pub fn arrange(&mut self, range: &ClaimRange, runtimes: Vec<Option<Duration>>) -> ClaimRange {
+        let (mut places, mut fit_no_job) = (range.within_reach(), Vec::new());
+        if !runtimes.is_empty() {
+            let mut sorted = Vec::from_iter(runtimes.into_iter().zip(places));
+            sorted.sort_by_key(|(runtime, _)| Reverse(*runtime));
+            places = sorted.iter().map(|(_, place)| *place).collect();
+            fit_no_job = places.split_off(sorted.partition_point(|(runtime, _)| runtime.is_some()));
         }
         let mut places = with_probes(places, &mut self.rng);
         // In the middle they block neither end.
         let middle = places.len().div_ceil(2);
-        places.splice(middle..middle, hopeless);
-        Ok(range.arranged(places, self.forecaster.runtimes().count()))
+        places.splice(middle..middle, fit_no_job);
+        range.arranged(places, self.forecaster.runtimes().count())
     }
 }
 
@@ -166,28 +210,31 @@ mod tests {
         }
         let mut cutoff = Cutoff::new(Rule::Auto, at(0), Some(at(1000)), 1, 0);
         cutoff.forecaster.learn(stats);
-        cutoff.admit(|| ForecastInput::new(CaseId(0), "solve 1"), 1, now).unwrap();
+        cutoff.admit(ForecastInput::new(CaseId(0), "solve 1"), 1, now).unwrap();
         cutoff
     }
 
     /// The sizes that such a job takes at `now`.
     fn taken(sizes: &[u64], end: End, now: Timestamp) -> Vec<u64> {
         let mut cutoff = near_its_end(now);
-        let read = |places: &[u64]| {
-            Ok(places.iter().map(|place| listed(*place, sizes[*place as usize])).collect())
+        let read = |places: Vec<u64>| {
+            Vec::from_iter(places.into_iter().map(|place| listed(place, sizes[place as usize])))
         };
-        let (mut range, mut taken) = (ClaimRange::of(0..sizes.len() as u64), Vec::new());
-        while !range.is_empty() {
-            match cutoff
-                .choose(&range, Demand { at_least: 1, at_most: 1, end }, &read, now)
-                .unwrap()
-            {
-                Choice::Take(end, count) => {
+        let of = |range| Candidate { range, ..Candidate::default() };
+        let (mut candidate, mut taken) = (of(ClaimRange::of(0..sizes.len() as u64)), Vec::new());
+        while !candidate.range.is_empty() {
+            let range = &candidate.range;
+            match cutoff.choose(&candidate, Demand { at_least: 1, at_most: 1, end }, now) {
+                Err(Unread(end, places)) => candidate.ends[end as usize] = read(places),
+                Ok(Choice::Take(end, count)) => {
                     taken.extend(range.places(end, count).iter().map(|at| sizes[*at as usize]));
-                    range = range.without(end, count);
+                    candidate = of(range.without(end, count));
                 }
-                Choice::Arrange(arranged) => range = arranged,
-                Choice::Pass(_) => break,
+                Ok(Choice::Arrange(places)) => {
+                    let runtimes = read(places).iter().map(|it| cutoff.runtime_of(it)).collect();
+                    candidate = of(cutoff.arrange(range, runtimes));
+                }
+                Ok(Choice::Pass(_)) => break,
             }
         }
         taken

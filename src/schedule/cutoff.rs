@@ -16,7 +16,7 @@ const LEAST_CHANCE: f64 = 0.1;
 /// The quantile that stands for what a case needs, in messages.
 const LIKELY: f64 = 0.875;
 /// A case that had this share of a job's time could not have had much more.
-pub const NEARLY_ALL: f64 = 0.98;
+const NEARLY_ALL: f64 = 0.98;
 /// Cases shorter than this, or than this share of a job, waste too little to be told apart.
 const SHORT: (Duration, u32) = (Duration::from_millis(500), 2000);
 /// How many times in its life a job trades evidence, and at most asks whether to go on.
@@ -24,11 +24,12 @@ const EXCHANGES: u32 = 24;
 const REVIEWS: u32 = 500;
 
 /// When a job stops starting cases.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq)]
 pub enum Rule {
     /// By a forecast for each case, which also decides their order.
     Auto,
     /// Not before its end.
+    #[default]
     Off,
     /// Once this quantile of the runtimes no longer fits. Strictly between 0 and 1.
     Quantile(f64),
@@ -54,6 +55,7 @@ impl Prospect {
     }
 }
 
+#[derive(Default)]
 pub struct Cutoff {
     rule: Rule,
     began: Timestamp,
@@ -67,32 +69,17 @@ pub struct Cutoff {
 }
 
 impl Cutoff {
-    /// Admits everything, and learns nothing.
-    #[cfg(any(test, feature = "mpi"))]
-    pub fn off() -> Self {
-        Self::new(Rule::Off, Timestamp::default(), None, 0, 0)
-    }
-
-    pub fn new(
+    pub(super) fn new(
         rule: Rule,
         began: Timestamp,
         deadline: Option<Timestamp>,
         slots: u64,
         seed: u64,
     ) -> Self {
-        let forecaster =
-            Forecaster::new(SHORT.0.max((deadline.unwrap_or(began) - began) / SHORT.1), seed);
-        Self {
-            rule,
-            began,
-            deadline,
-            slots,
-            started: 0,
-            forecaster: if rule == Rule::Auto { forecaster } else { forecaster.ignoring_lines() },
-            rng: Rng::with_seed(seed),
-            exchange_at: (rule != Rule::Off).then_some(began),
-            arrange_from: began,
-        }
+        let short = SHORT.0.max((deadline.unwrap_or(began) - began) / SHORT.1);
+        let forecaster = Forecaster::new(short, rule == Rule::Auto, seed);
+        let (rng, exchange_at) = (Rng::with_seed(seed), (rule != Rule::Off).then_some(began));
+        Self { rule, began, deadline, slots, forecaster, rng, exchange_at, ..Self::default() }
     }
 
     /// Leaves arranging to others for a while, since a shelf changed before this job was done.
@@ -113,6 +100,10 @@ impl Cutoff {
 
     pub(super) fn is_past_deadline(&self, now: Timestamp) -> bool {
         self.deadline.is_some_and(|at| now >= at)
+    }
+
+    pub(super) fn is_off(&self) -> bool {
+        self.rule == Rule::Off
     }
 
     pub(super) fn is_auto(&self) -> bool {
@@ -151,17 +142,13 @@ impl Cutoff {
     }
 
     /// Notes the case as started, unless it is refused.
-    pub(super) fn admit<'a>(
+    pub(super) fn admit(
         &mut self,
-        input: impl FnOnce() -> ForecastInput<'a>,
+        input: ForecastInput,
         cpus: u32,
         now: Timestamp,
     ) -> Result<(), Stop> {
-        if self.rule == Rule::Off {
-            return Ok(());
-        }
         self.forecaster.revise(now);
-        let input = input();
         let prospect = self.prospect(input, now);
         if !prospect.is_worthwhile && !self.is_fresh() {
             return Err(self.refusal(&prospect, now));
@@ -252,4 +239,9 @@ impl Cutoff {
 /// Whether a job with so much time has a fair chance of finishing the case.
 pub fn could_fit(forecast: &Forecast, window: Duration) -> bool {
     forecast.chance_within(window) >= LEAST_CHANCE
+}
+
+/// Whether a case that was cut off after `ran_for` had all the time that a job of `window` can give.
+pub fn had_whole_job(ran_for: Duration, window: Duration) -> bool {
+    ran_for >= window.mul_f64(NEARLY_ALL)
 }

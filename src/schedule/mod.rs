@@ -14,6 +14,7 @@ mod pace;
 mod placement;
 mod range;
 mod ready;
+mod sharing;
 #[cfg(test)]
 mod tests;
 mod ticket;
@@ -23,12 +24,12 @@ use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
 
-pub use choice::{Choice, ListEntry};
-pub use cutoff::{Cutoff, NEARLY_ALL, Rule, could_fit};
+pub use choice::{Candidate, Choice, Found, ListEntry, Unread};
+pub use cutoff::{Cutoff, Rule, could_fit, had_whole_job};
 pub use forecast::{ForecastInput, Forecaster, History, RuntimeStats};
 pub use hosts::{Host, HostId};
-pub use pace::HOLDER_PATIENCE;
 pub use range::{Arrangement, ClaimRange, End};
+pub use sharing::{HolderWait, ListLayout};
 pub use ticket::{Ticket, Urgency};
 
 use self::breaker::{Breaker, Finding};
@@ -42,19 +43,6 @@ use crate::time::Timestamp;
 
 /// How often a batch is looked at. If it has slowed down, what is left goes to other jobs.
 const OVERRUN: Duration = Duration::from_secs(2);
-
-#[derive(Debug, Clone, Copy)]
-pub struct Policy {
-    /// Whether a large case has a host drained for it, rather than be passed for ever.
-    pub reserves_hosts: bool,
-}
-
-impl Policy {
-    /// The best case that fits always goes first.
-    #[cfg(any(test, feature = "mpi"))]
-    pub const STRICT: Self = Self { reserves_hosts: false };
-    pub const FAIR: Self = Self { reserves_hosts: true };
-}
 
 #[derive(Debug)]
 pub enum Event {
@@ -84,6 +72,8 @@ pub enum Event {
 pub enum Action {
     /// Answer with `Offered`, `Ready`, one of the `Nothing`s, or `Stop`.
     Claim(Demand),
+    /// Answer with [`Scheduler::admit`], which decides whether the case has time to run.
+    Describe(CaseId),
     Start {
         case: CaseId,
         host: HostId,
@@ -109,20 +99,23 @@ pub struct Demand {
     pub end: End,
 }
 
-/// Tells the scheduler about the cases that it has been offered.
-pub trait Clues {
-    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_>;
-}
-
+#[derive(Default)]
 pub struct Scheduler {
     hosts: Hosts,
     cutoff: Cutoff,
     end_time: EndTime,
     pace: Pace,
     breaker: Breaker,
-    policy: Policy,
+    /// Whether the best case that fits always goes first, even if a larger one then waits for ever.
+    is_strict: bool,
     reservation: Reservation,
     ready: Ready,
+    /// How many cases have come as [`Event::Offered`].
+    offered: u64,
+    /// The case that waits for [`Self::admit`], with its host.
+    proposed: Option<(Ticket, HostId)>,
+    /// The cases that have been refused since the last start, and are yet to be released.
+    refused: Vec<CaseId>,
     /// Whether the cases have come as [`Event::Ready`], so that no other job can take them.
     keeps_cases: bool,
     /// Ready cases that stay with this job, as another would not know how many tries are left.
@@ -142,27 +135,23 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(hosts: Vec<Host>, cutoff: Cutoff, policy: Policy) -> Self {
-        Self {
-            breaker: Breaker::new(hosts.len()),
-            hosts: Hosts::new(hosts),
-            cutoff,
-            end_time: EndTime::default(),
-            pace: Pace::default(),
-            policy,
-            reservation: Reservation::default(),
-            ready: Ready::default(),
-            keeps_cases: false,
-            retrying: HashSet::new(),
-            running: HashMap::new(),
-            decided: VecDeque::new(),
-            overrun_at: None,
-            turnover: 0,
-            alone: None,
-            refusal: None,
-            review_at: None,
-            stop: None,
-        }
+    /// The scheduler of a job that began at `began`, and that `rule` stops before its `deadline`.
+    pub fn new(
+        hosts: Vec<Host>,
+        rule: Rule,
+        began: Timestamp,
+        deadline: Option<Timestamp>,
+        seed: u64,
+    ) -> Self {
+        let (breaker, hosts) = (Breaker::new(hosts.len()), Hosts::new(hosts));
+        let cutoff = Cutoff::new(rule, began, deadline, hosts.slots(), seed);
+        Self { hosts, cutoff, breaker, ..Self::default() }
+    }
+
+    /// A scheduler that has no cutoff, and reserves no host for a large case.
+    #[cfg(any(test, feature = "mpi"))]
+    pub fn strict(hosts: Vec<Host>) -> Self {
+        Self { is_strict: true, ..Self::new(hosts, Rule::Off, Timestamp::default(), None, 0) }
     }
 
     /// What this job has seen of runtimes.
@@ -182,7 +171,11 @@ impl Scheduler {
 
     pub fn handle(&mut self, event: Event, now: Timestamp) {
         match event {
-            Event::Offered(tickets) => {
+            Event::Offered(mut tickets) => {
+                for ticket in &mut tickets {
+                    ticket.urgency = Urgency::by_place(self.offered);
+                    self.offered += 1;
+                }
                 (self.overrun_at, self.turnover) = (Some(now + OVERRUN), 0);
                 self.take_in(tickets);
             }
@@ -213,7 +206,7 @@ impl Scheduler {
         }
     }
 
-    pub fn next(&mut self, inputs: &dyn Clues, now: Timestamp) -> Option<Action> {
+    pub fn next(&mut self, now: Timestamp) -> Option<Action> {
         if let Some(action) = self.decided.pop_front() {
             return Some(action);
         }
@@ -222,7 +215,7 @@ impl Scheduler {
         }
         if self.stop.is_none()
             && (!self.cutoff.is_past_deadline(now) || self.end_time.is_sure(now))
-            && let Some(action) = self.start(inputs, now).or_else(|| self.claim(now))
+            && let Some(action) = self.propose().or_else(|| self.claim(now))
         {
             return Some(action);
         }
@@ -236,6 +229,31 @@ impl Scheduler {
             Some(Stop::Cutoff { .. }) if !self.end_time.is_sure(now) => None,
             Some(stop) => Some(Action::Finish(stop.clone())),
         }
+    }
+
+    /// Answers [`Action::Describe`]. If the case has time it starts, and otherwise it is given up.
+    pub fn admit(&mut self, input: ForecastInput, now: Timestamp) {
+        let Some((ticket, host)) = self.proposed.take() else { return };
+        let slots = self.hosts.slots_for(host, ticket.request.cpus);
+        let next = match self.cutoff.admit(input, slots, now) {
+            Ok(()) => {
+                let start = self.occupy(ticket, host);
+                self.decided.push_back(start);
+                self.release_refused()
+            }
+            Err(refusal) => {
+                let is_retry = self.retrying.remove(&ticket.case);
+                self.refused.extend((!is_retry).then_some(ticket.case));
+                self.end_time.refused.extend((is_retry || self.keeps_cases).then_some(ticket));
+                // Only forecasts can favour one case over another.
+                if !self.cutoff.is_auto() {
+                    self.stop(refusal.clone());
+                }
+                self.refuse(refusal, now);
+                self.propose()
+            }
+        };
+        self.decided.extend(next);
     }
 
     /// When `next` may have something to say without any event.
@@ -264,29 +282,18 @@ impl Scheduler {
         }
     }
 
-    /// Starts the best case that has room and time. Those before it that lack time are given up.
-    fn start(&mut self, inputs: &dyn Clues, now: Timestamp) -> Option<Action> {
-        let (mut refused, mut start) = (Vec::new(), None);
-        while start.is_none()
-            && let Some((ticket, host)) = self.pop_best()
-        {
-            let is_retry = !self.retrying.is_empty() && self.retrying.remove(&ticket.case);
-            let slots = self.hosts.slots_for(host, ticket.request.cpus);
-            match self.cutoff.admit(|| inputs.forecast_input(ticket.case), slots, now) {
-                Ok(()) => start = Some(self.occupy(ticket, host)),
-                Err(refusal) => {
-                    refused.extend((!is_retry).then_some(ticket.case));
-                    self.end_time.refused.extend((is_retry || self.keeps_cases).then_some(ticket));
-                    // Only forecasts can favour one case over another.
-                    if !self.cutoff.is_auto() {
-                        self.stop(refusal.clone());
-                    }
-                    self.refuse(refusal, now);
-                }
-            }
+    /// Finds the best case that has room. Under a cutoff, it must be admitted before it starts.
+    fn propose(&mut self) -> Option<Action> {
+        let Some((ticket, host)) = self.pop_best() else { return self.release_refused() };
+        if self.cutoff.is_off() {
+            return Some(self.occupy(ticket, host));
         }
-        self.decided.extend((!refused.is_empty()).then_some(Action::Release(refused)));
-        start.or_else(|| self.decided.pop_front())
+        self.proposed = Some((ticket, host));
+        Some(Action::Describe(ticket.case))
+    }
+
+    fn release_refused(&mut self) -> Option<Action> {
+        (!self.refused.is_empty()).then(|| Action::Release(std::mem::take(&mut self.refused)))
     }
 
     fn pop_best(&mut self) -> Option<(Ticket, HostId)> {
@@ -296,7 +303,7 @@ impl Scheduler {
         let choice = (self.reservation.ripe(&self.hosts))
             .or_else(|| placement::choose(&self.ready, &self.hosts, &self.pace))
             .filter(|_| self.stop.is_none());
-        if self.policy.reserves_hosts {
+        if !self.is_strict {
             self.reservation.observe(choice.map(|(needs, _)| needs), &self.ready, &mut self.hosts);
         }
         let Some((needs, host)) = choice else {
@@ -314,6 +321,9 @@ impl Scheduler {
     }
 
     fn occupy(&mut self, ticket: Ticket, host: HostId) -> Action {
+        if !self.retrying.is_empty() {
+            self.retrying.remove(&ticket.case);
+        }
         self.hosts.occupy(host, ticket.room());
         self.running.insert(ticket.case, (ticket, host));
         self.alone = ticket.is_alone.then_some(ticket.case);

@@ -8,8 +8,6 @@ const BATCH_SECONDS: f64 = 1.0;
 /// A claim takes several operations of the file system, so short cases come in batches of this
 /// many, if that is no more than so many seconds of work.
 const THRIFTY_BATCH: (u64, f64) = (256, 60.0);
-/// How long an idle job waits for cases that another holds, and may yet hand back.
-pub const HOLDER_PATIENCE: Duration = Duration::from_secs(6);
 /// Covers a round trip between two ranks that poll, with room to spare.
 const QUEUE_SECONDS: f64 = 0.05;
 /// Beside a case this long, a round trip costs nothing worth a queue.

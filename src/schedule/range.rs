@@ -15,7 +15,7 @@ pub enum End {
 }
 
 /// Each position holds the list's case of that place, unless the shelf has been arranged.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Default, Clone, PartialEq)]
 pub struct ClaimRange {
     pub positions: Range<u64>,
     pub arrangement: Option<Rc<Arrangement>>,

@@ -19,11 +19,8 @@ fn at(time: f64) -> Timestamp {
 fn ticket(id: u64) -> Ticket {
     Ticket {
         urgency: Urgency::by_place(id),
-        case: CaseId(id),
-        request: Request::ONE_CPU,
-        tries: 1,
         tests_node: true,
-        is_alone: false,
+        ..Ticket::new(CaseId(id), Request::ONE_CPU)
     }
 }
 
@@ -31,12 +28,22 @@ fn local(slots: &[u32]) -> Vec<Host> {
     slots.iter().map(|&slots| Host::with_slots(slots)).collect()
 }
 
-struct Blank;
-
-impl Clues for Blank {
-    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
-        ForecastInput::new(case, "")
+/// The scheduler's next action, after it has been told any line that it asks for.
+fn next_given(
+    scheduler: &mut Scheduler,
+    line_of: fn(CaseId) -> &'static str,
+    now: Timestamp,
+) -> Option<Action> {
+    loop {
+        match scheduler.next(now)? {
+            Action::Describe(case) => scheduler.admit(ForecastInput::new(case, line_of(case)), now),
+            action => return Some(action),
+        }
     }
+}
+
+fn next(scheduler: &mut Scheduler, now: Timestamp) -> Option<Action> {
+    next_given(scheduler, |_| "", now)
 }
 
 struct Attempt {
@@ -76,7 +83,7 @@ fn run_until(
         Job { attempts: vec![], claims: 0, questions: 0, released: vec![], stop: Stop::Signal };
     let (mut now, mut endings) = (at(0.0), Vec::new());
     loop {
-        match scheduler.next(&Blank, now) {
+        match next(&mut scheduler, now) {
             Some(Action::Claim(_)) if list.is_empty() => scheduler.handle(Event::NothingLeft, now),
             Some(Action::Claim(demand)) => {
                 let count = list.len().min(demand.at_most as usize);
@@ -94,7 +101,12 @@ fn run_until(
                 job.released.extend((!cases.is_empty()).then_some((now, cases.len())));
                 cases.iter().rev().for_each(|case| list.push_front(all[case]));
             }
-            Some(Action::Settle { .. } | Action::ExchangeStats | Action::Halt(_)) => {}
+            Some(
+                Action::Describe(_)
+                | Action::Settle { .. }
+                | Action::ExchangeStats
+                | Action::Halt(_),
+            ) => {}
             Some(Action::Finish(stop)) => return Job { stop, ..job },
             None if scheduler.take_doubt() => {
                 job.questions += 1;
@@ -126,15 +138,11 @@ fn a_case_that_must_be_alone_waits_for_every_host_and_then_has_them_all() {
 }
 
 fn plain(slots: &[u32]) -> Scheduler {
-    Scheduler::new(local(slots), Cutoff::off(), Policy::FAIR)
+    Scheduler::new(local(slots), Rule::Off, at(0.0), None, 0)
 }
 
 fn with_cutoff(deadline: f64) -> Scheduler {
-    Scheduler::new(
-        local(&[1]),
-        Cutoff::new(Rule::Quantile(0.875), at(0.0), Some(at(deadline)), 1, 0),
-        Policy::FAIR,
-    )
+    Scheduler::new(local(&[1]), Rule::Quantile(0.875), at(0.0), Some(at(deadline)), 0)
 }
 
 #[test]
@@ -185,7 +193,7 @@ fn a_job_that_wakes_up_past_its_deadline_starts_nothing_until_it_has_asked() {
 /// What the scheduler does at that time, but for claims and trades, which find nothing.
 fn actions(scheduler: &mut Scheduler, time: f64) -> Vec<Action> {
     let mut actions = Vec::new();
-    while let Some(action) = scheduler.next(&Blank, at(time)) {
+    while let Some(action) = next(scheduler, at(time)) {
         match action {
             Action::Claim(_) => scheduler.handle(Event::NothingLeft, at(time)),
             Action::ExchangeStats | Action::Settle { .. } => {}
@@ -202,8 +210,7 @@ fn start(id: u64) -> Action {
 
 /// A job of 100 s and eight slots, whose tasks take 45 s. At 70 s, one runs and one is refused.
 fn near_its_end() -> Scheduler {
-    let cutoff = Cutoff::new(Rule::Auto, at(0.0), Some(at(100.0)), 8, 0);
-    let mut scheduler = Scheduler::new(local(&[8]), cutoff, Policy::FAIR);
+    let mut scheduler = Scheduler::new(local(&[8]), Rule::Auto, at(0.0), Some(at(100.0)), 0);
     scheduler.expect_deadline_to_move();
     scheduler.handle(Event::Ready((1..=8).map(ticket).collect()), at(0.0));
     actions(&mut scheduler, 0.0);
@@ -257,23 +264,17 @@ fn a_fresh_job_tries_a_case_however_long_others_took() {
 
 #[test]
 fn of_cases_that_are_the_jobs_own_those_that_fit_pass_one_that_does_not() {
-    struct Sleeps;
-    impl Clues for Sleeps {
-        fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
-            ForecastInput::new(case, ["sleep 5", "sleep 50"][case.0 as usize % 2])
-        }
-    }
+    let line_of = |case: CaseId| ["sleep 5", "sleep 50"][case.0 as usize % 2];
     let mut history = History::default();
     (10..40).for_each(|id| history.record(CaseId(id), seconds([5.0, 50.0][id as usize % 2])));
-    let stats = history.stats(|case| Some(Sleeps.forecast_input(case).line), std::iter::empty());
-    let cutoff = Cutoff::new(Rule::Auto, at(0.0), Some(at(60.0)), 1, 0);
-    let mut scheduler = Scheduler::new(local(&[1]), cutoff, Policy::FAIR);
+    let stats = history.stats(|case| Some(line_of(case)), std::iter::empty());
+    let mut scheduler = Scheduler::new(local(&[1]), Rule::Auto, at(0.0), Some(at(60.0)), 0);
     scheduler.handle(Event::Learned(stats), at(0.0));
     scheduler.handle(Event::Ready([1, 3, 4].map(ticket).into()), at(0.0));
 
     let mut after = |event, time| {
         scheduler.handle(event, at(time));
-        let actions = std::iter::from_fn(|| scheduler.next(&Sleeps, at(time)));
+        let actions = std::iter::from_fn(|| next_given(&mut scheduler, line_of, at(time)));
         actions
             .filter(|action| matches!(action, Action::Start { .. } | Action::Release(_)))
             .collect::<Vec<_>>()
@@ -317,12 +318,14 @@ fn a_broken_host_is_left_out_and_the_others_go_on() {
 fn a_remote_host_has_short_cases_queued_until_it_returns_one() {
     let mut scheduler = Scheduler::new(
         vec![Host { remote: true, ..Host::with_slots(1) }],
-        Cutoff::off(),
-        Policy::FAIR,
+        Rule::Off,
+        at(0.0),
+        None,
+        0,
     );
     let mut starts_after = |event| {
         scheduler.handle(event, at(0.0));
-        let actions = std::iter::from_fn(|| scheduler.next(&Blank, at(0.0)));
+        let actions = std::iter::from_fn(|| next(&mut scheduler, at(0.0)));
         actions.filter(|action| matches!(action, Action::Start { .. })).count()
     };
     let (outcome, runtime) = (Outcome::Succeeded, seconds(1.0));

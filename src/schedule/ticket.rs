@@ -35,6 +35,12 @@ impl Urgency {
 }
 
 impl Ticket {
+    /// The ticket of an ordinary case, which gets one attempt.
+    pub fn new(case: CaseId, request: Request) -> Self {
+        let urgency = Urgency::default();
+        Self { urgency, case, request, tries: 1, tests_node: false, is_alone: false }
+    }
+
     pub(super) fn room(&self) -> Room {
         self.request.into()
     }

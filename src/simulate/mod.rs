@@ -3,20 +3,21 @@
 //! A job knows only what a real one would: its own attempts, what it hears when it trades, and
 //! the summary of earlier rounds.
 
+mod list;
 mod round;
 pub mod scenarios;
 #[cfg(test)]
 mod tests;
 
-use std::cmp::Reverse;
 use std::iter::Sum;
 use std::time::Duration;
 
 use fastrand::Rng;
 
-use self::round::Round;
+use self::round::SimulatedRound;
 use crate::case::CaseId;
-use crate::schedule::{History, ListEntry, Rule};
+use crate::prepare::order::Order;
+use crate::schedule::{History, ListEntry, Rule, RuntimeStats, had_whole_job};
 use crate::time::Timestamp;
 
 pub const META: Rule = Rule::Quantile(0.875);
@@ -57,10 +58,11 @@ impl Sum for SlotHours {
     }
 }
 
+#[derive(Default)]
 pub struct JobResult {
     pub hours: SlotHours,
-    /// Otherwise it ran out of work, and so says little about a cutoff.
-    pub ran_out_of_time: bool,
+    /// Such a job says little about a cutoff.
+    pub ran_out_of_work: bool,
     pub ended: Timestamp,
 }
 
@@ -98,31 +100,39 @@ impl<'a> Simulation<'a> {
     pub fn play(mut self) -> Vec<Vec<JobResult>> {
         let mut rounds = Vec::new();
         while self.left.iter().any(Option::is_some) {
-            rounds.push(Round::new(&mut self).play());
+            rounds.push(SimulatedRound::new(&mut self).play());
         }
         rounds
     }
 
-    fn listed(&self, case: CaseId) -> ListEntry {
-        let index = case.0 as usize;
-        ListEntry {
-            case,
-            line: self.cases[index].line.clone(),
-            ran_for: self.left[index].unwrap_or_default(),
-        }
+    fn entry(&self, index: usize) -> ListEntry {
+        let (line, ran_for) =
+            (self.cases[index].line.clone(), self.left[index].unwrap_or_default());
+        ListEntry { case: CaseId(index as u64), line, ran_for }
     }
 
-    /// The sections of the next round's list.
-    fn sections(&self) -> [Vec<ListEntry>; 2] {
-        let left = (0..self.cases.len()).filter(|index| self.left[*index].is_some());
-        let (never_tried, mut cut_off): (Vec<_>, Vec<_>) = left
-            .map(|index| self.listed(CaseId(index as u64)))
-            .partition(|case| case.ran_for.is_zero());
-        if self.rule != Rule::Auto {
-            return [never_tried, cut_off];
+    /// Returns the order of the next round's list.
+    fn order(&self) -> Order {
+        let ran_for = |index: usize| self.left[index].unwrap_or_default();
+        let left = (0..self.cases.len() as u32).filter(|at| self.left[*at as usize].is_some());
+        let (never_tried, interrupted) = left.partition(|at| ran_for(*at as usize).is_zero());
+        Order::new(never_tried, interrupted, ran_for, self.rule)
+    }
+
+    /// Returns what the rounds so far tell the jobs of the round that has this list.
+    fn stats(&self, list: &[ListEntry]) -> RuntimeStats {
+        let cut_off = list.iter().filter(|entry| !entry.ran_for.is_zero()).chain(&self.set_aside);
+        let line_of = |case: CaseId| Some(&*self.cases[case.0 as usize].line);
+        self.history.stats(line_of, cut_off.map(ListEntry::forecast_input))
+    }
+
+    fn interrupt(&mut self, case: CaseId, runtime: Duration) {
+        let index = case.0 as usize;
+        self.left[index] = self.left[index].map(|ran_for| ran_for.max(runtime));
+        if had_whole_job(runtime, self.jobs.window) {
+            self.set_aside.push(self.entry(index));
+            self.left[index] = None;
         }
-        cut_off.sort_by_key(|case| Reverse(case.ran_for));
-        [cut_off, never_tried]
     }
 
     fn succeed(&mut self, case: CaseId) {

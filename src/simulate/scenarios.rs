@@ -116,7 +116,7 @@ impl Scenario {
         let table =
             self.table((ROUNDS * 24.0 * jobs.count as f64 * f64::from(jobs.slots)) as usize, seed);
         let played = Simulation::new(&table, jobs, rule, seed).play().into_iter().flatten();
-        played.filter(|job| job.ran_out_of_time).map(|job| job.hours).sum()
+        played.filter(|job| !job.ran_out_of_work).map(|job| job.hours).sum()
     }
 }
 

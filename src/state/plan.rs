@@ -14,7 +14,7 @@ use super::goal::Goal;
 use crate::case::{CaseId, RoundNumber};
 use crate::config::Config;
 use crate::format::{plan as stored, stored_as};
-use crate::store::claims::ListLayout;
+use crate::schedule::ListLayout;
 use crate::store::files;
 use crate::time::Timestamp;
 

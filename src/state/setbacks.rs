@@ -13,7 +13,7 @@ use super::round::Round;
 use super::time_limits;
 use super::too_long::{self, Limits, Need};
 use crate::case::{CaseId, RoundNumber, Stop};
-use crate::schedule::{Forecaster, NEARLY_ALL, could_fit};
+use crate::schedule::{Forecaster, could_fit, had_whole_job};
 use crate::slurm::TimeLimit;
 use crate::time::Rounded;
 
@@ -59,8 +59,7 @@ impl Setbacks {
                 (ledger.state(index) == State::Interrupted).then_some(index)
             };
             let (round, window) = (worker.round, window(worker).unwrap_or_default());
-            let had_all =
-                worker.cut_off.iter().filter(|(_, ran)| *ran >= window.mul_f64(NEARLY_ALL));
+            let had_all = worker.cut_off.iter().filter(|(_, ran)| had_whole_job(*ran, window));
             let too_long = Vec::from_iter(had_all.filter_map(|(case, _)| unsettled(case)));
             if !too_long.is_empty() && window >= longest_windows[&round].mul_f64(FULL_JOB) {
                 let (limit, was_lowered) = limit_of(ledger, worker);

@@ -19,7 +19,7 @@ use crate::case::Stop;
 use crate::executor::EventLoop;
 use crate::mpi::{Link, Ranks};
 use crate::problem::Problem;
-use crate::schedule::{Cutoff, Policy, Scheduler};
+use crate::schedule::Scheduler;
 use crate::store::fresh;
 use crate::text;
 use crate::time::Timestamp;
@@ -57,7 +57,7 @@ pub fn run(
     let stop = objection.map(Stop::Error).or(too_late).unwrap_or_else(|| {
         let hosts = nodes.iter().map(|node| node.host).collect();
         let leader = EventLoop {
-            scheduler: &mut Scheduler::new(hosts, Cutoff::off(), Policy::STRICT),
+            scheduler: &mut Scheduler::strict(hosts),
             source: &mut tasks,
             worker: &mut worker,
             crew: &mut Slots::new(&mut crew, &nodes),

@@ -12,10 +12,10 @@ use super::host::Node;
 use super::records::{self, Label, Tally};
 use super::rescue::{self, Rescue};
 use crate::case::{CaseId, Failure, Outcome};
-use crate::executor::Source;
+use crate::executor::{Available, Source};
 use crate::problem::Problem;
 use crate::request::Request;
-use crate::schedule::{Clues, Cutoff, Demand, Event, ForecastInput, HostId};
+use crate::schedule::{Event, ForecastInput, HostId};
 use crate::store::forward::Forwarder;
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Command};
@@ -100,15 +100,13 @@ impl<'a> Tasks<'a> {
     }
 }
 
-impl Clues for Tasks<'_> {
+impl Source for Tasks<'_> {
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
         self.workflow.forecast_input(case)
     }
-}
 
-impl Source for Tasks<'_> {
-    fn claim(&mut self, want: Demand, cutoff: &mut Cutoff) -> Result<Event> {
-        self.workflow.claim(want, cutoff)
+    fn available(&mut self) -> Result<Available<'_>> {
+        self.workflow.available()
     }
 
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {

@@ -98,6 +98,7 @@ pub struct Running {
     pub cpus: u32,
 }
 
+#[derive(Default)]
 pub struct Forecaster {
     own: RuntimeStats,
     others: RuntimeStats,
@@ -121,32 +122,13 @@ pub struct Forecaster {
 }
 
 impl Forecaster {
-    pub fn new(short: Duration, seed: u64) -> Self {
-        Self {
-            own: RuntimeStats::default(),
-            others: RuntimeStats::default(),
-            running: BTreeMap::new(),
-            runtimes: Runtimes::default(),
-            mean: Duration::ZERO,
-            longest: Duration::ZERO,
-            curve: None,
-            regression: None,
-            short,
-            fits_lines: true,
-            revise_at: 0,
-            fit_at: 0,
-            fitted_on: 0,
-            rng: Rng::with_seed(seed),
-        }
-    }
-
-    pub fn ignoring_lines(self) -> Self {
-        Self { fits_lines: false, ..self }
+    pub fn new(short: Duration, fits_lines: bool, seed: u64) -> Self {
+        Self { short, fits_lines, rng: Rng::with_seed(seed), ..Self::default() }
     }
 
     /// One that has nothing running, and knows only `evidence`.
     pub fn given(stats: RuntimeStats) -> Self {
-        let mut this = Self::new(Duration::ZERO, 0);
+        let mut this = Self::new(Duration::ZERO, true, 0);
         this.learn(stats);
         this.revise(Timestamp::default());
         this

@@ -1,6 +1,7 @@
 use tempfile::TempDir;
 
 use super::*;
+use crate::schedule::Demand;
 
 struct Round {
     dir: TempDir,
@@ -12,7 +13,7 @@ impl Round {
         let sections = boundaries.windows(2).map(|pair| pair[0]..pair[1]).collect();
         let round =
             Self { dir: tempfile::tempdir().unwrap(), layout: ListLayout { sections, jobs } };
-        round.layout.create_tokens(&round.tokens()).unwrap();
+        create_tokens(&round.tokens(), &round.layout).unwrap();
         round
     }
 
@@ -25,14 +26,45 @@ impl Round {
     }
 }
 
-struct Anything;
+#[derive(Debug, PartialEq)]
+enum Claim {
+    Won(Vec<u64>),
+    NothingFits(Stop),
+    Unsure,
+    AllStarted,
+}
 
-impl Chooser for Anything {
-    fn choose(&mut self, _: &ClaimRange, want: Demand) -> Result<Choice> {
-        Ok(Choice::Take(want.end, want.at_most))
+/// Stands in for the scheduler's choice.
+enum Taste {
+    Anything,
+    /// Reverses each range once, and passes on it when the case at its near end is below this.
+    AtLeast(u64),
+}
+use Taste::Anything;
+
+impl Claims {
+    fn claim(&mut self, Demand { end, at_most, .. }: Demand, taste: &Taste) -> Result<Claim> {
+        loop {
+            let range = match self.next_range(end)? {
+                Found::Range(candidate) => candidate.range,
+                Found::NothingFits(refusal) => return Ok(Claim::NothingFits(refusal)),
+                Found::NothingYet => return Ok(Claim::Unsure),
+                Found::NothingLeft => return Ok(Claim::AllStarted),
+            };
+            match taste {
+                Taste::AtLeast(_) if range.arrangement.is_none() => {
+                    self.replace(&range.arranged(range.places(End::Far, range.len()), 0))?;
+                }
+                Taste::AtLeast(least) if range.places(End::Near, 1)[0] < *least => {
+                    self.pass(Stop::TimeLimit);
+                }
+                _ if self.replace(&range.without(end, at_most))? => {
+                    return Ok(Claim::Won(range.places(end, at_most)));
+                }
+                _ => {}
+            }
+        }
     }
-
-    fn lost_arranging(&mut self) {}
 }
 
 fn won(places: Range<u64>) -> Claim {
@@ -50,7 +82,7 @@ fn contending_workers_get_each_place_once() {
         let (mut claims, mut won) = (round.worker(name), Vec::new());
         loop {
             match claims
-                .claim(Demand { at_least: 1, at_most: 7, end: End::Near }, &mut Anything)
+                .claim(Demand { at_least: 1, at_most: 7, end: End::Near }, &Anything)
                 .unwrap()
             {
                 Claim::Won(places) => won.extend(places),
@@ -73,60 +105,42 @@ fn sections_go_in_order_and_can_be_claimed_from_the_far_end() {
     let round = Round::new(&[0, 10, 20], 1);
     let mut worker = round.worker("a");
     assert_eq!(
-        worker.claim(Demand { end: End::Far, ..exactly(2) }, &mut Anything).unwrap(),
+        worker.claim(Demand { end: End::Far, ..exactly(2) }, &Anything).unwrap(),
         Claim::Won(vec![9, 8])
     );
-    assert_eq!(worker.claim(exactly(50), &mut Anything).unwrap(), won(0..8));
-    assert_eq!(worker.claim(exactly(50), &mut Anything).unwrap(), won(10..20));
+    assert_eq!(worker.claim(exactly(50), &Anything).unwrap(), won(0..8));
+    assert_eq!(worker.claim(exactly(50), &Anything).unwrap(), won(10..20));
 }
 
 #[test]
 fn work_is_not_out_while_a_worker_may_hand_some_back() {
     let round = Round::new(&[0, 10], 2);
     let (mut slow, mut other) = (round.worker("slow"), round.worker("other"));
-    assert_eq!(slow.claim(exactly(10), &mut Anything).unwrap(), won(0..10));
-    assert_eq!(other.claim(exactly(1), &mut Anything).unwrap(), Claim::Unsure);
+    assert_eq!(slow.claim(exactly(10), &Anything).unwrap(), won(0..10));
+    assert_eq!(other.claim(exactly(1), &Anything).unwrap(), Claim::Unsure);
 
     slow.hand_back((4..10).collect()).unwrap();
     slow.release().unwrap();
-    assert_eq!(other.claim(exactly(10), &mut Anything).unwrap(), won(4..10));
-    assert_eq!(other.claim(exactly(1), &mut Anything).unwrap(), Claim::AllStarted);
+    assert_eq!(other.claim(exactly(10), &Anything).unwrap(), won(4..10));
+    assert_eq!(other.claim(exactly(1), &Anything).unwrap(), Claim::AllStarted);
 }
 
 #[test]
 fn a_token_missing_from_the_listing_is_not_taken_for_spent() {
     let round = Round::new(&[0, 10], 1);
     fs::remove_file(round.tokens().join("0.0-10.new")).unwrap();
-    assert_eq!(round.worker("a").claim(exactly(1), &mut Anything).unwrap(), Claim::Unsure);
-}
-
-/// Reverses each shelf once, and passes on it when the case at its near end is below `least`.
-struct Picky {
-    least: u64,
-}
-
-impl Chooser for Picky {
-    fn choose(&mut self, shelf: &ClaimRange, want: Demand) -> Result<Choice> {
-        Ok(match shelf.arrangement {
-            None => Choice::Arrange(shelf.arranged(shelf.places(End::Far, shelf.len()), 0)),
-            Some(_) if shelf.places(End::Near, 1)[0] < self.least => Choice::Pass(Stop::TimeLimit),
-            Some(_) => Choice::Take(End::Near, want.at_most),
-        })
-    }
-
-    fn lost_arranging(&mut self) {}
+    assert_eq!(round.worker("a").claim(exactly(1), &Anything).unwrap(), Claim::Unsure);
 }
 
 #[test]
 fn an_arrangement_holds_for_every_worker_and_goes_with_its_token() {
     let round = Round::new(&[0, 6], 2);
-    let (mut one, mut other, picky) =
-        (round.worker("a"), round.worker("b"), &mut Picky { least: 4 });
+    let (mut one, mut other, picky) = (round.worker("a"), round.worker("b"), &Taste::AtLeast(4));
     assert_eq!(one.claim(exactly(2), picky).unwrap(), Claim::Won(vec![5, 4]));
     assert_eq!(one.claim(exactly(1), picky).unwrap(), Claim::NothingFits(Stop::TimeLimit));
-    assert_eq!(other.claim(exactly(9), &mut Anything).unwrap(), Claim::Won(vec![3, 2, 1, 0]));
+    assert_eq!(other.claim(exactly(9), &Anything).unwrap(), Claim::Won(vec![3, 2, 1, 0]));
     other.hand_back(vec![2, 0]).unwrap();
-    assert_eq!(other.claim(exactly(9), &mut Anything).unwrap(), Claim::Won(vec![2, 0]));
-    assert_eq!(other.claim(exactly(1), &mut Anything).unwrap(), Claim::AllStarted);
+    assert_eq!(other.claim(exactly(9), &Anything).unwrap(), Claim::Won(vec![2, 0]));
+    assert_eq!(other.claim(exactly(1), &Anything).unwrap(), Claim::AllStarted);
     assert_eq!(names_in(&round.tokens()).unwrap(), ["0.6-6.b_0_0+1"]);
 }

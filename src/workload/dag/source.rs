@@ -5,8 +5,8 @@ use anyhow::{Result, bail};
 use super::walk::{Forwarding, Part, Rules, Workflow};
 use super::{Dag, stored};
 use crate::case::{CaseId, Outcome, Stop};
-use crate::executor::Source;
-use crate::schedule::{Clues, Cutoff, Demand, Event, ForecastInput, Host, HostId};
+use crate::executor::{Available, Source};
+use crate::schedule::{Event, ForecastInput, Host, HostId};
 use crate::state::frozen::Frozen;
 use crate::state::ledger::{Ledger, State};
 use crate::state::round::Round;
@@ -67,15 +67,13 @@ fn forwarding<'a>(round: &Round, dag: &'a Dag, ledger: &'a Ledger) -> Result<For
     Ok(Forwarding { forwarder, key: Box::new(key) })
 }
 
-impl Clues for DagSource<'_> {
+impl Source for DagSource<'_> {
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
         ForecastInput { ran_for: self.ledger.ran_for(case), ..self.workflow.forecast_input(case) }
     }
-}
 
-impl Source for DagSource<'_> {
-    fn claim(&mut self, want: Demand, cutoff: &mut Cutoff) -> Result<Event> {
-        self.workflow.claim(want, cutoff)
+    fn available(&mut self) -> Result<Available<'_>> {
+        self.workflow.available()
     }
 
     fn stop_reason(&mut self) -> Option<Stop> {

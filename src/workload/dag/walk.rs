@@ -9,9 +9,9 @@ use anyhow::Result;
 
 use super::Dag;
 use crate::case::{CaseId, Outcome, Stop};
-use crate::executor::Source;
+use crate::executor::{Available, Source};
 use crate::request::Request;
-use crate::schedule::{Clues, Cutoff, Demand, Event, ForecastInput, Host, HostId, Ticket, Urgency};
+use crate::schedule::{Event, ForecastInput, Host, HostId, Ticket, Urgency};
 use crate::store::forward::Forwarder;
 use crate::worker::{Assignment, Command};
 
@@ -143,20 +143,17 @@ impl<'a> Workflow<'a> {
     }
 }
 
-impl Clues for Workflow<'_> {
+impl Source for Workflow<'_> {
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
         ForecastInput::new(case, self.dag.record(self.offered[&case]))
     }
-}
 
-impl Source for Workflow<'_> {
-    fn claim(&mut self, _: Demand, _: &mut Cutoff) -> Result<Event> {
-        Ok(match std::mem::replace(&mut self.has_begun, true) {
-            false => {
-                Event::Ready((0..self.dag.len()).filter_map(|task| self.offer(task)).collect())
-            }
-            true => Event::NothingLeft,
-        })
+    fn available(&mut self) -> Result<Available<'_>> {
+        if std::mem::replace(&mut self.has_begun, true) {
+            return Ok(Available::Known(Event::NothingLeft));
+        }
+        let tickets = (0..self.dag.len()).filter_map(|task| self.offer(task)).collect();
+        Ok(Available::Known(Event::Ready(tickets)))
     }
 
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {

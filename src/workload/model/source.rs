@@ -12,10 +12,10 @@ use super::results::{Record, line_of};
 use super::resume::too_wide;
 use super::run::{DATA_DIR, Node, Run, WORK_DIR, Work, predicate};
 use crate::case::{CaseId, Outcome, Stop};
-use crate::executor::Source;
+use crate::executor::{Available, Source};
 use crate::problem::Problem;
 use crate::request::Request;
-use crate::schedule::{Clues, Cutoff, Demand, Event, ForecastInput, Host, HostId, Ticket, Urgency};
+use crate::schedule::{Event, ForecastInput, Host, HostId, Ticket, Urgency};
 use crate::state::ledger::Ledger;
 use crate::state::round::Round;
 use crate::state::setbacks::Setbacks;
@@ -140,19 +140,18 @@ impl<'a> ModelSource<'a> {
     }
 }
 
-impl Clues for ModelSource<'_> {
+impl Source for ModelSource<'_> {
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
         ForecastInput {
             ran_for: self.record.ledger.ran_for(case),
             ..ForecastInput::new(case, &self.offered[&case].1)
         }
     }
-}
 
-impl Source for ModelSource<'_> {
-    fn claim(&mut self, _: Demand, _: &mut Cutoff) -> Result<Event> {
+    fn available(&mut self) -> Result<Available<'_>> {
         let tickets = self.offer()?;
-        Ok(if tickets.is_empty() { Event::NothingLeft } else { Event::Ready(tickets) })
+        let event = if tickets.is_empty() { Event::NothingLeft } else { Event::Ready(tickets) };
+        Ok(Available::Known(event))
     }
 
     fn stop_reason(&mut self) -> Option<Stop> {

@@ -1,7 +1,10 @@
-//! Feeds a job from its round's list: by claims, or from a share that is its own.
+//! The source of a table's cases. A job claims them from the round's list, which it shares with the
+//! other jobs, or of which it has a part to itself.
+//!
+//! `executor::claim` makes each claim. This module gives it the ranges and the entries from
+//! `store`, and keeps the lines of the cases that the job has won until they have ended.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,17 +12,17 @@ use tracing::warn;
 
 use crate::background::Background;
 use crate::case::{CaseId, Outcome, Stop};
-use crate::executor::Source;
+use crate::executor::{Available, CaseList, Source};
 use crate::queue::pruning;
 use crate::request::Request;
 use crate::schedule::{
-    Choice, ClaimRange, Clues, Cutoff, Demand, Event, ForecastInput, HOLDER_PATIENCE, Host, HostId,
-    ListEntry, Ticket, Urgency,
+    Candidate, ClaimRange, End, Event, ForecastInput, Found, HolderWait, Host, HostId, ListEntry,
+    Ticket,
 };
 use crate::state::round::Round;
 use crate::state::round_files::WorkerName;
 use crate::state::stop_check::StopCheck;
-use crate::store::claims::{Chooser, Claim, Claims};
+use crate::store::claims::Claims;
 use crate::store::journal::{self, Record};
 use crate::store::list::List;
 use crate::time::Timestamp;
@@ -31,212 +34,176 @@ const PRUNING_PATIENCE: Duration = Duration::from_secs(10);
 pub struct TableSource<'a> {
     round: &'a Round,
     list: List,
-    places: Places,
-    /// The offered cases, with their places in the list.
+    ranges: Ranges,
+    /// The cases of its own ranges that the job finished before it was requeued.
+    finished: HashSet<CaseId>,
+    /// The cases that the job has won, with their places in the list.
     held: HashMap<CaseId, (u64, ListEntry)>,
-    offered: u64,
     stop_check: StopCheck<'a>,
-    /// Every case has the same.
+    holder_wait: HolderWait,
+    pruning: Option<Background<()>>,
+    /// Every case has the same request.
     request: Request,
     /// The CPUs of a case that is to have a host to itself.
     widest_host: u32,
 }
 
-pub enum Places {
-    Own { shelves: VecDeque<ClaimRange>, finished: HashSet<CaseId> },
-    Shared(Box<Sharing>),
+/// Where the job's unclaimed ranges are kept.
+enum Ranges {
+    /// In memory, for a local run or under `-1`. They are taken in order, so one refusal ends a claim.
+    Own { ranges: VecDeque<ClaimRange>, refusal: Option<Stop> },
+    /// In tokens, from which all the round's jobs claim.
+    Shared(Box<Claims>),
 }
 
-pub struct Sharing {
-    claims: Claims,
-    unsure_since: Option<Timestamp>,
-    pruning: Option<Background<()>>,
-}
-
-impl Places {
-    pub fn of(round: &Round, me: WorkerName) -> Result<Self> {
-        if let Some(layout) = round.plan.layout() {
-            let claims = Claims::new(round.files.claims(), layout, me.to_string());
-            return Ok(Self::Shared(Box::new(Sharing {
-                claims,
-                unsure_since: None,
-                pruning: None,
-            })));
+impl Ranges {
+    fn of(round: &Round, me: WorkerName) -> Self {
+        let plan = &round.plan;
+        if let Some(layout) = plan.layout() {
+            return Self::Shared(Claims::new(round.files.claims(), layout, me.to_string()).into());
         }
-        let total = round.plan.sections.total();
-        let Some(share) = round.plan.submission.as_ref().and_then(|submission| submission.share)
-        else {
-            return Self::own(round, me, &round.plan.sections.ranges());
-        };
-        let end = share * u64::from(me.task);
-        let places = end.saturating_sub(share)..end.min(total);
-        Self::own(round, me, &[places])
-    }
-
-    /// Leaves out what the job finished before it was requeued.
-    fn own(round: &Round, me: WorkerName, places: &[Range<u64>]) -> Result<Self> {
-        let mut finished = HashSet::new();
-        let names = if me.restart > 0 { round.files.worker_names()? } else { Vec::new() };
-        for name in names.into_iter().filter(|name| name.task == me.task) {
-            journal::read(&round.files.journal(name), 0, |record| match record {
-                Record::Ended(ended) if ended.outcome != Outcome::Interrupted => {
-                    finished.insert(ended.start.case);
-                }
-                _ => {}
-            })?;
+        let mut own = plan.sections.ranges().to_vec();
+        if let Some(share) = plan.submission.as_ref().and_then(|submission| submission.share) {
+            let end = share * u64::from(me.task);
+            own = Vec::from_iter([end.saturating_sub(share)..end.min(plan.sections.total())]);
         }
-        let shelves =
-            places.iter().filter(|places| !places.is_empty()).cloned().map(ClaimRange::of);
-        Ok(Self::Own { shelves: shelves.collect(), finished })
+        let ranges = own.into_iter().filter(|places| !places.is_empty()).map(ClaimRange::of);
+        Self::Own { ranges: ranges.collect(), refusal: None }
     }
 }
 
-impl Sharing {
-    /// Cancels the jobs that would only start to find nothing.
-    fn prune(&mut self, round: &Round) {
-        if self.pruning.is_none() && round.plan.submission.is_some() {
-            let round = round.clone();
-            self.pruning = Some(Background::start(move || {
-                if let Err(error) = pruning::prune_once(&round) {
-                    warn!("cannot prune the pending jobs: {error:#}");
-                }
-            }));
-        }
-    }
-
-    fn claim(
-        &mut self,
-        round: &Round,
-        want: Demand,
-        chooser: &mut dyn Chooser,
-    ) -> Result<Result<Vec<u64>, Event>> {
-        let unsure_since = self.unsure_since.take();
-        Ok(match self.claims.claim(want, chooser)? {
-            Claim::Won(places) => Ok(places),
-            Claim::NothingFits(refusal) => Err(Event::NothingFits(refusal)),
-            Claim::AllStarted => {
-                self.prune(round);
-                Err(Event::NothingLeft)
+/// Returns the cases that a job finished before it was requeued.
+fn finished_before(round: &Round, me: WorkerName) -> Result<HashSet<CaseId>> {
+    let mut finished = HashSet::new();
+    for name in round.files.worker_names()?.into_iter().filter(|name| name.task == me.task) {
+        journal::read(&round.files.journal(name), 0, |record| match record {
+            Record::Ended(ended) if ended.outcome != Outcome::Interrupted => {
+                finished.insert(ended.start.case);
             }
-            Claim::Unsure => {
-                let since = *self.unsure_since.insert(unsure_since.unwrap_or_else(Timestamp::now));
-                let patient = Timestamp::now() - since < HOLDER_PATIENCE;
-                Err(if patient { Event::NothingYet } else { Event::NothingLeft })
-            }
-        })
+            _ => {}
+        })?;
     }
+    Ok(finished)
 }
 
 impl<'a> TableSource<'a> {
-    pub fn new(round: &'a Round, places: Places, hosts: &[Host]) -> Result<Self> {
-        let list = List::open(&round.files.list())?;
+    pub fn new(round: &'a Round, me: WorkerName, hosts: &[Host]) -> Result<Self> {
+        let ranges = Ranges::of(round, me);
+        let repeats_ranges = me.restart > 0 && matches!(ranges, Ranges::Own { .. });
         Ok(Self {
             round,
-            list,
-            places,
+            finished: if repeats_ranges { finished_before(round, me)? } else { HashSet::new() },
+            list: List::open(&round.files.list())?,
+            ranges,
             held: HashMap::new(),
-            offered: 0,
             stop_check: StopCheck::of(round),
+            holder_wait: HolderWait::default(),
+            pruning: None,
             request: hosts[0].slot,
             widest_host: hosts.iter().map(|host| host.cpus).max().unwrap_or(1),
         })
     }
 
-    pub fn close(mut self) -> Result<()> {
-        match &mut self.places {
-            Places::Shared(sharing) => {
-                let released = sharing.claims.release();
-                sharing.pruning.iter().for_each(|it| _ = it.result_within(PRUNING_PATIENCE));
-                released
-            }
-            Places::Own { .. } => Ok(()),
-        }
+    pub fn close(self) -> Result<()> {
+        let Ranges::Shared(mut claims) = self.ranges else { return Ok(()) };
+        let released = claims.release();
+        self.pruning.iter().for_each(|it| _ = it.result_within(PRUNING_PATIENCE));
+        released
+    }
+
+    /// Starts to cancel the pending jobs, which would find no case left.
+    fn prune(&mut self) {
+        self.pruning.get_or_insert_with(|| {
+            let round = self.round.clone();
+            Background::start(move || {
+                if let Err(error) = pruning::prune_once(&round) {
+                    warn!("cannot prune the pending jobs: {error:#}");
+                }
+            })
+        });
     }
 
     fn ticket(&self, case: CaseId, place: u64) -> Ticket {
-        let [_, never_tried, _, apart, _] = self.round.plan.sections.ranges();
+        let sections = self.round.plan.sections;
+        let [_, never_tried, _, apart, _] = sections.ranges();
+        let cpus = if apart.contains(&place) { self.widest_host } else { self.request.cpus };
         Ticket {
-            case,
-            urgency: Urgency::by_place(self.offered),
-            request: Request {
-                cpus: if apart.contains(&place) { self.widest_host } else { self.request.cpus },
-                ..self.request
-            },
             tries: self.round.plan.config.tries,
-            // Giving up makes sense only where other jobs can take the cases.
-            tests_node: never_tried.contains(&place) && matches!(self.places, Places::Shared(_)),
-            is_alone: apart.contains(&place)
-                && place - apart.start < self.round.plan.sections.alone,
+            // Giving up on a node makes sense only where other jobs can take the cases.
+            tests_node: never_tried.contains(&place) && matches!(self.ranges, Ranges::Shared(_)),
+            is_alone: apart.contains(&place) && place - apart.start < sections.alone,
+            ..Ticket::new(case, Request { cpus, ..self.request })
         }
     }
 }
 
-/// Lets the cutoff read the list.
-struct Advice<'a> {
-    cutoff: &'a mut Cutoff,
-    list: &'a List,
-}
-
-impl Chooser for Advice<'_> {
-    fn choose(&mut self, shelf: &ClaimRange, want: Demand) -> Result<Choice> {
-        self.cutoff.choose(shelf, want, &|places| self.list.read(places), Timestamp::now())
-    }
-
-    fn lost_arranging(&mut self) {
-        self.cutoff.lost_arranging(Timestamp::now());
-    }
-}
-
-fn take_own(
-    shelves: &mut VecDeque<ClaimRange>,
-    want: Demand,
-    chooser: &mut dyn Chooser,
-) -> Result<Result<Vec<u64>, Event>> {
-    while let Some(shelf) = shelves.front_mut() {
-        match chooser.choose(shelf, want)? {
-            Choice::Take(end, count) => {
-                let places = shelf.places(end, count);
-                *shelf = shelf.without(end, count);
-                shelves.retain(|shelf| !shelf.is_empty());
-                return Ok(Ok(places));
+impl CaseList for TableSource<'_> {
+    fn next_range(&mut self, end: End) -> Result<Found> {
+        let found = match &mut self.ranges {
+            Ranges::Shared(claims) => claims.next_range(end)?,
+            Ranges::Own { ranges, refusal } => {
+                return Ok(match (refusal.take(), ranges.front().cloned()) {
+                    (Some(refusal), _) => Found::NothingFits(refusal),
+                    (_, Some(range)) => Found::Range(Candidate { range, ..Candidate::default() }),
+                    _ => Found::NothingLeft,
+                });
             }
-            Choice::Arrange(arranged) => *shelf = arranged,
-            Choice::Pass(refusal) => return Ok(Err(Event::NothingFits(refusal))),
+        };
+        match found {
+            Found::NothingYet if self.holder_wait.is_over(Timestamp::now()) => {
+                return Ok(Found::NothingLeft);
+            }
+            Found::Range(_) | Found::NothingYet => return Ok(found),
+            Found::NothingLeft => self.prune(),
+            Found::NothingFits(_) => {}
+        }
+        self.holder_wait = HolderWait::default();
+        Ok(found)
+    }
+
+    fn read(&self, places: &[u64]) -> Result<Vec<ListEntry>> {
+        self.list.read(places)
+    }
+
+    fn replace(&mut self, range: ClaimRange) -> Result<bool> {
+        match &mut self.ranges {
+            Ranges::Shared(claims) => return claims.replace(&range),
+            Ranges::Own { ranges, .. } if range.is_empty() => _ = ranges.pop_front(),
+            Ranges::Own { ranges, .. } => ranges[0] = range,
+        }
+        Ok(true)
+    }
+
+    fn pass(&mut self, stop: Stop) {
+        match &mut self.ranges {
+            Ranges::Shared(claims) => claims.pass(stop),
+            Ranges::Own { refusal, .. } => *refusal = Some(stop),
         }
     }
-    Ok(Err(Event::NothingLeft))
-}
 
-impl Clues for TableSource<'_> {
-    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
-        self.held[&case].1.forecast_input()
+    fn tickets(&mut self, places: Vec<u64>) -> Result<Vec<Ticket>> {
+        self.holder_wait = HolderWait::default();
+        let mut tickets = Vec::new();
+        for (entry, place) in self.list.read(&places)?.into_iter().zip(places) {
+            if !self.finished.contains(&entry.case) {
+                tickets.push(self.ticket(entry.case, place));
+                self.held.insert(entry.case, (place, entry));
+            }
+        }
+        Ok(tickets)
     }
 }
 
 impl Source for TableSource<'_> {
-    fn claim(&mut self, want: Demand, cutoff: &mut Cutoff) -> Result<Event> {
-        if let Some(stop) = self.stop_check.check() {
-            return Ok(Event::Stop(stop));
-        }
-        let chooser = &mut Advice { cutoff, list: &self.list };
-        let claimed = match &mut self.places {
-            Places::Shared(sharing) => sharing.claim(self.round, want, chooser)?,
-            Places::Own { shelves, .. } => take_own(shelves, want, chooser)?,
-        };
-        let places = match claimed {
-            Ok(places) => places,
-            Err(nothing) => return Ok(nothing),
-        };
-        let mut tickets = Vec::new();
-        for (listed, place) in self.list.read(&places)?.into_iter().zip(places) {
-            let case = listed.case;
-            if !matches!(&self.places, Places::Own { finished, .. } if finished.contains(&case)) {
-                self.held.insert(case, (place, listed));
-                tickets.push(self.ticket(case, place));
-                self.offered += 1;
-            }
-        }
-        Ok(Event::Offered(tickets))
+    fn available(&mut self) -> Result<Available<'_>> {
+        Ok(match self.stop_check.check() {
+            Some(stop) => Available::Known(Event::Stop(stop)),
+            None => Available::ToClaim(self),
+        })
+    }
+
+    fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
+        self.held[&case].1.forecast_input()
     }
 
     fn stop_reason(&mut self) -> Option<Stop> {
@@ -246,12 +213,8 @@ impl Source for TableSource<'_> {
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
         let line = &self.held[&case].1.line;
         let variables = vec![("ID".into(), case.to_string()), ("COMM".into(), line.clone())];
-        Ok(Assignment::new(
-            case,
-            self.request,
-            Command::Line(self.round.plan.config.command.as_ref().unwrap_or(line).clone()),
-            variables,
-        ))
+        let command = self.round.plan.config.command.as_ref().unwrap_or(line).clone();
+        Ok(Assignment::new(case, self.request, Command::Line(command), variables))
     }
 
     fn settle(&mut self, case: CaseId, _: Outcome) -> Result<Option<Event>> {
@@ -260,24 +223,23 @@ impl Source for TableSource<'_> {
     }
 
     fn reconsider(&mut self) {
-        if let Places::Shared(sharing) = &mut self.places {
-            sharing.claims.reconsider();
+        if let Ranges::Shared(claims) = &mut self.ranges {
+            claims.reconsider();
         }
     }
 
     fn release(&mut self, cases: &[CaseId]) -> Result<()> {
-        let places: Vec<_> =
-            cases.iter().flat_map(|c| self.held.remove(c)).map(|held| held.0).collect();
-        let places = Some(places).filter(|places| !places.is_empty());
-        match &mut self.places {
-            Places::Own { shelves, .. } => places
-                .into_iter()
-                .for_each(|places| shelves.push_front(ClaimRange::holding(places))),
-            Places::Shared(sharing) => {
-                places.map(|places| sharing.claims.hand_back(places)).transpose()?;
-                sharing.claims.release()?;
-                if cases.is_empty() && sharing.claims.all_started()? {
-                    sharing.prune(self.round);
+        let places = Vec::from_iter(cases.iter().flat_map(|c| self.held.remove(c)).map(|it| it.0));
+        match &mut self.ranges {
+            Ranges::Own { .. } if places.is_empty() => {}
+            Ranges::Own { ranges, .. } => ranges.push_front(ClaimRange::holding(places)),
+            Ranges::Shared(claims) => {
+                if !places.is_empty() {
+                    claims.hand_back(places)?;
+                }
+                claims.release()?;
+                if cases.is_empty() && claims.all_started()? {
+                    self.prune();
                 }
             }
         }

@@ -6,8 +6,12 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::case::Failure;
-use crate::schedule::{Action, Cutoff, Policy, Scheduler};
+use crate::schedule::{Action, Rule, Scheduler};
 use crate::time::Timestamp;
+
+/// Whether a DAG is scheduled as in a farm, and not strictly by priority.
+const FAIR: bool = true;
+const STRICT: bool = false;
 
 #[derive(Debug, Clone, Copy)]
 struct Attempt {
@@ -21,7 +25,7 @@ struct Attempt {
 fn run(
     dag: &Dag,
     hosts: &[Host],
-    policy: Policy,
+    is_fair: bool,
     behave: impl Fn(usize) -> (u64, bool),
 ) -> Vec<Attempt> {
     let forwarder =
@@ -32,17 +36,23 @@ fn run(
         tries: 1,
         request: Request::ONE_CPU,
         max_failures: None,
-        longest_path_first: policy.reserves_hosts,
+        longest_path_first: is_fair,
     };
     let mut workflow = Workflow::new(dag, parts, rules, hosts, forwarding);
     assert_eq!(workflow.misfit(), None);
-    let mut scheduler = Scheduler::new(hosts.into(), Cutoff::off(), policy);
+    let mut scheduler = match is_fair {
+        true => Scheduler::new(hosts.into(), Rule::Off, Timestamp::default(), None, 0),
+        false => Scheduler::strict(hosts.into()),
+    };
 
     let (mut attempts, mut running, mut now) = (Vec::new(), BTreeSet::new(), 0);
     loop {
         let time = Timestamp::default() + Duration::from_secs(now);
-        let event = match scheduler.next(&workflow, time) {
-            Some(Action::Claim(want)) => Some(workflow.claim(want, scheduler.cutoff()).unwrap()),
+        let event = match scheduler.next(time) {
+            Some(Action::Claim(_)) => match workflow.available().unwrap() {
+                Available::Known(event) => Some(event),
+                Available::ToClaim(_) => panic!("a DAG has no list"),
+            },
             Some(Action::Settle { case, outcome }) => workflow.settle(case, outcome).unwrap(),
             Some(Action::Start { case, host }) => {
                 let (task, host) = (case.0 as usize, host.0);
@@ -69,18 +79,18 @@ fn parse(text: &str) -> Dag {
     Dag::parse(text.into(), "test.dag").unwrap()
 }
 
-fn start_order(text: &str, cpus: u32, policy: Policy) -> Vec<String> {
+fn start_order(text: &str, cpus: u32, is_fair: bool) -> Vec<String> {
     let dag = parse(text);
     let attempts =
-        run(&dag, &[Host::with_slots(cpus)], policy, |task| (10 + task as u64 % 7, true));
+        run(&dag, &[Host::with_slots(cpus)], is_fair, |task| (10 + task as u64 % 7, true));
     attempts.iter().map(|attempt| dag.name(attempt.task).into()).collect()
 }
 
 #[test]
 fn priority_goes_first_and_then_the_longest_path() {
     let dag = "TASK leaf x\nTASK head x\nTASK tail x\nTASK urgent -p 1 x\nEDGE head tail";
-    assert_eq!(start_order(dag, 1, Policy::FAIR), ["urgent", "head", "leaf", "tail"]);
-    assert_eq!(start_order(dag, 1, Policy::STRICT), ["urgent", "leaf", "head", "tail"]);
+    assert_eq!(start_order(dag, 1, FAIR), ["urgent", "head", "leaf", "tail"]);
+    assert_eq!(start_order(dag, 1, STRICT), ["urgent", "leaf", "head", "tail"]);
 }
 
 #[test]
@@ -88,8 +98,8 @@ fn only_the_fair_policy_keeps_small_tasks_from_starving_a_large_one() {
     let small: String = (0..100).map(|n| format!("TASK small{n} x\n")).collect();
     let dag = format!("TASK first -p 2 x\nTASK large -p 1 -c 4 x\nEDGE first large\n{small}");
     let place = |policy| start_order(&dag, 4, policy).iter().position(|name| name == "large");
-    assert!(place(Policy::FAIR) < Some(10));
-    assert_eq!(place(Policy::STRICT), Some(101));
+    assert!(place(FAIR) < Some(10));
+    assert_eq!(place(STRICT), Some(101));
 }
 
 proptest! {
@@ -112,7 +122,7 @@ proptest! {
         }
         text.extend(edges.iter().map(|(parent, child)| format!("EDGE t{parent} t{child}\n")));
         let dag = parse(&text);
-        let attempts = run(&dag, &hosts, Policy { reserves_hosts }, |task| (tasks[task].2, tasks[task].3));
+        let attempts = run(&dag, &hosts, reserves_hosts, |task| (tasks[task].2, tasks[task].3));
 
         let of = |task| attempts.iter().filter(move |attempt: &&Attempt| attempt.task == task);
         for task in 0..tasks.len() {
