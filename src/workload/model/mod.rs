@@ -31,7 +31,7 @@ const MAX_FILE_BYTES: u64 = 50_000_000;
 pub struct Model {
     pub text: String,
     /// Misspelt placeholders. They keep a round from starting, but a stored round may have them.
-    slips: Option<Problem>,
+    misspellings: Option<Problem>,
     pub parameters: Vec<Parameter>,
     pub modules: Vec<Module>,
     pub operations: Vec<Operation>,
@@ -91,6 +91,14 @@ pub struct Task {
 }
 
 impl Operation {
+    pub fn input_parameters(&self) -> impl Iterator<Item = usize> + Clone {
+        self.inputs.iter().map(|input| input.parameter)
+    }
+
+    pub fn output_parameters(&self) -> impl Iterator<Item = usize> + Clone {
+        self.outputs.iter().map(|output| output.parameter)
+    }
+
     pub fn reads(&self, parameter: usize) -> bool {
         self.inputs.iter().any(|input| input.parameter == parameter)
     }
@@ -102,7 +110,7 @@ impl Operation {
 
     /// Whether it is a loop that gives nothing but new values of its inputs.
     pub fn only_refines(&self) -> bool {
-        self.repeats && self.outputs.iter().all(|output| self.reads(output.parameter))
+        self.repeats && self.output_parameters().all(|output| self.reads(output))
     }
 
     pub fn is_plain(&self) -> bool {
@@ -119,7 +127,7 @@ impl Model {
     /// The same for the user's own file, which is to be planned or run.
     pub fn read_to_run(path: &Path) -> Result<Self> {
         let mut model = Self::read(path)?;
-        model.slips.take().map_or(Ok(model), |slips| Err(slips.into()))
+        model.misspellings.take().map_or(Ok(model), |misspellings| Err(misspellings.into()))
     }
 
     /// Whether the file is an attempt at a model, however mistaken, and not another program's.
@@ -142,10 +150,8 @@ impl Model {
             (None, _) => "the model has several tasks".into(),
             (Some(name), _) => format!("the model has no task {name}"),
         };
-        bail!(Problem::new(
-            message,
-            format!("name one with --task, or after `farm plan`: {}", words::names(&names))
-        ))
+        let help = format!("name one with --task, or after `farm plan`: {}", words::names(&names));
+        bail!(Problem::new(message, help))
     }
 
     /// "a, b > c"
@@ -155,8 +161,7 @@ impl Model {
         outputs: impl Iterator<Item = usize>,
     ) -> String {
         let name = |parameter: usize| self.parameters[parameter].name.as_str();
-        let (inputs, outputs) =
-            (Vec::from_iter(inputs.map(name)), Vec::from_iter(outputs.map(name)));
-        format!("{} > {}", words::names(&inputs), words::names(&outputs)).trim().into()
+        let inputs = words::names(&Vec::from_iter(inputs.map(name)));
+        format!("{inputs} > {}", words::names(&Vec::from_iter(outputs.map(name)))).trim().into()
     }
 }

@@ -1,4 +1,6 @@
-//! A model as it is written, in XML or in TOML. Every value is still text.
+//! Reads a model's file, in XML or TOML, into elements whose values are still text.
+//!
+//! The names of these types and fields are the model's language, and show in error messages.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,7 +12,7 @@ use toml::Spanned;
 
 use crate::problem::Problem;
 
-/// A model needs three.
+/// How deep XML may be nested. A correct model needs three levels.
 const DEEPEST_XML: usize = 8;
 
 #[derive(Deserialize)]
@@ -58,7 +60,7 @@ pub struct Task {
     pub operations: Option<Text>,
 }
 
-/// TOML's numbers, booleans and arrays become what XML would have in their place.
+/// A child's value. TOML's numbers, booleans and arrays become the text that XML would have.
 pub struct Text(pub String);
 
 impl<'de> Deserialize<'de> for Text {
@@ -98,30 +100,31 @@ impl<'de> Visitor<'de> for AsText {
     }
 }
 
-/// Each element with its line and the children that it should not have, or what is wrong with it.
+/// For each element, its line, and either the element with the names of its unknown children, or
+/// why it cannot be read.
 pub type Elements = Vec<(usize, Result<(Element, Vec<String>), String>)>;
 
 fn element<'de, D: Deserializer<'de>>(source: D) -> Result<(Element, Vec<String>), D::Error> {
-    let mut strays = Vec::new();
+    let mut unknown_children = Vec::new();
     let note = |path: serde_ignored::Path| {
-        strays.extend(path.to_string().rsplit('.').next().map(String::from))
+        unknown_children.extend(path.to_string().rsplit('.').next().map(String::from))
     };
-    Ok((serde_ignored::deserialize(source, note)?, strays))
+    Ok((serde_ignored::deserialize(source, note)?, unknown_children))
 }
 
-/// Fails only if the file as a whole cannot be read.
+/// Returns the file's elements in order. Fails only if the file as a whole cannot be read.
 pub fn read(text: &str, file: &str) -> Result<Elements, Problem> {
     let line_ends = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
     let line_of = |offset: usize| line_ends.partition_point(|end| *end < offset) + 1;
-    let (elements, help) = match file.ends_with(".toml") {
-        true => (
-            of_toml(text),
+    let (elements, help) = if file.ends_with(".toml") {
+        (
+            read_toml(text),
             "write each element as a table, such as [[parameter]], with text in quotes",
-        ),
-        false => (
-            of_xml(text),
-            "put the elements in <model>...</model>; in a command, write & as &amp; and < as &lt;",
-        ),
+        )
+    } else {
+        let help =
+            "put the elements in <model>...</model>; in a command, write & as &amp; and < as &lt;";
+        (read_xml(text), help)
     };
     let elements = elements.map_err(|(at, cause)| {
         Problem::new(format!("{file}:{}: {}", line_of(at), cause.trim()), help)
@@ -140,8 +143,8 @@ pub fn resembles_model(text: &str) -> bool {
     elements.into_iter().chain(children).filter(|is_used| *is_used).count() >= 2
 }
 
-/// These give offsets in place of lines.
-fn of_toml(text: &str) -> Result<Elements, (usize, String)> {
+/// Like `read_xml`, this gives byte offsets in place of lines, for the elements and for an error.
+fn read_toml(text: &str) -> Result<Elements, (usize, String)> {
     let kinds: BTreeMap<String, Vec<Spanned<toml::Value>>> = toml::from_str(text)
         .map_err(|error| (error.span().unwrap_or_default().start, error.message().into()))?;
     let mut elements = Vec::new();
@@ -156,7 +159,7 @@ fn of_toml(text: &str) -> Result<Elements, (usize, String)> {
     Ok(elements)
 }
 
-fn of_xml(text: &str) -> Result<Elements, (usize, String)> {
+fn read_xml(text: &str) -> Result<Elements, (usize, String)> {
     let (mut reader, mut elements) = (quick_xml::Reader::from_str(text), Vec::new());
     let (mut depth, mut element_start) = (0, 0);
     loop {
@@ -174,10 +177,9 @@ fn of_xml(text: &str) -> Result<Elements, (usize, String)> {
                 return Err((at, "the root element is not <model>".into()));
             }
             (Event::Start(_), DEEPEST_XML) => {
-                return Err((
-                    at,
-                    format!("elements are nested more than {DEEPEST_XML} deep, which is the limit"),
-                ));
+                let cause =
+                    format!("elements are nested more than {DEEPEST_XML} deep, which is the limit");
+                return Err((at, cause));
             }
             (Event::Start(_), 1) => (depth, element_start) = (2, at),
             (Event::Start(_), _) => depth += 1,

@@ -1,162 +1,150 @@
 //! Checks an operation against its module, its lists, and the task into which it splits.
 
-use super::{Findings, Formals, Kind, Place, given};
+use super::modules::{CheckedModule, Formals};
+use super::{Declarations, Reporter, text_of};
 use crate::words::count;
-use crate::workload::model::{Argument, Module, Operation, Parameter, Task, syntax};
+use crate::workload::model::planner::Sides;
+use crate::workload::model::{Argument, Operation, Parameter, Task, syntax};
 
-/// The parameters that an operation reads and writes, which are known even if much else is wrong.
-pub(super) type Sides = [Vec<usize>; 2];
+/// The sides are returned apart, so that tasks can be checked against a faulty operation.
+pub type CheckedOperation = (Sides, Option<Operation>);
 
-pub(super) struct Known<'a> {
-    pub parameters: &'a Kind<Parameter>,
-    pub modules: &'a Kind<(Option<Formals>, Option<Module>)>,
-    pub tasks: &'a Kind<Option<Task>>,
+/// The elements that an operation can refer to.
+pub struct Declared<'a> {
+    pub parameters: &'a Declarations<Parameter>,
+    pub modules: &'a Declarations<CheckedModule>,
+    pub tasks: &'a Declarations<Option<Task>>,
 }
 
-impl Known<'_> {
+impl Declared<'_> {
     pub fn operation(
         &self,
-        place: &Place,
         name: String,
         it: syntax::Operation,
-        found: &mut Findings,
-    ) -> (Sides, Option<Operation>) {
-        let written = found.sides(place, &it.parameters);
+        report: &mut Reporter,
+    ) -> CheckedOperation {
+        let written = report.sides(&it.parameters);
         let names = written.clone().unwrap_or_default();
-        found.repeats(place, "output", &names[1]);
-        let sides = names.each_ref().map(|side| {
-            Vec::from_iter(side.iter().filter_map(|name| self.parameters.find(place, name, found)))
+        report.repeats("output", &names[1]);
+        let [inputs, outputs] = names.map(|side| {
+            Vec::from_iter(side.iter().filter_map(|name| self.parameters.find(name, report)))
         });
-        let module = found
-            .required(place, "module_name", &it.module_name)
-            .and_then(|name| self.modules.find(place, name, found));
-        let formals = module.and_then(|module| self.modules.get(module).0.as_ref());
+        let parameters = [&inputs[..], &outputs].concat();
+        let sides = Sides { inputs, outputs };
+        let module = report.required("module_name", &it.module_name);
+        let module = module.and_then(|name| self.modules.find(name, report));
+        let formals = module.and_then(|module| self.modules.values[module].0.as_ref());
 
-        let mut predicate = |child, text| found.template(place, child, given(text)?, formals?);
+        let mut predicate = |child, text| formals?.parse(child, text_of(text)?, report);
         let run_condition = predicate("run_condition", &it.run_condition);
         let split_condition = predicate("split_condition", &it.split_condition);
-        let task = given(&it.task_name).and_then(|name| self.tasks.find(place, name, found));
-        if given(&it.split_condition).is_some() != given(&it.task_name).is_some() {
-            found.add(place, "split_condition and task_name go together");
+        let task = text_of(&it.task_name).and_then(|name| self.tasks.find(name, report));
+        if text_of(&it.split_condition).is_some() != text_of(&it.task_name).is_some() {
+            report.add("split_condition and task_name go together");
         }
-        let repeats = match it.while_flag.as_ref().map(|flag| flag.0.to_lowercase()).as_deref() {
-            None | Some("false" | "no" | "0") => false,
-            Some("" | "true" | "yes" | "1") => true,
-            Some(other) => found
-                .or(place, None, || format!("while_flag is {other:?}, and must be true or false"))
-                .unwrap_or_default(),
-        };
-        if repeats && given(&it.run_condition).is_none() {
-            found.add(place, "while_flag needs a run_condition, or it would repeat for ever");
+        let repeats = it.while_flag.and_then(|flag| report.ok(while_flag(&flag.0))) == Some(true);
+        if repeats && text_of(&it.run_condition).is_none() {
+            report.add("while_flag needs a run_condition, or it would repeat for ever");
         }
 
-        let build = || {
-            let (module, formals, [inputs, outputs]) = (module?, formals?, written?);
-            if [inputs.len(), outputs.len()] != [formals.inputs, formals.all.len() - formals.inputs]
-            {
-                let shape = |inputs, outputs| {
-                    format!("{} and {}", count(inputs, "input"), count(outputs, "output"))
-                };
-                let (own, of_module) = (
-                    shape(inputs.len(), outputs.len()),
-                    shape(formals.inputs, formals.all.len() - formals.inputs),
-                );
-                return found.or(place, None, || {
-                    format!(
-                        "it has {own}, but the formals of {} are {of_module}",
-                        self.modules.name(module)
-                    )
-                });
-            }
-            let parameters = Some(sides.concat()).filter(|all| all.len() == formals.all.len())?;
-            let (mut inputs, fan_out) = self.bind(place, &parameters, formals, found);
-            if let Some(task) = task.and_then(|task| self.tasks.get(task).as_ref()) {
-                self.check_split(place, &inputs, formals.inputs, task, found);
-            }
-            let outputs = inputs.split_off(formals.inputs);
-            Some(Operation {
-                name,
-                inputs,
-                outputs,
-                module,
-                fan_out,
-                run_condition,
-                repeats,
-                split: split_condition.zip(task),
-            })
+        let (Some(module), Some(formals), Some(written)) = (module, formals, written) else {
+            return (sides, None);
         };
-        let operation = { build }();
-        (sides, operation)
+        let own = written.map(|side| side.len());
+        let of_module = [formals.inputs, formals.names.len() - formals.inputs];
+        if own != of_module {
+            let shape =
+                |[i, o]: [usize; 2]| format!("{} and {}", count(i, "input"), count(o, "output"));
+            let (own, of_module, module) =
+                (shape(own), shape(of_module), self.modules.name(module));
+            report.add(format!("it has {own}, but the formals of {module} are {of_module}"));
+            return (sides, None);
+        }
+        if parameters.len() != formals.names.len() {
+            return (sides, None);
+        }
+        let (mut inputs, fan_out) = self.bind(&parameters, formals, report);
+        let outputs = inputs.split_off(formals.inputs);
+        if let Some(task) = task.and_then(|task| self.tasks.values[task].as_ref()) {
+            self.check_split(&inputs, &outputs, task, report);
+        }
+        let split = split_condition.zip(task);
+        let operation =
+            Operation { name, inputs, outputs, module, fan_out, run_condition, repeats, split };
+        (sides, Some(operation))
     }
 
-    /// Gives the arguments, and the number of instances if it fans out.
+    /// Matches `parameters` to the formals by position. Returns the arguments, inputs first, and
+    /// the number of instances if the operation fans out.
     fn bind(
         &self,
-        place: &Place,
         parameters: &[usize],
         formals: &Formals,
-        found: &mut Findings,
+        report: &mut Reporter,
     ) -> (Vec<Argument>, Option<u32>) {
-        let about = |at: usize| self.parameters.get(parameters[at]);
-        let elements = |at: usize| about(at).list.filter(|_| !formals.all[at].1);
-        let (inputs, outputs) = (0..formals.inputs, formals.inputs..parameters.len());
-        let first = inputs
-            .clone()
-            .find(|at| elements(*at).is_some())
-            .filter(|_| outputs.clone().any(|at| elements(at).is_some()));
-        for (at, (formal, is_whole)) in formals.all.iter().enumerate() {
-            let name = &about(at).name;
-            if *is_whole && about(at).list.is_none() {
-                found.add(place, format!("the formal {formal}[] takes a list, and {name} is none"));
+        let parameter = |at: usize| &self.parameters.values[parameters[at]];
+        // Gives the length of a list that could be taken element by element.
+        let length = |at: usize| parameter(at).list.filter(|_| !formals.takes_list[at]);
+        let first_list =
+            (0..formals.inputs).find_map(|at| Some((&parameter(at).name, length(at)?)));
+        let fan_out = first_list
+            .filter(|_| (formals.inputs..parameters.len()).any(|at| length(at).is_some()));
+        for (at, formal) in formals.names.iter().enumerate() {
+            let Parameter { name, list, .. } = parameter(at);
+            if formals.takes_list[at] && list.is_none() {
+                report.add(format!("the formal {formal}[] takes a list, and {name} is none"));
             }
-            match (first, elements(at)) {
-                (Some(first), Some(length)) if Some(length) != elements(first) => {
-                    let (other, expected) =
-                        (&about(first).name, elements(first).unwrap_or_default());
-                    found.add(place, format!("its lists have different lengths: {other} has {expected} elements, and {name} {length}"));
+            match (fan_out, length(at)) {
+                (Some((other, expected)), Some(length)) if length != expected => {
+                    report.add(format!("its lists have different lengths: {other} has {expected} elements, and {name} {length}"));
                 }
-                (Some(_), None) if outputs.contains(&at) => {
-                    found.add(place, format!("it fans out, so every instance would write {name}"))
+                (Some(_), None) if at >= formals.inputs => {
+                    report.add(format!("it fans out, so every instance would write {name}"))
                 }
                 _ => {}
             }
         }
-        let argument = |at| Argument {
-            parameter: parameters[at],
-            by_element: first.is_some() && elements(at).is_some(),
-        };
-        (inputs.chain(outputs).map(argument).collect(), first.and_then(elements))
+        let by_element = |at| fan_out.is_some() && length(at).is_some();
+        let argument = |at| Argument { parameter: parameters[at], by_element: by_element(at) };
+        ((0..parameters.len()).map(argument).collect(), fan_out.map(|(_, length)| length))
     }
 
+    /// Checks that the arguments match the task's parameters, in number and in their lists' lengths.
     fn check_split(
         &self,
-        place: &Place,
-        arguments: &[Argument],
-        inputs: usize,
+        inputs: &[Argument],
+        outputs: &[Argument],
         task: &Task,
-        found: &mut Findings,
+        report: &mut Reporter,
     ) {
-        if [inputs, arguments.len() - inputs] != [task.given.len(), task.wanted.len()] {
-            let (given, wanted) = (task.given.len(), task.wanted.len());
-            return found.add(place, format!("its parameters do not match those of the task {}, which is given {given} and wants {wanted}", task.name));
+        let (name, given, wanted) = (&task.name, task.given.len(), task.wanted.len());
+        if (inputs.len(), outputs.len()) != (given, wanted) {
+            return report.add(format!("its parameters do not match those of the task {name}, which is given {given} and wants {wanted}"));
         }
-        let shape = |list: Option<u32>| {
-            list.map_or("one file".into(), |length| format!("a list of {length}"))
-        };
-        for (argument, theirs) in arguments.iter().zip(task.given.iter().chain(&task.wanted)) {
-            let (ours, theirs) =
-                (self.parameters.get(argument.parameter), self.parameters.get(*theirs));
+        let shape =
+            |list: Option<u32>| list.map_or("one file".into(), |n| format!("a list of {n}"));
+        for (argument, theirs) in
+            inputs.iter().zip(&task.given).chain(outputs.iter().zip(&task.wanted))
+        {
+            let [ours, theirs] =
+                [argument.parameter, *theirs].map(|at| &self.parameters.values[at]);
             let list = ours.list.filter(|_| !argument.by_element);
             if list != theirs.list {
                 let (own, of_task) = (shape(list), shape(theirs.list));
-                found.add(
-                    place,
-                    format!(
-                        "it would give {own} of {} for {}, which in the task {} is {of_task}",
-                        ours.name, theirs.name, task.name
-                    ),
-                );
+                report.add(format!(
+                    "it would give {own} of {} for {}, which in the task {name} is {of_task}",
+                    ours.name, theirs.name
+                ));
             }
         }
+    }
+}
+
+/// An empty flag, such as `<while_flag/>`, is true.
+fn while_flag(text: &str) -> Result<bool, String> {
+    match text.to_lowercase().as_str() {
+        "false" | "no" | "0" => Ok(false),
+        "" | "true" | "yes" | "1" => Ok(true),
+        other => Err(format!("while_flag is {other:?}, and must be true or false")),
     }
 }

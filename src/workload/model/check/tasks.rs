@@ -1,81 +1,62 @@
-//! Checks that each task can get what it wants.
+//! Checks each task, and that it can get what it wants from what it is given.
 
-use super::operations::Sides;
-use super::{Findings, Kind, Place, given, items};
+use super::operations::CheckedOperation;
+use super::{Declarations, Diagnostics, Reporter, split_at_commas, text_of};
 use crate::workload::model::planner::Graph;
-use crate::workload::model::{Operation, Parameter, Task, syntax};
+use crate::workload::model::{Parameter, Task, syntax};
 
-pub(super) fn task(
-    place: &Place,
+pub fn task(
     name: String,
     it: syntax::Task,
-    (parameters, operations): (&Kind<Parameter>, &Kind<syntax::Operation>),
-    found: &mut Findings,
+    parameters: &Declarations<Parameter>,
+    operations: &Declarations<syntax::Operation>,
+    report: &mut Reporter,
 ) -> Option<Task> {
-    let sides = found.sides(place, &it.parameters).map(|sides| {
-        sides.map(|names| {
-            found.repeats(place, "parameter", &names);
-            parameters.find_all(place, &names, found)
-        })
-    });
-    let operations = given(&it.operations).map(|list| {
-        found.repeats(place, "operation", &items(list));
-        operations.find_all(place, &items(list), found)
-    });
+    let sides = report.sides(&it.parameters);
+    let sides = sides.map(|sides| sides.map(|names| parameters.find_all(&names, report)));
+    let operations = match text_of(&it.operations) {
+        Some(list) => Some(operations.find_all(&split_at_commas(list), report)?),
+        None => None,
+    };
     let [given, wanted] = sides?;
     if operations.is_none() && wanted.as_ref().is_some_and(Vec::is_empty) {
-        found.add(place, "it wants nothing, and lists no operations");
+        report.add("it wants nothing, and lists no operations");
     }
-    Some(Task {
-        name,
-        given: given?,
-        wanted: wanted?,
-        operations: operations.map_or(Some(None), |list| list.map(Some))?,
-    })
+    Some(Task { name, given: given?, wanted: wanted?, operations })
 }
 
-pub(super) fn check_reach(
-    tasks: &Kind<Option<Task>>,
-    operations: &Kind<(Sides, Option<Operation>)>,
-    parameters: &Kind<Parameter>,
-    found: &mut Findings,
+/// Reports each wanted parameter that cannot be made, and each listed operation that lacks an input.
+pub fn check_reach(
+    tasks: &Declarations<Option<Task>>,
+    operations: &Declarations<CheckedOperation>,
+    parameters: &Declarations<Parameter>,
+    diagnostics: &mut Diagnostics,
 ) {
-    let graph = Graph::new(
-        parameters.elements.len(),
-        operations.elements.iter().map(|(_, _, (sides, _))| sides.clone()).collect(),
-    );
-    for (place, _, task) in &tasks.elements {
+    let sides = operations.values.iter().map(|(sides, _)| sides.clone());
+    let graph = Graph::new(parameters.values.len(), sides.collect());
+    for (index, task) in tasks.values.iter().enumerate() {
         let Some(task) = task else { continue };
-        let known = match &task.operations {
-            None => graph.known_from(&task.given, &|_| true),
-            Some(listed) => {
-                let mut known = graph.known_from(&task.given, &|_| false);
-                for &operation in listed {
-                    let [inputs, outputs] = &operations.get(operation).0;
-                    for input in inputs.iter().filter(|input| !known[**input]) {
-                        let (operation, input) =
-                            (operations.name(operation), parameters.name(*input));
-                        found.add(place, format!("{operation} lacks its input {input}, which is neither given nor made by an operation before it"));
-                    }
-                    outputs.iter().for_each(|output| known[*output] = true);
-                }
-                known
+        let mut report = tasks.reporter(index, diagnostics);
+        // A task that lists its operations may use only those, in their order.
+        let mut known = graph.known_from(&task.given, &|_| task.operations.is_none());
+        for &operation in task.operations.iter().flatten() {
+            let (name, (sides, _)) = (operations.name(operation), &operations.values[operation]);
+            for input in sides.inputs.iter().filter(|input| !known[**input]) {
+                let input = parameters.name(*input);
+                report.add(format!("{name} lacks its input {input}, which is neither given nor made by an operation before it"));
             }
-        };
+            sides.outputs.iter().for_each(|output| known[*output] = true);
+        }
         for &wanted in task.wanted.iter().filter(|wanted| !known[**wanted]) {
-            let cause =
-                match graph.missing_for(wanted, &known).filter(|_| task.operations.is_none()) {
-                    Some((operation, input)) => format!(
-                        "{} needs {}, which is not given and cannot be made",
-                        operations.name(operation),
-                        parameters.name(input)
-                    ),
-                    None if task.operations.is_some() => {
-                        "it is not given, and none of the task's operations makes it".into()
-                    }
-                    None => "it is not given, and no operation makes it".into(),
-                };
-            found.add(place, format!("{} cannot be reached: {cause}", parameters.name(wanted)));
+            let cause = if task.operations.is_some() {
+                "it is not given, and none of the task's operations makes it".into()
+            } else if let Some((operation, input)) = graph.missing_for(wanted, &known) {
+                let (operation, input) = (operations.name(operation), parameters.name(input));
+                format!("{operation} needs {input}, which is not given and cannot be made")
+            } else {
+                "it is not given, and no operation makes it".into()
+            };
+            report.add(format!("{} cannot be reached: {cause}", parameters.name(wanted)));
         }
     }
 }

@@ -1,19 +1,22 @@
-//! Chooses the operations that get a task what it wants.
+//! Chooses a plan: the operations that make a task's wanted parameters from its given ones.
+//!
+//! A *step* is an operation in a plan. `graph` answers what can be made from what, and `search`
+//! looks for the cheapest plans. This file gives each operation its cost.
 
 mod graph;
 mod search;
 
 use std::time::Duration;
 
-pub use self::graph::{Allowed, Graph};
+pub use self::graph::{Allowed, Graph, Sides};
 pub use self::search::Found;
 use self::search::Search;
-use super::{Argument, Model, Task};
+use super::{Model, Task};
 use crate::state::goal::{Criterion, Measured};
 
 /// The most plans that are listed, and that one can be picked from.
 pub const MOST_PLANS: usize = 100;
-/// For a module that has neither run nor been given a walltime.
+/// The time of an instance whose module has neither run nor been given a walltime.
 const ASSUMED_TIME: Duration = Duration::from_secs(3600);
 
 pub struct Planner<'a> {
@@ -25,19 +28,13 @@ pub struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub fn new(model: &'a Model, by: Criterion, measured: &'a Measured) -> Self {
-        let side =
-            |arguments: &[Argument]| arguments.iter().map(|argument| argument.parameter).collect();
-        let sides = model
-            .operations
-            .iter()
-            .map(|operation| [side(&operation.inputs), side(&operation.outputs)]);
-        let mut this = Self {
-            model,
-            measured,
-            graph: Graph::new(model.parameters.len(), sides.collect()),
-            costs: Vec::new(),
-        };
-        // The other criterion breaks ties.
+        let sides = model.operations.iter().map(|it| Sides {
+            inputs: it.input_parameters().collect(),
+            outputs: it.output_parameters().collect(),
+        });
+        let graph = Graph::new(model.parameters.len(), sides.collect());
+        let mut this = Self { model, measured, graph, costs: Vec::new() };
+        // The criterion fills the high bits of a cost, and the other criterion breaks ties.
         let cost = |operation| match (by, this.time(operation).0.as_millis()) {
             (Criterion::Time, millis) => (millis << 24) + 1,
             (Criterion::Steps, millis) => (1 << 96) + millis,
@@ -46,7 +43,8 @@ impl<'a> Planner<'a> {
         this
     }
 
-    /// That of all of an operation's instances, and where it comes from.
+    /// Returns the total time of an operation's instances, and a word for where the figure comes
+    /// from.
     pub fn time(&self, operation: usize) -> (Duration, &'static str) {
         let operation = &self.model.operations[operation];
         let measured = self.measured.get(&operation.name).map(|time| (*time, "measured"));
@@ -59,25 +57,25 @@ impl<'a> Planner<'a> {
         plan.iter().fold(Duration::ZERO, |sum, step| sum.saturating_add(self.time(*step).0))
     }
 
-    /// Up to `most` plans. A procedural task has just its own.
+    /// Returns up to `most` plans. A task that lists its operations has just that one plan.
     pub fn plans_for(&self, task: &Task, most: usize) -> Found {
         if let Some(operations) = &task.operations {
             return Found { plans: vec![operations.clone()], is_optimal: true, is_exact: true };
         }
         let mut found = self.search(&task.given, &task.wanted, &|_| true, most);
-        // To want what is given is to want it improved, which only a loop on it can do.
-        let (known, operations) =
-            (self.graph.known_from(&task.given, &|_| false), &self.model.operations);
-        let loops = Vec::from_iter((0..operations.len()).filter(|at| {
-            let operation = &operations[*at];
+        // A task that wants a given parameter wants it improved, which only a loop on it can do.
+        let is_given = self.graph.known_from(&task.given, &|_| false);
+        let loops = Vec::from_iter((0..self.model.operations.len()).filter(|at| {
+            let operation = &self.model.operations[*at];
             operation.only_refines()
-                && operation.inputs.iter().all(|input| known[input.parameter])
-                && operation.outputs.iter().any(|output| task.wanted.contains(&output.parameter))
+                && operation.input_parameters().all(|input| is_given[input])
+                && operation.output_parameters().any(|output| task.wanted.contains(&output))
         }));
         found.plans.iter_mut().for_each(|plan| drop(plan.splice(..0, loops.clone())));
         found
     }
 
+    /// Returns up to `most` plans that lead from `given` to `wanted` by the allowed operations.
     pub fn search(
         &self,
         given: &[usize],
