@@ -38,8 +38,13 @@ pub struct Args {
 }
 
 impl Args {
-    fn only_stream(&self) -> Option<Stream> {
-        self.stdout.then_some(Stream::Stdout).or(self.stderr.then_some(Stream::Stderr))
+    /// Those to print.
+    fn streams(&self) -> &[Stream] {
+        match self {
+            Self { stdout: true, .. } => &[Stream::Stdout],
+            Self { stderr: true, .. } => &[Stream::Stderr],
+            _ => &Stream::BOTH,
+        }
     }
 }
 
@@ -65,7 +70,8 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         Some(number) => attempts.get(number.wrapping_sub(1)),
         None => attempts.iter().find(|attempt| attempt.decides),
     };
-    if args.only_stream().is_none() {
+    let has_headings = args.streams().len() > 1;
+    if has_headings {
         say!("{case}: {}", printable(table.command(index)));
         for (attempt, number) in
             attempts.iter().zip(1..).filter(|(attempt, _)| !attempt.worker.is_imported())
@@ -74,30 +80,25 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
             say!("attempt {number}{note}: {}", describe(attempt));
         }
     }
+    let refuse = |cause: &str, help| bail!(Problem::new(format!("{case} {cause}"), help));
     let attempt = match chosen {
-        None if attempts.is_empty() => {
-            bail!(Problem::new(format!("{case} has not run yet"), "see `farm status`"))
-        }
+        None if attempts.is_empty() => return refuse("has not run yet", "see `farm status`"),
         None if args.attempt.is_none() => {
-            bail!(Problem::new(format!("{case} is to run again"), "choose an earlier --attempt"))
+            return refuse("is to run again", "choose an earlier --attempt");
         }
-        None => bail!(Problem::new(
-            format!("{case} has had {}", count(attempts.len(), "attempt")),
-            "they count from 1"
-        )),
+        None => {
+            return refuse(
+                &format!("has had {}", count(attempts.len(), "attempt")),
+                "they count from 1",
+            );
+        }
         Some(attempt) if attempt.worker.is_imported() => {
-            bail!(Problem::new(
-                format!("{case} was run by META-Farm"),
-                "look for its output in OUTPUT/"
-            ))
+            return refuse("was run by META-Farm", "look for its output in OUTPUT/");
         }
         Some(attempt) => attempt,
     };
-    for stream in Stream::BOTH
-        .into_iter()
-        .filter(|stream| args.only_stream().is_none_or(|only| only == *stream))
-    {
-        if args.only_stream().is_none() {
+    for &stream in args.streams() {
+        if has_headings {
             say!("\n== {}", stream.name());
         }
         attempt.copy_output(farm, 0, &[stream], &mut stdout())?;
@@ -106,46 +107,31 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
 }
 
 fn describe(Attempt { worker, start, ended, .. }: &Attempt) -> String {
-    let result = match ended.as_ref().map(|ended| (ended.outcome, Rounded(ended.runtime()))) {
+    let ending = ended.as_ref().map(|ended| (ended.outcome, Rounded(ended.runtime())));
+    let mut text = match ending {
         Some((Outcome::Succeeded, took)) => format!("succeeded after {took}"),
         Some((Outcome::Failed(failure), took)) => format!("failed with {failure} after {took}"),
-        Some((Outcome::Interrupted, took)) => {
-            format!(
-                "interrupted after {took}{}",
-                worker.stop.as_ref().map(|stop| format!(" ({stop})")).unwrap_or_default()
-            )
-        }
+        Some((Outcome::Interrupted, took)) => match &worker.stop {
+            Some(stop) => format!("interrupted after {took} ({stop})"),
+            None => format!("interrupted after {took}"),
+        },
         None if worker.alive => "running".into(),
         None => "interrupted when its worker died".into(),
     };
     let host = worker.opened.as_ref().map_or("an unknown host", |opened| &opened.host);
-    let job = worker
-        .opened
-        .as_ref()
-        .and_then(|opened| opened.job)
-        .map(|job| format!(", job {job}"))
-        .unwrap_or_default();
-    let used = ended.as_ref().map(|ended| {
-        let (cpu, memory) = (
-            Rounded(Duration::from_micros(ended.cpu_micros)),
-            ended.peak_memory_kib.div_ceil(1024),
-        );
-        format!(
-            "\n  used {cpu} of CPU time on {}, and {memory} MB of memory at its peak",
-            count(start.cpus, "CPU")
-        )
-    });
-    format!(
-        "{result}\n  started {} on {host} in round {}{job}{}",
-        start.at,
-        worker.round,
-        used.unwrap_or_default()
-    )
+    text += &format!("\n  started {} on {host} in round {}", start.at, worker.round);
+    text.extend(worker.opened.as_ref().and_then(|it| it.job).map(|job| format!(", job {job}")));
+    if let Some(ended) = ended {
+        let cpu = Rounded(Duration::from_micros(ended.cpu_micros));
+        let (cpus, memory) = (count(start.cpus, "CPU"), ended.peak_memory_kib.div_ceil(1024));
+        text +=
+            &format!("\n  used {cpu} of CPU time on {cpus}, and {memory} MB of memory at its peak");
+    }
+    text
 }
 
 /// Waits for the case to start, and prints that one attempt.
 fn follow(mut watch: Watch, index: usize, args: &Args) -> Result<()> {
-    let streams = args.only_stream().map_or(Stream::BOTH.into(), |only| vec![only]);
     let case = watch.snapshot.ledger.table()?.get(index).id;
     let (mut followed, mut position) = (None, 0);
     loop {
@@ -157,7 +143,8 @@ fn follow(mut watch: Watch, index: usize, args: &Args) -> Result<()> {
         let has_ended = matches!(ledger.state(index), State::Succeeded | State::Failed)
             || watch.snapshot.activity.is_over();
         if let Some(attempt) = Attempt::running(ledger, index, case).filter(is_followed) {
-            position = attempt.copy_output(&ledger.farm, position, &streams, &mut stdout())?;
+            position =
+                attempt.copy_output(&ledger.farm, position, args.streams(), &mut stdout())?;
             followed = Some(attempt.start.at);
             stdout().flush()?;
         } else if followed.is_some() || has_ended {
@@ -168,7 +155,7 @@ fn follow(mut watch: Watch, index: usize, args: &Args) -> Result<()> {
                     "see `farm status`"
                 ));
             };
-            attempt.copy_output(&ledger.farm, position, &streams, &mut stdout())?;
+            attempt.copy_output(&ledger.farm, position, args.streams(), &mut stdout())?;
             stdout().flush()?;
             tracing::info!("{}", describe(&attempt));
             return Ok(());

@@ -35,18 +35,14 @@ impl Usage {
         usage
     }
 
-    pub fn parts(&self) -> [(&'static str, f64); 5] {
+    /// The core-hours by their use. Those of running cases are left out if there are none.
+    pub fn parts(&self) -> impl Iterator<Item = (&'static str, f64)> {
         let Self { spent: Spent { useful, failed, killed }, running, idle } = *self;
-        [
-            ("useful", useful),
-            ("failed", failed),
-            ("killed", killed),
-            ("idle", idle),
-            ("running", running),
-        ]
+        let ended = [("useful", useful), ("failed", failed), ("killed", killed), ("idle", idle)];
+        ended.into_iter().chain((running > 0.0).then_some(("running", running)))
     }
 
     pub fn held(&self) -> f64 {
-        self.parts().iter().map(|(_, hours)| hours).sum()
+        self.parts().map(|(_, hours)| hours).sum()
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, BufWriter, Write, stdout};
 
 use anyhow::Result;
+use chrono::SecondsFormat;
 use serde::Serialize;
 
 use crate::case::{CaseId, Outcome, RoundNumber};
@@ -61,40 +62,31 @@ pub fn rows(Snapshot { ledger, blocked, .. }: &Snapshot) -> Result<impl Iterator
             }
         },
     )?;
-    Ok(digests.into_iter().enumerate().map(
-        |(index, Digest { attempts, start, outcome, use_of })| {
-            let failure =
-                if let Some(Outcome::Failed(failure)) = outcome { Some(failure) } else { None };
-            let measured =
-                |which: usize, unit: f64| start.and(outcome).map(|_| use_of[which] as f64 / unit);
-            Row {
-                id: table.get(index).id,
-                name: table.name(index).map(Into::into),
-                state: if blocked.binary_search(&index).is_ok() {
-                    "blocked"
-                } else {
-                    ledger.state(index).name()
-                },
-                attempts,
-                exit_code: failure
-                    .map_or((outcome == Some(Outcome::Succeeded)).then_some(0), |it| {
-                        it.exit_code()
-                    }),
-                signal: failure.and_then(|failure| failure.signal()),
-                cause: failure.map(|failure| failure.to_string()),
-                seconds: measured(0, 1e6),
-                cpu_seconds: measured(1, 1e6),
-                peak_memory_mb: measured(2, 1024.0),
-                started: start.map(|(_, at)| {
-                    at.local().to_rfc3339_opts(chrono::SecondsFormat::Millis, false)
-                }),
-                round: start.map(|(worker, _)| worker.round),
-                host: start
-                    .and_then(|(worker, _)| Some(worker.opened.as_ref()?.host.as_str().into())),
-                command: table.command(index).into(),
-            }
-        },
-    ))
+    Ok(digests.into_iter().enumerate().map(|(index, digest)| {
+        let Digest { attempts, start, outcome, use_of } = digest;
+        let is_blocked = blocked.binary_search(&index).is_ok();
+        let of_success = (outcome == Some(Outcome::Succeeded)).then_some(0);
+        let failure =
+            if let Some(Outcome::Failed(failure)) = outcome { Some(failure) } else { None };
+        let measured =
+            |which: usize, unit: f64| start.and(outcome).map(|_| use_of[which] as f64 / unit);
+        Row {
+            id: table.get(index).id,
+            name: table.name(index).map(Into::into),
+            state: if is_blocked { "blocked" } else { ledger.state(index).name() },
+            attempts,
+            exit_code: failure.map_or(of_success, |failure| failure.exit_code()),
+            signal: failure.and_then(|failure| failure.signal()),
+            cause: failure.map(|failure| failure.to_string()),
+            seconds: measured(0, 1e6),
+            cpu_seconds: measured(1, 1e6),
+            peak_memory_mb: measured(2, 1024.0),
+            started: start.map(|(_, at)| at.local().to_rfc3339_opts(SecondsFormat::Millis, false)),
+            round: start.map(|(worker, _)| worker.round),
+            host: start.and_then(|(worker, _)| Some(worker.opened.as_ref()?.host.as_str().into())),
+            command: table.command(index).into(),
+        }
+    }))
 }
 
 /// A runtime a line, as in META's `times`.

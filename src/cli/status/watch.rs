@@ -71,20 +71,13 @@ fn frame(Watch { snapshot, asked_at }: &Watch, width: usize) -> Result<Vec<Strin
 
     let mut jobs = Vec::from_iter(snapshot.activity.live_jobs());
     jobs.sort_by_key(|job| (job.job.is_queued(), job.job.id, job.job.task));
-    let more = jobs
-        .len()
-        .checked_sub(MOST_JOBS)
-        .filter(|more| *more > 0)
-        .map(|more| format!("and {more} more"));
-    let jobs = jobs.iter().take(MOST_JOBS).map(|it| match it.job.is_queued() {
-        true => format!("{:<12} {:<10} queued ({})", it.job.name(), it.role.name(), it.job.reason),
-        false => format!(
-            "{:<12} {:<10} {} left on {}",
-            it.job.name(),
-            it.role.name(),
-            it.job.time_left,
-            it.job.nodes
-        ),
+    let more = (jobs.len() > MOST_JOBS).then(|| format!("and {} more", jobs.len() - MOST_JOBS));
+    let jobs = jobs.iter().take(MOST_JOBS).map(|it| {
+        let state = match it.job.is_queued() {
+            true => format!("queued ({})", it.job.reason),
+            false => format!("{} left on {}", it.job.time_left, it.job.nodes),
+        };
+        format!("{:<12} {:<10} {state}", it.job.name(), it.role.name())
     });
     let age = format!("as Slurm had them at {}", asked_at.local().format("%H:%M:%S"));
     let age = snapshot.activity.live_jobs().next().map(|_| age);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::HumanCount;
+use plotters::chart::MeshStyle;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
@@ -47,6 +48,19 @@ fn time_unit(span: Duration) -> (f64, &'static str) {
     units.into_iter().find(|(unit, _)| span.as_secs_f64() >= 3.0 * unit).unwrap_or((1.0, "seconds"))
 }
 
+/// The style of a label, which has this side at the point where it is drawn.
+fn anchored(side: HPos, height: VPos) -> TextStyle<'static> {
+    FONT.into_font().color(&INK).pos(Pos::new(side, height))
+}
+
+/// Gives a chart of cases its horizontal lines, and its font.
+fn ruled<'m, 'a, 'b, X: Ranged, Y: Ranged>(
+    mesh: &'m mut MeshStyle<'a, 'b, X, Y, SVGBackend<'a>>,
+) -> &'m mut MeshStyle<'a, 'b, X, Y, SVGBackend<'a>> {
+    mesh.disable_x_mesh().max_light_lines(1).light_line_style(TRANSPARENT);
+    mesh.bold_line_style(IDLE).label_style(FONT)
+}
+
 fn plain(value: &f64) -> String {
     format!("{}", *value as f32)
 }
@@ -63,19 +77,13 @@ pub fn progress(figures: &Figures, total: u64) -> Result<Option<String>> {
             .x_label_area_size(40)
             .y_label_area_size(72)
             .build_cartesian_2d(0.0..span, 0..total)?;
-        (chart
-            .configure_mesh()
-            .disable_x_mesh()
-            .max_light_lines(1)
-            .light_line_style(TRANSPARENT)
-            .bold_line_style(IDLE)
-            .label_style(FONT))
-        .x_labels(7)
-        .y_labels(6)
-        .x_desc(unit_name)
-        .x_label_formatter(&plain)
-        .y_label_formatter(&|cases| HumanCount(*cases).to_string())
-        .draw()?;
+        ruled(&mut chart.configure_mesh())
+            .x_labels(7)
+            .y_labels(6)
+            .x_desc(unit_name)
+            .x_label_formatter(&plain)
+            .y_label_formatter(&|cases| HumanCount(*cases).to_string())
+            .draw()?;
         let [succeeded, failed] = &figures.endings;
         for (parts, colour) in [(&[succeeded, failed][..], FAILED), (&[succeeded][..], USEFUL)] {
             let so_far =
@@ -138,23 +146,17 @@ fn histogram(
             .x_label_area_size(28)
             .y_label_area_size(72)
             .build_cartesian_2d(from..to, 0..top)?;
-        (chart
-            .configure_mesh()
-            .disable_x_mesh()
-            .max_light_lines(1)
-            .light_line_style(TRANSPARENT)
-            .bold_line_style(IDLE)
-            .label_style(FONT))
-        .x_labels(0)
-        .y_labels(5)
-        .y_label_formatter(&|cases| HumanCount(*cases).to_string())
-        .draw()?;
+        ruled(&mut chart.configure_mesh())
+            .x_labels(0)
+            .y_labels(5)
+            .y_label_formatter(&|cases| HumanCount(*cases).to_string())
+            .draw()?;
         let ticks = Vec::from_iter(ticks.iter().filter(|tick| (from..to).contains(&place(**tick))));
         for tick in ticks.iter().step_by(1 + ticks.len() / 7) {
             let (x, y) = chart.backend_coord(&(place(**tick), 0));
-            let style = FONT.into_font().color(&INK).pos(Pos::new(HPos::Center, VPos::Top));
+
             area.draw(&PathElement::new([(x, y), (x, y + 6)], INK))?;
-            area.draw_text(&label(**tick), &style, (x, y + 10))?;
+            area.draw_text(&label(**tick), &anchored(HPos::Center, VPos::Top), (x, y + 10))?;
         }
         let bar = |(bar, count): (usize, &u64)| {
             Rectangle::new([(edge(bar), 0), (edge(bar + 1), *count)], USEFUL.filled())
@@ -164,14 +166,10 @@ fn histogram(
             let at = place(*value);
             let (side, offset) =
                 if at > from.midpoint(to) { (HPos::Right, -5) } else { (HPos::Left, 5) };
-            let style = FONT.into_font().color(&INK).pos(Pos::new(side, VPos::Top));
+            let text = format!("{name}, {}", label(*value));
+            let text = Text::new(text, (offset, 2 + 16 * line), anchored(side, VPos::Top));
             chart.draw_series([PathElement::new([(at, 0), (at, top)], INK.stroke_width(2))])?;
-            chart.draw_series([EmptyElement::at((at, top))
-                + Text::new(
-                    format!("{name}, {}", label(*value)),
-                    (offset, 2 + 16 * line),
-                    style,
-                )])?;
+            chart.draw_series([EmptyElement::at((at, top)) + text])?;
         }
         Ok(())
     })
@@ -206,28 +204,19 @@ pub fn timeline(figures: &Figures) -> Result<Option<String>> {
                 (&[useful, failed], FAILED),
                 (&[useful], USEFUL),
             ];
-            for (parts, colour) in layers
-                .into_iter()
-                .filter(|(parts, _)| parts[parts.len() - 1].iter().any(|cpus| *cpus > 0.0))
-            {
-                let height = |step: usize| {
-                    floor
-                        + 0.85 * (parts.iter().map(|part| part[step]).sum::<f64>() / most).min(1.0)
-                };
+            let is_drawn =
+                |parts: &[&Series]| parts[parts.len() - 1].iter().any(|cpus| *cpus > 0.0);
+            for (parts, colour) in layers.into_iter().filter(|(parts, _)| is_drawn(parts)) {
+                let cpus = |step: usize| parts.iter().map(|part| part[step]).sum::<f64>();
+                let height = |step| floor + 0.85 * (cpus(step) / most).min(1.0);
                 let points = (0..STEPS).flat_map(|step| {
                     [step, step + 1].map(|edge| (span * edge as f64 / STEPS as f64, height(step)))
                 });
-                chart.draw_series([Polygon::new(
-                    Vec::from_iter(points.chain([(span, floor), (0.0, floor)])),
-                    colour,
-                )])?;
+                let outline = Vec::from_iter(points.chain([(span, floor), (0.0, floor)]));
+                chart.draw_series([Polygon::new(outline, colour)])?;
             }
             let (x, y) = chart.backend_coord(&(0.0, floor + 0.42));
-            area.draw_text(
-                &row.label,
-                &FONT.into_font().color(&INK).pos(Pos::new(HPos::Right, VPos::Center)),
-                (x - 8, y),
-            )?;
+            area.draw_text(&row.label, &anchored(HPos::Right, VPos::Center), (x - 8, y))?;
         }
         Ok(())
     })
@@ -235,13 +224,7 @@ pub fn timeline(figures: &Figures) -> Result<Option<String>> {
 
 pub fn core_hours(usage: &Usage) -> Result<Option<String>> {
     let colours = [USEFUL, FAILED, KILLED, IDLE, RGBColor(0x9c, 0xc4, 0xe4)];
-    let parts = Vec::from_iter(
-        usage
-            .parts()
-            .into_iter()
-            .zip(colours)
-            .filter(|((name, hours), _)| *name != "running" || *hours > 0.0),
-    );
+    let parts = Vec::from_iter(usage.parts().zip(colours));
     let held = usage.held();
     if held == 0.0 {
         return Ok(None);
@@ -252,23 +235,16 @@ pub fn core_hours(usage: &Usage) -> Result<Option<String>> {
             .margin_left(80)
             .margin_right(140)
             .build_cartesian_2d(0.0..held, 0.0..parts.len() as f64)?;
-        for (((name, hours), colour), floor) in
-            parts.iter().zip((0..parts.len()).rev().map(|floor| floor as f64))
-        {
-            chart.draw_series([Rectangle::new(
-                [(0.0, floor + 0.15), (*hours, floor + 0.85)],
-                colour.filled(),
-            )])?;
+        let floors = (0..parts.len()).rev().map(|floor| floor as f64);
+        for (((name, hours), colour), floor) in parts.iter().zip(floors) {
+            let corners = [(0.0, floor + 0.15), (*hours, floor + 0.85)];
+            chart.draw_series([Rectangle::new(corners, colour.filled())])?;
             let figure = format!("{} ({:.1}%)", amount(*hours), 100.0 * hours / held);
             for (text, at, side, offset) in
                 [(*name, 0.0, HPos::Right, -8), (&figure, *hours, HPos::Left, 8)]
             {
                 let (x, y) = chart.backend_coord(&(at, floor + 0.5));
-                area.draw_text(
-                    text,
-                    &FONT.into_font().color(&INK).pos(Pos::new(side, VPos::Center)),
-                    (x + offset, y),
-                )?;
+                area.draw_text(text, &anchored(side, VPos::Center), (x + offset, y))?;
             }
         }
         Ok(())

@@ -56,10 +56,8 @@ pub struct Figures {
 impl Figures {
     pub fn of(snapshot: &Snapshot) -> Result<Self> {
         let life = |worker: &WorkerLog| {
-            Some((
-                worker.opened.as_ref()?.at,
-                if worker.alive { Timestamp::now() } else { worker.last_record_at },
-            ))
+            let until = if worker.alive { Timestamp::now() } else { worker.last_record_at };
+            Some((worker.opened.as_ref()?.at, until))
         };
         let workers = Vec::from_iter(
             snapshot.ledger.workers().filter_map(|worker| Some((worker, life(worker)?))),
@@ -73,9 +71,7 @@ impl Figures {
             runtimes: Vec::new(),
             peaks: Vec::new(),
             memory_asked: memory_asked(snapshot),
-            time_limit: snapshot
-                .round()
-                .and_then(|round| round.plan.submission.as_ref()?.time_limit),
+            time_limit: snapshot.round().and_then(|it| it.plan.submission.as_ref()?.time_limit),
             cpu_hours: 0.0,
             rows: Vec::new(),
             workers_per_row: workers.len().div_ceil(MOST_ROWS).max(1),
@@ -83,22 +79,14 @@ impl Figures {
         };
         for group in workers.chunks(this.workers_per_row) {
             let (first, _) = group[0];
-            let job = if first.name.task == 0 {
-                "local".into()
-            } else {
-                format!("job {}", first.name.task)
+            let label = match first.name.task {
+                0 => format!("round {}, local", first.round),
+                task => format!("round {}, job {task}", first.round),
             };
-            let mut row = Row {
-                label: format!("round {}, {job}", first.round),
-                held: [0.0; STEPS],
-                busy: [[0.0; STEPS]; 3],
-            };
+            let mut row = Row { label, held: [0.0; STEPS], busy: [[0.0; STEPS]; 3] };
             for (worker, life) in group {
-                this.spread(
-                    &mut row.held,
-                    *life,
-                    worker.opened.as_ref().map_or(0, |opened| opened.cpus),
-                );
+                let cpus = worker.opened.as_ref().map_or(0, |opened| opened.cpus);
+                this.spread(&mut row.held, *life, cpus);
                 Attempt::visit(&snapshot.ledger, [*worker].into_iter(), |attempt| {
                     this.add(&attempt, life.1, &mut row)
                 })?;
@@ -121,23 +109,16 @@ impl Figures {
         hosts
     }
 
-    fn add(
-        &mut self,
-        Attempt { worker, start, ended, decides, .. }: &Attempt,
-        worker_end: Timestamp,
-        row: &mut Row,
-    ) {
+    fn add(&mut self, attempt: &Attempt, worker_end: Timestamp, row: &mut Row) {
+        let Attempt { worker, start, ended, decides, .. } = attempt;
         let kind = match ended.as_ref().map(|ended| ended.outcome) {
             Some(Outcome::Succeeded) => 0,
             None if worker.alive => 0,
             Some(Outcome::Failed(_)) => 1,
             Some(Outcome::Interrupted) | None => 2,
         };
-        self.spread(
-            &mut row.busy[kind],
-            (start.at, ended.as_ref().map_or(worker_end, |ended| ended.at)),
-            start.cpus,
-        );
+        let until = ended.as_ref().map_or(worker_end, |ended| ended.at);
+        self.spread(&mut row.busy[kind], (start.at, until), start.cpus);
         let Some(ended) = ended.as_ref().filter(|ended| ended.outcome != Outcome::Interrupted)
         else {
             return;
@@ -172,12 +153,8 @@ impl Figures {
 fn memory_asked(snapshot: &Snapshot) -> Option<f64> {
     let round = snapshot.round()?;
     round.plan.config.memory_per_case.map(f64::from).or_else(|| {
-        let opened = snapshot
-            .workers()
-            .find_map(|worker| worker.opened.as_ref().filter(|opened| opened.slots > 0))?;
-        Some(
-            f64::from(SbatchBuilder::frozen_in(round).ok()?.options.memory_per_node(opened.cpus)?)
-                / f64::from(opened.slots),
-        )
+        let opened = snapshot.workers().flat_map(|it| &it.opened).find(|it| it.slots > 0)?;
+        let memory = SbatchBuilder::frozen_in(round).ok()?.options.memory_per_node(opened.cpus)?;
+        Some(f64::from(memory) / f64::from(opened.slots))
     })
 }
