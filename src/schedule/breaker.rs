@@ -1,23 +1,26 @@
-//! Notices a host on which everything fails at once, before it can eat the table.
+//! Notices a host on which every case fails at once, before it has used up the table.
 //!
-//! Neighbouring lines often share a mistake. So a host whose first cases fail is only a suspect,
-//! and is found broken if cases from the far end of the list fail too.
+//! Neighbouring lines often share a mistake. So a host whose first cases fail is only a suspect. The
+//! scheduler then claims from the far end of the list, and closes the host if those cases fail too.
 
 use std::time::Duration;
 
 use super::HostId;
 use crate::case::{CaseId, Outcome};
 
+/// A host fails a trial if so many of its cases fail, each within [`AT_ONCE`].
 const CASES_PER_TRIAL: usize = 8;
 const AT_ONCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Finding {
+    /// The host has failed its first trial.
     Suspect,
+    /// The host has failed its second trial too.
     Broken,
 }
 
-/// Follows the first cases to start, as the first to end would always be the failures.
+/// Follows the first cases to start on a host. The first to end would always be the failures.
 #[derive(Default, Clone)]
 struct Trial {
     watched: Vec<CaseId>,
@@ -26,7 +29,7 @@ struct Trial {
 
 #[derive(Default)]
 pub struct Breaker {
-    /// `None` once a host's trials are over.
+    /// The present trial of each host, or `None` once its trials are over.
     trials: Vec<Option<Trial>>,
     suspects: Vec<HostId>,
 }
@@ -48,12 +51,13 @@ impl Breaker {
         }
     }
 
-    /// Returns whether the case was being watched.
+    /// Stops watching a case, and returns whether it was being watched.
     pub fn forget(&mut self, host: HostId, case: CaseId) -> bool {
         let trial = self.trials[host.0].as_mut();
         trial.is_some_and(|trial| trial.watched.extract_if(.., |c| *c == case).count() > 0)
     }
 
+    /// Notes the end of a case, and returns what that newly shows about its host.
     pub fn judge(
         &mut self,
         host: HostId,

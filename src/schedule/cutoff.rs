@@ -1,4 +1,7 @@
-//! Decides whether a case is worth starting, and whether a job is worth holding, near its end.
+//! Decides, near a job's end, whether a case is worth starting and whether the job is worth holding.
+//!
+//! The scheduler asks before each start, and [`super::choice`] before each claim. The runtimes that
+//! it expects come from [`super::forecast`].
 
 use std::time::Duration;
 
@@ -8,10 +11,11 @@ use super::forecast::{FEWEST_RUNTIMES, Forecast, ForecastInput, Forecaster};
 use crate::case::Stop;
 use crate::time::Timestamp;
 
-/// The chance of being killed that a job of one slot accepts at its start. It falls to nothing at
-/// the job's end, as does what the job would give up by leaving.
+/// The chance of a case being killed that a job of one slot accepts at its start. It falls to zero
+/// towards the job's end, since the job then loses less and less time by leaving.
 const RISK: f64 = 0.07;
-/// Beside other cases a slot is paid for anyway, so this chance of finishing is enough.
+/// The chance of finishing that is enough in a job of several slots, which pays for an idle one
+/// anyway.
 const LEAST_CHANCE: f64 = 0.1;
 /// The quantile that stands for what a case needs, in messages.
 const LIKELY: f64 = 0.875;
@@ -19,25 +23,26 @@ const LIKELY: f64 = 0.875;
 const NEARLY_ALL: f64 = 0.98;
 /// Cases shorter than this, or than this share of a job, waste too little to be told apart.
 const SHORT: (Duration, u32) = (Duration::from_millis(500), 2000);
-/// How many times in its life a job trades evidence, and at most asks whether to go on.
+/// How many times in its life a job exchanges runtimes with the others.
 const EXCHANGES: u32 = 24;
+/// The most times in its life that a job asks whether its running cases are worth holding it for.
 const REVIEWS: u32 = 500;
 
-/// When a job stops starting cases.
+/// The setting that says when a job stops starting cases.
 #[derive(Debug, Default, Clone, Copy, PartialEq)]
 pub enum Rule {
-    /// By a forecast for each case, which also decides their order.
+    /// A forecast for each case decides whether it starts, and in which order.
     Auto,
-    /// Not before its end.
+    /// Cases start until the job ends.
     #[default]
     Off,
-    /// Once this quantile of the runtimes no longer fits. Strictly between 0 and 1.
+    /// Cases start while this quantile of the runtimes fits. It is strictly between 0 and 1.
     Quantile(f64),
 }
 
 /// How a case would fare if it started now.
 pub(super) struct Prospect {
-    /// Of finishing in time.
+    /// The chance that it finishes before the deadline.
     pub chance: f64,
     pub is_worthwhile: bool,
     needed: Duration,
@@ -55,16 +60,20 @@ impl Prospect {
     }
 }
 
+/// One job's rule and deadline, with the forecasts to apply them.
 #[derive(Default)]
 pub struct Cutoff {
-    rule: Rule,
+    pub(super) rule: Rule,
     began: Timestamp,
-    deadline: Option<Timestamp>,
+    pub(super) deadline: Option<Timestamp>,
     slots: u64,
+    /// How many cases have been admitted.
     started: u64,
     pub(super) forecaster: Forecaster,
     pub(super) rng: Rng,
-    exchange_at: Option<Timestamp>,
+    /// When the next exchange of runtimes is due.
+    pub(super) exchange_at: Option<Timestamp>,
+    /// The job arranges no range before this time.
     arrange_from: Timestamp,
 }
 
@@ -82,14 +91,9 @@ impl Cutoff {
         Self { rule, began, deadline, slots, forecaster, rng, exchange_at, ..Self::default() }
     }
 
-    /// Leaves arranging to others for a while, since a shelf changed before this job was done.
+    /// Leaves arranging to others for a while, since a range changed before this job had arranged it.
     pub fn lost_arranging(&mut self, now: Timestamp) {
         self.arrange_from = now + Duration::from_secs(30);
-    }
-
-    /// Returns the old one.
-    pub(super) fn move_deadline(&mut self, deadline: Option<Timestamp>) -> Option<Timestamp> {
-        std::mem::replace(&mut self.deadline, deadline)
     }
 
     pub(super) fn skip(&mut self, suspension: Duration) {
@@ -102,19 +106,17 @@ impl Cutoff {
         self.deadline.is_some_and(|at| now >= at)
     }
 
-    pub(super) fn is_off(&self) -> bool {
-        self.rule == Rule::Off
-    }
-
     pub(super) fn is_auto(&self) -> bool {
         self.rule == Rule::Auto
     }
 
-    /// A cutoff must never refuse all work, so a job fills its slots once with whatever there is.
+    /// Whether the job has yet to fill its slots once. Until then it admits any case, since a cutoff
+    /// must never refuse all work.
     pub(super) fn is_fresh(&self) -> bool {
         self.started < self.slots
     }
 
+    /// Whether arranging a range could pay. With one slot and no deadline, any order is as good.
     pub(super) fn minds_order(&self, now: Timestamp) -> bool {
         let has_an_end = self.slots > 1 || self.deadline.is_some();
         has_an_end && self.forecaster.has_long_cases() && now >= self.arrange_from
@@ -124,16 +126,13 @@ impl Cutoff {
         self.deadline.is_none_or(|deadline| could_fit(forecast, deadline - self.began))
     }
 
-    pub(super) fn exchange_at(&self) -> Option<Timestamp> {
-        self.exchange_at
-    }
-
+    /// Whether to exchange runtimes now. If an exchange was due, it sets the time of the next.
     pub(super) fn take_exchange(&mut self, now: Timestamp) -> bool {
         let is_due = self.exchange_at.is_some_and(|at| now >= at);
         if is_due {
             self.exchange_at = self.part_of_job(EXCHANGES).map(|interval| now + interval);
         }
-        // Short cases soon tell a job all that others could.
+        // A job with short cases soon has enough runtimes of its own.
         is_due && !self.forecaster.has_short_cases()
     }
 
@@ -141,11 +140,11 @@ impl Cutoff {
         self.part_of_job(REVIEWS).filter(|_| self.is_auto())
     }
 
-    /// Notes the case as started, unless it is refused.
+    /// Notes the case as started, or returns why it must not start.
     pub(super) fn admit(
         &mut self,
         input: ForecastInput,
-        cpus: u32,
+        slots: u32,
         now: Timestamp,
     ) -> Result<(), Stop> {
         self.forecaster.revise(now);
@@ -154,10 +153,11 @@ impl Cutoff {
             return Err(self.refusal(&prospect, now));
         }
         self.started += 1;
-        self.forecaster.started(input, cpus, now);
+        self.forecaster.started(input, slots, now);
         Ok(())
     }
 
+    /// Returns the reason for not starting a case, with the time that it is said to need.
     pub(super) fn refusal(&self, prospect: &Prospect, now: Timestamp) -> Stop {
         let left = self.deadline.unwrap_or(now) - now;
         let is_known = prospect.needed <= self.forecaster.reach();
@@ -185,7 +185,7 @@ impl Cutoff {
             _ if chance == 1.0 => return Prospect::SURE,
             _ if chance < LEAST_CHANCE => false,
             1 => {
-                // Leaving is no help against the runtimes that would fit no job.
+                // The risk leaves out the runtimes that fit no job, which leaving would not avoid.
                 let window = deadline - self.began;
                 let risk = 1.0 - chance / forecast.chance_within(window);
                 risk <= RISK * left.div_duration_f64(window)
@@ -195,11 +195,12 @@ impl Cutoff {
         Prospect { chance, is_worthwhile, needed: forecast.quantile(LIKELY) }
     }
 
-    /// Whether, for some length of waiting, the work that would finish outweighs the job's cost.
-    /// A case that finishes saves its whole runtime, since otherwise it starts over.
+    /// Whether to hold the job for its running cases. That pays if, within some time, the cases that
+    /// would finish save more slot-hours than the job costs meanwhile. A case that finishes saves
+    /// its whole runtime, since otherwise it starts over.
     pub(super) fn pays_to_hold(&mut self, now: Timestamp) -> bool {
         let Some(deadline) = self.deadline else { return true };
-        // What has had the job from its start can do no better in another.
+        // A case that has run since the job began would get no more time in another.
         let early = deadline - (deadline - self.began).mul_f64(NEARLY_ALL);
         self.forecaster.revise(now);
         if !self.forecaster.has_long_cases()
@@ -219,7 +220,7 @@ impl Cutoff {
                 while let Some(seconds) = outcomes.next_if(|seconds| *seconds <= age + wait) {
                     (chance, work) = (chance + each, work + each * seconds);
                 }
-                saved[step] += work * f64::from(case.cpus);
+                saved[step] += work * f64::from(case.slots);
                 all_ended[step] *= chance;
             }
         }

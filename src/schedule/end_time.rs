@@ -1,5 +1,7 @@
-//! Follows a deadline that moves: gives no job up for one that is out of date, and takes back the
-//! refusals that a later one makes wrong.
+//! Follows a deadline that can move, as when a time limit is raised or a job is suspended.
+//!
+//! The scheduler has its driver confirm the deadline before it gives the job up. If the deadline has
+//! moved back, the cases that the [cutoff](super::cutoff) refused are tried again.
 
 use std::time::Duration;
 
@@ -12,18 +14,21 @@ const TRUSTED: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct EndTime {
-    /// `None` where the deadline cannot move.
+    /// Until when the deadline needs no confirming. `None` where it cannot move.
     trusted_until: Option<Timestamp>,
     doubt: Doubt,
     /// Refused cases that no other job can take: retries, and the tasks of a workflow.
     pub refused: Vec<Ticket>,
 }
 
+/// How far a question about the deadline has got.
 #[derive(Default, PartialEq)]
 enum Doubt {
     #[default]
     None,
+    /// The driver has yet to hear of it.
     Arisen,
+    /// The driver has heard of it, and has yet to answer.
     Taken,
 }
 
@@ -43,7 +48,8 @@ impl EndTime {
 }
 
 impl Scheduler {
-    /// The driver that calls this must answer each [`Self::take_doubt`] with [`Self::set_deadline`].
+    /// Makes the scheduler confirm its deadline before it gives the job up. The driver must then
+    /// answer each [`Self::take_doubt`] with [`Self::set_deadline`].
     pub fn expect_deadline_to_move(&mut self) {
         self.end_time.trusted_until = Some(Timestamp::default());
     }
@@ -60,7 +66,7 @@ impl Scheduler {
     /// Confirms the deadline, or moves it.
     pub fn set_deadline(&mut self, deadline: Option<Timestamp>, now: Timestamp) {
         (self.end_time.trusted_until, self.end_time.doubt) = (Some(now + TRUSTED), Doubt::None);
-        let old = self.cutoff.move_deadline(deadline);
+        let old = std::mem::replace(&mut self.cutoff.deadline, deadline);
         if old.is_some_and(|old| deadline.is_none_or(|new| new > old)) {
             self.take_back_refusals();
         }
@@ -70,7 +76,7 @@ impl Scheduler {
     /// Leaves a suspension out of the job's life, and out of the runtimes of its cases.
     pub fn skip(&mut self, suspension: Duration) {
         self.cutoff.skip(suspension);
-        // The first look at the clock after it may have found the deadline past.
+        // On waking, the job may have seen the old deadline pass, and refused cases for it.
         self.take_back_refusals();
     }
 

@@ -1,8 +1,13 @@
-//! Decides which case starts where, and when to stop. Free of I/O: time is an argument.
+//! Decides which case starts where, and when a job stops. It does no I/O, and reads no clock.
 //!
-//! A driver reports what happens through [`Scheduler::handle`], and carries out what
-//! [`Scheduler::next`] returns until that is `None`. Cases may be offered at any moment, so
-//! dependencies and cases made at run time are the business of whoever offers them.
+//! A driver (`executor` in a real job, or `simulate`) reports what happens through
+//! [`Scheduler::handle`], and carries out what [`Scheduler::next`] returns until that is `None`.
+//! When the scheduler needs to know something, it asks for it with an [`Action`]. Cases may be
+//! offered at any moment, so dependencies are the business of whoever offers them.
+//!
+//! - Where a case runs: [`ticket`], [`ready`], [`hosts`], [`placement`] and [`breaker`].
+//! - Which cases a job claims: [`pace`], [`sharing`], [`range`] and [`choice`].
+//! - Whether a case has time: [`cutoff`], [`forecast`] and [`end_time`].
 
 mod breaker;
 mod choice;
@@ -41,12 +46,13 @@ use self::ready::Ready;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::time::Timestamp;
 
-/// How often a batch is looked at. If it has slowed down, what is left goes to other jobs.
+/// How often the progress of a batch is checked. If it has slowed down, its rest goes to other jobs.
 const OVERRUN: Duration = Duration::from_secs(2);
 
+/// What a driver tells the scheduler.
 #[derive(Debug)]
 pub enum Event {
-    /// A batch from a list that other jobs share.
+    /// A batch from the round's list. Its cases start in this order, whatever their urgency.
     Offered(Vec<Ticket>),
     /// Cases that are this job's to keep, such as those whose parents have succeeded.
     Ready(Vec<Ticket>),
@@ -63,16 +69,17 @@ pub enum Event {
     },
     /// A host gave back a case that it had not started.
     Returned(CaseId),
-    /// All that other jobs and earlier rounds have measured.
+    /// The runtimes that other jobs and earlier rounds have measured.
     Learned(RuntimeStats),
     Stop(Stop),
 }
 
+/// What the scheduler asks its driver to do.
 #[derive(Debug, PartialEq)]
 pub enum Action {
-    /// Answer with `Offered`, `Ready`, one of the `Nothing`s, or `Stop`.
+    /// Get more cases, and answer with `Offered`, `Ready`, one of the `Nothing`s, or `Stop`.
     Claim(Demand),
-    /// Answer with [`Scheduler::admit`], which decides whether the case has time to run.
+    /// Give the case's line to [`Scheduler::admit`], which decides whether it has time to run.
     Describe(CaseId),
     Start {
         case: CaseId,
@@ -83,7 +90,7 @@ pub enum Action {
         case: CaseId,
         outcome: Outcome,
     },
-    /// Give these cases, if any, to other jobs. No more of the last batch will come back.
+    /// Give these cases, if any, to other jobs, and stop showing this job as a holder of cases.
     Release(Vec<CaseId>),
     /// Give [`Scheduler::stats`] to the other jobs, and answer with `Learned`.
     ExchangeStats,
@@ -92,13 +99,16 @@ pub enum Action {
     Finish(Stop),
 }
 
+/// How many cases a claim should take, and from which end of a range.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Demand {
+    /// The number that could start at once. A claim may find fewer.
     pub at_least: u64,
     pub at_most: u64,
     pub end: End,
 }
 
+/// The state of one job's scheduling.
 #[derive(Default)]
 pub struct Scheduler {
     hosts: Hosts,
@@ -114,8 +124,8 @@ pub struct Scheduler {
     offered: u64,
     /// The case that waits for [`Self::admit`], with its host.
     proposed: Option<(Ticket, HostId)>,
-    /// The cases that have been refused since the last start, and are yet to be released.
-    refused: Vec<CaseId>,
+    /// The cases for the next [`Action::Release`].
+    given_up: Vec<CaseId>,
     /// Whether the cases have come as [`Event::Ready`], so that no other job can take them.
     keeps_cases: bool,
     /// Ready cases that stay with this job, as another would not know how many tries are left.
@@ -123,14 +133,17 @@ pub struct Scheduler {
     running: HashMap<CaseId, (Ticket, HostId)>,
     /// The case that started last, if it is to have the job to itself.
     alone: Option<CaseId>,
+    /// Actions that [`Self::next`] will return before it decides anything else.
     decided: VecDeque<Action>,
+    /// When to check the progress of the batch.
     overrun_at: Option<Timestamp>,
-    /// The cases that have ended since the batch was last looked at.
+    /// How many cases have ended since that was last checked.
     turnover: u64,
     /// Why a case was last left for a later job.
     refusal: Option<Stop>,
-    /// When to ask again whether the running cases are worth the job.
+    /// When to ask again whether the running cases are worth holding the job for.
     review_at: Option<Timestamp>,
+    /// Once this is set, no more cases start.
     stop: Option<Stop>,
 }
 
@@ -154,17 +167,17 @@ impl Scheduler {
         Self { is_strict: true, ..Self::new(hosts, Rule::Off, Timestamp::default(), None, 0) }
     }
 
-    /// What this job has seen of runtimes.
+    /// Returns the runtimes that this job has seen, for the other jobs.
     pub fn stats(&mut self, now: Timestamp) -> RuntimeStats {
         self.cutoff.forecaster.stats(now)
     }
 
-    /// Helps to answer a claim.
+    /// Returns the cutoff, which makes the decisions of a claim.
     pub fn cutoff(&mut self) -> &mut Cutoff {
         &mut self.cutoff
     }
 
-    /// Where a case is running.
+    /// Returns the host on which a case is running.
     pub fn host_of(&self, case: CaseId) -> Option<HostId> {
         self.running.get(&case).map(|(_, host)| *host)
     }
@@ -206,6 +219,8 @@ impl Scheduler {
         }
     }
 
+    /// Returns the next action, or `None` if the driver should wait for an event or
+    /// [`Self::wake_at`].
     pub fn next(&mut self, now: Timestamp) -> Option<Action> {
         if let Some(action) = self.decided.pop_front() {
             return Some(action);
@@ -239,12 +254,10 @@ impl Scheduler {
             Ok(()) => {
                 let start = self.occupy(ticket, host);
                 self.decided.push_back(start);
-                self.release_refused()
+                self.release_given_up()
             }
             Err(refusal) => {
-                let is_retry = self.retrying.remove(&ticket.case);
-                self.refused.extend((!is_retry).then_some(ticket.case));
-                self.end_time.refused.extend((is_retry || self.keeps_cases).then_some(ticket));
+                self.give_up(ticket);
                 // Only forecasts can favour one case over another.
                 if !self.cutoff.is_auto() {
                     self.stop(refusal.clone());
@@ -256,12 +269,12 @@ impl Scheduler {
         self.decided.extend(next);
     }
 
-    /// When `next` may have something to say without any event.
+    /// Returns the earliest time at which [`Self::next`] may have an action without any event.
     pub fn wake_at(&self) -> Option<Timestamp> {
         let may_claim = self.wants_work() && !self.end_time.is_in_doubt();
         let claim_at = may_claim.then(|| self.pace.next_claim());
         let of_claims = [claim_at, self.overrun_at].into_iter().filter(|_| self.stop.is_none());
-        of_claims.chain([self.review_at, self.cutoff.exchange_at()]).flatten().min()
+        of_claims.chain([self.review_at, self.cutoff.exchange_at]).flatten().min()
     }
 
     /// Starts no more cases. Unlike [`Event::Stop`], it keeps an earlier reason.
@@ -274,9 +287,11 @@ impl Scheduler {
         self.pace.found_work();
     }
 
+    /// Notes that a case was left for lack of time. The first such case starts the reviews.
     fn refuse(&mut self, refusal: Stop, now: Timestamp) {
         if self.refusal.replace(refusal).is_none() {
-            // Nothing waits for the answer, since a refusal can be taken back.
+            // This has the driver confirm the deadline. Nothing waits, as a refusal can be taken
+            // back.
             self.end_time.is_sure(now);
             self.review_at = self.cutoff.review_interval().map(|_| now);
         }
@@ -284,18 +299,26 @@ impl Scheduler {
 
     /// Finds the best case that has room. Under a cutoff, it must be admitted before it starts.
     fn propose(&mut self) -> Option<Action> {
-        let Some((ticket, host)) = self.pop_best() else { return self.release_refused() };
-        if self.cutoff.is_off() {
+        let Some((ticket, host)) = self.pop_best() else { return self.release_given_up() };
+        if self.cutoff.rule == Rule::Off {
             return Some(self.occupy(ticket, host));
         }
         self.proposed = Some((ticket, host));
         Some(Action::Describe(ticket.case))
     }
 
-    fn release_refused(&mut self) -> Option<Action> {
-        (!self.refused.is_empty()).then(|| Action::Release(std::mem::take(&mut self.refused)))
+    /// Sets a case aside for other jobs or, if none can take it, in case the deadline moves.
+    fn give_up(&mut self, ticket: Ticket) {
+        let is_retry = self.retrying.remove(&ticket.case);
+        self.given_up.extend((!is_retry).then_some(ticket.case));
+        self.end_time.refused.extend((is_retry || self.keeps_cases).then_some(ticket));
     }
 
+    fn release_given_up(&mut self) -> Option<Action> {
+        (!self.given_up.is_empty()).then(|| Action::Release(std::mem::take(&mut self.given_up)))
+    }
+
+    /// Takes the most urgent case that has room now, and chooses its host.
     fn pop_best(&mut self) -> Option<(Ticket, HostId)> {
         if self.alone.is_some_and(|case| self.running.contains_key(&case)) {
             return None;
@@ -333,7 +356,8 @@ impl Scheduler {
         Action::Start { case: ticket.case, host }
     }
 
-    /// Gives the whole job up once too little runs in it. Work is left, so another job will come.
+    /// Ends the job early if its idle slots would cost more than restarting the running cases. It is
+    /// due only after a refusal, so work is left and another job will come.
     fn review(&mut self, now: Timestamp) -> Option<Action> {
         self.review_at.take_if(|at| now >= *at)?;
         let is_halting =
@@ -372,6 +396,7 @@ impl Scheduler {
         })
     }
 
+    /// Hands the rest of a batch back if it has slowed down, and ends the holding once it is used up.
     fn release_overrun(&mut self, now: Timestamp) -> Option<Action> {
         self.overrun_at.take_if(|at| now >= *at)?;
         let turnover = std::mem::take(&mut self.turnover);
@@ -379,7 +404,7 @@ impl Scheduler {
             self.overrun_at = Some(now + OVERRUN);
             return None;
         }
-        // Free slots mean that the first case waits for more of them. It would only come back.
+        // If slots are free, the first case is waiting for more. Released, it would be claimed again.
         let kept = (self.hosts.free_slots() as usize).min(self.ready.len());
         if self.ready.len() > kept {
             self.pace.forget();
@@ -391,20 +416,18 @@ impl Scheduler {
     }
 
     fn release_all_but(&mut self, kept: usize) -> Action {
-        let mut released = Vec::new();
         for (place, ticket) in self.ready.drain().into_iter().enumerate() {
             let is_retry = self.retrying.contains(&ticket.case);
             if (place < kept || is_retry) && self.stop.is_none() {
                 self.ready.push(ticket);
-                continue;
+            } else {
+                self.give_up(ticket);
             }
-            released.extend((!is_retry).then_some(ticket.case));
-            self.end_time.refused.extend((is_retry || self.keeps_cases).then_some(ticket));
         }
-        if !released.is_empty() {
+        if !self.given_up.is_empty() {
             self.reservation.cancel(&mut self.hosts);
         }
-        Action::Release(released)
+        Action::Release(std::mem::take(&mut self.given_up))
     }
 
     fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) {
@@ -413,7 +436,7 @@ impl Scheduler {
         self.pace.record(runtime);
         self.turnover += 1;
         if self.running.is_empty() {
-            // One last look before the job ends, for cases that others have handed back.
+            // The job claims once more before it ends, since others may have handed cases back.
             self.pace.found_work();
         }
         match outcome {

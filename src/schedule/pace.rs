@@ -1,21 +1,24 @@
-//! Sizes batches and queues from how fast cases have been ending, and spaces out empty claims.
+//! Tells the scheduler how many cases to claim and to queue, from how fast cases have been ending,
+//! and how long to pause after a claim that found nothing.
 
 use std::time::Duration;
 
 use crate::time::Timestamp;
 
+/// A batch is usually this many seconds of work.
 const BATCH_SECONDS: f64 = 1.0;
 /// A claim takes several operations of the file system, so short cases come in batches of this
 /// many, if that is no more than so many seconds of work.
 const THRIFTY_BATCH: (u64, f64) = (256, 60.0);
-/// Covers a round trip between two ranks that poll, with room to spare.
+/// The seconds of work that wait at a remote host. They cover a round trip between two MPI ranks.
 const QUEUE_SECONDS: f64 = 0.05;
-/// Beside a case this long, a round trip costs nothing worth a queue.
+/// Cases this long are not queued, since a round trip costs little beside them.
 const LONG_CASE_SECONDS: f64 = 5.0;
 /// The mean follows about this many recent cases.
 const MEMORY: u64 = 64;
-/// Bounds a worker's memory.
+/// The most cases in a batch, which bounds a worker's memory.
 const LARGEST_BATCH: u64 = 20_000;
+/// The pause after a claim that found nothing. It doubles with each such claim.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -39,6 +42,7 @@ impl Pace {
         self.samples = self.samples.min(MEMORY / 4);
     }
 
+    /// Returns how many cases to claim at once.
     pub fn batch(&self, slots: u64) -> u64 {
         match self.cases_in(BATCH_SECONDS, slots) {
             few @ ..2 => few,
@@ -50,7 +54,7 @@ impl Pace {
         }
     }
 
-    /// Whether so many cases are too many to keep, if only `started` have started in `time`.
+    /// Whether the `waiting` cases would take too long, at the rate of `started` cases in `time`.
     pub fn is_overrun(waiting: usize, started: u64, time: Duration) -> bool {
         waiting as f64 * time.as_secs_f64() >= 2.0 * THRIFTY_BATCH.1 * started as f64
     }
@@ -63,7 +67,8 @@ impl Pace {
         }
     }
 
-    /// Never much more than has been seen, since a few quick cases prove little.
+    /// Returns how many cases the slots run in `seconds`, but never many more than have been seen,
+    /// since a few quick cases prove little.
     fn cases_in(&self, seconds: f64, slots: u64) -> u64 {
         ((slots as f64 * seconds / self.mean_seconds) as u64).min(4 * self.samples)
     }

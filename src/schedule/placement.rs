@@ -1,23 +1,16 @@
-//! Chooses the next case and its host: the best that fits, unless a large one has waited too long.
+//! Chooses the next case and its host: the most urgent that fits, unless a large one has waited too
+//! long.
+//!
+//! It matches the cases in [`super::ready`] with the room in [`super::hosts`].
 
 use super::hosts::{HostId, Hosts};
 use super::pace::Pace;
 use super::ready::Ready;
 use super::ticket::Room;
 
-/// The needs of the ready case that is to start, and where.
+/// Returns the room that the next case takes, by which [`Ready::pop`] finds it, and its host.
 pub fn choose(ready: &Ready, hosts: &Hosts, pace: &Pace) -> Option<(Room, HostId)> {
-    let (mut rooms, mut most_memory) = (hosts.rooms().peekable(), None);
-    let fitting = ready.best_fitting(|cpus| {
-        while let Some((room, _)) = rooms.next_if(|(room, _)| room.cpus >= cpus) {
-            most_memory = most_memory.max(Some(room.memory));
-            if room.memory >= ready.most_memory() {
-                break;
-            }
-        }
-        most_memory
-    });
-    match fitting {
+    match ready.best_fitting(hosts.rooms().map(|(room, _)| room)) {
         Some(ticket) => {
             let (_, host) = hosts.rooms().find(|(room, _)| room.memory >= ticket.request.memory)?;
             Some((ticket.room(), host))
@@ -46,13 +39,14 @@ struct Waiting {
 }
 
 impl Reservation {
-    /// The reserved host, once it has room.
+    /// Returns the waiting case's room and the reserved host, once the case fits there.
     pub fn ripe(&self, hosts: &Hosts) -> Option<(Room, HostId)> {
         let Waiting { needs, host, .. } = *self.0.as_ref()?;
         host.filter(|host| hosts.has_room(*host, needs)).map(|host| (needs, host))
     }
 
-    /// Call when `chosen` is about to start, or when nothing can.
+    /// Counts how often the best case is passed, and reserves a host for it in time. Call it when
+    /// `chosen` is about to start, or when nothing can.
     pub fn observe(&mut self, chosen: Option<Room>, ready: &Ready, hosts: &mut Hosts) {
         if self.0.is_none() {
             let passed =

@@ -1,36 +1,41 @@
-//! A stretch of a round's list that is on offer, in the order in which it is to be taken.
+//! A claimable range: a stretch of a round's list that is on offer, from whose ends jobs take cases.
+//!
+//! A **place** is a case's number in the list, and a **position** its turn in a range. The two differ
+//! once [`super::choice`] has arranged the range. `store::claims` keeps each range as a token.
 
 use std::ops::Range;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-/// The cases at each end that an arrangement covers. It bounds what a worker reads for one.
+/// How many cases at each end an arrangement covers. It bounds what a worker reads to make one.
 const REACH: u64 = 4096;
 
+/// An end of a range. Cases are usually taken from the near end, which is its start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum End {
     Near,
     Far,
 }
 
-/// Each position holds the list's case of that place, unless the shelf has been arranged.
+/// Cases that are on offer. A position stands for the place of the same number, unless the range
+/// has been arranged.
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct ClaimRange {
     pub positions: Range<u64>,
     pub arrangement: Option<Rc<Arrangement>>,
 }
 
-/// Other places for the positions at both ends. Those between keep their own.
+/// Gives other places to the positions at both ends of a range. Those between keep their own.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Arrangement {
     positions: Range<u64>,
-    /// From the first position on.
+    /// The places of the first positions.
     near: Vec<u64>,
-    /// Up to the last position.
+    /// The places of the last positions.
     far: Vec<u64>,
     /// The number of runtimes that it was based on.
-    stats: u64,
+    based_on: u64,
 }
 
 impl ClaimRange {
@@ -38,7 +43,7 @@ impl ClaimRange {
         Self { positions, arrangement: None }
     }
 
-    /// One with just these places, in this order. There must be one.
+    /// Returns a range with just these places, in this order. `places` must not be empty.
     pub fn holding(places: Vec<u64>) -> Self {
         let first = places.iter().copied().min().unwrap_or_default();
         let range = Self::of(first..first + places.len() as u64);
@@ -57,7 +62,7 @@ impl ClaimRange {
         self.positions.is_empty()
     }
 
-    /// The places of up to `count` cases, from `end` inwards.
+    /// Returns the places of up to `count` cases, from `end` inwards.
     pub fn places(&self, end: End, count: u64) -> Vec<u64> {
         let places = self.positions.clone().map(|position| self.place_at(position));
         match end {
@@ -66,6 +71,7 @@ impl ClaimRange {
         }
     }
 
+    /// Returns what is left after up to `count` cases have been taken from `end`.
     pub fn without(&self, end: End, count: u64) -> Self {
         let (Range { start, end: stop }, count) = (self.positions.clone(), count.min(self.len()));
         let positions = if end == End::Near { start + count..stop } else { start..stop - count };
@@ -73,7 +79,7 @@ impl ClaimRange {
         Self { positions, arrangement }
     }
 
-    /// The places that a new arrangement must cover, in their present order.
+    /// Returns the places that a new arrangement must cover, in their present order.
     pub(super) fn within_reach(&self) -> Vec<u64> {
         // Cases that were handed back may be arranged further in.
         let reach = self.arrangement.as_ref().map_or(0, |old| old.near.len() as u64).max(REACH);
@@ -82,21 +88,23 @@ impl ClaimRange {
         near.into_iter().chain(far.into_iter().rev()).collect()
     }
 
-    /// The first half of `places` goes to the near end, and the second to the far end.
-    pub fn arranged(&self, mut places: Vec<u64>, stats: u64) -> Self {
+    /// Returns the range with the first half of `places` at its near end, and the second at its far
+    /// end.
+    pub fn arranged(&self, mut places: Vec<u64>, based_on: u64) -> Self {
         let (positions, far) = (self.positions.clone(), places.split_off(places.len().div_ceil(2)));
-        let arrangement = Arrangement { positions: positions.clone(), near: places, far, stats };
+        let arrangement = Arrangement { positions: positions.clone(), near: places, far, based_on };
         Self { positions, arrangement: Some(Rc::new(arrangement)) }
     }
 
-    /// Whether it is unarranged, or much has been taken or learnt since.
-    pub(super) fn is_stale(&self, stats: u64) -> bool {
+    /// Whether the range has never been arranged, or much has been taken or learnt since it was.
+    pub(super) fn is_stale(&self, based_on: u64) -> bool {
         self.arrangement.as_deref().is_none_or(|old| {
-            4 * self.taken() > (old.near.len() + old.far.len()) as u64 || stats >= 2 * old.stats
+            4 * self.taken() > (old.near.len() + old.far.len()) as u64
+                || based_on >= 2 * old.based_on
         })
     }
 
-    /// The number of cases that have gone since it was arranged.
+    /// Returns how many cases have been taken since the range was arranged.
     pub(super) fn taken(&self) -> u64 {
         let arranged = self.arrangement.as_ref().map_or(&self.positions, |old| &old.positions);
         arranged.end - arranged.start - self.len()

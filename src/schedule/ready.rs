@@ -1,14 +1,17 @@
-//! The cases that could start, arranged to find the best one that fits without a scan.
+//! Holds the tickets of the cases that could start, so that [`super::placement`] finds the most
+//! urgent one that fits without a scan.
 
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
 use super::ticket::{Room, Ticket};
 
-/// A node has few enough CPU counts to try each. Memory sizes can all differ.
+/// The tickets, by CPUs and then by memory. CPU counts are few enough to try each, but memory sizes
+/// can all differ.
 #[derive(Default)]
 pub struct Ready {
     by_cpus: BTreeMap<u32, ByMemory>,
     len: usize,
+    /// No case has asked for more memory than this.
     most_memory: u32,
 }
 
@@ -19,11 +22,6 @@ impl Ready {
 
     pub fn is_empty(&self) -> bool {
         self.len == 0
-    }
-
-    /// No case has asked for more.
-    pub fn most_memory(&self) -> u32 {
-        self.most_memory
     }
 
     pub fn push(&mut self, ticket: Ticket) {
@@ -44,11 +42,20 @@ impl Ready {
         self.by_cpus.values().filter_map(|tree| tree.root.best).max()
     }
 
-    /// `memory_with` gives the most memory that is free beside so many CPUs, and is asked in
-    /// descending order.
-    pub fn best_fitting(&self, mut memory_with: impl FnMut(u32) -> Option<u32>) -> Option<Ticket> {
+    /// Returns the most urgent ticket that fits. `rooms` is what the hosts have free, from the most
+    /// CPUs down.
+    pub fn best_fitting(&self, rooms: impl Iterator<Item = Room>) -> Option<Ticket> {
+        let (mut rooms, mut memory) = (rooms.peekable(), None);
         let trees = self.by_cpus.iter().rev().filter(|(_, tree)| tree.root.best.is_some());
-        trees.filter_map(|(cpus, tree)| tree.root.best_within(memory_with(*cpus)?, tree.bits)).max()
+        let best_of = |(cpus, tree): (&u32, &ByMemory)| {
+            while memory < Some(self.most_memory)
+                && let Some(room) = rooms.next_if(|room| room.cpus >= *cpus)
+            {
+                memory = memory.max(Some(room.memory));
+            }
+            tree.root.best_within(memory?, tree.bits)
+        };
+        trees.filter_map(best_of).max()
     }
 
     /// Takes every case, the best first.
@@ -106,10 +113,10 @@ impl Queue {
 
 #[derive(Default)]
 struct Branch {
-    /// Of all the tickets at or below this node.
+    /// The most urgent of the tickets in this branch.
     best: Option<Ticket>,
     halves: [Option<Box<Branch>>; 2],
-    /// Only leaves have any.
+    /// Only a leaf has tickets.
     tickets: Queue,
 }
 
@@ -171,7 +178,7 @@ mod tests {
             for (cpus, memory) in rooms {
                 let fitting = all.iter().filter(|t| t.request.cpus <= cpus && t.request.memory <= memory);
                 let expected = fitting.max().copied();
-                let chosen = ready.best_fitting(|wanted| (wanted <= cpus).then_some(memory));
+                let chosen = ready.best_fitting([Room { cpus, memory }].into_iter());
                 prop_assert_eq!(chosen.and_then(|ticket| ready.pop(ticket.room())), expected);
                 all.retain(|ticket| Some(*ticket) != expected);
             }

@@ -190,7 +190,7 @@ fn a_job_that_wakes_up_past_its_deadline_starts_nothing_until_it_has_asked() {
     assert_eq!(actions(&mut scheduler, 100.0), [start(1)]);
 }
 
-/// What the scheduler does at that time, but for claims and trades, which find nothing.
+/// What the scheduler does at that time, but for claims and exchanges, which find nothing.
 fn actions(scheduler: &mut Scheduler, time: f64) -> Vec<Action> {
     let mut actions = Vec::new();
     while let Some(action) = next(scheduler, at(time)) {

@@ -1,4 +1,6 @@
-//! All that the scheduler knows of a case.
+//! A ticket is what the scheduler keeps of a case: its id, its urgency and what it needs.
+//!
+//! A source of cases makes one for each case that it offers, and keeps the command to itself.
 
 use std::cmp::Reverse;
 
@@ -7,24 +9,25 @@ use crate::request::Request;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket {
-    /// First, so that tickets are ordered by it.
+    /// This field comes first, so that tickets are ordered by it.
     pub urgency: Urgency,
     pub case: CaseId,
     pub request: Request,
     /// Attempts left in this round.
     pub tries: u32,
-    /// A quick failure of this case hints at a broken node, since it has not failed elsewhere.
+    /// Whether a quick failure would hint at a broken node, since the case has not failed elsewhere.
     pub tests_node: bool,
-    /// No other case runs beside this one, on any of the job's hosts.
+    /// Whether no other case may run beside this one, on any of the job's hosts.
     pub is_alone: bool,
 }
 
-/// Of the cases that fit, the greatest goes first.
+/// Orders the cases that fit: the one with the greatest urgency goes first.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Urgency {
     pub priority: i32,
     /// Whatever else makes a case urgent, such as the work that waits behind it.
     pub weight: u64,
+    /// Among equals, the earliest place goes first.
     pub place: Reverse<u64>,
 }
 

@@ -1,7 +1,8 @@
-//! Plays whole farms on a virtual clock, through the real scheduler and cutoff.
+//! Plays whole farms on a virtual clock for `farm simulate`, through the real scheduler and claims.
 //!
-//! A job knows only what a real one would: its own attempts, what it hears when it trades, and
-//! the summary of earlier rounds.
+//! A [`Simulation`] plays one [`round`] after another, on a user's table or one of the [`scenarios`].
+//! A job knows only what a real one would: its own attempts, what it hears from other jobs, and the
+//! summary of earlier rounds. Faults are left to the tests in `chaos`.
 
 mod list;
 mod round;
@@ -20,16 +21,17 @@ use crate::prepare::order::Order;
 use crate::schedule::{History, ListEntry, Rule, RuntimeStats, had_whole_job};
 use crate::time::Timestamp;
 
+/// The cutoff that META-Farm applies.
 pub const META: Rule = Rule::Quantile(0.875);
 
-/// A case, and the truth about it. Its id is its place in the table.
+/// A case, with the runtime that it will have. Its id is its index in the table.
 #[derive(Clone)]
 pub struct SimulatedCase {
     pub line: String,
     pub runtime: Duration,
 }
 
-/// The jobs of each round.
+/// The number and size of the jobs in each round.
 #[derive(Clone, Copy)]
 pub struct JobShape {
     pub count: usize,
@@ -38,12 +40,15 @@ pub struct JobShape {
     pub window: Duration,
 }
 
-/// What some jobs did. Times are in hours, summed over their slots.
+/// How some jobs spent their time. The hours are summed over their slots.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct SlotHours {
     pub slots: f64,
+    /// The hours of the attempts that succeeded.
     pub useful: f64,
+    /// The hours of the attempts that the end of a job cut off.
     pub killed: f64,
+    /// All the hours for which the slots were held.
     pub held: f64,
 }
 
@@ -66,15 +71,17 @@ pub struct JobResult {
     pub ended: Timestamp,
 }
 
+/// One farm, from its first round to its last.
 pub struct Simulation<'a> {
     cases: &'a [SimulatedCase],
     jobs: JobShape,
     rule: Rule,
     rng: Rng,
     history: History,
-    /// For each case, how long it has run in vain. `None` once it is done with.
+    /// For each case, its longest interrupted attempt. `None` once it has succeeded or been set
+    /// aside.
     left: Vec<Option<Duration>>,
-    /// Those that were too long for a job. They are still evidence.
+    /// The cases that were too long for a job. Forecasts still learn from them.
     set_aside: Vec<ListEntry>,
 }
 

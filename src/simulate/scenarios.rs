@@ -1,4 +1,5 @@
-//! The tables on which cutoffs are compared. In each, a case takes an hour on average.
+//! The built-in tables on which `farm simulate` compares cutoffs. In each, a case takes an hour on
+//! average.
 
 use std::time::Duration;
 
@@ -33,7 +34,7 @@ const fn shuffled(name: &'static str, make: Maker) -> Scenario {
     Scenario { name, make, is_shuffled: true }
 }
 
-/// Their lines tell nothing.
+/// Tables whose lines tell nothing about their runtimes.
 pub const BLIND: [Scenario; 5] = [
     sorted("uniform 0.5 to 1.5", |_, rng| blind(0.5 + rng.f64(), rng)),
     sorted("lognormal, sigma 0.5", |_, rng| blind((0.5 * normal(rng)).exp(), rng)),
@@ -44,7 +45,7 @@ pub const BLIND: [Scenario; 5] = [
     }),
 ];
 
-/// Runtimes span a factor of 30, with 10% of noise.
+/// Tables whose lines decide their runtimes, which span a factor of 30, with 10% of noise.
 pub const SWEEPS: [Scenario; 9] = [
     sorted("one argument, rising", one_argument),
     sorted("one argument, falling", |share, rng| one_argument(1.0 - share, rng)),
@@ -120,7 +121,8 @@ impl Scenario {
     }
 }
 
-/// The time that one node takes for a rising sweep after a pilot, over a bound on the least possible.
+/// Returns the time that one node takes for a rising sweep after a pilot, divided by
+/// a bound on the least possible.
 pub fn finish_of_small_sweep(rule: Rule, seed: u64) -> f64 {
     let (table, jobs) = (SWEEPS[0].table(1000, seed), JobShape { count: 1, ..WHOLE_NODES });
     let farm = Simulation::new(&table, jobs, rule, seed).after_pilot(PILOT);

@@ -1,4 +1,5 @@
-//! A round's cases in running order, stored so that a worker reads only those it claimed.
+//! Stores a round's cases in running order, so that a worker reads only those that it claims.
+//! `prepare` writes the list, and [`super::claims`] shares out its places.
 //!
 //! `list` has a line per case: its id, the milliseconds of its longest interrupted attempt, and its
 //! command. `list.index` has the offset of each line and of the end, as little-endian 64-bit numbers.
@@ -68,7 +69,7 @@ impl List {
         Ok((file.metadata()?.len() / OFFSET_SIZE).saturating_sub(1))
     }
 
-    /// In the order of `places`, with one read for each run of neighbours.
+    /// Returns the entries at `places`, in that order, with one read for each run of neighbours.
     pub fn read(&self, places: &[u64]) -> Result<Vec<ListEntry>> {
         let mut cases = Vec::with_capacity(places.len());
         for run in places.chunk_by(|a, b| a + 1 == *b) {

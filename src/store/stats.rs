@@ -1,4 +1,6 @@
-//! Lets a round's jobs learn from each other's runtimes, through a small file each.
+//! Lets a round's jobs learn from each other's runtimes, through a small file each in `evidence/`.
+//!
+//! The event loop publishes and gathers [`RuntimeStats`] whenever the scheduler asks for an exchange.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,9 +12,11 @@ use crate::schedule::RuntimeStats;
 
 /// The file that carries what earlier rounds measured.
 const EARLIER_ROUNDS: &str = "earlier";
-/// A sample of the jobs tells much the same, and keeps the reads linear in their number.
+/// The most files that a job reads in one exchange. A sample of the jobs tells much the same as all,
+/// and keeps the round's reads linear in their number.
 pub const MOST_READS: usize = 32;
 
+/// One job's access to the folder, in which its own file is named `me`.
 pub struct SharedStats {
     dir: PathBuf,
     me: String,
@@ -35,7 +39,7 @@ impl SharedStats {
         files::replace(&self.dir.join(&self.me), &frames::encode(own)?)
     }
 
-    /// An unreadable file only tells this job less.
+    /// Returns what the earlier rounds and some other jobs have published. It skips unreadable files.
     pub fn gather(&self) -> Result<RuntimeStats> {
         let mut names = files::names_in(&self.dir)?;
         names.retain(|name| *name != self.me);

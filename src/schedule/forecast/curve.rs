@@ -1,7 +1,11 @@
-//! A distribution, estimated from values of which some are only lower bounds (Kaplan-Meier).
+//! Estimates a distribution from values of which some are only lower bounds, by the Kaplan-Meier
+//! method.
+//!
+//! Forecasts use it for the farm's runtimes, and for the errors of a [regression](super::regression).
 
 const POINTS: usize = 256;
 
+/// A value that was seen `count` times. Unless it is exact, it is a lower bound.
 #[derive(Clone, Copy)]
 pub struct Reading {
     pub value: f64,
@@ -13,13 +17,13 @@ pub struct Reading {
 pub struct Curve(pub Vec<f64>);
 
 impl Curve {
-    /// There must be a reading.
+    /// Estimates the distribution. `readings` must not be empty.
     pub fn of(mut readings: Vec<Reading>) -> Self {
         readings.sort_by(|a, b| a.value.total_cmp(&b.value).then(b.is_exact.cmp(&a.is_exact)));
         let total = readings.iter().map(|reading| reading.count).sum::<u64>() as f64;
         let share_above = |point: usize| 1.0 - (point as f64 + 0.5) / POINTS as f64;
 
-        // One more than were seen, since the next value may well be the largest yet.
+        // One more value is at risk than were seen, since the next value may well be the largest yet.
         let (mut at_risk, mut surviving, mut points) = (total + 1.0, 1.0, Vec::new());
         for Reading { value, is_exact, count } in &readings {
             if *is_exact {
@@ -31,7 +35,8 @@ impl Curve {
             }
         }
 
-        // What is left thins out beyond the largest reading: slowly, if it is much.
+        // The remaining chance forms a tail beyond the largest reading. The more remains, the
+        // longer it is.
         let largest = readings[readings.len() - 1].value;
         let median = points.get(POINTS / 2).copied().unwrap_or(largest);
         let width = ((largest - median) / (total + 1.0).ln()).max(surviving.powi(2));

@@ -1,4 +1,5 @@
-//! A factor for each value of a column, where values name things: input files, or methods by number.
+//! The second part of a [regression](super::regression): a factor for each value of a column. It
+//! suits values that name things, such as input files or numbered methods.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +9,7 @@ const MOST_COLUMNS: usize = 3;
 /// Values must explain this many times what chance would, and this much more if they are few.
 const SIGNIFICANCE: (f64, f64) = (2.0, 12.0);
 
-/// Columns, with the logarithm of the factor for the bits of each value.
+/// The chosen columns. Each maps the bits of a value to the logarithm of its factor.
 pub struct Factors(Vec<(usize, BTreeMap<u32, f64>)>);
 
 impl Factors {
@@ -29,13 +30,14 @@ impl Factors {
         self.0.is_empty()
     }
 
-    /// `None` for a value that has not been seen.
+    /// Returns the logarithm of a row's factors, or `None` if it has a value that was not seen.
     pub fn at(&self, row: &Features) -> Option<f64> {
         self.0.iter().map(|(column, factors)| factors.get(&row.get(*column).to_bits())).sum()
     }
 }
 
-/// What the column explains beyond chance, and its factors: an analysis of variance.
+/// Returns what a column explains beyond chance, the column and its factors, by an analysis of
+/// variance.
 fn try_column(
     rows: &[(&Features, f64)],
     column: usize,

@@ -1,4 +1,4 @@
-//! Turns a case's line into columns of numbers.
+//! Turns a case's line into columns of numbers, for a [regression](super::regression).
 //!
 //! The first column is the id, which stands for the case's place in the table. Each word then has
 //! a column for its shape, with the numbers taken out, and a few for those numbers.
@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::case::CaseId;
 
 const MOST_WORDS: usize = 48;
-/// The last ones count, as in a path they are the file's own.
+/// How many of a word's numbers count. They are its last, which in a path are those of the file's
+/// name.
 const NUMBERS_PER_WORD: usize = 3;
 const COLUMNS_PER_WORD: usize = 1 + NUMBERS_PER_WORD;
 const LARGEST_NUMBER: f32 = 1e30;
@@ -29,7 +30,7 @@ impl Features {
         self.0.len()
     }
 
-    /// Zero where the line has no such column.
+    /// Returns a column's value, or zero where the line has no such column.
     pub fn get(&self, column: usize) -> f32 {
         self.0.get(column).copied().unwrap_or_default()
     }
@@ -62,7 +63,7 @@ fn read(word: &str) -> [f32; COLUMNS_PER_WORD] {
     columns
 }
 
-/// Of the digits, fraction and exponent with which `text` starts.
+/// Returns the length of the digits, fraction and exponent with which `text` starts.
 fn number_length(text: &str) -> usize {
     let digits = |from: usize| text[from..].bytes().take_while(u8::is_ascii_digit).count();
     let mut end = digits(0);

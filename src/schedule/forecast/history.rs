@@ -1,4 +1,6 @@
-//! Sums up the attempts of earlier rounds in a fixed space, however many there were.
+//! Sums up the successes of earlier rounds in a fixed space, however many there were.
+//!
+//! The ledger keeps a [`History`], and turns it into the [`RuntimeStats`] with which a round starts.
 
 use std::time::Duration;
 
@@ -13,12 +15,12 @@ const LARGEST_SAMPLE: usize = 1024;
 pub struct History {
     pub runtimes: Runtimes,
     sample: Vec<(CaseId, Duration)>,
-    /// The sample has one case in two to the power of this.
+    /// How often the sample has been thinned out to half of its cases.
     halvings: u32,
 }
 
 impl History {
-    /// Takes in a success.
+    /// Records the runtime of a case that has succeeded.
     pub fn record(&mut self, case: CaseId, runtime: Duration) {
         self.runtimes.record(runtime);
         if is_sampled(case, self.halvings) {
@@ -52,7 +54,8 @@ impl History {
     }
 }
 
-/// By a hash, since every eighth line of a sweep may well have the same argument.
+/// Whether a case belongs in the sample. A hash decides, since every eighth line of a sweep may
+/// well have the same argument.
 fn is_sampled(case: CaseId, halvings: u32) -> bool {
     fastrand::Rng::with_seed(case.0).u64(..).trailing_zeros() >= halvings
 }

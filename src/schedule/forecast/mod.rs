@@ -1,7 +1,8 @@
 //! Says how long a case is likely to run, from all that the farm's jobs have seen so far.
 //!
-//! A [`Regression`] of the lines gives each case a distribution of its own. Where lines tell nothing,
-//! all get the farm's. Either is then cut off below the time for which the case has already run.
+//! A [`Regression`] on the cases' lines gives each case a distribution of its own. Where lines tell
+//! nothing, all get the distribution of the whole farm. Either is then cut off below the time for
+//! which the case has already run. The cutoff, `farm estimate` and the advice on time limits use it.
 
 mod curve;
 mod factors;
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use self::curve::{Curve, Reading};
+use self::curve::Curve;
 use self::features::Features;
 pub use self::history::History;
 use self::regression::Regression;
@@ -28,19 +29,21 @@ pub use self::stats::{RuntimeStats, Runtimes, Seen};
 use crate::case::{CaseId, Outcome};
 use crate::time::Timestamp;
 
-/// Fewer than this say too little.
+/// There are no forecasts until so many cases have finished.
 pub const FEWEST_RUNTIMES: u64 = 8;
+/// The most attempts whose lines a job keeps, gives to other jobs, and fits a regression to.
 const OWN_SAMPLE: usize = 512;
 const SHARED_SAMPLE: usize = 128;
 const FITTED_SAMPLE: usize = 1024;
 /// A case that has outrun this quantile of its forecast shows that the forecast was too low.
 const OUTRUN: f64 = 0.95;
-/// A forecast of more than this many times the longest attempt may order cases, but is told to no one.
+/// A forecast of more than this many times the longest attempt orders cases, but no message quotes
+/// it.
 const REACH: u32 = 4;
 /// Keeps a wild extrapolation within a `Duration`.
 const LONGEST_SECONDS: f64 = 1e9;
 
-/// All that is known of a case before it starts.
+/// What a forecast is made from: all that is known of a case before it starts.
 #[derive(Clone, Copy)]
 pub struct ForecastInput<'a> {
     pub case: CaseId,
@@ -57,13 +60,14 @@ impl<'a> ForecastInput<'a> {
 
 /// The equally likely runtimes of one case.
 pub struct Forecast<'a> {
+    /// Each stands for a runtime whose logarithm is `location + scale * point`.
     points: &'a [f64],
     location: f64,
     scale: f64,
 }
 
 impl Forecast<'_> {
-    /// In ascending order.
+    /// Returns the runtimes in ascending order.
     pub fn seconds(&self) -> impl ExactSizeIterator<Item = f64> {
         self.points.iter().map(|point| self.seconds_at(*point))
     }
@@ -91,13 +95,15 @@ fn logarithm(runtime: Duration) -> f64 {
     runtime.as_secs_f64().max(0.001).ln()
 }
 
+/// A case that is running in this job.
 pub struct Running {
     features: Features,
     ran_for: Duration,
     pub since: Timestamp,
-    pub cpus: u32,
+    pub slots: u32,
 }
 
+/// Collects the runtimes of one job and of the others, and makes forecasts from them.
 #[derive(Default)]
 pub struct Forecaster {
     own: RuntimeStats,
@@ -106,17 +112,18 @@ pub struct Forecaster {
     /// The finished runtimes of all jobs, as of the last revision.
     runtimes: Runtimes,
     mean: Duration,
-    /// Of all attempts, finished or not.
+    /// The longest of all attempts, finished or not.
     longest: Duration,
+    /// The distribution of all runtimes, once there are enough.
     curve: Option<Curve>,
     regression: Option<Regression>,
-    /// Cases of a lesser mean length are only counted.
+    /// If the mean runtime is below this, cases are only counted, and their lines are ignored.
     short: Duration,
     fits_lines: bool,
-    /// The numbers of own runtimes at which a revision and a new model are due.
+    /// The numbers of own runtimes at which a revision and a new regression are due.
     revise_at: u64,
     fit_at: u64,
-    /// The number of all runtimes when the model was fitted.
+    /// The number of all runtimes when the regression was fitted.
     fitted_on: u64,
     rng: Rng,
 }
@@ -126,7 +133,7 @@ impl Forecaster {
         Self { short, fits_lines, rng: Rng::with_seed(seed), ..Self::default() }
     }
 
-    /// One that has nothing running, and knows only `evidence`.
+    /// Returns a forecaster that has nothing running, and knows only `stats`.
     pub fn given(stats: RuntimeStats) -> Self {
         let mut this = Self::new(Duration::ZERO, true, 0);
         this.learn(stats);
@@ -134,13 +141,12 @@ impl Forecaster {
         this
     }
 
-    pub fn started(&mut self, input: ForecastInput, cpus: u32, now: Timestamp) {
+    pub fn started(&mut self, input: ForecastInput, slots: u32, now: Timestamp) {
         if self.has_short_cases() {
             return;
         }
-        let features = Features::of(input.case, input.line);
-        self.running
-            .insert(input.case, Running { features, ran_for: input.ran_for, since: now, cpus });
+        let (features, ran_for) = (Features::of(input.case, input.line), input.ran_for);
+        self.running.insert(input.case, Running { features, ran_for, since: now, slots });
     }
 
     /// Leaves a suspension out of the time for which the running cases have run.
@@ -148,7 +154,7 @@ impl Forecaster {
         self.running.values_mut().for_each(|case| case.since = case.since + suspension);
     }
 
-    /// For a case that did not start after all.
+    /// Forgets a case that did not start after all.
     pub fn forget(&mut self, case: CaseId) {
         self.running.remove(&case);
     }
@@ -174,7 +180,7 @@ impl Forecaster {
         (self.others, self.revise_at) = (others, 0);
     }
 
-    /// What this job has to tell the others.
+    /// Returns what this job has seen, for the other jobs.
     pub fn stats(&mut self, now: Timestamp) -> RuntimeStats {
         let running = self.running_now(now);
         let sample =
@@ -203,15 +209,7 @@ impl Forecaster {
         let bounds =
             self.others.unfinished.clone().merged(&self.own.unfinished).merged(&running.unfinished);
         self.longest = self.runtimes.quantile(1.0).max(bounds.quantile(1.0));
-        let readings = [(&self.runtimes, true), (&bounds, false)].into_iter().flat_map(
-            |(runtimes, is_exact)| {
-                runtimes.counts().map(move |(runtime, count)| Reading {
-                    value: logarithm(runtime),
-                    is_exact,
-                    count,
-                })
-            },
-        );
+        let readings = self.runtimes.readings(true).chain(bounds.readings(false));
         self.curve = Some(Curve::of(readings.collect()));
 
         if self.has_short_cases() || !self.fits_lines {
@@ -226,17 +224,17 @@ impl Forecaster {
         }
     }
 
-    /// Those of the cases that have succeeded, in any job.
+    /// Returns the runtimes of the cases that have succeeded, in any job.
     pub fn runtimes(&self) -> &Runtimes {
         &self.runtimes
     }
 
-    /// The longest attempt, finished or not. Zero until there are forecasts.
+    /// Returns the longest attempt, finished or not. It is zero until there are forecasts.
     pub fn longest_seen(&self) -> Duration {
         self.longest
     }
 
-    /// The longest time that what has been seen can vouch for. Beyond it, messages say "at least".
+    /// Returns the longest forecast that a message may quote. Beyond it, messages say "at least".
     pub fn reach(&self) -> Duration {
         self.longest * REACH
     }
@@ -254,12 +252,9 @@ impl Forecaster {
         self.regression.is_some()
     }
 
-    /// `None` until a few cases have finished.
+    /// Forecasts a case's runtime. Returns `None` until a few cases have finished.
     pub fn forecast(&self, input: ForecastInput) -> Option<Forecast<'_>> {
-        let guess = self
-            .regression
-            .as_ref()
-            .map(|regression| regression.at(&Features::of(input.case, input.line)));
+        let guess = self.regression.as_ref().map(|it| it.at(&Features::of(input.case, input.line)));
         self.beyond(input.ran_for, guess)
     }
 
@@ -267,12 +262,14 @@ impl Forecaster {
         self.running.values()
     }
 
-    /// The whole runtime of a case that has not ended yet.
+    /// Forecasts the whole runtime of a case that has not ended yet.
     pub fn forecast_running(&self, case: &Running, now: Timestamp) -> Option<Forecast<'_>> {
         let guess = self.regression.as_ref().map(|regression| regression.at(&case.features));
         self.beyond(case.ran_for.max(now - case.since), guess)
     }
 
+    /// Returns the part of the distribution above `floor`. `guess` is the regression's, if there is
+    /// one.
     fn beyond(&self, floor: Duration, guess: Option<(f64, f64)>) -> Option<Forecast<'_>> {
         let curve = self
             .regression
@@ -289,6 +286,7 @@ impl Forecaster {
         Some(Forecast { points: &curve.0[first..], location, scale })
     }
 
+    /// Returns the times for which the running cases have run, as lower bounds.
     fn running_now(&mut self, now: Timestamp) -> RuntimeStats {
         let mut stats = RuntimeStats::default();
         self.running.values().for_each(|case| stats.count(Seen::AtLeast(now - case.since)));

@@ -1,8 +1,9 @@
-//! Predicts the logarithm of a runtime from a line.
+//! Predicts the logarithm of a runtime from the [`Features`] of a case's line.
 //!
-//! Several members each fit a trend, factors, and a tree for the rest, to half of the sample.
-//! Their mean is the prediction, and their disagreement widens it. The errors on the cases that a
-//! member has not seen give the shape of the uncertainty, and say whether lines tell anything.
+//! Several members are each fitted to half of the sample: a [`Trend`], then [`Factors`], then a
+//! [`Tree`] for what is left. Their mean is the prediction, and their disagreement widens it. Their
+//! errors on the cases that they have not seen give the shape of the uncertainty, and say whether
+//! lines tell anything.
 
 use fastrand::Rng;
 
@@ -14,9 +15,9 @@ use super::tree::Tree;
 use super::trend::{Term, Trend};
 use super::{FEWEST_RUNTIMES, logarithm};
 
-/// In pairs, which share the sample out between them.
+/// The number of members. They come in pairs, which split the sample between them.
 const MEMBERS: usize = 12;
-/// Lines tell something if the model leaves less than this share of the variance.
+/// Lines tell something if the regression leaves less than this share of the variance.
 const MOST_UNEXPLAINED: f64 = 0.7;
 /// Runtimes that differ by less than about this share are all alike.
 const LEAST_NOISE: f64 = 0.02;
@@ -24,14 +25,15 @@ const LEAST_NOISE: f64 = 0.02;
 pub struct Regression {
     members: Vec<Member>,
     noise: f64,
-    /// In units of a prediction's scale.
+    /// The distribution of its errors, in units of a prediction's scale.
     pub errors: Curve,
 }
 
 struct Member {
     trend: Trend,
-    /// For the rest, in lines whose values have been seen.
+    /// What predicts the part that the trend misses, for a line whose values have been seen.
     known: Option<(Factors, Tree)>,
+    /// The same for any other line.
     unknown: Tree,
 }
 
@@ -43,6 +45,7 @@ impl Member {
     }
 }
 
+/// The sample, prepared for fitting. `targets` are the logarithms of its runtimes.
 struct Data<'a> {
     rows: Vec<&'a Features>,
     targets: Vec<f64>,
@@ -94,7 +97,7 @@ impl<'a> Data<'a> {
 }
 
 impl Regression {
-    /// `None` where the lines tell too little.
+    /// Fits a regression to the sample. Returns `None` where the lines tell too little.
     pub fn fit(sample: &[&Observation]) -> Option<Self> {
         let is_exact = |at: usize| matches!(sample[at].seen, Seen::Finished(_));
         let mut used: Vec<_> = (0..sample.len()).filter(|at| is_exact(*at)).collect();
@@ -142,14 +145,14 @@ impl Regression {
         Some(Self { members, noise, errors: Curve::of((0..sample.len()).map(reading).collect()) })
     }
 
-    /// The prediction, and the scale of its error.
+    /// Returns the prediction, and the scale of its error.
     pub fn at(&self, row: &Features) -> (f64, f64) {
         let (mean, disagreement) = moments(self.members.iter().map(|member| member.at(row)));
         (mean, (self.noise + disagreement).sqrt())
     }
 }
 
-/// The mean and the variance.
+/// Returns the mean and the variance.
 fn moments(values: impl Iterator<Item = f64>) -> (f64, f64) {
     let add =
         |(count, sum, squares), value: f64| (count + 1.0, sum + value, squares + value * value);

@@ -1,4 +1,7 @@
-//! What has been seen of runtimes, in a form small enough for jobs to trade.
+//! Statistics of runtimes, in a form small enough for jobs to exchange.
+//!
+//! A [`Forecaster`](super::Forecaster) collects them and forecasts from them, and `store::stats`
+//! carries them from job to job.
 
 use std::time::Duration;
 
@@ -6,8 +9,9 @@ use hdrhistogram::Histogram;
 use hdrhistogram::serialization::{Deserializer, Serializer, V2Serializer};
 use serde::{Deserialize, Serialize};
 
-use super::ForecastInput;
+use super::curve::Reading;
 use super::features::Features;
+use super::{ForecastInput, logarithm};
 
 /// A histogram of runtimes, in milliseconds and accurate to 1%.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -42,10 +46,12 @@ impl Runtimes {
         Duration::from_millis(self.0.value_at_quantile(quantile))
     }
 
-    /// Each runtime and how often it was seen, in ascending order.
-    pub fn counts(&self) -> impl Iterator<Item = (Duration, u64)> {
-        let steps = self.0.iter_recorded();
-        steps.map(|step| (Duration::from_millis(step.value_iterated_to()), step.count_at_value()))
+    /// Returns the logarithm of each runtime with how often it was seen, in ascending order.
+    pub(super) fn readings(&self, is_exact: bool) -> impl Iterator<Item = Reading> {
+        self.0.iter_recorded().map(move |step| {
+            let value = logarithm(Duration::from_millis(step.value_iterated_to()));
+            Reading { value, is_exact, count: step.count_at_value() }
+        })
     }
 }
 
@@ -62,7 +68,8 @@ impl TryFrom<Vec<u8>> for Runtimes {
 
     fn try_from(bytes: Vec<u8>) -> Result<Self, Self::Error> {
         let stored = Self(Deserializer::new().deserialize(&mut &bytes[..])?);
-        // One that has been read back would not grow for a longer runtime.
+        // A histogram that has been read back would not grow for a longer runtime, but this copy
+        // does.
         Ok(Self::default().merged(&stored))
     }
 }
@@ -75,18 +82,20 @@ pub enum Seen {
     AtLeast(Duration),
 }
 
+/// An attempt's line, as numbers, with its runtime.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Observation {
     pub features: Features,
     pub seen: Seen,
 }
 
+/// The runtimes of all attempts, and the lines of some.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct RuntimeStats {
     pub finished: Runtimes,
-    /// The lower bounds.
+    /// The times of the attempts that were interrupted or are running, which are lower bounds.
     pub unfinished: Runtimes,
-    /// Some of both, with their lines.
+    /// Some attempts of both kinds, with their lines.
     pub(super) sample: Vec<Observation>,
 }
 
@@ -98,7 +107,7 @@ impl RuntimeStats {
         }
     }
 
-    /// Adds to the sample only.
+    /// Adds an attempt to the sample, without counting it in the histograms.
     pub fn add_to_sample(&mut self, input: ForecastInput, seen: Seen) {
         self.sample.push(Observation { features: Features::of(input.case, input.line), seen });
     }

@@ -1,4 +1,5 @@
-//! A regression tree with random thresholds, for whatever a trend misses.
+//! The last part of a [regression](super::regression): a tree with random thresholds, which predicts
+//! what the trend and the factors miss.
 
 use fastrand::Rng;
 

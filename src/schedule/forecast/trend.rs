@@ -1,7 +1,8 @@
-//! A sum of a few terms, each of one column. Unlike a tree, it reaches beyond what was seen.
+//! The first part of a [regression](super::regression): a sum of a few terms, each of one column.
+//! Unlike a tree, it can predict beyond the values that were seen.
 //!
-//! It is fitted to the logarithm of the runtime, so its terms are factors: a power of a number,
-//! an exponential of one, or a constant for a word.
+//! It is fitted to the logarithm of the runtime, so each term multiplies the runtime: by a power of
+//! a number, an exponential of one, or a constant for a word.
 
 use super::features::Features;
 
@@ -13,14 +14,16 @@ const SIGNIFICANCE: f64 = 12.0;
 
 #[derive(Clone, Copy)]
 pub enum Term {
-    /// Of the column's size, or of the given least one.
+    /// The logarithm of a column's size, or of the given size if that is greater.
     Logarithm(usize, f32),
+    /// A column's value.
     Value(usize),
+    /// One if a column has this value, and otherwise zero.
     Is(usize, f32),
 }
 
 impl Term {
-    /// Those that could tell the rows apart.
+    /// Returns the terms that could tell the rows apart.
     pub fn candidates(rows: &[&Features], columns: &[usize]) -> Vec<Self> {
         let mut terms = Vec::new();
         for &column in columns {
@@ -53,13 +56,13 @@ pub struct Trend {
 }
 
 impl Trend {
-    /// Least squares, a term at a time. `terms` has each one's value in every row.
+    /// Fits by least squares, a term at a time. `terms` has each one's value in every row.
     pub fn fit(terms: Vec<(Term, Vec<f64>)>, mut targets: Vec<f64>) -> Self {
         let (rows, mut constant) = (targets.len() as f64, centre(&mut targets));
         let mut unexplained = dot(&targets, &targets);
         let mut candidates: Vec<_> = terms
             .into_iter()
-            .filter_map(|(term, values)| Candidate::new(term, values, &targets))
+            .filter_map(|(term, values)| TermFit::new(term, values, &targets))
             .collect();
 
         for _ in 0..MOST_STEPS {
@@ -68,7 +71,8 @@ impl Trend {
                 let (gain, is_in) = (candidate.gain(), !candidate.overlaps.is_empty());
                 gain * rows > if is_in { 0.01 } else { SIGNIFICANCE } * (unexplained - gain)
             };
-            // Of two that are as good, the first: a power is the safer guess beyond what was seen.
+            // Of two equal terms the first wins, since a power is the safer guess beyond what was
+            // seen.
             let by_gain =
                 |a: &usize, b: &usize| candidates[*a].gain().total_cmp(&candidates[*b].gain());
             let Some(best) = (0..candidates.len()).rev().filter(is_worth).max_by(by_gain) else {
@@ -106,10 +110,11 @@ impl Trend {
     }
 }
 
-struct Candidate {
+/// A term while the trend is being fitted.
+struct TermFit {
     term: Term,
     mean: f64,
-    /// Less the mean.
+    /// Its value in each row, less the mean.
     values: Vec<f64>,
     square: f64,
     /// Its product with what is still unexplained.
@@ -119,20 +124,13 @@ struct Candidate {
     overlaps: Vec<f64>,
 }
 
-impl Candidate {
+impl TermFit {
     fn new(term: Term, mut values: Vec<f64>, targets: &[f64]) -> Option<Self> {
         let varies = values.iter().any(|value| *value != values[0]);
         let mean = centre(&mut values);
         let (square, pull) = (dot(&values, &values), dot(&values, targets));
-        varies.then_some(Self {
-            term,
-            mean,
-            values,
-            square,
-            pull,
-            weight: 0.0,
-            overlaps: Vec::new(),
-        })
+        let (weight, overlaps) = (0.0, Vec::new());
+        varies.then_some(Self { term, mean, values, square, pull, weight, overlaps })
     }
 
     fn gain(&self) -> f64 {
