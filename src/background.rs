@@ -3,18 +3,20 @@
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 
-/// The result of a task that runs in a thread of its own. Dropping it abandons the task.
+/// The result of a function that runs in a thread of its own. Dropping it abandons the thread.
 pub struct Background<T>(Receiver<T>);
 
 impl<T: Default + Send + 'static> Background<T> {
-    /// The thread inherits the caller's blocked signals, so it takes none from a worker's loop.
-    pub fn start(task: impl FnOnce() -> T + Send + 'static) -> Self {
+    /// Runs `work` in a new thread. That inherits the caller's blocked signals, so it takes none
+    /// from a worker's loop.
+    pub fn start(work: impl FnOnce() -> T + Send + 'static) -> Self {
         let (sender, receiver) = channel();
-        spawn(move || drop(sender.send(task())));
+        spawn(move || drop(sender.send(work())));
         Self(receiver)
     }
 
-    /// `None` if the task is still running after `patience`. One that could not run gives the default.
+    /// Waits for the result, or gives `None` after `patience`. If the thread could not start, or
+    /// panicked, the result is `T`'s default.
     pub fn result_within(&self, patience: Duration) -> Option<T> {
         match self.0.recv_timeout(patience) {
             Ok(result) => Some(result),
@@ -24,7 +26,7 @@ impl<T: Default + Send + 'static> Background<T> {
     }
 }
 
-fn spawn(task: impl FnOnce() + Send + 'static) {
-    seam!(background(task));
-    _ = std::thread::Builder::new().spawn(task);
+fn spawn(work: impl FnOnce() + Send + 'static) {
+    seam!(background(work));
+    _ = std::thread::Builder::new().spawn(work);
 }

@@ -1,4 +1,5 @@
-//! Writes what users ask a command for, so that a failure leaves things as they were.
+//! Writes the files and folders that a user asks a command for, so that a failure leaves things as
+//! they were.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
@@ -8,7 +9,7 @@ use std::path::{Path, PathBuf};
 use nix::sys::signal::{SigHandler, Signal, signal};
 use tempfile::TempPath;
 
-/// The next contents of a file. Unless it is finished, dropping it leaves no trace.
+/// A temporary file that replaces its target in `finish`. Dropping it earlier leaves no trace.
 pub struct Draft {
     file: BufWriter<File>,
     name: TempPath,
@@ -16,7 +17,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// A link stays a link, and a file keeps its permissions.
+    /// Begins a replacement for `path`. A link stays a link, and a file keeps its permissions.
     pub fn of(path: &Path) -> io::Result<Self> {
         let target = path.canonicalize().unwrap_or_else(|_| path.into());
         let permissions = match fs::metadata(&target) {

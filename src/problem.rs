@@ -1,6 +1,6 @@
 //! Errors and warnings that a user can act on.
 
-/// Names the thing and the cause, then the next step.
+/// An error or warning. `message` names the thing and the cause, and `help` the next step.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Problem {
@@ -22,7 +22,7 @@ impl Problem {
         Self { message: format!("{location}: {}", self.message), ..self }
     }
 
-    /// Both parts, for a warning or a log.
+    /// The message and the help on two lines, for a warning or a log.
     pub fn with_help(&self) -> String {
         format!("{}\nhelp: {}", self.message, self.help)
     }
@@ -36,7 +36,7 @@ pub fn explain(error: &anyhow::Error) -> String {
     }
 }
 
-/// The same, to stand within another message.
+/// Like [`explain`], but on one line, to stand within another message.
 pub fn in_one_line(error: &anyhow::Error) -> String {
     explain(error).replace("\nhelp: ", "; ")
 }

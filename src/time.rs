@@ -31,8 +31,8 @@ pub fn sleep(span: Duration) {
     std::thread::sleep(span);
 }
 
-/// Measures time, less that for which this process was suspended. It takes a long gap between two
-/// looks for a suspension, so it must be looked at about every second, or more often.
+/// Measures time, leaving out any for which this process was suspended. A long gap between two
+/// readings counts as a suspension, so it must be read at least about every second.
 pub struct Stopwatch {
     started: Instant,
     last_look: Instant,
@@ -92,7 +92,7 @@ impl Sub<Duration> for Timestamp {
     }
 }
 
-/// Zero if `earlier` is in fact later: the clocks of two nodes can disagree.
+/// The difference is zero if `earlier` is in fact later: the clocks of two nodes can disagree.
 impl Sub for Timestamp {
     type Output = Duration;
 

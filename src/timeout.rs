@@ -1,4 +1,4 @@
-//! Runs another program, and gives up on it after a time, in which no suspension counts.
+//! Runs another program with a timeout. Time for which farm is suspended does not count.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
@@ -16,7 +16,7 @@ use crate::time::{Rounded, Stopwatch};
 
 /// How long a pipe is read after the program's exit. A wrapper's `tee` needs a moment, and a
 /// daemon that the wrapper has left behind never closes it.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const READ_AFTER_EXIT: Duration = Duration::from_secs(2);
 
 /// Like [`Command::output`], but at `limit` it kills the program and its descendants, and says so
 /// at the end of their stderr. The caller chooses the stdin.
@@ -39,7 +39,7 @@ pub fn output(command: &mut Command, limit: Duration) -> io::Result<Output> {
     }
     let mut exited = Stopwatch::start();
     while pipes.iter().any(|pipe| pipe.file.is_some()) {
-        let is_late = exited.elapsed() >= LAST_WORDS;
+        let is_late = exited.elapsed() >= READ_AFTER_EXIT;
         read_some(&mut pipes);
         if is_late {
             break;
@@ -82,7 +82,7 @@ fn read_some(pipes: &mut [Pipe]) {
     }
 }
 
-/// A process group would be simpler, but would put the program out of the reach of Ctrl-C.
+/// Kills a tree of processes. A process group would be simpler, but Ctrl-C would not reach it.
 fn kill_with_descendants(pid: Pid) {
     let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
     _ = kill(pid, Signal::SIGKILL);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::link::{CALM, EAGER, Link};
+use super::link::{LONG_PAUSE, Link, SHORT_PAUSE};
 use crate::case::Stop;
 use crate::executor::Crew;
 use crate::schedule::HostId;
@@ -26,12 +26,12 @@ enum ToLeader {
     Leaving,
 }
 
-/// Rank 0's side. A host's number is its rank.
+/// The other ranks, as rank 0 sees them. A `HostId` here is a rank's number.
 pub struct Ranks<'a> {
     link: &'a mut Link,
     outbox: BTreeMap<usize, Vec<Order>>,
     ordered_to_all: Vec<Order>,
-    /// Set where ranks keep no cases queued, so that each report is waited for.
+    /// Whether to poll often. It is set where ranks queue no cases, and so idle after each report.
     pub is_eager: bool,
 }
 
@@ -40,6 +40,7 @@ impl<'a> Ranks<'a> {
         Self { link, outbox: BTreeMap::new(), ordered_to_all: Vec::new(), is_eager: false }
     }
 
+    /// Tells every rank why the job is over, and waits until all have left.
     pub fn dismiss(self, stop: &Stop) {
         let mut present = self.link.size() - 1;
         for rank in 1..=present {
@@ -78,11 +79,14 @@ impl Crew for Ranks<'_> {
     }
 
     fn wake_at(&self) -> Option<Timestamp> {
-        Some(Timestamp::now() + self.link.pause(if self.is_eager { EAGER } else { CALM }))
+        Some(
+            Timestamp::now()
+                + self.link.pause(if self.is_eager { SHORT_PAUSE } else { LONG_PAUSE }),
+        )
     }
 }
 
-/// The other ranks' side: runs what rank 0 assigns, until it says why the job is over.
+/// The loop of every rank but 0. It runs what rank 0 assigns, and returns why the job is over.
 pub fn follow(link: &mut Link, worker: &mut Worker) -> Stop {
     worker.follow_first_worker();
     loop {
@@ -92,7 +96,7 @@ pub fn follow(link: &mut Link, worker: &mut Worker) -> Stop {
                 ToRank::Dismissed(stop) => return stop,
             }
         }
-        let pause = link.pause(if worker.is_waiting() { EAGER } else { CALM });
+        let pause = link.pause(if worker.is_waiting() { SHORT_PAUSE } else { LONG_PAUSE });
         let reports = worker.turn(Some(Timestamp::now() + pause));
         if !reports.is_empty() {
             link.send(LEADER, &ToLeader::Reports(reports));

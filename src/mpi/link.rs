@@ -12,15 +12,17 @@ use serde::de::DeserializeOwned;
 
 use crate::time::Timestamp;
 
-/// While a slot waits for a message, and while there are cases queued for every slot.
-pub const EAGER: Duration = Duration::from_micros(40);
-pub const CALM: Duration = Duration::from_millis(2);
-/// A task's end and the next one's start may each wait this long to be noticed.
+/// The shortest pause between polls while a slot waits for a message.
+pub const SHORT_PAUSE: Duration = Duration::from_micros(40);
+/// The shortest pause between polls while every slot has cases queued.
+pub const LONG_PAUSE: Duration = Duration::from_millis(2);
+/// No pause is longer, since it can delay both a case's end and the next one's start.
 const LONGEST_PAUSE: Duration = Duration::from_millis(5);
 
 pub struct Link {
     world: SimpleCommunicator,
-    /// Each owns a leaked buffer, since a send outlives any scope that could lend one.
+    /// The unfinished sends. Each owns a leaked buffer, since it outlives any scope that could lend
+    /// one.
     sending: Vec<Request<'static, [u8]>>,
     last_traffic: Timestamp,
     /// Never sleep between polls, as in MPI's own waits.
@@ -73,7 +75,8 @@ impl Link {
         self.wait_for(None)
     }
 
-    /// Leaves the messages of other ranks waiting, which may already be of the next kind.
+    /// Waits for a message from `rank`. Other ranks' messages stay queued, since they may already
+    /// be of another type.
     pub fn receive_from<T: DeserializeOwned>(&mut self, rank: usize) -> T {
         self.wait_for(Some(rank)).1
     }
@@ -82,7 +85,7 @@ impl Link {
         loop {
             match self.poll(from) {
                 Some(received) => return received,
-                None => std::thread::sleep(self.pause(CALM)),
+                None => std::thread::sleep(self.pause(LONG_PAUSE)),
             }
         }
     }
@@ -93,7 +96,7 @@ impl Link {
         if self.spins { Duration::ZERO } else { pause }
     }
 
-    /// Ends every rank, where one cannot play its part and the others would wait for ever.
+    /// Ends every rank. It is for a rank that cannot go on, since the others would wait for ever.
     pub fn abort(&self, error: &anyhow::Error) -> ! {
         tracing::error!("{error:#}");
         self.world.abort(1)

@@ -7,13 +7,15 @@ use std::time::Duration;
 use crate::problem::Problem;
 use crate::timeout;
 
-/// A client gives up on a silent controller by itself, in about twice `MessageTimeout`, which is
-/// 10 s by default. One that the controller's rate limit holds back retries without end.
+/// How long a command may take. A client gives up on a silent controller by itself, in about twice
+/// `MessageTimeout` (10 s by default). But if the controller's rate limit holds it back, it retries
+/// without end.
 pub const TIMEOUT: Duration = Duration::from_secs(120);
-/// sbatch also retries for two minutes while the controller's table of jobs is full.
+/// sbatch gets longer, since it retries for two minutes while the controller's job table is full.
 const SBATCH_TIMEOUT: Duration = Duration::from_secs(240);
 
-/// Variables such as `SQUEUE_STATES` would hide jobs, and `SCANCEL_STATE` would spare them.
+/// Builds a command without the variables that set its defaults. `SQUEUE_STATES` would hide jobs,
+/// for example, and `SCANCEL_STATE` would spare them.
 pub fn new(program: &str) -> Command {
     let prefix = format!("{}_", program.to_uppercase());
     let mut command = Command::new(program);
@@ -25,7 +27,7 @@ pub fn new(program: &str) -> Command {
     command
 }
 
-/// What the command left, whether or not it succeeded. One that times out has failed by a signal.
+/// Returns the command's output, even if it failed. One that times out is killed by a signal.
 pub fn run(command: &mut Command) -> Result<Output, Problem> {
     let limit = if command.get_program() == "sbatch" { SBATCH_TIMEOUT } else { TIMEOUT };
     run_within(command, limit)
@@ -41,7 +43,12 @@ fn run_within(command: &mut Command, limit: Duration) -> Result<Output, Problem>
     })
 }
 
-/// What the command printed, if it succeeded.
+/// Runs `program`, and returns what it printed if it succeeded.
+pub fn text(program: &str, args: &[&str]) -> Result<String, Problem> {
+    Ok(String::from_utf8_lossy(&stdout(new(program).args(args))?).into())
+}
+
+/// Returns the bytes that the command printed, if it succeeded.
 pub fn stdout(command: &mut Command) -> Result<Vec<u8>, Problem> {
     stdout_within(command, TIMEOUT)
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::options::{Options, Word};
 use crate::problem::Problem;
 
-/// sbatch complains of the second, and reads the line all the same.
+/// The prefixes of a directive. sbatch complains of `#SLURM`, but reads the line all the same.
 const STARTS: [&str; 2] = ["#SBATCH", "#SLURM"];
 /// A line that starts with one of these begins the next component of a heterogeneous job.
 const SEPARATORS: [&str; 2] = ["hetjob", "packjob"];
@@ -28,7 +28,7 @@ pub struct Directives {
 }
 
 impl Directives {
-    /// Takes what any version of sbatch takes. The one in use has the last word.
+    /// Accepts whatever some version of sbatch accepts. The installed one may still refuse it.
     pub fn parse(file_name: &str, text: &str) -> Result<Self> {
         Self::parse_with(Backslash::EndsWord, file_name, text)
             .or_else(|_| Self::parse_with(Backslash::KeepsSpace, file_name, text))
@@ -94,13 +94,13 @@ fn is_separator(word: &str) -> bool {
 #[derive(Default)]
 struct Split {
     words: Vec<String>,
-    /// Whether an empty word has hidden something.
+    /// Whether the line goes on after an empty word, which makes sbatch ignore the rest.
     is_cut_short: bool,
 }
 
-/// `None` if a quote is not closed. These are sbatch's own rules, and not those of
-/// [`crate::shell`]: `#` starts a comment even inside a word, a backslash escapes even in single
-/// quotes but may not keep a space, and an empty word ends the line.
+/// Splits a directive into words. `None` if a quote is not closed. These are sbatch's own rules,
+/// and not those of [`crate::shell`]: `#` starts a comment even inside a word, a backslash escapes
+/// even in single quotes but may not keep a space, and an empty word ends the line.
 fn split(line: &str, backslash: Backslash) -> Option<Split> {
     let (mut split, mut rest) = (Split::default(), line);
     loop {

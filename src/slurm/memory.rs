@@ -6,10 +6,11 @@ use std::time::Duration;
 use super::partition::memory_of_node;
 use crate::background::Background;
 
-/// The cases wait for the controller's answer, and the node's own memory is nearly as good.
+/// How long to wait for sinfo. The cases wait too, and the installed memory is a fair substitute.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// In megabytes, where the job has `cpus`. Outside a job, or without a limit, all that there is.
+/// The job's megabytes on this node, where it has `cpus`. Outside a job, or without a limit, it is
+/// all that the node has.
 pub fn memory_on_node(cpus: u32) -> u32 {
     // To Slurm, zero means all.
     let amount = |name| megabytes(&env::var(name).ok()?).filter(|amount| *amount > 0);

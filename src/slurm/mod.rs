@@ -1,4 +1,9 @@
 //! The only code that runs Slurm's commands or reads its formats.
+//!
+//! `submit` uses it to read sbatch's options (`options`, `directives`), to learn the cluster's
+//! limits (`site`, `partition`, `wall_limit`) and to submit (`sbatch`). `queue` lists and cancels
+//! jobs. A running job learns about itself from `allocation`, and `step` rewrites the `srun` of a
+//! case. Every call goes through `command`, which gives it a timeout.
 
 mod allocation;
 mod command;

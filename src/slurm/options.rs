@@ -18,22 +18,19 @@ use crate::problem::Problem;
 
 /// Options in the order given, so that the last of a name wins.
 #[derive(Debug, Clone, Default)]
-pub struct Options(Vec<Given>);
+pub struct Options(Vec<Entry>);
 
+/// One option with its value, and where it came from.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Setting {
-    /// Empty for an option that has none.
+pub struct Entry {
+    long_name: String,
+    /// Empty for an option that has no value.
     pub value: String,
     /// Such as `job_script.sh:4`, `SBATCH_TIMELIMIT` or `the command line`.
     pub origin: String,
-}
-
-#[derive(Debug, Clone)]
-struct Given {
-    long_name: String,
-    setting: Setting,
+    /// The arguments that give this option to sbatch.
     words: Vec<String>,
-    /// From a `#PBS` or `#BSUB` line.
+    /// Whether it comes from a `#PBS` or `#BSUB` line.
     is_translated: bool,
 }
 
@@ -50,34 +47,36 @@ impl Options {
         Self::written_in("the command line", args)
     }
 
+    /// Parses `args`. Errors name `origin` as the place where the user wrote them.
     pub fn written_in(origin: &str, args: &[String]) -> Result<Self> {
         let word = |text: &String| Word { text: text.clone(), origin: origin.into() };
         Self::from_words(args.iter().map(word).collect())
     }
 
+    /// Reads the `SBATCH_*` variables.
     pub fn from_env() -> Self {
         Self::from_variables(|name| env::var(name).ok())
     }
 
     fn from_variables(value_of: impl Fn(&str) -> Option<String>) -> Self {
-        let given = table::VARIABLES.iter().filter_map(|&(variable, long_name)| {
-            // Left empty, these take back the script's choice.
+        let entries = table::VARIABLES.iter().filter_map(|&(variable, long_name)| {
+            // An empty value of one of these variables cancels the script's option.
             let resets = ["account", "partition", "qos", "reservation"].contains(&long_name);
             let value = value_of(variable).filter(|value| resets || !value.is_empty())?;
             let word = Word { text: format!("--{long_name}={value}"), origin: variable.into() };
-            Some(Given::attached(long_name, &value, &word))
+            Some(Entry::attached(long_name, &value, &word))
         });
-        Self(given.collect())
+        Self(entries.collect())
     }
 
     pub(super) fn from_words(words: Vec<Word>) -> Result<Self> {
         let mut words = words.into_iter().peekable();
-        let mut given = Vec::new();
+        let mut entries = Vec::new();
         while let Some(word) = words.next() {
             match word.text.as_bytes() {
                 b"--" if words.peek().is_none() => {}
-                [b'-', b'-', first, ..] if *first != b'=' => given.push(long(&word, &mut words)?),
-                [b'-', first, ..] if *first != b'-' => given.extend(short(&word, &mut words)?),
+                [b'-', b'-', first, ..] if *first != b'=' => entries.push(long(&word, &mut words)?),
+                [b'-', first, ..] if *first != b'-' => entries.extend(short(&word, &mut words)?),
                 _ => bail!(Problem::new(
                     format!("{}: {:?} is not an sbatch option", word.origin, word.text),
                     "write options like --time=1:00:00, with plain dashes and no space around \
@@ -85,46 +84,46 @@ impl Options {
                 )),
             }
         }
-        Ok(Self(given))
+        Ok(Self(entries))
     }
 
-    /// Adds what sbatch makes of another scheduler's lines.
+    /// Adds the options that sbatch translates from `#PBS` or `#BSUB` lines.
     pub(super) fn with_translated(self, words: Vec<Word>) -> Result<Self> {
         let mut translated = Self::from_words(words)?;
-        translated.0.iter_mut().for_each(|given| given.is_translated = true);
+        translated.0.iter_mut().for_each(|entry| entry.is_translated = true);
         Ok(self.overridden_by(translated))
     }
 
     pub fn overridden_by(mut self, later: Self) -> Self {
         self.0.extend(later.0);
         if self.get("ignore-pbs").is_some() {
-            self.0.retain(|given| !given.is_translated);
+            self.0.retain(|entry| !entry.is_translated);
         }
         self
     }
 
-    pub fn get(&self, long_name: &str) -> Option<&Setting> {
+    pub fn get(&self, long_name: &str) -> Option<&Entry> {
         self.all(long_name).last()
     }
 
-    /// `None` also for an empty value, which to Slurm is none.
+    /// Returns the option's value, unless it is empty: Slurm treats that as not given.
     pub fn value(&self, long_name: &str) -> Option<&str> {
-        self.get(long_name).map(|setting| setting.value.as_str()).filter(|value| !value.is_empty())
+        self.get(long_name).map(|entry| entry.value.as_str()).filter(|value| !value.is_empty())
     }
 
     pub fn without(mut self, long_names: &[&str]) -> Self {
-        self.0.retain(|given| !long_names.contains(&given.long_name.as_str()));
+        self.0.retain(|entry| !long_names.contains(&entry.long_name.as_str()));
         self
     }
 
-    /// The words as the user gave them, except that a bundle such as `-Hc2` comes apart.
+    /// Returns the words as the user gave them, except that a bundle such as `-Hc2` comes apart.
     pub fn to_args(&self) -> Vec<String> {
-        self.0.iter().flat_map(|given| given.words.clone()).collect()
+        self.0.iter().flat_map(|entry| entry.words.clone()).collect()
     }
 
-    /// Like sbatch, refuses a malformed limit even if a later one overrides it.
+    /// Returns the last `--time`. Like sbatch, it refuses a malformed one that is overridden.
     pub fn time_limit(&self) -> Result<Option<TimeLimit>> {
-        self.all("time").try_fold(None, |_, Setting { value, origin }| match value.parse() {
+        self.all("time").try_fold(None, |_, Entry { value, origin, .. }| match value.parse() {
             Ok(limit) => Ok(Some(limit)),
             Err(cause) => bail!(Problem::new(
                 format!("{origin}: {cause}"),
@@ -133,7 +132,7 @@ impl Options {
         })
     }
 
-    /// The least time in which the job may be started: its `--time-min`, or else its limit.
+    /// The shortest time limit that Slurm may give the job: its `--time-min`, or else its `--time`.
     pub fn least_time(&self) -> Result<Option<TimeLimit>> {
         let least = self.value("time-min").and_then(|text| text.parse().ok());
         Ok(least.or(self.time_limit()?))
@@ -154,25 +153,28 @@ impl Options {
         list.split(separates).filter_map(|item| Some(item.split_once('=')?.0)).collect()
     }
 
-    fn all(&self, long_name: &str) -> impl Iterator<Item = &Setting> {
-        self.0.iter().filter(move |given| given.long_name == long_name).map(|given| &given.setting)
+    fn all(&self, long_name: &str) -> impl Iterator<Item = &Entry> {
+        self.0.iter().filter(move |entry| entry.long_name == long_name)
     }
 }
 
-impl Given {
+impl Entry {
+    /// An option that is one word, such as `--time=5`.
     fn attached(long_name: &str, value: &str, word: &Word) -> Self {
         Self {
             long_name: long_name.into(),
-            setting: Setting { value: value.into(), origin: word.origin.clone() },
+            value: value.into(),
+            origin: word.origin.clone(),
             words: vec![word.text.clone()],
             is_translated: false,
         }
     }
 
     fn is_from_variable(&self) -> bool {
-        table::VARIABLES.iter().any(|(variable, _)| *variable == self.setting.origin)
+        table::VARIABLES.iter().any(|(variable, _)| *variable == self.origin)
     }
 
+    /// An option whose value is the next word, such as `--time 5`.
     fn separate(long_name: &str, word: &Word, value: Option<Word>) -> Result<Self> {
         let Some(value) = value else {
             bail!(Problem::new(
@@ -180,9 +182,9 @@ impl Given {
                 format!("write --{long_name}=VALUE"),
             ));
         };
-        let mut given = Self::attached(long_name, &value.text, word);
-        given.words.push(value.text);
-        Ok(given)
+        let mut entry = Self::attached(long_name, &value.text, word);
+        entry.words.push(value.text);
+        Ok(entry)
     }
 
     /// An option of a site's plugin or a newer Slurm. A bare word after it can only be its value.
@@ -194,14 +196,14 @@ impl Given {
     }
 }
 
-fn long(word: &Word, rest: &mut Words) -> Result<Given> {
+fn long(word: &Word, rest: &mut Words) -> Result<Entry> {
     let text = &word.text[2..];
     let (name, value) = text.split_once('=').map_or((text, None), |(name, v)| (name, Some(v)));
     match (table::long(name).as_slice(), value) {
-        ([], None) => Given::unknown(name, word, rest),
-        ([], Some(value)) => Ok(Given::attached(name, value, word)),
-        ([(name, Takes::Value)], None) => Given::separate(name, word, rest.next()),
-        ([(name, _)], value) => Ok(Given::attached(name, value.unwrap_or_default(), word)),
+        ([], None) => Entry::unknown(name, word, rest),
+        ([], Some(value)) => Ok(Entry::attached(name, value, word)),
+        ([(name, Takes::Value)], None) => Entry::separate(name, word, rest.next()),
+        ([(name, _)], value) => Ok(Entry::attached(name, value.unwrap_or_default(), word)),
         (several, _) => {
             let names: Vec<String> = several.iter().map(|(name, _)| format!("--{name}")).collect();
             bail!(Problem::new(
@@ -212,22 +214,22 @@ fn long(word: &Word, rest: &mut Words) -> Result<Given> {
     }
 }
 
-/// One word can bundle several options; the first that takes a value gets the rest of the word.
-fn short(word: &Word, rest: &mut Words) -> Result<Vec<Given>> {
+/// Reads a word of short options. The first that takes a value gets the rest of the word.
+fn short(word: &Word, rest: &mut Words) -> Result<Vec<Entry>> {
     let part = |letters: &str| Word { text: format!("-{letters}"), origin: word.origin.clone() };
-    let mut given = Vec::new();
+    let mut entries = Vec::new();
     for (at, letter) in word.text.char_indices().skip(1) {
         let tail = &word.text[at..];
         let (name, value) = tail.split_at(letter.len_utf8());
-        given.push(match table::short(letter) {
+        entries.push(match table::short(letter) {
             Some((long_name, Takes::Nothing)) => {
-                given.push(Given::attached(long_name, "", &part(name)));
+                entries.push(Entry::attached(long_name, "", &part(name)));
                 continue;
             }
             Some((long_name, Takes::Value)) if value.is_empty() => {
-                Given::separate(long_name, &part(tail), rest.next())?
+                Entry::separate(long_name, &part(tail), rest.next())?
             }
-            Some((long_name, _)) => Given::attached(long_name, value, &part(tail)),
+            Some((long_name, _)) => Entry::attached(long_name, value, &part(tail)),
             // Plugins can only add long options.
             None => bail!(Problem::new(
                 format!("{}: sbatch has no option -{letter}, as in {:?}", word.origin, word.text),
@@ -236,5 +238,5 @@ fn short(word: &Word, rest: &mut Words) -> Result<Vec<Given>> {
         });
         break;
     }
-    Ok(given)
+    Ok(entries)
 }

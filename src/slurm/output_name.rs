@@ -37,13 +37,13 @@ fn pieces(name: &str) -> Vec<Piece<'_>> {
 }
 
 /// Returns a glob for the last job of an array. It has a `*` for what is unknown, such as the node.
-pub fn output_glob(name: &str, array: JobId, task: u32) -> String {
+pub fn output_glob(name: &str, array: JobId, index: u32) -> String {
     let mut pattern = String::new();
     for piece in pieces(name) {
         match piece {
             Piece::Text(text) => pattern += &Pattern::escape(text),
             Piece::Field { letter: 'j' | 'A', width } => pattern += &format!("{:0width$}", array.0),
-            Piece::Field { letter: 'a', width } => pattern += &format!("{task:0width$}"),
+            Piece::Field { letter: 'a', width } => pattern += &format!("{index:0width$}"),
             Piece::Field { .. } if pattern.ends_with('*') => {}
             Piece::Field { .. } => pattern.push('*'),
         }
@@ -51,7 +51,7 @@ pub fn output_glob(name: &str, array: JobId, task: u32) -> String {
     pattern
 }
 
-/// What is known of a job's file before the job exists.
+/// Where a job's output file will be, as far as is known before the job exists.
 #[derive(Debug, PartialEq, Eq)]
 pub enum OutputPlace {
     File(PathBuf),
@@ -64,22 +64,22 @@ pub enum OutputPlace {
 
 impl OutputPlace {
     pub fn of(name: &str, job_name: &str, user: &str) -> Self {
-        let (mut known, mut is_whole, mut has_id) = (String::new(), true, false);
+        let (mut known, mut is_known, mut has_id) = (String::new(), true, false);
         let mut place: fn(PathBuf) -> Self = Self::InFolder;
         for piece in pieces(name) {
             match piece {
-                Piece::Text(text) if is_whole => known += text,
+                Piece::Text(text) if is_known => known += text,
                 Piece::Text(text) if !text.contains('/') => {}
                 Piece::Text(_) => place = if has_id { Self::NewFolderIn } else { Self::Below },
-                Piece::Field { letter: 'x', .. } if is_whole => known += job_name,
-                Piece::Field { letter: 'u', .. } if is_whole => known += user,
+                Piece::Field { letter: 'x', .. } if is_known => known += job_name,
+                Piece::Field { letter: 'u', .. } if is_known => known += user,
                 Piece::Field { letter, .. } => {
-                    is_whole = false;
+                    is_known = false;
                     has_id |= matches!(letter, 'j' | 'J' | 'A');
                 }
             }
         }
-        if is_whole {
+        if is_known {
             return Self::File(known.into());
         }
         place(known[..known.rfind('/').map_or(0, |at| at + 1)].into())

@@ -11,6 +11,7 @@ use crate::problem::Problem;
 #[derive(Debug, PartialEq, Eq)]
 pub struct Partitions(pub(super) String);
 
+/// One line of [`Partitions`].
 #[derive(Clone, Copy)]
 pub struct Partition<'a>(&'a str);
 
@@ -25,19 +26,18 @@ pub struct NodeSize {
 impl Partitions {
     pub(super) fn ask() -> Self {
         let args = ["--all", "--oneliner", "show", "partition"];
-        let printed = command::stdout(command::new("scontrol").args(args));
-        Self(String::from_utf8_lossy(&printed.unwrap_or_default()).into())
+        Self(command::text("scontrol", &args).unwrap_or_default())
     }
 
     pub fn all(&self) -> impl Iterator<Item = Partition<'_>> {
         self.0.lines().map(Partition).filter(|partition| !partition.name().is_empty())
     }
 
-    /// Those that the options name, or else the default one. None at all if one of them is not
-    /// shown, or hands its jobs to another.
+    /// The partitions that the options name, or else the default one. The list is empty if one of
+    /// them is hidden, or sends its jobs to an alternate partition.
     pub fn of_job(&self, options: &Options) -> Vec<Partition<'_>> {
         let find = |key, value| {
-            self.all().find(|it| it.field(key) == Some(value)).filter(|it| !it.hands_jobs_on())
+            self.all().find(|it| it.field(key) == Some(value)).filter(|it| !it.redirects_jobs())
         };
         let found = match options.value("partition") {
             Some(list) => list.split(',').map(|name| find("PartitionName", name)).collect(),
@@ -57,12 +57,12 @@ impl<'a> Partition<'a> {
         limit.map_or(Duration::MAX, TimeLimit::as_duration)
     }
 
-    fn hands_jobs_on(self) -> bool {
+    fn redirects_jobs(self) -> bool {
         self.field("Alternate").is_some()
             && matches!(self.field("State"), Some("DRAIN" | "INACTIVE"))
     }
 
-    /// The most that one job may have. A partition with no nodes may get them on demand.
+    /// The most nodes that one job may have. A partition with no nodes may get them on demand.
     pub fn most_nodes(self) -> u32 {
         let number = |name| self.field(name)?.parse().ok().filter(|nodes| *nodes > 0);
         ["MaxNodes", "TotalNodes"].into_iter().filter_map(number).min().unwrap_or(u32::MAX)
@@ -83,10 +83,10 @@ impl<'a> Partition<'a> {
     }
 }
 
-/// What a job gets that asks for no memory, from the settings of a partition or of the cluster.
+/// The memory of a job that asks for none, by the settings of a partition or of the cluster.
 pub(super) fn default_memory<'a>(setting: impl Fn(&str) -> Option<&'a str>) -> Option<Memory> {
     if setting("JobDefaults").is_some_and(|defaults| defaults.contains("DefMemPerGPU")) {
-        return Some(Memory::Open);
+        return Some(Memory::Unknown);
     }
     let keys = [("DefMemPerCPU", "mem-per-cpu"), ("DefMemPerNode", "mem")];
     keys.into_iter().find_map(|(key, option)| {
@@ -109,16 +109,13 @@ pub fn smallest_node(partition: Option<&str>) -> Result<(u32, u32)> {
     Ok(node)
 }
 
-/// The megabytes that Slurm lets jobs use there, which leaves some to the system.
+/// The megabytes that Slurm lets jobs use on a node, which leaves some to the system.
 pub fn memory_of_node(name: &str) -> Option<u32> {
-    let mut sinfo = command::new("sinfo");
-    sinfo.args(["--all", "--noheader", "--format=%m", "--nodes", name]);
-    String::from_utf8_lossy(&command::stdout(&mut sinfo).ok()?)
-        .lines()
-        .find_map(|line| line.parse().ok())
+    let printed = command::text("sinfo", &["--all", "--noheader", "--format=%m", "--nodes", name]);
+    printed.ok()?.lines().find_map(|line| line.parse().ok())
 }
 
-/// The most of each thing on any node of the partitions, from what `ask_for_nodes` returned.
+/// The most CPUs, memory and threads of any node in `partitions`, given [`ask_for_nodes`]'s text.
 pub(super) fn largest_node(printed: &str, partitions: &[Partition]) -> Option<NodeSize> {
     let list = Vec::from_iter(partitions.iter().map(|partition| partition.name())).join(",");
     nodes(printed, Some(&list)).reduce(|a, b| NodeSize {
@@ -129,9 +126,7 @@ pub(super) fn largest_node(printed: &str, partitions: &[Partition]) -> Option<No
 }
 
 pub(super) fn ask_for_nodes() -> Result<String> {
-    let mut sinfo = command::new("sinfo");
-    sinfo.args(["--all", "--exact", "--noheader", "--format=%P|%c|%m|%Z"]);
-    Ok(String::from_utf8_lossy(&command::stdout(&mut sinfo)?).into())
+    Ok(command::text("sinfo", &["--all", "--exact", "--noheader", "--format=%P|%c|%m|%Z"])?)
 }
 
 fn smallest(printed: &str, partition: Option<&str>) -> Option<(u32, u32)> {

@@ -3,7 +3,7 @@
 /// What it takes for the job to start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Remedy {
-    /// Only time, as far as the reason tells.
+    /// Waiting, as far as the reason tells.
     Patience,
     /// `scontrol release`, which the job's owner may type.
     Release,

@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{JobId, command};
 
-/// ASCII's own separators, since paths can hold anything printable, and other jobs' arguments even
-/// newlines. No field has a width, so none is cut short.
+/// squeue's columns. The separators are ASCII's control characters, since paths can hold anything
+/// printable, and other jobs' arguments even newlines. No field has a width, so none is cut short.
 const FORMAT: &str = "%F\x1f%K\x1f%T\x1f%r\x1f%M\x1f%L\x1f%N\x1f%Z\x1f%o\x1e";
 const FIELD_END: u8 = 0x1f;
 const ROW_END: u8 = 0x1e;
 
-/// Any other state, even one that we have never heard of, may still run something.
+/// The states of a job that is over. In any other, even an unknown one, it may still run something.
 const ENDED: &[&str] = &[
     "BOOT_FAIL",
     "CANCELLED",
@@ -45,7 +45,7 @@ pub enum FinalState {
 pub struct Job {
     /// For an element, the id of its array.
     pub id: JobId,
-    /// Elements that were cancelled before they started share one row, which has no index.
+    /// The array index. Elements that were cancelled before they started share a row without one.
     pub task: Option<u32>,
     pub state: String,
     pub reason: String,
@@ -57,7 +57,7 @@ pub struct Job {
 }
 
 impl Job {
-    /// As `scancel` takes it.
+    /// The job's id as `scancel` takes it, such as `7` or `7_2`.
     pub fn name(&self) -> String {
         self.task.map_or_else(|| self.id.to_string(), |task| format!("{}_{task}", self.id))
     }
@@ -92,7 +92,7 @@ pub fn jobs_of(uid: u32) -> Result<Vec<Job>> {
     jobs_within(uid, command::TIMEOUT)
 }
 
-/// The same for a caller that can do without the answer, and so does not wait for a dead controller.
+/// Like [`jobs_of`], but gives up after five seconds, for a caller that can do without the answer.
 pub fn jobs_at_a_glance(uid: u32) -> Result<Vec<Job>> {
     jobs_within(uid, Duration::from_secs(5))
 }
@@ -145,21 +145,23 @@ pub fn cancel(ids: &[JobId]) -> Result<()> {
     ids.iter().try_for_each(|id| scancel(command::new("scancel").arg(id.to_string())))
 }
 
-/// Spares the elements that are already running.
+/// Cancels the pending elements of an array, and spares the running ones.
 pub fn cancel_pending(id: JobId) -> Result<()> {
     scancel(command::new("scancel").arg("--state=PENDING").arg(id.to_string()))
 }
 
 /// Lets a job that was submitted with `--hold` start.
 pub fn release(id: JobId) -> Result<()> {
-    Ok(command::stdout(command::new("scontrol").args(["release", &id.to_string()])).map(drop)?)
+    command::text("scontrol", &["release", &id.to_string()])?;
+    Ok(())
 }
 
-/// Changes which jobs a pending one waits for. Slurm refuses once it has started.
+/// Makes the pending job `id` wait for `jobs` instead. Slurm refuses once it has started.
 pub fn wait_for(id: JobId, jobs: &[JobId]) -> Result<()> {
     let ids: String = jobs.iter().map(|id| format!(":{id}")).collect();
-    let settings = [format!("JobId={id}"), format!("Dependency=afterany{ids}")];
-    Ok(command::stdout(command::new("scontrol").arg("update").args(settings)).map(drop)?)
+    let (job, dependency) = (format!("JobId={id}"), format!("Dependency=afterany{ids}"));
+    command::text("scontrol", &["update", &job, &dependency])?;
+    Ok(())
 }
 
 fn scancel(scancel: &mut Command) -> Result<()> {

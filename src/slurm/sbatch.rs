@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use nix::unistd::getuid;
 
-use self::answer::Answer;
+use self::answer::Reply;
 use super::{JobId, Options, belongs_to_job, command, jobs_of};
 use crate::problem::Problem;
 use crate::shell;
@@ -21,7 +21,7 @@ use crate::time::{self, Timestamp};
 
 /// Seconds before each look for a job whose id was lost: a busy controller may accept it late.
 const PAUSES: [u64; 5] = [0, 2, 4, 8, 16];
-/// No further look begins after this, since each can take minutes where Slurm is silent.
+/// No further look begins after this long, since each can take minutes where Slurm is silent.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone)]
@@ -29,7 +29,7 @@ pub struct Sbatch {
     /// Where sbatch runs, and so where the job starts.
     pub dir: PathBuf,
     pub args: Vec<OsString>,
-    /// Its file name tags the job in the queue, so no other submission may share it.
+    /// The script's file name identifies the job in the queue, so no other submission may share it.
     pub script: PathBuf,
 }
 
@@ -69,7 +69,7 @@ impl Sbatch {
         format!("sbatch {}", quoted.collect::<Vec<_>>().join(" "))
     }
 
-    /// The options as sbatch will see them, where the script has these.
+    /// The options as sbatch will see them: the script's, then the variables', then `args`.
     pub fn options_over(&self, of_script: &Options) -> Result<Options> {
         let args = Vec::from_iter(self.args.iter().map(|arg| arg.to_string_lossy().into()));
         let options = of_script.clone().overridden_by(Options::from_env());
@@ -92,14 +92,14 @@ impl Sbatch {
                  there, mend what sbatch complains of, and submit again",
             ))
         };
-        let id = match Answer::of(&output) {
-            Answer::Accepted(id) => id,
-            Answer::Refused(problem) => return Err(SubmitError::Refused(problem)),
-            Answer::ProbablyRefused(problem) => match self.find() {
+        let id = match Reply::of(&output) {
+            Reply::Accepted(id) => id,
+            Reply::Refused(problem) => return Err(SubmitError::Refused(problem)),
+            Reply::ProbablyRefused(problem) => match self.find() {
                 Ok(found) => found.ok_or(SubmitError::Refused(problem))?,
                 Err(_) => return Err(unknown(command::complaint(&output))),
             },
-            Answer::Lost(cause) => self.await_in_queue().ok_or_else(|| unknown(cause))?,
+            Reply::Lost(cause) => self.await_in_queue().ok_or_else(|| unknown(cause))?,
         };
         pass_on(&answer::remarks(&output, id));
         Ok(id)
@@ -112,10 +112,10 @@ impl Sbatch {
         self.script = script.path().into();
         self.args.push("--test-only".into());
         let output = command::run(&mut self.command())?;
-        match Answer::of(&output) {
+        match Reply::of(&output) {
             _ if output.status.success() => Ok(()),
-            Answer::Refused(problem) | Answer::ProbablyRefused(problem) => Err(problem.into()),
-            Answer::Accepted(_) | Answer::Lost(_) => {
+            Reply::Refused(problem) | Reply::ProbablyRefused(problem) => Err(problem.into()),
+            Reply::Accepted(_) | Reply::Lost(_) => {
                 let help = "mend what it complains of; if Slurm is busy or down, try again later";
                 Err(Problem { help: help.into(), ..command::failure(&self.command(), &output) }
                     .into())
@@ -155,7 +155,7 @@ impl Sbatch {
     }
 }
 
-/// The job exists now, so a closed stderr must not lose its id.
+/// Prints sbatch's remarks. A closed stderr is ignored, since the job's id must not be lost.
 fn pass_on(remarks: &str) {
     seam!(print(remarks));
     _ = io::stderr().write_all(remarks.as_bytes());

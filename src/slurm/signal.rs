@@ -21,15 +21,16 @@ pub fn warning_signal(options: &Options) -> Option<Signal> {
     }
 }
 
-/// The argument that sends the warning to the batch script, if it would go to the job's steps.
+/// Returns a `--signal` that sends the warning to the batch script instead of the job's steps.
+/// `None` if there is no warning, or it already goes there.
 pub fn warning_for_batch_script(options: &Options) -> Option<String> {
     let (flags, rest) = parts(options).filter(|(flags, _)| !flags.contains(['B', 'b']))?;
     warning_signal(options).map(|_| format!("--signal={flags}B:{rest}"))
 }
 
-/// Sends a signal to the tasks that the job has started with `srun`.
-pub fn signal_steps(array: JobId, task: u32, signal: Signal) -> Result<()> {
-    let words = [format!("--signal={}", signal as i32), format!("{array}_{task}")];
+/// Sends a signal to the steps of one job of an array.
+pub fn signal_steps(array: JobId, index: u32, signal: Signal) -> Result<()> {
+    let words = [format!("--signal={}", signal as i32), format!("{array}_{index}")];
     command::stdout(command::new("scancel").args(words))?;
     Ok(())
 }

@@ -22,25 +22,26 @@ pub struct Site {
     pub default_mpi: Option<String>,
     /// Whether a job dies, without a word, if the folder for its output is missing.
     pub needs_output_folders: bool,
-    /// Whether sbatch takes a job that is too long or too wide for its partition ever to start it.
+    /// Whether sbatch accepts a job that exceeds its partition's limits, and so will never start.
     pub queues_misfits: bool,
     /// Whether a job gets just the cores that it asks for, rather than whole sockets or nodes.
     pub shares_by_core: bool,
-    /// For a job that asks for none, in a partition that has no default of its own.
+    /// The memory of a job that asks for none, in a partition that has no default of its own.
     pub default_memory: Option<Memory>,
     partitions: OnceCell<Partitions>,
     nodes: OnceCell<String>,
 }
 
 impl Site {
-    /// Knows nothing where Slurm does not answer. What needs Slurm will then say so itself.
+    /// Reads `scontrol show config`. If Slurm does not answer, every field keeps its default, and
+    /// the next command that needs Slurm reports the failure.
     pub fn ask() -> Self {
-        let printed = command::stdout(command::new("scontrol").args(["show", "config"]));
-        let site = Self::parse(&String::from_utf8_lossy(&printed.unwrap_or_default()));
+        let site = Self::parse(&command::text("scontrol", &["show", "config"]).unwrap_or_default());
         Self { rewrites_jobs: site.rewrites_jobs || sbatch::is_wrapped(), ..site }
     }
 
-    /// Those in which a job may land, and none in doubt. Slurm is asked at the first call.
+    /// The partitions in which a job may run; empty if that is uncertain. The first call asks
+    /// Slurm.
     pub fn partitions_of(&self, options: &Options) -> Vec<Partition<'_>> {
         // Where Slurm has not answered once, asking again would only add to the wait.
         if self.name.is_none() {
@@ -55,7 +56,7 @@ impl Site {
         }
     }
 
-    /// The most of each thing on any node where a job may land. `None` if Slurm does not say.
+    /// The most CPUs, memory and threads of any node where a job may run. `None` if unknown.
     pub fn largest_node_of(&self, options: &Options) -> Option<NodeSize> {
         let partitions = Some(self.partitions_of(options)).filter(|all| !all.is_empty())?;
         let nodes = self.nodes.get_or_init(|| partition::ask_for_nodes().unwrap_or_default());

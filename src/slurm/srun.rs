@@ -11,9 +11,9 @@ use super::{Site, command};
 use crate::problem::Problem;
 
 pub fn check_srun(program: &Path, args: &[String], site: &Site) -> Result<()> {
-    // Only options with their values go along, so that no word can be taken for a program to run.
-    let is_whole = |arg: &&String| arg.starts_with("--") && arg.contains('=');
-    let others = args.iter().filter(is_whole).filter(|arg| !arg.starts_with("--mpi="));
+    // Only `--name=value` options are passed, so that no word can be taken for a program to run.
+    let has_value = |arg: &&String| arg.starts_with("--") && arg.contains('=');
+    let others = args.iter().filter(has_value).filter(|arg| !arg.starts_with("--mpi="));
     let output = command::run(Command::new(program).arg("--mpi=list").args(others))?;
     if !output.status.success() {
         bail!(Problem::new(
@@ -54,7 +54,7 @@ fn mpi_option(args: &[String]) -> Option<&str> {
     })
 }
 
-/// A type has a line to itself, except for the versions of pmix, which follow a colon.
+/// Reads `srun --mpi=list`. Each type has its own line, but pmix's versions follow a colon.
 fn mpi_types(printed: &str) -> Vec<&str> {
     let lines = printed.lines().filter(|line| !line.contains("error:"));
     let items = lines.flat_map(|line| line.rsplit(':').next()).flat_map(|list| list.split(','));

@@ -1,8 +1,10 @@
-//! Rewrites the arguments of a packed case's `srun`, so that its step stays within the case's share.
+//! Rewrites the `srun` of a case that shares its node, so that the step stays on the case's CPUs
+//! and GPUs.
 //!
-//! Slurm does not know how farm has divided a node. It gives every step that asks for a part of
-//! the node the same first cores and GPUs, and a cgroup keeps the step there. So a step asks for
-//! all that the job has on the node, and a task prolog then narrows each task to the share.
+//! Slurm does not know how farm has divided a node. It gives every step that asks for a part of the
+//! node the same first cores and GPUs, and a cgroup keeps the step there. So a step asks for all
+//! that the job has on the node, and a task prolog then narrows each Slurm task to the case's
+//! share. In this module, "task" always means a Slurm task.
 
 mod arguments;
 #[cfg(test)]
@@ -11,7 +13,7 @@ mod tests;
 use std::ffi::OsString;
 use std::path::Path;
 
-use self::arguments::{Given, split};
+use self::arguments::{SrunOption, split};
 
 /// Options that send a step elsewhere, whatever their value.
 const PLACING: [&str; 5] = ["exclude", "het-group", "nodefile", "pack-group", "relative"];
@@ -20,7 +22,7 @@ const SIZING: [&str; 5] = ["het-group", "nodefile", "nodelist", "nodes", "pack-g
 /// Options that leave the choice of GPUs to Slurm.
 const BINDING_GPUS: [&str; 4] = ["gpu-bind", "ntasks-per-gpu", "tres-bind", "tres-per-task"];
 
-/// What a case has of its job.
+/// The part of its job that one case may use.
 pub struct Share {
     pub job: String,
     pub node: String,
@@ -33,6 +35,7 @@ pub struct Share {
     pub has_own_binding: bool,
 }
 
+/// How to run the real srun for one step.
 #[derive(Debug, Default, PartialEq)]
 pub struct Step {
     pub arguments: Vec<OsString>,
@@ -50,9 +53,9 @@ impl Step {
     pub fn within(share: &Share, arguments: &[OsString], prolog: &Path) -> Self {
         let (mut options, command) = split(arguments);
         let is_heterogeneous = command.iter().any(|word| word == ":");
-        if is_heterogeneous || options.iter().any(|option| leaves(share, option)) {
+        if is_heterogeneous || options.iter().any(|option| leaves_node(share, option)) {
             let mut unset = vec!["SLURM_JOB_NODELIST"];
-            // These hold a step to one task on one node, which is right unless it asks for more.
+            // These variables hold a step to one task on one node, unless it asks for more.
             if is_heterogeneous || options.iter().any(|it| SIZING.contains(&&*it.name)) {
                 unset.extend(["SLURM_JOB_NUM_NODES", "SLURM_NPROCS", "SLURM_NTASKS"]);
             }
@@ -81,14 +84,14 @@ impl Step {
             step.add(format!("--gpus-per-node={}", share.gpus_on_node));
             options.retain(|option| gpus_asked_by(option).is_none());
         } else if options.iter().any(|it| gpus_asked_by(it).is_some() || it.name == "gres") {
-            // srun would add this to the request on its command line.
+            // srun would add this variable to the request on its command line.
             step.unset.push("SLURM_GPUS_PER_NODE");
         }
 
         if !step.cpus.is_empty() || !step.gpus.is_empty() {
             step.add(OsString::from_iter(["--task-prolog=".as_ref(), prolog.as_os_str()]));
         }
-        // These ask for cores of the step's own, which the case already has.
+        // These options ask for cores of the step's own, which the case already has.
         options.retain(|option| !["exact", "exclusive"].contains(&&*option.name));
         step.arguments.extend(options.into_iter().flat_map(|option| option.words));
         step.arguments.extend_from_slice(command);
@@ -101,7 +104,7 @@ impl Step {
 }
 
 /// Whether the option asks for a node other than the case's.
-fn leaves(share: &Share, Given { name, value, .. }: &Given) -> bool {
+fn leaves_node(share: &Share, SrunOption { name, value, .. }: &SrunOption) -> bool {
     match name.as_str() {
         "jobid" => *value != share.job,
         "nodelist" => *value != share.node,
@@ -112,12 +115,12 @@ fn leaves(share: &Share, Given { name, value, .. }: &Given) -> bool {
 
 /// Whether a value of `--cpu-bind` asks for a binding, and not only for a report or for none.
 pub fn binds_cpus(value: &str) -> bool {
-    let is_idle = |word| ["", "no", "none", "q", "quiet", "v", "verbose"].contains(&word);
-    !value.to_lowercase().split(',').all(is_idle)
+    let binds_nothing = |word| ["", "no", "none", "q", "quiet", "v", "verbose"].contains(&word);
+    !value.to_lowercase().split(',').all(binds_nothing)
 }
 
 /// The count in a request for GPUs and nothing else, such as `--gpus=a100:2` or `--gres=gpu`.
-fn gpus_asked_by(Given { name, value, .. }: &Given) -> Option<usize> {
+fn gpus_asked_by(SrunOption { name, value, .. }: &SrunOption) -> Option<usize> {
     let is_request = match name.as_str() {
         "gres" => value.split(':').next() == Some("gpu") && !value.contains(','),
         name => ["gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task"].contains(&name),
@@ -125,7 +128,7 @@ fn gpus_asked_by(Given { name, value, .. }: &Given) -> Option<usize> {
     is_request.then(|| value.rsplit(':').next().and_then(|n| n.parse().ok()).unwrap_or(1))
 }
 
-fn overrules_share_of_gpus(option: &Given) -> bool {
+fn overrules_share_of_gpus(option: &SrunOption) -> bool {
     match gpus_asked_by(option) {
         Some(count) => count == 0,
         None => option.name == "gres" || BINDING_GPUS.contains(&&*option.name),

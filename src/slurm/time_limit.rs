@@ -18,7 +18,7 @@ pub enum TimeLimit {
 }
 
 impl TimeLimit {
-    /// For comparing: no limit is longer than any.
+    /// Gives `Unlimited` as the longest possible duration, so that limits can be compared.
     pub fn as_duration(self) -> Duration {
         match self {
             Self::Limited(limit) => limit,

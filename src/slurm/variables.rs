@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-/// A trailing `*` stands for any ending.
+/// The variables that describe one job. In all these lists, a trailing `*` stands for any ending.
 #[rustfmt::skip]
 const OF_A_JOB: &[&str] = &[
     // The job and its steps.
@@ -15,7 +15,8 @@ const OF_A_JOB: &[&str] = &[
     "BASH_FUNC_farm_outlive%%", "BASH_FUNC_task.run%%",
 ];
 
-/// Open MPI's launcher shares its prefix with the site's settings.
+/// The variables that an MPI launcher sets. Open MPI's are listed one by one, since they share
+/// their prefix with the site's settings.
 #[rustfmt::skip]
 const OF_A_LAUNCH: &[&str] = &[
     "PMI_*", "PMIX_*", "OMPI_APP_CTX_NUM_PROCS", "OMPI_ARGV", "OMPI_COMMAND", "OMPI_COMM_WORLD_*",
@@ -32,7 +33,7 @@ const OF_A_LAUNCH: &[&str] = &[
     "HYDI_CONTROL_FD", "MPI_LOCALNRANKS", "MPI_LOCALRANKID", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME",
 ];
 
-/// From these an MPI program concludes that srun started it.
+/// The variables from which an MPI program concludes that srun started it.
 #[rustfmt::skip]
 const OF_A_STEP: &[&str] = &[
     "SLURM_STEPID", "SLURM_STEP_ID", "SLURM_STEP_LAUNCHER_PORT", "SLURM_STEP_NODELIST",
@@ -40,7 +41,7 @@ const OF_A_STEP: &[&str] = &[
     "SLURM_PMI2_*", "SLURM_PMIX_MAPPING_SERV", "SLURM_PMIXP_ABORT_AGENT_PORT",
 ];
 
-/// srun takes these for options. They divide a job among the tasks that sbatch was told of.
+/// The variables that srun takes for options. They divide a job among its Slurm tasks.
 #[rustfmt::skip]
 const SHAPING_STEPS: &[&str] = &[
     "SLURM_NTASKS_PER_*", "SLURM_THREADS_PER_CORE", "SLURM_TRES_PER_TASK", "SLURM_CPUS_PER_GPU",
@@ -49,7 +50,7 @@ const SHAPING_STEPS: &[&str] = &[
     "SLURM_HOSTFILE", "SLURM_ARBITRARY_NODELIST",
 ];
 
-/// The site's and the user's own choices, among the names above.
+/// Exceptions to the lists above: the site's and the user's own choices, which are passed on.
 #[rustfmt::skip]
 const SETTINGS: &[&str] = &[
     "SLURM_ACCOUNT", "SLURM_CLUSTERS", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_HINT",
@@ -66,7 +67,7 @@ pub fn belongs_to_launch(name: &OsStr) -> bool {
     is_among(OF_A_LAUNCH, name)
 }
 
-/// Whether `srun` has started this process, or one above it.
+/// Whether `srun` has started this process, or one of its ancestors.
 pub fn is_in_step() -> bool {
     // Slurm 26.05 gives the batch script the id -5.
     std::env::var("SLURM_STEP_ID").is_ok_and(|id| id.parse::<i32>().is_ok_and(|id| id >= 0))

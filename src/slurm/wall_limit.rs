@@ -8,7 +8,7 @@ use nix::unistd::{User, getuid};
 
 use super::{Options, Partition, TimeLimit, command};
 
-/// Jobs can be submitted while the database hangs, so it must not hold up a submit for long.
+/// The timeout for sacctmgr. It is short, since jobs can be submitted while the database hangs.
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// What Slurm printed about the user's associations and the QOSs.
@@ -44,7 +44,8 @@ impl WallLimits {
         ["PartitionTimeLimit", "PartitionMaxNodes"].iter().any(|flag| self.qoses.contains(flag))
     }
 
-    /// The limit for a job with these options, and whose it is. `None` if there is none, or in doubt.
+    /// The limit for a job with these options, and the QOS or account that sets it. `None` if there
+    /// is no limit, or it is uncertain.
     pub fn of_job(
         &self,
         options: &Options,
@@ -52,13 +53,13 @@ impl WallLimits {
     ) -> Option<(Duration, String)> {
         let given = |name| options.value(name);
         let [partition] = partitions else { return None };
-        let is_jobs = |[default, account, only_in, ..]: &[&str; 6]| {
+        let applies_to_job = |[default, account, only_in, ..]: &[&str; 6]| {
             account.eq_ignore_ascii_case(given("account").unwrap_or(default))
                 && (only_in.is_empty() || partition.name() == *only_in)
         };
         // An association for the job's partition wins over the one for any.
         let [_, account, _, account_limit, default_qos, allowed] =
-            rows(&self.associations).filter(is_jobs).max_by_key(|row| row[2].len())?;
+            rows(&self.associations).filter(applies_to_job).max_by_key(|row| row[2].len())?;
         let only_qos = Some(allowed).filter(|list| !list.contains(','));
         let mut qos = [given("qos"), Some(default_qos), only_qos].into_iter().flatten();
         let qos = qos.find(|name| !name.is_empty()).unwrap_or("normal");

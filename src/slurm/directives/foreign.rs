@@ -1,6 +1,6 @@
 //! The `#PBS` and `#BSUB` lines that sbatch translates, and lets win over the `#SBATCH` lines.
 //!
-//! Only what farm looks at is read. The name, the output file and an array are farm's to set.
+//! Only the options that farm looks at are read. farm itself sets the name, output file and array.
 
 use super::{Backslash, split};
 use crate::slurm::options::Word;
@@ -11,7 +11,7 @@ const MOST_COMMANDS: usize = 100;
 /// Turns an option's letter and value into long options of sbatch.
 type Translate = fn(char, &str) -> Vec<(&'static str, String)>;
 
-/// The same requests in sbatch's words. Of the two dialects, sbatch reads the first that it finds.
+/// Returns the script's `#BSUB` lines as sbatch options, or its `#PBS` lines if it has no `#BSUB`.
 pub fn translated(file_name: &str, text: &str) -> Vec<Word> {
     let dialects: [(&str, Translate); 2] = [("#BSUB", of_bsub), ("#PBS", of_pbs)];
     let mut commands = 0;

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::{Given, Options};
+use super::{Entry, Options};
 use crate::slurm::megabytes;
 
-/// With one of these, a job may get more CPUs than its tasks ask for.
+/// With one of these options, a job may get more CPUs than its Slurm tasks ask for.
 #[rustfmt::skip]
 const WIDENING: [&str; 12] = [
     "cores-per-socket", "cpus-per-gpu", "exclusive", "extra-node-info", "mincpus", "nodes",
@@ -19,7 +19,7 @@ pub enum Memory {
     PerNode(u32),
     PerCpu(u32),
     /// All that the node has, or an amount that depends on more than the CPUs.
-    Open,
+    Unknown,
 }
 
 impl Memory {
@@ -28,57 +28,59 @@ impl Memory {
         match (long_name, megabytes(value).filter(|amount| *amount > 0)) {
             ("mem", Some(amount)) => Some(Self::PerNode(amount)),
             ("mem-per-cpu", Some(amount)) => Some(Self::PerCpu(amount)),
-            ("mem" | "mem-per-cpu" | "mem-per-gpu", _) => Some(Self::Open),
+            ("mem" | "mem-per-cpu" | "mem-per-gpu", _) => Some(Self::Unknown),
             _ => None,
         }
     }
 
+    /// The megabytes on a node where the job has `cpus`.
     pub fn with_cpus(self, cpus: u32) -> Option<u32> {
         match self {
             Self::PerNode(amount) => Some(amount),
             Self::PerCpu(amount) => Some(amount.saturating_mul(cpus)),
-            Self::Open => None,
+            Self::Unknown => None,
         }
     }
 }
 
 impl Options {
-    /// A variable replaces the script's request of its own kind, but yields to one of another.
+    /// The request that sbatch will use. A variable replaces the script's request of the same kind,
+    /// such as `--mem`, but loses to one of another kind, such as `--mem-per-cpu`.
     pub fn memory(&self) -> Option<Memory> {
-        let request = |given: &Given| {
-            let latest = self.0.iter().rfind(|other| other.long_name == given.long_name)?;
-            let memory = Memory::of_option(&latest.long_name, &latest.setting.value)?;
+        let request = |entry: &Entry| {
+            let latest = self.0.iter().rfind(|other| other.long_name == entry.long_name)?;
+            let memory = Memory::of_option(&latest.long_name, &latest.value)?;
             Some((latest.is_from_variable(), memory))
         };
         let requests = self.0.iter().filter_map(request);
         requests.min_by_key(|(is_from_variable, _)| *is_from_variable).map(|(_, memory)| memory)
     }
 
-    /// In megabytes, on a node with `cpus`, unless the job takes whatever there is.
+    /// The job's megabytes on a node where it has `cpus`. `None` if the options do not fix them.
     pub fn memory_per_node(&self, cpus: u32) -> Option<u32> {
         self.memory()?.with_cpus(cpus)
     }
 
-    /// The value of an option that counts, and the lower end of a range.
+    /// The value of a numeric option. For a range, it is the lower end.
     pub fn number(&self, long_name: &str) -> Option<u32> {
         self.value(long_name)?.trim().split('-').next()?.parse().ok()
     }
 
-    /// The CPUs of the job's tasks together, unless other options have a say in that.
+    /// `--ntasks` times `--cpus-per-task`. `None` if other options may give the job more CPUs.
     pub fn cpus(&self) -> Option<u32> {
         let is_widening = |name: &&str| {
             self.get(name).is_some_and(|set| (*name, set.value.as_str()) != ("nodes", "1"))
         };
-        let is_open = self.asks_for_gpus() || WIDENING.iter().any(is_widening);
+        let is_unknown = self.asks_for_gpus() || WIDENING.iter().any(is_widening);
         let number = |name| self.number(name).unwrap_or(1);
-        (!is_open).then(|| number("ntasks").saturating_mul(number("cpus-per-task")))
+        (!is_unknown).then(|| number("ntasks").saturating_mul(number("cpus-per-task")))
     }
 
     pub fn asks_for_gpus(&self) -> bool {
         self.most_gpus() != Some(0)
     }
 
-    /// The most GPUs that the job asks for on one node. `None` if that depends on its tasks.
+    /// The most GPUs that the job asks for on one node. `None` if that depends on its Slurm tasks.
     pub fn most_gpus(&self) -> Option<u32> {
         let depends = ["gpus-per-socket", "gpus-per-task", "ntasks-per-gpu"];
         let by_tres = self.value("tres-per-task").is_some_and(|list| list.contains("gpu"));

@@ -1,5 +1,6 @@
 //! sbatch's options: enough about each to tell a value from the next option.
 
+/// Whether an option takes a value, and how.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Takes {
     Nothing,
@@ -9,7 +10,7 @@ pub enum Takes {
     OptionalValue,
 }
 
-/// Those of Slurm 22.05, the oldest that farm is tested on.
+/// The long options of Slurm 22.05, the oldest version that farm is tested on.
 #[rustfmt::skip]
 const LONG: &[(Takes, &[&str])] = &[
     (Takes::Nothing, &[
@@ -35,8 +36,8 @@ const LONG: &[(Takes, &[&str])] = &[
     ]),
 ];
 
-/// Those that came later. They make no abbreviation ambiguous here, since the sbatch in use may
-/// lack them. One that has them objects by itself.
+/// The long options of later versions. They make no abbreviation ambiguous here, since the sbatch
+/// in use may lack them. An sbatch that has them reports the ambiguity itself.
 #[rustfmt::skip]
 const NEWER: &[(&str, Takes)] = &[
     ("consolidate-segments", Takes::Nothing), ("container-id", Takes::Value),
@@ -91,7 +92,7 @@ pub const VARIABLES: &[(&str, &str)] = &[
     ("SBATCH_TRES_PER_TASK", "tres-per-task"),
 ];
 
-/// Every option that `--name` could mean: the one so called, else those that start so.
+/// Every option that `--name` could mean: the exact match, or else all that begin with `name`.
 pub fn long(name: &str) -> Vec<(&'static str, Takes)> {
     let old = LONG.iter().flat_map(|(takes, names)| names.iter().map(|name| (*name, *takes)));
     let mut all = old.clone().chain(NEWER.iter().copied());

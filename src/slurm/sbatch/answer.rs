@@ -5,10 +5,10 @@ use std::process::Output;
 use crate::problem::Problem;
 use crate::slurm::{JobId, command};
 
-/// What sbatch puts before the error that the controller, or the way there, has given.
+/// What sbatch prints before an error from the controller or from the connection to it.
 const FAILED: &str = "submission failed: ";
 
-/// Trouble on the way, in lower case. The request may have gone out.
+/// Words of a failed connection, in lower case. The request may still have reached the controller.
 #[rustfmt::skip]
 const LOST_REPLIES: &[&str] = &[
     "timed out", "socket error", "zero bytes were transmitted", "send failure", "receive failure",
@@ -18,7 +18,7 @@ const LOST_REPLIES: &[&str] = &[
 
 /// Words with which Slurm, or a site, finds fault with a request.
 #[rustfmt::skip]
-const OBJECTIONS: &[&str] = &[
+const REFUSAL_WORDS: &[&str] = &[
     "invalid", "denied", "not permitted", "not allowed", "not available", "not supported",
     "unsupported", "not be satisfied", "disabled", "required", "requires", "must ", "exceed",
     "too long", "specification", "no partition specified", "not in this partition",
@@ -26,7 +26,7 @@ const OBJECTIONS: &[&str] = &[
     "unrecognized", "not valid", "could not open", "unexpected `", "unmatched `", "don't specify",
 ];
 
-/// Words of a refusal, in lower case, and what mends it. The first match counts.
+/// The refusals that farm knows, in lower case, each with its advice. The first match counts.
 const REFUSALS: &[(&[&str], &str)] = &[
     (&["connect failure"], "Slurm's controller is down or out of reach; try again later"),
     (
@@ -66,16 +66,17 @@ const REFUSALS: &[(&[&str], &str)] = &[
 ];
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Answer {
+pub enum Reply {
     Accepted(JobId),
     Refused(Problem),
-    /// An objection that we do not know. If a wrapper made it after submitting, the job is there by now.
+    /// A refusal that farm does not know. A wrapper may have printed it after submitting, in which
+    /// case the job is already in the queue.
     ProbablyRefused(Problem),
-    /// Says nothing either way, for this reason. The job may yet arrive.
+    /// The output does not tell whether Slurm took the job, which may yet arrive. Holds the cause.
     Lost(String),
 }
 
-impl Answer {
+impl Reply {
     pub fn of(output: &Output) -> Self {
         let stdout = String::from_utf8_lossy(&output.stdout);
         let mut ids: Vec<JobId> = stdout.lines().filter_map(job_id).collect();
@@ -94,17 +95,17 @@ impl Answer {
         let was_cut_off = output.status.code().is_none_or(|code| (128..255).contains(&code));
         // The lines before Slurm's own error may be no more than a site's greeting.
         let (before, error) = lower.rsplit_once(FAILED).unwrap_or(("", &lower));
-        let names = |phrases: &[&str]| phrases.iter().any(|phrase| error.contains(phrase));
-        if was_cut_off || names(LOST_REPLIES) || !ids.is_empty() {
+        let error_has = |phrases: &[&str]| phrases.iter().any(|phrase| error.contains(phrase));
+        if was_cut_off || error_has(LOST_REPLIES) || !ids.is_empty() {
             return Self::Lost(complaint);
         }
         let message = format!("Slurm did not take the job: {complaint}");
         // A job_submit filter gives its own words, and then an error that says nothing.
         let is_filtered = error.starts_with("unspecified error") && before.contains('\n');
-        let is_known = REFUSALS.iter().any(|(phrases, _)| names(phrases));
+        let is_known = REFUSALS.iter().any(|(phrases, _)| error_has(phrases));
         // sbatch gives up on a full queue with the C library's words for "try again".
         let is_full = error.starts_with("resource temporarily") && before.contains("retrying");
-        if !(is_known || is_full || is_filtered || names(OBJECTIONS)) {
+        if !(is_known || is_full || is_filtered || error_has(REFUSAL_WORDS)) {
             return Self::Lost(complaint);
         }
         match REFUSALS.iter().find(|(phrases, _)| mentions(phrases)) {
@@ -117,7 +118,7 @@ impl Answer {
     }
 }
 
-/// All that sbatch and the site had to say besides the id.
+/// Everything that sbatch and the site's wrappers printed, except the id.
 pub fn remarks(output: &Output, id: JobId) -> String {
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|b| String::from_utf8_lossy(b));
     let lines = stdout.lines().filter(|line| job_id(line) != Some(id)).chain(stderr.lines());
@@ -153,8 +154,8 @@ mod tests {
             "Maintenance in 3 days\n7\n12 nodes are down\n",
             "Submitted batch job 7 on cluster c\n",
         ] {
-            let answer = Answer::of(&output(0, stdout, "sbatch: error: timed out on a licence"));
-            assert_eq!(answer, Answer::Accepted(JobId(7)), "{stdout}");
+            let answer = Reply::of(&output(0, stdout, "sbatch: error: timed out on a licence"));
+            assert_eq!(answer, Reply::Accepted(JobId(7)), "{stdout}");
         }
     }
 
@@ -173,7 +174,7 @@ mod tests {
             output(137, "", ""),
             Output { status: ExitStatus::from_raw(9), ..output(0, "", "") },
         ] {
-            assert!(matches!(Answer::of(&output), Answer::Lost(_)), "{output:?}");
+            assert!(matches!(Reply::of(&output), Reply::Lost(_)), "{output:?}");
         }
         for error in [
             "Unexpected missing socket error",
@@ -185,11 +186,11 @@ mod tests {
             "Something that no Slurm has said yet",
         ] {
             let stderr = format!("sbatch: error: Batch job submission failed: {error}");
-            assert!(matches!(Answer::of(&output(1, "", &stderr)), Answer::Lost(_)), "{error}");
+            assert!(matches!(Reply::of(&output(1, "", &stderr)), Reply::Lost(_)), "{error}");
         }
         let greeted = "An invalid account is not allowed\nBatch job submission failed: New words";
         for stderr in ["", "hook failed", greeted] {
-            assert!(matches!(Answer::of(&output(1, "", stderr)), Answer::Lost(_)), "{stderr}");
+            assert!(matches!(Reply::of(&output(1, "", stderr)), Reply::Lost(_)), "{stderr}");
         }
     }
 
@@ -207,8 +208,8 @@ mod tests {
             "sbatch: error: cli_filter plugin terminated with error",
             "SBATCH ERROR:\n The --mem option is not allowed here",
         ] {
-            let answer = Answer::of(&output(1, "", stderr));
-            assert!(matches!(answer, Answer::ProbablyRefused(_)), "{stderr}");
+            let answer = Reply::of(&output(1, "", stderr));
+            assert!(matches!(answer, Reply::ProbablyRefused(_)), "{stderr}");
         }
     }
 
@@ -230,7 +231,7 @@ mod tests {
             ("Requested time limit is invalid (missing or exceeds some limit)", "--time"),
             ("Unable to contact slurm controller (connect failure)", "controller is down"),
         ] {
-            let Answer::Refused(problem) = Answer::of(&output(1, "", stderr)) else {
+            let Reply::Refused(problem) = Reply::of(&output(1, "", stderr)) else {
                 panic!("{stderr}")
             };
             assert!(problem.message.contains(stderr) && problem.help.contains(help), "{problem:?}");
@@ -241,14 +242,14 @@ mod tests {
     fn any_bytes_give_a_value_or_an_error() {
         crate::mangle::bytes(b"Hello\n7;c\nSubmitted batch job 7\n", |bytes| {
             let answer = |code| {
-                Answer::of(&Output {
+                Reply::of(&Output {
                     stdout: bytes.into(),
                     stderr: bytes.into(),
                     ..output(code, "", "")
                 })
             };
-            assert!(!matches!(answer(1), Answer::Accepted(_)));
-            matches!(answer(0), Answer::Accepted(_))
+            assert!(!matches!(answer(1), Reply::Accepted(_)));
+            matches!(answer(0), Reply::Accepted(_))
         });
     }
 }

@@ -13,17 +13,17 @@ const WITH_VALUE: &[&str] = &[
     "slurmd-debug", "task-epilog", "task-prolog", "threads", "treewidth", "wait",
 ];
 
-pub struct Given {
+pub struct SrunOption {
     /// The long name, in full.
     pub name: String,
     pub value: String,
-    /// What to give srun for it.
+    /// The arguments that give this option to srun.
     pub words: Vec<OsString>,
 }
 
 /// Returns the options and the rest. An unknown option is taken to have no separate value, so at
 /// worst the rest begins too early, and the command's own arguments are never taken for options.
-pub fn split(arguments: &[OsString]) -> (Vec<Given>, &[OsString]) {
+pub fn split(arguments: &[OsString]) -> (Vec<SrunOption>, &[OsString]) {
     let (mut options, mut rest) = (Vec::new(), arguments);
     while let [word, after @ ..] = rest {
         let mut next_words = after.iter();
@@ -32,7 +32,7 @@ pub fn split(arguments: &[OsString]) -> (Vec<Given>, &[OsString]) {
             [b'-', b'-', text @ ..] => {
                 let mut parts = text.splitn(2, |byte| *byte == b'=');
                 let name = String::from_utf8_lossy(parts.next().unwrap_or_default());
-                options.push(given(long(&name), word.clone(), parts.next(), &mut next_words));
+                options.push(read_option(long(&name), word.clone(), parts.next(), &mut next_words));
             }
             [b'-', letters @ ..] => {
                 for (place, letter) in letters.iter().enumerate() {
@@ -40,7 +40,7 @@ pub fn split(arguments: &[OsString]) -> (Vec<Given>, &[OsString]) {
                     let tail = if takes == Takes::Nothing { &[] } else { &letters[place + 1..] };
                     let word = OsStr::from_bytes(&[&[b'-', *letter], tail].concat()).to_owned();
                     let attached = Some(tail).filter(|tail| !tail.is_empty());
-                    options.push(given((name, takes), word, attached, &mut next_words));
+                    options.push(read_option((name, takes), word, attached, &mut next_words));
                     if takes != Takes::Nothing {
                         break;
                     }
@@ -53,16 +53,16 @@ pub fn split(arguments: &[OsString]) -> (Vec<Given>, &[OsString]) {
     (options, rest)
 }
 
-fn given(
+fn read_option(
     (name, takes): (&str, Takes),
     word: OsString,
     attached: Option<&[u8]>,
     next_words: &mut std::slice::Iter<OsString>,
-) -> Given {
+) -> SrunOption {
     let has_separate_value = takes == Takes::Value && attached.is_none();
     let separate = if has_separate_value { next_words.next() } else { None };
     let value = attached.or(separate.map(|word| word.as_bytes())).unwrap_or_default();
-    Given {
+    SrunOption {
         name: name.into(),
         value: String::from_utf8_lossy(value).into(),
         words: [word].into_iter().chain(separate.cloned()).collect(),
