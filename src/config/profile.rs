@@ -1,4 +1,6 @@
-//! What farm knows about particular clusters: from the user, the site, or `config/clusters/`.
+//! A cluster's profile: what farm knows about its rules and its best settings.
+//!
+//! A profile is a TOML file of the user's or the site's, or one built in from `config/clusters/`.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -27,19 +29,20 @@ const BUILT_IN: [(&str, &str); 7] = [
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
-    /// As `farm.toml` would give it.
+    /// The profile's name, as `cluster` in `farm.toml` would give it.
     #[serde(skip)]
     pub name: String,
-    /// Whether it stands in for one that nobody named, and that Slurm's name did not find.
+    /// Whether this is the default, used since no profile was named and none has Slurm's name for
+    /// the cluster.
     #[serde(skip)]
     pub is_fallback: bool,
     pub needs_account: bool,
-    /// Whether every job must ask for one, even the follow-up job.
+    /// Whether every job must ask for a GPU, even the follow-up job.
     pub needs_gpu: bool,
     pub takes_memory_requests: bool,
     /// The time limit in a new `job_script.sh`, as Slurm writes it.
     pub starter_time: String,
-    /// Likewise the memory for each core.
+    /// The memory for each core in a new `job_script.sh`.
     pub starter_memory: Option<String>,
     /// Keys of `farm.toml` that have another default on this cluster.
     pub settings: toml::Table,
@@ -61,30 +64,29 @@ impl Default for Profile {
 }
 
 impl Profile {
-    /// `name` may be the path of a TOML file, from `dir`.
+    /// Returns the profile called `name`, which may also be the path of a TOML file, relative to
+    /// `dir`.
     pub fn named(name: &str, dir: &Path) -> Result<Self> {
         if name.ends_with(".toml") {
             return Self::read(name, &dir.join(name));
         }
         let Some(profile) = Self::find(name)? else {
-            let added = folders().flat_map(|dir| names_in(&dir).unwrap_or_default());
-            let added = added.filter_map(|file| Some(file.strip_suffix(".toml")?.to_owned()));
-            let known: Vec<_> =
-                BUILT_IN.iter().map(|(name, _)| (*name).into()).chain(added).collect();
-            bail!(Problem::new(
-                format!("there is no profile for the cluster {name:?}"),
-                format!("choose one of: {}; generic suits any Slurm cluster", known.join(", ")),
-            ));
+            let mut known = Vec::from_iter(BUILT_IN.map(|(name, _)| name.to_owned()));
+            let files = folders().flat_map(|dir| names_in(&dir).unwrap_or_default());
+            known.extend(files.filter_map(|file| Some(file.strip_suffix(".toml")?.to_owned())));
+            let help =
+                format!("choose one of: {}; generic suits any Slurm cluster", known.join(", "));
+            bail!(Problem::new(format!("there is no profile for the cluster {name:?}"), help));
         };
         Ok(profile)
     }
 
-    /// The profile for the cluster of that name in Slurm, if there is one.
+    /// Returns the profile that has Slurm's name for the cluster, or else the default.
     pub fn detected(cluster: Option<&str>) -> Result<Self> {
-        Ok(cluster.map(Self::find).transpose()?.flatten().unwrap_or_default())
+        Ok(cluster.map_or(Ok(None), Self::find)?.unwrap_or_default())
     }
 
-    /// A node's cores, where no job gets less than a node.
+    /// Returns the cores of a node, if this cluster gives every job whole nodes.
     pub fn cores_of_every_job(&self) -> Option<u32> {
         let cores = self.settings.get("cores_per_node")?.as_integer()?.try_into().ok()?;
         self.settings.get("whole_node")?.as_bool()?.then_some(cores)
@@ -92,12 +94,12 @@ impl Profile {
 
     fn find(name: &str) -> Result<Option<Self>> {
         let name = name.to_lowercase();
-        match folders().map(|dir| dir.join(format!("{name}.toml"))).find(|path| path.exists()) {
-            Some(path) => Self::read(&name, &path).map(Some),
-            None => (BUILT_IN.iter().find(|(known, _)| *known == name))
-                .map(|(_, text)| Self::parse(&name, text, &name))
-                .transpose(),
+        let mut paths = folders().map(|dir| dir.join(format!("{name}.toml")));
+        if let Some(path) = paths.find(|path| path.exists()) {
+            return Self::read(&name, &path).map(Some);
         }
+        let built_in = BUILT_IN.iter().find(|(known, _)| *known == name);
+        built_in.map(|(_, text)| Self::parse(&name, text, &name)).transpose()
     }
 
     fn read(name: &str, path: &Path) -> Result<Self> {
@@ -117,15 +119,14 @@ impl Profile {
     }
 }
 
-/// Where profiles are looked for, the user's first.
+/// Returns the folders that may hold profiles, the user's first.
 fn folders() -> impl Iterator<Item = PathBuf> {
     let config = env::var_os("XDG_CONFIG_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
     let config = config.or_else(|| Some(env::home_dir()?.join(".config")));
-    let listed =
-        Vec::from_iter(env::split_paths(&env::var_os("FARM_PROFILES").unwrap_or_default()));
-    (config.map(|dir| dir.join("farm/clusters")).into_iter())
-        .chain(listed.into_iter().filter(|dir| dir.is_absolute()))
-        .chain(["/etc/farm/clusters".into()])
+    let mut folders = Vec::from_iter(config.map(|dir| dir.join("farm/clusters")));
+    let listed = env::var_os("FARM_PROFILES").unwrap_or_default();
+    folders.extend(env::split_paths(&listed).filter(|dir| dir.is_absolute()));
+    folders.into_iter().chain(["/etc/farm/clusters".into()])
 }
 
 #[cfg(test)]

@@ -15,12 +15,13 @@ use crate::text;
 pub struct Script {
     /// The program and its arguments, to be run in the farm directory.
     pub words: Vec<String>,
-    /// The text for the copy that `words` runs, where the file itself cannot be.
+    /// The script's text without Windows' line ends and encoding, if it had them. `words` then runs
+    /// a copy with this text.
     mended: Option<String>,
 }
 
 impl Script {
-    /// `copy` is where a mended copy would lie.
+    /// Works out how to start the script `name`. `copy` is where `store` will put a mended copy.
     pub fn find(farm_dir: &Path, name: &Path, copy: &Path) -> Result<Self> {
         let path = farm_dir.join(name);
         if !path.exists() {
@@ -32,8 +33,8 @@ impl Script {
         let start = text::read_start(&path)?;
         let is_from_windows = start.contains("\r\n") || start.starts_with(['\u{feff}', '\u{fffd}']);
         let is_binary = start.starts_with("\x7fELF");
-        let mended = (is_from_windows && !is_binary).then(|| text::read(&path, text::SMALL_FILE));
-        let mended = mended.transpose()?;
+        let needs_mending = is_from_windows && !is_binary;
+        let mended = if needs_mending { Some(text::read(&path, text::SMALL_FILE)?) } else { None };
 
         let file = if mended.is_some() { copy.into() } else { Path::new(".").join(name) };
         let first_line = mended.as_deref().unwrap_or(&start).lines().next().unwrap_or_default();

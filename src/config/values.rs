@@ -9,7 +9,7 @@ use super::Executor;
 use crate::schedule::Rule;
 use crate::shell;
 
-/// Small enough that the product of two counts fits a `u32`.
+/// The largest count. The product of two such counts still fits a `u32`.
 const MAX_COUNT: u32 = 65_535;
 /// Slurm's largest job array.
 const MAX_JOBS: u32 = 4_000_000;
@@ -17,9 +17,9 @@ const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 
 pub type Reader<T> = fn(&Value) -> Result<T, Misfit>;
 
-/// Why a value does not suit its key, and one that would.
+/// Why a value does not suit its key, with an example of one that would.
 pub struct Misfit {
-    /// Completes a sentence that starts with `key = value`.
+    /// The rest of a sentence that starts with `key = value`.
     pub cause: String,
     pub example: &'static str,
 }
@@ -43,14 +43,14 @@ pub fn line(value: &Value) -> Result<String, Misfit> {
     line.map(Into::into).ok_or_else(|| misfit("is not a command", r#""./solve $COMM""#))
 }
 
-/// In megabytes, which is also Slurm's unit for a bare number.
+/// Reads an amount of memory as megabytes, which is also Slurm's unit for a bare number.
 pub fn memory(value: &Value) -> Result<u32, Misfit> {
     let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
     let megabytes = crate::slurm::megabytes(&text).filter(|megabytes| *megabytes > 0);
     megabytes.ok_or_else(|| misfit("is not an amount of memory", r#""4G" or "500M""#))
 }
 
-/// Zero is no limit.
+/// Reads a time limit. Zero means no limit.
 pub fn limit(value: &Value) -> Result<Option<Duration>, Misfit> {
     duration(value).map(|limit| Some(limit).filter(|limit| !limit.is_zero()))
 }
@@ -133,7 +133,7 @@ pub fn duration(value: &Value) -> Result<Duration, Misfit> {
     }
 }
 
-/// The same, for a flag.
+/// Reads a length of time from a flag, by the rules of `farm.toml`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     duration(&text.into())
         .map_err(|misfit| format!("it {}; write {}", misfit.cause, misfit.example))

@@ -1,4 +1,7 @@
-//! A job script as the user wrote it: the interpreter, the `#SBATCH` header, and the commands.
+//! A job script as the user wrote it: the `#!` line, the `#SBATCH` header, and the commands.
+//!
+//! `slurm::Directives` reads the header's options, and `worker_call` looks for `farm work` among
+//! the commands. `submit` builds the scripts that it hands to `sbatch` from these parts.
 
 #[cfg(test)]
 mod tests;
@@ -19,7 +22,7 @@ pub struct JobScript {
     pub options: Options,
     pub warnings: Vec<Problem>,
     path: PathBuf,
-    /// Always starts with a `#!` line.
+    /// The script, with a `#!` line added if it had none.
     text: String,
     /// The byte of `text` at which the commands start.
     body_start: usize,
@@ -42,16 +45,13 @@ impl JobScript {
             header if header.starts_with("#!") => with_newline(header),
             _ => with_newline(&format!("#!{BASH}\n{header}")),
         };
-        Ok(Self {
-            options: directives.options,
-            warnings: directives.ignored,
-            path: path.into(),
-            body_start: header.len(),
-            text: with_newline(&(header + body)),
-        })
+        let (body_start, text) = (header.len(), with_newline(&(header + body)));
+        let (options, warnings) = (directives.options, directives.ignored);
+        Ok(Self { options, warnings, path: path.into(), body_start, text })
     }
 
-    /// Checks what `job_script.sh` needs beyond any job script.
+    /// Checks that the script can run cases, as `job_script.sh` must: that it is for bash, and
+    /// calls `farm work`.
     pub fn check_runs_cases(&self) -> Result<()> {
         let name = file_name(&self.path);
         let (interpreter, _) = self.interpreter();
@@ -73,12 +73,12 @@ impl JobScript {
         Ok(())
     }
 
-    /// The whole script, mended so that it can be executed.
+    /// Returns the whole script, mended so that it can be executed.
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// The comments and `#SBATCH` lines between the `#!` line and the first command.
+    /// Returns the comments and `#SBATCH` lines between the `#!` line and the first command.
     pub fn header(&self) -> &str {
         self.text[..self.body_start].split_once('\n').map_or("", |(_, header)| header)
     }
@@ -92,7 +92,8 @@ impl JobScript {
         worker_call::is_in(self.body())
     }
 
-    /// The text to the end of each line, from the first that calls `farm work` on.
+    /// Returns ever longer beginnings of the script. The first ends with the first line that calls
+    /// `farm work`, and each next one has one more line.
     pub fn beginnings_with_worker_call(&self) -> impl Iterator<Item = &str> {
         let lines = self.text.split_inclusive('\n').scan(0, |end, line| {
             *end += line.len();
@@ -105,14 +106,14 @@ impl JobScript {
         matches!(base_name(self.interpreter().0), "bash" | "sh" | "dash")
     }
 
-    /// The words that start bash with the flags of the user's `#!` line.
+    /// Returns the words that start bash with the flags of the user's `#!` line.
     pub fn bash_command(&self) -> Vec<&str> {
         let (interpreter, flags) = self.interpreter();
         let is_bash = interpreter.starts_with('/') && base_name(interpreter) == "bash";
         [vec![if is_bash { interpreter } else { BASH }], flags].concat()
     }
 
-    /// The program of the `#!` line and its flags, seen through `env`.
+    /// Returns the program of the `#!` line and its flags, skipping `env`.
     fn interpreter(&self) -> (&str, Vec<&str>) {
         let line = self.text.lines().next().unwrap_or_default().trim_start_matches("#!");
         let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));

@@ -1,4 +1,4 @@
-//! Guesses whether a shell script ever starts the worker. In doubt, it does.
+//! Guesses whether a shell script ever starts the worker. In doubt, the answer is yes.
 
 use std::path::Path;
 
@@ -8,9 +8,10 @@ use crate::{shell, text};
 /// Words after which the next one is run as a script.
 const RUNNERS: &[&str] = &["source", ".", "bash", "sh", "eval", "exec"];
 
-/// Sourced by many job scripts, and only ever to set up.
+/// Files that many job scripts source, and that only ever set up the environment.
 const SET_UP: &[&str] = &["activate", "conda.sh", ".bashrc", ".bash_profile", ".profile"];
 
+/// Whether the script itself calls `farm work`, or META's `task.run`.
 pub fn is_in(script: &str) -> bool {
     shell::rough_commands(script).any(|words| {
         let from_farm = words.iter().skip_while(|w| base_name(w) != "farm" && !w.contains('$'));
@@ -19,7 +20,8 @@ pub fn is_in(script: &str) -> bool {
     })
 }
 
-/// Looks into the files that the script names, and trusts the scripts that it cannot find.
+/// Whether a script that this one runs may start the worker. Looks into the files that it names,
+/// and assumes yes for a script that cannot be found.
 pub fn may_be_in_another_script(script: &str, dir: &Path) -> bool {
     shell::rough_commands(script).any(|words| {
         words.iter().enumerate().any(|(at, word)| {

@@ -1,6 +1,6 @@
 //! The edges of a DAG. Nothing here recurses, since a chain may be millions deep.
 
-/// From a parent to its child.
+/// The indices of a parent and its child.
 pub type Edge = (u32, u32);
 
 pub struct Graph {
@@ -10,7 +10,8 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// Fails with the tasks of one cycle, each the parent of the next.
+    /// Builds the graph. If it has a cycle, fails with that cycle's tasks, each the parent of the
+    /// next.
     pub fn new(tasks: usize, mut edges: Vec<Edge>) -> Result<Self, Vec<usize>> {
         edges.sort_unstable();
         edges.dedup();
@@ -36,30 +37,34 @@ impl Graph {
         lengths
     }
 
+    /// Visits every task after all its children, or fails with the tasks of a cycle.
     fn visit_children_first(&self, mut visit: impl FnMut(usize)) -> Result<(), Vec<usize>> {
         #[derive(Clone, Copy, PartialEq)]
-        enum Mark {
+        enum Progress {
             New,
             OnPath,
             Visited,
         }
-        let mut marks = vec![Mark::New; self.starts.len() - 1];
+        let mut progress = vec![Progress::New; self.starts.len() - 1];
         let mut path = Vec::new();
         // Parents mostly come first in a file, so going backwards finds their children visited.
-        for root in (0..marks.len()).rev() {
-            if marks[root] == Mark::New {
+        for root in (0..progress.len()).rev() {
+            if progress[root] == Progress::New {
                 path.push((root, self.children(root).iter()));
             }
             while let Some((task, children)) = path.last_mut() {
-                marks[*task] = Mark::OnPath;
-                match children.map(|c| *c as usize).find(|child| marks[*child] != Mark::Visited) {
-                    Some(child) if marks[child] == Mark::OnPath => {
+                progress[*task] = Progress::OnPath;
+                match children
+                    .map(|c| *c as usize)
+                    .find(|child| progress[*child] != Progress::Visited)
+                {
+                    Some(child) if progress[child] == Progress::OnPath => {
                         let tasks = path.iter().map(|(task, _)| *task);
                         return Err(tasks.skip_while(|task| *task != child).collect());
                     }
                     Some(child) => path.push((child, self.children(child).iter())),
                     None => {
-                        marks[*task] = Mark::Visited;
+                        progress[*task] = Progress::Visited;
                         visit(*task);
                         path.pop();
                     }

@@ -1,4 +1,4 @@
-//! Reads the records of a DAG file, and says where one is wrong.
+//! Reads the lines of a DAG file, and says which one is wrong.
 
 use super::graph::{Edge, Graph};
 use super::{Names, Task, task};
@@ -11,13 +11,14 @@ const MAX_LINE_BYTES: usize = 1_000_000;
 const MAX_WORD_BYTES: usize = 120_000;
 const MAX_TASKS: usize = 50_000_000;
 const EDGES_PER_BATCH: usize = 128;
-/// Of a longer cycle, only the ends are shown.
+/// The most tasks of a cycle that an error names. A longer cycle is shown by its two ends.
 const MOST_SHOWN: usize = 20;
 
 struct Parser<'a> {
     text: &'a str,
     tasks: Vec<Task>,
     names: Names,
+    /// The id from a `#@` line, which belongs to the next task.
     pegasus_id: Option<Span>,
 }
 
@@ -27,9 +28,9 @@ pub fn parse(text: &str, file: &str) -> Result<(Vec<Task>, Names, Graph), Proble
     };
     let mut parser = Parser { text, tasks: Vec::new(), names: Names::default(), pegasus_id: None };
     for line in text.lines() {
-        parser.record(line).map_err(|problem| at(line, problem))?;
+        parser.line(line).map_err(|problem| at(line, problem))?;
     }
-    // In a pass of their own, so that an edge may come before its tasks.
+    // Edges are read in a second pass, so that an edge may come before its tasks.
     let edge_lines = || text.lines().map(first_word).filter(|(kind, _)| *kind == "EDGE");
     let (mut lines, mut edges) = (edge_lines(), Vec::new());
     while let batch @ [_, ..] = &Vec::from_iter(lines.by_ref().take(EDGES_PER_BATCH))[..] {
@@ -40,20 +41,23 @@ pub fn parse(text: &str, file: &str) -> Result<(Vec<Task>, Names, Graph), Proble
         edges.extend(tasks.chunks(2).map(|pair| (pair[0], pair[1])));
     }
     let graph = Graph::new(parser.tasks.len(), edges).map_err(|cycle| {
-        let next = |place: usize| cycle[(place + 1) % cycle.len()] as u32;
-        let mut links: Vec<Edge> =
-            (0..cycle.len()).map(|at| (cycle[at] as u32, next(at))).collect();
-        links.sort_unstable();
+        let nexts = cycle.iter().cycle().skip(1);
+        let mut cycle_edges: Vec<Edge> =
+            cycle.iter().zip(nexts).map(|(a, b)| (*a as u32, *b as u32)).collect();
+        // The error points at the last line that holds an edge of the cycle.
+        cycle_edges.sort_unstable();
         let edge =
             |rest| parser.find_all(&edge_names(rest).ok()?).ok().map(|pair| (pair[0], pair[1]));
-        let is_link = |rest| edge(rest).is_some_and(|edge| links.binary_search(&edge).is_ok());
-        let closing = edge_lines().rfind(|(_, rest)| is_link(rest));
-        at(closing.map_or(text, |(kind, _)| kind), parser.explain(cycle))
+        let is_in_cycle =
+            |rest| edge(rest).is_some_and(|edge| cycle_edges.binary_search(&edge).is_ok());
+        let closing = edge_lines().rfind(|(_, rest)| is_in_cycle(rest));
+        at(closing.map_or(text, |(kind, _)| kind), parser.cycle_problem(cycle))
     })?;
     Ok((parser.tasks, parser.names, graph))
 }
 
-/// Joining files with `cat` leaves their byte-order marks at the starts of lines.
+/// Splits a line after its first word. Skips a byte-order mark, which joining files with `cat`
+/// leaves at the start of a line.
 fn first_word(line: &str) -> (&str, &str) {
     split_at_space(line.trim_start_matches('\u{feff}').trim_ascii())
 }
@@ -63,7 +67,7 @@ fn split_at_space(text: &str) -> (&str, &str) {
 }
 
 impl<'a> Parser<'a> {
-    fn record(&mut self, line: &'a str) -> Result<(), Problem> {
+    fn line(&mut self, line: &'a str) -> Result<(), Problem> {
         if line.len() > MAX_LINE_BYTES {
             return Err(too_long("this line", line, MAX_LINE_BYTES));
         }
@@ -76,10 +80,9 @@ impl<'a> Parser<'a> {
             ("EDGE" | "", _) => {}
             (kind, _) if kind.starts_with('#') => {}
             (kind, _) => {
-                return Err(Problem::new(
-                    format!("unknown record {:?}", kind.chars().take(40).collect::<String>()),
-                    "a line starts with TASK, EDGE or #",
-                ));
+                let start = String::from_iter(kind.chars().take(40));
+                let help = "a line starts with TASK, EDGE or #";
+                return Err(Problem::new(format!("unknown record {start:?}"), help));
             }
         }
         Ok(())
@@ -111,8 +114,9 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Each step of a look-up misses the cache in a large DAG. Taking one step for many names at a
-    /// time lets those misses overlap. Fails with a name that is unknown.
+    /// Returns the task of each name, or fails with an unknown name. In a large DAG each stage of a
+    /// look-up misses the CPU's cache, so each stage is done for all names at once, which lets the
+    /// misses overlap.
     fn find_all(&self, names: &[&'a str]) -> Result<Vec<u32>, &'a str> {
         let guesses = self.names.guess_all(names);
         let spans =
@@ -133,8 +137,8 @@ impl<'a> Parser<'a> {
         self.names.find(name, |task| self.name(task))
     }
 
-    fn explain(&self, mut cycle: Vec<usize>) -> Problem {
-        let earliest = (0..cycle.len()).min_by_key(|place| cycle[*place]).unwrap_or_default();
+    fn cycle_problem(&self, mut cycle: Vec<usize>) -> Problem {
+        let earliest = (0..cycle.len()).min_by_key(|at| cycle[*at]).unwrap_or_default();
         cycle.rotate_left(earliest);
         let mut path: Vec<_> =
             cycle.iter().chain(&cycle[..1]).map(|task| self.name(*task)).collect();
@@ -159,15 +163,11 @@ fn edge_names(rest: &str) -> Result<[&str; 2], Problem> {
 }
 
 fn unknown_task(name: &str) -> Problem {
-    Problem::new(
-        format!("this edge names the unknown task {name}"),
-        format!("check its spelling, or add a line TASK {name} ..."),
-    )
+    let help = format!("check its spelling, or add a line TASK {name} ...");
+    Problem::new(format!("this edge names the unknown task {name}"), help)
 }
 
 fn too_long(what: &str, text: &str, limit: usize) -> Problem {
-    Problem::new(
-        format!("{what} has {} bytes, and the limit is {limit}", text.len()),
-        "move the long part into a script or an input file",
-    )
+    let message = format!("{what} has {} bytes, and the limit is {limit}", text.len());
+    Problem::new(message, "move the long part into a script or an input file")
 }

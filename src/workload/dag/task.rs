@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use super::words;
 use crate::problem::Problem;
 
-/// Each pipe takes a descriptor in the worker and in the task.
+/// Forwards are limited because each pipe takes a descriptor in the worker and in the task.
 const MOST_FORWARDS: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub struct Command {
     pub file_forwards: Vec<(String, String)>,
 }
 
-/// Checks the whole line, but keeps only what scheduling needs.
+/// Checks all of `line`, but returns only the options that scheduling needs.
 pub fn options(line: &str) -> Result<TaskOptions, Problem> {
     read(line, &mut Command::default(), |_| {})
 }
@@ -38,6 +38,8 @@ pub fn command(line: &str) -> Result<Command, Problem> {
     Ok(Command { words, ..command })
 }
 
+/// Returns the options in `line`, adds its forwards to `forwards`, and gives each word of its
+/// command to `take_word`.
 fn read(
     mut line: &str,
     forwards: &mut Command,
@@ -111,7 +113,7 @@ fn set(
     Ok(())
 }
 
-/// A fraction rounds up.
+/// Reads a number that is not negative. A fraction rounds up.
 fn amount(text: &str) -> Option<u32> {
     let number: f64 = text.parse().ok()?;
     (0.0..=i32::MAX.into()).contains(&number).then_some(number.ceil() as u32)

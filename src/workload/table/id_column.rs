@@ -20,9 +20,12 @@ pub enum FirstColumn {
     Command,
 }
 
+/// Decides what the table's first column is, from the previous round's table if that tells, and
+/// otherwise from the numbers alone. Fails if they are ambiguous.
 pub fn detect(text: &str, previous: Option<&Frozen>) -> Result<FirstColumn> {
     if !rows(text).any(|row| row.numbered().is_some_and(|(_, rest)| is_case(rest))) {
-        // The numbers from `seq` are commands. Those that `cat -n` put before comments are not.
+        // No row has a command after a number. Bare numbers, as from `seq`, are then commands,
+        // unless `cat -n` has put them before comments and blank lines.
         let only_numbered_comments = rows(text).next().is_some()
             && rows(text).all(|row| row.numbered().is_some() && is_laid_out_by_nl(row));
         return Ok(if only_numbered_comments { FirstColumn::Id } else { FirstColumn::Command });
@@ -33,7 +36,7 @@ pub fn detect(text: &str, previous: Option<&Frozen>) -> Result<FirstColumn> {
     }
 }
 
-/// Prefers the reading under which the previous round's commands are still there.
+/// Returns the reading under which the previous round's commands are still in the table, if any.
 fn judge_by_history(text: &str, previous: &Frozen) -> Option<FirstColumn> {
     let step = rows(text).count().div_ceil(SAMPLE_SIZE);
     let sample: Vec<_> = rows(text).step_by(step).collect();
@@ -63,6 +66,7 @@ fn judge_by_history(text: &str, previous: &Frozen) -> Option<FirstColumn> {
     (known_rest > 0 || still_numbered()).then_some(FirstColumn::Id)
 }
 
+/// Takes the column for ids if it counts 1, 2, 3 and so on. Fails if it only nearly does.
 fn judge_by_shape(text: &str) -> Result<FirstColumn> {
     let (mut total, mut in_step, mut highest) = (0, 0, 0);
     let mut first_out_of_step = None;
@@ -91,8 +95,9 @@ fn judge_by_shape(text: &str) -> Result<FirstColumn> {
     Ok(FirstColumn::Command)
 }
 
-/// Ids stay close together when rows are deleted or sorted, unlike 10, 20, 30 or 512, 1024.
-/// A few rows picked from a long table show only in what follows the number.
+/// Whether the numbers could be ids of which some were deleted or reordered. Such ids stay close
+/// together, unlike 10, 20, 30 or 512, 1024. A few rows picked from a long table can be recognised
+/// only by what follows the number.
 fn could_be_ids_with_gaps(text: &str) -> bool {
     let numbers: Option<Vec<_>> = rows(text).map(|row| Some(row.numbered()?.0)).collect();
     let Some(mut numbers) = numbers else { return false };
@@ -111,7 +116,7 @@ fn could_be_ids_with_gaps(text: &str) -> bool {
         || rows(text).all(|row| is_laid_out_by_nl(row) || precedes_program(row))
 }
 
-/// `nl` and `cat -n` pad a number to six columns, and put a tab after it.
+/// Whether the row starts as `nl` and `cat -n` write it: a number in six columns, and a tab.
 fn is_laid_out_by_nl(row: Row) -> bool {
     row.untrimmed.starts_with(' ') && row.untrimmed.find('\t') == Some(6)
 }
@@ -139,19 +144,20 @@ pub fn refuse_duplicates(table: &Table) -> Result<()> {
     Ok(())
 }
 
-/// Results hang on ids, so numbering an edited table afresh would hand them to other commands.
+/// Fails if a command of the previous round has another id now. Results belong to ids, so numbering
+/// an edited table afresh would hand them to other commands.
 pub fn refuse_renumbering(table: &Table, previous: &Frozen) -> Result<()> {
     let Some(ids) = table.own_ids() else { return Ok(()) };
     let mut is_intact = vec![false; previous.len()];
-    let mut newcomers = HashMap::new();
+    let mut new_ids = HashMap::new();
     for (line, &id) in table.lines().zip(ids) {
         match previous.index_of(id) {
             Some(index) if previous.get(index).command == line.command => is_intact[index] = true,
-            _ => _ = newcomers.entry(line.command).or_insert((line.number, id)),
+            _ => _ = new_ids.entry(line.command).or_insert((line.number, id)),
         }
     }
     for (case, _) in previous.iter().zip(is_intact).filter(|(_, is_intact)| !is_intact) {
-        if let Some((line, id)) = newcomers.get(case.command) {
+        if let Some((line, id)) = new_ids.get(case.command) {
             bail!(Problem::new(
                 format!(
                     "{TABLE_FILE}:{line}: this command was case {} in the last round, \

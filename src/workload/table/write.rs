@@ -1,4 +1,4 @@
-//! Writes `table.dat` for `farm sweep`, the only command that does once a farm exists.
+//! Writes `table.dat` for `farm sweep`. No other command changes the table of an existing farm.
 
 use std::path::Path;
 
@@ -13,7 +13,7 @@ use crate::problem::Problem;
 use crate::store::files::cannot_write;
 use crate::text;
 
-/// What to do with a table that has cases of the user's.
+/// What to do if the table already has cases that the user wrote.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Existing {
     Refuse,
@@ -21,7 +21,8 @@ pub enum Existing {
     Replace,
 }
 
-/// Writes all of the lines or none.
+/// Writes `lines` to the table: all of them, or none on an error. They get ids if the table has
+/// ids, or if their first words would be mistaken for ids.
 pub fn write<Lines: Iterator<Item = Result<String, Problem>>>(
     farm_dir: &Path,
     existing: Existing,
@@ -35,14 +36,11 @@ pub fn write<Lines: Iterator<Item = Result<String, Problem>>>(
     let old_cases = rows(&old).count();
     if old_cases > 0 {
         if existing == Existing::Refuse {
-            bail!(Problem::new(
-                format!("{TABLE_FILE} already has cases"),
-                "add to them with --append, or replace them with --force"
-            ));
+            let help = "add to them with --append, or replace them with --force";
+            bail!(Problem::new(format!("{TABLE_FILE} already has cases"), help));
         }
-        last_id = Table::parse(old.clone(), table_ids, None)?
-            .own_ids()
-            .and_then(|ids| Some(ids.iter().max()?.0));
+        let table = Table::parse(old.clone(), table_ids, None)?;
+        last_id = table.own_ids().and_then(|ids| Some(ids.iter().max()?.0));
     } else if table_ids.is_none() && could_pass_for_ids(lines())? {
         last_id = Some(0);
     }
@@ -63,10 +61,9 @@ pub fn write<Lines: Iterator<Item = Result<String, Problem>>>(
             bail!(past_the_limit(&format!("{MAX_CASES} cases")));
         }
         if line.len() > MAX_COMMAND_BYTES {
-            let message = format!(
-                "case {number} has {} bytes, and the limit is {MAX_COMMAND_BYTES}",
-                line.len()
-            );
+            let size = line.len();
+            let message =
+                format!("case {number} has {size} bytes, and the limit is {MAX_COMMAND_BYTES}");
             bail!(Problem::new(message, "move the long part into a script or an input file"));
         }
         if !is_case(line.trim()) {
@@ -79,13 +76,11 @@ pub fn write<Lines: Iterator<Item = Result<String, Problem>>>(
 }
 
 fn past_the_limit(limit: &str) -> Problem {
-    Problem::new(
-        format!("{TABLE_FILE} would have more than {limit}, which is the limit"),
-        "split the sweep between farms",
-    )
+    let message = format!("{TABLE_FILE} would have more than {limit}, which is the limit");
+    Problem::new(message, "split the sweep between farms")
 }
 
-/// Whether the first words would be taken for ids, unless the lines get real ones.
+/// Whether the first words of the lines would be taken for ids, or be refused as ambiguous.
 fn could_pass_for_ids(lines: impl Iterator<Item = Result<String, Problem>>) -> Result<bool> {
     let mut lines = lines.peekable();
     let starts_with_digit = |line: &String| line.starts_with(|c: char| c.is_ascii_digit());

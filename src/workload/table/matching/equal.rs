@@ -14,7 +14,7 @@ pub struct Pair {
     pub new: u32,
 }
 
-/// Both versions, with equal commands replaced by equal small numbers.
+/// Both versions of the table, with each distinct command replaced by a small number.
 pub struct Tokens {
     old: Vec<Token>,
     new: Vec<Token>,
@@ -29,7 +29,8 @@ impl Tokens {
         Self { old, new, distinct: interner.num_tokens() }
     }
 
-    /// Whether no line can have moved. Among identical lines, a diff might well say otherwise.
+    /// Whether lines were only changed where they stand, so that none can have moved. Among
+    /// identical lines, a diff might see a move all the same.
     pub fn differ_only_in_place(&self) -> bool {
         let differing = || self.old.iter().zip(&self.new).filter(|(old, new)| old != new);
         let mut was_replaced = vec![false; self.distinct as usize];
@@ -38,7 +39,7 @@ impl Tokens {
             && differing().all(|(_, new)| !was_replaced[new.0 as usize])
     }
 
-    /// Equal lines that are in the same order in both versions, in that order.
+    /// Returns, in order, the pairs of equal lines that have kept their order.
     pub fn unmoved(&self) -> Vec<Pair> {
         let (olds, news) = (0..self.old.len() as u32, 0..self.new.len() as u32);
         if olds.len() + news.len() > MAX_DIFF_LINES {
@@ -52,7 +53,7 @@ impl Tokens {
         olds.zip(news).map(|(old, new)| Pair { old, new }).collect()
     }
 
-    /// Pairs equal lines wherever they stand, identical ones in their order.
+    /// Pairs equal lines wherever they stand. Several identical lines are paired in their order.
     pub fn equal_among(
         &self,
         olds: impl Iterator<Item = u32>,
@@ -73,10 +74,11 @@ fn by_token(tokens: &[Token], lines: impl Iterator<Item = u32>) -> Vec<(u32, u32
     lines
 }
 
-/// The most pairs that do not cross, by patience sorting.
+/// Returns the largest set of pairs that are in the same order in both versions. The method is
+/// patience sorting.
 fn longest_in_order(mut pairs: Vec<Pair>) -> Vec<Pair> {
     pairs.sort_unstable_by_key(|pair| pair.new);
-    // `ends[n]` is the pair with the lowest old index that ends a run of n + 1.
+    // `ends[n]` is the pair with the lowest old index that ends an ordered sequence of n + 1 pairs.
     let mut ends: Vec<u32> = Vec::new();
     let mut previous = Vec::with_capacity(pairs.len());
     for (at, pair) in (0..).zip(&pairs) {
@@ -88,7 +90,7 @@ fn longest_in_order(mut pairs: Vec<Pair>) -> Vec<Pair> {
         }
     }
     let backwards = iter::successors(ends.last().copied(), |&at| previous[at as usize]);
-    let mut run: Vec<_> = backwards.map(|at| pairs[at as usize]).collect();
-    run.reverse();
-    run
+    let mut longest: Vec<_> = backwards.map(|at| pairs[at as usize]).collect();
+    longest.reverse();
+    longest
 }

@@ -1,4 +1,7 @@
 //! Finds which line of the last round's table each line of an edited table came from.
+//!
+//! This lets a case keep its id, and so its results, in a table that has no column of ids. `equal`
+//! pairs the unchanged lines, and `similar` then pairs changed lines with their old versions.
 
 mod equal;
 mod similar;
@@ -12,7 +15,8 @@ use self::similar::Aligner;
 use super::Table;
 use crate::state::frozen::Frozen;
 
-/// For each line of `new`, its index in `old`, unless it was added. No index appears twice.
+/// Returns, for each line of `new`, its index in `old`, or `None` if it was added. No index appears
+/// twice.
 pub fn origins(old: &Frozen, new: &Table) -> Vec<Option<u32>> {
     let (old_len, new_len) = (old.len(), new.len());
     let same = |at_old, at_new| old.get(at_old).command == new.line(at_new).command;
@@ -31,6 +35,7 @@ fn in_place(lines: Range<usize>) -> impl Iterator<Item = Option<u32>> {
     lines.map(|at| Some(at as u32))
 }
 
+/// Does the work of `origins` for the lines between the tables' common head and common tail.
 fn edited_origins(old: &[&str], new: &[&str]) -> Vec<Option<u32>> {
     let tokens = Tokens::new(old, new);
     if tokens.differ_only_in_place() {
@@ -65,9 +70,9 @@ fn edited_origins(old: &[&str], new: &[&str]) -> Vec<Option<u32>> {
 }
 
 struct Matches {
-    /// By new index.
+    /// For each new line, the old line that it is paired with.
     origins: Vec<Option<u32>>,
-    /// By old index.
+    /// For each old line, whether it is paired.
     is_taken: Vec<bool>,
 }
 

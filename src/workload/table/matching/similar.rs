@@ -1,4 +1,4 @@
-//! Pairs changed lines with their old selves when lines around them came or went as well.
+//! Pairs changed lines with their old versions, where lines were also added or removed nearby.
 
 use std::iter;
 
@@ -15,14 +15,15 @@ pub struct Aligner {
     budget: usize,
 }
 
-/// Pairs in order, held by the last of them.
+/// A sequence of pairs in order: their total likeness, and the index of the last pair.
 #[derive(Clone, Copy, Default)]
 struct Chain {
     likeness: f64,
     last: Option<u32>,
 }
 
-struct Link {
+/// An old line and a new one, with the index of the pair before them in their chain.
+struct ChainedPair {
     old: u32,
     new: u32,
     previous: Option<u32>,
@@ -33,8 +34,8 @@ impl Aligner {
         Self { budget: BUDGET }
     }
 
-    /// The pairs of indices that are most alike in total without crossing.
-    /// There are none if finding them would overrun the budget.
+    /// Returns the pairs of an old and a new index that keep their order and are most alike in
+    /// total. Returns none if finding them would overrun the budget.
     pub fn align(&mut self, old: &[&str], new: &[&str]) -> Vec<(usize, usize)> {
         let behind = old.len().saturating_sub(new.len()) + SLACK;
         let ahead = new.len().saturating_sub(old.len()) + SLACK;
@@ -49,7 +50,7 @@ impl Aligner {
         self.budget -= cost;
 
         let new: Vec<_> = new.iter().map(|line| bigrams(line)).collect();
-        let mut links = Vec::new();
+        let mut pairs = Vec::new();
         // `best[j]` is the best chain among the old lines so far and the first `j` new ones.
         let mut best = vec![Chain::default(); new.len() + 1];
         for (i, old) in old.iter().map(|line| bigrams(line)).enumerate() {
@@ -63,20 +64,24 @@ impl Aligner {
                 let likeness = likeness(&old, &new[j]);
                 let total = without_both.likeness + likeness;
                 if likeness >= MIN_LIKENESS && total > best[j + 1].likeness {
-                    best[j + 1] = Chain { likeness: total, last: Some(links.len() as u32) };
-                    links.push(Link { old: i as u32, new: j as u32, previous: without_both.last });
+                    best[j + 1] = Chain { likeness: total, last: Some(pairs.len() as u32) };
+                    pairs.push(ChainedPair {
+                        old: i as u32,
+                        new: j as u32,
+                        previous: without_both.last,
+                    });
                 }
                 without_both = without_old;
             }
         }
-        let link = |at: Option<u32>| at.map(|at| &links[at as usize]);
-        iter::successors(link(best[new.len()].last), |later| link(later.previous))
-            .map(|link| (link.old as usize, link.new as usize))
+        let pair = |at: Option<u32>| at.map(|at| &pairs[at as usize]);
+        iter::successors(pair(best[new.len()].last), |later| pair(later.previous))
+            .map(|pair| (pair.old as usize, pair.new as usize))
             .collect()
     }
 }
 
-/// Each pair of neighbouring bytes, the line's two ends included, sorted.
+/// Returns each pair of neighbouring bytes, sorted. The line's two ends count as zero bytes.
 fn bigrams(line: &str) -> Vec<u16> {
     let (firsts, seconds) = (iter::once(0).chain(line.bytes()), line.bytes().chain([0]));
     let mut bigrams: Vec<_> =
@@ -85,7 +90,8 @@ fn bigrams(line: &str) -> Vec<u16> {
     bigrams
 }
 
-/// Dice's coefficient, from 0 to 1. Unlike `strsim`'s, it reuses each line's bigrams.
+/// Returns Dice's coefficient of two lines, from 0 to 1. `strsim` has one too, but could not reuse
+/// each line's bigrams.
 fn likeness(a: &[u16], b: &[u16]) -> f64 {
     let (mut i, mut j, mut shared) = (0, 0, 0);
     while let (Some(x), Some(y)) = (a.get(i), b.get(j)) {
