@@ -3,7 +3,13 @@
 //! The types here are built only from each other and from plain values, so that no change to a type
 //! in memory can change a file.
 
+pub mod forwarded;
+pub mod journal;
+pub mod model;
+pub mod notes;
+pub mod output;
 pub mod plan;
+pub mod table;
 
 /// Converts both ways between a type in memory and its stored form, given every field or variant.
 /// One that is missing on either side fails to compile. After a renaming, write `new as stored`.
@@ -24,13 +30,13 @@ macro_rules! stored_as {
         }
     };
     (enum $memory:ident = $stored:ty {
-        $($variant:ident $(($value:ident))? $({ $($field:ident),* })? $(as $key:ident)?),* $(,)?
+        $($variant:ident $(($($value:ident),*))? $({ $($field:ident),* })? $(as $key:ident)?),* $(,)?
     }) => {
         impl From<$memory> for $stored {
             fn from(memory: $memory) -> Self {
                 match memory {
-                    $($memory::$variant $(($value))? $({ $($field),* })? =>
-                        stored_as!(Self::[$($key)? $variant] $(($value.into()))? $({ $($field),* })?),)*
+                    $($memory::$variant $(($($value),*))? $({ $($field),* })? =>
+                        stored_as!(Self::[$($key)? $variant] $(($($value.into()),*))? $({ $($field),* })?),)*
                 }
             }
         }
@@ -38,8 +44,8 @@ macro_rules! stored_as {
             fn from(stored: $stored) -> Self {
                 type Stored = $stored;
                 match stored {
-                    $(stored_as!(Stored::[$($key)? $variant] $(($value))? $({ $($field),* })?) =>
-                        Self::$variant $(($value.into()))? $({ $($field),* })?,)*
+                    $(stored_as!(Stored::[$($key)? $variant] $(($($value),*))? $({ $($field),* })?) =>
+                        Self::$variant $(($($value.into()),*))? $({ $($field),* })?,)*
                 }
             }
         }

@@ -7,6 +7,7 @@ use crate::state::ledger::spent::{Spent, core_hours};
 use crate::time::Timestamp;
 
 /// The core-hours that workers have held, from their start to their end.
+/// The names of the fields are keys in `farm status --json`.
 #[derive(Debug, Default, Clone, Copy, Serialize)]
 pub struct Usage {
     #[serde(flatten)]

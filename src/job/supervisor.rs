@@ -16,6 +16,7 @@ use super::context::stop_for;
 use super::this_job::ThisJob;
 use crate::background::Background;
 use crate::case::Stop;
+use crate::format::journal;
 use crate::slurm::{self, Ending};
 use crate::state::job_records::Note;
 use crate::state::round_files::Mark;
@@ -73,7 +74,7 @@ pub fn record_ending(job: &ThisJob) -> Result<Option<Stop>> {
     if ending == Ending::PreemptedAndRequeued {
         files::touch(&job.note(Note::Requeued))?;
     }
-    files::write_json(&job.note(Note::Ending), &stop)?;
+    files::write_json(&job.note(Note::Ending), &journal::Stop::from(stop.clone()))?;
     if ending == Ending::Cancelled {
         job.round.files.mark(Mark::Cancelled, "")?;
     }

@@ -9,7 +9,7 @@ use crate::slurm::{Explanation, Remedy};
 use crate::state::round_files::Role;
 use crate::words::count;
 
-/// The jobs of one role that wait for one reason.
+/// The jobs of one role that wait for one reason. The names of the fields are keys in `--json`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Queued {
     pub role: Role,

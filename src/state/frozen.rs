@@ -1,38 +1,20 @@
-//! The table as a round saw it, with an id for every case.
-//!
-//! On disk it is a header, then `ID SINCE COMMAND` for each case:
-//!
-//! ```text
-//! farm-table 1 cases=2 next_id=4 ids=counted
-//! 1 1 ../solve 0.1
-//! 3 2 ../solve 0.3
-//! ```
+//! The table as a round saw it, with an id for every case. `format::table` defines its file.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter};
 use std::path::Path;
-use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
 
 use crate::case::{CaseId, RoundNumber};
+use crate::format::table::{self, FORMAT};
+pub use crate::format::table::{FrozenCase, Ids};
 use crate::problem::Problem;
 use crate::store::growth::{self, Growth};
 use crate::store::{files, fresh, spare};
 use crate::text::Span;
 use crate::words;
-
-const MAGIC: &str = "farm-table";
-const FORMAT: u32 = 1;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct FrozenCase<'a> {
-    pub id: CaseId,
-    /// Attempts from rounds before this one do not count.
-    pub since: RoundNumber,
-    pub command: &'a str,
-}
 
 #[derive(Debug)]
 pub struct Frozen {
@@ -43,26 +25,6 @@ pub struct Frozen {
     next_id: CaseId,
     /// Indices in the order of their ids, made when first needed.
     by_id: OnceLock<Vec<u32>>,
-}
-
-/// What tells the cases apart.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ids {
-    Counted,
-    /// They came from the table's first column.
-    Own,
-    /// They are counted, but the first word of a command is the name of a task.
-    Named,
-}
-
-impl Ids {
-    fn word(self) -> &'static str {
-        match self {
-            Self::Counted => "counted",
-            Self::Own => "own",
-            Self::Named => "named",
-        }
-    }
 }
 
 #[derive(Debug)]
@@ -164,11 +126,7 @@ impl Frozen {
     pub fn write(&self, path: &Path) -> Result<()> {
         let write = || -> io::Result<()> {
             let mut file = BufWriter::with_capacity(1 << 20, File::create(path)?);
-            let (cases, next_id, ids) = (self.len(), self.next_id, self.ids.word());
-            writeln!(file, "{MAGIC} {FORMAT} cases={cases} next_id={next_id} ids={ids}")?;
-            for FrozenCase { id, since, command } in self.iter() {
-                writeln!(file, "{id} {since} {command}")?;
-            }
+            table::write(&mut file, (self.len(), self.next_id, self.ids), self.iter())?;
             file.into_inner()?.sync_all()
         };
         write().with_context(|| format!("cannot write {}", path.display()))
@@ -180,7 +138,7 @@ impl Frozen {
         let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
         let damaged = || files::damaged(path, "it is cut short, or has been overwritten");
         let text = String::from_utf8(bytes).map_err(|_| damaged())?;
-        let format = format_of(&text).ok_or_else(damaged)?;
+        let format = table::format_of(&text).ok_or_else(damaged)?;
         if format != FORMAT {
             bail!(Problem::new(
                 format!("{name} has format {format}, and this farm reads format {FORMAT}"),
@@ -225,22 +183,11 @@ impl Frozen {
             return None;
         }
         let mut lines = text.split_terminator('\n');
-        let mut header = lines.next()?.split(' ').skip(2);
-        let cases: usize = field(header.next()?, "cases=")?;
-        let next_id = CaseId(field(header.next()?, "next_id=")?);
-        let word = header.next()?.strip_prefix("ids=")?;
-        let ids =
-            [Ids::Counted, Ids::Own, Ids::Named].into_iter().find(|ids| ids.word() == word)?;
-
+        let (cases, next_id, ids) = table::parse_header(lines.next()?)?;
         let mut entries = Vec::new();
         for line in lines {
-            let (id, rest) = line.split_once(' ')?;
-            let (since, command) = rest.split_once(' ')?;
-            entries.push(Entry {
-                id: CaseId(id.parse().ok()?),
-                since: RoundNumber(since.parse().ok()?),
-                command: Span::of(command, &text),
-            });
+            let FrozenCase { id, since, command } = table::parse_case(line)?;
+            entries.push(Entry { id, since, command: Span::of(command, &text) });
         }
         // Otherwise a new line could get the id, and so the result, of another.
         let has_fresh_ids = next_id.0 < u64::MAX / 2 && entries.iter().all(|e| e.id < next_id);
@@ -248,14 +195,6 @@ impl Frozen {
         let text = Arc::new(text);
         is_whole.then(|| Self { text, entries, ids, next_id, by_id: OnceLock::new() })
     }
-}
-
-fn format_of(text: &str) -> Option<u32> {
-    text.strip_prefix(MAGIC)?.split_whitespace().next()?.parse().ok()
-}
-
-fn field<T: FromStr>(word: &str, prefix: &str) -> Option<T> {
-    word.strip_prefix(prefix)?.parse().ok()
 }
 
 #[cfg(test)]

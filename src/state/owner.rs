@@ -7,23 +7,16 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use nix::sys::signal::{SigSet, SigmaskHow};
-use serde::{Deserialize, Serialize};
 
 use super::Farm;
+pub use crate::format::notes::Owner;
+use crate::format::notes::Place;
 use crate::machine::{User, host_name};
 use crate::store::{files, fresh};
 
 const HEARTBEAT: Duration = Duration::from_secs(20);
 /// Several beats, and room for a busy file server or for clocks that differ.
 const SILENCE: Duration = Duration::from_secs(180);
-
-/// Tells a farm from its copies. A farm that is moved keeps the inode of its rounds, and one whose
-/// records are deleted keeps its path. A copy has neither.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Place {
-    dir: String,
-    inode: Option<u64>,
-}
 
 impl Place {
     fn of(farm: &Farm) -> Self {
@@ -37,17 +30,6 @@ impl Place {
         self.dir == farm.dir.to_string_lossy()
             || (self.inode.is_some() && self.inode == Self::of(farm).inode)
     }
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Owner {
-    pub host: String,
-    pub pid: u32,
-    /// Tells the process from a later one with the same id.
-    birth: Option<u64>,
-    /// Older releases recorded neither of these.
-    pub user: Option<User>,
-    place: Option<Place>,
 }
 
 impl Owner {

@@ -9,35 +9,19 @@ mod tests;
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io::{self, BufReader, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit};
-use serde::{Deserialize, Serialize};
 
 use super::files::{self, append_to, cannot_write, if_exists};
 use super::{frames, fresh};
+use crate::format::forwarded::{Entry, Undo};
 
 /// The log starts afresh after about this many deliveries.
 const DELIVERIES_PER_LOG: u32 = 10_000;
 const USUALLY_OPEN: usize = 256;
-
-#[derive(Serialize, Deserialize)]
-enum Entry {
-    Appending(Undo),
-    Whole { key: String },
-    Undone,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Undo {
-    /// The length of each regular file before the append. Paths start at the base folder where the
-    /// log lies in that too, so that a copy of both never undoes anything in the original.
-    lengths: Vec<(PathBuf, u64)>,
-    /// What the append adds to all of them together.
-    bytes: u64,
-}
 
 impl Undo {
     fn apply(&self, base_dir: &Path) -> Result<()> {
@@ -80,18 +64,14 @@ impl Forwarder {
         is_settled: impl Fn(&str) -> bool,
     ) -> Result<Self> {
         let (mut unconfirmed, mut torn) = (HashSet::new(), None);
-        let cannot_read = || format!("cannot read {}", log_path.display());
-        if let Some(file) = if_exists(fresh::open(&log_path)).with_context(cannot_read)? {
-            let visit = |entry| match entry {
-                Entry::Appending(undo) => torn = Some(undo),
-                Entry::Undone => torn = None,
-                Entry::Whole { key } => {
-                    torn = None;
-                    unconfirmed.extend((!is_settled(&key)).then_some(key));
-                }
-            };
-            frames::scan(BufReader::new(file), visit).with_context(cannot_read)?;
-        }
+        frames::read_all(&log_path, |entry| match entry {
+            Entry::Appending(undo) => torn = Some(undo),
+            Entry::Undone => torn = None,
+            Entry::Whole { key } => {
+                torn = None;
+                unconfirmed.extend((!is_settled(&key)).then_some(key));
+            }
+        })?;
         let half_the_limit = getrlimit(Resource::RLIMIT_NOFILE)?.0 as usize / 2;
         let most_open = most_open.unwrap_or(USUALLY_OPEN).min(half_the_limit);
         let (log, targets, unshared) = (None, HashMap::new(), HashSet::new());
@@ -200,9 +180,8 @@ impl Forwarder {
             if_exists(fs::remove_file(&self.log_path))
                 .with_context(|| cannot_write(&self.log_path))?;
         } else {
-            let whole = |key: &String| frames::encode(&Entry::Whole { key: key.clone() });
-            let entries: Vec<_> = self.unconfirmed.iter().map(whole).collect::<io::Result<_>>()?;
-            files::replace(&self.log_path, &entries.concat())?;
+            let entries = self.unconfirmed.iter().map(|key| Entry::Whole { key: key.clone() });
+            files::replace(&self.log_path, &frames::encode_all(entries)?)?;
         }
         (self.logged, self.torn) = (0, None);
         Ok(())

@@ -5,9 +5,10 @@
 //!
 //! Earlier releases wrote up to two more zeros after some long frames. That padding is no damage.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use anyhow::Context;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,11 @@ pub fn encode(record: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut bytes = postcard::to_stdvec(record).map_err(io::Error::other)?;
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     Ok([&[0], &cobs::encode_vec(&bytes)[..], &[0]].concat())
+}
+
+pub fn encode_all(records: impl IntoIterator<Item: Serialize>) -> io::Result<Vec<u8>> {
+    let frames = records.into_iter().map(|record| encode(&record));
+    Ok(frames.collect::<io::Result<Vec<_>>>()?.concat())
 }
 
 /// Returns the record, and the padding that an earlier release would have put after its frame:
@@ -39,6 +45,15 @@ pub fn read_one<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
     let mut bytes = if_exists(fresh::read(path))?.unwrap_or_default();
     let body = bytes.split_mut(|byte| *byte == 0).nth(1);
     Ok(body.and_then(decode).map(|(record, _)| record))
+}
+
+/// Visits the intact records of a file. A missing one has none.
+pub fn read_all<T: DeserializeOwned>(path: &Path, visit: impl FnMut(T)) -> anyhow::Result<()> {
+    let read = || match if_exists(fresh::open(path))? {
+        Some(file) => scan(BufReader::new(file), visit).map(drop),
+        None => Ok(()),
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// What a scan found besides records.

@@ -6,22 +6,13 @@
 
 use std::cmp::Reverse;
 use std::fs::File;
-use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
-use super::files::{self, append_to, cannot_write, if_exists};
+use super::files::{self, append_to, cannot_write};
 use super::{frames, fresh, spare};
-use crate::case::CaseId;
-
-#[derive(Serialize, Deserialize)]
-pub enum Growth {
-    /// With its line, which starts with its name.
-    Case(CaseId, String),
-    Answer(CaseId, bool),
-}
+pub use crate::format::model::Growth;
 
 /// The two copies with their sizes, the longer first.
 fn copies_beside(table: &Path) -> [(PathBuf, u64); 2] {
@@ -43,12 +34,7 @@ pub fn size(table: &Path) -> u64 {
 
 pub fn read(table: &Path, visit: impl FnMut(Growth)) -> Result<()> {
     let [(path, _), _] = copies_beside(table);
-    let scan = || {
-        if_exists(fresh::open(&path))?
-            .map(|file| frames::scan(BufReader::new(file), visit))
-            .transpose()
-    };
-    scan().map(drop).with_context(|| format!("cannot read {}", path.display()))
+    frames::read_all(&path, visit)
 }
 
 pub struct GrowthLog {
@@ -69,7 +55,7 @@ impl GrowthLog {
     }
 
     pub fn append(&mut self, records: &[Growth]) -> Result<()> {
-        let frames = records.iter().map(frames::encode).collect::<Result<Vec<_>, _>>()?.concat();
+        let frames = frames::encode_all(records)?;
         self.copies.iter_mut().try_for_each(|(path, file)| {
             files::write(file, &frames).with_context(|| cannot_write(path))
         })

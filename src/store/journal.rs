@@ -1,6 +1,6 @@
 //! A worker's append-only record of its attempts.
 //!
-//! Records are stored by position, so fields never change and new variants go last.
+//! The records here are those in memory. `format::journal` defines how they are stored.
 
 use std::fs::File;
 use std::io::{self, BufReader, Seek, SeekFrom};
@@ -14,10 +14,12 @@ use serde::{Deserialize, Serialize};
 use super::files::{self, cannot_write};
 pub use super::frames::Scan;
 use super::{frames, fresh};
-use crate::case::{CaseId, Outcome, Stop};
+use crate::case::{Failure, Outcome, Stop};
+pub use crate::format::journal::{Opened, Started};
+use crate::format::{journal as stored, stored_as};
 use crate::time::Timestamp;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub enum Record {
     Opened(Opened),
     Started(Started),
@@ -25,30 +27,6 @@ pub enum Record {
     /// The worker is ending its cases, so a start without an end was not the worker's death.
     Halting(Timestamp, Stop),
     Closed(Timestamp, Stop),
-}
-
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Opened {
-    pub format: u32,
-    pub at: Timestamp,
-    pub host: String,
-    /// Slurm's id of the job, if there is one.
-    pub job: Option<u64>,
-    pub slots: u32,
-    pub cpus: u32,
-    /// When the worker will end whatever is running.
-    pub deadline: Option<Timestamp>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Started {
-    pub case: CaseId,
-    pub at: Timestamp,
-    pub slot: u32,
-    /// Those that it keeps from other cases, whether or not it uses them.
-    pub cpus: u32,
-    /// The attempt's chunks lie from here on in the worker's output file.
-    pub output_from: u64,
 }
 
 /// Repeats the start, so that it counts even where that record is damaged.
@@ -70,6 +48,34 @@ impl Ended {
     }
 }
 
+impl Record {
+    /// The bytes that stand for it in a journal.
+    pub fn frame(&self) -> io::Result<Vec<u8>> {
+        let Self::Ended(ended) = self else {
+            return frames::encode(&stored::Record::from(self.clone()));
+        };
+        // The text is borrowed, so that no case costs a copy of it.
+        let rest: stored::Ended = Ended { stderr_tail: String::new(), ..*ended }.into();
+        let stderr_tail = ended.stderr_tail.as_str().into();
+        frames::encode(&stored::Record::Ended(stored::Ended { stderr_tail, ..rest }))
+    }
+}
+
+stored_as!(enum Record = stored::Record<'static> {
+    Opened(opened), Started(start), Ended(ended), Halting(at, stop), Closed(at, stop),
+});
+stored_as!(struct Ended = stored::Ended<'static> {
+    start, at, outcome, cpu_micros, peak_memory_kib, output_to, stderr_tail,
+});
+stored_as!(enum Outcome = stored::Outcome { Succeeded, Failed(failure), Interrupted });
+stored_as!(enum Failure = stored::Failure {
+    Exit(code), Signal(number), Forwarding, Timeout, NoStatus, OutOfMemory, Walltime, MissingOutput,
+});
+stored_as!(enum Stop = stored::Stop {
+    NoCaseLeft, Cutoff { left, needed }, TimeLimit, Signal, Cancelled, Preempted, Requeued,
+    RoundClosed, FailingAtOnce, Error(cause), TooManyFailures, Released { running }, Drained, Warned,
+});
+
 pub struct Journal {
     path: PathBuf,
     file: File,
@@ -87,7 +93,8 @@ impl Journal {
         if matches!(record, Record::Closed(..)) && self.is_deleted() {
             _ = self.write_anew();
         }
-        frames::encode(record)
+        record
+            .frame()
             .and_then(|frame| files::write(&mut self.file, &frame))
             .with_context(|| cannot_write(&self.path))
     }
@@ -119,11 +126,11 @@ pub fn is_closed(path: &Path) -> bool {
 }
 
 /// Visits the intact records from byte `from` on.
-pub fn read(path: &Path, from: u64, visit: impl FnMut(Record)) -> Result<Scan> {
-    let scan = || {
+pub fn read(path: &Path, from: u64, mut visit: impl FnMut(Record)) -> Result<Scan> {
+    let mut scan = || {
         let mut file = fresh::open(path)?;
         file.seek(SeekFrom::Start(from))?;
-        frames::scan(BufReader::with_capacity(1 << 16, file), visit)
+        frames::scan(BufReader::with_capacity(1 << 16, file), |it: stored::Record| visit(it.into()))
     };
     scan().with_context(|| format!("cannot read {}", path.display()))
 }
@@ -136,14 +143,17 @@ mod tests {
     fn any_bytes_give_a_value_or_an_error() {
         let record =
             Record::Opened(Opened { host: "n1".into(), job: Some(7), ..Opened::default() });
-        let sample = frames::encode(&record).unwrap().repeat(2);
+        let sample = record.frame().unwrap().repeat(2);
         crate::mangle::bytes(&sample, |bytes| {
-            let scan = frames::scan(bytes, |read: Record| assert_eq!(read, record)).unwrap();
+            let scan =
+                frames::scan(bytes, |read: stored::Record| assert_eq!(Record::from(read), record))
+                    .unwrap();
             !scan.damaged && !scan.torn_tail
         });
         // Damage that the checksum does not catch.
-        crate::mangle::bytes(&postcard::to_stdvec(&record).unwrap(), |bytes| {
-            postcard::from_bytes::<Record>(bytes).is_ok()
-        });
+        crate::mangle::bytes(
+            &postcard::to_stdvec(&stored::Record::from(record)).unwrap(),
+            |bytes| postcard::from_bytes::<stored::Record>(bytes).is_ok(),
+        );
     }
 }

@@ -1,7 +1,4 @@
-//! A worker's one file of captured output, in chunks tagged with their case.
-//!
-//! A chunk is a line such as `== case 12 stderr 345`, that many bytes, and a newline.
-//! The tags are text so that `grep` and `less` work on the file.
+//! Writes and reads a worker's one file of captured output. `format::output` defines its chunks.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -13,25 +10,8 @@ use anyhow::{Context, Result};
 use super::files::cannot_write;
 use super::fresh;
 use crate::case::CaseId;
-
-const MAX_TAG: u64 = 64;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stream {
-    Stdout,
-    Stderr,
-}
-
-impl Stream {
-    pub const BOTH: [Self; 2] = [Self::Stdout, Self::Stderr];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Stdout => "stdout",
-            Self::Stderr => "stderr",
-        }
-    }
-}
+pub use crate::format::output::Stream;
+use crate::format::output::{MAX_LINE, chunk, split_line, tag};
 
 pub struct Output {
     path: PathBuf,
@@ -51,8 +31,7 @@ impl Output {
     }
 
     pub fn append(&mut self, case: CaseId, stream: Stream, bytes: &[u8]) -> Result<()> {
-        let tag = format!("== case {case} {} {}\n", stream.name(), bytes.len());
-        let chunk = [tag.as_bytes(), bytes, b"\n"].concat();
+        let chunk = chunk(case, stream, bytes);
         self.file.write_all(&chunk).with_context(|| cannot_write(&self.path))?;
         self.length += chunk.len() as u64;
         Ok(())
@@ -78,13 +57,12 @@ pub fn copy(
     let file = fresh::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     let (size, mut input) = (file.metadata()?.len(), BufReader::new(file));
     let mut position = input.seek(SeekFrom::Start(stretch.start))?;
-    let wanted =
-        Vec::from_iter(streams.iter().map(|stream| format!("== case {case} {}", stream.name())));
+    let wanted = Vec::from_iter(streams.iter().map(|stream| tag(case, *stream)));
     let mut line = Vec::new();
     while position < stretch.end {
         line.clear();
-        input.by_ref().take(MAX_TAG).read_until(b'\n', &mut line)?;
-        let Some((tag, length)) = split_tag(&line) else { break };
+        input.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)?;
+        let Some((tag, length)) = split_line(&line) else { break };
         let mut skipped = u64::from(length) + 1;
         let next = position + line.len() as u64 + skipped;
         if next > size {
@@ -97,11 +75,6 @@ pub fn copy(
         position = next;
     }
     Ok(position)
-}
-
-fn split_tag(line: &[u8]) -> Option<(&str, u32)> {
-    let (tag, length) = str::from_utf8(line).ok()?.strip_suffix('\n')?.rsplit_once(' ')?;
-    Some((tag, length.parse().ok()?))
 }
 
 #[cfg(test)]

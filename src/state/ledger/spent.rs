@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::case::Outcome;
 use crate::store::journal::Ended;
 
-/// The core-hours of the attempts that have ended.
+/// The core-hours of the attempts that have ended. The names of the fields are keys in `--json`.
 #[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
 pub struct Spent {
     pub useful: f64,

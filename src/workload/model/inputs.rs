@@ -4,32 +4,24 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+use anyhow::Result;
 
 use super::run::{DATA_DIR, Files};
+use crate::format::model::{Fingerprint, Input};
 use crate::state::round::Round;
 use crate::state::round_files::RoundFiles;
-use crate::store::fresh::{self, Stamp};
-use crate::store::{files, frames, spare};
+use crate::store::{files, frames, fresh, spare};
 
 /// These bound the reading that a command does. Beyond them, a file is known by its stamp alone.
 const LARGEST_READ: u64 = 64 << 20;
 const MOST_BYTES_READ: u64 = 1 << 30;
 const MOST_FILES_READ: usize = 10_000;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Fingerprint {
-    stamp: Stamp,
-    /// Lets a file that was only copied or touched pass as the same.
-    checksum: Option<u32>,
-}
-
 impl Fingerprint {
     fn differs_from(&self, old: &Self) -> bool {
         match self.checksum.zip(old.checksum) {
-            Some((new, before)) => (new, self.stamp.size) != (before, old.stamp.size),
-            None => self.stamp != old.stamp,
+            Some((new, before)) => (new, self.size) != (before, old.size),
+            None => (self.size, self.modified) != (old.size, old.modified),
         }
     }
 }
@@ -41,10 +33,10 @@ pub struct Inputs(BTreeMap<PathBuf, Fingerprint>);
 impl Inputs {
     /// A round of an older release has none, so nothing counts as changed since then.
     pub fn of(round: &Round) -> Result<Self> {
-        let (path, mut inputs) = (round.origin().inputs(), BTreeMap::new());
-        let bytes = files::if_exists(fresh::read(&path))
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        frames::scan(&bytes.unwrap_or_default()[..], |(file, it)| _ = inputs.insert(file, it))?;
+        let mut inputs = BTreeMap::new();
+        frames::read_all(&round.origin().inputs(), |(file, it): Input| {
+            _ = inputs.insert(file, it)
+        })?;
         Ok(Self(inputs))
     }
 
@@ -67,14 +59,15 @@ impl Inputs {
                     bytes => bytes.ok().map(|bytes| crc32fast::hash(&bytes)),
                 }
             };
-            inputs.insert(path, Fingerprint { stamp, checksum });
+            inputs
+                .insert(path, Fingerprint { size: stamp.size, modified: stamp.modified, checksum });
         }
         Self(inputs)
     }
 
     /// Takes in what has been `seen`, and returns the paths that differ from before.
     pub fn update(&mut self, seen: Self) -> Vec<PathBuf> {
-        let differs = |(path, new): (PathBuf, Fingerprint)| {
+        let differs = |(path, new): Input| {
             self.0
                 .insert(path.clone(), new)
                 .is_some_and(|old| new.differs_from(&old))
@@ -91,8 +84,7 @@ impl Inputs {
     }
 
     pub fn store(&self, files: &RoundFiles) -> Result<()> {
-        let frames = self.0.iter().map(|record| frames::encode(&record));
-        files::replace(&files.inputs(), &frames.collect::<Result<Vec<_>, _>>()?.concat())?;
+        files::replace(&files.inputs(), &frames::encode_all(&self.0)?)?;
         spare::keep(&files.inputs())
     }
 

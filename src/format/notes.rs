@@ -1,0 +1,34 @@
+//! The small JSON files about a round's process and its jobs.
+
+use serde::{Deserialize, Serialize};
+
+use crate::machine::User;
+
+/// The process that is running or submitting a round: `owner.json`, or `.farm-run.json`.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Owner {
+    pub host: String,
+    pub pid: u32,
+    /// Tells the process from a later one with the same id.
+    pub birth: Option<u64>,
+    /// Older releases recorded neither of these.
+    pub user: Option<User>,
+    pub place: Option<Place>,
+}
+
+/// Tells a farm from its copies. A farm that is moved keeps the inode of its rounds, and one whose
+/// records are deleted keeps its path. A copy has neither.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub dir: String,
+    pub inode: Option<u64>,
+}
+
+/// How Slurm says that a job has ended: `jobs/<task>.<restart>.state`.
+#[derive(Serialize, Deserialize)]
+pub enum FinalState {
+    Cancelled,
+    Preempted,
+    TimedOut,
+    Other,
+}
