@@ -8,6 +8,7 @@ use crate::shell::{Scanner, Within};
 
 enum Part {
     Text(String),
+    /// A variable's number, and the construct that decides how to quote its value.
     Variable(usize, Within),
 }
 

@@ -17,10 +17,11 @@ const MEND_IT: &str = "correct it, unless the command expects just that";
 #[derive(Clone, Copy, PartialEq)]
 enum Flaw {
     Empty,
-    /// One that cannot be seen, or that passes for another.
+    /// A character that cannot be seen, or that passes for another.
     Character(char),
     OuterSpace,
     LineBreak,
+    /// A number with a decimal comma, or with marks between its thousands.
     Localised,
     Formula,
     NoNumber,
@@ -112,7 +113,7 @@ fn flaw_of(cell: &str, is_of_numbers: bool) -> Option<Flaw> {
 
 fn commented_row(axis: &Axis) -> Option<Problem> {
     let row = axis.column(0).position(|cell| cell.starts_with('#'))?;
-    // Colours start so too, and then all do.
+    // A column of colours such as #ff0000 has a `#` in every row.
     axis.column(0).any(|cell| !cell.starts_with('#')).then(|| {
         axis.problem(row, "this row looks like a comment, and is a case", "delete it if it is none")
     })
@@ -128,7 +129,7 @@ fn total_row(axis: &Axis) -> Option<Problem> {
     })
 }
 
-/// One row with all the names in use: the true header below a title, or that of a second file.
+/// Warns of the only row with all the names in use: the true header below a title, or that of a second file.
 fn other_header(axis: &Axis, used: &[usize]) -> Option<Problem> {
     let has_name = |row, column: &usize| {
         axis.row(row).iter().any(|cell| cell.eq_ignore_ascii_case(&axis.names[*column]))
@@ -151,7 +152,7 @@ fn repeated_row(axis: &Axis, used: &[usize]) -> Option<Problem> {
     Some(axis.problem(row, &message, "remove one, unless the same command is to run twice"))
 }
 
-/// A repeat in a column that seems to name the rows, since most of its values are its own.
+/// Warns of a repeat in a column that seems to name the rows, since most of its values differ.
 fn repeated_name(axis: &Axis, used: &[usize]) -> Option<Problem> {
     let Origin::Sheet { lines, .. } = &axis.origin else { return None };
     used.iter().find_map(|&column| {
@@ -169,7 +170,7 @@ fn repeated_name(axis: &Axis, used: &[usize]) -> Option<Problem> {
     })
 }
 
-/// The places of the first item that comes again, and of its return.
+/// The two positions of the first item that is repeated.
 fn first_repeat<T: Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> Option<(usize, usize)> {
     let mut seen = HashMap::new();
     items.take(ROWS_COMPARED).enumerate().find_map(|(at, item)| Some((seen.insert(item, at)?, at)))

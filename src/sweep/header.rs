@@ -9,15 +9,16 @@ use crate::template::is_identifier;
 const LINES_SEARCHED: usize = 1000;
 
 pub(super) struct Header<'a> {
-    /// The lines before it.
+    /// The text before the header.
     pub above: &'a str,
-    /// From its start, since a name in quotes may go on in the next line.
+    /// The text from the header's start on, since a name in quotes may go on in the next line.
     rest: &'a str,
     line: &'a str,
 }
 
 impl<'a> Header<'a> {
-    /// The first line with the most of the `wanted` names, or with none of them, the most cells.
+    /// Finds the first line with the most of the `wanted` names. If no line has any, it is the first
+    /// that has several cells and is no comment.
     pub fn find(text: &'a str, wanted: &[String]) -> Option<Self> {
         let mut start = 0;
         let lines = text.split_inclusive('\n').take(LINES_SEARCHED).map(|line| {
@@ -41,7 +42,7 @@ impl<'a> Header<'a> {
         candidates.min_by_key(|(_, rank)| Reverse(*rank)).map(|(header, _)| header)
     }
 
-    /// Reads the sheet as its header is written.
+    /// A reader with the separator and the spacing that the header has.
     pub fn reader(&self) -> ReaderBuilder {
         let unquoted = String::from_iter(self.line.split('"').step_by(2));
         let count = |mark: &u8| unquoted.matches(*mark as char).count();
@@ -59,7 +60,7 @@ impl<'a> Header<'a> {
         reader
     }
 
-    /// Those that are filled.
+    /// The header's cells that are not empty.
     fn cells(&self) -> Vec<String> {
         let record =
             self.reader().from_reader(self.rest.as_bytes()).into_records().flatten().next();

@@ -1,4 +1,7 @@
 //! Makes the lines of a table from a command and the values of its variables.
+//!
+//! `values` reads the variables of the command line, and `sheet` those of a CSV file. `pattern` puts
+//! them into the command. `doubts` and `outputs` only warn, and never change a line.
 
 mod doubts;
 mod header;
@@ -19,6 +22,7 @@ use crate::problem::Problem;
 use crate::shell::{self, Within};
 use crate::workload::table::MAX_CASES;
 
+/// How values are written into a line.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Quoting {
     Shell,
@@ -29,18 +33,19 @@ pub enum Quoting {
 /// Variables that change together: one from the command line, or the columns of a CSV file.
 struct Axis {
     names: Vec<String>,
-    /// Row after row.
+    /// The values, row after row.
     values: Vec<String>,
     origin: Origin,
 }
 
+/// Where an axis has its values from.
 enum Origin {
     /// A range or a pattern of files, whose values nobody typed.
     Generated,
     List,
     Sheet {
         file: String,
-        /// Of each row.
+        /// The line on which each row starts.
         lines: Vec<usize>,
     },
 }
@@ -59,12 +64,13 @@ impl Axis {
     }
 }
 
+/// Every combination of the rows of its axes, each of which is a case.
 pub struct Sweep {
     axes: Vec<Axis>,
     command: Pattern,
     quoting: Quoting,
     pub cases: usize,
-    /// What may make a line other than the user meant.
+    /// Warnings that some lines may not be what the user meant.
     pub warnings: Vec<Problem>,
 }
 

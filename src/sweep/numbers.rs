@@ -3,7 +3,7 @@
 /// Where the comma is the decimal mark, these group the thousands.
 const GROUPERS: [char; 5] = ['.', ' ', '\u{a0}', '\u{202f}', '\''];
 
-/// With either decimal mark.
+/// Reads a finite number with either decimal mark.
 pub(super) fn parse(cell: &str) -> Option<f64> {
     let number = cell.parse().ok().or_else(|| from_decimal_comma(cell)?.parse().ok());
     number.filter(|number: &f64| number.is_finite())

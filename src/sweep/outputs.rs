@@ -28,7 +28,7 @@ pub(super) fn shared(command: &str, case_dirs: bool) -> impl Iterator<Item = &st
     })
 }
 
-/// `paths` are those of one output, case by case.
+/// Warns of the first two cases with the same path. `paths` are those of one output, case by case.
 pub(super) fn clash(paths: impl Iterator<Item = Result<String, Problem>>) -> Option<Problem> {
     let mut writers = HashMap::new();
     (1..).zip(paths.take(CASES_COMPARED).flatten()).find_map(|(case, path)| {

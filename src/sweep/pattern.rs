@@ -7,9 +7,9 @@ use crate::shell::Within;
 use crate::template::{Template, is_identifier, variable_named};
 use crate::workload::table::lint::placeholder_in;
 
-/// A part of a path, which marks after the name choose, as in GNU parallel.
+/// The part of a path that a placeholder asks for, with a mark after its name as in GNU parallel.
 #[derive(Clone, Copy)]
-enum Part {
+enum PathPart {
     Whole,
     WithoutExtension,
     Name,
@@ -18,14 +18,14 @@ enum Part {
 }
 
 /// Longer marks come before their endings.
-const MARKS: [(&str, Part); 4] = [
-    ("/.", Part::NameWithoutExtension),
-    ("//", Part::Folder),
-    ("/", Part::Name),
-    (".", Part::WithoutExtension),
+const MARKS: [(&str, PathPart); 4] = [
+    ("/.", PathPart::NameWithoutExtension),
+    ("//", PathPart::Folder),
+    ("/", PathPart::Name),
+    (".", PathPart::WithoutExtension),
 ];
 
-impl Part {
+impl PathPart {
     /// The name in a placeholder, and the part that it asks for.
     fn split(placeholder: &str) -> (&str, Self) {
         let marked = |(mark, part)| Some((placeholder.strip_suffix(mark)?, part));
@@ -49,8 +49,8 @@ impl Part {
 pub(super) struct Pattern {
     template: Template,
     /// The variable and part of each placeholder, by its number in the template.
-    placeholders: Vec<(usize, Part)>,
-    /// What starts like a placeholder and is none, such as `n:03d`.
+    placeholders: Vec<(usize, PathPart)>,
+    /// Text in braces that starts like a placeholder and is none, such as `n:03d`.
     near_miss: Option<String>,
 }
 
@@ -60,10 +60,10 @@ impl Pattern {
         let (mut placeholders, mut near_miss) = (Vec::new(), None);
         let template = Template::parse_with(command, |text| {
             let (name, part) =
-                if names.contains(&text) { (text, Part::Whole) } else { Part::split(text) };
+                if names.contains(&text) { (text, PathPart::Whole) } else { PathPart::split(text) };
             let is_unknown = || !names.iter().any(|known| is_alike(name, known));
             // Unlike `{x/.}`, these may be another program's, as in Perl's `s{data/}{}`.
-            if !matches!(part, Part::Whole | Part::NameWithoutExtension)
+            if !matches!(part, PathPart::Whole | PathPart::NameWithoutExtension)
                 && is_identifier(name)
                 && is_unknown()
             {
@@ -108,7 +108,7 @@ impl Pattern {
     ) -> Result<Vec<Problem>, Problem> {
         let unused = Vec::from_iter((columns..names.len()).filter(|at| !self.uses(*at)));
         let mut doubts = Vec::new();
-        // A column may well be called `#` or `1`, so look only at the braces that stay.
+        // A column may be called `#` or `1`, so only the braces that were not filled can be a mistake.
         let left = self.template.fill(|_, _| Ok::<_, Problem>("x".into()))?;
         let stays = |written: &str| left.contains(written);
         if let Some(placeholder) = placeholder_in(command).filter(|it| stays(it.written)) {
@@ -145,13 +145,14 @@ pub(super) fn names_in(command: &str) -> Result<Vec<String>, Problem> {
     let mut names = Vec::new();
     Template::parse_with(command, |text| {
         if text.contains(char::is_alphabetic) && !text.starts_with('{') {
-            names.push(Part::split(text).0.to_owned());
+            names.push(PathPart::split(text).0.to_owned());
         }
         Ok(None)
     })?;
     Ok(names)
 }
 
+/// The variable that a placeholder names: by its exact name, or else by a column's that is alike.
 fn variable(name: &str, names: &[&str], columns: usize) -> Result<Option<usize>, Problem> {
     let mut fitting = Vec::from_iter((0..names.len()).filter(|at| names[*at] == name));
     if fitting.is_empty() {
@@ -175,7 +176,7 @@ fn variable(name: &str, names: &[&str], columns: usize) -> Result<Option<usize>,
 /// Whether `text` treats the variable as Python's `{n:03d}` or bash's `${f%.fq}` would.
 fn is_format_of(name: &str, text: &str) -> bool {
     let Some(rest) = text.strip_prefix(name).filter(|_| !name.is_empty()) else { return false };
-    // Unlike JSON's `{n:1}`.
+    // JSON's `{n:1}` does not end in the letter of a type.
     let is_python = rest.starts_with(':') && rest.ends_with(['d', 'e', 'f', 'g']);
     (is_python || rest.starts_with(['%', '#', '/'])) && !rest.contains([' ', ','])
 }

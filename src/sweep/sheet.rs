@@ -27,7 +27,8 @@ impl Sheet {
         Ok(Self { file, text: text::read_stream(path, MAX_FILE_BYTES)?, has_decimal_comma })
     }
 
-    /// The `wanted` names tell the header from a title. A row that is left out adds a warning.
+    /// Reads the rows. The `wanted` names tell the header from a title above it, and a row that is
+    /// left out adds a warning.
     pub(super) fn rows(&self, wanted: &[String], warnings: &mut Vec<Problem>) -> Result<Axis> {
         let file = &self.file;
         let Some(header) = Header::find(&self.text, wanted) else { bail!(self.no_rows()) };
@@ -101,7 +102,7 @@ impl Sheet {
         Ok(Axis { names, values, origin: Origin::Sheet { file: file.clone(), lines } })
     }
 
-    /// `row` is as it was written, which shows whether the spaces around a cell were in quotes.
+    /// The value of a cell. It keeps the spaces around it only if `row`, as written, has them in quotes.
     fn value(&self, cell: &str, row: &str) -> String {
         let trimmed = trim(cell);
         if trimmed != cell && row.contains(&format!("\"{}\"", cell.replace('"', "\"\""))) {

@@ -13,7 +13,7 @@ const MOST_DIGITS: usize = 18;
 
 /// How to name a file, so that a case finds it.
 pub struct Paths<'a> {
-    /// Where patterns start. Absolute, as is `farm`.
+    /// The folder where patterns start. It is absolute, as is `farm`.
     pub here: &'a Path,
     pub farm: &'a Path,
     pub case_dirs: bool,
@@ -44,7 +44,7 @@ pub(super) fn read(definition: &str, paths: &Paths) -> Result<Axis> {
                     bail!(too_many())
                 }
                 Some(range) => values.extend(range.values()),
-                // Unlike the items of op=+,* or f=a*b,a+b.
+                // Any other `*` in a list is text, as in op=+,* or f=a*b,a+b.
                 None if item.contains("/*") || item.contains("*.") => {
                     values.extend(files(item, paths)?)
                 }
@@ -57,6 +57,7 @@ pub(super) fn read(definition: &str, paths: &Paths) -> Result<Axis> {
     Ok(Axis { names: vec![name.into()], values, origin })
 }
 
+/// The files that match the pattern, each named as a case will find it.
 fn files(pattern: &str, Paths { here, farm, case_dirs }: &Paths) -> Result<Vec<String>> {
     let whole = Path::new(&glob::Pattern::escape(&here.to_string_lossy())).join(pattern);
     let options =
@@ -88,13 +89,13 @@ fn files(pattern: &str, Paths { here, farm, case_dirs }: &Paths) -> Result<Vec<S
     Ok(names)
 }
 
-/// In units of its last decimal place, so that 0.1 + 0.2 is 0.3.
+/// A range of numbers. They count in units of its last decimal place, so that 0.1 + 0.2 is 0.3.
 struct Range {
     first: i128,
     last: i128,
     step: i128,
     decimals: usize,
-    /// Set by a leading zero, as in bash.
+    /// The width to pad to. A leading zero sets it, as in bash.
     width: usize,
 }
 

@@ -11,13 +11,13 @@ use crate::text;
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     File,
-    /// Or a link to one.
+    /// A directory, or a link to one.
     Directory,
 }
 
 pub struct Files<'a> {
     farm_dir: &'a Path,
-    /// By path from the farm directory, whose own is empty.
+    /// The names in each directory, by its path from the farm directory. The farm's own is "".
     listings: HashMap<&'a str, HashMap<String, Kind>>,
     executables: HashMap<&'a str, bool>,
     moving_scripts: HashMap<&'a str, bool>,
@@ -44,7 +44,8 @@ impl<'a> Files<'a> {
         }
     }
 
-    /// Some directories can be entered but not listed, so a miss is checked.
+    /// Whether the path is in its directory's listing, or else executable. Some directories can be
+    /// entered but not listed.
     pub fn exists(&mut self, path: &'a str) -> bool {
         self.kind(path).is_some() || self.is_executable(path)
     }
@@ -97,7 +98,7 @@ impl<'a> Files<'a> {
     }
 }
 
-/// A directory that cannot be read has nothing to warn of.
+/// The names in a directory. One that cannot be read counts as empty.
 fn list(dir: &Path) -> HashMap<String, Kind> {
     let describe = |entry: DirEntry| {
         let kind = entry.file_type().ok()?;

@@ -33,7 +33,7 @@ pub enum Use {
 #[derive(Debug, Clone, Copy)]
 pub struct Mention<'a> {
     pub written: &'a str,
-    /// Without a leading `./`.
+    /// The path without a leading `./`.
     pub path: &'a str,
     pub used_as: Use,
 }
@@ -95,6 +95,7 @@ pub fn mentions<'a>(
     search.found
 }
 
+/// What has been learnt from a line so far.
 #[derive(Default)]
 struct Search<'a> {
     found: Vec<Mention<'a>>,
@@ -173,11 +174,13 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Notes that the line reads or runs the path, unless it has made that itself.
     fn expect(&mut self, word: &'a str, used_as: Use) {
         let mention = Mention::new(word, used_as);
         self.found.extend(mention.filter(|mention| !self.made.contains(&mention.top())));
     }
 
+    /// Notes that the line writes the path.
     fn make(&mut self, word: &'a str) {
         self.made.extend(Mention::new(word, Use::Other).map(Mention::top));
     }

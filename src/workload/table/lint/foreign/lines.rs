@@ -39,7 +39,8 @@ fn check_ending(at: Location, line: &str, tally: &mut Tally) {
     }
     match ["\\", "&&", "||", "|"].into_iter().find(|ending| line.ends_with(ending)) {
         Some(ending) => {
-            // Any other backslash may have lost the space that it escaped, and the rest fail aloud.
+            // Only ` \` surely continues a line. Another backslash may have escaped a space that was
+            // trimmed, and bash itself refuses a line that ends in an operator.
             let severity = if line.ends_with(" \\") { Severity::Refuse } else { Severity::Warn };
             tally.add(at, ending, severity, || {
                 Problem::new(

@@ -13,7 +13,7 @@ use crate::text;
 const MOST_SCRIPTS: usize = 50;
 const EXTENSIONS: [&str; 11] =
     ["sh", "bash", "slurm", "sbatch", "job", "py", "R", "r", "jl", "pl", "m"];
-/// These give the code that they start such a variable.
+/// These programs set a task's variable themselves, for the code that they start.
 const RUNNERS: [&str; 5] = ["parallel", "sbatch", "qsub", "bsub", "hq"];
 
 pub(super) struct Scripts<'a> {
@@ -80,10 +80,11 @@ impl<'a> Scripts<'a> {
     }
 }
 
+/// The first variable in the script by which another runner tells a task its work.
 fn task_variable_in(script: &str) -> Option<(&str, ForeignVariable)> {
     code_lines(script)
         .flat_map(|line| {
-            // Together, the two name a job, as they do here.
+            // Beside the array's id, the index names a job, which works here too.
             let names_job = line.contains("SLURM_ARRAY_JOB_ID");
             names(line).filter(move |word| !(names_job && *word == ARRAY_INDEX))
         })
