@@ -3,16 +3,17 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
 
 use super::faults::Fault;
 use super::interruptions::{Interruption, interrupt};
 use super::process;
+use super::scenario::TIME_LIMIT;
 use super::world::{STALENESS, World};
 use crate::case::RoundNumber;
-use crate::slurm::JobId;
+use crate::slurm::{JobId, Times};
 use crate::state::round_files::Role;
 use crate::time::Timestamp;
 
@@ -33,7 +34,12 @@ pub struct Job {
     pub restarts: u32,
     pub round: RoundNumber,
     pub role: Role,
+    /// Whether it waits, under `--rounds`, for rounds that may leave it nothing to do.
+    pub is_queued_ahead: bool,
+    pub cpus: u32,
     pub state: State,
+    /// When its present run reaches the time limit.
+    pub ends_at: Timestamp,
     /// The user's command that submitted it, or the job that did.
     pub chain: usize,
     /// What is ending its present run.
@@ -125,6 +131,8 @@ pub fn answer(world: &mut World, command: &Command) -> Output {
             Ok(String::new())
         }
         ("scontrol", ["show", "config"]) => Ok("ClusterName = chaos\nMaxArraySize = 1001\n".into()),
+        ("scontrol", [.., "show", "partition"]) => Ok("PartitionName=all Default=YES\n".into()),
+        ("sinfo", _) => Ok("all|4|4000|1\n".into()),
         _ => panic!("the simulated Slurm does not know {command:?}"),
     };
     let (code, stdout, stderr) = match answer {
@@ -142,6 +150,7 @@ fn sbatch(world: &mut World, options: &[&str], script: &Path) -> Result<String, 
     let name_of = |path: &Path| path.file_name().unwrap().to_str().unwrap().to_owned();
     let after = value("--dependency=afterany:").into_iter().flat_map(|ids| ids.split(':'));
     let submitter = own_place(world).map(|place| world.controller.jobs[place].clone());
+    let text = std::fs::read_to_string(script).unwrap();
     let job = Job {
         chain: submitter.as_ref().map_or(world.current, |job| job.chain),
         id: JobId(100 + world.controller.jobs.len() as u64),
@@ -149,7 +158,10 @@ fn sbatch(world: &mut World, options: &[&str], script: &Path) -> Result<String, 
         restarts: 0,
         round: RoundNumber(name_of(script.parent().unwrap()).parse().unwrap()),
         role: Role::ALL.into_iter().find(|role| name_of(script).starts_with(role.name())).unwrap(),
+        is_queued_ahead: text.contains(" begin ") || text.trim_end().ends_with(" finish"),
+        cpus: value("--ntasks=").map_or(world.scenario.cpus_per_job, |cpus| cpus.parse().unwrap()),
         state: State::Pending,
+        ends_at: Timestamp::default(),
         interruption: None,
         is_spare: false,
         script: script.into(),
@@ -157,11 +169,10 @@ fn sbatch(world: &mut World, options: &[&str], script: &Path) -> Result<String, 
     };
     let id = job.id;
     world.note(format_args!("submits {} as {id}, after {:?}", script.display(), job.after));
-    world.witness.submitted(&job, &world.controller.jobs);
+    let all_have_succeeded = world.all_have_succeeded();
+    world.witness.submitted(&job, &world.controller.jobs, all_have_succeeded);
     if let Some(follow_up) = submitter.filter(|_| job.role == Role::Cases) {
-        let has_answered = !world.faults.struck.contains(&Fault::SlurmDown);
-        let is_remembered = |place| state_word(world, &world.controller.jobs[place]).is_some();
-        world.witness.follows_up(follow_up.round, |place| has_answered && is_remembered(place));
+        check_may_follow(world, follow_up.round);
     }
     match value("--array=1-") {
         Some(last) => (world.controller.jobs).extend(
@@ -178,25 +189,44 @@ pub fn own_place(world: &World) -> Option<usize> {
     world.controller.jobs.iter().position(|job| job.state == own)
 }
 
-/// What a job learns when it asks why it has got TERM.
+pub fn own_job(world: &World) -> &Job {
+    &world.controller.jobs[own_place(world).unwrap()]
+}
+
+/// Checks that another round may come after `round`, by what Slurm could tell of its jobs.
+pub fn check_may_follow(world: &World, round: RoundNumber) {
+    let has_answered = !world.faults.struck.contains(&Fault::SlurmDown);
+    let is_remembered = |place| state_word(world, &world.controller.jobs[place]).is_some();
+    world.witness.follows_up(round, |place| has_answered && is_remembered(place));
+}
+
+/// The times of the present job, in whole seconds as Slurm gives them.
+pub fn own_times(world: &World) -> Times {
+    let start = (own_job(world).ends_at - TIME_LIMIT).local().timestamp();
+    Times::of(UNIX_EPOCH + Duration::from_secs(start as u64), Some(TIME_LIMIT))
+}
+
+/// What a job learns when it asks when it will end, or why it has got TERM.
 fn own_record(world: &World) -> String {
-    let job = &world.controller.jobs[own_place(world).unwrap()];
-    let (is_requeued, preempted) = match job.interruption.unwrap() {
-        Interruption::Cancel => (false, "N/A".into()),
-        Interruption::Requeue => (true, "N/A".into()),
-        Interruption::Preemption { at, requeues } => (requeues, at.local().timestamp().to_string()),
+    let (job, seconds) = (own_job(world), |at: Timestamp| at.local().timestamp());
+    let (is_requeued, preempted) = match job.interruption {
+        None | Some(Interruption::Cancel) => (false, "N/A".into()),
+        Some(Interruption::Requeue) => (true, "N/A".into()),
+        Some(Interruption::Preemption { at, requeues }) => (requeues, seconds(at).to_string()),
     };
-    let restarts = job.restarts + u32::from(is_requeued);
-    format!("{}|COMPLETING|{restarts}|1|2|{preempted}|None\n", job.id)
+    let (state, restarts) =
+        (state_word(world, job).unwrap(), job.restarts + u32::from(is_requeued));
+    let (start, end) = (seconds(job.ends_at - TIME_LIMIT), seconds(job.ends_at));
+    let limit = TIME_LIMIT.as_secs() / 60;
+    format!("{}|{state}|{restarts}|{start}|{end}|{preempted}|{limit}:00|None\n", job.id)
 }
 
 fn squeue(world: &mut World) -> String {
-    if own_place(world).is_some_and(|place| world.controller.jobs[place].role == Role::Cases) {
-        world
-            .controller
-            .jobs
-            .iter_mut()
-            .for_each(|job| job.is_spare |= job.state == State::Pending);
+    if world.processes[world.current].job.is_some() {
+        let round = own_job(world).round;
+        for job in &mut world.controller.jobs {
+            job.is_spare |= job.round == round && job.state == State::Pending;
+        }
     }
     let mut rows = vec![
         "ARRAY_JOB_ID|ARRAY_TASK_ID|STATE|REASON|TIME|TIME_LEFT|NODELIST|WORK_DIR|COMMAND".into(),

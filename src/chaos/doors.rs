@@ -10,17 +10,21 @@ use std::process::{Command, Output};
 use anyhow::Result;
 use rustix::fs::FileType;
 
+use super::attempts::CheckedRecorder;
 use super::cache::Sabotage;
-use super::controller;
 use super::faults::Fault;
 pub use super::process::sleep;
 use super::process::{crash, step, world};
+use super::system::SimulatedSystem;
 use super::world::STALENESS;
+use super::{controller, job};
 use crate::problem::Problem;
-use crate::slurm::Allocation;
+use crate::slurm::{Allocation, Times};
 use crate::state::Lock;
+use crate::state::round::Round;
 use crate::store::fresh::Stamp;
 use crate::time::Timestamp;
+use crate::worker::{Setup, Worker};
 
 fn strikes(fault: Fault) -> bool {
     world(|world| world.strikes(fault))
@@ -147,6 +151,19 @@ pub fn print(text: &str) {
 
 pub fn allocation() -> Result<Option<Allocation>> {
     Ok(world(|world| world.processes[world.current].allocation.clone()))
+}
+
+pub fn job_times() -> Option<Times> {
+    Some(world(|world| controller::own_times(world)))
+}
+
+pub fn open_worker(setup: Setup) -> Result<Worker> {
+    let setup = Setup { recorder: Box::new(CheckedRecorder(setup.recorder)), ..setup };
+    Worker::on(Box::new(SimulatedSystem::open()), setup)
+}
+
+pub fn run_final_script(round: &Round) -> Result<i32> {
+    job::run_final_script(&round.files).map(|()| 0)
 }
 
 pub fn now() -> Timestamp {

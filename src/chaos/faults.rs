@@ -16,6 +16,8 @@ pub enum Fault {
     Cancel,
     /// The user types `farm kill`.
     Kill,
+    /// The user types `farm drain`.
+    Drain,
     /// A job is cancelled or requeued while it is suspended, and so gets no TERM.
     Suspension,
     /// A process stands still for seconds.
@@ -46,7 +48,7 @@ pub enum Fault {
 
 impl Fault {
     /// At its worst, each strikes once in so many chances.
-    pub const ODDS: [(Self, u32); 22] = [
+    pub const ODDS: [(Self, u32); 23] = [
         (Self::CommandCrash, 80),
         (Self::WorkerCrash, 80),
         (Self::SmallJobCrash, 40),
@@ -55,6 +57,7 @@ impl Fault {
         (Self::Preemption, 3),
         (Self::Cancel, 10),
         (Self::Kill, 25),
+        (Self::Drain, 25),
         (Self::Suspension, 2),
         (Self::Stall, 30),
         (Self::LyingRename, 4),

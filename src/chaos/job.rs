@@ -6,16 +6,19 @@ use super::controller::{self, Job, State};
 use super::faults::Fault;
 use super::interruptions::Signal;
 use super::process::{self, world};
-use super::worker;
-use crate::case::Stop;
-use crate::job::supervisor;
+use super::scenario::TIME_LIMIT;
+use super::world::Situation;
+use crate::case::RoundNumber;
 use crate::job::this_job::ThisJob;
-use crate::rounds::follow_up;
+use crate::job::{supervisor, work};
+use crate::rounds::{ahead, follow_up};
 use crate::slurm::Allocation;
+use crate::state::Farm;
 use crate::state::job_records::Note;
 use crate::state::round::Round;
-use crate::state::round_files::{Mark, Role};
+use crate::state::round_files::{Mark, Role, RoundFiles};
 use crate::store::{files, fresh};
+use crate::worker::Signals;
 
 const COMPUTE_NODES: u32 = 2;
 
@@ -29,13 +32,14 @@ pub fn start_those_due() {
             id: job.id,
             array: job.task.map(|task| (job.id, task)),
             restarts: job.restarts,
-            cpus_per_node: vec![1],
+            cpus_per_node: vec![job.cpus],
         };
         let process = process::spawn(name, crash, move || run(&job));
         world(|world| {
             world.witness.job_starts(place, &world.controller.jobs[place]);
             world.processes[process].allocation = Some(allocation);
             world.processes[process].node = world.rng.u32(1..=COMPUTE_NODES);
+            world.controller.jobs[place].ends_at = world.now + TIME_LIMIT;
             world.controller.jobs[place].state = State::Running { process };
         });
     }
@@ -46,41 +50,67 @@ fn run(job: &Job) -> Result<()> {
     let files = farm.files_of(job.round);
     fresh::enter(files.started_jobs().parent().unwrap());
     match job.role {
-        Role::Cases => {
-            let restart = (job.restarts > 0).then(|| format!(".{}", job.restarts));
-            let name = format!("{}{}", job.task.unwrap(), restart.unwrap_or_default());
-            files::touch(&files.started_jobs().join(name))?;
-            world(|world| world.witness.job_has_begun(controller::own_place(world).unwrap()));
-            let job = ThisJob::of(Round::open(&farm, job.round)?, Allocation::current()?.unwrap())?;
-            if job.is_pruned()? {
-                return Ok(());
-            }
-            let result = worker::work(&job);
-            take_signal(&job);
-            result
-        }
+        Role::Cases if job.is_queued_ahead && !begin_round(&farm, job)? => Ok(()),
+        Role::Cases => run_cases(&farm, job),
         Role::FollowUp => follow_up::run(&farm, job.round),
-        Role::Final => {
-            process::step("runs final.sh");
-            std::fs::write(files.mark_file(Mark::FinalExit), "0\n")?;
-            world(|world| world.witness.final_has_succeeded = true);
-            Ok(())
-        }
+        Role::Final if job.is_queued_ahead => ahead::finish(&farm).map(drop),
+        Role::Final => run_final_script(&files),
     }
 }
 
-/// Does what the supervisor does at a signal, if one has come, and returns why the worker must stop.
-pub fn take_signal(job: &ThisJob) -> Option<Stop> {
-    let signal = world(|world| world.processes[world.current].signal.take())?;
+/// Returns whether a job that was queued ahead has anything to do.
+fn begin_round(farm: &Farm, job: &Job) -> Result<bool> {
+    let goes_on = ahead::begin(farm, job.round)?;
+    world(|world| {
+        if goes_on && !world.witness.has_round_begun(job.round) {
+            controller::check_may_follow(world, RoundNumber(job.round.0 - 1));
+        }
+    });
+    Ok(goes_on)
+}
+
+fn run_cases(farm: &Farm, job: &Job) -> Result<()> {
+    let restart = (job.restarts > 0).then(|| format!(".{}", job.restarts));
+    let name = format!("{}{}", job.task.unwrap(), restart.unwrap_or_default());
+    files::touch(&farm.files_of(job.round).started_jobs().join(name))?;
+    world(|world| world.witness.job_has_begun(controller::own_place(world).unwrap()));
+    let job = ThisJob::of(Round::open(farm, job.round)?, Allocation::current()?.unwrap())?;
+    if job.is_pruned()? {
+        return Ok(());
+    }
+    world(|world| world.processes[world.current].job = Some(job.clone()));
+    let result = work::work_in(&job, Signals::none()?);
+    supervise_signal();
+    result.map(drop)
+}
+
+pub fn run_final_script(files: &RoundFiles) -> Result<()> {
+    process::step("runs final.sh");
+    std::fs::write(files.mark_file(Mark::FinalExit), "0\n")?;
+    world(|world| {
+        assert!(world.all_have_succeeded(), "final.sh runs too early");
+        let is_queued_ahead = controller::own_job(world).is_queued_ahead;
+        world.reached.extend(is_queued_ahead.then_some(Situation::FinalScriptQueuedAhead));
+        world.witness.final_has_succeeded = true;
+    });
+    Ok(())
+}
+
+/// Does what the job's supervisor does at a signal, if one has come. Returns whether TERM has.
+pub fn supervise_signal() -> bool {
+    let Some(signal) = world(|world| world.processes[world.current].signal.take()) else {
+        return false;
+    };
+    let job = world(|world| world.processes[world.current].job.clone().unwrap());
     let recorded = match signal {
-        Signal::Term => supervisor::record_ending(job),
-        Signal::SuspendThenKill => files::touch(&job.note(Note::Suspended)).map(|()| None),
+        Signal::Term => supervisor::record_ending(&job).map(drop),
+        Signal::SuspendThenKill => files::touch(&job.note(Note::Suspended)),
     };
     if recorded.is_ok() {
         world(|world| world.witness.job_has_recorded(controller::own_place(world).unwrap()));
     }
     match signal {
-        Signal::Term => Some(recorded.ok().flatten().unwrap_or(Stop::Signal)),
+        Signal::Term => true,
         Signal::SuspendThenKill => process::crash(),
     }
 }

@@ -5,6 +5,7 @@
 //!
 //! `FARM_SEEDS=N` sets the number of farms, and `FARM_SEED=N` prints every step of one.
 
+mod attempts;
 mod cache;
 mod controller;
 pub mod doors;
@@ -12,9 +13,10 @@ mod faults;
 mod interruptions;
 mod job;
 mod process;
+mod scenario;
+mod system;
 mod user;
 mod witness;
-mod worker;
 mod world;
 
 use std::collections::BTreeMap;
@@ -25,10 +27,10 @@ use std::thread;
 use self::cache::Sabotage;
 use self::faults::Fault;
 pub use self::process::is_simulated;
-use self::world::World;
+use self::world::{Situation, World};
 use crate::state::Farm;
 
-/// Enough for every kind of fault to strike.
+/// Enough for every kind of fault to strike, and every situation to come about.
 const USUAL_SEEDS: u64 = 300;
 
 fn simulate(seed: u64, is_traced: bool, sabotage: Option<Sabotage>) -> World {
@@ -51,6 +53,7 @@ fn farms_survive_every_fault() {
     }
     let seeds = number_in("FARM_SEEDS").unwrap_or(USUAL_SEEDS);
     let (next, struck) = (AtomicU64::new(0), Mutex::new(BTreeMap::<Fault, u64>::new()));
+    let reached = Mutex::new(BTreeMap::<Situation, u64>::new());
     let work = || {
         while let seed = next.fetch_add(1, Ordering::Relaxed)
             && seed < seeds
@@ -65,6 +68,8 @@ fn farms_survive_every_fault() {
             }
             let mut struck = struck.lock().unwrap();
             world.faults.struck.iter().for_each(|fault| *struck.entry(*fault).or_default() += 1);
+            let mut reached = reached.lock().unwrap();
+            world.reached.iter().for_each(|it| *reached.entry(*it).or_default() += 1);
         }
     };
     thread::scope(|scope| {
@@ -72,10 +77,13 @@ fn farms_survive_every_fault() {
             scope.spawn(work);
         }
     });
-    let struck = struck.into_inner().unwrap();
-    println!("{seeds} farms survived {struck:#?}");
+    let (struck, reached) = (struck.into_inner().unwrap(), reached.into_inner().unwrap());
+    println!("{seeds} farms survived {struck:#?}\nof which so many reached {reached:#?}");
     for (fault, _) in Fault::ODDS {
         assert!(struck.contains_key(&fault), "{seeds} seeds are too few for a {fault:?}");
+    }
+    for situation in Situation::ALL {
+        assert!(reached.contains_key(&situation), "{seeds} seeds are too few for a {situation:?}");
     }
 }
 

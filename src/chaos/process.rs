@@ -12,6 +12,7 @@ use anyhow::Result;
 use super::faults::Fault;
 use super::interruptions::Signal;
 use super::world::World;
+use crate::job::this_job::ThisJob;
 use crate::slurm::Allocation;
 use crate::time::Timestamp;
 
@@ -23,6 +24,8 @@ const FIRST: usize = 0;
 pub struct Process {
     pub name: String,
     pub allocation: Option<Allocation>,
+    /// Set once a job that runs cases has begun.
+    pub job: Option<ThisJob>,
     /// The login node is 0.
     pub node: u32,
     pub state: State,
@@ -117,6 +120,7 @@ fn start(
     locked.processes.push(Process {
         name,
         allocation: None,
+        job: None,
         node: 0,
         state,
         signal: None,
@@ -129,7 +133,7 @@ fn start(
 
 fn exit(world: &mut World, id: usize, ending: thread::Result<Result<()>>) {
     world.processes[id].state = State::Exited;
-    world.witness.process_ended(id);
+    world.attempts.process_ended(id);
     match ending {
         Ok(result) => {
             world.note(format_args!("exits: {:?}", result.map_err(|error| format!("{error:#}"))));
@@ -196,7 +200,7 @@ pub fn signal(world: &mut World, process: usize, signal: Signal) {
 /// The thread gets no further turn, so its destructors run only once the farm has been judged.
 pub fn kill(world: &mut World, process: usize) {
     world.processes[process].state = State::Crashed;
-    world.witness.process_ended(process);
+    world.attempts.process_ended(process);
 }
 
 pub fn crash() -> ! {

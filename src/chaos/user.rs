@@ -8,11 +8,12 @@ use anyhow::{Result, ensure};
 use super::controller::Job;
 use super::faults::Fault;
 use super::process::{self, Process, world};
+use super::scenario::WIDEST_TASK;
 use super::world::{STALENESS, World};
 use super::{interruptions, job};
 use crate::queue::activity::Activity;
-use crate::rounds::cancel;
 use crate::rounds::snapshot::Snapshot;
+use crate::rounds::{cancel, steer};
 use crate::state::Farm;
 use crate::state::frozen::Frozen;
 use crate::state::ledger::Ledger;
@@ -39,7 +40,7 @@ pub fn see_farm_through() -> Result<()> {
         let faults_before = world(|world| {
             if chain == ROUGH_CHAINS {
                 world.faults.ease();
-                world.bad_case = None;
+                world.scenario.bad_case = None;
             }
             world.faults.struck.len()
         });
@@ -51,38 +52,45 @@ pub fn see_farm_through() -> Result<()> {
         }
         let has_excuse = world(|world| {
             let faults = &world.faults.struck[faults_before..];
-            world.bad_case.is_some() || faults.iter().any(|fault| fault.may_stop_chain())
+            world.scenario.bad_case.is_some() || faults.iter().any(|fault| fault.may_stop_chain())
         });
+        let has_excuse = has_excuse || has_used_its_rounds(&farm, verdict.as_deref())?;
         ensure!(has_excuse, "a chain stopped short for no good reason; its verdict: {verdict:?}");
     }
     Ok(())
 }
 
+/// Whether the farm has stopped for having run all the rounds that `--rounds` gave it.
+fn has_used_its_rounds(farm: &Farm, verdict: Option<&str>) -> Result<bool> {
+    let Some(Round { number, plan, .. }) = Round::latest(farm)? else { return Ok(false) };
+    let rounds = plan.submission.and_then(|submission| submission.request.rounds);
+    let says_so = verdict.is_some_and(|verdict| verdict.contains("still to run after"));
+    Ok(says_so && rounds == Some(number.0 - plan.origin.0 + 1))
+}
+
 fn set_up() -> Result<Farm> {
-    let (farm, cases) = world(|world| (world.farm.clone(), world.runtimes.len()));
-    let (tries, cutoff) =
-        (fastrand::u32(1..=2), fastrand::choice([r#""auto""#, r#""off""#, "0.875"]).unwrap());
-    for (name, text) in [
-        ("farm.toml", format!("case_dirs = false\ntries = {tries}\ncutoff = {cutoff}\n")),
-        ("table.dat", (1..=cases).map(|case| format!("echo {case}\n")).collect()),
-        ("job_script.sh", "#!/bin/bash\n#SBATCH --time=1\nfarm work\n".into()),
-        ("final.sh", "#!/bin/bash\ntrue\n".into()),
-    ] {
+    let (farm, files) = world(|world| (world.farm.clone(), world.scenario.files()));
+    for (name, text) in files {
         fs::write(farm.dir.join(name), text)?;
     }
     Ok(farm)
 }
 
-/// `farm submit N -auto`, which on a farm with rounds is `resubmit`.
+/// `farm submit N` with `-auto` or `--rounds K`, which on a farm with rounds is `resubmit`.
 fn type_command(farm: &Farm) {
+    let rounds = (fastrand::u32(..3) == 0).then(|| fastrand::u32(1..=4));
     let size = match fastrand::u32(..16) {
+        // For a DAG, N counts the cores of its one job.
+        _ if world(|world| world.scenario.is_dag) => Size::Count(fastrand::u32(WIDEST_TASK..=4)),
         0 => Size::OnePerCase,
         // Enough for a second lane of tokens.
         1 => Size::Count(17),
+        // A single job is the likeliest to leave work for the rounds that are queued ahead.
+        2..10 if rounds.is_some() => Size::Count(1),
         _ => Size::Count(fastrand::u32(1..=4)),
     };
-    let (farm, request) =
-        (farm.clone(), SubmitArgs { size, auto: true, rounds: None, sbatch_args: vec![] });
+    let request = SubmitArgs { size, auto: rounds.is_none(), rounds, sbatch_args: vec![] };
+    let farm = farm.clone();
     let name = format!("command {}", world(|world| world.processes.len()));
     process::spawn(name, Fault::CommandCrash, move || {
         let activity = Activity::of(&farm)?;
@@ -114,6 +122,11 @@ fn type_kill(farm: &Farm) {
     });
 }
 
+fn type_drain(farm: &Farm) {
+    let (farm, name) = (farm.clone(), format!("drain {}", world(|world| world.processes.len())));
+    process::spawn(name, Fault::CommandCrash, move || steer::drain(&farm).map(drop));
+}
+
 /// Returns what the user saw last.
 fn wait_for_rest(farm: &Farm) -> Option<Snapshot> {
     let is_busy = |world: &mut World| {
@@ -127,6 +140,9 @@ fn wait_for_rest(farm: &Farm) -> Option<Snapshot> {
         job::start_those_due();
         if world(|world| world.strikes(Fault::Kill)) {
             type_kill(farm);
+        }
+        if world(|world| world.strikes(Fault::Drain)) {
+            type_drain(farm);
         }
         while meddled < MOST_MEDDLING && world(|world| world.strikes(Fault::Impatience)) {
             type_command(farm);
@@ -165,7 +181,7 @@ fn audit(farm: &Farm, seen: Option<Snapshot>) -> Result<(bool, Option<String>)> 
     let round = shown.round().unwrap();
     let ledger = Ledger::read(farm, Frozen::read(&round.origin().table())?, |_, _| false)?;
     let is_complete = world(|world| {
-        world.witness.audit(&ledger);
+        world.attempts.audit(&ledger);
         world.witness.final_has_succeeded
     });
     ensure!(shown.counts == ledger.counts(), "the login node counts wrongly: {:?}", shown.counts);

@@ -1,10 +1,9 @@
-//! Knows what really happened, and panics when farm breaks a promise.
+//! Knows what really happened to jobs and rounds, and panics when farm breaks a promise.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::controller::Job;
-use crate::case::{CaseId, Outcome, RoundNumber};
-use crate::state::ledger::{Ledger, State};
+use crate::case::RoundNumber;
 use crate::state::round_files::Role;
 
 /// More than two for each case of the largest farm.
@@ -12,12 +11,6 @@ const MOST_ROUNDS: u32 = 60;
 
 #[derive(Default)]
 pub struct Witness {
-    cases: u64,
-    /// With the process that runs each.
-    running: BTreeMap<CaseId, usize>,
-    succeeded: BTreeSet<CaseId>,
-    /// The successes that a journal has taken whole.
-    recorded: BTreeSet<CaseId>,
     pub final_has_succeeded: bool,
     /// By the place of each job in the queue, its last run.
     runs: BTreeMap<usize, Run>,
@@ -37,30 +30,6 @@ struct Run {
 }
 
 impl Witness {
-    pub fn new(cases: u64) -> Self {
-        Self { cases, ..Self::default() }
-    }
-
-    pub fn started(&mut self, case: CaseId, process: usize, job: &Job) {
-        assert!(!self.killed_chains.contains(&job.chain), "case {case} starts after `farm kill`");
-        assert!(!self.recorded.contains(&case), "case {case} is rerun after a recorded success");
-        assert!(self.running.insert(case, process).is_none(), "case {case} runs twice at once");
-    }
-
-    pub fn ended(&mut self, case: CaseId, outcome: Outcome) {
-        self.running.remove(&case);
-        self.succeeded.extend((outcome == Outcome::Succeeded).then_some(case));
-    }
-
-    pub fn recorded(&mut self, case: CaseId, outcome: Outcome) {
-        self.recorded.extend((outcome == Outcome::Succeeded).then_some(case));
-    }
-
-    /// The guardian takes a worker's cases down with it.
-    pub fn process_ended(&mut self, process: usize) {
-        self.running.retain(|_, runner| *runner != process);
-    }
-
     pub fn job_starts(&mut self, place: usize, job: &Job) {
         let run = Run { round: job.round, has_begun: job.role != Role::Cases, has_recorded: false };
         self.runs.insert(place, run);
@@ -68,6 +37,14 @@ impl Witness {
 
     pub fn job_has_begun(&mut self, place: usize) {
         self.runs.entry(place).and_modify(|run| run.has_begun = true);
+    }
+
+    pub fn has_job_begun(&self, place: usize) -> bool {
+        self.runs.get(&place).is_some_and(|run| run.has_begun)
+    }
+
+    pub fn has_round_begun(&self, round: RoundNumber) -> bool {
+        self.runs.values().any(|run| run.round == round && run.has_begun)
     }
 
     pub fn job_has_recorded(&mut self, place: usize) {
@@ -96,31 +73,28 @@ impl Witness {
             || self.runs.values().any(|run| run.round == round && !run.has_begun)
     }
 
-    pub fn submitted(&self, job: &Job, earlier: &[Job]) {
-        let mut alike = earlier.iter().filter(|other| other.role == job.role);
+    pub fn submitted(&mut self, job: &Job, earlier: &[Job], all_have_succeeded: bool) {
+        let mut alike = earlier.iter().zip(0..).filter(|(other, _)| other.role == job.role);
         match job.role {
             Role::Cases => {
-                assert!(alike.all(|other| other.round != job.round), "a round has two arrays");
+                // A round that was queued ahead and never began leaves its number free.
+                let was_unused = |other: &Job, place| {
+                    other.is_queued_ahead && !other.is_live() && !self.has_job_begun(place)
+                };
+                let is_first =
+                    alike.all(|(it, place)| it.round != job.round || was_unused(it, place));
+                assert!(is_first, "a round has two arrays");
                 assert!(job.round.0 <= MOST_ROUNDS, "a chain does not end");
+                self.runs.retain(|_, run| run.round != job.round);
+                self.cancelled.remove(&job.round);
+                self.cancelled_jobs.retain(|(_, round)| *round != job.round);
             }
             Role::FollowUp => {}
-            // Only a final.sh that died may have another, from the user's next round.
+            // Only a final.sh that died, or never ran, may have another, from the user's next round.
             Role::Final => {
-                assert_eq!(self.succeeded.len() as u64, self.cases, "final.sh comes too early");
-                let all_died = alike.all(|other| !other.is_live() && other.round != job.round);
+                assert!(all_have_succeeded || job.is_queued_ahead, "final.sh comes too early");
+                let all_died = alike.all(|(other, _)| !other.is_live() && other.round != job.round);
                 assert!(all_died && !self.final_has_succeeded, "final.sh is submitted twice");
-            }
-        }
-    }
-
-    /// Compares farm's account with the truth, once nothing is running.
-    pub fn audit(&self, ledger: &Ledger) {
-        for (index, case) in ledger.table().unwrap().iter().map(|case| case.id).enumerate() {
-            match ledger.state(index) {
-                State::Succeeded => {
-                    assert!(self.succeeded.contains(&case), "{case} never succeeded")
-                }
-                _ => assert!(!self.recorded.contains(&case), "the success of case {case} is lost"),
             }
         }
     }

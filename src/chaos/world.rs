@@ -1,18 +1,19 @@
 //! All that the processes of one simulated farm share, besides its directory.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use fastrand::Rng;
 
+use super::attempts::Attempts;
 use super::cache::{Cache, Sabotage};
 use super::controller::Controller;
 use super::faults::{Fault, Faults};
 use super::process::Process;
+use super::scenario::Scenario;
 use super::witness::Witness;
-use crate::case::CaseId;
 use crate::state::Farm;
 use crate::time::Timestamp;
 
@@ -22,6 +23,7 @@ pub const STALENESS: Duration = Duration::from_secs(3);
 
 pub struct World {
     pub farm: Farm,
+    pub scenario: Scenario,
     pub rng: Rng,
     pub now: Timestamp,
     pub steps: u64,
@@ -31,54 +33,67 @@ pub struct World {
     pub faults: Faults,
     pub controller: Controller,
     pub witness: Witness,
+    pub attempts: Attempts,
+    pub reached: BTreeSet<Situation>,
     /// The recent listings of each folder.
     pub listings: HashMap<PathBuf, Vec<(Timestamp, Vec<String>)>>,
     /// By node.
     pub caches: HashMap<u32, Cache>,
     pub sabotage: Option<Sabotage>,
-    pub runtimes: Vec<Duration>,
-    /// A case that misbehaves in every attempt, until the user mends it.
-    pub bad_case: Option<(CaseId, Vice)>,
     pub trace: Option<Vec<String>>,
     pub failure: Option<String>,
 }
 
-#[derive(Clone, Copy)]
-pub enum Vice {
-    Fails,
-    NeverEnds,
-    KillsWorker,
+/// Something that the seeds must bring about between them, or its checks would prove nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Situation {
+    SeveralCasesInAJob,
+    WideTaskBesideOthers,
+    TaskWithParents,
+    CaseInRoundQueuedAhead,
+    TaskInRoundQueuedAhead,
+    FinalScriptQueuedAhead,
+    HaltAtDeadline,
+}
+
+impl Situation {
+    pub const ALL: [Self; 7] = [
+        Self::SeveralCasesInAJob,
+        Self::WideTaskBesideOthers,
+        Self::TaskWithParents,
+        Self::CaseInRoundQueuedAhead,
+        Self::TaskInRoundQueuedAhead,
+        Self::FinalScriptQueuedAhead,
+        Self::HaltAtDeadline,
+    ];
 }
 
 impl World {
     pub fn new(seed: u64, farm: Farm, is_traced: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let (cases, longest) = (rng.u64(1..=24), rng.choice([50, 3000, 30_000]).unwrap());
-        // The quick ones make for large batches, which a slow one then holds up.
-        let runtime = |_| {
-            let most = if rng.bool() { longest } else { 50 };
-            Duration::from_millis(rng.u64(1..most))
-        };
-        let runtimes = (0..cases).map(runtime).collect();
-        let vice = [Vice::Fails, Vice::NeverEnds, Vice::KillsWorker].get(rng.usize(..12)).copied();
         Self {
             farm,
+            scenario: Scenario::new(&mut rng),
             now: Timestamp::default() + Duration::from_secs(1_800_000_000),
             steps: 0,
             processes: Vec::new(),
             current: 0,
             faults: Faults::new(&mut rng),
             controller: Controller::new(&mut rng),
-            witness: Witness::new(cases),
+            witness: Witness::default(),
+            attempts: Attempts::default(),
+            reached: BTreeSet::new(),
             listings: HashMap::new(),
             caches: HashMap::new(),
             sabotage: None,
-            runtimes,
-            bad_case: vice.map(|vice| (CaseId(rng.u64(1..=cases)), vice)),
             trace: is_traced.then(Vec::new),
             failure: None,
             rng,
         }
+    }
+
+    pub fn all_have_succeeded(&self) -> bool {
+        self.attempts.succeeded.len() == self.scenario.cases.len()
     }
 
     pub fn strikes(&mut self, fault: Fault) -> bool {

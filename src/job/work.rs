@@ -32,6 +32,11 @@ pub fn work() -> Result<ExitCode> {
     if Signals::ask_to_stop() || std::env::var_os("FARM_SIGNALLED").is_some() {
         return Ok(ExitCode::SUCCESS);
     }
+    work_in(&job, signals)
+}
+
+/// Runs the job's cases, once the process has been set up to get Slurm's signals.
+pub fn work_in(job: &ThisJob, signals: Signals) -> Result<ExitCode> {
     let ThisJob { round, allocation, array, leader } = job.clone();
     let path = round.files.job_info(leader);
     let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
@@ -48,7 +53,7 @@ pub fn work() -> Result<ExitCode> {
         allocation,
         array,
         leader,
-        deadline: Deadline::at_start(&job)?,
+        deadline: Deadline::at_start(job)?,
         relay: Relay::new_name(),
         environment: Environment::inherited(),
     };

@@ -31,6 +31,7 @@ pub fn run_here(round: &Round) -> Result<i32> {
 
 /// Runs the round's copy, which may be in any language, and records and returns its exit code.
 pub fn run_copy(round: &Round) -> Result<i32> {
+    seam!(run_final_script(round));
     // Should this run be killed, the code of the run before a requeue must not pass for its own.
     remove_if_there(&round.files.mark_file(Mark::FinalExit))?;
     let mut script = Command::new(round.files.final_script());

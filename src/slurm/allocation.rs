@@ -44,6 +44,7 @@ pub struct Times {
 impl Times {
     /// As they were when the job began. Slurm before 23.02 does not set these variables.
     pub fn from_environment() -> Option<Self> {
+        seam!(job_times());
         let time_in = |name| time(&env::var(name).ok()?)?;
         let (start, end) = (time_in("SLURM_JOB_START_TIME")?, time_in("SLURM_JOB_END_TIME")?);
         let span = end.duration_since(start).ok().filter(|span| *span < UNLIMITED);

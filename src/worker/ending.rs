@@ -10,9 +10,8 @@ use anyhow::Result;
 use nix::sys::signal::Signal::{self, SIGINT, SIGKILL, SIGTERM};
 use nix::unistd::Pid;
 
-use super::process::{self, Exit, Process, Stage};
+use super::process::{Exit, Process, Stage};
 use super::suspension::suspend_with;
-use super::warning::warn_groups;
 use super::{Report, Worker};
 use crate::case::{CaseId, Failure, Outcome, Stop};
 use crate::store::journal::{Ended, Record};
@@ -34,7 +33,7 @@ pub(super) struct Halt {
 
 impl Worker {
     pub(super) fn take_signals(&mut self) -> Result<()> {
-        let arrived = self.signals.take()?;
+        let arrived = self.system.take_signals()?;
         if arrived.suspended {
             suspend_with(&Vec::from_iter(self.processes.keys().copied()));
         }
@@ -52,7 +51,7 @@ impl Worker {
         // Before the exits, in case the same signal has reached a case by another way.
         arrived.warnings.into_iter().for_each(|signal| self.warn(signal));
         if arrived.child_ended {
-            while let Some((group, exit)) = process::reap() {
+            while let Some((group, exit)) = self.system.reap() {
                 // The job may have been suspended while the exit before this one was recorded.
                 let at = self.now();
                 self.exited(group, Exit { at, ..exit });
@@ -78,7 +77,7 @@ impl Worker {
                 self.halt = Some(Halt { kill_at: now + self.setup.grace, cause: stop.clone() });
                 self.review_at = Some(now);
                 self.announce(stop);
-                self.processes.values().for_each(|process| process.signal(SIGTERM));
+                self.processes.keys().for_each(|group| self.system.signal(*group, SIGTERM));
                 if is_unexplained {
                     self.questions.ask_about_ending();
                 }
@@ -104,7 +103,7 @@ impl Worker {
         }
         self.warnings.push(signal);
         let running = self.processes.values().filter(|it| matches!(it.stage, Stage::Running));
-        let warned = warn_groups(&running.map(|process| process.group).collect(), signal);
+        let warned = self.system.warn(&running.map(|process| process.group).collect(), signal);
         self.processes.values_mut().for_each(|it| it.is_warned |= warned.contains(&it.group));
         if let Err(error) =
             self.setup.recorder.note(&Record::Halting(Timestamp::now(), Stop::Warned))
@@ -121,7 +120,7 @@ impl Worker {
             if now < due {
                 self.timeout_at = Some(self.timeout_at.map_or(due, |at| at.min(due)));
             } else {
-                process.signal(SIGTERM);
+                self.system.signal(process.group, SIGTERM);
                 process.stage = Stage::Overdue { exit: None, kill_at: now + self.setup.grace };
                 self.review_at = Some(now);
             }
@@ -163,23 +162,23 @@ impl Worker {
         for group in Vec::from_iter(self.processes.keys().copied()) {
             let Some(process) = self.processes.get_mut(&group) else { continue };
             if out_of_grace {
-                process.signal(SIGKILL);
+                self.system.signal(group, SIGKILL);
             }
             match process.stage {
                 Stage::Running => {}
                 Stage::Overdue { exit, kill_at } => {
                     let is_late = out_of_grace || now >= kill_at;
                     if is_late {
-                        process.signal(SIGKILL);
+                        self.system.signal(group, SIGKILL);
                     }
-                    if let Some(exit) = exit.filter(|_| is_late || process.group_is_empty()) {
+                    if let Some(exit) = exit.filter(|_| is_late || self.system.is_empty(group)) {
                         self.conclude(group, exit);
                     }
                 }
                 // The case may run again as soon as it is reported, so all of it must be gone.
                 Stage::InDoubt { exit, .. } | Stage::Delivering { exit } if kill_at.is_some() => {
                     // Readers blame the time limit only if the journal has that cause first.
-                    if (out_of_grace || process.group_is_empty()) && !awaits_cause {
+                    if (out_of_grace || self.system.is_empty(group)) && !awaits_cause {
                         self.conclude(group, exit);
                     }
                 }
@@ -193,7 +192,7 @@ impl Worker {
                     }
                 }
                 Stage::InDoubt { .. } | Stage::Delivering { .. } => {}
-                Stage::Leftovers { .. } if out_of_grace || process.group_is_empty() => {
+                Stage::Leftovers { .. } if out_of_grace || self.system.is_empty(group) => {
                     self.drain(group);
                     self.processes.remove(&group);
                 }
@@ -209,7 +208,7 @@ impl Worker {
 
     fn see_off(&mut self, group: Pid, signal: Signal, now: Timestamp) {
         let Some(process) = self.processes.get_mut(&group) else { return };
-        process.signal(signal);
+        self.system.signal(group, signal);
         process.stage = Stage::Leftovers { signal: SIGKILL, at: now + self.setup.grace };
         if signal == SIGKILL {
             self.processes.remove(&group);
@@ -230,7 +229,7 @@ impl Worker {
         if exit.outcome != Outcome::Succeeded
             && self.halt.is_none()
             && !matches!(process.stage, Stage::Overdue { .. })
-            && !process.group_is_empty()
+            && !self.system.is_empty(group)
         {
             process.stage = Stage::Overdue { exit: Some(exit), kill_at: exit.at + LEFTOVER_GRACE };
             self.review_at.get_or_insert(exit.at);
@@ -301,7 +300,7 @@ impl Worker {
             stderr_tail: if failed { process.stderr_tail() } else { String::new() },
         };
         let (case, slot, runtime) = (ended.start.case, ended.start.slot, ended.runtime());
-        let released = self.guardian.release(slot);
+        let released = self.system.release(slot);
         if let Err(error) = released.and_then(|()| self.setup.recorder.note(&Record::Ended(ended)))
         {
             outcome = Outcome::Interrupted;
@@ -310,7 +309,7 @@ impl Worker {
         self.reports.push(Report::Ended { case, outcome, runtime });
         self.free_slots.push(slot);
 
-        if !process.group_is_empty() {
+        if !self.system.is_empty(group) {
             process.stage = Stage::Leftovers { signal: SIGTERM, at: exit.at + LEFTOVER_GRACE };
             self.processes.insert(group, process);
             self.review_at.get_or_insert(exit.at + REVIEW_INTERVAL);

@@ -22,18 +22,15 @@ mod signals;
 mod spawn;
 pub mod srun;
 mod suspension;
+pub mod system;
 mod warning;
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
-use std::os::fd::AsFd;
+use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use anyhow::Result;
-use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, ppoll};
-use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
@@ -41,7 +38,6 @@ use self::deadline::Inquiry;
 use self::ending::Halt;
 pub use self::environment::{Environment, THREADS};
 use self::forwards::Forwards;
-use self::guardian::Guardian;
 #[cfg(feature = "mpi")]
 pub use self::host_script::Fault;
 pub use self::host_script::HostScript;
@@ -49,7 +45,7 @@ pub use self::launchers::gpus;
 use self::oom::OomKills;
 use self::outputs::Outputs;
 pub use self::plain::{is_bash_word, is_executable};
-use self::process::{Pipes, Process};
+use self::process::Process;
 pub use self::protocol::{Assignment, Command, Order, Report, Variables};
 pub use self::questions::PATIENCE;
 use self::questions::Questions;
@@ -57,9 +53,8 @@ pub use self::records::{Recorder, Records};
 pub use self::relay::{Notice, Relay, follow};
 pub use self::setup::{Setup, Slot};
 pub use self::signals::{Signals, USER_SIGNALS};
-use self::spawn::Spawner;
 pub use self::spawn::case_dir;
-use self::suspension::Suspensions;
+use self::system::{Linux, MOST_READY, Ready, System};
 pub use self::warning::warn_process;
 use crate::case::{Failure, Stop};
 use crate::request::Request;
@@ -74,23 +69,18 @@ const QUEUE_PATIENCE: Duration = Duration::from_secs(1);
 const READ_SIZE: usize = 1 << 16;
 /// Well within the open files that are allowed beside the slots' own.
 const MOST_SPENT_PIPES: usize = 16;
-/// Pipes have their process group and number as their key, and no group is zero.
-const SIGNALS_KEY: u64 = 0;
 
 pub struct Worker {
     setup: Setup,
-    spawner: Spawner,
-    guardian: Guardian,
+    system: Box<dyn System>,
     oom_kills: OomKills,
-    signals: Signals,
-    epoll: Epoll,
     buffer: Vec<u8>,
     free_slots: Vec<u32>,
-    /// Opening and closing pipes is done while cases run, and not between one and the next.
-    spare_pipes: Option<Pipes>,
+    /// Pipes are closed while cases run, and not between one and the next.
     spent_pipes: Vec<File>,
     queue: VecDeque<(Assignment, Timestamp)>,
-    processes: HashMap<Pid, Process>,
+    /// The hasher is fixed, so that a simulated run visits them in the same order each time.
+    processes: HashMap<Pid, Process, BuildHasherDefault<DefaultHasher>>,
     reports: Vec<Report>,
     halt: Option<Halt>,
     /// Exits until then may be Slurm's doing.
@@ -106,30 +96,26 @@ pub struct Worker {
     inquiry: Option<Inquiry>,
     /// Set on a job's other nodes, which the first worker tells when to halt, and why.
     is_follower: bool,
-    suspensions: Suspensions,
     /// The suspensions so far, by which the timers have been put off.
     suspended: Duration,
 }
 
 impl Worker {
     pub fn open(mut setup: Setup, signals: Signals) -> Result<Self> {
-        let slots = setup.slots.len() as u32;
-        allow_open_files(2 * u64::from(slots) + 256)?;
-        let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
-        epoll.add(&signals, EpollEvent::new(EpollFlags::EPOLLIN, SIGNALS_KEY))?;
+        seam!(open_worker(setup));
+        Self::on(Box::new(Linux::open(&mut setup, signals)?), setup)
+    }
+
+    pub fn on(system: Box<dyn System>, setup: Setup) -> Result<Self> {
         let mut worker = Self {
-            guardian: Guardian::start(slots, &mut setup.environment)?,
-            spawner: Spawner::new(&setup)?,
-            oom_kills: OomKills::of_this_process(),
+            free_slots: (0..setup.slots.len() as u32).rev().collect(),
             setup,
-            signals,
-            epoll,
+            system,
+            oom_kills: OomKills::of_this_process(),
             buffer: vec![0; READ_SIZE],
-            free_slots: (0..slots).rev().collect(),
-            spare_pipes: None,
             spent_pipes: Vec::new(),
             queue: VecDeque::new(),
-            processes: HashMap::new(),
+            processes: HashMap::default(),
             reports: Vec::new(),
             halt: None,
             doubt_until: Timestamp::default(),
@@ -139,7 +125,6 @@ impl Worker {
             questions: Questions::default(),
             inquiry: None,
             is_follower: false,
-            suspensions: Suspensions::watch()?,
             suspended: Duration::ZERO,
         };
         // No case may start if a signal came while the node was being set up.
@@ -188,21 +173,13 @@ impl Worker {
         self.mind_deadline(now);
         self.serve_queue()?;
         self.spent_pipes.clear();
-        if self.spare_pipes.is_none() {
-            self.spare_pipes = process::pipes(Stream::BOTH.len()).ok();
-        }
 
-        let mut events = [EpollEvent::empty(); 64];
-        let ready = match self.wait(&mut events, self.time_to_sleep(wake_at)) {
-            // A process that is stopped and continued sees this even without a handler.
-            Err(Errno::EINTR) => 0,
-            ready => ready?,
-        };
-        for key in events[..ready].iter().map(EpollEvent::data) {
-            if key == SIGNALS_KEY {
-                self.take_signals()?;
-            } else {
-                self.capture(Pid::from_raw((key >> 32) as i32), key as u32 as usize);
+        let mut ready = [Ready::Signals; MOST_READY];
+        let count = self.system.wait(self.time_to_sleep(wake_at), &mut ready)?;
+        for ready in &ready[..count] {
+            match *ready {
+                Ready::Signals => self.take_signals()?,
+                Ready::Pipe(group, pipe) => _ = self.capture(group, pipe),
             }
         }
 
@@ -221,18 +198,6 @@ impl Worker {
             self.setup.recorder.sync()?;
         }
         Ok(())
-    }
-
-    fn wait(&self, events: &mut [EpollEvent], time: Duration) -> nix::Result<usize> {
-        // epoll counts whole milliseconds, which is long for a rank that polls for its next case.
-        if !time.is_zero() && time < Duration::from_millis(1) {
-            let descriptor = PollFd::new(self.epoll.0.as_fd(), PollFlags::POLLIN);
-            if ppoll(&mut [descriptor], Some(time.into()), None)? == 0 {
-                return Ok(0);
-            }
-        }
-        // The kernel may oversleep by a thousandth, which on days would miss the deadline.
-        self.epoll.wait(events, EpollTimeout::from(time.as_millis().min(u16::MAX.into()) as u16))
     }
 
     fn time_to_sleep(&self, wake_at: Option<Timestamp>) -> Duration {
@@ -273,11 +238,7 @@ impl Worker {
     }
 
     fn start(&mut self, assignment: &mut Assignment, slot: u32) -> Result<()> {
-        let spare = self.spare_pipes.take_if(|_| assignment.pipe_forwards.is_empty());
-        let (readers, writers) = spare.map_or_else(
-            || process::pipes(Stream::BOTH.len() + assignment.pipe_forwards.len()),
-            Ok,
-        )?;
+        let (readers, writers) = self.system.open_pipes(assignment.pipe_forwards.len())?;
         let output_from = self.setup.recorder.output_position();
         let Request { cpus, time, has_own_time, .. } = assignment.request;
         let start = Started { case: assignment.case, at: self.now(), slot, cpus, output_from };
@@ -286,17 +247,12 @@ impl Worker {
         self.setup.recorder.introduce(assignment, slot)?;
         // On record first, in case the first thing it does is take the worker down.
         self.setup.recorder.note(&Record::Started(start))?;
-        let group = self.spawner.spawn(assignment, slot, writers)?;
+        let group = self.system.spawn(assignment, slot, writers)?;
 
         let failure = if has_own_time { Failure::Walltime } else { Failure::Timeout };
         let due = time.map(|time| (start.at + time, failure));
         self.timeout_at = self.timeout_at.into_iter().chain(due.map(|(at, _)| at)).min();
-        let watched = self.guardian.guard(slot, group).and_then(|()| {
-            readers.iter().zip(0..).try_for_each(|(pipe, number)| {
-                let key = (group.as_raw() as u64) << 32 | number;
-                Ok(self.epoll.add(pipe, EpollEvent::new(EpollFlags::EPOLLIN, key))?)
-            })
-        });
+        let watched = self.system.watch(slot, group, &readers);
         let mut process = Process::new(group, start, readers, Forwards::of(assignment));
         (process.outputs, process.due) = (outputs, due);
         self.processes.insert(group, process);
@@ -320,13 +276,4 @@ impl Worker {
         }
         true
     }
-}
-
-/// Raises the limit only where the slots need it, since the cases inherit it.
-fn allow_open_files(needed: u64) -> Result<()> {
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    if soft < needed {
-        setrlimit(Resource::RLIMIT_NOFILE, needed.min(hard), hard)?;
-    }
-    Ok(())
 }

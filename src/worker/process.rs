@@ -1,17 +1,12 @@
-//! A case's process group: its pipes, its signals and its exit.
+//! A case's process group: its pipes, the stage that it has reached, and its exit.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::os::fd::OwnedFd;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::{Pid, pipe2};
+use nix::sys::signal::Signal;
+use nix::unistd::Pid;
 
 use super::forwards::Forwards;
 use super::outputs::Outputs;
@@ -62,18 +57,6 @@ pub enum Stage {
         signal: Signal,
         at: Timestamp,
     },
-}
-
-/// The reading ends, and the writing ends.
-pub type Pipes = (Vec<File>, Vec<OwnedFd>);
-
-pub fn pipes(count: usize) -> Result<Pipes> {
-    let pipe = |_| -> nix::Result<_> {
-        let (reader, writer) = pipe2(OFlag::O_CLOEXEC)?;
-        fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        Ok((File::from(reader), writer))
-    };
-    (0..count).map(pipe).collect::<nix::Result<_>>().context("cannot open a pipe")
 }
 
 impl Process {
@@ -133,15 +116,6 @@ impl Process {
         let is_cut = self.stderr_tail.len() == STDERR_TAIL;
         whole_lines.filter(|_| is_cut).unwrap_or(tail.trim_end()).to_owned()
     }
-
-    pub fn signal(&self, signal: Signal) {
-        // It fails only if the group is gone.
-        _ = killpg(self.group, signal);
-    }
-
-    pub fn group_is_empty(&self) -> bool {
-        killpg(self.group, None).is_err()
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -161,25 +135,4 @@ impl Exit {
             Outcome::Failed(Failure::Signal(libc::SIGTERM) | Failure::Exit(THROUGH_A_SHELL))
         )
     }
-}
-
-/// Collects one child that has exited, if there is one. Those of other threads are theirs to collect.
-pub fn reap() -> Option<(Pid, Exit)> {
-    let mut status = 0;
-    // SAFETY: zeroes are a valid `rusage`, and both pointers outlive the call.
-    let (pid, usage) = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::wait4(-1, &mut status, libc::WNOHANG | libc::__WNOTHREAD, &mut usage), usage)
-    };
-    let status = ExitStatus::from_raw(status);
-    let outcome = match status.code() {
-        Some(0) => Outcome::Succeeded,
-        Some(code) => Outcome::Failed(Failure::Exit(code)),
-        None => Outcome::Failed(Failure::Signal(status.signal()?)),
-    };
-    let micros = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
-    let cpu_micros = micros(usage.ru_utime) + micros(usage.ru_stime);
-    let peak_memory_kib = usage.ru_maxrss as u64;
-    let exit = Exit { at: Timestamp::now(), outcome, cpu_micros, peak_memory_kib };
-    (pid > 0).then_some((Pid::from_raw(pid), exit))
 }

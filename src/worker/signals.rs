@@ -19,7 +19,7 @@ pub const USER_SIGNALS: [Signal; 2] = [SIGUSR1, SIGUSR2];
 
 /// What the signals since the last look have meant.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Arrived {
+pub struct Arrived {
     pub child_ended: bool,
     pub continued: bool,
     pub suspended: bool,
@@ -61,6 +61,13 @@ impl Signals {
             USER_SIGNALS.into_iter().chain(warning).chain([SIGTSTP]).collect(),
             warning,
         )
+    }
+
+    /// Catches nothing, for a worker whose system is simulated.
+    #[cfg(test)]
+    pub fn none() -> Result<Self> {
+        let descriptor = SignalFd::with_flags(&SigSet::empty(), SfdFlags::SFD_CLOEXEC)?;
+        Ok(Self { descriptor, warning: None, relayed_warnings: channel() })
     }
 
     fn catch_with(mut caught: SigSet, warning: Option<Signal>) -> Result<Self> {

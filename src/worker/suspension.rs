@@ -32,7 +32,7 @@ impl Suspensions {
         Ok(Self(stopwatch))
     }
 
-    fn total(&self) -> Duration {
+    pub fn total(&self) -> Duration {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).suspended()
     }
 }
@@ -41,7 +41,7 @@ impl Worker {
     /// The present time, with every timer put off by the suspensions before it.
     pub(super) fn now(&mut self) -> Timestamp {
         let now = Timestamp::now();
-        let span = self.suspensions.total() - self.suspended;
+        let span = self.system.suspended() - self.suspended;
         if !span.is_zero() {
             self.put_off_by(span);
         }

@@ -1,0 +1,237 @@
+//! Knows what each attempt at a case really did, and panics when a worker breaks a promise.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::controller::own_job;
+use super::faults::Fault;
+use super::process::world;
+use super::world::{Situation, World};
+use crate::case::{CaseId, Outcome, RoundNumber, Stop};
+use crate::state::ledger::{Ledger, State};
+use crate::store::journal::{Ended, Record};
+use crate::store::output::Stream;
+use crate::time::Timestamp;
+use crate::worker::Recorder;
+
+#[derive(Default)]
+pub struct Attempts {
+    /// The cases that have a process left.
+    running: BTreeMap<CaseId, Running>,
+    /// What the last attempt that has exited really did.
+    truth: BTreeMap<CaseId, Outcome>,
+    /// The cases that a worker has at least set about starting.
+    tried: BTreeSet<CaseId>,
+    pub succeeded: BTreeSet<CaseId>,
+    /// The successes that a journal has taken whole.
+    recorded: BTreeSet<CaseId>,
+    /// By process.
+    workers: BTreeMap<usize, WorkerFacts>,
+}
+
+struct Running {
+    process: usize,
+    slot: u32,
+    cpus: u32,
+    is_signalled: bool,
+}
+
+#[derive(Default)]
+struct WorkerFacts {
+    round: Option<RoundNumber>,
+    /// The case whose start is in the journal, and which has yet to be spawned.
+    announced: Option<CaseId>,
+    /// The cases that it has spawned, and whose end it has not tried to record.
+    unrecorded: BTreeSet<CaseId>,
+    has_got_term: bool,
+    /// Whether the round was drained before the worker last woke.
+    can_see_drain: bool,
+    is_halting: bool,
+    found_no_case_left: bool,
+}
+
+impl Attempts {
+    fn worker(&mut self, process: usize) -> &mut WorkerFacts {
+        self.workers.get_mut(&process).unwrap()
+    }
+
+    pub fn worker_gets_term(&mut self, process: usize) {
+        self.worker(process).has_got_term = true;
+    }
+
+    pub fn case_is_signalled(&mut self, case: CaseId) {
+        self.running.entry(case).and_modify(|running| running.is_signalled = true);
+    }
+
+    pub fn case_exits(&mut self, case: CaseId, truth: Outcome) {
+        self.truth.insert(case, truth);
+        self.succeeded.extend((truth == Outcome::Succeeded).then_some(case));
+    }
+
+    pub fn case_is_gone(&mut self, case: CaseId) {
+        self.running.remove(&case);
+    }
+
+    /// The guardian takes a worker's cases down with it.
+    pub fn process_ended(&mut self, process: usize) {
+        self.running.retain(|_, running| running.process != process);
+    }
+
+    /// Compares farm's account with the truth, once nothing is running.
+    pub fn audit(&self, ledger: &Ledger) {
+        for (index, case) in ledger.table().unwrap().iter().map(|case| case.id).enumerate() {
+            match ledger.state(index) {
+                State::Succeeded => {
+                    assert!(self.succeeded.contains(&case), "{case} never succeeded")
+                }
+                _ => assert!(!self.recorded.contains(&case), "the success of case {case} is lost"),
+            }
+        }
+    }
+}
+
+pub fn worker_opens(world: &mut World) {
+    let facts = WorkerFacts { round: Some(own_job(world).round), ..WorkerFacts::default() };
+    world.attempts.workers.insert(world.current, facts);
+    worker_wakes(world);
+}
+
+pub fn worker_wakes(world: &mut World) {
+    if world.faults.struck.contains(&Fault::Drain) {
+        let switch = world.farm.files_of(own_job(world).round).drain_switch();
+        world.attempts.worker(world.current).can_see_drain =
+            switch.metadata().is_ok_and(|switch| switch.len() > 0);
+    }
+}
+
+/// A worker may be late through a stall, but must not choose to sleep through the end of its job.
+pub fn worker_sleeps(world: &mut World, until: Timestamp) {
+    let is_too_long = until > own_job(world).ends_at;
+    for (case, running) in &world.attempts.running {
+        let is_left_running = running.process == world.current && !running.is_signalled;
+        assert!(!(is_too_long && is_left_running), "case {case} runs on past the time limit");
+    }
+}
+
+pub fn case_starts(world: &mut World, case: CaseId, slot: u32) {
+    let (process, job, needs) = (world.current, own_job(world).clone(), world.scenario.case(case));
+    let attempts = &mut world.attempts;
+    assert!(
+        !world.witness.killed_chains.contains(&job.chain),
+        "case {case} starts after `farm kill`"
+    );
+    assert!(!attempts.recorded.contains(&case), "case {case} is rerun after a recorded success");
+    for parent in &needs.parents {
+        let is_done = attempts.succeeded.contains(parent) && !attempts.running.contains_key(parent);
+        assert!(is_done, "task {case} starts before its parent {parent} has succeeded");
+    }
+
+    let worker = attempts.worker(process);
+    assert!(!worker.has_got_term, "case {case} starts after its worker has got TERM");
+    assert!(!worker.can_see_drain, "case {case} starts after `farm drain`");
+    assert!(worker.announced.take() == Some(case), "case {case} starts before that is on record");
+    worker.unrecorded.insert(case);
+
+    let others = Vec::from_iter(attempts.running.values().filter(|it| it.process == process));
+    assert!(others.iter().all(|other| other.slot != slot), "slot {slot} has two cases at once");
+    let busy = needs.cpus + others.iter().map(|other| other.cpus).sum::<u32>();
+    assert!(busy <= job.cpus, "cases take {busy} CPUs in a job that has {}", job.cpus);
+
+    let is_dag = world.scenario.is_dag;
+    let situations = [
+        (Situation::SeveralCasesInAJob, !others.is_empty() && !is_dag),
+        (Situation::WideTaskBesideOthers, !others.is_empty() && needs.cpus > 1),
+        (Situation::TaskWithParents, !needs.parents.is_empty()),
+        (Situation::CaseInRoundQueuedAhead, job.is_queued_ahead && !is_dag),
+        (Situation::TaskInRoundQueuedAhead, job.is_queued_ahead && is_dag),
+    ];
+    world.reached.extend(situations.into_iter().filter(|it| it.1).map(|it| it.0));
+    let running = Running { process, slot, cpus: needs.cpus, is_signalled: false };
+    assert!(attempts.running.insert(case, running).is_none(), "case {case} runs twice at once");
+}
+
+/// Checks a record that the worker has written, or failed to write.
+fn worker_records(world: &mut World, record: &Record, is_written: bool) {
+    let worker = world.attempts.worker(world.current);
+    match record {
+        Record::Opened(_) => {}
+        Record::Started(start) => {
+            worker.announced = is_written.then_some(start.case);
+            world.attempts.tried.insert(start.case);
+        }
+        Record::Ended(ended) => check_end(world, ended, is_written),
+        Record::Halting(_, stop) => {
+            worker.is_halting = true;
+            world.reached.extend((*stop == Stop::TimeLimit).then_some(Situation::HaltAtDeadline));
+        }
+        Record::Closed(_, stop) => {
+            let unrecorded = &worker.unrecorded;
+            assert!(unrecorded.is_empty(), "the worker closes with no result for {unrecorded:?}");
+            worker.found_no_case_left = *stop == Stop::NoCaseLeft;
+            world.note(format_args!("stops: {stop}"));
+            check_nothing_is_left(world);
+        }
+    }
+}
+
+fn check_end(world: &mut World, ended: &Ended, is_written: bool) {
+    let (case, outcome, attempts) = (ended.start.case, ended.outcome, &mut world.attempts);
+    assert!(!attempts.running.contains_key(&case), "case {case} is reported while it still runs");
+    let (truth, worker) = (attempts.truth[&case], attempts.worker(world.current));
+    assert!(worker.unrecorded.remove(&case), "case {case} has a result without an attempt");
+    // A worker that is halting trusts no exit.
+    let is_fair = outcome == truth || (outcome == Outcome::Interrupted && worker.is_halting);
+    assert!(is_fair, "case {case} is {truth:?}, and is recorded as {outcome:?}");
+    attempts.recorded.extend((is_written && outcome == Outcome::Succeeded).then_some(case));
+}
+
+/// If all of a round's workers have found no case left, none that could start has been passed over.
+fn check_nothing_is_left(world: &World) {
+    let (attempts, round) =
+        (&world.attempts, &world.processes[world.current].job.as_ref().unwrap().round);
+    // Under `-1`, a job that never runs leaves its share untried.
+    let has_shares = round.submission().unwrap().share.is_some();
+    // A worker cannot tell that it has won a claim if the rename lies and the token moves on.
+    let may_have_lost_claim = world.faults.struck.contains(&Fault::LyingRename);
+    let mut workers = attempts.workers.values().filter(|worker| worker.round == Some(round.number));
+    if !has_shares && !may_have_lost_claim && workers.all(|worker| worker.found_no_case_left) {
+        for case in &world.scenario.cases {
+            let is_ready = case.parents.iter().all(|parent| attempts.recorded.contains(parent));
+            let (id, is_tried) = (case.id, attempts.tried.contains(&case.id));
+            assert!(is_tried || !is_ready, "no case is said to be left, but {id} never started");
+        }
+    }
+}
+
+/// The worker's own recorder, with each record checked on its way.
+pub struct CheckedRecorder(pub Box<dyn Recorder>);
+
+impl Recorder for CheckedRecorder {
+    fn note(&mut self, record: &Record) -> Result<()> {
+        let result = self.0.note(record);
+        world(|world| worker_records(world, record, result.is_ok()));
+        result
+    }
+
+    fn capture(&mut self, case: CaseId, stream: Stream, bytes: &[u8]) -> Result<()> {
+        self.0.capture(case, stream, bytes)
+    }
+
+    fn note_times(&mut self, suspended: Duration, deadline: Option<Timestamp>) -> Result<()> {
+        self.0.note_times(suspended, deadline)
+    }
+
+    fn output_position(&self) -> u64 {
+        self.0.output_position()
+    }
+
+    fn sync_at(&self) -> Option<Timestamp> {
+        self.0.sync_at()
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        self.0.sync()
+    }
+}

@@ -1,0 +1,90 @@
+//! The farm that a seed stands for: its cases, what they need, and how they behave.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use crate::case::CaseId;
+
+pub const TIME_LIMIT: Duration = Duration::from_secs(60);
+/// The most CPUs that a task of a DAG needs.
+pub const WIDEST_TASK: u32 = 2;
+
+#[derive(Clone)]
+pub struct Scenario {
+    /// In the order of their ids, which start at 1.
+    pub cases: Vec<Case>,
+    pub is_dag: bool,
+    /// What the job script of a table asks for. Each CPU is a slot.
+    pub cpus_per_job: u32,
+    /// A case that misbehaves in every attempt, until the user mends it.
+    pub bad_case: Option<(CaseId, Defect)>,
+}
+
+#[derive(Clone)]
+pub struct Case {
+    pub id: CaseId,
+    pub runtime: Duration,
+    pub cpus: u32,
+    pub parents: Vec<CaseId>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Defect {
+    Fails,
+    NeverEnds,
+    KillsWorker,
+}
+
+impl Scenario {
+    pub fn new(rng: &mut Rng) -> Self {
+        let (count, longest) = (rng.u64(1..=24), rng.choice([50, 3000, 30_000]).unwrap());
+        let is_dag = rng.u32(..4) == 0;
+        let case = |id| {
+            // The quick ones make for large batches, which a slow one then holds up.
+            let most = if rng.bool() { longest } else { 50 };
+            Case {
+                id: CaseId(id),
+                runtime: Duration::from_millis(rng.u64(1..most)),
+                cpus: if is_dag && rng.u32(..4) == 0 { WIDEST_TASK } else { 1 },
+                parents: (1..id).filter(|_| is_dag && rng.u64(..id) == 0).map(CaseId).collect(),
+            }
+        };
+        let cases = (1..=count).map(case).collect();
+        let defect = [Defect::Fails, Defect::NeverEnds, Defect::KillsWorker].get(rng.usize(..12));
+        let bad_case = defect.map(|defect| (CaseId(rng.u64(1..=count)), *defect));
+        Self { cases, is_dag, cpus_per_job: rng.u32(1..=3), bad_case }
+    }
+
+    pub fn case(&self, id: CaseId) -> &Case {
+        &self.cases[id.0 as usize - 1]
+    }
+
+    /// The name and text of each file that the user writes.
+    pub fn files(&self) -> [(&'static str, String); 4] {
+        let (tries, cutoff) =
+            (fastrand::u32(1..=2), fastrand::choice([r#""auto""#, r#""off""#, "0.875"]).unwrap());
+        let (packing, header) = match (self.is_dag, self.cpus_per_job) {
+            (true, _) => ("executor = \"local\"", String::new()),
+            (false, 1) => ("", String::new()),
+            (false, cpus) => ("cpus_per_case = 1", format!("#SBATCH --cpus-per-task={cpus}")),
+        };
+        let config = format!("case_dirs = false\ntries = {tries}\ncutoff = {cutoff}\n{packing}\n");
+        let minutes = TIME_LIMIT.as_secs() / 60;
+        let script = format!("#!/bin/bash\n#SBATCH --time={minutes}\n{header}\nfarm work\n");
+        let task = |Case { id, cpus, parents, .. }: &Case| {
+            let edges = parents.iter().map(|parent| format!("EDGE t{parent} t{id}\n"));
+            format!("TASK t{id} -c {cpus} echo {id}\n{}", String::from_iter(edges))
+        };
+        let line = |case: &Case| format!("echo {}\n", case.id);
+        [
+            ("farm.toml", config),
+            match self.is_dag {
+                true => ("workflow.dag", self.cases.iter().map(task).collect()),
+                false => ("table.dat", self.cases.iter().map(line).collect()),
+            },
+            ("job_script.sh", script),
+            ("final.sh", "#!/bin/bash\ntrue\n".into()),
+        ]
+    }
+}
