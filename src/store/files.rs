@@ -1,4 +1,4 @@
-//! Small files that readers see whole or not at all.
+//! Writes small files so that readers see them whole or not at all, and words the errors of files.
 
 use std::fmt::Display;
 use std::fs::{self, File};
@@ -12,7 +12,8 @@ use serde::de::DeserializeOwned;
 use super::fresh;
 use crate::problem::Problem;
 
-/// Replaces the file in one step. Listings should skip names that begin with a dot.
+/// Replaces the file in one step, by renaming a draft. The draft's name begins with a dot, so a
+/// listing of the folder must skip such names.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let draft = draft_of(path);
     let attempt = || {
@@ -24,7 +25,7 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     attempt().inspect_err(|_| drop(remove(&draft))).with_context(|| cannot_write(path))
 }
 
-/// A new name beside `path`, under which to prepare its replacement.
+/// Returns a new name beside `path`, under which to prepare its replacement.
 pub fn draft_of(path: &Path) -> PathBuf {
     path.with_file_name(format!(".{:016x}", fastrand::u64(..)))
 }
@@ -39,8 +40,8 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)
 }
 
-/// For a name that no one else will move. NFS can report failure for a rename that happened, so
-/// this looks for the old name.
+/// Renames a file that no one else will move. NFS can report failure for a rename that happened, so
+/// after an error this checks whether the file has moved after all.
 pub fn rename_own(from: &Path, to: &Path) -> io::Result<()> {
     let has_moved = || matches!(if_exists(fresh::stamp(from)), Ok(None)) && fresh::exists(to);
     rename(from, to).or_else(|error| if has_moved() { Ok(()) } else { Err(error) })
@@ -75,7 +76,7 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     replace(path, &serde_json::to_vec_pretty(value)?)
 }
 
-/// A file that has been emptied counts as missing.
+/// Reads a JSON file. Returns `None` if it is missing or has been emptied.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let bytes =
         if_exists(fresh::read(path)).with_context(|| format!("cannot read {}", path.display()))?;
@@ -90,7 +91,7 @@ pub fn damaged(path: &Path, cause: impl Display) -> Problem {
     )
 }
 
-/// For a record that farm cannot do without, and of which no spare copy could be put back.
+/// Returns the error for a lost file that farm cannot do without, and that no spare has replaced.
 pub fn lost(path: &Path) -> Problem {
     Problem::new(
         format!("{} is missing or empty", path.display()),
@@ -98,7 +99,7 @@ pub fn lost(path: &Path) -> Problem {
     )
 }
 
-/// The names in a folder that are ours and finished. A missing folder has none.
+/// Returns the names in a folder, without those of drafts. A missing folder has none.
 pub fn names_in(dir: &Path) -> Result<Vec<String>> {
     let names =
         if_exists(fresh::list(dir)).with_context(|| format!("cannot list {}", dir.display()))?;

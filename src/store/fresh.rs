@@ -3,7 +3,7 @@
 //! An NFS client answers from its caches for up to a minute. It remembers a file's size and time,
 //! and it remembers what each name in a folder stood for, even if that was nothing. Opening a file
 //! or listing a folder checks that file or folder with the server, but not the names that lead to it.
-//! The client doubts those only once it sees that their folder has changed. See nfs(5).
+//! The client checks those names again only once it sees that their folder has changed. See nfs(5).
 //!
 //! So each look here first asks the server about the folder, and then about the file. Where the
 //! rounds lie on a file system whose nodes always agree, looks at them skip the first question.
@@ -40,10 +40,10 @@ const COHERENT_KINDS: [u32; 7] = [
     0x794c_7630, // overlayfs
 ];
 
-/// A folder that has been found to lie on one of those.
+/// A folder that has been found to lie on one of the `COHERENT_KINDS`.
 static COHERENT_FOLDER: OnceLock<PathBuf> = OnceLock::new();
 
-/// What tells one state of a file from the next.
+/// A file's size and time, which tell one state of the file from the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     pub size: u64,
@@ -59,7 +59,7 @@ pub fn is_file(path: &Path) -> bool {
     ask_server(path).is_ok_and(|(kind, _)| kind.is_file())
 }
 
-/// Those of `paths`, which start at `dir`, that do not exist. It asks once about each folder.
+/// Returns the `paths`, relative to `dir`, that do not exist. Asks the server once for each folder.
 pub fn missing(dir: &Path, paths: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = PathBuf> {
     let mut refreshed = HashSet::new();
     paths.filter(move |path| {
@@ -76,12 +76,13 @@ pub fn stamp(path: &Path) -> io::Result<Stamp> {
     stamp_of_listed(path)
 }
 
-/// The same at half the cost, for a file that has just been listed.
+/// Returns the stamp of a file whose folder has just been listed, at half the cost of `stamp`.
 pub fn stamp_of_listed(path: &Path) -> io::Result<Stamp> {
     ask_server(path).map(|(_, stamp)| stamp)
 }
 
-/// A number that stays with a file or folder when it is renamed, and is the same on every node.
+/// Returns a number that stays with a file or folder when it is renamed, and is the same on every
+/// node.
 pub fn inode(path: &Path) -> io::Result<u64> {
     refresh_folder_of(path);
     path.metadata().map(|file| file.ino())
@@ -98,7 +99,7 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     again_if_replaced(|| read_all(open(path)?))
 }
 
-/// The names in a folder.
+/// Returns the names in a folder.
 pub fn list(dir: &Path) -> io::Result<Vec<OsString>> {
     again_if_replaced(|| match list_by_cached_name(dir) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -139,8 +140,9 @@ fn is_coherent(path: &Path) -> bool {
     COHERENT_FOLDER.get().is_some_and(|folder| path.starts_with(folder))
 }
 
-/// Makes this node doubt what it remembers about the name `path`. A folder that seems to be missing
-/// is doubted in turn. Any error is left for the look that follows.
+/// Makes this node check its cached name for `path` at the next look, by asking the server about
+/// the folder. If that seems to be missing, its own folder is refreshed in turn. Any error is left
+/// for the look that follows.
 fn refresh_folder_of(path: &Path) {
     let Some(folder) = path.parent().filter(|folder| !is_coherent(folder)) else { return };
     let named = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
@@ -150,7 +152,8 @@ fn refresh_folder_of(path: &Path) {
     }
 }
 
-/// NFS does not keep a deleted file for the other nodes that have it open.
+/// Repeats `look` if the file is replaced or deleted during it. NFS does not keep a deleted file
+/// for the other nodes that have it open.
 fn again_if_replaced<T>(look: impl Fn() -> io::Result<T>) -> io::Result<T> {
     for _ in 0..REREADS {
         match look() {
@@ -175,9 +178,9 @@ fn ask_server(path: &Path) -> io::Result<(FileType, Stamp)> {
     Ok((FileType::from_raw_mode(file.stx_mode.into()), Stamp { size: file.stx_size, modified }))
 }
 
-/// The same on a kernel that is too old for `statx`.
+/// Does the work of `ask_server` on a kernel that is too old for `statx`.
 fn ask_by_opening(path: &Path) -> io::Result<(FileType, Stamp)> {
-    // A named pipe would wait for its writer.
+    // Without O_NONBLOCK, opening a named pipe would wait for its writer.
     _ = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path);
     let file = path.metadata()?;
     let stamp = Stamp { size: file.len(), modified: file.modified()? };

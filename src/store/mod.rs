@@ -1,4 +1,14 @@
-//! The files through which jobs share work and record results. Each has one writer.
+//! The files through which jobs share work and record results. Each file has one writer.
+//!
+//! The nodes share only a file system, which may be NFS, and a job can be killed at any moment. So:
+//!
+//! - `fresh` reads past NFS's caches, `files` replaces a small file in one step, and `spare` keeps
+//!   second copies. `frames` marks off records, so that damage to one loses no other.
+//! - `list` holds a round's cases, `claims` divides them among workers, and `stats` shares runtimes.
+//! - Each worker writes a `journal` of its attempts, and one file of their `output`.
+//! - `forward` appends a DAG's forwarded data, and `growth` holds the cases that a model adds.
+//!
+//! `state` knows where these files lie in `.farm/`, and `format` defines the stored types.
 
 pub mod claims;
 pub mod files;

@@ -22,7 +22,7 @@ pub fn path_of(file: &Path) -> PathBuf {
     path.into()
 }
 
-/// Whether the file is missing or empty. One that this user may not look at is neither.
+/// Whether the file is missing or empty. A file that this user may not look at is not lost.
 pub fn is_lost(file: &Path) -> bool {
     shows_loss(fresh::stamp(file))
 }
@@ -31,25 +31,27 @@ fn shows_loss(look: io::Result<Stamp>) -> bool {
     files::if_exists(look).is_ok_and(|file| file.is_none_or(|file| file.size == 0))
 }
 
-/// For a file that is about to be read, and that the spare has not brought back if it is lost.
+/// Returns `file`, or an error if it is lost. Call it just before reading a file that its spare
+/// would have replaced by now.
 pub fn require(file: &Path) -> Result<&Path, Problem> {
     if is_lost(file) { Err(files::lost(file)) } else { Ok(file) }
 }
 
-/// Makes the spare of a file that is written whole, as it now is.
+/// Makes or renews the spare of a file that is written whole.
 pub fn keep(file: &Path) -> Result<()> {
     let spare = path_of(file);
     copy(file, &spare).with_context(|| cannot_write(&spare))
 }
 
-/// Puts back the lost files of `dir` that have a spare, where the caller may, and returns them.
+/// Replaces the lost files of `dir` from their spares, where this user may, and returns those
+/// files.
 pub fn restore_in(dir: &Path) -> Vec<PathBuf> {
     let names = files::names_in(dir).unwrap_or_default();
     let spared = names.iter().filter_map(|name| Some(dir.join(name.strip_suffix(SUFFIX)?)));
     let lost = spared.filter(|file| shows_loss(fresh::stamp_of_listed(file)));
     let mut restored = Vec::new();
     for file in lost.filter(|file| !is_lost(&path_of(file))) {
-        // Moved and not copied, so that it keeps its owner whoever has noticed the loss.
+        // The spare is moved, not copied, so the file keeps its owner whoever has noticed the loss.
         if files::rename(&path_of(&file), &file).is_ok() {
             _ = keep(&file);
             restored.push(file);
@@ -58,7 +60,8 @@ pub fn restore_in(dir: &Path) -> Vec<PathBuf> {
     restored
 }
 
-/// Replaces `to` in one step. The copy has the time of the original, and is no more open to others.
+/// Copies `from` over `to` in one step. The copy has the original's time, and is no more open to
+/// other users.
 pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
     let draft = files::draft_of(to);
     let attempt = || {
