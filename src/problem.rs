@@ -26,6 +26,11 @@ impl Problem {
     pub fn with_help(&self) -> String {
         format!("{}\nhelp: {}", self.message, self.help)
     }
+
+    /// Logs the message and the help as a warning.
+    pub fn warn(&self) {
+        tracing::warn!("{}", self.with_help());
+    }
 }
 
 /// An error with its causes, and the next step if one is known.

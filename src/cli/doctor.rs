@@ -22,41 +22,33 @@ pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
     let (mut doctor, mut findings) = (Doctor::new(farm, args.size)?, Vec::new());
     let (mut errors, mut warnings) = (Vec::new(), Vec::new());
     for (place, (topic, examine)) in EXAMINATIONS.into_iter().enumerate() {
-        if place + 1 == EXAMINATIONS.len() && !errors.is_empty() {
-            findings.push((topic, None));
-            continue;
-        }
-        let (result, mut new) = collect_warnings(|| examine(&mut doctor));
+        let is_skipped = place + 1 == EXAMINATIONS.len() && !errors.is_empty();
+        let (result, mut new) =
+            collect_warnings(|| if is_skipped { Ok(()) } else { examine(&mut doctor) });
         new.retain(|warning| !warnings.contains(warning));
         warnings.extend(new.clone());
         let error = result.err().map(|error| problem::explain(&error));
         errors.extend(error.clone());
-        findings.push((topic, Some((error, new))));
+        findings.push((topic, is_skipped, error, new));
     }
 
-    for (topic, finding) in findings {
-        let Some((error, mut warnings)) = finding else {
-            say!("later    {topic}");
-            continue;
-        };
+    for (topic, is_skipped, error, mut warnings) in findings {
+        // One examination may warn of what another reports as an error.
         warnings.retain(|warning| !errors.contains(warning));
-        let verdict = if error.is_some() {
-            "PROBLEM"
-        } else if warnings.is_empty() {
-            "ok"
-        } else {
-            "warning"
+        let label = match error {
+            Some(_) => "PROBLEM",
+            None if is_skipped => "later",
+            None if warnings.is_empty() => "ok",
+            None => "warning",
         };
-        say!("{verdict:<9}{topic}");
+        say!("{label:<9}{topic}");
         for line in error.iter().chain(&warnings).flat_map(|text| text.lines()) {
             say!("         {line}");
         }
     }
     match errors.len() {
         0 => say!("\nNothing stands in the way of `farm submit`."),
-        problems => {
-            say!("\n{} to mend. Then type `farm doctor` again.", count(problems, "problem"))
-        }
+        n => say!("\n{} to mend. Then type `farm doctor` again.", count(n, "problem")),
     }
     Ok(ExitCode::from(u8::from(!errors.is_empty())))
 }

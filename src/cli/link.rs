@@ -22,12 +22,12 @@ pub struct Args {
 pub fn run(here: &Path, args: &Args) -> Result<()> {
     let farm = std::env::current_exe().context("cannot find the farm program itself")?;
     let dir = args.folder.as_ref().map_or_else(|| farm.with_file_name(""), |dir| here.join(dir));
-    let stand_in = Some(farm.with_file_name("farm-mpi")).filter(|path| path.exists());
+    let farm_mpi = Some(farm.with_file_name("farm-mpi")).filter(|path| path.exists());
     let links: Vec<_> = (NAMES.iter().map(|(name, _)| (dir.join(name), &farm)))
-        .chain(stand_in.as_ref().map(|program| (dir.join("pegasus-mpi-cluster"), program)))
+        .chain(farm_mpi.as_ref().map(|program| (dir.join("pegasus-mpi-cluster"), program)))
         .collect();
 
-    // A link to a farm of another version is ours to replace.
+    // A link to another version of the same program may be replaced.
     let is_free = |(link, program): &&(PathBuf, &PathBuf)| match fs::read_link(link) {
         Ok(target) => target.file_name() == program.file_name(),
         Err(_) => !link.exists(),

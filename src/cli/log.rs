@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::messages::printable;
-use crate::case::Outcome;
+use crate::case::{CaseId, Outcome};
 use crate::inspect::watch::Watch;
 use crate::problem::Problem;
 use crate::state::Farm;
@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 impl Args {
-    /// Those to print.
+    /// The streams to print.
     fn streams(&self) -> &[Stream] {
         match self {
             Self { stdout: true, .. } => &[Stream::Stdout],
@@ -53,14 +53,11 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     let [index] = selection::places(watch.snapshot.ledger.table()?, &args.id)?[..] else {
         bail!(Problem::new("log shows one case at a time", "give one id"));
     };
-    let is_unended = |watch: &Watch| {
-        !matches!(watch.snapshot.ledger.state(index), State::Succeeded | State::Failed)
-    };
     let id = watch.snapshot.ledger.table()?.get(index).id;
     let chosen = watch.snapshot.round().and_then(|round| round.plan.chosen.as_ref());
     let is_in_round = chosen.is_none_or(|chosen| chosen.contains(id));
-    if args.follow && is_in_round && is_unended(&watch) && !watch.snapshot.activity.is_over() {
-        return follow(watch, index, args);
+    if args.follow && is_in_round && !has_ended(&watch, index) {
+        return follow(watch, id, args);
     }
 
     let ledger = &watch.snapshot.ledger;
@@ -106,6 +103,12 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     Ok(stdout().flush()?)
 }
 
+/// Whether the case will print no more: it has a result, or the farm has stopped.
+fn has_ended(Watch { snapshot, .. }: &Watch, index: usize) -> bool {
+    matches!(snapshot.ledger.state(index), State::Succeeded | State::Failed)
+        || snapshot.activity.is_over()
+}
+
 fn describe(Attempt { worker, start, ended, .. }: &Attempt) -> String {
     let ending = ended.as_ref().map(|ended| (ended.outcome, Rounded(ended.runtime())));
     let mut text = match ending {
@@ -131,8 +134,7 @@ fn describe(Attempt { worker, start, ended, .. }: &Attempt) -> String {
 }
 
 /// Waits for the case to start, and prints that one attempt.
-fn follow(mut watch: Watch, index: usize, args: &Args) -> Result<()> {
-    let case = watch.snapshot.ledger.table()?.get(index).id;
+fn follow(mut watch: Watch, case: CaseId, args: &Args) -> Result<()> {
     let (mut followed, mut position) = (None, 0);
     loop {
         let ledger = &watch.snapshot.ledger;
@@ -140,20 +142,16 @@ fn follow(mut watch: Watch, index: usize, args: &Args) -> Result<()> {
         let is_followed = |attempt: &Attempt| {
             followed.map_or(attempt.decides, |started| started == attempt.start.at)
         };
-        let has_ended = matches!(ledger.state(index), State::Succeeded | State::Failed)
-            || watch.snapshot.activity.is_over();
         if let Some(attempt) = Attempt::running(ledger, index, case).filter(is_followed) {
             position =
                 attempt.copy_output(&ledger.farm, position, args.streams(), &mut stdout())?;
             followed = Some(attempt.start.at);
             stdout().flush()?;
-        } else if followed.is_some() || has_ended {
+        } else if followed.is_some() || has_ended(&watch, index) {
             let Some(attempt) = Attempt::all_of(ledger, index)?.into_iter().find(is_followed)
             else {
-                bail!(Problem::new(
-                    format!("the farm stopped before case {case} started"),
-                    "see `farm status`"
-                ));
+                let message = format!("the farm stopped before case {case} started");
+                bail!(Problem::new(message, "see `farm status`"));
             };
             attempt.copy_output(&ledger.farm, position, args.streams(), &mut stdout())?;
             stdout().flush()?;

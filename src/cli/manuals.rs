@@ -29,7 +29,7 @@ pub fn man_pages(dir: &Path) -> Result<()> {
     Ok(())
 }
 
-/// No page is put in place until all have been written.
+/// Writes all pages into a temporary folder first, so that a failure leaves none in place.
 fn write_pages(dir: &Path) -> io::Result<()> {
     let made = Made::folder(dir)?;
     let drafts = tempfile::tempdir_in(dir)?;

@@ -19,13 +19,14 @@ use crate::time::Timestamp;
 
 /// What a shell reports for a program that a closed pipe has ended.
 const BROKEN_PIPE: u8 = 141;
-/// In bytes. What is piped in may have no end of line.
+/// The most bytes to read as an answer, since piped input may have no newline.
 const LONGEST_ANSWER: u64 = 1024;
 
+/// Who reads the messages, which decides how each line begins.
 #[derive(Clone, Copy)]
 pub enum Audience {
     Person,
-    /// Read later, among the lines of the job script, so each line says when and who.
+    /// A job's output file. It also holds the job script's lines, so ours begin with time and name.
     JobOutput,
     /// Scripts that read the log of pegasus-mpi-cluster.
     #[cfg(feature = "mpi")]
@@ -59,12 +60,12 @@ where
 }
 
 pub fn start(audience: Audience, level: LevelFilter) {
-    // Its own complaint about a full disk would go to the same place, and panic.
+    // On a full disk, the logger would write its own error to stderr too, and panic.
     let builder = tracing_subscriber::fmt().log_internal_errors(false).with_max_level(level);
     builder.event_format(audience).with_writer(io::stderr).init();
 }
 
-/// Keeps back what `action` logs, and returns its warnings.
+/// Runs `action` without printing what it logs, and returns its warnings.
 pub fn collect_warnings<T>(action: impl FnOnce() -> T) -> (T, Vec<String>) {
     struct Collector(Sender<String>);
     impl<S: Subscriber> Layer<S> for Collector {
@@ -77,13 +78,12 @@ pub fn collect_warnings<T>(action: impl FnOnce() -> T) -> (T, Vec<String>) {
         }
     }
     let (sender, warnings) = channel();
-    let result = tracing::subscriber::with_default(
-        tracing_subscriber::registry().with(Collector(sender)),
-        action,
-    );
+    let collector = tracing_subscriber::registry().with(Collector(sender));
+    let result = tracing::subscriber::with_default(collector, action);
     (result, warnings.try_iter().collect())
 }
 
+/// Prints a command's error, if any, and returns the exit code.
 pub fn conclude(result: Result<ExitCode>) -> ExitCode {
     result.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == ErrorKind::BrokenPipe) {
@@ -102,7 +102,7 @@ pub fn ask(question: &str) -> Result<String> {
     Ok(answer.trim().to_lowercase())
 }
 
-/// Keeps a case's words from driving the user's terminal.
+/// Replaces control characters, so that a case's command or output cannot drive the terminal.
 pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() && c != '\t' { '\u{fffd}' } else { c }).collect()
 }

@@ -1,4 +1,9 @@
-//! The command line: arguments in, text out, and a file for each command.
+//! The command line: it parses arguments, calls the layers below, and prints what they return.
+//!
+//! Each command is a variant of [`Command`], an arm of [`dispatch`], and usually a file here with
+//! its `Args` and a `run`. `changed` and `selection` hold flags that several commands share,
+//! `messages` prints on stderr, `meta` answers to META-Farm's names, and `mpi` is the entry point
+//! of `farm-mpi`. Doc comments on arguments and commands are the text of `--help`.
 
 /// Like `println!`, but a closed pipe is an error to return instead of a panic.
 macro_rules! say {
@@ -53,7 +58,7 @@ use crate::state::Farm;
 use crate::state::round::Round;
 use crate::state::spares::restore_from_spares;
 
-/// Tells the generated script to leave.
+/// The exit code of `farm begin` that tells the generated script to leave.
 const NOTHING_TO_DO: u8 = 3;
 
 /// Runs many independent cases on a Slurm cluster
@@ -235,7 +240,7 @@ pub fn main() -> ExitCode {
     if let Some(code) = crate::worker::srun::stand_in() {
         return code;
     }
-    let meta::Call { words, is_by_metas_name, warning } =
+    let meta::Call { words, is_meta_name, warning } =
         meta::translate(std::env::args_os().collect());
     let cli = Cli::parse_from(submit::set_sbatch_args_apart(words));
     let audience = match cli.command {
@@ -254,11 +259,12 @@ pub fn main() -> ExitCode {
     if let Some(warning) = warning {
         tracing::warn!("{warning}");
     }
-    messages::conclude(dispatch(cli, is_by_metas_name))
+    messages::conclude(dispatch(cli, is_meta_name))
 }
 
-fn dispatch(Cli { dir, command }: Cli, is_by_metas_name: bool) -> Result<ExitCode> {
+fn dispatch(Cli { dir, command }: Cli, is_meta_name: bool) -> Result<ExitCode> {
     let farm = || Farm::find(&dir).inspect(restore_from_spares);
+    let exit_with = |code: i32| Ok(ExitCode::from(code as u8));
     match command {
         Command::Run(args) => return run::run(&farm()?, &args),
         Command::Wait => return wait::run(&farm()?),
@@ -266,13 +272,12 @@ fn dispatch(Cli { dir, command }: Cli, is_by_metas_name: bool) -> Result<ExitCod
         Command::Doctor(args) => return doctor::run(&farm()?, &args),
         Command::MetaQuery => return meta::query(&farm()?),
         Command::Final { round } => {
-            let round = Round::open(&farm()?, RoundNumber(round))?;
-            return Ok((final_script::run_copy(&round)? as u8).into());
+            return exit_with(final_script::run_copy(&Round::open(&farm()?, RoundNumber(round))?)?);
         }
-        Command::Finish => return Ok((ahead::finish(&farm()?)? as u8).into()),
-        Command::Supervise { script } => return Ok((supervisor::supervise(&script)? as u8).into()),
+        Command::Finish => return exit_with(ahead::finish(&farm()?)?),
+        Command::Supervise { script } => return exit_with(supervisor::supervise(&script)?),
         Command::Shield { daemon, arguments } => {
-            return Ok((launch::shield(&daemon, &arguments)? as u8).into());
+            return exit_with(launch::shield(&daemon, &arguments)?);
         }
         Command::Begin { round } => match ahead::begin(&farm()?, RoundNumber(round))? {
             true => Ok(()),
@@ -288,9 +293,9 @@ fn dispatch(Cli { dir, command }: Cli, is_by_metas_name: bool) -> Result<ExitCod
         Command::Completions { shell } => manuals::completions(shell),
         Command::Man { folder } => manuals::man_pages(&dir.join(folder)),
         Command::Link(args) => link::run(&dir, &args),
-        Command::Submit(args) if is_by_metas_name => meta::submit(&farm()?, args),
-        Command::Resubmit(args) if is_by_metas_name => meta::resubmit(&farm()?, args),
-        Command::Clean(args) if is_by_metas_name => meta::clean(&farm()?, &args),
+        Command::Submit(args) if is_meta_name => meta::submit(&farm()?, args),
+        Command::Resubmit(args) if is_meta_name => meta::resubmit(&farm()?, args),
+        Command::Clean(args) if is_meta_name => meta::clean(&farm()?, &args),
         Command::MetaList(args) => meta::list(&farm()?, &args),
         Command::MetaStatus { failed_last } => meta::status(&farm()?, failed_last),
         Command::MetaAutojob => follow_up::run_unasked(&farm()?),

@@ -7,7 +7,7 @@ use clap::Parser;
 use tracing::level_filters::LevelFilter;
 
 use super::messages::{self, Audience};
-use crate::compat::pmc::{Options, Run};
+use crate::compat::pmc::{self, PmcArgs};
 use crate::job::launch::RANK_FLAG;
 use crate::job::rank;
 use crate::problem;
@@ -22,22 +22,21 @@ pub fn mpi_main() -> ExitCode {
             messages::start(Audience::JobOutput, LevelFilter::INFO);
             messages::conclude(rank::run(Path::new(job_info)))
         }
-        _ => stand_in(&Options::parse()),
+        _ => run_as_pmc(&PmcArgs::parse()),
     }
 }
 
-fn stand_in(options: &Options) -> ExitCode {
+fn run_as_pmc(args: &PmcArgs) -> ExitCode {
     use LevelFilter as Level;
     // At PMC's lowest level, only a fatal error is shown.
     let levels = [Level::OFF, Level::ERROR, Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
-    let level = (3 + usize::from(options.verbose)).saturating_sub(options.quiet.into());
+    let level = (3 + usize::from(args.verbose)).saturating_sub(args.quiet.into());
     messages::start(Audience::Pegasus, levels[level.min(levels.len() - 1)]);
 
     let fatal = |error: anyhow::Error| {
         eprintln!("[fatal] {}", problem::explain(&error));
         false
     };
-    let succeeded =
-        Run::start(options).map_or_else(fatal, |mut run| run.finish(options).unwrap_or_else(fatal));
+    let succeeded = pmc::run(args, fatal).unwrap_or_else(fatal);
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -36,11 +36,8 @@ pub fn print(activity: &Activity, args: &Args) -> Result<()> {
     for FarmJob { role, job, .. } in jobs {
         let Job { state, elapsed, time_left, .. } = job;
         let place = if job.is_queued() { format!("({})", job.reason) } else { job.nodes.clone() };
-        say!(
-            "{:<14}  {:<9}  {state:<11}  {elapsed:>9}  {time_left:>11}  {place}",
-            job.name(),
-            role.name()
-        );
+        let (name, role) = (job.name(), role.name());
+        say!("{name:<14}  {role:<9}  {state:<11}  {elapsed:>9}  {time_left:>11}  {place}");
     }
     for queued in Queued::in_farm(activity) {
         say!("\n{}", queued.sentence());

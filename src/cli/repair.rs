@@ -23,7 +23,8 @@ pub fn run(farm: &Farm) -> Result<()> {
     Ok(())
 }
 
-/// Without the latest round's plan, `farm wait` and `farm kill` cannot be the advice.
+/// Refuses while the farm is live. If the latest round's plan is lost, `farm wait` and `farm kill`
+/// do not work, so the help names `scancel` or `kill` instead.
 fn require_over(farm: &Farm) -> Result<()> {
     if let Ok(activity) = Activity::of(farm) {
         return activity.require_over();
@@ -31,7 +32,7 @@ fn require_over(farm: &Farm) -> Result<()> {
     let activity = Activity::as_of(farm, None)?;
     activity.require_known()?;
     activity.require_own_or_root()?;
-    // Those that wait for others come first.
+    // The newest jobs come first, since cancelling a job starts any that depend on it.
     let ids = BTreeSet::from_iter(activity.live_jobs().map(|it| it.job.id));
     let ids = Vec::from_iter(ids.iter().rev().map(ToString::to_string));
     let command = match &activity.owner {

@@ -35,14 +35,13 @@ pub fn run(farm: &Farm, here: &Path, args: &Args) -> Result<()> {
         ));
     }
     write(&path, &page).with_context(|| cannot_write(&path))?;
-    say!(
-        "Wrote {}. It needs no other file, so copy it anywhere and open it in a browser.",
-        args.output.display()
-    );
+    let name = args.output.display();
+    say!("Wrote {name}. It needs no other file, so copy it anywhere and open it in a browser.");
     Ok(())
 }
 
-/// Writes in place only what cannot be replaced, such as a pipe or a file in another user's folder.
+/// Replaces the file in one step, or writes in place where that is impossible: for a pipe, or a
+/// file in another user's folder.
 fn write(path: &Path, page: &str) -> io::Result<()> {
     let is_descriptor = ["/dev/stdout", "/dev/fd"].iter().any(|name| path.starts_with(name));
     if is_descriptor || (path.symlink_metadata().is_ok() && !fresh::is_file(path)) {

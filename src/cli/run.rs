@@ -37,7 +37,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     let cases = local.round.plan.sections.total();
-    // Before the bar, which has a thread.
+    // Signals must be blocked before the progress bar starts its thread.
     let signals = Signals::catch_at_terminal()?;
     let bar = progress_bar(cases)?;
     let mut failed = 0;
@@ -71,7 +71,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
     })
 }
 
-/// Draws only on a terminal.
+/// Makes a progress bar, which draws only on a terminal.
 fn progress_bar(cases: u64) -> Result<ProgressBar> {
     let template = "{wide_bar} {human_pos}/{human_len} cases{msg}, {elapsed} so far, {eta} left";
     let bar = ProgressBar::new(cases).with_style(ProgressStyle::with_template(template)?);

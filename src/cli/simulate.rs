@@ -44,16 +44,9 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
 
 fn compare_on_scenarios(seeds: u64) -> Result<()> {
     say!("{:27}{:^46}  {:^19}", "", "One core: hours killed / useful, a job", "Nodes: useful/held");
-    say!(
-        "{:27}{:>14}  {:>14}  {:>14}  {:>5}  {:>5}  {:>5}",
-        "cutoff",
-        "off",
-        "0.875",
-        "auto",
-        "off",
-        "0.875",
-        "auto"
-    );
+    let names = RULES.map(|(name, _)| name);
+    let [wide, narrow] = [14, 5].map(|width| names.map(|it| format!("{it:>width$}")).join("  "));
+    say!("{:27}{wide}  {narrow}", "cutoff");
     for scenario in BLIND.iter().chain(&SWEEPS) {
         let play = |jobs| {
             RULES.map(|(_, rule)| {
@@ -103,23 +96,22 @@ fn compare_on(cases: &[SimulatedCase], args: &Args) -> Result<()> {
 
 fn read_cases(path: &Path) -> Result<Vec<SimulatedCase>> {
     let text = text::read_stream(path, MAX_FILE_BYTES)?;
-    let rows = text
-        .lines()
-        .map(str::trim)
-        .zip(1..)
-        .filter(|(row, _)| !row.is_empty() && !row.starts_with('#'));
-    let case = |(row, number): (&str, usize)| {
+    let mut cases = Vec::new();
+    for (row, number) in text.lines().map(str::trim).zip(1_usize..) {
+        if row.is_empty() || row.starts_with('#') {
+            continue;
+        }
         let (seconds, line) = row.split_once(char::is_whitespace).unwrap_or((row, ""));
-        let seconds =
-            seconds.parse().ok().filter(|seconds| (0.0..LONGEST_SECONDS).contains(seconds));
-        let runtime = seconds.map(Duration::from_secs_f64).ok_or_else(|| {
-            let message = format!(
-                "{}:{number}: this line does not start with a number of seconds",
-                path.display()
-            );
-            Problem::new(message, "write lines such as `95.5 ./solve --size 100`")
-        })?;
-        Ok(SimulatedCase { line: line.into(), runtime })
-    };
-    rows.map(case).collect()
+        let Ok(seconds @ 0.0..LONGEST_SECONDS) = seconds.parse() else {
+            bail!(Problem::new(
+                format!(
+                    "{}:{number}: this line does not start with a number of seconds",
+                    path.display()
+                ),
+                "write lines such as `95.5 ./solve --size 100`",
+            ));
+        };
+        cases.push(SimulatedCase { line: line.into(), runtime: Duration::from_secs_f64(seconds) });
+    }
+    Ok(cases)
 }

@@ -25,18 +25,16 @@ pub fn run(farm: &Farm) -> Result<ExitCode> {
         if activity.is_over() {
             break activity;
         }
-        if let (Some(cause), false) = (&activity.unknown, was_unknown) {
+        if !was_unknown && let Some(cause) = &activity.unknown {
             slurm::require_sbatch()?;
             tracing::warn!("the state of the jobs is unknown, so the wait goes on: {cause}");
         }
         (was_unknown, is_first_look) = (activity.unknown.is_some(), false);
         for queued in Queued::in_farm(&activity) {
-            // Slurm's own words vary, as with each new list of nodes that are down.
+            // Each explanation is printed once. Slurm's own reason varies, as when it lists nodes.
             if explained.insert((queued.role, queued.explanation)) {
                 match &queued.fix {
-                    Some(fix) => {
-                        tracing::warn!("{}", Problem::new(queued.sentence(), fix).with_help())
-                    }
+                    Some(fix) => Problem::new(queued.sentence(), fix).warn(),
                     None => tracing::info!("{}", queued.sentence()),
                 }
             }

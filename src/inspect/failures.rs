@@ -1,4 +1,4 @@
-//! Groups failed cases by cause: how they ended, and the last thing they said.
+//! Groups failed cases by cause: how they ended, and the last line of their stderr.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -10,7 +10,7 @@ use crate::state::attempt::Attempt;
 use crate::state::ledger::Ledger;
 
 /// Lines that differ in one word are one cause once that word has taken this many values.
-const VALUES_OF_A_BLANK: usize = 3;
+const VALUES_TO_MERGE: usize = 3;
 const MOST_WORDS: usize = 40;
 
 pub struct Group {
@@ -35,7 +35,7 @@ impl Cause {
         Self { failure, words: words.map(|w| if varies(w) { "" } else { w }.into()).collect() }
     }
 
-    /// This cause with one more word blank, for each word. Short lines would lose too much.
+    /// Copies of this cause, each with one more word blank. A line of two words or fewer has none.
     fn generalisations(&self) -> impl Iterator<Item = Self> {
         (0..self.words.len()).filter(|_| self.words.len() > 2).map(|blank| {
             let mut general = self.clone();
@@ -65,7 +65,7 @@ impl Groups {
         self.add(Cause::new(failure, &stderr), Group { failure, cases: vec![case], stderr });
     }
 
-    /// Joins the causes that differ only in a name, and puts the largest first.
+    /// Merges the causes that differ in only one word, and puts the largest group first.
     fn finish(self) -> Vec<Group> {
         let mut values = HashMap::<Cause, usize>::new();
         for general in self.0.keys().flat_map(Cause::generalisations) {
@@ -74,7 +74,7 @@ impl Groups {
         let mut joined = Self::default();
         for (cause, group) in self.0 {
             let general = cause.generalisations().max_by_key(|general| values[general]);
-            joined.add(general.filter(|g| values[g] >= VALUES_OF_A_BLANK).unwrap_or(cause), group);
+            joined.add(general.filter(|g| values[g] >= VALUES_TO_MERGE).unwrap_or(cause), group);
         }
         let mut groups: Vec<_> = joined.0.into_values().collect();
         groups.iter_mut().for_each(|group| group.cases.sort_unstable());

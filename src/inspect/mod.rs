@@ -1,5 +1,6 @@
-//! What does the user want to know? The findings behind `status`, `wait`, `doctor`, `estimate` and
-//! `report`. `cli` prints them.
+//! What does the user want to know? This works out what `status`, `wait`, `doctor`, `estimate` and
+//! `report` show, mostly from a `Snapshot` of `rounds` and the `Ledger` of `state`. `cli` prints
+//! it.
 
 pub mod doctor;
 pub mod estimate;

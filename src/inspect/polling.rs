@@ -17,9 +17,10 @@ use crate::store::journal;
 use crate::submit::send::needs_follow_up;
 
 pub const SLURM_INTERVAL: Duration = Duration::from_secs(31);
-/// A job leaves the queue a moment after its last write. Each further pause is twice as long.
+/// The pause from a sign of the end to the first early look, since a job leaves the queue a moment
+/// after its last write. Each further pause is twice as long.
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-/// The time between looks at the files grows from the one to the other.
+/// The shortest and longest time between looks at the files. It grows as the wait goes on.
 const FILE_INTERVALS: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(3));
 
 pub struct Polling {
@@ -44,7 +45,7 @@ impl Polling {
         Self { farm: farm.clone(), began: Instant::now(), back_off, closed }
     }
 
-    /// Returns when it is time for a newer answer than `last`, which has just come.
+    /// Sleeps until Slurm should be asked again. `last` is the answer that has just come.
     pub fn pause(&mut self, last: &Activity) -> Result<()> {
         let asked_at = self.began.elapsed();
         loop {
@@ -80,7 +81,7 @@ impl Polling {
 
     /// Whether each job that was live at the last answer has done its work, or has none to do.
     fn workers_have_closed(&mut self, round: &Round, last: &Activity) -> Result<bool> {
-        let tasks: Vec<u32> = match (&last.unknown, &round.plan.submission) {
+        let indexes: Vec<u32> = match (&last.unknown, &round.plan.submission) {
             (Some(_), Some(submission)) => (1..=submission.jobs).collect(),
             _ => (last.live_jobs().filter(|it| (it.round, it.role) == (round.number, Role::Cases)))
                 .filter_map(|it| it.job.task)
@@ -91,7 +92,7 @@ impl Polling {
         let leaders = BTreeMap::from_iter(leaders.map(|name| (name.task, name)));
         let none_will_start =
             [Mark::Pruned, Mark::Cancelled].iter().any(|mark| round.files.marked(*mark).is_some());
-        Ok(tasks.iter().all(|task| match leaders.get(task) {
+        Ok(indexes.iter().all(|index| match leaders.get(index) {
             Some(&name) => {
                 self.closed.contains(&(round.number, name))
                     || (journal::is_closed(&round.files.journal(name))
@@ -102,7 +103,7 @@ impl Polling {
     }
 }
 
-/// The pure part. Times count from the beginning of the wait.
+/// Decides, without I/O, whether it is time to ask. Times count from the beginning of the wait.
 #[derive(Default)]
 struct BackOff {
     sign: Option<SignOfEnd>,

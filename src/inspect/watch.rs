@@ -1,4 +1,4 @@
-//! Keeps a farm's standing up to date, at little cost to Slurm and to the file system.
+//! Keeps a farm's snapshot up to date, at little cost to Slurm and to the file system.
 
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use crate::time::Timestamp;
 
 pub struct Watch {
     pub snapshot: Snapshot,
+    /// When Slurm was last asked about the jobs.
     pub asked_at: Timestamp,
 }
 
@@ -20,6 +21,7 @@ impl Watch {
         Ok(Self { snapshot: Snapshot::of(farm)?, asked_at: Timestamp::now() })
     }
 
+    /// Sleeps, and then reads what the journals have gained. Slurm is asked only twice a minute.
     pub fn after(self, pause: Duration) -> Result<Self> {
         std::thread::sleep(pause);
         let is_local = self.snapshot.activity.is_local_run;

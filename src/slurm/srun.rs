@@ -5,7 +5,6 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, bail};
-use tracing::warn;
 
 use super::{Site, command};
 use crate::problem::Problem;
@@ -34,7 +33,7 @@ pub fn check_srun(program: &Path, args: &[String], site: &Site) -> Result<()> {
         None | Some("none") => {
             let message =
                 "the launcher srun has no --mpi type, so its ranks may not find each other";
-            warn!("{}", Problem::new(message, help).with_help());
+            Problem::new(message, help).warn();
         }
         Some(name) if !types.is_empty() && !types.contains(&name) => {
             bail!(Problem::new(

@@ -11,7 +11,7 @@ use clap::Parser;
 use crate::cli::Cli;
 use crate::slurm::Options;
 
-/// Each name, and the words of ours that it stands for.
+/// Each of META-Farm's commands, and the arguments of `farm` that it stands for.
 pub const NAMES: [(&str, &[&str]); 12] = [
     ("farm_init.run", &["init", "--meta"]),
     ("submit.run", &["submit"]),
@@ -30,19 +30,20 @@ pub const NAMES: [(&str, &[&str]); 12] = [
 pub struct Call {
     /// farm's own command line.
     pub words: Vec<OsString>,
-    pub is_by_metas_name: bool,
+    pub is_meta_name: bool,
     /// Says which arguments were left out.
     pub warning: Option<String>,
 }
 
-/// Knows a link with one of META's names, and `farm submit.run`. Any other call stays as it is.
+/// Translates a call through a link with one of META's names, or as `farm submit.run`. Any other
+/// call stays as it is.
 pub fn translate(mut words: Vec<OsString>) -> Call {
     let named = |(place, word): (usize, &OsString)| {
         let name = Path::new(word).file_name()?;
         NAMES.iter().find(|(theirs, _)| name == *theirs).map(|found| (place, *found))
     };
     let Some((place, (name, ours))) = words.iter().enumerate().take(2).find_map(named) else {
-        return Call { words, is_by_metas_name: false, warning: None };
+        return Call { words, is_meta_name: false, warning: None };
     };
     let given = words.split_off(place + 1);
     let line = |arguments: &[OsString]| {
@@ -60,7 +61,7 @@ pub fn translate(mut words: Vec<OsString>) -> Call {
             warning = Some(format!("{name} ignores its arguments: {}", ignored.display()));
         }
     }
-    Call { words: line(&arguments), is_by_metas_name: true, warning }
+    Call { words: line(&arguments), is_meta_name: true, warning }
 }
 
 /// Whether the word asks for help or names another farm, so that acting on this one would be wrong.
@@ -92,7 +93,7 @@ fn needs_value(word: &str) -> bool {
         && Options::from_args(&[word.into(), "1".into()]).is_ok()
 }
 
-/// Whether the word is an option, of sbatch's or ours, with no value attached.
+/// Whether the word is an option, of sbatch or of farm, with no value attached.
 fn is_bare_option(word: &str) -> bool {
     (word.starts_with("--") && !word.contains('=')) || word == "-auto" || needs_value(word)
 }

@@ -1,4 +1,5 @@
-//! `farm status --json`. Scripts rely on these names, so fields are only ever added.
+//! `farm status --json`. A new field about the whole farm goes in [`Status`], and one about each
+//! case in `rows.rs`. Scripts rely on the names, so fields are only ever added.
 
 use std::cell::RefCell;
 use std::io::{self, BufWriter, Write};
@@ -7,7 +8,7 @@ use anyhow::Result;
 use serde::{Serialize, Serializer};
 
 use super::Args;
-use super::rows::{Row, rows};
+use super::rows::{CaseRow, rows};
 use crate::case::CaseId;
 use crate::inspect::failures::{self, Group};
 use crate::inspect::usage::Usage;
@@ -17,7 +18,7 @@ use crate::state::counts::Counts;
 
 #[derive(Serialize)]
 struct Status<'a> {
-    cases: Cases,
+    cases: CaseCounts,
     rounds: u32,
     /// `null` when Slurm does not answer.
     live: Option<bool>,
@@ -32,22 +33,22 @@ struct Status<'a> {
     queued: Vec<Queued>,
     next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    failures: Option<Vec<Failures>>,
+    failures: Option<Vec<FailureGroup>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rows: Option<Rows<'a>>,
 }
 
 #[derive(Serialize)]
-struct Cases {
+struct CaseCounts {
     #[serde(flatten)]
     counts: Counts,
-    /// Of the pending ones, in a DAG.
+    /// In a workflow, how many of the pending tasks are blocked.
     #[serde(skip_serializing_if = "Option::is_none")]
     blocked: Option<usize>,
 }
 
 #[derive(Serialize)]
-struct Failures {
+struct FailureGroup {
     cause: String,
     exit_code: Option<i32>,
     signal: Option<i32>,
@@ -55,15 +56,15 @@ struct Failures {
     stderr: String,
 }
 
-impl From<Group> for Failures {
+impl From<Group> for FailureGroup {
     fn from(Group { failure, cases, stderr }: Group) -> Self {
         let (exit_code, signal) = (failure.exit_code(), failure.signal());
         Self { cause: failure.to_string(), exit_code, signal, ids: cases, stderr }
     }
 }
 
-/// Serialized as they are made.
-struct Rows<'a>(RefCell<Box<dyn Iterator<Item = Row<'a>> + 'a>>);
+/// Serializes each row as it is made, since there may be millions.
+struct Rows<'a>(RefCell<Box<dyn Iterator<Item = CaseRow<'a>> + 'a>>);
 
 impl Serialize for Rows<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -75,7 +76,7 @@ pub fn print(snapshot: &Snapshot, args: &Args) -> Result<()> {
     let groups = args.failed.then(|| failures::group(&snapshot.ledger)).transpose()?;
     let rows = args.all.then(|| rows(snapshot)).transpose()?;
     let status = Status {
-        cases: Cases {
+        cases: CaseCounts {
             counts: snapshot.counts,
             blocked: snapshot.is_workflow()?.then_some(snapshot.blocked.len()),
         },
@@ -89,7 +90,7 @@ pub fn print(snapshot: &Snapshot, args: &Args) -> Result<()> {
         apart: snapshot.cases_apart()?,
         queued: Queued::in_farm(&snapshot.activity),
         next: snapshot.next_command(),
-        failures: groups.map(|groups| groups.into_iter().map(Failures::from).collect()),
+        failures: groups.map(|groups| groups.into_iter().map(FailureGroup::from).collect()),
         rows: rows.map(|rows| Rows(RefCell::new(Box::new(rows)))),
     };
     let mut out = BufWriter::new(io::stdout().lock());

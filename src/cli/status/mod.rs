@@ -1,4 +1,11 @@
-//! `farm status`
+//! `farm status`: its flags, the list of failures, and the closing "Next" line.
+//!
+//! - A line of the summary goes in `summary.rs`.
+//! - A column of `--all` or `--csv`, which is a fact about one case, goes in `rows.rs`.
+//! - A field of `--json` about the whole farm goes in `json.rs`.
+//! - The screen of `--watch` is in `watch.rs`.
+//!
+//! These files only format. The facts come from a [`Snapshot`] and from `inspect`.
 
 mod json;
 mod rows;
@@ -62,13 +69,11 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         return print_with_failures(&snapshot);
     }
     print_summary(&snapshot)?;
-    match snapshot.counts.failed {
-        0 => print_next(&snapshot),
-        _ => {
-            say!("\nNext: farm status -f");
-            Ok(())
-        }
+    if snapshot.counts.failed == 0 {
+        return print_next(&snapshot);
     }
+    say!("\nNext: farm status -f");
+    Ok(())
 }
 
 pub fn print_with_failures(snapshot: &Snapshot) -> Result<()> {
@@ -114,12 +119,8 @@ fn print_group(snapshot: &Snapshot, Group { failure, cases, stderr }: &Group) ->
     say!("\n{} failed with {failure}: {}", count(cases.len(), table.noun()), table.list(cases));
     let command = table.index_of(cases[0]).map_or("", |index| table.command(index));
     let shown: String = command.chars().take(COMMAND_WIDTH).collect();
-    say!(
-        "  {}: {}{}",
-        table.describe(&cases[..1]),
-        printable(&shown),
-        if shown == command { "" } else { "..." }
-    );
+    let dots = if shown == command { "" } else { "..." };
+    say!("  {}: {}{dots}", table.describe(&cases[..1]), printable(&shown));
     // A progress bar redraws its line after a carriage return.
     let lines: Vec<_> = stderr.lines().filter_map(|line| line.rsplit('\r').next()).collect();
     for line in &lines[lines.len().saturating_sub(STDERR_LINES)..] {

@@ -1,4 +1,7 @@
-//! A row for each case: as text, CSV or JSON.
+//! The row of each case, in `farm status --all`, `--csv` and `--all --json`.
+//!
+//! A new column is a field of [`CaseRow`], filled in by [`rows`]. CSV and JSON show every field.
+//! The text table shows only those that [`print`] lists.
 
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write, stdout};
@@ -14,9 +17,9 @@ use crate::state::attempt::Attempt;
 use crate::state::ledger::{State, WorkerLog};
 use crate::time::Timestamp;
 
-/// Of the attempt that decides the case.
+/// One case. The result, the figures and the place are those of the attempt that decides it.
 #[derive(Serialize)]
-pub struct Row<'a> {
+pub struct CaseRow<'a> {
     id: CaseId,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<Cow<'a, str>>,
@@ -34,53 +37,60 @@ pub struct Row<'a> {
     command: Cow<'a, str>,
 }
 
-/// Small, since there may be millions.
+/// What a row needs of a case's attempts. It is kept small, since there may be millions.
 #[derive(Default, Clone, Copy)]
-struct Digest<'a> {
+struct AttemptSummary<'a> {
     attempts: u16,
     start: Option<(&'a WorkerLog, Timestamp)>,
     outcome: Option<Outcome>,
-    /// The microseconds of runtime and of CPU, and the peak KiB.
-    use_of: [u64; 3],
+    runtime_micros: u64,
+    cpu_micros: u64,
+    peak_memory_kib: u64,
 }
 
-/// In the table's order, and made one at a time.
-pub fn rows(Snapshot { ledger, blocked, .. }: &Snapshot) -> Result<impl Iterator<Item = Row<'_>>> {
-    let (table, mut digests) = (ledger.table()?, vec![Digest::default(); ledger.len()]);
+/// Makes the rows one at a time, in the table's order.
+pub fn rows(
+    Snapshot { ledger, blocked, .. }: &Snapshot,
+) -> Result<impl Iterator<Item = CaseRow<'_>>> {
+    let (table, mut summaries) = (ledger.table()?, vec![AttemptSummary::default(); ledger.len()]);
     Attempt::visit(
         ledger,
         ledger.workers(),
         |Attempt { index, worker, start, ended, decides }| {
-            let digest = &mut digests[index];
-            digest.attempts = digest.attempts.saturating_add(1);
+            let summary = &mut summaries[index];
+            summary.attempts = summary.attempts.saturating_add(1);
             if decides {
-                digest.start = (!worker.is_imported()).then_some((worker, start.at));
-                digest.outcome = ended.as_ref().map(|ended| ended.outcome);
-                digest.use_of = ended.map_or([0; 3], |it| {
-                    [it.runtime().as_micros() as u64, it.cpu_micros, it.peak_memory_kib]
-                });
+                summary.start = (!worker.is_imported()).then_some((worker, start.at));
+                summary.outcome = ended.as_ref().map(|ended| ended.outcome);
+                if let Some(ended) = ended {
+                    summary.runtime_micros = ended.runtime().as_micros() as u64;
+                    summary.cpu_micros = ended.cpu_micros;
+                    summary.peak_memory_kib = ended.peak_memory_kib;
+                }
             }
         },
     )?;
-    Ok(digests.into_iter().enumerate().map(|(index, digest)| {
-        let Digest { attempts, start, outcome, use_of } = digest;
+    Ok(summaries.into_iter().enumerate().map(|(index, summary)| {
+        let AttemptSummary { attempts, start, outcome, .. } = summary;
+        let (exit_code, failure) = match outcome {
+            Some(Outcome::Succeeded) => (Some(0), None),
+            Some(Outcome::Failed(failure)) => (failure.exit_code(), Some(failure)),
+            Some(Outcome::Interrupted) | None => (None, None),
+        };
+        // An attempt has figures only if farm ran it, and it has ended.
+        let measured = |amount: u64, unit: f64| start.and(outcome).map(|_| amount as f64 / unit);
         let is_blocked = blocked.binary_search(&index).is_ok();
-        let of_success = (outcome == Some(Outcome::Succeeded)).then_some(0);
-        let failure =
-            if let Some(Outcome::Failed(failure)) = outcome { Some(failure) } else { None };
-        let measured =
-            |which: usize, unit: f64| start.and(outcome).map(|_| use_of[which] as f64 / unit);
-        Row {
+        CaseRow {
             id: table.get(index).id,
             name: table.name(index).map(Into::into),
             state: if is_blocked { "blocked" } else { ledger.state(index).name() },
             attempts,
-            exit_code: failure.map_or(of_success, |failure| failure.exit_code()),
+            exit_code,
             signal: failure.and_then(|failure| failure.signal()),
             cause: failure.map(|failure| failure.to_string()),
-            seconds: measured(0, 1e6),
-            cpu_seconds: measured(1, 1e6),
-            peak_memory_mb: measured(2, 1024.0),
+            seconds: measured(summary.runtime_micros, 1e6),
+            cpu_seconds: measured(summary.cpu_micros, 1e6),
+            peak_memory_mb: measured(summary.peak_memory_kib, 1024.0),
             started: start.map(|(_, at)| at.local().to_rfc3339_opts(SecondsFormat::Millis, false)),
             round: start.map(|(worker, _)| worker.round),
             host: start.and_then(|(worker, _)| Some(worker.opened.as_ref()?.host.as_str().into())),
@@ -89,11 +99,12 @@ pub fn rows(Snapshot { ledger, blocked, .. }: &Snapshot) -> Result<impl Iterator
     }))
 }
 
-/// A runtime a line, as in META's `times`.
+/// Prints the runtime of each success on a line of its own, as in META-Farm's file `times`.
 pub fn print_times(snapshot: &Snapshot) -> Result<()> {
     let mut out = BufWriter::new(stdout().lock());
-    for row in rows(snapshot)?.filter(|row| row.state == State::Succeeded.name()) {
-        row.seconds.map(|seconds| writeln!(out, "{seconds:.3}")).transpose()?;
+    let successes = rows(snapshot)?.filter(|row| row.state == State::Succeeded.name());
+    for seconds in successes.filter_map(|row| row.seconds) {
+        writeln!(out, "{seconds:.3}")?;
     }
     Ok(out.flush()?)
 }
@@ -102,11 +113,10 @@ pub fn print_csv(snapshot: &Snapshot) -> Result<()> {
     let mut out = csv::Writer::from_writer(stdout().lock());
     for mut row in rows(snapshot)? {
         // A spreadsheet would run such a cell as a formula.
-        let texts =
-            [Some(&mut row.command), row.name.as_mut(), row.host.as_mut()].into_iter().flatten();
-        texts
-            .filter(|text| text.starts_with(['=', '+', '-', '@']))
-            .for_each(|text| text.to_mut().insert(0, '\''));
+        let texts = [Some(&mut row.command), row.name.as_mut(), row.host.as_mut()];
+        for text in texts.into_iter().flatten().filter(|it| it.starts_with(['=', '+', '-', '@'])) {
+            text.to_mut().insert(0, '\'');
+        }
         out.serialize(row).map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
             other => io::Error::other(format!("{other:?}")),
@@ -115,12 +125,14 @@ pub fn print_csv(snapshot: &Snapshot) -> Result<()> {
     Ok(out.flush()?)
 }
 
+/// Prints the text table of `--all`.
 pub fn print(snapshot: &Snapshot) -> Result<()> {
     let mut out = BufWriter::new(stdout().lock());
     writeln!(out, "      ID  STATE      ATTEMPTS    EXIT     SECONDS  HOST        COMMAND")?;
-    for Row { id, name, state, attempts, exit_code, signal, seconds, host, command, .. } in
-        rows(snapshot)?
-    {
+    for row in rows(snapshot)? {
+        let CaseRow {
+            id, name, state, attempts, exit_code, signal, seconds, host, command, ..
+        } = row;
         let exit = exit_code.map(|code| code.to_string()).or(signal.map(|n| format!("SIG{n}")));
         let seconds = seconds.map(|seconds| format!("{seconds:.3}"));
         let [exit, seconds, host] =

@@ -1,4 +1,4 @@
-//! `farm status --watch`
+//! `farm status --watch`: a progress bar, the summary, the live jobs and the latest failures.
 
 use std::time::Duration;
 
@@ -13,8 +13,8 @@ use crate::state::Farm;
 use crate::state::counts::Counts;
 use crate::time::Timestamp;
 
-const ON_A_TERMINAL: Duration = Duration::from_secs(1);
-const IN_A_PIPE: Duration = Duration::from_secs(5);
+const TERMINAL_INTERVAL: Duration = Duration::from_secs(1);
+const PIPE_INTERVAL: Duration = Duration::from_secs(5);
 const USUAL_WIDTH: usize = 80;
 const MOST_JOBS: usize = 6;
 
@@ -36,7 +36,7 @@ pub fn run(farm: &Farm) -> Result<()> {
             shown = Some(news);
             say!("{}\n{}\n", Timestamp::now(), frame(&watch, USUAL_WIDTH)?.join("\n"));
         }
-        watch = watch.after(if redraws { ON_A_TERMINAL } else { IN_A_PIPE })?;
+        watch = watch.after(if redraws { TERMINAL_INTERVAL } else { PIPE_INTERVAL })?;
     }
     if drawn > 0 {
         terminal.clear_last_lines(drawn)?;

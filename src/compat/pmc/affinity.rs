@@ -1,9 +1,9 @@
 //! Chooses the CPUs that `PMC_AFFINITY` names for a task, and that `--set-affinity` binds it to.
 
-/// More than any host has, and few enough for one variable to name them all.
+/// More CPUs than any node has, and few enough for one variable to name them all.
 const MOST_CPUS: usize = 16_384;
 
-/// The CPUs of one host, in a row.
+/// The CPUs of one node in order, and which of them are taken.
 #[derive(Clone, Default)]
 pub struct Cpus {
     numbers: Vec<usize>,
@@ -13,7 +13,7 @@ pub struct Cpus {
 }
 
 impl Cpus {
-    /// A row of `count`, which `--host-cpus` may have made more than are `usable`.
+    /// Lists `count` CPUs. With `--host-cpus`, that may be more than are `usable`.
     pub fn new(count: u32, usable: &[usize], binds: bool) -> Self {
         let count = (count as usize).min(MOST_CPUS);
         // On a shared node the job's CPUs need not start at 0, and a task could use no others.
@@ -23,26 +23,27 @@ impl Cpus {
         Self { numbers, is_taken: vec![false; count], usable: usable.into() }
     }
 
-    /// The first free run of `wanted` neighbours. Empty if there is none, or for a single CPU.
+    /// Takes the first `wanted` free CPUs in a row. It takes none if there is no such row, or for a
+    /// task that wants a single CPU.
     pub fn take(&mut self, wanted: u32) -> Vec<usize> {
         let wanted = wanted as usize;
         if wanted < 2 {
             return Vec::new();
         }
-        let start = self.is_taken.windows(wanted).position(|run| !run.contains(&true));
-        let run = start.map_or(0..0, |start| start..start + wanted);
-        self.is_taken[run.clone()].fill(true);
-        self.numbers[run].into()
+        let start = self.is_taken.windows(wanted).position(|row| !row.contains(&true));
+        let row = start.map_or(0..0, |start| start..start + wanted);
+        self.is_taken[row.clone()].fill(true);
+        self.numbers[row].into()
     }
 
-    pub fn give_back(&mut self, run: &[usize]) {
-        if let Some(start) = self.numbers.iter().position(|number| Some(number) == run.first()) {
-            self.is_taken[start..start + run.len()].fill(false);
+    pub fn give_back(&mut self, row: &[usize]) {
+        if let Some(start) = self.numbers.iter().position(|number| Some(number) == row.first()) {
+            self.is_taken[start..start + row.len()].fill(false);
         }
     }
 
-    pub fn can_bind_to(&self, run: &[usize]) -> bool {
-        run.iter().all(|number| self.usable.contains(number))
+    pub fn can_bind_to(&self, row: &[usize]) -> bool {
+        row.iter().all(|number| self.usable.contains(number))
     }
 }
 
@@ -69,6 +70,6 @@ mod tests {
         let mut overstated = Cpus::new(u32::MAX, &[1, 2], true);
         let runs = [overstated.take(2), overstated.take(2)];
         assert_eq!(runs, [[1, 2], [0, 3]]);
-        assert_eq!(runs.map(|run| overstated.can_bind_to(&run)), [true, false]);
+        assert_eq!(runs.map(|row| overstated.can_bind_to(&row)), [true, false]);
     }
 }

@@ -1,8 +1,8 @@
-//! The scheduler chooses a host. This chooses one of its ranks.
+//! Sends each task to a free rank of the node that the scheduler has chosen.
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::host::Node;
+use super::node::NodeRanks;
 use crate::case::CaseId;
 use crate::executor::Crew;
 use crate::mpi::Ranks;
@@ -10,21 +10,22 @@ use crate::schedule::HostId;
 use crate::time::Timestamp;
 use crate::worker::{Order, Report};
 
-pub struct Slots<'a, 'link> {
+pub struct RankPool<'a, 'link> {
     ranks: &'a mut Ranks<'link>,
-    /// By host.
+    /// The idle ranks of each node, by `HostId`.
     free: Vec<BTreeSet<usize>>,
+    /// The node and the rank of each running task.
     busy: HashMap<CaseId, (HostId, usize)>,
 }
 
-impl<'a, 'link> Slots<'a, 'link> {
-    pub fn new(ranks: &'a mut Ranks<'link>, nodes: &[Node]) -> Self {
+impl<'a, 'link> RankPool<'a, 'link> {
+    pub fn new(ranks: &'a mut Ranks<'link>, nodes: &[NodeRanks]) -> Self {
         let free = nodes.iter().map(|node| node.ranks.iter().copied().collect()).collect();
         Self { ranks, free, busy: HashMap::new() }
     }
 }
 
-impl Crew for Slots<'_, '_> {
+impl Crew for RankPool<'_, '_> {
     fn order(&mut self, host: HostId, order: Order) {
         let rank = match &order {
             Order::Run(assignment) => {

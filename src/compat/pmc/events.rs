@@ -6,12 +6,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::Options;
+use super::PmcArgs;
 use crate::schedule::Host;
 use crate::store::files::{append_to, cannot_write};
 use crate::time::Timestamp;
 
-/// Holds nothing if the options do not ask for it.
+/// One log file, or nothing if the arguments do not ask for it.
 struct Log(Option<(PathBuf, File)>);
 
 impl Log {
@@ -20,7 +20,8 @@ impl Log {
         Ok(Self(file.transpose()?.map(|file| (path, file))))
     }
 
-    /// Writes each line after the time. A log that fails is given up, since tasks can run without.
+    /// Writes each line after a timestamp. A log that fails is closed, since tasks can run without
+    /// it.
     fn write<const N: usize>(&mut self, time: fn() -> String, lines: impl FnOnce() -> [String; N]) {
         let Some((path, file)) = &mut self.0 else { return };
         let time = time();
@@ -40,18 +41,18 @@ fn date() -> String {
     Timestamp::now().local().format("%m/%d/%y %H:%M:%S ").to_string()
 }
 
-pub struct Events {
+pub struct EventLogs {
     resources: Log,
     jobstate: Log,
     dagman: Log,
 }
 
-impl Events {
-    pub fn open(options: &Options) -> Result<Self> {
+impl EventLogs {
+    pub fn open(args: &PmcArgs) -> Result<Self> {
         let mut this = Self {
-            resources: Log::open(!options.no_resource_log, options.dag_with("resource"))?,
-            jobstate: Log::open(options.jobstate_log, options.dag.with_file_name("jobstate.log"))?,
-            dagman: Log::open(options.monitord_hack, options.dag_with("dagman.out"))?,
+            resources: Log::open(!args.no_resource_log, args.dag_with("resource"))?,
+            jobstate: Log::open(args.jobstate_log, args.dag.with_file_name("jobstate.log"))?,
+            dagman: Log::open(args.monitord_hack, args.dag_with("dagman.out"))?,
         };
         this.jobstate.write(epoch, || [" INTERNAL *** PMC_STARTED ***".into()]);
         this.dagman.write(String::new, || ["Written by farm-mpi, for pegasus-monitord".into()]);
@@ -59,17 +60,18 @@ impl Events {
             [
                 "** condor_scheduniv_exec.0.0 (CONDOR_DAGMAN) STARTING UP".into(),
                 format!("** PID = {}", std::process::id()),
-                format!("Parsing {} ...", options.dag.display()),
+                format!("Parsing {} ...", args.dag.display()),
             ]
         });
         Ok(this)
     }
 
+    /// Logs what is free on a node.
     pub fn free(&mut self, host: &str, Host { slots, cpus, memory, .. }: Host) {
         self.resources.write(epoch, || [format!(",{slots},{cpus},{memory},{host}")]);
     }
 
-    /// `number` counts the tries of all tasks.
+    /// Logs the start of a try. `number` counts the tries of all tasks.
     pub fn started(&mut self, task: &str, number: u64) {
         self.jobstate.write(epoch, || {
             ["SUBMIT", "EXECUTE"].map(|event| format!(" {task} {event} {number}.0 - - {number}"))

@@ -1,4 +1,4 @@
-//! Rank 0: it reads the DAG, seats the other ranks, schedules, and merges the output.
+//! Rank 0: it reads the DAG, sets up the other ranks, schedules, and merges the output.
 
 use std::fs::File;
 use std::io::Write;
@@ -8,13 +8,13 @@ use anyhow::{Context, Result, bail};
 use fs4::{FileExt, TryLockError};
 use tracing::{error, info};
 
-use super::crew::Slots;
-use super::host::{self, Node};
-use super::rank::{Objection, Welcome};
+use super::crew::RankPool;
+use super::node::{self, NodeRanks};
+use super::rank::{HostRank, SetupFailure};
 use super::records::Summary;
+use super::source::PmcSource;
 use super::stdio::{Merger, NoOutput};
-use super::tasks::Tasks;
-use super::{Options, setup};
+use super::{PmcArgs, setup};
 use crate::case::Stop;
 use crate::executor::EventLoop;
 use crate::mpi::{Link, Ranks};
@@ -28,47 +28,42 @@ use crate::worker::{Environment, Setup, Signals, Worker};
 use crate::workload::dag::Dag;
 
 /// Returns whether every task has succeeded.
-pub fn run(
-    options: &Options,
-    link: &mut Link,
-    signals: Signals,
-    started: Timestamp,
-) -> Result<bool> {
+pub fn run(args: &PmcArgs, link: &mut Link, signals: Signals, started: Timestamp) -> Result<bool> {
     let ranks = link.size();
-    let nodes = host::gather((1..ranks).map(|_| link.receive()).collect(), options);
-    let mut call_off = |_: &_| (1..ranks).for_each(|rank| link.send(rank, &Welcome::None));
+    let nodes = node::gather((1..ranks).map(|_| link.receive()).collect(), args);
+    let mut call_off = |_: &_| (1..ranks).for_each(|rank| link.send(rank, &HostRank::None));
 
-    let read = || anyhow::Ok((lock(options)?, read_dag(&options.dag)?));
+    let read = || anyhow::Ok((lock(args)?, read_dag(&args.dag)?));
     let (_lock, dag) = read().inspect_err(&mut call_off)?;
-    let deadline = options.deadline(started);
+    let deadline = args.deadline(started);
     let prepare = || {
         let setup = Setup { deadline, ..setup(0, Box::new(NoOutput), Environment::default())? };
         let worker = Worker::open(setup, signals)?;
-        anyhow::Ok((worker, Merger::open(options)?, Tasks::new(options, &dag, &nodes)?))
+        anyhow::Ok((worker, Merger::open(args)?, PmcSource::new(args, &dag, &nodes)?))
     };
-    let (mut worker, merger, mut tasks) = prepare().inspect_err(call_off)?;
+    let (mut worker, merger, mut source) = prepare().inspect_err(call_off)?;
     let (workers, hosts) = (count(ranks - 1, "worker"), count(nodes.len() - 1, "host"));
     info!("Starting workflow: {} for {workers} on {hosts}", count(dag.len(), "task"));
 
-    let objection = welcome(link, &nodes);
+    let failure = set_up_ranks(link, &nodes);
     let mut crew = Ranks::new(link);
     crew.is_eager = true;
     let too_late = deadline.filter(|at| Timestamp::now() >= *at).map(|_| Stop::TimeLimit);
-    let stop = objection.map(Stop::Error).or(too_late).unwrap_or_else(|| {
+    let stop = failure.map(Stop::Error).or(too_late).unwrap_or_else(|| {
         let hosts = nodes.iter().map(|node| node.host).collect();
-        let leader = EventLoop {
+        let event_loop = EventLoop {
             scheduler: &mut Scheduler::strict(hosts),
-            source: &mut tasks,
+            source: &mut source,
             worker: &mut worker,
-            crew: &mut Slots::new(&mut crew, &nodes),
+            crew: &mut RankPool::new(&mut crew, &nodes),
             shared_stats: None,
             on_settle: &mut |_| {},
         };
-        leader.run()
+        event_loop.run()
     });
     crew.dismiss(&stop);
 
-    let (all_succeeded, tally, events) = tasks.close();
+    let (all_succeeded, tally, events) = source.close();
     match &stop {
         Stop::NoCaseLeft => {}
         Stop::TooManyFailures => error!("Max failures reached: Aborting workflow"),
@@ -95,13 +90,14 @@ pub fn run(
     Ok(summary.is_ok)
 }
 
-/// Tells each rank its place, and waits until every host is set up.
-fn welcome(link: &mut Link, nodes: &[Node]) -> Objection {
+/// Tells each rank its number on its node, and waits until all are set up. Returns the first
+/// failure.
+fn set_up_ranks(link: &mut Link, nodes: &[NodeRanks]) -> SetupFailure {
     for (host_rank, rank) in nodes.iter().flat_map(|node| node.ranks.iter().enumerate()) {
-        link.send(*rank, &Welcome::Some(host_rank));
+        link.send(*rank, &HostRank::Some(host_rank));
     }
-    let objections: Vec<Objection> = (1..link.size()).map(|_| link.receive().1).collect();
-    objections.into_iter().flatten().next()
+    let failures: Vec<SetupFailure> = (1..link.size()).map(|_| link.receive().1).collect();
+    failures.into_iter().flatten().next()
 }
 
 fn read_dag(path: &Path) -> Result<Dag> {
@@ -109,10 +105,10 @@ fn read_dag(path: &Path) -> Result<Dag> {
     Dag::parse(text::read_stream(path, text::LARGE_FILE)?, &name)
 }
 
-fn lock(options: &Options) -> Result<Option<File>> {
-    let path: &Path = &options.dag;
+fn lock(args: &PmcArgs) -> Result<Option<File>> {
+    let path: &Path = &args.dag;
     // A pipe that was held open for writing would never end.
-    if options.nolock || !fresh::is_file(path) {
+    if args.nolock || !fresh::is_file(path) {
         return Ok(None);
     }
     // NFS gives an exclusive lock only to a writer, but the DAG may be read-only.

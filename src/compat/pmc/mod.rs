@@ -1,26 +1,28 @@
 //! Stands in for pegasus-mpi-cluster (PMC): rank 0 schedules, and each other rank is one slot.
 //!
-//! Before the tasks, each rank sends rank 0 a [`Seat`], is told its place, and answers once its
-//! host is set up. After that they talk as the ranks of any farm do.
+//! `lead` is the life of rank 0, and `rank` that of the others. Each of those sends rank 0 a
+//! `RankInfo`, is told its number on its node, and answers once the node is set up. From then on
+//! `executor` runs the DAG as it does for a farm, with `source` offering the tasks. No farm
+//! directory is used: `rescue`, `records`, `stdio` and `events` write PMC's own files.
 
 mod affinity;
+mod args;
 mod crew;
 mod events;
-mod host;
 mod lead;
-mod options;
+mod node;
 mod rank;
 mod records;
 mod rescue;
+mod source;
 mod stdio;
-mod tasks;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result};
 
-pub use self::options::Options;
+pub use self::args::PmcArgs;
 use crate::mpi::{LEADER, Link};
 use crate::problem::Problem;
 use crate::time::Timestamp;
@@ -29,39 +31,27 @@ use crate::worker::{Environment, Recorder, Setup, Signals, Slot};
 /// The time between TERM and KILL. PMC stops at once, and `mpiexec` allows only a second.
 const GRACE: Duration = Duration::from_millis(500);
 
-/// One rank's run. MPI ends when it is dropped, and so a launcher cannot cut off rank 0's error.
-pub struct Run {
-    link: Link,
-    signals: Option<Signals>,
-    started: Timestamp,
+/// Runs this rank, and returns whether all went well. Only rank 0 knows how the tasks did.
+///
+/// Once MPI has started, an error goes to `on_fatal` before MPI ends, since the launcher may then
+/// cut off the output.
+pub fn run(args: &PmcArgs, on_fatal: fn(Error) -> bool) -> Result<bool> {
+    let (started, signals) = (Timestamp::now(), Signals::catch()?);
+    let mut link = Link::open()?;
+    link.spins = args.no_sleep_on_recv;
+    let result = if link.size() < 2 {
+        let help = "rank 0 runs no task, so start two ranks or more: mpiexec -n 2 ...";
+        Err(Problem::new("At least one worker process is required", help).into())
+    } else if link.rank() == LEADER {
+        lead::run(args, &mut link, signals, started)
+    } else {
+        rank::run(args, &mut link, signals, started).unwrap_or_else(|error| link.abort(&error));
+        Ok(true)
+    };
+    Ok(result.unwrap_or_else(on_fatal))
 }
 
-impl Run {
-    pub fn start(options: &Options) -> Result<Self> {
-        let (started, signals) = (Timestamp::now(), Some(Signals::catch()?));
-        let mut link = Link::open()?;
-        link.spins = options.no_sleep_on_recv;
-        Ok(Self { link, signals, started })
-    }
-
-    /// Returns whether all went well. Only rank 0 knows how the tasks did.
-    pub fn finish(&mut self, options: &Options) -> Result<bool> {
-        if self.link.size() < 2 {
-            bail!(Problem::new(
-                "At least one worker process is required",
-                "rank 0 runs no task, so start two ranks or more: mpiexec -n 2 ...",
-            ));
-        }
-        let signals = self.signals.take().expect("a run finishes once");
-        match self.link.rank() {
-            LEADER => lead::run(options, &mut self.link, signals, self.started),
-            _ => Ok(rank::run(options, &mut self.link, signals, self.started)
-                .map_or_else(|error| self.link.abort(&error), |()| true)),
-        }
-    }
-}
-
-/// A worker that runs tasks in the launch directory.
+/// The setup of a worker that runs tasks in the launch directory.
 fn setup(slots: usize, recorder: Box<dyn Recorder>, environment: Environment) -> Result<Setup> {
     Ok(Setup {
         slots: vec![Slot::default(); slots],
@@ -75,8 +65,8 @@ fn setup(slots: usize, recorder: Box<dyn Recorder>, environment: Environment) ->
     })
 }
 
-impl Options {
-    /// `X.dag` with a dot and `suffix` after it.
+impl PmcArgs {
+    /// The DAG's path with a dot and `suffix` after it, such as `X.dag.rescue`.
     fn dag_with(&self, suffix: &str) -> PathBuf {
         let mut path = self.dag.clone().into_os_string();
         path.push(format!(".{suffix}"));

@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::Result;
 use tracing::debug;
 
-use super::host::Seat;
+use super::node::RankInfo;
 use super::stdio::TaskOutput;
-use super::{Options, setup};
+use super::{PmcArgs, setup};
 use crate::machine::node_name;
 use crate::mpi::{self, LEADER, Link};
 use crate::slurm;
@@ -19,44 +19,44 @@ use crate::worker::{Environment, Fault, HostScript, Signals, Worker};
 
 const HOST_SCRIPT_LIMIT: Duration = Duration::from_secs(60);
 
-/// A rank's place among those of its host, or `None` if the run is off.
-pub type Welcome = Option<usize>;
-/// Why a rank cannot run tasks, if it cannot.
-pub type Objection = Option<String>;
+/// Rank 0's message to a rank: its number among those of its node, or `None` if the run is called
+/// off.
+pub type HostRank = Option<usize>;
+/// A rank's answer: why it cannot run tasks, or `None` if it is ready.
+pub type SetupFailure = Option<String>;
 
-pub fn run(options: &Options, link: &mut Link, signals: Signals, started: Timestamp) -> Result<()> {
-    let seat = Seat::take(options)?;
-    link.send(LEADER, &seat);
-    let (_, Some(host_rank)): (_, Welcome) = link.receive() else { return Ok(()) };
+pub fn run(args: &PmcArgs, link: &mut Link, signals: Signals, started: Timestamp) -> Result<()> {
+    let info = RankInfo::detect(args)?;
+    link.send(LEADER, &info);
+    let (_, Some(host_rank)): (_, HostRank) = link.receive() else { return Ok(()) };
 
     let environment = environment(link.rank(), host_rank);
-    let script = options.host_script.as_ref().filter(|script| host_rank == 0 && !script.is_empty());
-    let deadline = options.deadline(started);
+    let script = args.host_script.as_ref().filter(|script| host_rank == 0 && !script.is_empty());
+    let deadline = args.deadline(started);
     let script = script
         .map(|script| run_host_script(script, link.rank(), &environment, deadline))
         .transpose();
-    let objection: Objection =
-        script.as_ref().err().map(|cause| format!("{}: Host script {cause}", seat.host));
+    let failure: SetupFailure =
+        script.as_ref().err().map(|cause| format!("{}: Host script {cause}", info.node));
 
-    let output = TaskOutput::new(options, link.rank(), seat.host)?;
+    let output = TaskOutput::new(args, link.rank(), info.node)?;
     let setup = setup(1, Box::new(output), environment)?;
-    let mut worker =
-        Worker::open(Setup { limits_memory: options.strict_limits, ..setup }, signals)?;
-    link.send(LEADER, &objection);
+    let mut worker = Worker::open(Setup { limits_memory: args.strict_limits, ..setup }, signals)?;
+    link.send(LEADER, &failure);
     let stop = mpi::follow(link, &mut worker);
     worker.close(&stop)?;
     mpi::leave(link);
     Ok(())
 }
 
-/// An error completes a sentence that starts with "Host script".
+/// Runs `--host-script`. The error completes a sentence that starts with "Host script".
 fn run_host_script(
     script: &str,
     rank: usize,
     environment: &Environment,
     deadline: Option<Timestamp>,
 ) -> Result<HostScript, String> {
-    // It is a path, so a bare name is a file here before it is a program on PATH.
+    // A bare name means a file in this folder if there is one, and otherwise a program on PATH.
     let here = Path::new(".").join(script);
     let mut command = Command::new(if here.is_file() { &here } else { Path::new(script) });
     // Rank 0's stdout is for the records.
@@ -81,7 +81,8 @@ fn run_host_script(
     })
 }
 
-/// Without the launcher's variables, which would break a task that uses MPI itself.
+/// The tasks' environment. It lacks the launcher's variables, which would break a task that uses
+/// MPI.
 fn environment(rank: usize, host_rank: usize) -> Environment {
     let mut environment = Environment::inherited();
     environment.remove_where(slurm::belongs_to_launch);
@@ -89,7 +90,7 @@ fn environment(rank: usize, host_rank: usize) -> Environment {
     if let Some(cpus) = environment.number("SLURM_CPUS_ON_NODE") {
         environment.pack_on(&node_name(), cpus);
     } else if environment.get("SLURM_JOB_ID").is_some() {
-        // This host is outside the job. A task's `srun` must not wait for the CPUs that ranks hold.
+        // This node is outside the job. A task's `srun` must not wait for the CPUs that ranks hold.
         environment.set("SLURM_OVERLAP", "1");
     }
     environment.remove("PMC_AFFINITY");

@@ -1,4 +1,5 @@
-//! The records that Pegasus parses: one after each try, and one for the run.
+//! The bracketed lines in the output that Pegasus parses, and calls records: one after each try,
+//! and a summary at the end.
 
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ pub struct Label {
     pub memory: u32,
 }
 
-/// The raw wait status.
+/// The outcome as a raw `wait` status, which is how PMC reports it.
 pub fn status(outcome: Outcome) -> i32 {
     match outcome {
         Outcome::Succeeded => 0,

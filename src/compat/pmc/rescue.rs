@@ -39,9 +39,12 @@ fn parse(text: &str, path: &Path, dag: &Dag) -> Result<Vec<usize>> {
             (0..dag.len()).any(|task| dag.name(task) != name && dag.name(task).starts_with(name))
         };
         match name.map(|name| (name, dag.index_of(name))) {
-            // An editor may drop the last newline, so such a line counts if no cut could spell it.
+            // An editor may drop the last newline. Such a line still counts, unless it could be a
+            // longer id that was cut off.
             Some((name, Some(task))) if is_whole || !starts_another(name) => {
-                done.extend((!std::mem::replace(&mut is_done[task], true)).then_some(task));
+                if !std::mem::replace(&mut is_done[task], true) {
+                    done.push(task);
+                }
             }
             // A crash of the node can also leave zeros in place of the last lines.
             _ if !is_whole || line.contains('\0') => {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Options;
+use super::PmcArgs;
 use super::records::{self, Label};
 use crate::case::{CaseId, Failure, Outcome};
 use crate::store::files::{append_to, cannot_write, if_exists, if_new};
@@ -20,15 +20,15 @@ use crate::worker::{Assignment, Recorder};
 
 const SUFFIXES: [&str; 2] = ["out", "err"];
 
-/// A rank's recorder.
+/// Writes the output of one rank's tasks, and PMC's record after each try.
 pub struct TaskOutput {
     host: String,
     rank: usize,
-    /// Set if each try has files of its own there.
+    /// The folder in which each try gets files of its own, with `--per-task-stdio`.
     per_task_dir: Option<PathBuf>,
     /// Stdout and stderr, once they are known.
     files: Vec<(PathBuf, File)>,
-    /// With files for each try, where the late output of what a task left running belongs.
+    /// The files of each task's latest try, for late output from processes that it left running.
     latest_tries: HashMap<CaseId, [PathBuf; 2]>,
     case: Option<CaseId>,
     label: Label,
@@ -38,10 +38,10 @@ pub struct TaskOutput {
 }
 
 impl TaskOutput {
-    pub fn new(options: &Options, rank: usize, host: String) -> Result<Self> {
-        let per_task_dir = options.has_per_task_stdio().then(|| options.dag.with_file_name(""));
+    pub fn new(args: &PmcArgs, rank: usize, host: String) -> Result<Self> {
+        let per_task_dir = args.has_per_task_stdio().then(|| args.dag.with_file_name(""));
         let shared = SUFFIXES.iter().filter(|_| per_task_dir.is_none());
-        let files = shared.map(|suffix| open(options.dag_with(&format!("{suffix}.{rank}"))));
+        let files = shared.map(|suffix| open(args.dag_with(&format!("{suffix}.{rank}"))));
         let files: Vec<_> = files.collect::<Result<_>>()?;
         Ok(Self {
             is_mid_line: files.first().is_some_and(|(path, _)| ends_mid_line(path)),
@@ -67,16 +67,16 @@ fn open(path: PathBuf) -> Result<(PathBuf, File)> {
     Ok((path, file))
 }
 
-/// As a crashed run may have left it.
+/// Whether the file lacks a final newline, as it may after a crash.
 fn ends_mid_line(path: &Path) -> bool {
     let mut last = [b'\n'];
     let read = |file: File| file.read_at(&mut last, file.metadata()?.len().saturating_sub(1));
     fresh::open(path).and_then(read).is_ok() && last != [b'\n']
 }
 
-/// The files of a task's next try, counting on from those of earlier runs.
+/// Returns the paths for a task's next try, numbered on from the files that are there.
 fn next_try(dir: &Path, task: &str) -> Result<[PathBuf; 2]> {
-    // An id is text, and must not lead to another folder.
+    // A task's id can be any text, and must not lead to another folder.
     let (task, mut number) = (task.replace('/', "_"), 0);
     loop {
         let paths = SUFFIXES.map(|suffix| dir.join(format!("{task}.{suffix}.{number:03}")));
@@ -126,7 +126,8 @@ impl Recorder for TaskOutput {
         self.write(stream, bytes)
     }
 
-    /// Rank 0 merges the files while they are still open, and NFS would hold their last data back.
+    /// Flushes the rank's files. Rank 0 merges them while they are open, and NFS would hold data
+    /// back.
     fn sync(&mut self) -> Result<()> {
         let shared = self.files.iter().filter(|_| self.per_task_dir.is_none());
         for (path, file) in shared.filter(|(_, file)| file.metadata().is_ok_and(|it| it.is_file()))
@@ -150,37 +151,39 @@ impl Recorder for NoOutput {
     }
 }
 
-/// Where the ranks' files go at the end. Opened first, so that a bad path costs no run.
+/// Merges the ranks' files at the end. It is opened first, so that a bad path fails before any
+/// task.
 pub struct Merger<'a> {
-    options: &'a Options,
+    args: &'a PmcArgs,
     /// Stdout and stderr, with the path if the user gave one.
     targets: Vec<(Option<&'a PathBuf>, File)>,
 }
 
 impl<'a> Merger<'a> {
-    pub fn open(options: &'a Options) -> Result<Self> {
+    pub fn open(args: &'a PmcArgs) -> Result<Self> {
         let (stdout, stderr) = (io::stdout(), io::stderr());
-        let streams = [(&options.stdout, stdout.as_fd()), (&options.stderr, stderr.as_fd())];
-        let merged = streams.into_iter().filter(|_| !options.has_per_task_stdio());
+        let streams = [(&args.stdout, stdout.as_fd()), (&args.stderr, stderr.as_fd())];
+        let merged = streams.into_iter().filter(|_| !args.has_per_task_stdio());
         let targets = merged.map(|(path, own)| match path {
             Some(path) => Ok((Some(path), open(path.clone())?.1)),
             None => Ok((None, own.try_clone_to_owned()?.into())),
         });
-        Ok(Self { options, targets: targets.collect::<Result<_>>()? })
+        Ok(Self { args, targets: targets.collect::<Result<_>>()? })
     }
 
     pub fn merge(mut self, ranks: usize) -> Result<()> {
         for (path, file) in &self.targets {
-            if let (Some(path), true) = (path, file.metadata()?.is_file()) {
+            if file.metadata()?.is_file()
+                && let Some(path) = path
+            {
                 file.set_len(0).with_context(|| cannot_write(path))?;
             }
         }
         for ((_, target), suffix) in self.targets.iter_mut().zip(SUFFIXES) {
-            let path_of = |rank| self.options.dag_with(&format!("{suffix}.{rank}"));
+            let path_of = |rank| self.args.dag_with(&format!("{suffix}.{rank}"));
             // A run that crashed may have had more ranks.
-            for path in
-                (1..).map_while(|r| Some(path_of(r)).filter(|p| r < ranks || fresh::exists(p)))
-            {
+            let has_file = |rank: &usize| *rank < ranks || fresh::exists(&path_of(*rank));
+            for path in (1..).take_while(has_file).map(path_of) {
                 let mut merge = || -> io::Result<_> {
                     let Some(mut file) = if_exists(fresh::open(&path))? else { return Ok(()) };
                     io::copy(&mut file, target)?;

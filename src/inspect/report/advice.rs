@@ -8,13 +8,10 @@ use crate::schedule::Rule;
 use crate::words::count;
 
 pub fn for_next_run(snapshot: &Snapshot, figures: &Figures, groups: &[Group]) -> Vec<String> {
-    let mut advice =
-        Vec::from_iter(snapshot.stuck_cases.iter().map(|sentence| format!("Stuck: {sentence}.")));
-    advice.extend(
-        [failures(groups), bad_host(figures), memory(snapshot, figures, groups)]
-            .into_iter()
-            .flatten(),
-    );
+    let mut advice = Vec::from_iter(snapshot.stuck_cases.iter().map(|it| format!("Stuck: {it}.")));
+    advice.extend(failures(groups));
+    advice.extend(bad_node(figures));
+    advice.extend(memory(snapshot, figures, groups));
     advice.extend(waste(snapshot, figures));
     advice.extend(snapshot.next_command().map(|command| format!("Next, type `{command}`.")));
     if advice.is_empty() {
@@ -25,16 +22,15 @@ pub fn for_next_run(snapshot: &Snapshot, figures: &Figures, groups: &[Group]) ->
 
 fn failures(groups: &[Group]) -> Option<String> {
     let Group { failure, cases, .. } = groups.first()?;
+    let (cases, first) = (count(cases.len(), "case"), cases[0]);
     Some(format!(
-        "{} failed with {failure}, the commonest cause. Start with `farm log {}`.",
-        count(cases.len(), "case"),
-        cases[0]
+        "{cases} failed with {failure}, the commonest cause. Start with `farm log {first}`."
     ))
 }
 
-fn bad_host(figures: &Figures) -> Option<String> {
-    let (name, worst) = *figures.failing_hosts().first()?;
-    let others = figures.hosts.iter().filter(|(other, _)| *other != name);
+fn bad_node(figures: &Figures) -> Option<String> {
+    let (name, worst) = *figures.failing_nodes().first()?;
+    let others = figures.nodes.iter().filter(|(other, _)| *other != name);
     let (ended, failed) =
         others.fold((0, 0), |(ended, failed), (_, it)| (ended + it.ended, failed + it.failed));
     let is_far_worse = worst.failed >= 5 && worst.failed * ended > 5 * (failed + 1) * worst.ended;
@@ -66,12 +62,8 @@ fn waste(snapshot: &Snapshot, figures: &Figures) -> Vec<String> {
     let percent = |hours: f64| 100.0 * hours / usage.held();
     if percent(usage.spent.killed) > 3.0 {
         let is_auto = snapshot.round().is_some_and(|round| round.plan.config.cutoff == Rule::Auto);
-        let fix = if is_auto {
-            "a longer time limit"
-        } else {
-            "`cutoff = \"auto\"`, or a longer time limit"
-        };
-        advice.push(format!("{:.0}% of the core-hours went to interrupted attempts. If the time limit ended them, use {fix}.", percent(usage.spent.killed)));
+        let cutoff = if is_auto { "" } else { "`cutoff = \"auto\"`, or " };
+        advice.push(format!("{:.0}% of the core-hours went to interrupted attempts. If the time limit ended them, use {cutoff}a longer time limit.", percent(usage.spent.killed)));
     }
     if percent(usage.idle) > 15.0 {
         advice.push(format!("{:.0}% of the core-hours were idle. Fewer or smaller jobs would each have more cases to even out.", percent(usage.idle)));

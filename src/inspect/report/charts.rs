@@ -9,18 +9,18 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::figures::{Figures, STEPS, Series};
+use super::figures::{BINS, Figures, Series};
 use crate::inspect::usage::Usage;
 use crate::time::Rounded;
 
-// Apart for the colour-blind too. The page's legend has the same.
+// Colour-blind readers can tell these colours apart too. The page's legend repeats them.
 const USEFUL: RGBColor = RGBColor(0x2a, 0x7a, 0xb9);
 const FAILED: RGBColor = RGBColor(0xc8, 0x3c, 0x2e);
 const KILLED: RGBColor = RGBColor(0xf0, 0xa8, 0x30);
 const IDLE: RGBColor = RGBColor(0xd5, 0xd9, 0xde);
 const INK: RGBColor = RGBColor(0x33, 0x3a, 0x42);
 const FONT: (&str, u32) = ("sans-serif", 15);
-const HALF: (u32, u32) = (540, 240);
+const HALF_PAGE: (u32, u32) = (540, 240);
 const BARS: usize = 40;
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
@@ -34,7 +34,7 @@ fn draw(size: (u32, u32), paint: impl FnOnce(&Area) -> Result<()>) -> Result<Opt
     Ok(Some(svg))
 }
 
-/// With about three digits.
+/// Formats a number with about three significant digits.
 pub fn amount(value: f64) -> String {
     match value {
         0.0 | 100.0.. => HumanCount(value.round() as u64).to_string(),
@@ -42,7 +42,7 @@ pub fn amount(value: f64) -> String {
     }
 }
 
-/// A unit in which the farm's life has round numbers: its seconds and its name.
+/// Chooses the unit of the time axis, and returns its length in seconds and its name.
 fn time_unit(span: Duration) -> (f64, &'static str) {
     let units = [(86_400.0, "days"), (3600.0, "hours"), (60.0, "minutes")];
     units.into_iter().find(|(unit, _)| span.as_secs_f64() >= 3.0 * unit).unwrap_or((1.0, "seconds"))
@@ -71,7 +71,7 @@ pub fn progress(figures: &Figures, total: u64) -> Result<Option<String>> {
     }
     let (unit, unit_name) = time_unit(figures.span);
     let span = figures.span.as_secs_f64() / unit;
-    draw(HALF, |area| {
+    draw(HALF_PAGE, |area| {
         let mut chart = ChartBuilder::on(area)
             .margin(12)
             .x_label_area_size(40)
@@ -87,9 +87,8 @@ pub fn progress(figures: &Figures, total: u64) -> Result<Option<String>> {
         let [succeeded, failed] = &figures.endings;
         for (parts, colour) in [(&[succeeded, failed][..], FAILED), (&[succeeded][..], USEFUL)] {
             let so_far =
-                |steps: usize| parts.iter().flat_map(|part| &part[..steps]).sum::<f64>() as u64;
-            let points =
-                (0..=STEPS).map(|steps| (span * steps as f64 / STEPS as f64, so_far(steps)));
+                |bins: usize| parts.iter().flat_map(|part| &part[..bins]).sum::<f64>() as u64;
+            let points = (0..=BINS).map(|bins| (span * bins as f64 / BINS as f64, so_far(bins)));
             chart.draw_series(AreaSeries::new(points, 0, colour))?;
         }
         Ok(())
@@ -121,7 +120,7 @@ pub fn memory(figures: &Figures) -> Result<Option<String>> {
     })
 }
 
-/// On a logarithmic axis, with a line at each of the `marks`. `values` are in ascending order.
+/// Draws `values`, which ascend, on a logarithmic axis, with a line at each of the `marks`.
 fn histogram(
     values: &[f32],
     marks: &[(f64, String)],
@@ -130,16 +129,14 @@ fn histogram(
 ) -> Result<Option<String>> {
     let (Some(least), Some(most)) = (values.first(), values.last()) else { return Ok(None) };
     let place = |value: f64| value.max(1e-3).log10();
-    let ends = [place((*least).into()), place((*most).into())]
-        .into_iter()
-        .chain(marks.iter().map(|(at, _)| place(*at)));
+    let ends = marks.iter().map(|(at, _)| *at).chain([*least, *most].map(f64::from)).map(place);
     let (from, to) =
         ends.fold((f64::MAX, f64::MIN), |(from, to), at| (from.min(at - 0.1), to.max(at + 0.1)));
     let edge = |bar: usize| from + (to - from) * bar as f64 / BARS as f64;
     let below = |bar| values.partition_point(|value| place((*value).into()) < edge(bar)) as u64;
     let counts = Vec::from_iter((0..BARS).map(|bar| below(bar + 1) - below(bar)));
     let top = counts.iter().max().map_or(1, |most| most + most.div_ceil(4));
-    draw(HALF, |area| {
+    draw(HALF_PAGE, |area| {
         let mut chart = ChartBuilder::on(area)
             .margin(12)
             .margin_right(32)
@@ -182,7 +179,7 @@ pub fn timeline(figures: &Figures) -> Result<Option<String>> {
     }
     let ((unit, unit_name), rows) = (time_unit(figures.span), figures.rows.len());
     let span = figures.span.as_secs_f64() / unit;
-    draw((2 * HALF.0, 60 + rows as u32 * if rows > 8 { 18 } else { 34 }), |area| {
+    draw((2 * HALF_PAGE.0, 60 + rows as u32 * if rows > 8 { 18 } else { 34 }), |area| {
         let mut chart = ChartBuilder::on(area)
             .margin(10)
             .margin_left(140)
@@ -207,10 +204,10 @@ pub fn timeline(figures: &Figures) -> Result<Option<String>> {
             let is_drawn =
                 |parts: &[&Series]| parts[parts.len() - 1].iter().any(|cpus| *cpus > 0.0);
             for (parts, colour) in layers.into_iter().filter(|(parts, _)| is_drawn(parts)) {
-                let cpus = |step: usize| parts.iter().map(|part| part[step]).sum::<f64>();
-                let height = |step| floor + 0.85 * (cpus(step) / most).min(1.0);
-                let points = (0..STEPS).flat_map(|step| {
-                    [step, step + 1].map(|edge| (span * edge as f64 / STEPS as f64, height(step)))
+                let cpus = |bin: usize| parts.iter().map(|part| part[bin]).sum::<f64>();
+                let height = |bin| floor + 0.85 * (cpus(bin) / most).min(1.0);
+                let points = (0..BINS).flat_map(|bin| {
+                    [bin, bin + 1].map(|edge| (span * edge as f64 / BINS as f64, height(bin)))
                 });
                 let outline = Vec::from_iter(points.chain([(span, floor), (0.0, floor)]));
                 chart.draw_series([Polygon::new(outline, colour)])?;
@@ -229,7 +226,7 @@ pub fn core_hours(usage: &Usage) -> Result<Option<String>> {
     if held == 0.0 {
         return Ok(None);
     }
-    draw(HALF, |area| {
+    draw(HALF_PAGE, |area| {
         let mut chart = ChartBuilder::on(area)
             .margin(12)
             .margin_left(80)

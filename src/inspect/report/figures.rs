@@ -1,5 +1,6 @@
 //! Sums up every attempt, in one pass over the journals.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -13,22 +14,24 @@ use crate::state::ledger::WorkerLog;
 use crate::submit::sbatch_builder::SbatchBuilder;
 use crate::time::Timestamp;
 
-/// The farm's life is cut into so many.
-pub const STEPS: usize = 240;
+/// The number of equal spans of time into which the charts divide the farm's life.
+pub const BINS: usize = 240;
 const MOST_ROWS: usize = 32;
 
-pub type Series = [f64; STEPS];
+/// One value for each bin.
+pub type Series = [f64; BINS];
 
-/// Some workers, with the CPUs that they held in each step, and those in use.
-pub struct Row {
+/// One band of the timeline: some workers, and the CPUs that they held in each bin.
+pub struct TimelineRow {
     pub label: String,
     pub held: Series,
-    /// By attempts that were useful or are running, that failed, and that were killed.
+    /// The CPUs in use by attempts that succeeded or are running, that failed, and that were
+    /// killed.
     pub busy: [Series; 3],
 }
 
 #[derive(Default, Clone, Copy)]
-pub struct HostTally {
+pub struct NodeTally {
     pub ended: u64,
     pub failed: u64,
 }
@@ -37,20 +40,20 @@ pub struct Figures {
     began: Timestamp,
     pub span: Duration,
     pub usage: Usage,
-    /// The cases that succeeded, and that failed for good, in each step.
+    /// The cases that succeeded, and that failed for good, in each bin.
     pub endings: [Series; 2],
-    /// Of the successes, in seconds and in ascending order.
+    /// The seconds that each success took, in ascending order.
     pub runtimes: Vec<f32>,
-    /// Of all attempts, in megabytes and in ascending order.
+    /// The peak megabytes of each attempt that succeeded or failed, in ascending order.
     pub peaks: Vec<f32>,
     /// The megabytes that a case had in the last round.
     pub memory_asked: Option<f64>,
     pub time_limit: Option<Duration>,
     /// The CPU time of the successes.
     pub cpu_hours: f64,
-    pub rows: Vec<Row>,
+    pub rows: Vec<TimelineRow>,
     pub workers_per_row: usize,
-    pub hosts: BTreeMap<String, HostTally>,
+    pub nodes: BTreeMap<String, NodeTally>,
 }
 
 impl Figures {
@@ -67,7 +70,7 @@ impl Figures {
             began,
             span: workers.iter().map(|(_, (_, until))| *until - began).max().unwrap_or_default(),
             usage: Usage::of(snapshot.ledger.workers()),
-            endings: [[0.0; STEPS]; 2],
+            endings: [[0.0; BINS]; 2],
             runtimes: Vec::new(),
             peaks: Vec::new(),
             memory_asked: memory_asked(snapshot),
@@ -75,7 +78,7 @@ impl Figures {
             cpu_hours: 0.0,
             rows: Vec::new(),
             workers_per_row: workers.len().div_ceil(MOST_ROWS).max(1),
-            hosts: BTreeMap::new(),
+            nodes: BTreeMap::new(),
         };
         for group in workers.chunks(this.workers_per_row) {
             let (first, _) = group[0];
@@ -83,7 +86,7 @@ impl Figures {
                 0 => format!("round {}, local", first.round),
                 task => format!("round {}, job {task}", first.round),
             };
-            let mut row = Row { label, held: [0.0; STEPS], busy: [[0.0; STEPS]; 3] };
+            let mut row = TimelineRow { label, held: [0.0; BINS], busy: [[0.0; BINS]; 3] };
             for (worker, life) in group {
                 let cpus = worker.opened.as_ref().map_or(0, |opened| opened.cpus);
                 this.spread(&mut row.held, *life, cpus);
@@ -98,19 +101,17 @@ impl Figures {
         Ok(this)
     }
 
-    /// The worst first.
-    pub fn failing_hosts(&self) -> Vec<(&str, HostTally)> {
-        let mut hosts =
-            Vec::from_iter(self.hosts.iter().map(|(name, tally)| (name.as_str(), *tally)));
-        hosts.retain(|(_, tally)| tally.failed > 0);
-        hosts.sort_by_key(|(_, tally)| {
-            std::cmp::Reverse((tally.failed * 1000 / tally.ended, tally.failed))
-        });
-        hosts
+    /// The nodes on which cases failed, with the highest share of failures first.
+    pub fn failing_nodes(&self) -> Vec<(&str, NodeTally)> {
+        let mut nodes = Vec::from_iter(self.nodes.iter().map(|(name, it)| (name.as_str(), *it)));
+        nodes.retain(|(_, tally)| tally.failed > 0);
+        nodes.sort_by_key(|(_, tally)| Reverse((tally.failed * 1000 / tally.ended, tally.failed)));
+        nodes
     }
 
-    fn add(&mut self, attempt: &Attempt, worker_end: Timestamp, row: &mut Row) {
+    fn add(&mut self, attempt: &Attempt, worker_end: Timestamp, row: &mut TimelineRow) {
         let Attempt { worker, start, ended, decides, .. } = attempt;
+        // This is an index into `busy`, and for the first two kinds into `endings`.
         let kind = match ended.as_ref().map(|ended| ended.outcome) {
             Some(Outcome::Succeeded) => 0,
             None if worker.alive => 0,
@@ -124,28 +125,28 @@ impl Figures {
             return;
         };
         self.peaks.push(ended.peak_memory_kib as f32 / 1024.0);
-        let step = (self.step_of(ended.at) as usize).min(STEPS - 1);
-        self.endings[kind][step] += f64::from(*decides);
+        let bin = (self.bin_of(ended.at) as usize).min(BINS - 1);
+        self.endings[kind][bin] += f64::from(*decides);
         if ended.outcome == Outcome::Succeeded {
             self.runtimes.push(ended.runtime().as_secs_f32());
             self.cpu_hours += ended.cpu_micros as f64 / 3.6e9;
         }
         if let Some(opened) = &worker.opened {
-            let tally = self.hosts.entry(opened.host.clone()).or_default();
-            *tally = HostTally { ended: tally.ended + 1, failed: tally.failed + kind as u64 };
+            let tally = self.nodes.entry(opened.host.clone()).or_default();
+            *tally = NodeTally { ended: tally.ended + 1, failed: tally.failed + kind as u64 };
         }
     }
 
-    fn step_of(&self, time: Timestamp) -> f64 {
-        STEPS as f64 * (time - self.began).as_secs_f64() / self.span.as_secs_f64().max(1e-6)
+    fn bin_of(&self, time: Timestamp) -> f64 {
+        BINS as f64 * (time - self.began).as_secs_f64() / self.span.as_secs_f64().max(1e-6)
     }
 
+    /// Adds `cpus` to each bin, in proportion to how much of it lies between the two times.
     fn spread(&self, series: &mut Series, (from, until): (Timestamp, Timestamp), cpus: u32) {
-        let (from, until) = (self.step_of(from), self.step_of(until));
-        for (step, sum) in
-            series.iter_mut().enumerate().take(until.ceil() as usize).skip(from as usize)
-        {
-            *sum += f64::from(cpus) * (until.min(step as f64 + 1.0) - from.max(step as f64));
+        let (from, until) = (self.bin_of(from), self.bin_of(until));
+        let overlapping = series.iter_mut().enumerate().take(until.ceil() as usize);
+        for (bin, sum) in overlapping.skip(from as usize) {
+            *sum += f64::from(cpus) * (until.min(bin as f64 + 1.0) - from.max(bin as f64));
         }
     }
 }

@@ -1,4 +1,8 @@
-//! One self-contained page on what a farm did and what it cost. Its size does not grow with the farm.
+//! `farm report`: one self-contained page on what a farm did and what it cost. Its size does not
+//! grow with the farm.
+//!
+//! `figures` reads the journals, `charts` draws them and `advice` interprets them. This file puts
+//! the results into `templates/report.html`.
 
 mod advice;
 mod charts;
@@ -31,7 +35,7 @@ pub fn page(snapshot: &Snapshot) -> Result<String> {
             stderr => group.stderr.as_str(),
         }
     });
-    let hosts = figures.failing_hosts().into_iter().take(MOST_ROWS).map(|(name, tally)| {
+    let nodes = figures.failing_nodes().into_iter().take(MOST_ROWS).map(|(name, tally)| {
         context! { name, failed => tally.failed, ended => tally.ended, percent => 100 * tally.failed / tally.ended }
     });
     let quantile = match snapshot.round().map(|round| round.plan.config.cutoff) {
@@ -40,18 +44,14 @@ pub fn page(snapshot: &Snapshot) -> Result<String> {
     };
     let (counts, usage) = (snapshot.counts, figures.usage);
     let svg = |chart: Result<Option<String>>| anyhow::Ok(chart?.map(Value::from_safe_string));
+    let (succeeded, total) = (HumanCount(counts.succeeded), HumanCount(counts.total));
+    let useful = 100.0 * usage.spent.useful / usage.held().max(f64::MIN_POSITIVE);
     let tiles = [
-        (
-            format!("{} of {}", HumanCount(counts.succeeded), HumanCount(counts.total)),
-            "cases succeeded",
-        ),
+        (format!("{succeeded} of {total}"), "cases succeeded"),
         (HumanCount(counts.failed).to_string(), "failed"),
         (Rounded(figures.span).to_string(), "from first job to last"),
         (charts::amount(usage.held()), "core-hours held"),
-        (
-            format!("{:.0}%", 100.0 * usage.spent.useful / usage.held().max(f64::MIN_POSITIVE)),
-            "of them useful",
-        ),
+        (format!("{useful:.0}%"), "of them useful"),
     ];
     let values = context! {
         name => snapshot.farm.dir.file_name().unwrap_or_default().to_string_lossy().into_owned(),
@@ -68,7 +68,7 @@ pub fn page(snapshot: &Snapshot) -> Result<String> {
         workers_per_row => figures.workers_per_row,
         causes => Vec::from_iter(causes),
         more_causes => groups.len().saturating_sub(MOST_ROWS),
-        hosts => Vec::from_iter(hosts),
+        hosts => Vec::from_iter(nodes),
     };
     let mut engine = Environment::new();
     engine.set_auto_escape_callback(|_| AutoEscape::Html);

@@ -15,7 +15,7 @@ use clap::ArgAction;
     args_override_self = true,
     after_help = "Example:\n  mpiexec -n 4 farm-mpi --tries 2 workflow.dag"
 )]
-pub struct Options {
+pub struct PmcArgs {
     /// The workflow
     #[arg(value_name = "DAGFILE")]
     pub dag: PathBuf,
@@ -87,7 +87,7 @@ pub struct Options {
     pub set_affinity: bool,
 }
 
-/// Job scripts export variables that they leave empty, and zero is what means "not given".
+/// Reads empty text as zero, which means "not given". Job scripts export variables left empty.
 fn or_zero(text: &str) -> &str {
     Some(text.trim()).filter(|text| !text.is_empty()).unwrap_or("0")
 }

@@ -1,4 +1,4 @@
-//! What a rank finds out about its host, and the hosts that rank 0 makes of that.
+//! What each rank finds out about its node, and the list of nodes that rank 0 makes of that.
 
 use std::fs;
 
@@ -7,30 +7,31 @@ use nix::libc;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::Options;
+use super::PmcArgs;
 use super::affinity::Cpus;
 use crate::machine::node_name;
 use crate::schedule::Host;
 use crate::slurm;
 use crate::worker::affinity;
 
-/// Where a rank is.
+/// What a rank tells rank 0 about its node.
 #[derive(Serialize, Deserialize)]
-pub struct Seat {
-    pub host: String,
+pub struct RankInfo {
+    pub node: String,
     cpus: u32,
     memory: u32,
     /// The CPUs that tasks can be bound to.
     cpu_numbers: Vec<usize>,
 }
 
-impl Seat {
-    /// Also clears this rank's binding, unless the options keep it.
-    pub fn take(options: &Options) -> Result<Self> {
+impl RankInfo {
+    /// Looks at this rank's node. It also clears the rank's CPU and memory binding, unless
+    /// `--keep-affinity` is given.
+    pub fn detect(args: &PmcArgs) -> Result<Self> {
         let bound = affinity::current()?;
         affinity::set(&[bound.clone(), cpus_of_job()].concat())?;
         let cpu_numbers = affinity::current()?;
-        if options.keep_affinity {
+        if args.keep_affinity {
             affinity::set(&bound)?;
         } else {
             // SAFETY: the default policy takes no mask. It fails only where there is no NUMA.
@@ -38,15 +39,16 @@ impl Seat {
         }
         let (found, given) = (cpu_numbers.len() as u32, |n: Option<u32>| n.filter(|n| *n > 0));
         Ok(Self {
-            host: node_name(),
-            cpus: given(options.host_cpus).unwrap_or(found),
-            memory: given(options.host_memory).unwrap_or_else(|| slurm::memory_on_node(found)),
+            node: node_name(),
+            cpus: given(args.host_cpus).unwrap_or(found),
+            memory: given(args.host_memory).unwrap_or_else(|| slurm::memory_on_node(found)),
             cpu_numbers,
         })
     }
 }
 
-/// Those of the launcher, in case the job is confined by affinity and not by a cpuset.
+/// The job's CPUs, taken from the launcher in case the job is confined by affinity, not by a
+/// cpuset.
 fn cpus_of_job() -> Vec<usize> {
     // A launcher's daemon that srun started may itself be bound to one core.
     let launcher = launcher().filter(|_| !slurm::is_in_step());
@@ -67,8 +69,9 @@ fn launcher() -> Option<Pid> {
     })
 }
 
+/// One node, and the ranks on it that run tasks.
 #[derive(Clone)]
-pub struct Node {
+pub struct NodeRanks {
     pub name: String,
     pub host: Host,
     /// In ascending order.
@@ -76,19 +79,20 @@ pub struct Node {
     pub cpus: Cpus,
 }
 
-/// The nodes by `HostId`. The first stands for rank 0, and has no slot.
-pub fn gather(mut seats: Vec<(usize, Seat)>, options: &Options) -> Vec<Node> {
-    seats.sort_by(|(a, one), (b, other)| (&one.host, a).cmp(&(&other.host, b)));
-    let node = |seats: &[(usize, Seat)]| {
-        let Seat { host, cpus, memory, cpu_numbers } = &seats[0].1;
-        Node {
-            name: host.clone(),
-            host: Host { cpus: *cpus, memory: *memory, ..Host::with_slots(seats.len() as u32) },
-            ranks: seats.iter().map(|(rank, _)| *rank).collect(),
-            cpus: Cpus::new(*cpus, cpu_numbers, options.set_affinity),
+/// Groups the ranks by node. The result's index is the `HostId`, so the first entry stands for rank
+/// 0, and has no slot.
+pub fn gather(mut infos: Vec<(usize, RankInfo)>, args: &PmcArgs) -> Vec<NodeRanks> {
+    infos.sort_by(|(a, one), (b, other)| (&one.node, a).cmp(&(&other.node, b)));
+    let node = |infos: &[(usize, RankInfo)]| {
+        let RankInfo { node, cpus, memory, cpu_numbers } = &infos[0].1;
+        NodeRanks {
+            name: node.clone(),
+            host: Host { cpus: *cpus, memory: *memory, ..Host::with_slots(infos.len() as u32) },
+            ranks: infos.iter().map(|(rank, _)| *rank).collect(),
+            cpus: Cpus::new(*cpus, cpu_numbers, args.set_affinity),
         }
     };
     let (name, host) = (String::new(), Host::with_slots(0));
-    let leader = Node { name, host, ranks: Vec::new(), cpus: Cpus::default() };
-    std::iter::once(leader).chain(seats.chunk_by(|a, b| a.1.host == b.1.host).map(node)).collect()
+    let leader = NodeRanks { name, host, ranks: Vec::new(), cpus: Cpus::default() };
+    std::iter::once(leader).chain(infos.chunk_by(|a, b| a.1.node == b.1.node).map(node)).collect()
 }

@@ -1,4 +1,4 @@
-//! Feeds the scheduler from the DAG, and keeps PMC's books on each try.
+//! Offers the DAG's tasks to the scheduler, and writes PMC's logs and rescue file as they run.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tracing::{debug, error, trace, warn};
 
-use super::Options;
-use super::events::Events;
-use super::host::Node;
+use super::PmcArgs;
+use super::events::EventLogs;
+use super::node::NodeRanks;
 use super::records::{self, Label, Tally};
 use super::rescue::{self, Rescue};
 use crate::case::{CaseId, Failure, Outcome};
@@ -22,15 +22,15 @@ use crate::worker::{Assignment, Command};
 use crate::workload::dag::Dag;
 use crate::workload::dag::walk::{Forwarding, Part, Rules, Workflow};
 
-/// A case's id is its task's place in the DAG.
-pub struct Tasks<'a> {
-    options: &'a Options,
+/// The source of cases for a PMC run. A case's id is its task's index in the DAG.
+pub struct PmcSource<'a> {
+    args: &'a PmcArgs,
     dag: &'a Dag,
     workflow: Workflow<'a>,
     rescue: Rescue,
-    events: Events,
-    /// What is free on each.
-    nodes: Vec<Node>,
+    events: EventLogs,
+    /// The nodes, with what is free on each.
+    nodes: Vec<NodeRanks>,
     running: HashMap<CaseId, Try>,
     first_start: Option<Timestamp>,
     unfinished: usize,
@@ -43,10 +43,10 @@ struct Try {
     affinity: Vec<usize>,
 }
 
-impl<'a> Tasks<'a> {
-    pub fn new(options: &'a Options, dag: &'a Dag, nodes: &[Node]) -> Result<Self> {
-        let rescue_path = options.rescue.clone().unwrap_or_else(|| options.dag_with("rescue"));
-        let done = if options.skip_rescue { None } else { rescue::read(&rescue_path, dag)? };
+impl<'a> PmcSource<'a> {
+    pub fn new(args: &'a PmcArgs, dag: &'a Dag, nodes: &[NodeRanks]) -> Result<Self> {
+        let rescue_path = args.rescue.clone().unwrap_or_else(|| args.dag_with("rescue"));
+        let done = if args.skip_rescue { None } else { rescue::read(&rescue_path, dag)? };
         let mut parts: Vec<_> =
             (0..dag.len() as u64).map(|task| Part::Runs(CaseId(task))).collect();
         done.iter().flatten().for_each(|task| parts[*task] = Part::Done);
@@ -55,13 +55,13 @@ impl<'a> Tasks<'a> {
         let is_settled = |name: &str| {
             done.is_none() || dag.index_of(name).is_none_or(|task| parts[task] == Part::Done)
         };
-        let (log, dir) = (options.dag_with("forwarding"), std::env::current_dir()?);
-        let most_open = options.maxfds.filter(|most| *most > 0);
+        let (log, dir) = (args.dag_with("forwarding"), std::env::current_dir()?);
+        let most_open = args.maxfds.filter(|most| *most > 0);
         let forwarder = Forwarder::open(log, dir, most_open, is_settled)?;
         let forwarding = Forwarding { forwarder, key: Box::new(|task| dag.name(task).into()) };
         let rules = Rules {
-            tries: options.tries.get(),
-            max_failures: Some(options.max_failures).filter(|most| *most > 0),
+            tries: args.tries.get(),
+            max_failures: Some(args.max_failures).filter(|most| *most > 0),
             longest_path_first: false,
             request: Request::ONE_CPU,
         };
@@ -77,10 +77,10 @@ impl<'a> Tasks<'a> {
 
         let done = done.unwrap_or_default();
         let rescue = Rescue::create(&rescue_path, done.iter().map(|task| dag.name(*task)))?;
-        let mut events = Events::open(options)?;
+        let mut events = EventLogs::open(args)?;
         nodes[1..].iter().for_each(|node| events.free(&node.name, node.host));
         Ok(Self {
-            options,
+            args,
             dag,
             workflow,
             rescue,
@@ -93,14 +93,15 @@ impl<'a> Tasks<'a> {
         })
     }
 
-    /// Says whether every task has succeeded, in this run or before.
-    pub fn close(self) -> (bool, Tally, Events) {
+    /// Returns whether every task has succeeded, in this run or before, with the tally and the
+    /// logs.
+    pub fn close(self) -> (bool, Tally, EventLogs) {
         let closed = self.workflow.close().inspect_err(|error| error!("{error:#}"));
         (self.unfinished == 0 && closed.is_ok(), self.tally, self.events)
     }
 }
 
-impl Source for Tasks<'_> {
+impl Source for PmcSource<'_> {
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
         self.workflow.forecast_input(case)
     }
@@ -126,7 +127,7 @@ impl Source for Tasks<'_> {
             let numbers: Vec<_> = affinity.iter().map(usize::to_string).collect();
             assignment.variables.push(("PMC_AFFINITY".into(), numbers.join(",")));
         }
-        if self.options.set_affinity && cpus > 1 {
+        if self.args.set_affinity && cpus > 1 {
             if affinity.is_empty() {
                 warn!("Task {name} is not bound: no {cpus} adjacent CPUs are free");
             } else if self.nodes[host.0].cpus.can_bind_to(&affinity) {
