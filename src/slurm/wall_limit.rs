@@ -20,23 +20,17 @@ pub struct WallLimits {
 impl WallLimits {
     /// `None` where the database does not answer, or is closed to users.
     pub fn ask(cluster: &str) -> Option<Self> {
-        let ask = |program, args: &[&str]| {
+        let show = |what: &[&str]| {
+            let mut sacctmgr = command::new("sacctmgr");
             let printed =
-                command::stdout_within(command::new(program).args(args), PATIENCE).ok()?;
-            Some(String::from_utf8_lossy(&printed).into_owned())
+                command::stdout_within(sacctmgr.args(["-nP", "show"]).args(what), PATIENCE);
+            Some(String::from_utf8_lossy(&printed.ok()?).into_owned())
         };
-        let user = User::from_uid(getuid()).ok()??.name;
-        let (cluster, format) = (
-            format!("cluster={cluster}"),
-            "format=DefaultAccount,Account,Partition,MaxWall,DefaultQOS,QOS",
-        );
-        Some(Self {
-            associations: ask(
-                "sacctmgr",
-                &["-nP", "show", "user", "withassoc", &format!("name={user}"), &cluster, format],
-            )?,
-            qoses: ask("sacctmgr", &["-nP", "show", "qos", "format=Name,MaxWall,Flags"])?,
-        })
+        let user = format!("name={}", User::from_uid(getuid()).ok()??.name);
+        let format = "format=DefaultAccount,Account,Partition,MaxWall,DefaultQOS,QOS";
+        let associations =
+            show(&["user", "withassoc", &user, &format!("cluster={cluster}"), format])?;
+        Some(Self { associations, qoses: show(&["qos", "format=Name,MaxWall,Flags"])? })
     }
 
     /// Whether any QOS frees its jobs from a partition's limit on time or on nodes.

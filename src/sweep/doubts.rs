@@ -129,7 +129,8 @@ fn total_row(axis: &Axis) -> Option<Problem> {
     })
 }
 
-/// Warns of the only row with all the names in use: the true header below a title, or that of a second file.
+/// Warns of the only row with all the names in use: the true header below a title, or that of
+/// a second file.
 fn other_header(axis: &Axis, used: &[usize]) -> Option<Problem> {
     let has_name = |row, column: &usize| {
         axis.row(row).iter().any(|cell| cell.eq_ignore_ascii_case(&axis.names[*column]))

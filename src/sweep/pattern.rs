@@ -108,7 +108,7 @@ impl Pattern {
     ) -> Result<Vec<Problem>, Problem> {
         let unused = Vec::from_iter((columns..names.len()).filter(|at| !self.uses(*at)));
         let mut doubts = Vec::new();
-        // A column may be called `#` or `1`, so only the braces that were not filled can be a mistake.
+        // A column may be called `#` or `1`, so only unfilled braces can be a mistake.
         let left = self.template.fill(|_, _| Ok::<_, Problem>("x".into()))?;
         let stays = |written: &str| left.contains(written);
         if let Some(placeholder) = placeholder_in(command).filter(|it| stays(it.written)) {

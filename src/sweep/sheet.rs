@@ -102,7 +102,7 @@ impl Sheet {
         Ok(Axis { names, values, origin: Origin::Sheet { file: file.clone(), lines } })
     }
 
-    /// The value of a cell. It keeps the spaces around it only if `row`, as written, has them in quotes.
+    /// The value of a cell. Spaces around it stay only if `row`, as written, has them in quotes.
     fn value(&self, cell: &str, row: &str) -> String {
         let trimmed = trim(cell);
         if trimmed != cell && row.contains(&format!("\"{}\"", cell.replace('"', "\"\""))) {

@@ -18,10 +18,8 @@ impl Run<'_> {
         if !holds && (round > 1 || operation.only_refines()) {
             self.ready.push(Node::EndOfLoop(instance, round));
         } else if !holds {
-            self.decline(
-                instance,
-                format!("the run_condition of {} is false", self.instance_name(instance, 0)),
-            );
+            let name = self.instance_name(instance, 0);
+            self.decline(instance, format!("the run_condition of {name} is false"));
         } else if round > self.limits.rounds {
             let (name, limit) = (self.instance_name(instance, 0), self.limits.rounds);
             self.give_up(format!("{name} would repeat more than {limit} times, which is the limit; mend its run_condition, or raise max_repeats in farm.toml"));
@@ -59,21 +57,14 @@ impl Run<'_> {
             let (name, limit) = (&operation.name, self.limits.depth);
             return self.give_up(format!("{name} would split more than {limit} deep, which is the limit; mend its split_condition, or raise max_split_depth in farm.toml"));
         }
-        let (task, (inputs, outputs)) =
-            (&self.model().tasks[number], self.arguments(instance, round));
+        let task = &self.model().tasks[number];
+        let (inputs, outputs) = self.arguments(instance, round);
         let to_do = self.plan_of(number).iter().copied().collect();
-        let (given, targets) =
-            (task.given.iter().copied().zip(inputs), task.wanted.iter().copied().zip(outputs));
-        let scope = Scope::new(
-            format!("{}/", self.instance_name(instance, round)),
-            given,
-            targets.collect(),
-        );
-        self.open(
-            instance,
-            Replacement::Split { round },
-            Scope { depth, to_do, listed: task.operations.clone(), ..scope },
-        );
+        let given = task.given.iter().copied().zip(inputs);
+        let targets = task.wanted.iter().copied().zip(outputs).collect();
+        let scope = Scope::new(format!("{}/", self.instance_name(instance, round)), given, targets);
+        let scope = Scope { depth, to_do, listed: task.operations.clone(), ..scope };
+        self.open(instance, Replacement::Split { round }, scope);
     }
 
     fn plan_of(&mut self, task: usize) -> &[usize] {
@@ -140,18 +131,14 @@ impl Run<'_> {
             step.declined.get_or_insert(why);
         }
         let is_last = step.unfinished == 0;
-        for (number, by_element) in
-            step.followers.clone().into_iter().filter(|(_, by_element)| *by_element || is_last)
-        {
+        let followers = step.followers.clone().into_iter();
+        for (number, by_element) in followers.filter(|(_, by_element)| *by_element || is_last) {
             let waiting = &mut scope.steps[number].waiting;
             for element in if by_element { element..element + 1 } else { 0..waiting.len() as u32 } {
                 waiting[element as usize] -= 1;
                 if waiting[element as usize] == 0 {
-                    self.events.push_back(Event::Ready(Instance {
-                        step: number,
-                        element,
-                        ..instance
-                    }));
+                    let follower = Instance { step: number, element, ..instance };
+                    self.events.push_back(Event::Ready(follower));
                 }
             }
         }

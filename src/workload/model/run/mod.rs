@@ -83,20 +83,14 @@ impl<'a> Run<'a> {
     pub fn new(planner: &'a Planner<'a>, task: usize, plan: &[usize], limits: Limits) -> Self {
         let (model, about) = (planner.model, &planner.model.tasks[task]);
         let at_home = |parameter: &usize| (*parameter, Files::of(&model.parameters[*parameter]));
-        let root = Scope::new(
-            String::new(),
-            about.given.iter().map(at_home),
-            about.wanted.iter().map(at_home).collect(),
-        );
+        let targets = about.wanted.iter().map(at_home).collect();
+        let root = Scope::new(String::new(), about.given.iter().map(at_home), targets);
+        let (listed, to_do) = (about.operations.clone(), plan.iter().copied().collect());
         let mut run = Self {
             planner,
             task,
             limits,
-            scopes: vec![Scope {
-                listed: about.operations.clone(),
-                to_do: plan.iter().copied().collect(),
-                ..root
-            }],
+            scopes: vec![Scope { listed, to_do, ..root }],
             plans: HashMap::new(),
             replaced: HashMap::new(),
             events: [Event::Changed(0)].into(),

@@ -33,6 +33,7 @@ pub struct Step {
     pub declined: Option<String>,
 }
 
+#[derive(Default)]
 pub struct Scope {
     /// Starts the names of its instances.
     pub prefix: String,
@@ -76,25 +77,8 @@ impl Scope {
         given: impl Iterator<Item = (usize, Files)>,
         targets: Vec<(usize, Files)>,
     ) -> Self {
-        Self {
-            prefix,
-            depth: 0,
-            parent: None,
-            element_of: None,
-            listed: None,
-            values: given
-                .map(|(parameter, files)| (parameter, Value { files, step: None }))
-                .collect(),
-            targets,
-            to_do: VecDeque::new(),
-            steps: Vec::new(),
-            tentative: Vec::new(),
-            undecided: HashSet::new(),
-            unfinished: 0,
-            banned: Vec::new(),
-            excuse: None,
-            is_closing: false,
-        }
+        let values = given.map(|(parameter, files)| (parameter, Value { files, step: None }));
+        Self { prefix, values: values.collect(), targets, ..Self::default() }
     }
 
     pub fn allows(&self, model: &Model, operation: usize) -> bool {
@@ -112,11 +96,8 @@ impl Scope {
 
     /// Where a parameter belongs.
     pub fn home(&self, model: &Model, parameter: usize) -> Files {
-        let (about, target) = (
-            &model.parameters[parameter],
-            self.targets.iter().find(|(wanted, _)| *wanted == parameter),
-        );
-        match target {
+        let about = &model.parameters[parameter];
+        match self.targets.iter().find(|(wanted, _)| *wanted == parameter) {
             Some((_, files)) => files.clone(),
             None if self.parent.is_none() => Files::of(about),
             None => {
@@ -131,44 +112,34 @@ impl Scope {
     pub fn add_step(&mut self, model: &Model, operation: usize) -> usize {
         let (it, number) = (&model.operations[operation], self.steps.len());
         let fan_out = it.fan_out.filter(|_| self.element_of.is_none());
-        let (instances, reads) = (
-            fan_out.unwrap_or(1),
-            Vec::from_iter(it.inputs.iter().map(|input| self.values[&input.parameter].clone())),
-        );
+        let instances = fan_out.unwrap_or(1);
+        let reads =
+            Vec::from_iter(it.inputs.iter().map(|input| self.values[&input.parameter].clone()));
         let mut waiting = vec![0; instances as usize];
         for (read, input) in reads.iter().zip(&it.inputs) {
-            let Some(source) =
-                read.step.map(|step| &mut self.steps[step]).filter(|source| source.unfinished > 0)
-            else {
-                continue;
-            };
+            let source = read.step.map(|step| &mut self.steps[step]);
+            let Some(source) = source.filter(|source| source.unfinished > 0) else { continue };
             let by_element = fan_out.is_some() && input.by_element && source.fan_out.is_some();
             source.followers.push((number, by_element));
-            waiting
-                .iter_mut()
-                .enumerate()
-                .for_each(|(at, reads)| *reads += u32::from(!(by_element && source.done[at])));
+            for (at, reads) in waiting.iter_mut().enumerate() {
+                *reads += u32::from(!(by_element && source.done[at]));
+            }
         }
         // A value is never overwritten, since an instance that reads it may have to run again.
-        let write = |output: &Argument| {
-            let home = self.home(model, output.parameter);
-            match self.values.contains_key(&output.parameter) {
-                true => home.private(
-                    &format!("{}{}", self.prefix, it.name),
-                    &model.parameters[output.parameter],
-                ),
+        let write = |&Argument { parameter, .. }: &Argument| {
+            let (home, about) = (self.home(model, parameter), &model.parameters[parameter]);
+            match self.values.contains_key(&parameter) {
+                true => home.private(&format!("{}{}", self.prefix, it.name), about),
                 false => home,
             }
         };
-        let (writes, done) =
-            (it.outputs.iter().map(write).collect(), vec![false; instances as usize]);
         self.steps.push(Step {
             operation,
             reads,
-            writes,
+            writes: it.outputs.iter().map(write).collect(),
             fan_out,
             waiting,
-            done,
+            done: vec![false; instances as usize],
             unfinished: instances,
             unconfirmed: instances,
             followers: Vec::new(),

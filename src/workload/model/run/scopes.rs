@@ -28,14 +28,11 @@ impl Run<'_> {
         }
         scope.is_closing = true;
         let scope = &self.scopes[number];
-        if let Some(missing) =
-            scope.targets.iter().map(|(it, _)| *it).find(|it| !scope.values.contains_key(it))
-        {
+        let mut wanted = scope.targets.iter().map(|(it, _)| *it);
+        if let Some(missing) = wanted.find(|it| !scope.values.contains_key(it)) {
             let why = scope.excuse.as_deref().unwrap_or("no operation is left to make it");
-            self.conclude(
-                number,
-                Err(format!("{} cannot be reached: {why}", model.parameters[missing].name)),
-            );
+            let fault = format!("{} cannot be reached: {why}", model.parameters[missing].name);
+            self.conclude(number, Err(fault));
         } else if scope.misplaced(model).is_empty() {
             self.conclude(number, Ok(()));
         } else {
@@ -70,10 +67,8 @@ impl Run<'_> {
     pub(super) fn plan_for_rest(&self, scope: &Scope) -> Vec<usize> {
         let known = Vec::from_iter(scope.values.keys().copied());
         let wanted = Vec::from_iter(scope.targets.iter().map(|(wanted, _)| *wanted));
-        self.planner
-            .search(&known, &wanted, &|operation| scope.allows(self.model(), operation), 1)
-            .plans
-            .concat()
+        let is_allowed = |operation| scope.allows(self.model(), operation);
+        self.planner.search(&known, &wanted, &is_allowed, 1).plans.concat()
     }
 
     fn take_up(&mut self, number: usize) {
@@ -134,8 +129,7 @@ impl Run<'_> {
             };
         };
         // A run may have millions of splits, and needs no more of this one.
-        self.scopes[number] =
-            Scope { is_closing: true, ..Scope::new(String::new(), std::iter::empty(), Vec::new()) };
+        self.scopes[number] = Scope { is_closing: true, ..Scope::default() };
         match (self.replaced.remove(&instance), result) {
             (Some(Replacement::Split { round }), Ok(())) => self.after_round(instance, round),
             (Some(Replacement::Split { .. }), Err(why)) => self.decline(instance, why),

@@ -91,11 +91,8 @@ impl<'a> Run<'a> {
         let plain = |command| Work { command, outputs: Vec::new() };
         let predicate = |template: Option<&Template>, instance, round| {
             let (inputs, outputs) = self.state_before(instance, round);
-            plain(
-                template
-                    .map(|template| fill(template, &[inputs, outputs].concat()))
-                    .unwrap_or_default(),
-            )
+            let files = [inputs, outputs].concat();
+            plain(template.map(|template| fill(template, &files)).unwrap_or_default())
         };
         match node {
             Node::RunCondition(it, round) => {
@@ -105,20 +102,15 @@ impl<'a> Run<'a> {
                 predicate(self.operation(it).split.as_ref().map(|split| &split.0), it, round)
             }
             Node::Module(instance, round) => {
-                let (module, (inputs, outputs)) = (
-                    &self.model().modules[self.operation(instance).module],
-                    self.arguments(instance, round),
-                );
+                let module = &self.model().modules[self.operation(instance).module];
+                let (inputs, outputs) = self.arguments(instance, round);
                 let files = [inputs, outputs.iter().map(Files::draft).collect()].concat();
                 Work { command: fill(&module.signature, &files), outputs: renames(&outputs) }
             }
-            Node::EndOfLoop(instance, round) => copy(
-                self.state_before(instance, round)
-                    .1
-                    .into_iter()
-                    .zip(self.arguments(instance, 0).1)
-                    .collect(),
-            ),
+            Node::EndOfLoop(instance, round) => {
+                let (_, last_state) = self.state_before(instance, round);
+                copy(last_state.into_iter().zip(self.outputs(instance, 0)).collect())
+            }
             Node::EndOfScope(scope) => copy(self.scopes[scope].misplaced(self.model())),
             Node::Goal => {
                 plain(self.fault.as_ref().map_or("true".into(), |why| failing_line(why, 1)))
@@ -128,16 +120,12 @@ impl<'a> Run<'a> {
 
     pub(super) fn instance_name(&self, instance: Instance, round: u32) -> String {
         let scope = &self.scopes[instance.scope];
-        let element =
-            scope.steps[instance.step].fan_out.map(|_| format!(".{}", instance.element + 1));
-        let round = (round > 0).then(|| format!("@{round}"));
-        format!(
-            "{}{}{}{}",
-            scope.prefix,
-            self.operation(instance).name,
-            element.unwrap_or_default(),
-            round.unwrap_or_default()
-        )
+        let mut name = format!("{}{}", scope.prefix, self.operation(instance).name);
+        name.extend(
+            scope.steps[instance.step].fan_out.map(|_| format!(".{}", instance.element + 1)),
+        );
+        name.extend((round > 0).then(|| format!("@{round}")));
+        name
     }
 
     /// What a round reads and writes. Each has files of its own, so that any can be run again.
@@ -163,41 +151,35 @@ impl<'a> Run<'a> {
         let (step, operation) =
             (&self.scopes[instance.scope].steps[instance.step], self.operation(instance));
         let state = if round > 1 { self.outputs(instance, round - 1) } else { Vec::new() };
-        let input = |(read, input): (&Value, &Argument)| {
-            let carried = operation
-                .outputs
-                .iter()
-                .zip(&state)
-                .find(|(output, _)| output.parameter == input.parameter);
-            carried.map_or_else(
-                || step.part(&read.files, input, instance.element),
-                |(_, files)| files.clone(),
-            )
+        let input = |(read, input): (&Value, &Argument)| match operation
+            .outputs
+            .iter()
+            .zip(&state)
+            .find(|(it, _)| it.parameter == input.parameter)
+        {
+            Some((_, carried)) => carried.clone(),
+            None => step.part(&read.files, input, instance.element),
         };
         step.reads.iter().zip(&operation.inputs).map(input).collect()
     }
 
     fn outputs(&self, instance: Instance, round: u32) -> Vec<Files> {
         let step = &self.scopes[instance.scope].steps[instance.step];
-        let outputs =
-            step.writes.iter().zip(&self.operation(instance).outputs).map(|(files, output)| {
-                let (files, parameter) = (
-                    step.part(files, output, instance.element),
-                    &self.model().parameters[output.parameter],
-                );
-                if round == 0 {
-                    files
-                } else {
-                    files.private(&self.instance_name(instance, round), parameter)
-                }
-            });
-        outputs.collect()
+        let output = |(files, output): (&Files, &Argument)| {
+            let files = step.part(files, output, instance.element);
+            let parameter = &self.model().parameters[output.parameter];
+            match round {
+                0 => files,
+                _ => files.private(&self.instance_name(instance, round), parameter),
+            }
+        };
+        step.writes.iter().zip(&self.operation(instance).outputs).map(output).collect()
     }
 }
 
 fn fill(template: &Template, files: &[Files]) -> String {
     let Ok(command) =
-        template.fill(|formal, context| Ok::<_, Infallible>(files[formal].words(context)));
+        template.fill(|formal, within| Ok::<_, Infallible>(files[formal].words(within)));
     command
 }
 
