@@ -24,7 +24,7 @@ impl fmt::Display for CaseId {
 pub struct RoundNumber(pub u32);
 
 impl RoundNumber {
-    /// Stands for what META-Farm did before farm took over.
+    /// Stands for what another manager did before farm took over.
     pub const IMPORTED: Self = Self(0);
     pub const FIRST: Self = Self(1);
 

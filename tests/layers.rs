@@ -20,8 +20,8 @@ const LAYERS: &[&[&str]] = &[
     &["workload"],
     &["queue"],
     &["state"],
-    &["config"],
     &["compat::meta"],
+    &["config"],
     &["mpi"],
     &["executor"],
     &["worker"],
@@ -30,8 +30,12 @@ const LAYERS: &[&[&str]] = &[
     &["schedule"],
     &["format"],
     &["background", "case", "draft", "machine", "problem", "template", "text", "time", "timeout"],
-    &["words"],
+    &["request", "words"],
 ];
+
+/// The only modules below `cli` that may call into `compat::meta`, each for one translation.
+const AT_THE_BORDER: [&str; 5] =
+    ["job::setup", "queue::activity", "state::imported", "submit", "workload"];
 
 /// A module or an item, from the root of the crate.
 type Name = Vec<String>;
@@ -211,6 +215,17 @@ fn no_layer_reaches_upward() {
 fn no_modules_import_each_other_in_a_circle() {
     let circles = Vec::from_iter(Imports::of_the_library().circles());
     assert!(circles.is_empty(), "\n{}", circles.join("\n"));
+}
+
+#[test]
+fn only_the_border_knows_of_meta_farm() {
+    let edges = Imports::of_the_library().edges().into_iter();
+    let callers = edges.filter(|(_, to)| to.starts_with(&["compat".into(), "meta".into()]));
+    let core = callers.map(|(from, _)| from).filter(|from| from[0] != "cli" && from[0] != "compat");
+    assert_eq!(
+        BTreeSet::from_iter(core.map(|it| it.join("::"))),
+        AT_THE_BORDER.map(String::from).into()
+    );
 }
 
 #[test]

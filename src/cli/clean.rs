@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::messages::ask;
+use crate::compat::meta;
 use crate::prepare::stale_folders::SUPERSEDED_DIR;
 use crate::problem::Problem;
 use crate::queue::activity::Activity;
@@ -32,7 +33,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
             ".farm/, the record of every case's result and output".to_owned(),
             if_there(farm.records()),
         ),
-        ("META-Farm's status files and records".to_owned(), clean::meta_records(farm)?),
+        ("META-Farm's status files and records".to_owned(), meta::records(&farm.dir)?),
         ("farm.log".to_owned(), if_there(farm.log_file())),
         (format!("{} in OUTPUT/", count(job_outputs.len(), "job output file")), job_outputs),
         (
@@ -68,6 +69,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     let _lock = (!farm.records().is_symlink()).then(|| farm.lock());
     Activity::of(farm)?.require_over()?;
     kinds.iter().try_for_each(|(_, paths)| clean::delete(farm, paths))?;
+    meta::remove_empty_folder(&farm.dir);
     say!("Deleted.");
     Ok(())
 }

@@ -18,8 +18,9 @@ use crate::submit::sizing;
 use crate::text::shell_word;
 use crate::time::{Rounded, Timestamp};
 use crate::words::count;
+use crate::workload;
+use crate::workload::load_config;
 use crate::workload::table::MAX_CASES;
-use crate::workload::{Cases, load_config};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,7 +40,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     let dir = farm.as_ref().map_or(here.into(), |farm| farm.dir.clone());
     let config = load_config(&dir, None)?;
     let given = farm.as_ref().map_or(Ok(Options::default()), options_of_last_submit)?;
-    if config.workflow.is_some() && args.cases.is_none() {
+    if config.workload.is_workflow() && args.cases.is_none() {
         bail!(Problem::new(
             "a workflow or a model runs in one job, whose size depends on its shape",
             "give N as the CPUs that its tasks can use at once"
@@ -110,7 +111,7 @@ fn options_of_last_submit(farm: &Farm) -> Result<Options> {
 fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<Work> {
     let ledger = Ledger::read(
         farm,
-        Cases::read(farm, config, Round::latest(farm)?.as_ref())?.frozen,
+        workload::present_cases(farm, config, Round::latest(farm)?.as_ref())?.frozen,
         |_, _| false,
     )?;
     let counts = ledger.counts();

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::compat::meta;
 use crate::config::profile::Profile;
+use crate::config::starter::Starter;
 use crate::problem;
 use crate::slurm::Site;
 use crate::submit::checks;
-use crate::upkeep::init::{Style, init};
+use crate::upkeep::init::init;
 use crate::workload::load_config;
 
 #[derive(clap::Args)]
@@ -37,8 +39,8 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         Some(name) => Profile::named(name, here)?,
         None => Profile::detected(Site::ask().name.as_deref())?,
     };
-    let style = if args.meta { Style::Meta } else { Style::Native };
-    let made = init(&dir, style, &profile, args.account.as_deref())?;
+    let starter = if args.meta { &meta::STARTER } else { &Starter::NATIVE };
+    let made = init(&dir, starter, &profile, args.account.as_deref())?;
     if let Ok(config) = load_config(&dir, Some(&profile.name))
         && let Err(error) = checks::place(&dir.canonicalize()?, &config)
     {
@@ -57,8 +59,8 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     let place =
         args.new_dir.as_ref().map(|dir| format!(", in {}", dir.display())).unwrap_or_default();
     say!("\nNext{place}:");
-    if let Some(file) = made.workflow {
-        say!("  1. Check the tasks in {file}, which this farm will run.");
+    if let Some(workflow) = made.workflow {
+        say!("  1. Check the tasks in {}, which this farm will run.", workflow.file().display());
     } else {
         say!("  1. Put your commands in table.dat, one a line.");
     }

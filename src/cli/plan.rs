@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use anyhow::{Result, bail};
 use serde_json::json;
 
+use crate::config::workload::Workload;
 use crate::problem::Problem;
 use crate::state::Farm;
 use crate::state::goal::{Criterion, Goal};
@@ -56,13 +57,13 @@ impl Choice {
 
 pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     let config = load_config(&farm.dir, None)?;
-    if !config.has_model {
+    if !matches!(config.workload, Workload::Model(_)) {
         bail!(Problem::new(
             "this farm has no model",
             "write one as model.xml or model.toml, in place of table.dat"
         ));
     }
-    let model = Model::read_to_run(&farm.dir.join(config.listing_path()))?;
+    let model = Model::read_to_run(&farm.dir.join(config.workload.file()))?;
     let model_flags = args.choice.model_flags(args.task.clone().or(args.task_flag.clone()));
     let latest = Round::latest(farm)?;
     let last = latest.as_ref().map(resume::frozen_in).transpose()?.flatten();

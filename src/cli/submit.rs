@@ -2,9 +2,11 @@
 
 use std::ffi::OsString;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::{changed, selection};
+use crate::compat::meta;
+use crate::problem::Problem;
 use crate::queue::activity::Activity;
 use crate::state::Farm;
 use crate::state::plan::{Size, SubmitArgs};
@@ -72,6 +74,12 @@ pub fn submit(farm: &Farm, args: &Args) -> Result<()> {
 
 pub fn resubmit(farm: &Farm, args: &Args) -> Result<()> {
     let mut request = request(args);
+    if farm.round_numbers()?.is_empty() && !meta::has_been_submitted(&farm.dir) {
+        bail!(Problem::new(
+            "there is nothing to resubmit: this farm has had no round yet",
+            format!("start with `farm submit {}`", request.size),
+        ));
+    }
     submit::carry_over(farm, &mut request)?;
     start_round(farm, args, request)
 }
@@ -127,14 +135,14 @@ fn report(Submitted { round, jobs }: &Submitted) -> Result<()> {
             Role::Final if place > 0 => say!("Job {id} will run final.sh if every case succeeds."),
             Role::Cases => {
                 let (cases, config) = (
-                    count(round.plan.sections.total(), round.plan.config.noun()),
+                    count(round.plan.sections.total(), round.plan.config.workload.noun()),
                     &round.plan.config,
                 );
                 let mut jobs = count(submission.jobs, "job");
                 if config.whole_node {
                     jobs += &format!(" of {}", count(config.nodes_per_job, "whole node"));
-                } else if let (Some(_), Size::Count(cores)) =
-                    (&config.workflow, submission.request.size)
+                } else if let Size::Count(cores) = submission.request.size
+                    && config.workload.is_workflow()
                 {
                     jobs += &format!(" of {}", count(cores, "core"));
                 }

@@ -43,11 +43,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     let dir = Farm::find(&here).map_or(here.clone(), |farm| farm.dir);
     let config = load_config(&dir, None)?;
     let is_of_arguments = config.command.is_some();
-    let paths = Paths {
-        here: &here,
-        farm: &dir,
-        case_dirs: config.case_dirs || config.layout.has_single_case,
-    };
+    let paths = Paths { here: &here, farm: &dir, case_dirs: config.makes_case_dirs() };
     let sheet = args.csv.as_ref().map(|file| Sheet::read(&here.join(file), args.decimal_comma));
     let quoting = if is_of_arguments { Quoting::None } else { Quoting::Shell };
     let sweep = Sweep::new(&args.command, &args.variables, sheet.transpose()?, &paths, quoting)?;

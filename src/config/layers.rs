@@ -15,7 +15,7 @@ const SLURM_KEYS: [&str; 8] =
     ["time", "account", "mem", "memory", "partition", "qos", "gres", "constraint"];
 
 #[derive(Default)]
-pub struct Settings {
+pub struct Layers {
     by_key: BTreeMap<String, Setting>,
     /// The keys that have been asked for. Any other is unknown.
     known: Vec<&'static str>,
@@ -27,7 +27,7 @@ struct Setting {
     line: Option<usize>,
 }
 
-impl Settings {
+impl Layers {
     /// Adds a layer on top.
     pub fn add_file(&mut self, name: &str, text: &str) -> Result<()> {
         let line_starts: Vec<_> = text.match_indices('\n').map(|(at, _)| at + 1).collect();

@@ -1,12 +1,15 @@
 //! The farm's settings: `farm.toml`, over the cluster's profile, over `config/defaults.toml`.
 //!
-//! A new key needs a field, a line in [`Config::load`] and an entry in `templates/farm.toml`.
+//! A new key needs a field, a line in [`Draft::read`], an entry in `templates/farm.toml`, and a
+//! field of the stored plan in `src/format/plan.rs`.
 //! Jobs read it from `plan.json`, so it also needs a field in `format/plan.rs`.
 
+pub mod conventions;
 pub mod job_script;
 mod layers;
 pub mod profile;
 mod resources;
+pub mod starter;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -14,19 +17,17 @@ pub mod user_script;
 mod values;
 pub mod workload;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use self::layers::Settings;
+use self::conventions::Conventions;
+pub use self::layers::Layers;
 use self::profile::Profile;
 pub use self::resources::Resources;
 pub use self::values::parse_duration;
-use self::workload::{DAG_FILE, TABLE_FILE};
-use crate::compat::meta;
-use crate::compat::meta::config_h::{self, ConfigH};
+use self::workload::Workload;
 use crate::problem::Problem;
 use crate::schedule::Rule;
 use crate::text;
@@ -60,9 +61,7 @@ pub struct Config {
     /// Whether the table's first column holds ids. `None` leaves that to the table.
     pub table_ids: Option<bool>,
     pub follow_up_args: Vec<String>,
-    /// Set if the cases come from this DAG or model, and are not the lines of a table.
-    pub workflow: Option<PathBuf>,
-    pub has_model: bool,
+    pub workload: Workload,
     pub max_repeats: u32,
     pub max_split_depth: u32,
     /// What to run for each line, which is then only arguments.
@@ -79,104 +78,91 @@ pub struct Config {
     pub max_time: Option<Duration>,
     /// The folders that jobs can write to, if only some. One may start with `$VARIABLE`.
     pub scratch: Vec<String>,
-    pub layout: Layout,
+    pub conventions: Conventions,
 }
 
-/// What the farm's other files say about it.
-#[derive(Debug, Default, Clone, PartialEq)]
-pub struct Layout {
-    pub has_single_case: bool,
-    /// Set in a farm laid out as META's: the variables that its scripts expect.
-    pub meta_variables: Option<BTreeMap<String, String>>,
+/// Settings that have been read, and may still be adjusted before they are checked against each other.
+pub struct Draft {
+    pub config: Config,
+    /// Tells where each key was set.
+    pub layers: Layers,
 }
 
-impl Layout {
-    pub fn is_metas(&self) -> bool {
-        self.meta_variables.is_some()
-    }
-}
-
-impl Config {
+impl Draft {
     /// `cluster`, Slurm's name for this one, chooses the profile unless `farm.toml` does.
-    /// `find` gives the DAG or model, if `farm.toml` names none.
-    pub fn load(
+    /// `find` gives the workload, if `farm.toml` names none.
+    pub fn read(
         farm_dir: &Path,
         cluster: Option<&str>,
-        find: fn(&Path) -> Result<Option<&'static str>>,
+        find: fn(&Path) -> Result<Workload>,
     ) -> Result<Self> {
-        let mut settings = Settings::default();
-        settings.add_file("config/defaults.toml", DEFAULTS)?;
+        let mut layers = Layers::default();
+        layers.add_file("config/defaults.toml", DEFAULTS)?;
         let path = farm_dir.join(CONFIG_FILE);
         // A broken link is reported, not taken for a missing file.
         if path.symlink_metadata().is_ok() {
-            settings.add_file(CONFIG_FILE, &text::read(&path, text::SMALL_FILE)?)?;
+            layers.add_file(CONFIG_FILE, &text::read(&path, text::SMALL_FILE)?)?;
         }
-        let profile = match settings.get("cluster", values::name)? {
-            name if settings.is_users("cluster") => Profile::named(&name, farm_dir),
+        let profile = match layers.get("cluster", values::name)? {
+            name if layers.is_users("cluster") => Profile::named(&name, farm_dir),
             _ => Profile::detected(cluster),
         };
         let profile = profile.map_err(|error| match error.downcast() {
-            Ok(Problem { message, help }) => settings.problem("cluster", &message, help).into(),
+            Ok(Problem { message, help }) => layers.problem("cluster", &message, help).into(),
             Err(other) => other,
         })?;
-        settings.add_profile(&profile);
+        layers.add_profile(&profile);
 
-        let (workflow, has_model) = match (
-            settings.optional("dag", values::path)?,
-            settings.optional("model", values::path)?,
+        let workload = match (
+            layers.optional("dag", values::path)?,
+            layers.optional("model", values::path)?,
         ) {
-            (None, None) => {
-                find(farm_dir)?.map_or((None, false), |file| (Some(file.into()), file != DAG_FILE))
-            }
+            (None, None) => find(farm_dir)?,
+            (Some(dag), None) => Workload::Dag(dag),
+            (None, Some(model)) => Workload::Model(model),
             (Some(_), Some(_)) => {
-                bail!(settings.problem("model", "both dag and model are set", "keep one"))
+                bail!(layers.problem("model", "both dag and model are set", "keep one"))
             }
-            (dag, None) => (dag, false),
-            (None, model) => (model, true),
         };
-        let command = settings.optional("command", values::line)?;
-        let has_single_case =
-            workflow.is_none() && command.is_none() && farm_dir.join(meta::SINGLE_CASE).exists();
-        let mut config = Self {
+        let config = Config {
             cluster: profile.name,
-            whole_node: settings.get("whole_node", values::switch)?,
-            cores_per_node: settings.optional("cores_per_node", values::count)?,
-            nodes_per_job: settings.get("nodes_per_job", values::count)?,
-            executor: settings.optional("executor", values::executor)?,
-            launcher: settings.optional("launcher", values::command)?,
-            cpus_per_case: settings.optional("cpus_per_case", values::count)?,
-            case_dirs: settings.get("case_dirs", values::switch)?
-                && workflow.is_none()
-                && !has_single_case,
-            tries: settings.get("tries", values::count)?,
-            time_reserve: settings.get("time_reserve", values::duration)?,
-            max_jobs: settings.get("max_jobs", values::job_count)?,
-            cutoff: settings.get("cutoff", values::cutoff)?,
-            table_ids: settings.optional("table_ids", values::switch)?,
-            follow_up_args: settings.get("follow_up_args", values::arguments)?,
-            workflow,
-            has_model,
-            max_repeats: settings.get("max_repeats", values::job_count)?,
-            max_split_depth: settings.get("max_split_depth", values::count)?,
-            command,
-            memory_per_case: settings.optional("memory_per_case", values::memory)?,
-            gpus_per_case: settings.optional("gpus_per_case", values::count)?,
-            pin_cpus: settings.get("pin_cpus", values::switch)?,
-            case_timeout: settings.optional("case_timeout", values::limit)?.flatten(),
-            node_setup: settings.optional("node_setup", values::path)?,
-            submit_host: settings
+            whole_node: layers.get("whole_node", values::switch)?,
+            cores_per_node: layers.optional("cores_per_node", values::count)?,
+            nodes_per_job: layers.get("nodes_per_job", values::count)?,
+            executor: layers.optional("executor", values::executor)?,
+            launcher: layers.optional("launcher", values::command)?,
+            cpus_per_case: layers.optional("cpus_per_case", values::count)?,
+            case_dirs: layers.get("case_dirs", values::switch)? && !workload.is_workflow(),
+            tries: layers.get("tries", values::count)?,
+            time_reserve: layers.get("time_reserve", values::duration)?,
+            max_jobs: layers.get("max_jobs", values::job_count)?,
+            cutoff: layers.get("cutoff", values::cutoff)?,
+            table_ids: layers.optional("table_ids", values::switch)?,
+            follow_up_args: layers.get("follow_up_args", values::arguments)?,
+            workload,
+            max_repeats: layers.get("max_repeats", values::job_count)?,
+            max_split_depth: layers.get("max_split_depth", values::count)?,
+            command: layers.optional("command", values::line)?,
+            memory_per_case: layers.optional("memory_per_case", values::memory)?,
+            gpus_per_case: layers.optional("gpus_per_case", values::count)?,
+            pin_cpus: layers.get("pin_cpus", values::switch)?,
+            case_timeout: layers.optional("case_timeout", values::limit)?.flatten(),
+            node_setup: layers.optional("node_setup", values::path)?,
+            submit_host: layers
                 .optional("submit_host", values::arguments)?
                 .filter(|w| !w.is_empty()),
-            min_time: settings.optional("min_time", values::limit)?.flatten(),
-            max_time: settings.optional("max_time", values::limit)?.flatten(),
-            scratch: settings.get("scratch", values::arguments)?,
-            layout: Layout { has_single_case, meta_variables: None },
+            min_time: layers.optional("min_time", values::limit)?.flatten(),
+            max_time: layers.optional("max_time", values::limit)?.flatten(),
+            scratch: layers.get("scratch", values::arguments)?,
+            conventions: Conventions::default(),
         };
-        settings.refuse_unknown_keys()?;
-        if meta::is_layout_of(farm_dir) {
-            config.adopt(&ConfigH::read(farm_dir)?, &settings);
-        }
-        config.refuse_contradictions(&settings)?;
+        layers.refuse_unknown_keys()?;
+        Ok(Self { config, layers })
+    }
+
+    pub fn finish(self, farm_dir: &Path) -> Result<Config> {
+        let Self { mut config, layers } = self;
+        config.refuse_contradictions(&layers)?;
         if let Some(command) = config.command.as_mut().filter(|_| config.case_dirs) {
             // Like any path in farm.toml, the program's starts at the farm.
             let program = command.split_whitespace().next().unwrap_or_default();
@@ -186,10 +172,12 @@ impl Config {
         }
         Ok(config)
     }
+}
 
-    /// The file that lists the cases, from the farm directory.
-    pub fn listing_path(&self) -> &Path {
-        self.workflow.as_deref().unwrap_or(Path::new(TABLE_FILE))
+impl Config {
+    /// Whether each case gets a `RUN<id>/`, from farm or from the user's script.
+    pub fn makes_case_dirs(&self) -> bool {
+        self.case_dirs || self.conventions.case_script.is_some()
     }
 
     /// The words that start MPI ranks: those of `launcher`, or else `mpirun`.
@@ -197,73 +185,41 @@ impl Config {
         self.launcher.clone().unwrap_or_else(|| vec!["mpirun".into()])
     }
 
-    pub fn noun(&self) -> &'static str {
-        if self.workflow.is_some() { "task" } else { "case" }
-    }
-
     /// Whether a job's cases run on all of its nodes, rather than each having the job.
     pub fn spreads_over_nodes(&self) -> bool {
-        self.whole_node || self.workflow.is_some()
+        self.whole_node || self.workload.is_workflow()
     }
 
-    /// Takes from `config.h` what `farm.toml` does not say. It cannot lift a cluster's limits.
-    fn adopt(&mut self, file: &ConfigH, settings: &Settings) {
-        let is_open = |key| !settings.is_users(key);
-        if is_open("whole_node") {
-            self.whole_node = file.whole_node().unwrap_or(self.whole_node);
-        }
-        if is_open("cores_per_node") && is_open("whole_node") && self.whole_node {
-            let cores = file.cores().or(self.cores_per_node);
-            self.cores_per_node = cores.or(file.whole_node().map(|_| config_h::DEFAULT_CORES));
-        }
-        if is_open("max_jobs")
-            && let Some(most) = file.max_jobs()
-        {
-            let has_limit = settings.is_profiles("max_jobs");
-            self.max_jobs = if has_limit { most.min(self.max_jobs) } else { most };
-        }
-        let [shortest, longest] = file.time_bounds();
-        self.min_time = self.min_time.max(shortest.filter(|_| is_open("min_time")));
-        let longest = longest.filter(|_| is_open("max_time"));
-        self.max_time = self.max_time.into_iter().chain(longest).min();
-
-        let mut variables = file.exports();
-        let cores = self.cores_per_node.unwrap_or(config_h::DEFAULT_CORES);
-        variables.insert("WHOLE_NODE".into(), u8::from(self.whole_node).to_string());
-        variables.insert("NWHOLE".into(), cores.to_string());
-        self.layout.meta_variables = Some(variables);
-    }
-
-    fn refuse_contradictions(&self, settings: &Settings) -> Result<()> {
+    fn refuse_contradictions(&self, layers: &Layers) -> Result<()> {
         if let (Some(cpus), Some(cores)) = (self.cpus_per_case, self.cores_per_node)
             && cpus > cores
         {
-            bail!(settings.problem(
+            bail!(layers.problem(
                 "cpus_per_case",
                 &format!("cpus_per_case is {cpus}, but cores_per_node is only {cores}"),
                 "a case must fit on one node: lower cpus_per_case, or correct cores_per_node",
             ));
         }
         if self.nodes_per_job > 1 && !self.whole_node {
-            bail!(settings.problem(
+            bail!(layers.problem(
                 "nodes_per_job",
                 "nodes_per_job is above 1, but whole_node is false",
                 "set whole_node = true; if one case spans nodes, use --nodes in job_script.sh",
             ));
         }
-        if self.nodes_per_job > 1 && self.layout.has_single_case {
-            bail!(settings.problem(
+        if let (2.., Some(script)) = (self.nodes_per_job, self.conventions.case_script) {
+            bail!(layers.problem(
                 "nodes_per_job",
-                "nodes_per_job is above 1, but single_case.sh has one status file for a job",
+                &format!("nodes_per_job is above 1, but {script} has one status file for a job"),
                 "several nodes cannot append to it safely: set nodes_per_job = 1, or use `command`",
             ));
         }
-        if self.command.is_some() && self.workflow.is_some() {
+        if self.command.is_some() && self.workload.is_workflow() {
             let help = "each task of a DAG or model has its own command, so remove this key";
-            bail!(settings.problem("command", "command is for a table, not a DAG", help));
+            bail!(layers.problem("command", "command is for a table, not a DAG", help));
         }
         if self.nodes_per_job > 1 && self.executor == Some(Executor::Local) {
-            bail!(settings.problem(
+            bail!(layers.problem(
                 "nodes_per_job",
                 "nodes_per_job is above 1, but the local executor runs on one node",
                 "set executor = \"mpi\", or nodes_per_job = 1",

@@ -19,7 +19,7 @@ pub struct Resources {
 impl Config {
     /// What a case needs unless it says otherwise. A workflow's tasks give their own CPUs and memory.
     pub fn request(&self) -> Request {
-        let of_table = |amount: Option<u32>| amount.filter(|_| self.workflow.is_none());
+        let of_table = |amount: Option<u32>| amount.filter(|_| !self.workload.is_workflow());
         Request {
             cpus: of_table(self.cpus_per_case).unwrap_or(1),
             memory: of_table(self.memory_per_case).unwrap_or(0),
@@ -36,7 +36,7 @@ impl Config {
 
     /// Finding out how much there is may take a question to Slurm.
     pub fn minds_memory(&self) -> bool {
-        self.memory_per_case.is_some() || self.workflow.is_some()
+        self.memory_per_case.is_some() || self.workload.is_workflow()
     }
 
     /// Never zero.

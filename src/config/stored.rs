@@ -1,15 +1,20 @@
 //! Converts the settings to and from their form in `plan.json`.
 
-use super::{Config, Executor, Layout};
+use super::workload::Workload;
+use super::{Config, Executor};
 use crate::format::{plan, stored_as};
 use crate::schedule::Rule;
 
 stored_as!(enum Executor = plan::Executor { Mpi, Local });
 stored_as!(enum Rule = plan::Rule { Auto, Off, Quantile(share) });
-stored_as!(struct Layout = plan::Layout { has_single_case, meta_variables });
 
 impl From<Config> for plan::Config {
     fn from(config: Config) -> Self {
+        let (dag, _has_model) = match config.workload {
+            Workload::Table => (None, false),
+            Workload::Dag(file) => (Some(file), false),
+            Workload::Model(file) => (Some(file), true),
+        };
         Self {
             cluster: config.cluster,
             whole_node: config.whole_node,
@@ -25,8 +30,8 @@ impl From<Config> for plan::Config {
             cutoff: config.cutoff.into(),
             table_ids: config.table_ids,
             follow_up_args: config.follow_up_args,
-            dag: config.workflow,
-            _has_model: config.has_model,
+            dag,
+            _has_model,
             max_repeats: config.max_repeats,
             max_split_depth: config.max_split_depth,
             command: config.command,
@@ -39,7 +44,7 @@ impl From<Config> for plan::Config {
             min_time: config.min_time,
             max_time: config.max_time,
             scratch: config.scratch,
-            _layout: config.layout.into(),
+            _layout: config.conventions.into(),
         }
     }
 }
@@ -61,8 +66,11 @@ impl From<plan::Config> for Config {
             cutoff: stored.cutoff.into(),
             table_ids: stored.table_ids,
             follow_up_args: stored.follow_up_args,
-            workflow: stored.dag,
-            has_model: stored._has_model,
+            workload: match (stored.dag, stored._has_model) {
+                (None, _) => Workload::Table,
+                (Some(file), false) => Workload::Dag(file),
+                (Some(file), true) => Workload::Model(file),
+            },
             max_repeats: stored.max_repeats,
             max_split_depth: stored.max_split_depth,
             command: stored.command,
@@ -75,7 +83,7 @@ impl From<plan::Config> for Config {
             min_time: stored.min_time,
             max_time: stored.max_time,
             scratch: stored.scratch,
-            layout: stored._layout.into(),
+            conventions: stored._layout.into(),
         }
     }
 }

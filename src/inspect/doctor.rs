@@ -2,6 +2,7 @@
 //!
 //! Each examination fails with a [`Problem`], and logs warnings as `submit` does.
 
+use std::any::Any;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -26,10 +27,13 @@ use crate::submit::checks::{self, MPI_HELP, Obstacle, job_files, room, syntax};
 use crate::submit::sbatch_builder::SbatchBuilder;
 use crate::submit::{self, Checked};
 use crate::timeout;
+use crate::workload;
 use crate::workload::changed::{Changed, Chooser};
+use crate::workload::load_config;
+use crate::workload::run_mode::RunMode;
 use crate::workload::selection::Selection;
+use crate::workload::table::Table;
 use crate::workload::table::lint;
-use crate::workload::{Cases, Listing, load_config};
 
 /// For its journal records and its lines in the frozen table and the list, besides their length.
 const BYTES_PER_CASE: u64 = 300;
@@ -81,15 +85,17 @@ impl<'a> Doctor<'a> {
             latest.as_ref(),
             keep,
             &Selection::default(),
-            lint::Venue::Jobs(&options.unwrap_or_default(), self.size.unwrap_or(Size::Count(1))),
+            RunMode::Jobs(&options.unwrap_or_default(), self.size.unwrap_or(Size::Count(1))),
         )?);
         Ok(())
     }
 
     fn programs(&self) -> Result<()> {
         // What keeps the cases from being read has been reported.
-        let cases = Cases::read(self.farm, &self.config, Round::latest(self.farm)?.as_ref());
-        let Ok(Cases { listing: Listing::Table(table), .. }) = cases else { return Ok(()) };
+        let cases =
+            workload::present_cases(self.farm, &self.config, Round::latest(self.farm)?.as_ref());
+        let listing = cases.map(|cases| cases.listing as Box<dyn Any>).ok();
+        let Some(table) = listing.and_then(|it| it.downcast::<Table>().ok()) else { return Ok(()) };
         if syntax::runs_its_lines(&self.config) {
             let lines = table.lines().step_by(table.len().div_ceil(LINES_PARSED));
             let lines = lines.map(|line| (format!("{TABLE_FILE}:{}", line.number), line.command));
@@ -164,7 +170,7 @@ impl<'a> Doctor<'a> {
     fn mpi(&self) -> Result<()> {
         let Some(executor) = submit::mpi_executor(&self.config)? else { return Ok(()) };
         check_starts(&executor, MPI_HELP)?;
-        if self.config.nodes_per_job == 1 && self.config.workflow.is_none() {
+        if self.config.nodes_per_job == 1 && !self.config.workload.is_workflow() {
             return Ok(());
         }
         let launcher = checks::find_launcher(&self.farm.dir, &self.config)?;
@@ -189,9 +195,9 @@ impl<'a> Doctor<'a> {
             false => {
                 let options = JobScript::read(&self.farm.job_script())?.options;
                 let options = options.overridden_by(Options::from_env());
-                let any_node = Host { memory: u32::MAX, ..Host::with_slots(u32::MAX) };
+                let any_node = Host::with_any_memory(u32::MAX);
                 let for_memory = room::cpus_for_memory(&self.site, &options, prepared);
-                prepared.widest_task(any_node)?.max(for_memory)
+                prepared.largest_request(any_node)?.cpus.max(for_memory)
             }
         };
         let request = SubmitArgs {

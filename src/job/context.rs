@@ -115,10 +115,6 @@ impl JobContext {
         };
         let slots = host.as_ref().map_or(0, |host| host.slots);
         let job = format!("{array}_{}", leader.task);
-        let slot_variables = &|slot| match (slots, self.nodes()) {
-            (1, 1) => vec![("METAJOB_ID".into(), job.clone())],
-            _ => vec![("METAJOB_ID".into(), format!("{job}_{rank}_{slot}"))],
-        };
         let opened = Opened {
             format: FORMAT,
             at: Timestamp::now(),
@@ -133,7 +129,7 @@ impl JobContext {
         };
         let name = WorkerName { rank: rank as u32, ..*leader };
         let builder =
-            WorkerBuilder { round, name, opened, environment, job: job.clone(), slot_variables };
+            WorkerBuilder { round, name, opened, environment, job, has_peers: self.nodes() > 1 };
         let mut worker = Worker::open(Setup { grace: *grace, ..builder.setup()? }, signals)?;
         if rank == 0 {
             self.put_in_touch_with_slurm(&mut worker);

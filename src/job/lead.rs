@@ -10,11 +10,6 @@ use crate::state::round_files::WorkerName;
 use crate::store::stats::SharedStats;
 use crate::time::Timestamp;
 use crate::worker::Worker;
-use crate::workload::dag::source::{self, DagSource};
-use crate::workload::dag::stored;
-use crate::workload::model::resume;
-use crate::workload::model::source::ModelSource;
-use crate::workload::table::source::TableSource;
 
 pub struct Lead<'a> {
     pub round: &'a Round,
@@ -29,27 +24,8 @@ pub struct Lead<'a> {
 
 impl Lead<'_> {
     pub fn run(self) -> Result<Stop> {
-        let round = self.round;
-        if let Some((model, goal)) = resume::frozen_in(round)? {
-            let (ledger, planner) = (source::ledger_of(round)?, goal.planner(&model));
-            let mut nodes = ModelSource::new(
-                round,
-                goal.run(&planner, &round.plan.config),
-                &ledger,
-                &self.hosts,
-            )?;
-            let stop = self.drive(&mut nodes);
-            nodes.close().map(|()| stop)
-        } else if let Some(dag) = stored::frozen_in(round)? {
-            let ledger = source::ledger_of(round)?;
-            let mut tasks = DagSource::new(round, &dag, &ledger, &self.hosts)?;
-            let stop = self.drive(&mut tasks);
-            tasks.close().map(|()| stop)
-        } else {
-            let mut supply = TableSource::new(round, self.name, &self.hosts)?;
-            let stop = self.drive(&mut supply);
-            supply.close().map(|()| stop)
-        }
+        let (round, hosts) = (self.round, self.hosts.clone());
+        round.plan.config.workload.offer(round, self.name, &hosts, |source| self.drive(source))
     }
 
     fn drive(self, source: &mut dyn Source) -> Stop {

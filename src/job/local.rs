@@ -28,8 +28,8 @@ use crate::time::Timestamp;
 use crate::worker::{Environment, Signals, Worker};
 use crate::workload::changed::Chooser;
 use crate::workload::load_config;
+use crate::workload::run_mode::RunMode;
 use crate::workload::selection::Selection;
-use crate::workload::table::lint::Venue;
 
 const ON_LOGIN_NODE: u32 = 4;
 
@@ -57,7 +57,7 @@ impl LocalRun {
             activity.latest.as_ref(),
             choose,
             selection,
-            Venue::Here(slots),
+            RunMode::Here(slots),
         )?;
         if !prepared.is_due {
             return Ok(None);
@@ -73,10 +73,10 @@ impl LocalRun {
             gpus: setup::gpus(&Environment::inherited()).1.len() as u32,
         };
         let mut host = setup::host(config, resources)?;
-        if !config.has_model {
+        if !config.workload.grows() {
             host.slots = u64::from(host.slots).min(plan.sections.total().max(1)) as u32;
         }
-        prepared.widest_task(host)?;
+        prepared.largest_request(host)?;
         let store = |files: &_| prepared.store(&plan, files);
         let (round, of_round) = Round::create(farm, prepared.number, plan.clone(), store)?;
         let _ownership = [of_round, Ownership::of_local_run(farm)?];
@@ -90,26 +90,13 @@ impl LocalRun {
         // A child inherits this process's peak memory as its own, and the table has raised that.
         _ = std::fs::write("/proc/self/clear_refs", "5");
 
-        let mut environment = setup::environment(round, Environment::inherited());
-        for (name, value) in round.plan.config.layout.meta_variables.iter().flatten() {
-            environment.set(name, value);
-        }
+        let environment = setup::environment(round, Environment::inherited());
         let _left_running = setup::run_node_setup(round, &environment, None)?;
         let (at, host, cpus) =
             (Timestamp::now(), host_name(), slots * round.plan.config.request().cpus);
         let opened = Opened { format: FORMAT, at, host, job: None, slots, cpus, deadline: None };
         let job = format!("local{}", round.number);
-        let slot_variables = &|slot: u32| {
-            let mut variables = vec![("METAJOB_ID".into(), format!("{job}_{slot}"))];
-            if round.plan.config.layout.has_single_case {
-                // The script makes its own METAJOB_ID of these.
-                variables.push(("SLURM_ARRAY_JOB_ID".into(), job.clone()));
-                variables.push(("SLURM_ARRAY_TASK_ID".into(), slot.to_string()));
-            }
-            variables
-        };
-        let builder =
-            WorkerBuilder { round, name, opened, environment, job: job.clone(), slot_variables };
+        let builder = WorkerBuilder { round, name, opened, environment, job, has_peers: false };
         let mut worker = Worker::open(builder.setup()?, signals)?;
         let (hosts, crew) = (vec![self.host], &mut Nobody);
         let stop =

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tracing::warn;
 
-use crate::compat::meta::recorder::{self, Manners};
+use crate::compat::meta;
 use crate::config::{Config, Resources};
 use crate::problem::Problem;
 use crate::schedule::Host;
@@ -14,18 +14,16 @@ use crate::state::round::Round;
 use crate::state::round_files::WorkerName;
 use crate::store::journal::Opened;
 pub use crate::worker::gpus;
-use crate::worker::{Environment, HostScript, Records, Setup, Slot, THREADS, Variables, affinity};
+use crate::worker::{Environment, HostScript, Records, Setup, Slot, THREADS, affinity};
 
 const GRACE: Duration = Duration::from_secs(3);
 
 /// What a node with these resources offers the scheduler.
 pub fn host(config: &Config, resources: Resources) -> Result<Host, Problem> {
     let slots = config.slots_in(resources)?;
-    Ok(match config.workflow {
-        Some(_) => {
-            Host { cpus: resources.cpus, memory: resources.memory, ..Host::with_slots(slots) }
-        }
-        None => Host::of_equal_slots(slots, config.request()),
+    Ok(match config.workload.is_workflow() {
+        true => Host { cpus: resources.cpus, memory: resources.memory, ..Host::with_slots(slots) },
+        false => Host::of_equal_slots(slots, config.request()),
     })
 }
 
@@ -34,7 +32,7 @@ pub fn environment(Round { farm, plan, .. }: &Round, mut environment: Environmen
     environment.set("FARM_DIR", &farm.dir);
     // Keeps threaded libraries from each starting a thread for every core of the node.
     match plan.config.cpus_per_case {
-        _ if plan.config.workflow.is_some() => {}
+        _ if plan.config.workload.is_workflow() => {}
         Some(cpus) => environment.set(THREADS, cpus.to_string()),
         None if plan.config.packs_cases() && environment.get(THREADS).is_none() => {
             environment.set(THREADS, "1")
@@ -44,8 +42,11 @@ pub fn environment(Round { farm, plan, .. }: &Round, mut environment: Environmen
     if plan.config.packs_cases() || plan.submission.is_none() {
         environment.unbind_ranks();
     }
-    if plan.config.layout.has_single_case {
-        environment.set("N_cases", plan.before.total.to_string());
+    let conventions = &plan.config.conventions;
+    meta::worker::set_variables(&mut environment, conventions, plan.before.total);
+    // A job has these already, from the saved environment.
+    for (name, value) in conventions.variables.iter().filter(|_| plan.submission.is_none()) {
+        environment.set(name, value);
     }
     environment
 }
@@ -75,29 +76,17 @@ pub struct WorkerBuilder<'a> {
     pub name: WorkerName,
     pub opened: Opened,
     pub environment: Environment,
-    /// What META would call its job: `<array>_<task>`.
+    /// The job's name, `<array>_<task>`, or that of the local run.
     pub job: String,
-    pub slot_variables: &'a dyn Fn(u32) -> Variables,
+    /// Whether the job has other workers.
+    pub has_peers: bool,
 }
 
 impl WorkerBuilder<'_> {
     pub fn setup(self) -> Result<Setup> {
         let (Round { farm, files, plan, .. }, name) = (self.round, self.name);
-        let is_metas = plan.config.layout.is_metas();
         let tables = files.one_row_tables(name).strip_prefix(&farm.dir)?.to_owned();
-        let manners = Manners {
-            single_case: plan
-                .config
-                .layout
-                .has_single_case
-                .then(|| (plan.single_case.clone(), tables)),
-            // Nodes must not append to one file.
-            status_name: is_metas.then(|| match name.rank {
-                0 => self.job.clone(),
-                rank => format!("{}_{rank}", self.job),
-            }),
-            echoes_output: is_metas && self.opened.job.is_some(),
-        };
+        let rank = self.opened.job.map(|_| name.rank);
         let setup = Setup {
             slots: self.slots()?,
             limits_memory: false,
@@ -112,11 +101,13 @@ impl WorkerBuilder<'_> {
                 self.opened,
             )?),
         };
-        if is_metas || manners.single_case.is_some() {
-            recorder::wrap(setup, manners)
-        } else {
-            Ok(setup)
-        }
+        let identity = meta::worker::Identity { job: self.job, rank, has_peers: self.has_peers };
+        meta::worker::adapt(
+            setup,
+            &plan.config.conventions,
+            identity,
+            (plan.case_script.clone(), tables),
+        )
     }
 
     fn slots(&self) -> Result<Vec<Slot>> {
@@ -125,8 +116,7 @@ impl WorkerBuilder<'_> {
         let mut cpus = cpus.chunks(config.request().cpus as usize);
         let mut gpus = config.gpus_per_case.map(|each| gpus.chunks(each as usize));
         let slot = |number: u32| {
-            let mut variables = (self.slot_variables)(number);
-            variables.push(("FARM_SLOT".into(), number.to_string()));
+            let mut variables = vec![("FARM_SLOT".into(), number.to_string())];
             let own_gpus = gpus.as_mut().and_then(Iterator::next);
             variables.extend(own_gpus.map(|own| (variable.into(), own.join(","))));
             Slot { variables, cpus: cpus.next().unwrap_or_default().into() }
@@ -137,7 +127,7 @@ impl WorkerBuilder<'_> {
     fn cpus_to_pin(&self) -> Result<Vec<usize>> {
         let config = &self.round.plan.config;
         if !config.pin_cpus
-            || config.workflow.is_some()
+            || config.workload.is_workflow()
             || (self.opened.job.is_some() && !config.packs_cases())
         {
             return Ok(Vec::new());

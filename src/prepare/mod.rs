@@ -11,14 +11,15 @@ use tracing::{info, warn};
 use self::order::Order;
 use self::stale_folders::StaleFolders;
 use crate::case::{CaseId, RoundNumber};
-use crate::compat::meta;
 use crate::config::user_script::Script;
 use crate::config::{CONFIG_FILE, Config};
 use crate::problem::Problem;
+use crate::request::Request;
 use crate::schedule::Host;
 use crate::state::Farm;
 use crate::state::chosen::Chosen;
 use crate::state::frozen::Frozen;
+use crate::state::imported;
 use crate::state::ledger::{Ledger, State};
 use crate::state::plan::{Plan, Submission};
 use crate::state::round::Round;
@@ -28,23 +29,20 @@ use crate::store::files;
 use crate::time::Timestamp;
 use crate::words::count;
 use crate::workload::changed::{Changed, Chooser};
-use crate::workload::dag::{Dag, stored};
 use crate::workload::edits::Edits;
-use crate::workload::model::resume::Start;
-use crate::workload::selection::{self, Selection};
-use crate::workload::table::lint::{self, Venue};
-use crate::workload::{Cases, Listing};
+use crate::workload::listing::{Cases, Listing, Reading};
+use crate::workload::run_mode::RunMode;
+use crate::workload::selection::{Selected, Selection};
 
 const MANY_CASE_DIRS: u64 = 10_000;
-const SINGLE_CASE: &str = "single_case";
+const CASE_SCRIPT: &str = "single_case";
 const NODE_SETUP: &str = "node_setup";
 
 pub struct Prepared {
     pub number: RoundNumber,
     pub config: Config,
-    dag: Option<Dag>,
-    model: Option<Box<Start>>,
-    single_case: Option<Script>,
+    listing: Box<dyn Listing>,
+    case_script: Option<Script>,
     node_setup: Option<Script>,
     ledger: Ledger,
     chosen: Option<Chosen>,
@@ -62,45 +60,35 @@ impl Prepared {
         latest: Option<&Round>,
         choose: Chooser,
         selection: &Selection,
-        venue: Venue,
+        mode: RunMode,
     ) -> Result<Self> {
-        let number = latest.map_or(RoundNumber::FIRST, |round| round.number.next());
-        let Cases { listing, frozen, edits } =
-            Cases::selected(farm, &config, latest, selection, choose)?;
-        let (dag, model) = match listing {
-            Listing::Dag(dag) => (Some(dag), None),
-            Listing::Model(start) => (None, Some(start)),
-            Listing::Table(table) => {
-                let mut problems = lint::check_meaning(&farm.dir, &table, &config, venue)?;
-                problems.extend(lint::check_paths(&farm.dir, &table, &config)?);
-                problems.extend(lint::missing_programs(&farm.dir, &table, &config));
-                problems.iter().for_each(|problem| warn!("{}", problem.with_help()));
-                (None, None)
-            }
-        };
+        let reading =
+            Reading { farm, config: &config, latest, selection, choose, only_looks: false };
+        let (number, Cases { listing, frozen, edits }) =
+            (reading.next_round(), config.workload.read(reading)?);
+        listing.lint(farm, &config, mode)?.iter().for_each(|it| warn!("{}", it.with_help()));
         let ledger = Ledger::read(farm, frozen, |_, _| false)?;
         let script =
             |role, name: &Path| Script::find(&farm.dir, name, &farm.files_of(number).mended(role));
-        let single_case = config
-            .layout
-            .has_single_case
-            .then(|| script(SINGLE_CASE, Path::new(meta::SINGLE_CASE)))
-            .transpose()?;
+        let case_script = config.conventions.case_script.map(Path::new);
+        let case_script = case_script.map(|name| script(CASE_SCRIPT, name)).transpose()?;
         let node_setup =
             config.node_setup.as_ref().map(|name| script(NODE_SETUP, name)).transpose()?;
-        if let Some(by_meta) = ledger.workers().next().filter(|_| latest.is_none()) {
+        if let (None, Some(manager), Some(past)) =
+            (latest, config.conventions.other_manager, ledger.workers().next())
+        {
             let (ended, succeeded) =
-                (count(by_meta.imported.len(), "case"), ledger.counts().succeeded);
+                (count(past.imported.len(), "case"), ledger.counts().succeeded);
             info!(
-                "META-Farm has ended {ended}, of which {succeeded} succeeded and will not run again."
+                "{} has ended {ended}, of which {succeeded} succeeded and will not run again.",
+                manager.name
             );
         }
         let mut this = Self {
             number,
             config,
-            dag,
-            model,
-            single_case,
+            listing,
+            case_script,
             node_setup,
             ledger,
             chosen: None,
@@ -110,11 +98,10 @@ impl Prepared {
         };
         let has_new_command =
             latest.is_some_and(|round| command_of(&round.plan.config) != command_of(&this.config));
-        if this.model.is_none() {
-            let mut tried = this.apply(&edits, has_new_command, choose)?;
-            tried.extend(this.select(selection)?);
-            this.find_stale_folders(latest, tried, &edits, choose)?;
-        }
+
+        let mut tried = this.apply(&edits, has_new_command, choose)?;
+        tried.extend(this.select(selection)?);
+        this.find_stale_folders(latest, tried, &edits, choose)?;
         this.order =
             Order::of(&this.ledger, &Setbacks::of(&this.ledger), number, this.config.cutoff)?;
 
@@ -133,35 +120,19 @@ impl Prepared {
                 "that many can use up a file quota; `case_dirs = false` in farm.toml makes none";
             warn!("{}", Problem::new(message, help).with_help());
         }
-        if let Some(start) = this.model.as_ref().filter(|_| sections.total() > 0) {
-            start.require_given_files(farm)?;
+        if sections.total() > 0 {
+            this.listing.require_inputs(farm)?;
         }
-        let is_edited = !edits.is_empty()
-            || has_new_command
-            || this.model.as_ref().is_some_and(|start| start.is_edited);
+        let is_edited = !edits.is_empty() || has_new_command;
         let final_is_due =
             farm.final_script().is_some() && !latest.is_some_and(Round::final_succeeded);
         this.is_due = sections.total() > 0 || is_edited || final_is_due;
         Ok(this)
     }
 
-    /// The most CPUs that a task still to run needs, once each is known to fit on `host`.
-    pub fn widest_task(&self, host: Host) -> Result<u32> {
-        let Some(dag) = &self.dag else {
-            return self.model.as_ref().map_or(Ok(1), |start| start.widest(host.cpus));
-        };
-        let left = || (0..dag.len()).filter(|task| self.ledger.state(*task) != State::Succeeded);
-        if let Some(task) = left().find(|task| !host.could_hold(dag.request(*task))) {
-            bail!(stored::too_large(dag, task, &[host]));
-        }
-        Ok(left().map(|task| dag.request(task).cpus).fold(1, u32::max))
-    }
-
-    /// In megabytes, among those still to run.
-    pub fn most_memory_of_a_task(&self) -> u32 {
-        let Some(dag) = &self.dag else { return 0 };
-        let left = (0..dag.len()).filter(|task| self.ledger.state(*task) != State::Succeeded);
-        left.map(|task| dag.request(task).memory).fold(0, u32::max)
+    /// See [`Listing::largest_request`].
+    pub fn largest_request(&self, host: Host) -> Result<Request> {
+        self.listing.largest_request(&self.ledger, host)
     }
 
     pub fn table(&self) -> Result<&Frozen> {
@@ -171,13 +142,13 @@ impl Prepared {
     pub fn plan(&self, submission: Option<Submission>) -> Plan {
         let words = |script: &Option<Script>| script.iter().flat_map(|s| s.words.clone()).collect();
         Plan {
-            single_case: words(&self.single_case),
+            case_script: words(&self.case_script),
             node_setup: words(&self.node_setup),
             created: Timestamp::now(),
             origin: self.number,
             config: self.config.clone(),
             chosen: self.chosen.clone(),
-            goal: self.model.as_ref().map(|start| start.goal.clone()),
+            goal: self.listing.goal(),
             sections: self.order.sections(),
             before: self.ledger.counts(),
             barren_rounds: 0,
@@ -186,14 +157,14 @@ impl Prepared {
     }
 
     pub fn store(&self, plan: &Plan, files: &RoundFiles) -> Result<()> {
-        if let Some(dag) = &self.dag {
-            files::replace(&files.dag(), dag.text().as_bytes())?;
+        if let Some(copy) = files.copy_of(&self.config.workload) {
+            files::replace(&copy, self.listing.text().as_bytes())?;
         }
-        self.model.as_ref().map(|start| start.store(&self.config, files)).transpose()?;
-        for (role, script) in [(SINGLE_CASE, &self.single_case), (NODE_SETUP, &self.node_setup)] {
+        self.listing.store(files)?;
+        for (role, script) in [(CASE_SCRIPT, &self.case_script), (NODE_SETUP, &self.node_setup)] {
             script.as_ref().map(|script| script.store(&files.mended(role))).transpose()?;
         }
-        if let Some(by_meta) =
+        if let Some(past) =
             self.ledger.workers().next().filter(|_| self.number == RoundNumber::FIRST)
         {
             // What is to be done again must not count.
@@ -201,41 +172,23 @@ impl Prepared {
             let counts = |(case, _): &_| {
                 table.index_of(*case).is_none_or(|at| self.ledger.state(at) != State::NeverTried)
             };
-            let lines: String =
-                by_meta.imported.iter().copied().filter(counts).map(meta::statuses::line).collect();
-            files::replace(&files.imported(), lines.as_bytes())?;
+            imported::store(past.imported.iter().copied().filter(counts), files)?;
         }
         self.stale_folders.store(files)?;
         self.ledger.table()?.write(&files.table())?;
         self.order.store(&self.ledger, plan, files)
     }
 
-    /// Limits the round to the chosen cases. Returns those to redo that had been tried.
-    fn select(&mut self, Selection { only, redo, sample, .. }: &Selection) -> Result<Vec<CaseId>> {
-        let table = self.ledger.table()?;
-        let places = |list: &Option<String>| {
-            list.as_ref().map_or(Ok(Vec::new()), |list| selection::places(table, list))
+    /// Limits the round to the selected cases. Returns those to redo that had been tried.
+    fn select(&mut self, selection: &Selection) -> Result<Vec<CaseId>> {
+        let Some(Selected { only, afresh }) = self.listing.select(selection, &self.ledger)? else {
+            return Ok(Vec::new());
         };
-        let (mut chosen, mut afresh) = (places(only)?, places(redo)?);
-        let is_left = |index: usize| self.ledger.state(index) != State::Succeeded;
-        if let Some(dag) = &self.dag {
-            if sample.is_some() {
-                bail!(Problem::new("a workflow cannot be sampled", "choose tasks with --only"));
-            }
-            afresh.extend(dag.descendants(afresh.clone(), |_| true));
-            chosen = dag.with_ancestors(&[chosen, afresh.clone()].concat(), is_left);
-        }
-        if let Some(size) = sample {
-            chosen = fastrand::choose_multiple(
-                (0..table.len()).filter(|index| is_left(*index)),
-                (*size).min(table.len()),
-            );
-        }
+        let table = self.ledger.table()?;
         let id = |index: &usize| table.get(*index).id;
-        let chosen = Chosen::new(chosen.iter().chain(&afresh).map(id), sample.is_some());
-        let afresh = Vec::from_iter(afresh.iter().map(id));
-        self.chosen = (only.is_some() || redo.is_some() || sample.is_some()).then_some(chosen);
-        self.start_afresh(afresh)
+        let ids = only.iter().chain(&afresh).map(id);
+        self.chosen = Some(Chosen::new(ids, selection.sample.is_some()));
+        self.start_afresh(afresh.iter().map(id).collect())
     }
 
     /// Discounts what the edits have outdated. Returns those of the cases that had been tried.
@@ -245,7 +198,7 @@ impl Prepared {
         has_new_command: bool,
         choose: Chooser,
     ) -> Result<Vec<CaseId>> {
-        let (mut file, table) = (self.config.listing_path().display(), self.ledger.table()?);
+        let (mut file, table) = (self.config.workload.file().display(), self.ledger.table()?);
         let kinds = [
             ("added", &edits.added),
             ("removed", &edits.removed),
@@ -272,8 +225,8 @@ impl Prepared {
             if choose.about(&doubt)? == Changed::Rerun {
                 // What was made from a task's old result is as stale as that result.
                 let changed = succeeded.iter().filter_map(|id| table.index_of(*id));
-                let behind = self.dag.as_ref().map(|dag| dag.descendants(changed, |_| true));
-                afresh.extend(behind.into_iter().flatten().map(|task| table.get(task).id));
+                let dependents = self.listing.dependents(changed.collect());
+                afresh.extend(dependents.into_iter().map(|task| table.get(task).id));
                 afresh.extend(succeeded);
             }
         }
@@ -299,7 +252,7 @@ impl Prepared {
         edits: &Edits,
         choose: Chooser,
     ) -> Result<()> {
-        if !self.config.case_dirs && !self.config.layout.has_single_case {
+        if !self.config.makes_case_dirs() {
             return Ok(());
         }
         let farm = &self.ledger.farm;

@@ -113,7 +113,7 @@ impl Order {
 
     /// Writes all that the round's workers read.
     pub fn store(&self, ledger: &Ledger, plan: &Plan, files: &RoundFiles) -> Result<()> {
-        if plan.config.workflow.is_none() {
+        if !plan.config.workload.is_workflow() {
             let table = ledger.table()?;
             let cases = self.indices().map(|index| ledger.forecast_input(table, index));
             list::write(&files.list(), cases)?;

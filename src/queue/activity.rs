@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 
 use crate::case::RoundNumber;
 use crate::compat::meta;
+use crate::config::conventions::OtherManager;
 use crate::machine::User;
 use crate::problem::Problem;
 use crate::slurm::{self, Job, JobId};
@@ -20,7 +21,7 @@ use crate::state::round_files::{Role, ScriptName, WorkerName};
 use crate::words::count;
 
 pub struct FarmJob {
-    /// [`RoundNumber::IMPORTED`] for a job of no round on record: META-Farm's, or a stray.
+    /// [`RoundNumber::IMPORTED`] for a job of no round on record: another manager's, or a stray.
     pub round: RoundNumber,
     pub role: Role,
     pub job: Job,
@@ -46,6 +47,8 @@ pub struct Activity {
     pub jobs: Vec<FarmJob>,
     /// In any farm or none, if Slurm was asked about this user.
     pub live_jobs_of_user: Option<u32>,
+    /// The name of the program whose jobs are of no round on record, unless they are strays.
+    pub other_manager: &'static str,
     /// Why Slurm could not say. The jobs are then unknown, never finished.
     pub unknown: Option<String>,
     /// Set once some time has passed, in which pending jobs may have started.
@@ -102,9 +105,7 @@ impl Activity {
             Ok(jobs) => {
                 self.jobs = recognise::with_tag(round, tag, &jobs)?;
                 self.jobs.extend(recognise::strays(&round.farm, Some(tag), &jobs));
-                if round.plan.config.layout.is_metas() {
-                    self.add_metas(&round.farm, jobs);
-                }
+                self.add_others(round.plan.config.conventions.other_manager, &round.farm, jobs);
                 // Whichever command comes first must do this, before Slurm forgets.
                 if user == User::me() {
                     _ = self.keep_final_states(round);
@@ -115,23 +116,21 @@ impl Activity {
         Ok(())
     }
 
-    /// Looks for strays, and for META-Farm's jobs before the takeover.
+    /// Looks for strays, and for another manager's jobs before the takeover.
     fn find_jobs_of_no_round(&mut self, farm: &Farm) {
         // Every submit makes this folder, outside `.farm/`.
         let submitter = User::owning(&farm.job_output());
         if slurm::require_sbatch().is_err() || (self.latest.is_some() && submitter.is_none()) {
             return;
         }
-        let is_metas = self.latest.is_none() && meta::is_layout_of(&farm.dir);
-        let needs_answer = is_metas || (self.latest.is_none() && submitter.is_some());
+        let manager = self.latest.is_none().then(|| meta::manager_of(&farm.dir)).flatten();
+        let needs_answer = manager.is_some() || (self.latest.is_none() && submitter.is_some());
         let ask = if needs_answer { slurm::jobs_of } else { slurm::jobs_at_a_glance };
         for user in [User::me()].into_iter().chain(submitter.and_then(User::if_other)) {
             match self.list_jobs(user, ask) {
                 Ok(jobs) => {
                     self.jobs.extend(recognise::strays(farm, None, &jobs));
-                    if is_metas {
-                        self.add_metas(farm, jobs);
-                    }
+                    self.add_others(manager, farm, jobs);
                 }
                 // Slurm's commands may be installed on a machine that belongs to no cluster.
                 Err(error) if !needs_answer || error.to_string().contains("configuration") => {
@@ -154,18 +153,20 @@ impl Activity {
         Ok(jobs)
     }
 
-    /// Adds the live jobs that META-Farm itself has submitted from the farm.
-    fn add_metas(&mut self, farm: &Farm, jobs: Vec<Job>) {
+    /// Adds the live jobs that another manager has submitted from the farm.
+    fn add_others(&mut self, manager: Option<OtherManager>, farm: &Farm, jobs: Vec<Job>) {
+        let Some(OtherManager { name, scripts }) = manager else { return };
+        self.other_manager = name;
         let ours: HashSet<_> = self.jobs.iter().map(|job| job.job.id).collect();
         for job in jobs.into_iter().filter(|job| job.is_live() && !ours.contains(&job.id)) {
             let script = job.script.file_name().unwrap_or_default().to_string_lossy();
-            let role = match script.split(' ').next() {
-                Some(meta::RESUBMIT_SCRIPT) => Role::FollowUp,
-                Some("final.sh") => Role::Final,
-                Some("job_script.sh") => Role::Cases,
-                _ => continue,
-            };
-            if job.work_dir.canonicalize().is_ok_and(|dir| dir == farm.dir) {
+            let role = Role::ALL
+                .into_iter()
+                .zip(scripts)
+                .find(|(_, name)| script.split(' ').next() == Some(name));
+            if let Some((role, _)) = role
+                && job.work_dir.canonicalize().is_ok_and(|dir| dir == farm.dir)
+            {
                 self.jobs.push(FarmJob { round: RoundNumber::IMPORTED, role, job });
             }
         }
@@ -188,7 +189,7 @@ impl Activity {
         jobs.filter_map(|it| Some((it.job.task?, &it.job))).collect()
     }
 
-    /// Whether neither farm nor META-Farm has a job or a round to show.
+    /// Whether neither farm nor another manager has a job or a round to show.
     pub fn is_untouched(&self) -> bool {
         self.latest.is_none() && self.is_over()
     }
@@ -275,7 +276,7 @@ impl Activity {
         if self.live_jobs().all(FarmJob::is_stray) {
             format!("it has {jobs} queued or running, whose records in .farm/ are gone")
         } else if self.live_jobs().all(|job| job.round == RoundNumber::IMPORTED) {
-            format!("META-Farm has {jobs} queued or running")
+            format!("{} has {jobs} queued or running", self.other_manager)
         } else {
             format!("it has {jobs} queued or running")
         }

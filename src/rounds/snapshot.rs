@@ -11,15 +11,13 @@ use crate::queue::queued::Queued;
 use crate::schedule::Rule;
 use crate::state::Farm;
 use crate::state::counts::Counts;
-use crate::state::frozen::Frozen;
 use crate::state::ledger::{Ledger, State, WorkerLog};
 use crate::state::round::Round;
 use crate::state::setbacks::Setbacks;
 use crate::store::fresh;
 use crate::text;
 use crate::time::Timestamp;
-use crate::workload::Cases;
-use crate::workload::dag::stored;
+use crate::workload;
 use crate::workload::table::Table;
 
 pub struct Snapshot {
@@ -44,19 +42,19 @@ impl Snapshot {
         let is_running = |round, name| activity.may_be_running(round, name);
         let ledger = match &activity.latest {
             Some(round) => Ledger::resume(round, is_running)?,
-            None => Ledger::read(farm, Cases::unrecorded(farm)?, is_running)?,
+            None => Ledger::read(farm, workload::unrecorded_cases(farm)?, is_running)?,
         };
         Self::new(activity, ledger)
     }
 
     /// The same as [`Self::given`], going on from this one.
     pub fn refreshed(self, activity: Option<Activity>) -> Result<Self> {
-        // A model's table grows as it runs.
+        // A ledger knows only the cases that there were when it was read.
         let origin = |activity: &Activity| {
             activity
                 .latest
                 .as_ref()
-                .filter(|round| round.plan.goal.is_none())
+                .filter(|round| !round.plan.config.workload.grows())
                 .map(|round| round.plan.origin)
         };
         let before = origin(&self.activity);
@@ -73,8 +71,7 @@ impl Snapshot {
 
     /// For deciding, once all of the round's jobs have ended.
     pub fn after(round: &Round) -> Result<Self> {
-        let ledger =
-            Ledger::read(&round.farm, Frozen::read(&round.origin().table())?, |_, _| false)?;
+        let ledger = Ledger::of(round)?;
         Self::new(Activity { latest: Some(round.clone()), ..Activity::default() }, ledger)
     }
 
@@ -83,7 +80,9 @@ impl Snapshot {
         if let Some(round) = latest.filter(|round| round.plan.config.cutoff == Rule::Auto) {
             setbacks.foresee(&ledger, round.number)?;
         }
-        let blocked = latest.map(|round| stored::blocked(round, &ledger, &setbacks)).transpose()?;
+        let blocked = latest
+            .map(|round| round.plan.config.workload.blocked(round, &ledger, &setbacks))
+            .transpose()?;
         Ok(Self {
             farm: ledger.farm.clone(),
             stuck_cases: setbacks.explain(&ledger, latest)?,
@@ -101,7 +100,7 @@ impl Snapshot {
 
     pub fn is_workflow(&self) -> Result<bool> {
         match self.round() {
-            Some(round) => Ok(round.plan.config.workflow.is_some()),
+            Some(round) => Ok(round.plan.config.workload.is_workflow()),
             None => Ok(self.ledger.table()?.name(0).is_some()),
         }
     }
@@ -200,7 +199,7 @@ impl Snapshot {
     pub fn table_was_edited(&self) -> bool {
         let saved = |path: std::path::PathBuf| fresh::stamp(&path).map(|file| file.modified).ok();
         self.round().is_some_and(|round| {
-            let path = self.farm.dir.join(round.plan.config.listing_path());
+            let path = self.farm.dir.join(round.plan.config.workload.file());
             // `cp -r` renews the times in any order. A live round is no copy, and is looked at often.
             saved(path) > saved(round.origin().table())
                 && !(self.activity.is_over() && self.has_same_listing(round).unwrap_or(false))
@@ -208,18 +207,13 @@ impl Snapshot {
     }
 
     fn has_same_listing(&self, round: &Round) -> Result<bool> {
-        let (config, origin) = (&round.plan.config, round.origin());
-        let listing = config.listing_path();
-        let copy = match config.workflow {
-            _ if config.has_model => origin.model(listing),
-            Some(_) => origin.dag(),
-            None => {
-                let frozen = self.ledger.table()?;
-                let table = Table::read(&self.farm.dir, config.table_ids, Some(frozen))?;
-                return Ok(table.is_frozen_as(frozen));
-            }
+        let config = &round.plan.config;
+        let Some(copy) = round.workload_copy() else {
+            let frozen = self.ledger.table()?;
+            let table = Table::read(&self.farm.dir, config.table_ids, Some(frozen))?;
+            return Ok(table.is_frozen_as(frozen));
         };
-        let text = text::read(&self.farm.dir.join(listing), text::LARGE_FILE)?;
+        let text = text::read(&self.farm.dir.join(config.workload.file()), text::LARGE_FILE)?;
         Ok(text.as_bytes() == fresh::read(&copy)?)
     }
 

@@ -37,6 +37,11 @@ impl Host {
         Self { slots, cpus, memory, slot, remote: false }
     }
 
+    /// A host of which only the CPUs are known.
+    pub fn with_any_memory(cpus: u32) -> Self {
+        Self { memory: u32::MAX, ..Self::with_slots(cpus) }
+    }
+
     pub fn could_hold(&self, needs: impl Into<Room>) -> bool {
         let Room { cpus, memory } = needs.into();
         self.slots > 0 && cpus <= self.cpus && memory <= self.memory

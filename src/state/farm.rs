@@ -13,7 +13,8 @@ use nix::unistd::{AccessFlags, access};
 use super::round_files::RoundFiles;
 use crate::case::RoundNumber;
 use crate::config::CONFIG_FILE;
-use crate::config::workload::{DAG_FILE, MODEL_FILES, TABLE_FILE};
+use crate::config::workload::TABLE_FILE;
+use crate::config::workload::Workload;
 use crate::machine::User;
 use crate::problem::Problem;
 use crate::store::{FORMAT, files, fresh};
@@ -48,7 +49,12 @@ impl Farm {
         // A case may well write a `table.dat` of its own, so that is the weakest sign.
         let found = nearest_with(&[&[CONFIG_FILE], &[".farm"], &[TABLE_FILE, "job_script.sh"]])
             .or_else(|| {
-                nearest_with(&[&[TABLE_FILE], &[DAG_FILE], &[MODEL_FILES[0]], &[MODEL_FILES[1]]])
+                let usual = Vec::from_iter(
+                    [Workload::Table].into_iter().chain(Workload::usual_workflows()),
+                );
+                start
+                    .ancestors()
+                    .find(|dir| usual.iter().any(|it| fresh::exists(&dir.join(it.file()))))
             });
         let Some(dir) = found else {
             bail!(Problem::new(

@@ -6,6 +6,7 @@ pub mod counts;
 mod farm;
 pub mod frozen;
 pub mod goal;
+pub mod imported;
 pub mod job_end;
 pub mod job_records;
 pub mod ledger;

@@ -25,7 +25,7 @@ pub struct Plan {
     pub origin: RoundNumber,
     pub config: Config,
     /// The words that run each of these scripts, if the farm has it.
-    pub single_case: Vec<String>,
+    pub case_script: Vec<String>,
     pub node_setup: Vec<String>,
     pub chosen: Option<Chosen>,
     /// Set if the farm has a model.
@@ -45,7 +45,7 @@ impl Plan {
             created: plan.created,
             origin: plan.origin,
             config: plan.config.into(),
-            single_case: plan.single_case,
+            case_script: plan.single_case,
             node_setup: plan.node_setup,
             chosen: plan.chosen.map(Into::into),
             goal: plan.goal.map(Into::into),
@@ -62,7 +62,7 @@ impl Plan {
             created: plan.created,
             origin: plan.origin,
             config: plan.config.into(),
-            single_case: plan.single_case,
+            single_case: plan.case_script,
             node_setup: plan.node_setup,
             chosen: plan.chosen.map(Into::into),
             goal: plan.goal.map(Into::into),
@@ -90,7 +90,7 @@ impl Plan {
         let submission = self
             .submission
             .as_ref()
-            .filter(|s| s.share.is_none() && s.jobs > 0 && self.config.workflow.is_none())?;
+            .filter(|s| s.share.is_none() && s.jobs > 0 && !self.config.workload.is_workflow())?;
         Some(ListLayout { sections: self.sections.ranges().into(), jobs: submission.jobs.into() })
     }
 }

@@ -1,10 +1,12 @@
 //! Opens, creates and discards a round.
 
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
 use super::Farm;
+use super::frozen::Frozen;
 use super::owner::Ownership;
 use super::plan::{Plan, Submission};
 use super::round_files::{Mark, RoundFiles};
@@ -33,6 +35,10 @@ impl Round {
         farm.round_numbers()?.pop().map(|number| Self::open(farm, number)).transpose()
     }
 
+    pub fn number_after(latest: Option<&Self>) -> RoundNumber {
+        latest.map_or(RoundNumber::FIRST, |round| round.number.next())
+    }
+
     /// Builds the folder aside, with `fill` adding to it, and takes the number by renaming it.
     /// So a round is never seen half made, and of two commands only one gets the number.
     pub fn create(
@@ -51,7 +57,7 @@ impl Round {
         files::touch(&aside.drain_switch())?;
         plan.write(&aside.plan())?;
         fill(&aside)?;
-        aside.keep_spares(plan.config.listing_path())?;
+        aside.keep_spares(&plan.config.workload)?;
         let ownership = Ownership::take(farm, &aside.owner(), files.owner())?;
 
         if let Err(error) = files::rename_own(&aside.0, &files.0) {
@@ -78,6 +84,16 @@ impl Round {
     /// The files of the round that the user started.
     pub fn origin(&self) -> RoundFiles {
         self.farm.files_of(self.plan.origin)
+    }
+
+    /// The cases as the user's round froze them.
+    pub fn cases(&self) -> Result<Frozen> {
+        Frozen::read(&self.origin().table())
+    }
+
+    /// Where the user's round keeps its copy of the workload's file, if it has one.
+    pub fn workload_copy(&self) -> Option<PathBuf> {
+        self.origin().copy_of(&self.plan.config.workload)
     }
 
     /// How the round was submitted to Slurm. It is an error to ask this of a local run.

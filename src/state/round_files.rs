@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::case::RoundNumber;
+use crate::config::workload::Workload;
 use crate::slurm::JobId;
 use crate::store::{files, fresh, spare};
 
@@ -100,13 +101,8 @@ impl RoundFiles {
         self.0.join("table")
     }
 
-    pub fn dag(&self) -> PathBuf {
-        self.0.join("workflow.dag")
-    }
-
-    /// The copy of the model that is `file` in the farm.
-    pub fn model(&self, file: &Path) -> PathBuf {
-        self.0.join("model").with_extension(file.extension().unwrap_or_default())
+    pub fn copy_of(&self, workload: &Workload) -> Option<PathBuf> {
+        workload.copy_name().map(|name| self.0.join(name))
     }
 
     /// What the files were like that a model's task was given.
@@ -140,7 +136,7 @@ impl RoundFiles {
         self.0.join(format!("{role}.mended"))
     }
 
-    /// META's statuses at the takeover, in the first round.
+    /// The results that another manager had at the takeover. Only the first round has this file.
     pub fn imported(&self) -> PathBuf {
         self.0.join("imported")
     }
@@ -242,7 +238,7 @@ impl RoundFiles {
         self.workers().join(format!("{worker}.out"))
     }
 
-    /// The stem of the tables that `single_case.sh` is given, one for each slot.
+    /// The stem of the tables that the case script is given, one for each slot.
     pub fn one_row_tables(&self, worker: WorkerName) -> PathBuf {
         self.workers().join(format!("{worker}.row"))
     }
@@ -267,11 +263,10 @@ impl RoundFiles {
     }
 
     /// Covers what later rounds need of this one. Its list serves only its own jobs.
-    pub(super) fn keep_spares(&self, listing: &Path) -> Result<()> {
+    pub(super) fn keep_spares(&self, workload: &Workload) -> Result<()> {
         let for_results = [self.plan(), self.table(), self.imported()];
-        let workflow = [self.dag(), self.model(listing)];
         let for_jobs = [self.job_script(), self.environment()];
-        (for_results.iter().chain(&workflow).chain(&for_jobs))
+        (for_results.iter().chain(&self.copy_of(workload)).chain(&for_jobs))
             .filter(|file| !spare::is_lost(file))
             .try_for_each(|file| spare::keep(file))
     }

@@ -37,8 +37,9 @@ use crate::store::files;
 use crate::worker::is_executable;
 use crate::workload::changed::Chooser;
 use crate::workload::load_config;
+use crate::workload::run_mode::RunMode;
 use crate::workload::selection::Selection;
-use crate::workload::table::lint::{self, Venue};
+use crate::workload::table::lint;
 
 /// Each takes a start of bash. A mistake in the command that made a table is in all of its lines.
 const LINES_PARSED: usize = 4;
@@ -66,14 +67,7 @@ pub struct Submitted {
 
 /// Puts the sbatch arguments of the last submitted round before those of `request`.
 pub fn carry_over(farm: &Farm, request: &mut SubmitArgs) -> Result<()> {
-    let numbers = farm.round_numbers()?;
-    if numbers.is_empty() && !meta::has_been_submitted(&farm.dir) {
-        bail!(Problem::new(
-            "there is nothing to resubmit: this farm has had no round yet",
-            format!("start with `farm submit {}`", request.size),
-        ));
-    }
-    for number in numbers.into_iter().rev() {
+    for number in farm.round_numbers()?.into_iter().rev() {
         if let Some(earlier) = Round::open(farm, number)?.plan.submission {
             let new = Options::from_args(&request.sbatch_args)?;
             let mut old = Options::from_args(&earlier.request.sbatch_args)?.without(&ONE_TIME);
@@ -136,13 +130,14 @@ impl Checked {
         let mut config = load_config(&farm.dir, site.name.as_deref())?;
         checks::place(&farm.dir, &config)?;
         if request.auto || farm.final_script().is_some() {
-            config.follow_up_args.splice(..0, sbatch_builder::resubmit_script_args(farm)?);
+            let args = sbatch_builder::follow_up_script_args(farm, &config)?;
+            config.follow_up_args.splice(..0, args);
         }
         if let Some(host) = config.submit_host.as_mut().filter(|host| *host == &["auto"]) {
             *host = vec![host_name()];
         }
         let workflow_size =
-            config.workflow.as_ref().map(|_| sizing::of_workflow(request.size)).transpose()?;
+            config.workload.is_workflow().then(|| sizing::of_workflow(request.size)).transpose()?;
         if let Some(nodes) = workflow_size.filter(|_| config.whole_node) {
             config.nodes_per_job = nodes;
         }
@@ -160,7 +155,7 @@ impl Checked {
         checks::raise(job_files::obstacles(farm, &builder.options, site.needs_output_folders))?;
         checks::raise(syntax::of_job_script(&builder.script)?)?;
         let spans_nodes = config.nodes_per_job > 1 || workflow_size.is_some_and(|size| size > 1);
-        let mut doubts = checks::config_h(&farm.dir, &config, &builder.options)?;
+        let mut doubts = meta::settings::warnings(&farm.dir, &config, &builder.options)?;
         doubts.extend(checks::first_node_only(&builder.script).filter(|_| spans_nodes));
         doubts.extend(checks::memory_requests("the jobs", &builder.options, &profile));
         let has_follow_up = request.has_follow_up(final_script.is_some());
@@ -174,11 +169,11 @@ impl Checked {
         }
         checks::raise(doubts.into_iter().map(Obstacle::likely))?;
 
-        let (latest, venue) =
-            (activity.latest.as_ref(), Venue::Jobs(&builder.options, request.size));
-        let prepared = Prepared::new(farm, config, latest, choose, selection, venue)?;
+        let (latest, mode) =
+            (activity.latest.as_ref(), RunMode::Jobs(&builder.options, request.size));
+        let prepared = Prepared::new(farm, config, latest, choose, selection, mode)?;
         if !prepared.is_due {
-            let file = prepared.config.listing_path().display();
+            let file = prepared.config.workload.file().display();
             let help = format!("add to {file}, or start over with `farm clean`");
             return Err(Problem::new("every case has succeeded", help)).context(NothingLeft);
         }
@@ -195,8 +190,9 @@ impl Checked {
         let jobs = sizing::jobs(&request, cases, slots, &prepared.config, &crowding)?;
         let shape = match workflow_size {
             _ if prepared.config.whole_node => {
-                prepared
-                    .widest_task(node_of(prepared.config.cores_per_node.unwrap_or(u32::MAX)))?;
+                prepared.largest_request(Host::with_any_memory(
+                    prepared.config.cores_per_node.unwrap_or(u32::MAX),
+                ))?;
                 sizing::whole_nodes(&prepared.config)
             }
             Some(cores) => {
@@ -329,9 +325,9 @@ impl Checked {
         {
             login_node::check(host, &send::ScriptPaths::new(&farm, plan.origin, plan.origin)?)?;
         }
-        let variables = plan.config.layout.meta_variables.clone().unwrap_or_default();
+        let variables = &plan.config.conventions.variables;
         let (round, _ownership) = Round::create(&farm, prepared.number, plan.clone(), |files| {
-            environment::write_snapshot(&files.environment(), &builder.options, &variables)?;
+            environment::write_snapshot(&files.environment(), &builder.options, variables)?;
             files::replace(&files.job_script(), builder.script.text().as_bytes())?;
             prepared.store(&plan, files)
         })?;
@@ -353,11 +349,6 @@ impl Checked {
         }
         Ok(Submitted { round, jobs })
     }
-}
-
-/// A node of which only the CPUs are known.
-fn node_of(cpus: u32) -> Host {
-    Host { memory: u32::MAX, ..Host::with_slots(cpus) }
 }
 
 /// The program that runs inside whole-node jobs and those of DAGs, unless `farm` does that itself.

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use crate::compat::meta;
 use crate::config::Config;
 use crate::config::job_script::JobScript;
 use crate::config::profile::{GENERIC, PLACEHOLDER_ACCOUNT};
@@ -34,12 +33,10 @@ pub const ONE_TIME: [&str; 4] = ["begin", "deadline", "dependency", "hold"];
 const ADMISSION: [&str; 5] = ["account", "partition", "qos", "reservation", "wckey"];
 const FOLLOW_UP_TIME: Duration = Duration::from_secs(600);
 
-/// What `resubmit_script.sh` asks for the follow-up job, in a farm that has one.
-pub fn resubmit_script_args(farm: &Farm) -> Result<Vec<String>> {
-    let path = farm.dir.join(meta::RESUBMIT_SCRIPT);
-    if !path.is_file() {
-        return Ok(Vec::new());
-    }
+/// The sbatch arguments that the farm's follow-up script asks for, if it has one.
+pub fn follow_up_script_args(farm: &Farm, config: &Config) -> Result<Vec<String>> {
+    let path = config.conventions.follow_up_script.map(|name| farm.dir.join(name));
+    let Some(path) = path.filter(|path| path.is_file()) else { return Ok(Vec::new()) };
     let mut options = JobScript::read(&path)?.options.without(&RESERVED.map(|(name, _)| name));
     options.time_limit()?;
     // The job then gets the account of the round.
@@ -125,10 +122,7 @@ impl SbatchBuilder {
         let origin = &self.options.get("time").context("no time limit")?.origin;
         let Config { cluster, min_time, max_time, .. } = &self.config;
         let on = if cluster == GENERIC { String::new() } else { format!("on {cluster}, ") };
-        let own = match self.config.layout.is_metas() {
-            true => "; see also RUNTIME_MIN and RUNTIME_MAX in config.h",
-            false => "",
-        };
+        let own = self.config.conventions.time_bounds_help;
         let beyond = (min_time.filter(|least| limit < *least).map(|least| ("at least", least)))
             .or(max_time.filter(|most| limit > *most).map(|most| ("at most", most)));
         if let Some((side, bound)) = beyond {

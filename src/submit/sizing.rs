@@ -36,7 +36,7 @@ pub fn jobs(
 ) -> Result<u32> {
     let useful = cases.div_ceil(slots);
     let wanted = match request.size {
-        _ if config.workflow.is_some() => cases.min(1),
+        _ if config.workload.is_workflow() => cases.min(1),
         Size::OnePerCase if useful > MANY_JOBS => {
             let message = format!("-1 makes {} of {}", count(useful, "job"), count(cases, "case"));
             let help =
@@ -82,7 +82,7 @@ impl Crowding {
 pub fn expected_slots(size: Size, config: &Config, options: &Options) -> Result<u64> {
     let smallest = || slurm::smallest_node(options.value("partition"));
     let (cpus, node) = match (config.cores_per_node, size) {
-        _ if !config.whole_node || config.workflow.is_some() => return Ok(1),
+        _ if !config.whole_node || config.workload.is_workflow() => return Ok(1),
         (Some(cores), _) => (cores, None),
         (None, Size::OnePerCase) => smallest().map(|node| (node.0, Some(node)))?,
         (None, Size::Count(_)) => return Ok(1),
@@ -99,8 +99,7 @@ pub fn whole_nodes(config: &Config) -> Vec<String> {
     let nodes = config.nodes_per_job;
     let mut args = vec![format!("--nodes={nodes}"), format!("--ntasks={nodes}")];
     args.extend(["--ntasks-per-node=1".into(), "--exclusive".into()]);
-    // META's job scripts count their workers by it, and start none if it is unset.
-    let cores = config.layout.is_metas().then(|| config.cores_per_node.unwrap_or(1));
+    let cores = config.conventions.needs_cpus_per_task.then(|| config.cores_per_node.unwrap_or(1));
     args.extend(cores.map(|cores| format!("--cpus-per-task={cores}")));
     args
 }

@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::case::CaseId;
-use crate::compat::meta::{self, statuses};
 use crate::state::Farm;
 use crate::state::frozen::Frozen;
 use crate::store::files::names_in;
 use crate::store::fresh;
 use crate::worker::case_dir;
-use crate::workload::Cases;
+use crate::workload;
 
 /// The output files of Slurm jobs. A link in place of their folder leads out of the farm.
 pub fn job_outputs(farm: &Farm) -> Result<Vec<PathBuf>> {
@@ -23,22 +22,6 @@ pub fn job_outputs(farm: &Farm) -> Result<Vec<PathBuf>> {
     };
     let names = if is_real_dir(&dir) { names_in(&dir)? } else { Vec::new() };
     Ok(names.into_iter().filter(is_ours).map(|name| dir.join(name)).collect())
-}
-
-/// In a farm laid out as META's: the status files, which would count again, and META's own records.
-pub fn meta_records(farm: &Farm) -> Result<Vec<PathBuf>> {
-    if !meta::is_layout_of(&farm.dir) {
-        return Ok(Vec::new());
-    }
-    let (dir, mut paths) = (farm.dir.join(statuses::DIR), statuses::files(&farm.dir)?);
-    if dir.is_symlink() {
-        paths.retain(|path| !path.starts_with(&dir));
-        paths.push(dir);
-    }
-    paths.extend(
-        meta::LEFTOVERS.iter().map(|name| farm.dir.join(name)).filter(|path| is_there(path)),
-    );
-    Ok(paths)
 }
 
 /// The ids in all names of the form `RUN<id>`.
@@ -54,7 +37,7 @@ pub fn case_dirs(farm: &Farm) -> Result<Vec<PathBuf>> {
     unknown.dedup();
 
     // After a plain `farm clean`, only the table can say which ids were cases.
-    let unrecorded = || Cases::unrecorded(farm);
+    let unrecorded = || workload::unrecorded_cases(farm);
     let rounds = farm.round_numbers()?;
     let recorded = rounds.iter().flat_map(|round| Frozen::read(&farm.files_of(*round).table()));
     let mut dirs = Vec::new();
@@ -91,8 +74,7 @@ pub fn delete(farm: &Farm, paths: &[PathBuf]) -> Result<()> {
     }
     // A local run that was killed has left it.
     _ = fs::remove_file(farm.local_run_record());
-    // These fail, rightly, if the user keeps something there.
-    _ = fs::remove_dir(farm.dir.join(statuses::DIR));
+    // This fails, rightly, if the user keeps something there.
     _ = fs::remove_dir(farm.job_output());
     Ok(())
 }

@@ -10,38 +10,15 @@ use anyhow::{Result, bail};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, context};
 
-use crate::compat::meta;
+use crate::config::DEFAULTS;
 use crate::config::profile::{PLACEHOLDER_ACCOUNT, Profile};
-use crate::config::workload::{DAG_FILE, MODEL_FILES, TABLE_FILE};
-use crate::config::{CONFIG_FILE, DEFAULTS};
+use crate::config::starter::Starter;
+use crate::config::workload::TABLE_FILE;
+use crate::config::workload::Workload;
 use crate::draft::Made;
 use crate::problem::Problem;
-use crate::workload::table::example::{EXAMPLE_TABLE, META_TABLE};
 
 const JOB_SCRIPT: &str = "job_script.sh";
-
-const TEMPLATES: [(&str, &str); 3] = [
-    (CONFIG_FILE, include_str!("../../templates/farm.toml")),
-    (JOB_SCRIPT, include_str!("../../templates/job_script.sh")),
-    (TABLE_FILE, EXAMPLE_TABLE),
-];
-
-const META_TEMPLATES: [(&str, &str); 5] = [
-    ("config.h", include_str!("../../templates/meta/config.h")),
-    (JOB_SCRIPT, include_str!("../../templates/meta/job_script.sh")),
-    (meta::SINGLE_CASE, include_str!("../../templates/meta/single_case.sh")),
-    (meta::RESUBMIT_SCRIPT, include_str!("../../templates/meta/resubmit_script.sh")),
-    (TABLE_FILE, META_TABLE),
-];
-/// Users' scripts replace this very text.
-const META_TIME: &str = "0-00:10";
-
-/// Whose files a new farm gets.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Style {
-    Native,
-    Meta,
-}
 
 #[derive(Debug, Default)]
 pub struct Initialised {
@@ -50,36 +27,38 @@ pub struct Initialised {
     pub kept: Vec<&'static str>,
     /// Whether the placeholder account was written.
     pub needs_account: bool,
-    /// Whether a DAG stands in place of the table.
-    pub workflow: Option<&'static str>,
+    /// The workflow that stands in place of the table, if any.
+    pub workflow: Option<Workload>,
 }
 
 /// Creates `dir` and whichever of a farm's files it lacks, or else nothing.
 pub fn init(
     dir: &Path,
-    style: Style,
+    starter: &Starter,
     profile: &Profile,
     account: Option<&str>,
 ) -> Result<Initialised> {
     account.map(check_account).transpose()?;
-    let needs_account = profile.needs_account || style == Style::Meta;
+    let needs_account = profile.needs_account || starter.needs_account;
     let account = account.or(needs_account.then_some(PLACEHOLDER_ACCOUNT));
-    let (files, time) = match style {
-        Style::Native => (&TEMPLATES[..], profile.starter_time.as_str()),
-        Style::Meta => (&META_TEMPLATES[..], META_TIME),
-    };
+    let time = starter.time.unwrap_or(&profile.starter_time);
     let values = context! { account, time, ..template_values(profile)? };
     let mut templates = Environment::new();
     templates.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
 
     let mut made = Made::folder(dir).map_err(|error| cannot_create(dir, &error))?;
-    let workflow = [DAG_FILE].into_iter().chain(MODEL_FILES).find(|name| dir.join(name).exists());
+    let workflow = Workload::usual_workflows().into_iter().find(|it| dir.join(it.file()).exists());
+    let needs_table = workflow.is_none();
     let mut done = Initialised { workflow, ..Initialised::default() };
     for &(name, template) in
-        files.iter().filter(|(name, _)| !(workflow.is_some() && *name == TABLE_FILE))
+        starter.files.iter().filter(|(name, _)| needs_table || *name != TABLE_FILE)
     {
         let path = dir.join(name);
-        match write_new(&path, &templates.render_str(template, values.clone())?) {
+        match write_new(
+            &path,
+            starter.program == Some(name),
+            &templates.render_str(template, values.clone())?,
+        ) {
             Ok(()) => {
                 done.written.push(name);
                 made.add(path);
@@ -121,8 +100,8 @@ fn template_values(profile: &Profile) -> Result<minijinja::Value> {
     })
 }
 
-fn write_new(path: &Path, text: &str) -> io::Result<()> {
-    let mode = if path.ends_with(meta::SINGLE_CASE) { 0o777 } else { 0o666 };
+fn write_new(path: &Path, is_program: bool, text: &str) -> io::Result<()> {
+    let mode = if is_program { 0o777 } else { 0o666 };
     let mut file = File::options().write(true).create_new(true).mode(mode).open(path)?;
     // Half a file would be kept as the user's own by the next init.
     file.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(path)))
@@ -140,6 +119,7 @@ mod tests {
     use tempfile::TempDir;
 
     use super::*;
+    use crate::config::CONFIG_FILE;
 
     use crate::workload::table::Table;
     use crate::workload::table::lint::check_paths;
@@ -147,7 +127,8 @@ mod tests {
     fn new_farm(cluster: Option<&str>, account: Option<&str>) -> (TempDir, Initialised) {
         let dir = tempfile::tempdir().unwrap();
         let done =
-            init(dir.path(), Style::Native, &Profile::detected(cluster).unwrap(), account).unwrap();
+            init(dir.path(), &Starter::NATIVE, &Profile::detected(cluster).unwrap(), account)
+                .unwrap();
         (dir, done)
     }
 
@@ -205,7 +186,7 @@ mod tests {
         fs::remove_file(dir.path().join(TABLE_FILE)).unwrap();
         let done = init(
             dir.path(),
-            Style::Native,
+            &Starter::NATIVE,
             &Profile::named("trillium", Path::new("")).unwrap(),
             None,
         )
@@ -222,7 +203,7 @@ mod tests {
             assert!(
                 init(
                     &dir,
-                    Style::Native,
+                    &Starter::NATIVE,
                     &Profile::named("generic", Path::new("")).unwrap(),
                     Some(account)
                 )

@@ -15,7 +15,9 @@ use crate::state::round::Round;
 use crate::store::list::List;
 use crate::store::{files, fresh, spare};
 use crate::time::Timestamp;
-use crate::workload::{Cases, Listing, load_config};
+use crate::workload;
+use crate::workload::listing::Cases;
+use crate::workload::load_config;
 
 /// How many cases of a list to hold in memory at once.
 const CHUNK: usize = 10_000;
@@ -53,7 +55,7 @@ impl Repair<'_> {
                 created: Timestamp::now(),
                 origin,
                 config: load_config(&self.farm.dir, None)?,
-                single_case: Vec::new(),
+                case_script: Vec::new(),
                 node_setup: Vec::new(),
                 chosen: None,
                 goal: None,
@@ -89,8 +91,8 @@ impl Repair<'_> {
 
     /// A goal refers to the model as it was. Without one, the next round plans as after an edit.
     fn forget_goal_of_lost_model(&mut self, round: &Round) -> Result<()> {
-        let model = round.origin().model(round.plan.config.listing_path());
-        if round.plan.goal.is_some() && spare::is_lost(&model) {
+        if round.plan.goal.is_some() && round.workload_copy().is_some_and(|it| spare::is_lost(&it))
+        {
             self.store(round.number, &Plan { goal: None, ..round.plan.clone() })?;
         }
         Ok(())
@@ -110,30 +112,31 @@ impl Repair<'_> {
 /// the file must agree with all that the round still knows, and results in any doubt are discounted.
 fn table_of(origin: &Round, before: Option<&Round>) -> Result<Frozen> {
     let (config, table) = (&origin.plan.config, origin.files.table());
-    if config.has_model {
+    if config.workload.grows() {
         bail!(Problem::new(
             format!("{} is lost, and a model's cannot be worked out again", table.display()),
             "restore it from a backup; or type `farm clean`, and the model runs from its start",
         ));
     }
-    let Cases { listing, mut frozen, edits } = Cases::read(&origin.farm, config, before)?;
+    let Cases { listing, mut frozen, edits } =
+        workload::present_cases(&origin.farm, config, before)?;
     let chosen = origin.plan.chosen.iter().flat_map(|chosen| chosen.ids());
     let mut in_doubt =
         Vec::from_iter(edits.changed.into_iter().chain(edits.reparented).chain(chosen));
     if before.is_some_and(|before| before.plan.config.command != config.command) {
         in_doubt.extend(frozen.iter().map(|case| case.id));
     }
-    let is_unedited = match &listing {
-        Listing::Dag(dag) => {
-            let tasks = in_doubt.iter().filter_map(|id| frozen.index_of(*id));
-            let behind = dag.descendants(Vec::from_iter(tasks), |_| true);
-            in_doubt.extend(behind.into_iter().map(|task| frozen.get(task).id));
-            let then = files::if_exists(fresh::read(&origin.files.dag()))?.unwrap_or_default();
-            (!then.is_empty()).then(|| then == dag.text().as_bytes())
+    let places = in_doubt.iter().filter_map(|id| frozen.index_of(*id));
+    let dependents = listing.dependents(places.collect());
+    in_doubt.extend(dependents.into_iter().map(|index| frozen.get(index).id));
+    let is_unedited = match origin.workload_copy() {
+        Some(copy) => {
+            let then = files::if_exists(fresh::read(&copy))?.unwrap_or_default();
+            (!then.is_empty()).then(|| then == listing.text().as_bytes())
         }
-        _ => agrees_with_list(origin, &frozen, &mut in_doubt)?,
+        None => agrees_with_list(origin, &frozen, &mut in_doubt)?,
     };
-    let (file, number) = (config.listing_path().display(), origin.number);
+    let (file, number) = (config.workload.file().display(), origin.number);
     match is_unedited {
         Some(true) => {}
         Some(false) => bail!(Problem::new(
@@ -148,7 +151,7 @@ fn table_of(origin: &Round, before: Option<&Round>) -> Result<Frozen> {
 
 /// For a round that has nothing left to compare the user's file with, but its time.
 fn require_older_listing(origin: &Round) -> Result<()> {
-    let (file, began) = (origin.plan.config.listing_path(), origin.plan.created);
+    let (file, began) = (origin.plan.config.workload.file(), origin.plan.created);
     if Timestamp::from(fresh::stamp(&origin.farm.dir.join(file))?.modified) > began {
         let (file, number) = (file.display(), origin.number);
         bail!(Problem::new(

@@ -44,7 +44,7 @@ pub use self::host_script::HostScript;
 pub use self::launchers::gpus;
 use self::oom::OomKills;
 use self::outputs::Outputs;
-pub use self::plain::{is_bash_word, is_executable};
+pub use self::plain::is_executable;
 use self::process::Process;
 pub use self::protocol::{Assignment, Command, Order, Report, Variables};
 pub use self::questions::PATIENCE;

@@ -6,6 +6,7 @@ use crate::case::CaseId;
 use crate::problem::Problem;
 use crate::state::frozen::Frozen;
 use crate::state::goal::Criterion;
+use crate::state::ledger::Ledger;
 
 /// What the user typed. The lists are of ids, ranges or names, with commas.
 #[derive(Default)]
@@ -23,6 +24,39 @@ pub struct ModelFlags {
     pub by: Option<Criterion>,
     /// From 1.
     pub plan: Option<usize>,
+}
+
+/// The places of the cases that a selection means.
+pub struct Selected {
+    /// These run unless they have succeeded.
+    pub only: Vec<usize>,
+    /// These run whatever they have done before.
+    pub afresh: Vec<usize>,
+}
+
+impl Selection {
+    /// The cases that `--only` and `--redo` name, or a sample. `None` if the user has asked for all.
+    pub fn named_in(&self, ledger: &Ledger) -> Result<Option<Selected>> {
+        let table = ledger.table()?;
+        let named = |list: &Option<String>| list.as_ref().map(|it| places(table, it)).transpose();
+        let (only, afresh) = (named(&self.only)?, named(&self.redo)?);
+        let sample = |size: usize| fastrand::choose_multiple(ledger.left(), size.min(table.len()));
+        let only = self.sample.map(sample).or(only);
+        Ok((only.is_some() || afresh.is_some()).then(|| Selected {
+            only: only.unwrap_or_default(),
+            afresh: afresh.unwrap_or_default(),
+        }))
+    }
+
+    pub fn refuse_model_flags(&self) -> Result<()> {
+        if !matches!(self.model_flags, ModelFlags { task: None, by: None, plan: None }) {
+            bail!(Problem::new(
+                "--task, --by and --plan are for a model, and this farm has none",
+                "write one as model.xml or model.toml"
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// The places in the table of the cases in a list. A range may have gaps, but not be empty.

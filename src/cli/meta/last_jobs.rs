@@ -65,7 +65,7 @@ fn is_ending(activity: &Activity, once: Once) -> Result<bool> {
 fn all_have_started(round: &Round, activity: &Activity) -> Result<bool> {
     match round.plan.layout() {
         Some(layout) => Claims::new(round.files.claims(), layout, String::new()).all_started(),
-        None => Ok(round.plan.config.workflow.is_none()
+        None => Ok(!round.plan.config.workload.is_workflow()
             && !activity.live_jobs().any(|live| live.role == Role::Cases && live.job.is_queued())),
     }
 }

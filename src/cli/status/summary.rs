@@ -98,7 +98,7 @@ pub fn lines(snapshot: &Snapshot) -> Result<Vec<String>> {
     if snapshot.table_was_edited() {
         add!(
             "Edited  {} was saved after this round began; that counts from the next one you start",
-            round.plan.config.listing_path().display()
+            round.plan.config.workload.file().display()
         );
     }
     Ok(lines)

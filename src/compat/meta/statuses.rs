@@ -9,9 +9,7 @@ use anyhow::{Context, Result};
 use crate::case::{CaseId, Failure, Outcome};
 use crate::store::files::{if_exists, names_in};
 use crate::store::fresh;
-use crate::store::journal::{Ended, Record, Started};
 use crate::text;
-use crate::time::Timestamp;
 
 pub const DIR: &str = "STATUSES";
 const PREFIX: &str = "status.";
@@ -52,20 +50,6 @@ pub fn read(path: &Path) -> Result<Vec<Status>> {
     let bytes =
         if_exists(fresh::read(path)).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(parse(&bytes.unwrap_or_default()).collect())
-}
-
-/// An attempt of which nothing else is known.
-pub fn as_record(&(case, status): &Status) -> Record {
-    let at = Timestamp::default();
-    Record::Ended(Ended {
-        start: Started { case, at, slot: 0, cpus: 0, output_from: 0 },
-        at,
-        outcome: outcome_of(status),
-        cpu_micros: 0,
-        peak_memory_kib: 0,
-        output_to: 0,
-        stderr_tail: String::new(),
-    })
 }
 
 /// Those in `STATUSES/`, and those that older scripts name by a job's id in the farm directory.

@@ -3,8 +3,8 @@ use std::fs;
 use tempfile::NamedTempFile;
 
 use super::*;
-use crate::workload::edits::freeze;
 use crate::workload::table::Table;
+use crate::workload::table::listing::freeze;
 
 fn example() -> Frozen {
     let table = Table::parse("7 echo é\n2 a\tb  c\n3 true".into(), Some(true), None).unwrap();

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::roster::Roster;
 use super::{State, WorkerLog};
 use crate::case::{CaseId, Outcome, RoundNumber};
-use crate::compat::meta::statuses::{self, Status};
 use crate::schedule::History;
 use crate::state::Farm;
+use crate::state::imported::{self, Imported};
 use crate::state::round_files::WorkerName;
 use crate::store::fresh;
 use crate::store::journal::{self, Ended, Record, Scan, Started};
@@ -45,7 +45,7 @@ pub struct Fold {
 }
 
 impl Fold {
-    pub fn new(roster: Roster, imported: Vec<Status>) -> Self {
+    pub fn new(roster: Roster, imported: Vec<Imported>) -> Self {
         let mut fold = Self {
             succeeded: vec![0; roster.len().div_ceil(64)],
             roster,
@@ -57,7 +57,7 @@ impl Fold {
         };
         if !imported.is_empty() {
             let mut worker = WorkerLog::new(RoundNumber::IMPORTED, WorkerName::default());
-            imported.iter().for_each(|status| fold.apply(&mut worker, statuses::as_record(status)));
+            imported.iter().for_each(|status| fold.apply(&mut worker, imported::as_record(status)));
             worker.imported = imported;
             fold.workers.insert((worker.round, worker.name), worker);
         }

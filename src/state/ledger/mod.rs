@@ -21,12 +21,12 @@ pub use self::worker_log::WorkerLog;
 use super::Farm;
 use super::counts::Counts;
 use super::frozen::Frozen;
+use super::imported;
 use super::job_end::RunEvidence;
 use super::job_records::JobRecords;
 use super::round::Round;
 use super::round_files::WorkerName;
 use crate::case::{CaseId, RoundNumber};
-use crate::compat::meta::{self, statuses};
 use crate::schedule::{ForecastInput, RuntimeStats};
 use crate::store::journal::Ended;
 use crate::store::{files, frames, growth};
@@ -78,6 +78,11 @@ impl Ledger {
         Ok(Self::read_counting(farm, table, is_running)?.0)
     }
 
+    /// The same for the cases of `round`, when no worker is running.
+    pub fn of(round: &Round) -> Result<Self> {
+        Self::read(&round.farm, round.cases()?, |_, _| false)
+    }
+
     /// Goes on from the summary that an earlier look left, and leaves one if that pays.
     pub fn resume(latest: &Round, is_running: impl IsRunning) -> Result<Self> {
         let (farm, table_path) = (&latest.farm, latest.origin().table());
@@ -115,13 +120,7 @@ impl Ledger {
         table: Frozen,
         is_running: impl IsRunning,
     ) -> Result<(Self, u64)> {
-        // What META did comes from its own files until there is a round, which has a copy.
-        let imported = match farm.round_numbers()?.first() {
-            Some(first) => statuses::read(&farm.files_of(*first).imported())?,
-            None if meta::is_layout_of(&farm.dir) => statuses::gather(&farm.dir)?,
-            None => Vec::new(),
-        };
-        let mut fold = Fold::new(Roster::of(&table), imported);
+        let mut fold = Fold::new(Roster::of(&table), imported::read(farm)?);
         let bytes = fold.catch_up(farm)?.context("a journal was listed twice")?;
         let ledger =
             Self { farm: farm.clone(), fold, table: table.into(), table_path: PathBuf::new() };
@@ -197,6 +196,11 @@ impl Ledger {
             }
             state => state,
         })
+    }
+
+    /// The cases that have not succeeded, in ascending order.
+    pub fn left(&self) -> impl Iterator<Item = usize> {
+        (0..self.len()).filter(|index| !self.fold.has_succeeded(*index))
     }
 
     /// The cases that have been tried and have not succeeded, in ascending order.

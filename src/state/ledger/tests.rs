@@ -7,8 +7,8 @@ use super::roster::Roster;
 use super::*;
 use crate::case::{Failure, Outcome};
 use crate::store::journal::{Ended, Record, Started};
-use crate::workload::edits;
 use crate::workload::table::Table;
+use crate::workload::table::listing::freeze;
 
 fn record((step, (case, kind)): (usize, (u64, usize))) -> Vec<u8> {
     let at = Timestamp::default() + Duration::from_secs(step as u64);
@@ -40,7 +40,7 @@ proptest! {
         let dir = tempfile::tempdir().unwrap();
         let farm = Farm { dir: dir.path().into() };
         let table = Table::parse("true\n".repeat(7), None, None).unwrap();
-        let new_fold = || Fold::new(Roster::of(&edits::freeze(&table, None, RoundNumber::FIRST).0), Vec::new());
+        let new_fold = || Fold::new(Roster::of(&freeze(&table, None, RoundNumber::FIRST).0), Vec::new());
         let frames = Vec::from_iter(records.into_iter().enumerate().map(record));
         let (mut growing, mut written) = (new_fold(), [0; 3]);
         for (worker, more) in growth.into_iter().chain((0..3).map(|worker| (worker, 1 << 20))) {

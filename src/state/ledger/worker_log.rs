@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::spent::Spent;
 use crate::case::{CaseId, Outcome, RoundNumber, Stop};
-use crate::compat::meta::statuses::{self, Status};
 use crate::state::Farm;
+use crate::state::imported::{self, Imported};
 use crate::state::round_files::WorkerName;
 use crate::store::fresh::Stamp;
 use crate::store::journal::{self, Opened, Record, Scan, Started};
@@ -42,7 +42,7 @@ pub struct WorkerLog {
     /// Attempts that the end of the job cut off, with how long they had run.
     pub cut_off: Vec<(CaseId, Duration)>,
     /// What stands in for the journal of [`RoundNumber::IMPORTED`].
-    pub imported: Vec<Status>,
+    pub imported: Vec<Imported>,
     pub(super) has_closed: bool,
     records: u64,
     pub(super) scan: Scan,
@@ -108,7 +108,7 @@ impl WorkerLog {
     /// Visits the records that have been folded, and none that came later.
     pub fn read_again(&self, farm: &Farm, mut visit: impl FnMut(Record)) -> Result<()> {
         if self.is_imported() {
-            self.imported.iter().map(statuses::as_record).for_each(visit);
+            self.imported.iter().map(imported::as_record).for_each(visit);
             return Ok(());
         }
         let mut folded = 0..self.records;

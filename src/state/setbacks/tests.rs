@@ -5,8 +5,9 @@ use crate::state::plan::{Plan, Size, Submission, SubmitArgs};
 use crate::state::round_files::WorkerName;
 use crate::store::journal::{Ended, Journal, Opened, Record, Started};
 use crate::time::Timestamp;
+use crate::workload::load_config;
 use crate::workload::table::Table;
-use crate::workload::{edits, load_config};
+use crate::workload::table::listing::freeze;
 
 /// Twelve cases that take a second for each of their 2 to 6 epochs, and two far longer ones.
 const EPOCHS: [u64; 14] = [2, 4, 6, 2, 4, 6, 2, 4, 6, 2, 4, 6, 900, 1000];
@@ -77,7 +78,7 @@ impl Story {
             created: Timestamp::default(),
             origin: RoundNumber::FIRST,
             config: load_config(self.dir.path(), None).unwrap(),
-            single_case: Vec::new(),
+            case_script: Vec::new(),
             node_setup: Vec::new(),
             chosen: None,
             goal: None,
@@ -92,7 +93,7 @@ impl Story {
     fn stuck(&self) -> (Vec<usize>, String) {
         let lines = EPOCHS.map(|epochs| format!("train --epochs {epochs}\n")).concat();
         let table = Table::parse(lines, None, None).unwrap();
-        let (frozen, _) = edits::freeze(&table, None, RoundNumber::FIRST);
+        let (frozen, _) = freeze(&table, None, RoundNumber::FIRST);
         let ledger = Ledger::read(&self.farm(), frozen, |_, _| false).unwrap();
         let (mut setbacks, latest) = (Setbacks::of(&ledger), self.rounds.last().unwrap());
         setbacks.foresee(&ledger, latest.number).unwrap();

@@ -47,7 +47,7 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     ("config/user_script.rs", ""),
     ("workload/table/mod.rs", ""),
     ("workload/table/write.rs", ""),
-    ("workload/find.rs", "is_example_table"),
+    ("workload/find.rs", ""),
     ("inspect/doctor.rs", ""),
     ("submit/checks/job_files.rs", ""),
     ("submit/sbatch_builder.rs", "path.is_file()"),

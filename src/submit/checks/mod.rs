@@ -13,7 +13,6 @@ use anyhow::{Result, bail};
 use nix::unistd::{AccessFlags, access};
 use tracing::warn;
 
-use crate::compat::meta::config_h::ConfigH;
 use crate::config::Config;
 use crate::config::job_script::JobScript;
 use crate::config::profile::Profile;
@@ -27,9 +26,6 @@ pub const MPI_HELP: &str =
 pub const MEMORY_OPTIONS: [&str; 3] = ["mem", "mem-per-cpu", "mem-per-gpu"];
 /// Where a node keeps files that no other node sees.
 const NODE_LOCAL: [&str; 4] = ["TMPDIR", "/tmp", "/dev/shm", "/localscratch"];
-/// Options with which one case may well fill a node.
-const WIDE_CASE: [&str; 6] =
-    ["cpus-per-task", "ntasks", "ntasks-per-node", "gres", "gpus", "gpus-per-node"];
 
 /// What will keep a job from doing its work.
 #[derive(Clone)]
@@ -124,40 +120,6 @@ pub fn memory_requests(job: &str, options: &Options, profile: &Profile) -> Vec<P
         Some(Problem::new(message, "remove it; a job there gets its share of the node's memory"))
     };
     refused.filter_map(problem).collect()
-}
-
-/// What in `config.h` will not do what its owner expects.
-pub fn config_h(dir: &Path, config: &Config, options: &Options) -> Result<Vec<Problem>> {
-    if !config.layout.is_metas() {
-        return Ok(Vec::new());
-    }
-    let (file, mut problems) = (ConfigH::read(dir)?, Vec::new());
-    if let names @ [_, ..] = &file.unknown_exports()[..] {
-        problems.push(Problem::new(
-            format!("config.h is read without being run, so it cannot set {}", names.join(", ")),
-            "move such lines to job_script.sh, before task.run",
-        ));
-    }
-    // The file may well come from another cluster.
-    let Some(cores) = Profile::named(&config.cluster, dir)?.cores_of_every_job() else {
-        return Ok(problems);
-    };
-    let is_serial =
-        !config.packs_cases() && WIDE_CASE.iter().all(|name| options.get(name).is_none());
-    let used = match file.whole_node() {
-        Some(false) if is_serial => Some(1),
-        _ => file.cores().filter(|n| config.whole_node && config.cores_per_node == Some(*n)),
-    };
-    if let Some(used) = used.filter(|used| *used < cores) {
-        problems.push(Problem::new(
-            format!(
-                "on {}, each job gets a whole node, and config.h fills {used} of its {cores} cores",
-                config.cluster
-            ),
-            format!("unless the cases need all its memory, set WHOLE_NODE=1 and NWHOLE={cores}"),
-        ));
-    }
-    Ok(problems)
 }
 
 /// The first line that works on a node's own disk, where the other nodes of the job need the same.

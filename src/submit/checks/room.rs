@@ -60,7 +60,8 @@ pub fn obstacle(
 
 /// The CPUs that one node must give a job for its tasks to have their memory there.
 pub fn cpus_for_memory(site: &Site, options: &Options, prepared: &Prepared) -> u32 {
-    let needed = prepared.most_memory_of_a_task();
+    let needed =
+        prepared.largest_request(Host::with_any_memory(u32::MAX)).map_or(0, |it| it.memory);
     match (needed > 0).then(|| memory_of(site, options)).flatten() {
         Some(Memory::PerCpu(each)) => needed.div_ceil(each),
         _ => 1,
@@ -69,7 +70,7 @@ pub fn cpus_for_memory(site: &Site, options: &Options, prepared: &Prepared) -> u
 
 /// The CPUs that each node of a job of `cores` is to give it, so that any task fits there.
 pub fn least_cpus(site: &Site, options: &Options, prepared: &Prepared, cores: u32) -> Result<u32> {
-    let widest = prepared.widest_task(Host { memory: u32::MAX, ..Host::with_slots(cores) })?;
+    let widest = prepared.largest_request(Host::with_any_memory(cores))?.cpus;
     let wanted = cpus_for_memory(site, options, prepared).min(cores);
     // If so few nodes cannot hold all the cores, one full node among more may still serve.
     let is_possible = |node: NodeSize| (cores / wanted).saturating_mul(node.cpus) >= cores;
@@ -100,5 +101,5 @@ fn misfit(config: &Config, prepared: &Prepared, most: Resources) -> Result<Optio
         return Ok(Some(problem));
     }
     let host = Host { memory: most.memory, ..Host::with_slots(most.cpus) };
-    prepared.widest_task(host).err().map(anyhow::Error::downcast).transpose()
+    prepared.largest_request(host).err().map(anyhow::Error::downcast).transpose()
 }

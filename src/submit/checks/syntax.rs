@@ -40,7 +40,9 @@ pub fn of_script(name: &str, script: &JobScript) -> Result<Option<Problem>> {
 
 /// Whether the farm has a table whose lines are commands, rather than arguments.
 pub fn runs_its_lines(config: &Config) -> bool {
-    config.workflow.is_none() && config.command.is_none() && !config.layout.has_single_case
+    !config.workload.is_workflow()
+        && config.command.is_none()
+        && config.conventions.case_script.is_none()
 }
 
 /// The first mistake among lines, each of which comes with its place.

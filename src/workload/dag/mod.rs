@@ -3,9 +3,9 @@
 //! A task is known by its place in the file. Its command stays in the file's text until it runs.
 
 mod graph;
+pub mod listing;
 mod parse;
 pub mod source;
-pub mod stored;
 mod task;
 #[cfg(test)]
 mod tests;

@@ -2,12 +2,12 @@
 
 use anyhow::{Result, bail};
 
+use super::Dag;
+use super::listing;
 use super::walk::{Forwarding, Part, Rules, Workflow};
-use super::{Dag, stored};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::{Available, Source};
 use crate::schedule::{Event, ForecastInput, Host, HostId};
-use crate::state::frozen::Frozen;
 use crate::state::ledger::{Ledger, State};
 use crate::state::round::Round;
 use crate::state::setbacks::Setbacks;
@@ -17,15 +17,22 @@ use crate::worker::THREADS;
 
 use crate::worker::Assignment;
 
-pub struct DagSource<'a> {
+struct DagSource<'a> {
     ledger: &'a Ledger,
     workflow: Workflow<'a>,
     stop_check: StopCheck<'a>,
 }
 
-/// The round has one job, so this is all that has happened, before a requeue too.
-pub fn ledger_of(round: &Round) -> Result<Ledger> {
-    Ledger::read(&round.farm, Frozen::read(&round.origin().table())?, |_, _| false)
+pub fn offer(
+    round: &Round,
+    hosts: &[Host],
+    run: impl FnOnce(&mut dyn Source) -> Stop,
+) -> Result<Stop> {
+    // The round has one job, so the ledger has all that has happened, even before a requeue.
+    let (dag, ledger) = (listing::frozen_in(round)?, Ledger::of(round)?);
+    let mut source = DagSource::new(round, &dag, &ledger, hosts)?;
+    let stop = run(&mut source);
+    source.workflow.close().map(|()| stop)
 }
 
 impl<'a> DagSource<'a> {
@@ -44,13 +51,9 @@ impl<'a> DagSource<'a> {
         let rules = Rules { tries, request, max_failures: None, longest_path_first: true };
         let workflow = Workflow::new(dag, parts, rules, hosts, forwarding(round, dag, ledger)?);
         if let Some(task) = workflow.misfit() {
-            bail!(stored::too_large(dag, task, hosts));
+            bail!(listing::too_large(dag, task, hosts));
         }
         Ok(Self { ledger, workflow, stop_check: StopCheck::of(round) })
-    }
-
-    pub fn close(self) -> Result<()> {
-        self.workflow.close()
     }
 }
 

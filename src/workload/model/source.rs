@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::inputs::Inputs;
 use super::results::{Record, line_of};
+use super::resume;
 use super::resume::too_wide;
 use super::run::{DATA_DIR, Node, Run, WORK_DIR, Work, predicate};
 use crate::case::{CaseId, Outcome, Stop};
@@ -28,7 +29,7 @@ use crate::worker::{Assignment, Command, THREADS};
 
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
-pub struct ModelSource<'a> {
+struct ModelSource<'a> {
     round: &'a Round,
     run: Run<'a>,
     record: Record<'a>,
@@ -42,6 +43,21 @@ pub struct ModelSource<'a> {
     input_folders: Vec<PathBuf>,
     /// With its line, and a predicate with its answer.
     offered: HashMap<CaseId, (Node, String, bool)>,
+}
+
+pub fn offer(
+    round: &Round,
+    hosts: &[Host],
+    run: impl FnOnce(&mut dyn Source) -> Stop,
+) -> Result<Stop> {
+    let (model, goal) = resume::frozen_in(round)?.context("the round has no goal")?;
+    let (ledger, planner) = (Ledger::of(round)?, goal.planner(&model));
+    let mut source =
+        ModelSource::new(round, goal.run(&planner, &round.plan.config), &ledger, hosts)?;
+    let stop = run(&mut source);
+    // This fails, rightly, unless there was no split and no loop.
+    _ = fs::remove_dir(round.farm.dir.join(WORK_DIR));
+    source.log.sync().map(|()| stop)
 }
 
 impl<'a> ModelSource<'a> {
@@ -64,12 +80,6 @@ impl<'a> ModelSource<'a> {
             },
             offered: HashMap::new(),
         })
-    }
-
-    pub fn close(self) -> Result<()> {
-        // This fails, rightly, unless there was no split and no loop.
-        _ = fs::remove_dir(self.round.farm.dir.join(WORK_DIR));
-        self.log.sync()
     }
 
     fn offer(&mut self) -> Result<Vec<Ticket>> {

@@ -1,15 +1,14 @@
-//! The tables that `farm init` writes, which count as no table until the user has changed them.
+//! Recognises the tables that `farm init` writes, which count as none until the user changes them.
 
 use std::path::Path;
 
 use crate::text;
 
-pub const EXAMPLE_TABLE: &str = include_str!("../../../templates/table.dat");
+const EXAMPLES: [&str; 2] = [
+    include_str!("../../../templates/table.dat"),
+    include_str!("../../../templates/meta/table.dat"),
+];
 
-pub const META_TABLE: &str = include_str!("../../../templates/meta/table.dat");
-
-/// Whether the file is a table that `init` writes, untouched.
 pub fn is_example_table(path: &Path) -> bool {
-    text::read(path, text::SMALL_FILE)
-        .is_ok_and(|table| [EXAMPLE_TABLE, META_TABLE].contains(&table.as_str()))
+    text::read(path, text::SMALL_FILE).is_ok_and(|table| EXAMPLES.contains(&table.as_str()))
 }

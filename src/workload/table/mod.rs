@@ -3,7 +3,8 @@
 pub mod example;
 mod id_column;
 pub mod lint;
-pub mod matching;
+pub mod listing;
+mod matching;
 pub mod source;
 #[cfg(test)]
 mod tests;

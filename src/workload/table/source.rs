@@ -86,6 +86,17 @@ fn finished_before(round: &Round, me: WorkerName) -> Result<HashSet<CaseId>> {
     Ok(finished)
 }
 
+pub fn offer(
+    round: &Round,
+    leader: WorkerName,
+    hosts: &[Host],
+    run: impl FnOnce(&mut dyn Source) -> Stop,
+) -> Result<Stop> {
+    let mut source = TableSource::new(round, leader, hosts)?;
+    let stop = run(&mut source);
+    source.close().map(|()| stop)
+}
+
 impl<'a> TableSource<'a> {
     pub fn new(round: &'a Round, me: WorkerName, hosts: &[Host]) -> Result<Self> {
         let ranges = Ranges::of(round, me);

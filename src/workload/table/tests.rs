@@ -2,9 +2,9 @@ use std::fs;
 
 use proptest::prelude::*;
 
+use super::listing::freeze;
 use super::*;
 use crate::case::RoundNumber;
-use crate::workload::edits::freeze;
 
 /// Each case as `id=command`, after a round for each of `texts`.
 fn rounds(table_ids: Option<bool>, texts: &[&str]) -> Result<String> {

@@ -85,7 +85,7 @@ impl Asker<'_> {
         let message = match doubt {
             Doubt::Edit => format!(
                 "{}: {tasks} had succeeded before the edit",
-                self.config.listing_path().display()
+                self.config.workload.file().display()
             ),
             Doubt::Input => {
                 format!("{tasks} had succeeded before {} changed", words::names(&files))

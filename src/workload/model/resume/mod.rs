@@ -1,15 +1,13 @@
-//! A farm whose cases are the nodes of a model's run. A node is known by its name.
+//! Goes on with a model's run from the results of earlier rounds, which it finds by the cases' names.
 
 mod changes;
 mod losses;
 mod start;
 mod survey;
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
-pub use self::start::{Start, ledger_after, too_wide};
+pub use self::start::{ledger_after, read, too_wide};
 use super::Model;
 use super::results::Record;
 use crate::state::goal::Goal;
@@ -17,26 +15,17 @@ use crate::state::ledger::{Ledger, State};
 use crate::state::round::Round;
 use crate::store::spare;
 
-/// Where a round keeps the model as it was.
-fn frozen_path(round: &Round) -> PathBuf {
-    round.origin().model(round.plan.config.listing_path())
-}
-
+/// The model as `round` has it, and the round's goal. A round that was repaired may have neither.
 pub fn frozen_in(round: &Round) -> Result<Option<(Model, &Goal)>> {
-    round
-        .plan
-        .goal
-        .as_ref()
-        .map(|goal| Ok((Model::read(spare::require(&frozen_path(round))?)?, goal)))
-        .transpose()
+    let (Some(copy), Some(goal)) = (round.workload_copy(), &round.plan.goal) else {
+        return Ok(None);
+    };
+    Ok(Some((Model::read(spare::require(&copy)?)?, goal)))
 }
 
-/// The cases that wait behind those that `blocks`, in ascending order.
-pub fn blocked(
-    round: &Round,
-    ledger: &Ledger,
-    blocks: impl Fn(&usize) -> bool,
-) -> Result<Vec<usize>> {
+/// The other cases that cannot run until the `blockers` have succeeded. Both lists are in ascending order.
+pub fn behind(round: &Round, ledger: &Ledger, blockers: &[usize]) -> Result<Vec<usize>> {
+    let blocks = |case: &usize| blockers.binary_search(case).is_ok();
     let Some((model, goal)) = frozen_in(round)? else { return Ok(Vec::new()) };
     let (planner, record) = (goal.planner(&model), Record::read(round, ledger)?);
     let (mut run, mut is_free) =

@@ -10,108 +10,119 @@ use super::changes::{Asker, Changes, Doubt};
 use super::frozen_in;
 use super::losses::Losses;
 use super::survey::Survey;
-use crate::case::{CaseId, RoundNumber};
-use crate::config::Config;
+use crate::case::CaseId;
 use crate::problem::Problem;
+use crate::request::Request;
+use crate::schedule::Host;
 use crate::state::Farm;
 use crate::state::frozen::Frozen;
 use crate::state::goal::Goal;
 use crate::state::ledger::Ledger;
 use crate::state::round::Round;
 use crate::state::round_files::RoundFiles;
+use crate::store::fresh;
 use crate::store::growth::{Growth, GrowthLog};
-use crate::store::{files, fresh};
 use crate::words::count;
-use crate::workload::changed::{Changed, Chooser};
+use crate::workload::changed::Changed;
+use crate::workload::edits::Edits;
+use crate::workload::listing::{Cases, Listing, Reading};
 use crate::workload::model::goal::Purpose;
 use crate::workload::model::inputs::Inputs;
 use crate::workload::model::results::Record;
 use crate::workload::model::run::{Files, Run};
 use crate::workload::model::{Model, Module};
-use crate::workload::selection::{self, ModelFlags};
+use crate::workload::selection::{self};
+use crate::workload::selection::{Selected, Selection};
 
-pub struct Start {
-    pub model: Model,
-    pub goal: Goal,
+/// A model with the goal of the round, and what the round keeps of earlier ones.
+struct Start {
+    model: Model,
+    goal: Goal,
     answers: Vec<Growth>,
     inputs: Inputs,
-    /// Whether the model or a given file differs from the last round's.
-    pub is_edited: bool,
 }
 
-impl Start {
-    /// `choose` is asked about successes whose commands or inputs have changed.
-    pub fn new(
-        farm: &Farm,
-        config: &Config,
-        latest: Option<&Round>,
-        (model_flags, redo): (&ModelFlags, Option<&str>),
-        choose: Chooser,
-    ) -> Result<(Self, Frozen)> {
-        let model = Model::read_to_run(&farm.dir.join(config.listing_path()))?;
-        let ledger = ledger_after(farm, latest)?;
-        let record = latest.map_or_else(
-            || Record::without_answers(&ledger),
-            |round| Record::read(round, &ledger),
-        )?;
-        let before = latest.map(frozen_in).transpose()?.flatten();
-        let is_edited = before.as_ref().is_none_or(|(old, _)| old.text != model.text);
-        let (task, last) = model_flags.task_after(&model, before.as_ref())?;
-        let last = last.filter(|_| !is_edited);
-        let goal = match last {
-            Some(goal) if (model_flags.by, model_flags.plan) == (None, None) => goal.clone(),
-            _ => Goal::choose(&model, (model_flags, Purpose::Run), before.as_ref(), &ledger)?.0,
-        };
+/// Works out the cases that the round starts with. The user is asked about successes whose commands
+/// or inputs have changed.
+pub fn read(reading: Reading) -> Result<Cases> {
+    let Reading { farm, config, latest, selection, choose, only_looks } = reading;
+    if selection.only.is_some() || selection.sample.is_some() {
+        bail!(Problem::new(
+            "--only and --sample do not apply to a model",
+            "write a task that wants less, and name it with --task"
+        ));
+    }
+    let (model, redo) = (Model::read_to_run(&reading.path())?, selection.redo.as_deref());
+    let model_flags = &mut selection.model_flags.clone();
+    if only_looks && latest.is_none() {
+        model_flags.task = Some(model.tasks[0].name.clone());
+    }
+    let ledger = ledger_after(farm, latest)?;
+    let record = latest
+        .map_or_else(|| Record::without_answers(&ledger), |round| Record::read(round, &ledger))?;
+    let before = latest.map(frozen_in).transpose()?.flatten();
+    let is_edited = before.as_ref().is_none_or(|(old, _)| old.text != model.text);
+    let (task, last) = model_flags.task_after(&model, before.as_ref())?;
+    let last = last.filter(|_| !is_edited);
+    let goal = match last {
+        Some(goal) if (model_flags.by, model_flags.plan) == (None, None) => goal.clone(),
+        _ => Goal::choose(&model, (model_flags, Purpose::Run), before.as_ref(), &ledger)?.0,
+    };
 
-        let (planner, about) = (goal.planner(&model), &model.tasks[task]);
-        let (inputs, changed_files) = inputs_now(farm, latest, &model, &goal)?;
-        let mut changes = before.as_ref().map_or_else(Changes::default, |(old, _)| {
-            Changes::new(&model, old, about, &changed_files)
-        });
-        let mut losses = Losses::new(&farm.dir, &record, &model, &goal);
-        let mut survey = |mut stale| loop {
-            let nodes = Survey::new(goal.run(&planner, config), &record, stale, &changes);
-            match losses.makers(goal.run(&planner, config), &nodes) {
-                makers if makers.is_empty() => break nodes,
-                makers => stale = nodes.stale.into_iter().chain(makers).collect(),
-            }
-        };
-        let (mut nodes, mut keeps_results) = (survey(to_redo(record.table, redo)?), false);
-        let asker = Asker { choose, config, changed_files: &changed_files, redoes: redo.is_some() };
-        for doubt in [Doubt::Edit, Doubt::Input] {
-            let doubted = nodes.in_doubt(doubt);
-            if doubted.is_empty() {
-                continue;
-            }
-            let ids = Vec::from_iter(doubted.iter().map(|index| record.table.get(*index).id));
-            match asker.ask(doubt, &record.table.describe(&ids))? {
-                Changed::Rerun => nodes = survey(nodes.stale.into_iter().chain(doubted).collect()),
-                Changed::KeepResults => keeps_results = true,
-            }
+    let (planner, about) = (goal.planner(&model), &model.tasks[task]);
+    let (inputs, changed_files) = inputs_now(farm, latest, &model, &goal)?;
+    let mut changes = before
+        .as_ref()
+        .map_or_else(Changes::default, |(old, _)| Changes::new(&model, old, about, &changed_files));
+    let mut losses = Losses::new(&farm.dir, &record, &model, &goal);
+    let mut survey = |mut stale| loop {
+        let nodes = Survey::new(goal.run(&planner, config), &record, stale, &changes);
+        match losses.makers(goal.run(&planner, config), &nodes) {
+            makers if makers.is_empty() => break nodes,
+            makers => stale = nodes.stale.into_iter().chain(makers).collect(),
         }
-        if let Some(path) = losses.example {
-            info!("Files that are still needed, such as {}, will be made again.", path.display());
+    };
+    let (mut nodes, mut keeps_results) = (survey(to_redo(record.table, redo)?), false);
+    let asker = Asker { choose, config, changed_files: &changed_files, redoes: redo.is_some() };
+    for doubt in [Doubt::Edit, Doubt::Input] {
+        let doubted = nodes.in_doubt(doubt);
+        if doubted.is_empty() {
+            continue;
         }
-        if keeps_results {
-            changes = Changes::default();
+        let ids = Vec::from_iter(doubted.iter().map(|index| record.table.get(*index).id));
+        match asker.ask(doubt, &record.table.describe(&ids))? {
+            Changed::Rerun => nodes = survey(nodes.stale.into_iter().chain(doubted).collect()),
+            Changed::KeepResults => keeps_results = true,
         }
-
-        let round = latest.map_or(RoundNumber::FIRST, |round| round.number.next());
-        let resumes = last.is_some_and(|last| last.plan == goal.plan)
-            && nodes.stale.is_empty()
-            && changes.is_empty();
-        let untouched = nodes.untouched(&planner, &goal, &changes);
-        let table = nodes.table(round, |name| resumes || untouched.contains(Run::step_in(name)));
-        let answers = BTreeMap::from_iter(
-            record.answers.iter().filter(|(case, _)| table.index_of(**case).is_some()),
-        );
-        let answers =
-            answers.into_iter().map(|(case, answer)| Growth::Answer(*case, *answer)).collect();
-        let is_edited = is_edited || !changed_files.is_empty();
-        Ok((Self { model, goal, answers, inputs, is_edited }, table))
+    }
+    if let Some(path) = losses.example {
+        info!("Files that are still needed, such as {}, will be made again.", path.display());
+    }
+    if keeps_results {
+        changes = Changes::default();
     }
 
-    pub fn require_given_files(&self, farm: &Farm) -> Result<()> {
+    let resumes = last.is_some_and(|last| last.plan == goal.plan)
+        && nodes.stale.is_empty()
+        && changes.is_empty();
+    let untouched = nodes.untouched(&planner, &goal, &changes);
+    let table =
+        nodes.table(reading.next_round(), |name| resumes || untouched.contains(Run::step_in(name)));
+    let answers = BTreeMap::from_iter(
+        record.answers.iter().filter(|(case, _)| table.index_of(**case).is_some()),
+    );
+    let answers =
+        answers.into_iter().map(|(case, answer)| Growth::Answer(*case, *answer)).collect();
+    let edits = Edits { has_other: is_edited || !changed_files.is_empty(), ..Edits::default() };
+    Ok(Cases { listing: Box::new(Start { model, goal, answers, inputs }), frozen: table, edits })
+}
+
+impl Listing for Start {
+    fn select(&self, _: &Selection, _: &Ledger) -> Result<Option<Selected>> {
+        Ok(None)
+    }
+
+    fn require_inputs(&self, farm: &Farm) -> Result<()> {
         let task = &self.model.tasks[self.goal.task];
         let paths =
             task.given.iter().flat_map(|given| Files::of(&self.model.parameters[*given]).paths());
@@ -131,26 +142,26 @@ impl Start {
         ))
     }
 
-    /// The most cores that a module needs, of those that could be run with `cpus`.
-    pub fn widest(&self, cpus: u32) -> Result<u32> {
-        let module_of =
-            |operation: &usize| &self.model.modules[self.model.operations[*operation].module];
-        if let Some(module) =
-            self.goal.plan.iter().map(module_of).find(|module| module.cores > cpus)
-        {
+    /// Counts every module that fits, since a later plan may use it.
+    fn largest_request(&self, _: &Ledger, Host { cpus, .. }: Host) -> Result<Request> {
+        let Model { modules, operations, .. } = &self.model;
+        let mut planned = self.goal.plan.iter().map(|step| &modules[operations[*step].module]);
+        if let Some(module) = planned.find(|module| module.cores > cpus) {
             bail!(too_wide(module, cpus));
         }
-        Ok(self
-            .model
-            .modules
-            .iter()
-            .map(|module| module.cores)
-            .filter(|cores| *cores <= cpus)
-            .fold(1, u32::max))
+        let fitting = modules.iter().map(|module| module.cores).filter(|cores| *cores <= cpus);
+        Ok(Request { cpus: fitting.fold(1, u32::max), ..Request::ONE_CPU })
     }
 
-    pub fn store(&self, config: &Config, files: &RoundFiles) -> Result<()> {
-        files::replace(&files.model(config.listing_path()), self.model.text.as_bytes())?;
+    fn goal(&self) -> Option<Goal> {
+        Some(self.goal.clone())
+    }
+
+    fn text(&self) -> &str {
+        &self.model.text
+    }
+
+    fn store(&self, files: &RoundFiles) -> Result<()> {
         self.inputs.store(files)?;
         let mut log = GrowthLog::open(&files.table())?;
         log.append(&self.answers).and_then(|()| log.sync())
@@ -158,7 +169,7 @@ impl Start {
 }
 
 pub fn ledger_after(farm: &Farm, latest: Option<&Round>) -> Result<Ledger> {
-    let table = latest.map(|round| Frozen::read(&round.origin().table())).transpose()?;
+    let table = latest.map(Round::cases).transpose()?;
     Ledger::read(farm, table.unwrap_or_else(|| Frozen::of_tasks(CaseId(1))), |_, _| false)
 }
 

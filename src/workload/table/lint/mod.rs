@@ -10,7 +10,6 @@ mod foreign;
 mod mentions;
 mod paths;
 mod programs;
-mod run_mode;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -20,7 +19,6 @@ use std::path::Path;
 pub use self::foreign::{check_meaning, placeholder_in, refusal_of_directives};
 pub use self::paths::check_paths;
 pub use self::programs::{may_provide_programs, missing_programs};
-pub use self::run_mode::{RunMode, RunMode as Venue};
 use self::tally::Location;
 use super::Table;
 use crate::config::Config;
@@ -32,7 +30,8 @@ const MAX_WARNINGS: usize = 5;
 fn commands<'a>(table: &'a Table, config: &'a Config) -> impl Iterator<Item = (Location, &'a str)> {
     let command = config.command.as_deref().map(|command| (Location::Command, command));
     // Under a `command` or a `single_case.sh` the lines are arguments, and need not be shell at all.
-    let lines = (command.is_none() && !config.layout.has_single_case).then(|| table.lines());
+    let lines =
+        (command.is_none() && config.conventions.case_script.is_none()).then(|| table.lines());
     let lines = lines.into_iter().flatten().map(|line| (Location::Line(line.number), line.command));
     command.into_iter().chain(lines)
 }

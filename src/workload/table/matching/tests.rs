@@ -4,8 +4,9 @@ use proptest::prelude::*;
 
 use crate::case::{CaseId, RoundNumber};
 use crate::state::frozen::Frozen;
-use crate::workload::edits::{Edits, freeze};
+use crate::workload::edits::Edits;
 use crate::workload::table::Table;
+use crate::workload::table::listing::freeze;
 
 /// The last of a round for each of `tables`, in which commas separate the lines.
 fn rounds(tables: &[&str]) -> (Frozen, Edits) {

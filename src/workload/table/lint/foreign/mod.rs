@@ -21,10 +21,11 @@ pub use self::placeholders::placeholder_in;
 use self::scripts::Scripts;
 use self::setters::Setters;
 use self::variables::Variables;
+use super::commands;
 use super::tally::{Location, Severity, Tally};
-use super::{RunMode, commands};
 use crate::config::Config;
 use crate::problem::Problem;
+use crate::workload::run_mode::RunMode;
 use crate::workload::table::Table;
 
 /// The checks that look at files take a sample of about this many lines.

@@ -59,11 +59,10 @@ impl<'a> Setters<'a> {
     /// Why no case will have the variable, or `None` if something may set it. `is_foreign` says
     /// that another runner sets it, which no module or site will then do.
     pub fn why_unset(&self, name: &str, is_foreign: bool) -> Option<WhyUnset> {
-        let of_meta = self.config.layout.meta_variables.as_ref();
         if OF_FARM.contains(&name)
             || OF_BASH.contains(&name)
             || name.starts_with("BASH")
-            || of_meta.is_some_and(|variables| variables.contains_key(name))
+            || self.config.conventions.variables.contains_key(name)
             || env::var_os(name).is_some()
         {
             return None;

@@ -1,5 +1,5 @@
-//! Gives a worker META's manners: it calls `single_case.sh`, keeps `STATUSES/`, and puts the
-//! cases' output into the job's.
+//! Gives a worker what META's scripts expect of it: it sets their variables, calls `single_case.sh`,
+//! keeps `STATUSES/`, and copies the cases' output into the job's.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,19 +11,22 @@ use anyhow::{Context, Result};
 use super::single_case::SingleCase;
 use super::{SINGLE_CASE, code_mentions, statuses};
 use crate::case::{CaseId, Outcome};
+use crate::config::conventions::Conventions;
 use crate::store::files::{append_to, cannot_write};
 use crate::store::journal::{Record, Started};
 use crate::store::output::Stream;
 use crate::time::Timestamp;
+use crate::worker::Environment;
 use crate::worker::{Assignment, Recorder, Setup};
 
-/// What a worker is to do in META's manner.
-pub struct Manners {
-    /// The words that run `single_case.sh`, and the stem of the tables to give it, from the farm.
-    pub single_case: Option<(Vec<String>, PathBuf)>,
-    /// Names the status file to keep, if any.
-    pub status_name: Option<String>,
-    pub echoes_output: bool,
+/// Says which worker this is, for the names that META's scripts make of it.
+pub struct Identity {
+    /// `<array>_<task>`, or a name of that kind for a local run.
+    pub job: String,
+    /// `None` in a local run.
+    pub rank: Option<u32>,
+    /// Whether the job has other workers.
+    pub has_peers: bool,
 }
 
 struct MetaRecorder {
@@ -34,19 +37,50 @@ struct MetaRecorder {
     echoes_output: bool,
 }
 
-pub fn wrap(setup: Setup, manners: Manners) -> Result<Setup> {
-    let single_case = manners.single_case.map(|call| SingleCase::new(call, &setup));
-    let dir = setup.dir.join(statuses::DIR);
-    if manners.status_name.is_some()
-        || code_mentions(&setup.dir.join(SINGLE_CASE), &[statuses::DIR])
-    {
+/// Sets what `node_setup` and the cases all see. `cases` is the size of the table.
+pub fn set_variables(environment: &mut Environment, conventions: &Conventions, cases: u64) {
+    if conventions.case_script.is_some() {
+        environment.set("N_cases", cases.to_string());
+    }
+}
+
+/// `call` has the words that run the case script, and the stem of the tables to give it.
+pub fn adapt(
+    mut setup: Setup,
+    conventions: &Conventions,
+    Identity { job, rank, has_peers }: Identity,
+    call: (Vec<String>, PathBuf),
+) -> Result<Setup> {
+    let (has_script, is_alone) =
+        (conventions.case_script.is_some(), !has_peers && setup.slots.len() == 1);
+    for (number, slot) in setup.slots.iter_mut().enumerate() {
+        let name = match rank {
+            Some(_) if is_alone => job.clone(),
+            Some(rank) => format!("{job}_{rank}_{number}"),
+            None => format!("{job}_{number}"),
+        };
+        slot.variables.push(("METAJOB_ID".into(), name));
+        if has_script && rank.is_none() {
+            // The script makes its own METAJOB_ID of these.
+            slot.variables.push(("SLURM_ARRAY_JOB_ID".into(), job.clone()));
+            slot.variables.push(("SLURM_ARRAY_TASK_ID".into(), number.to_string()));
+        }
+    }
+    let (repeats, dir) = (conventions.repeats_results, setup.dir.join(statuses::DIR));
+    if !repeats && !has_script {
+        return Ok(setup);
+    }
+    let single_case = has_script.then(|| SingleCase::new(call, &setup));
+    if repeats || code_mentions(&setup.dir.join(SINGLE_CASE), &[statuses::DIR]) {
         fs::create_dir_all(&dir).with_context(|| cannot_write(&dir))?;
     }
+    // Nodes must not append to one file.
+    let name = rank.filter(|rank| *rank > 0).map_or(job.clone(), |rank| format!("{job}_{rank}"));
     let recorder = MetaRecorder {
         inner: setup.recorder,
         single_case,
-        status_file: manners.status_name.map(|name| (dir.join(statuses::file_name(&name)), None)),
-        echoes_output: manners.echoes_output,
+        status_file: repeats.then(|| (dir.join(statuses::file_name(&name)), None)),
+        echoes_output: repeats && rank.is_some(),
     };
     Ok(Setup { recorder: Box::new(recorder), ..setup })
 }

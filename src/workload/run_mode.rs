@@ -16,11 +16,11 @@ pub enum RunMode<'a> {
 
 impl RunMode<'_> {
     /// Whether no job runs more than one case.
-    pub(super) fn gives_each_case_a_job(self, config: &Config) -> bool {
+    pub fn gives_each_case_a_job(self, config: &Config) -> bool {
         matches!(self, Self::Jobs(_, Size::OnePerCase)) && !config.packs_cases()
     }
 
-    pub(super) fn has_one_slot(self, config: &Config) -> bool {
+    pub fn has_one_slot(self, config: &Config) -> bool {
         match self {
             Self::Here(slots) => slots == Some(NonZeroU32::MIN),
             Self::Jobs(_, size) => matches!(size, Size::Count(1)) && !config.packs_cases(),

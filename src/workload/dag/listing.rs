@@ -1,0 +1,151 @@
+//! A DAG's part in preparing a round. A task's place in the file is its place among the frozen cases.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use tracing::warn;
+
+use super::Dag;
+use crate::case::RoundNumber;
+use crate::problem::Problem;
+use crate::request::Request;
+use crate::schedule::Host;
+use crate::state::frozen::{Frozen, Ids};
+use crate::state::ledger::{Ledger, State};
+use crate::state::round::Round;
+use crate::store::{files, fresh, spare};
+use crate::text::Span;
+use crate::words::count;
+use crate::workload::edits::{Edits, Heirs};
+use crate::workload::listing::{Cases, Listing, Reading};
+use crate::workload::selection::{Selected, Selection};
+
+pub fn read(reading: Reading) -> Result<Cases> {
+    reading.selection.refuse_model_flags()?;
+    let (previous, dag) = (reading.previous()?, Dag::read(&reading.path())?);
+    if dag.len() == 0 {
+        bail!(Problem::new(
+            format!("{} has no tasks", reading.config.workload.file().display()),
+            "add a line such as `TASK first echo hello`"
+        ));
+    }
+    let old = reading.latest.map(|round| before_edit(round, &dag)).transpose()?.flatten();
+    let (frozen, edits) = freeze(&dag, old.as_ref(), previous.as_ref(), reading.next_round());
+    Ok(Cases { listing: Box::new(dag), frozen, edits })
+}
+
+/// Gives the tasks their ids, by name. `old` is the last round's DAG, if that differs.
+fn freeze(
+    dag: &Dag,
+    old: Option<&Dag>,
+    previous: Option<&Frozen>,
+    round: RoundNumber,
+) -> (Frozen, Edits) {
+    let origins = previous.map(|previous| {
+        let mut origins = vec![None; dag.len()];
+        for old in 0..previous.len() {
+            if let Some(task) = previous.name(old).and_then(|name| dag.index_of(name)) {
+                origins[task] = Some(old as u32);
+            }
+        }
+        origins
+    });
+    let mut heirs = Heirs::new(previous, origins, round);
+    let identities = (0..dag.len()).map(|task| heirs.identify(task, dag.record(task), None));
+    let records = (0..dag.len()).map(|task| Span::of(dag.record(task), dag.text()));
+    let frozen = Frozen::new((dag.text().clone(), records), Ids::Named, identities, previous);
+    let reparented = old.into_iter().flat_map(|old| dag.with_other_parents_than(old));
+    let mut reparented = Vec::from_iter(reparented.map(|task| frozen.get(task).id));
+    reparented.sort_unstable();
+    (frozen, Edits { reparented, ..heirs.edits() })
+}
+
+impl Listing for Dag {
+    fn select(&self, selection: &Selection, ledger: &Ledger) -> Result<Option<Selected>> {
+        let Some(Selected { only, mut afresh }) = selection.named_in(ledger)? else {
+            return Ok(None);
+        };
+        if selection.sample.is_some() {
+            bail!(Problem::new("a workflow cannot be sampled", "choose tasks with --only"));
+        }
+        afresh.extend(self.dependents(afresh.clone()));
+        let is_left = |task| ledger.state(task) != State::Succeeded;
+        let only = self.with_ancestors(&[only, afresh.clone()].concat(), is_left);
+        Ok(Some(Selected { only, afresh }))
+    }
+
+    fn dependents(&self, tasks: Vec<usize>) -> Vec<usize> {
+        self.descendants(tasks, |_| true)
+    }
+
+    fn largest_request(&self, ledger: &Ledger, host: Host) -> Result<Request> {
+        ledger.left().try_fold(Request::ONE_CPU, |most, task| {
+            let request @ Request { cpus, memory, .. } = self.request(task);
+            if !host.could_hold(request) {
+                bail!(too_large(self, task, &[host]));
+            }
+            Ok(Request { cpus: most.cpus.max(cpus), memory: most.memory.max(memory), ..most })
+        })
+    }
+
+    fn text(&self) -> &str {
+        &self.text
+    }
+}
+
+fn copy_in(round: &Round) -> PathBuf {
+    round.workload_copy().unwrap_or_default()
+}
+
+/// The DAG as `round` has it.
+pub fn frozen_in(round: &Round) -> Result<Dag> {
+    Dag::read(spare::require(&copy_in(round))?)
+}
+
+/// The DAG of `round`, unless it is the same as `dag`.
+fn before_edit(round: &Round, dag: &Dag) -> Result<Option<Dag>> {
+    match files::if_exists(fresh::read(&copy_in(round)))? {
+        Some(bytes) if bytes == dag.text().as_bytes() => Ok(None),
+        Some(bytes) if !bytes.is_empty() => frozen_in(round).map(Some),
+        _ => {
+            let message = format!("round {} has lost its copy of the DAG", round.plan.origin);
+            let help = "if you have changed an edge since, name its child with --redo";
+            warn!("{}", Problem::new(message, help).with_help());
+            Ok(None)
+        }
+    }
+}
+
+/// The other tasks that cannot run until the `blockers` have succeeded. Both lists are in ascending order.
+pub fn behind(round: &Round, ledger: &Ledger, blockers: &[usize]) -> Result<Vec<usize>> {
+    if spare::is_lost(&copy_in(round)) {
+        return Ok(Vec::new());
+    }
+    let is_left = |task| ledger.state(task) != State::Succeeded;
+    let mut behind = frozen_in(round)?.descendants(blockers.to_vec(), is_left);
+    behind.retain(|task| blockers.binary_search(task).is_err());
+    Ok(behind)
+}
+
+pub fn too_large(dag: &Dag, task: usize, hosts: &[Host]) -> Problem {
+    let (name, Request { cpus, memory, .. }) = (dag.name(task), dag.request(task));
+    let roomy = hosts.iter().filter(|host| host.cpus >= cpus).map(|host| host.memory).max();
+    match roomy {
+        Some(most) => Problem::new(
+            format!(
+                "task {name} needs {memory} MB, and no node with its CPUs has more than {most}"
+            ),
+            "lower its -m, or ask for more memory in job_script.sh",
+        ),
+        None => {
+            let most = hosts.iter().map(|host| host.cpus).max().unwrap_or_default();
+            Problem::new(
+                format!(
+                    "task {name} needs {}, and no node has more than {most}",
+                    count(cpus, "CPU")
+                ),
+                "lower its -c, or use more CPUs: a larger N for `farm submit`, or -j for `farm run`",
+            )
+        }
+    }
+}

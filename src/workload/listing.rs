@@ -1,0 +1,102 @@
+//! What each kind of workload gives to the preparation of a round.
+
+use std::any::Any;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::changed::Chooser;
+use super::edits::Edits;
+use super::selection::{Selected, Selection};
+use crate::case::RoundNumber;
+use crate::config::Config;
+use crate::problem::Problem;
+use crate::request::Request;
+use crate::schedule::Host;
+use crate::state::Farm;
+use crate::state::frozen::Frozen;
+use crate::state::goal::Goal;
+use crate::state::ledger::Ledger;
+use crate::state::round::Round;
+use crate::state::round_files::RoundFiles;
+use crate::workload::run_mode::RunMode;
+
+/// All that the reading of a workload depends on.
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    pub farm: &'a Farm,
+    pub config: &'a Config,
+    pub latest: Option<&'a Round>,
+    pub selection: &'a Selection,
+    /// Is asked where the cases themselves depend on which old results still count.
+    pub choose: Chooser,
+    /// Set if no round will start, so that what the user has left open may be guessed.
+    pub only_looks: bool,
+}
+
+impl Reading<'_> {
+    /// The user's file.
+    pub fn path(&self) -> PathBuf {
+        self.farm.dir.join(self.config.workload.file())
+    }
+
+    /// The cases as the latest round had them.
+    pub fn previous(&self) -> Result<Option<Frozen>> {
+        self.latest.map(Round::cases).transpose()
+    }
+
+    pub fn next_round(&self) -> RoundNumber {
+        Round::number_after(self.latest)
+    }
+}
+
+/// A workload that has been read.
+pub struct Cases {
+    pub listing: Box<dyn Listing>,
+    /// With the ids that they would have in the next round.
+    pub frozen: Frozen,
+    pub edits: Edits,
+}
+
+/// The user's file, as its own kind understands it. Here a case is known by its place among the
+/// frozen cases. The provided methods suit cases that are independent and alike.
+pub trait Listing: Any {
+    /// Finds what will probably not work as its author meant, and refuses what surely will not.
+    fn lint(&self, _farm: &Farm, _config: &Config, _mode: RunMode) -> Result<Vec<Problem>> {
+        Ok(Vec::new())
+    }
+
+    /// Applies `--only`, `--redo` and `--sample`, unless the reading already has.
+    fn select(&self, selection: &Selection, ledger: &Ledger) -> Result<Option<Selected>>;
+
+    /// The cases that use the results of these, directly or not.
+    fn dependents(&self, _cases: Vec<usize>) -> Vec<usize> {
+        Vec::new()
+    }
+
+    /// Refuses a round whose cases lack something that they are to be given.
+    fn require_inputs(&self, _farm: &Farm) -> Result<()> {
+        Ok(())
+    }
+
+    /// The most CPUs and the most memory that any case still to run asks for by itself. Refuses a
+    /// case that does not fit on `host`.
+    fn largest_request(&self, _ledger: &Ledger, _host: Host) -> Result<Request> {
+        Ok(Request::ONE_CPU)
+    }
+
+    /// What the round's plan must keep, for the next round to resume this one.
+    fn goal(&self) -> Option<Goal> {
+        None
+    }
+
+    /// The text for the round's copy of the file, if it has one.
+    fn text(&self) -> &str {
+        ""
+    }
+
+    /// Stores what else the round's jobs need, besides the frozen cases.
+    fn store(&self, _files: &RoundFiles) -> Result<()> {
+        Ok(())
+    }
+}

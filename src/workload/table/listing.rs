@@ -1,0 +1,52 @@
+//! A table's part in preparing a round.
+
+use anyhow::Result;
+
+use super::lint;
+use super::{Table, matching};
+use crate::case::RoundNumber;
+use crate::config::Config;
+use crate::problem::Problem;
+use crate::state::Farm;
+use crate::state::frozen::{Frozen, Ids};
+use crate::state::ledger::Ledger;
+use crate::workload::edits::{Edits, Heirs};
+use crate::workload::listing::{Cases, Listing, Reading};
+use crate::workload::run_mode::RunMode;
+use crate::workload::selection::{Selected, Selection};
+
+pub fn read(reading: Reading) -> Result<Cases> {
+    reading.selection.refuse_model_flags()?;
+    let previous = reading.previous()?;
+    let table = Table::read(&reading.farm.dir, reading.config.table_ids, previous.as_ref())?;
+    let (frozen, edits) = freeze(&table, previous.as_ref(), reading.next_round());
+    Ok(Cases { listing: Box::new(table), frozen, edits })
+}
+
+/// The cases of `round`. In a farm's first round nothing counts as an edit.
+pub fn freeze(table: &Table, previous: Option<&Frozen>, round: RoundNumber) -> (Frozen, Edits) {
+    let own_ids = table.own_ids();
+    let origins = previous.map(|previous| match own_ids {
+        Some(ids) => ids.iter().map(|&id| previous.index_of(id).map(|old| old as u32)).collect(),
+        None => matching::origins(previous, table),
+    });
+    let mut heirs = Heirs::new(previous, origins, round);
+    let identities = (0..table.len()).map(|index| {
+        heirs.identify(index, table.line(index).command, own_ids.map(|ids| ids[index]))
+    });
+    let ids = if own_ids.is_some() { Ids::Own } else { Ids::Counted };
+    (Frozen::new(table.spans(), ids, identities, previous), heirs.edits())
+}
+
+impl Listing for Table {
+    fn lint(&self, farm: &Farm, config: &Config, mode: RunMode) -> Result<Vec<Problem>> {
+        let mut problems = lint::check_meaning(&farm.dir, self, config, mode)?;
+        problems.extend(lint::check_paths(&farm.dir, self, config)?);
+        problems.extend(lint::missing_programs(&farm.dir, self, config));
+        Ok(problems)
+    }
+
+    fn select(&self, selection: &Selection, ledger: &Ledger) -> Result<Option<Selected>> {
+        selection.named_in(ledger)
+    }
+}
