@@ -1,4 +1,4 @@
-//! The words that every part of farm shares: cases, rounds, and how an attempt ends.
+//! The types that every part of farm shares: cases, rounds, and how an attempt ends.
 
 use std::fmt;
 use std::time::Duration;
@@ -44,7 +44,7 @@ impl fmt::Display for RoundNumber {
 pub enum Outcome {
     Succeeded,
     Failed(Failure),
-    /// Stopped from outside. Says nothing about the case, so it runs again.
+    /// The attempt was stopped from outside. That says nothing about the case, so it runs again.
     Interrupted,
 }
 
@@ -106,7 +106,7 @@ pub enum Stop {
     /// The next case would probably not end in time.
     Cutoff {
         left: Duration,
-        /// The same as `left` if nothing tells how much more.
+        /// How long the case is likely to need. It equals `left` if only "at least that" is known.
         needed: Duration,
     },
     TimeLimit,
@@ -123,7 +123,8 @@ pub enum Stop {
     Error(String),
     /// As many cases have failed as were allowed to.
     TooManyFailures,
-    /// No case could start in time, and the few still running were not worth the whole job.
+    /// No further case could start in time, and holding the job for the `running` ones would cost
+    /// more than running them again.
     Released {
         running: u32,
     },
@@ -133,7 +134,7 @@ pub enum Stop {
 }
 
 impl Stop {
-    /// Whether the cases that it interrupted would have needed a longer job.
+    /// Whether the cases that this stop interrupted would have needed a longer job.
     pub fn is_for_lack_of_time(&self) -> bool {
         matches!(self, Self::TimeLimit | Self::Released { .. } | Self::Warned)
     }

@@ -1,5 +1,7 @@
 //! `farm clean`
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 
 use super::messages::ask;
@@ -25,21 +27,17 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     Activity::of(farm)?.require_over()?;
     let case_dirs = if args.results { clean::case_dirs(farm)? } else { Vec::new() };
     let job_outputs = clean::job_outputs(farm)?;
-    let if_there =
-        |path: std::path::PathBuf| Vec::from_iter(clean::is_there(&path).then_some(path));
+    let if_there = |path: PathBuf| Vec::from_iter(clean::is_there(&path).then_some(path));
+    let records = if_there(farm.records());
+    let (outputs, cases) =
+        (count(job_outputs.len(), "job output file"), count(case_dirs.len(), "case"));
     // The records go first: a success on record must never outlive its results.
     let mut kinds = vec![
-        (
-            ".farm/, the record of every case's result and output".to_owned(),
-            if_there(farm.records()),
-        ),
+        (".farm/, the record of every case's result and output".to_owned(), records),
         ("META-Farm's status files and records".to_owned(), meta::records(&farm.dir)?),
         ("farm.log".to_owned(), if_there(farm.log_file())),
-        (format!("{} in OUTPUT/", count(job_outputs.len(), "job output file")), job_outputs),
-        (
-            format!("RUN<id>/ of {}, with all their results", count(case_dirs.len(), "case")),
-            case_dirs,
-        ),
+        (format!("{outputs} in OUTPUT/"), job_outputs),
+        (format!("RUN<id>/ of {cases}, with all their results"), case_dirs),
     ];
     kinds.retain(|(_, paths)| !paths.is_empty());
     if kinds.is_empty() {
@@ -65,7 +63,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     if !args.yes && !["y", "yes"].contains(&ask("Type yes to go ahead:")?.as_str()) {
         bail!(Problem::new("nothing was deleted", "answer yes, or give --yes"));
     }
-    // Taking the lock would make a file behind the link.
+    // If .farm is a link, taking the lock would make a file outside the farm.
     let _lock = (!farm.records().is_symlink()).then(|| farm.lock());
     Activity::of(farm)?.require_over()?;
     kinds.iter().try_for_each(|(_, paths)| clean::delete(farm, paths))?;

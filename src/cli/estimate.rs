@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use crate::config::job_script::JobScript;
 use crate::config::{Config, parse_duration};
-use crate::inspect::estimate::{Estimate, Work};
+use crate::inspect::estimate::{CasesLeft, Estimate};
 use crate::problem::Problem;
 use crate::slurm::{Options, TimeLimit};
 use crate::state::Farm;
@@ -46,14 +46,11 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
             "give N as the CPUs that its tasks can use at once"
         ));
     }
-    let work = match (args.cases, args.runtime) {
-        (Some(cases), Some(mean)) => Work::even(cases, mean),
+    let left = match (args.cases, args.runtime) {
+        (Some(cases), Some(mean)) => CasesLeft::even(cases, mean),
         _ => from_history(&farm?, &config, args)?,
     };
-    let time = match args.time {
-        Some(TimeLimit::Limited(time)) => Some(time),
-        Some(TimeLimit::Unlimited) | None => None,
-    };
+    let time = if let Some(TimeLimit::Limited(time)) = args.time { Some(time) } else { None };
     let options = JobScript::read(&dir.join("job_script.sh"))
         .map_or(Options::default(), |script| script.options);
     let more = String::from_iter(given.to_args().iter().map(|arg| format!(" {}", shell_word(arg))));
@@ -67,53 +64,45 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         Some(each) => ((cpus_of_job / each).max(1).into(), each),
         None => (1, cpus_of_job),
     };
-    let Estimate { jobs, time, rounds, duration } = Estimate::of(&work, slots, time, &config)?;
+    let Estimate { jobs, time, rounds, duration } = Estimate::of(&left, slots, time, &config)?;
 
     let core_hours =
-        work.cases as f64 * work.mean.as_secs_f64() * f64::from(cpus_per_case) / 3600.0;
-    let hedge = work.hedge();
+        left.cases as f64 * left.mean.as_secs_f64() * f64::from(cpus_per_case) / 3600.0;
+    let qualifier = left.qualifier();
     say!(
-        "Work    {} of {hedge}{} on average: {hedge}{core_hours:.*} core-hours",
-        count(work.cases, "case"),
-        Rounded(work.mean),
+        "Work    {} of {qualifier}{} on average: {qualifier}{core_hours:.*} core-hours",
+        count(left.cases, "case"),
+        Rounded(left.mean),
         usize::from(core_hours < 100.0)
     );
     say!("Jobs    {jobs} of {}, in {}", count(slots, "slot"), count(rounds, "round"));
     say!(
-        "Finish  {hedge}{} after they start: {}{}, with no wait in the queue",
+        "Finish  {qualifier}{} after they start: {}{}, with no wait in the queue",
         Rounded(duration),
         Timestamp::now() + duration,
-        if work.is_lower_bound { " or later" } else { "" }
+        if left.is_lower_bound { " or later" } else { "" }
     );
-    if work.longest >= time {
-        tracing::warn!(
-            "the longest cases may take {hedge}{}, and so not fit",
-            Rounded(work.longest)
-        );
-    } else if work.is_lower_bound {
+    if left.longest >= time {
+        let longest = Rounded(left.longest);
+        tracing::warn!("the longest cases may take {qualifier}{longest}, and so not fit");
+    } else if left.is_lower_bound {
         tracing::warn!("some cases look far longer than any that has finished, and may not fit");
     }
-    say!(
-        "\nfarm submit {} -auto --time={}{more}",
-        jobs * u64::from(config.nodes_per_job),
-        TimeLimit::Limited(time)
-    );
+    let size = jobs * u64::from(config.nodes_per_job);
+    say!("\nfarm submit {size} -auto --time={}{more}", TimeLimit::Limited(time));
     Ok(())
 }
 
-/// The next submit needs them too, to run the cases as the pilot did.
+/// The last submit's sbatch arguments, which the next needs too, to run the cases as the pilot did.
 fn options_of_last_submit(farm: &Farm) -> Result<Options> {
     let submission = Round::latest(farm)?.and_then(|round| round.plan.submission);
     let args = submission.map(|submission| submission.request.sbatch_args).unwrap_or_default();
     Ok(Options::from_args(&args)?.without(&["time", "hold", "begin", "dependency"]))
 }
 
-fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<Work> {
-    let ledger = Ledger::read(
-        farm,
-        workload::present_cases(farm, config, Round::latest(farm)?.as_ref())?.frozen,
-        |_, _| false,
-    )?;
+fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<CasesLeft> {
+    let table = workload::present_cases(farm, config, Round::latest(farm)?.as_ref())?.frozen;
+    let ledger = Ledger::read(farm, table, |_, _| false)?;
     let counts = ledger.counts();
     let Some(cases) = args.cases.or(Some(counts.total - counts.succeeded).filter(|left| *left > 0))
     else {
@@ -123,21 +112,21 @@ fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<Work> {
         ));
     };
     if let Some(mean) = args.runtime {
-        return Ok(Work::even(cases, mean));
+        return Ok(CasesLeft::even(cases, mean));
     }
-    let Some((work, seen)) = Work::left_in(&ledger, args.cases)? else {
+    let Some((left, seen)) = CasesLeft::in_ledger(&ledger, args.cases)? else {
         bail!(Problem::new(
             "no case has succeeded yet, so their runtime is unknown",
             "run a pilot with `farm submit 1 --sample 20`, or give a guess such as --runtime 95s",
         ));
     };
-    let takes = if work.is_lower_bound { "takes at least" } else { "may take" };
-    say!("From    {}; the longest left {takes} {}", count(seen, "runtime"), Rounded(work.longest));
+    let takes = if left.is_lower_bound { "takes at least" } else { "may take" };
+    say!("From    {}; the longest left {takes} {}", count(seen, "runtime"), Rounded(left.longest));
     if counts.failed > 0 {
         let failed = count(counts.failed, "failed case");
         tracing::warn!(
             "that leaves out {failed}; if time ran out for them, the estimate is too low"
         );
     }
-    Ok(work)
+    Ok(left)
 }

@@ -1,4 +1,4 @@
-//! META-Farm's commands. Most are other names for ours; the rest are here.
+//! META-Farm's commands. Most are aliases of farm's, in `arguments`. Those that differ are here.
 
 mod arguments;
 mod last_jobs;
@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 pub use self::arguments::{Call, NAMES, translate};
-use self::last_jobs::Once;
+use self::last_jobs::WaitIf;
 use super::{clean, queue, submit};
 use crate::case::Outcome;
 use crate::compat::meta::{has_been_submitted, statuses};
@@ -29,7 +29,7 @@ use crate::workload::changed::Changed;
 pub fn submit(farm: &Farm, mut args: submit::Args) -> Result<()> {
     args.changed.as_in_meta = Some(Changed::Rerun);
     if !args.dry_run {
-        last_jobs::wait(farm, Once::AllStarted)?;
+        last_jobs::wait(farm, WaitIf::AllStarted)?;
     }
     submit::submit(farm, &args)
 }
@@ -38,7 +38,7 @@ pub fn submit(farm: &Farm, mut args: submit::Args) -> Result<()> {
 pub fn resubmit(farm: &Farm, mut args: submit::Args) -> Result<()> {
     args.changed.as_in_meta = Some(Changed::KeepResults);
     if !args.dry_run {
-        last_jobs::wait(farm, Once::AllEnded)?;
+        last_jobs::wait(farm, WaitIf::AllEnded)?;
     }
     let result = submit::resubmit(farm, &args);
     if result.as_ref().is_err_and(|error| error.is::<NothingLeft>()) {
@@ -50,7 +50,7 @@ pub fn resubmit(farm: &Farm, mut args: submit::Args) -> Result<()> {
 
 /// `clean.run`
 pub fn clean(farm: &Farm, args: &clean::Args) -> Result<()> {
-    last_jobs::wait(farm, Once::AllStarted)?;
+    last_jobs::wait(farm, WaitIf::AllStarted)?;
     clean::run(farm, args)
 }
 
@@ -61,7 +61,7 @@ fn require_begun(farm: &Farm, activity: &Activity) -> Result<()> {
     Ok(())
 }
 
-fn standing_once_begun(farm: &Farm) -> Result<Snapshot> {
+fn snapshot_once_begun(farm: &Farm) -> Result<Snapshot> {
     let snapshot = Snapshot::of(farm)?;
     require_begun(farm, &snapshot.activity).map(|()| snapshot)
 }
@@ -75,16 +75,15 @@ pub fn list(farm: &Farm, args: &queue::Args) -> Result<()> {
 
 /// `query.run`, which scripts call until it succeeds.
 pub fn query(farm: &Farm) -> Result<ExitCode> {
-    let snapshot = standing_once_begun(farm)?;
+    let snapshot = snapshot_once_begun(farm)?;
     let activity = &snapshot.activity;
     activity.require_known()?;
     let of_cases = || activity.live_jobs().filter(|job| job.role == Role::Cases);
     let queued = of_cases().filter(|job| job.job.is_pending()).count();
     let running = of_cases().count() - queued;
     let submission = snapshot.round().and_then(|round| round.plan.submission.as_ref());
-    let done = submission
-        .map_or(0, |submission| submission.jobs as usize)
-        .saturating_sub(running + queued);
+    let submitted = submission.map_or(0, |submission| submission.jobs as usize);
+    let done = submitted.saturating_sub(running + queued);
     let Counts { total, succeeded, failed, .. } = snapshot.counts;
     say!("Jobs: {running} running, {queued} queued, {done} done");
     say!("Cases: {} of {total} done, of which {failed} failed", succeeded + failed);
@@ -96,21 +95,19 @@ pub fn query(farm: &Farm) -> Result<ExitCode> {
 
 /// `Status.run`
 pub fn status(farm: &Farm, failed_last: bool) -> Result<()> {
-    let (ledger, mut lines) = (standing_once_begun(farm)?.ledger, Vec::new());
+    let (ledger, mut lines) = (snapshot_once_begun(farm)?.ledger, Vec::new());
     let table = ledger.table()?;
     for index in (0..ledger.len()).filter(|index| ledger.state(*index) == State::Succeeded) {
         lines.push((table.get(index).id, Outcome::Succeeded));
     }
     Attempt::visit_failures(&ledger, |_, ended| lines.push((ended.start.case, ended.outcome)))?;
-    lines.sort_unstable_by_key(|(case, outcome)| {
-        (failed_last && *outcome != Outcome::Succeeded, *case)
-    });
+    lines.sort_unstable_by_key(|&(case, end)| (failed_last && end != Outcome::Succeeded, case));
 
     let mut out = BufWriter::new(stdout().lock());
-    for status in
-        lines.into_iter().filter_map(|(case, end)| Some((case, statuses::status_of(end)?)))
-    {
-        out.write_all(statuses::line(status).as_bytes())?;
+    for (case, outcome) in lines {
+        if let Some(status) = statuses::status_of(outcome) {
+            out.write_all(statuses::line((case, status)).as_bytes())?;
+        }
     }
     Ok(out.flush()?)
 }

@@ -37,7 +37,8 @@ pub struct Args {
     sbatch_args: Vec<String>,
 }
 
-/// Moves sbatch's arguments behind a `--`, so that ours can stand anywhere among them.
+/// Moves sbatch's arguments behind a `--`, so that farm's own flags can stand anywhere among them.
+/// A new flag of `submit` must be listed here, or it goes to sbatch.
 pub fn set_sbatch_args_apart(mut words: Vec<OsString>) -> Vec<OsString> {
     const OURS: [&str; 6] =
         ["--auto", "--dry-run", "--rerun-changed", "--keep-results", "--help", "-h"];
@@ -69,22 +70,22 @@ pub fn set_sbatch_args_apart(mut words: Vec<OsString>) -> Vec<OsString> {
 }
 
 pub fn submit(farm: &Farm, args: &Args) -> Result<()> {
-    start_round(farm, args, request(args))
+    start_round(farm, args, submit_args(args))
 }
 
 pub fn resubmit(farm: &Farm, args: &Args) -> Result<()> {
-    let mut request = request(args);
+    let mut submit_args = submit_args(args);
     if farm.round_numbers()?.is_empty() && !meta::has_been_submitted(&farm.dir) {
         bail!(Problem::new(
             "there is nothing to resubmit: this farm has had no round yet",
-            format!("start with `farm submit {}`", request.size),
+            format!("start with `farm submit {}`", submit_args.size),
         ));
     }
-    submit::carry_over(farm, &mut request)?;
-    start_round(farm, args, request)
+    submit::carry_over(farm, &mut submit_args)?;
+    start_round(farm, args, submit_args)
 }
 
-fn request(args: &Args) -> SubmitArgs {
+fn submit_args(args: &Args) -> SubmitArgs {
     SubmitArgs {
         size: args.size,
         auto: args.auto && args.rounds.is_none(),
@@ -93,7 +94,7 @@ fn request(args: &Args) -> SubmitArgs {
     }
 }
 
-fn start_round(farm: &Farm, args: &Args, request: SubmitArgs) -> Result<()> {
+fn start_round(farm: &Farm, args: &Args, submit_args: SubmitArgs) -> Result<()> {
     let _lock = farm.lock();
     let activity = Activity::of(farm)?;
     if !args.dry_run
@@ -104,7 +105,7 @@ fn start_round(farm: &Farm, args: &Args, request: SubmitArgs) -> Result<()> {
     let checked = Checked::new(
         farm,
         &activity,
-        request,
+        submit_args,
         args.changed.chooser(),
         &args.selection.selection(),
     )?;
@@ -127,17 +128,13 @@ fn report(Submitted { round, jobs }: &Submitted) -> Result<()> {
     for (place, (role, id)) in jobs.iter().enumerate() {
         match role {
             Role::Cases if place > 0 => {
-                say!(
-                    "Round {}: array {id} will run what is left by then.",
-                    round.number.0 + place as u32
-                );
+                let number = round.number.0 + place as u32;
+                say!("Round {number}: array {id} will run what is left by then.");
             }
             Role::Final if place > 0 => say!("Job {id} will run final.sh if every case succeeds."),
             Role::Cases => {
-                let (cases, config) = (
-                    count(round.plan.sections.total(), round.plan.config.workload.noun()),
-                    &round.plan.config,
-                );
+                let config = &round.plan.config;
+                let cases = count(round.plan.sections.total(), config.workload.noun());
                 let mut jobs = count(submission.jobs, "job");
                 if config.whole_node {
                     jobs += &format!(" of {}", count(config.nodes_per_job, "whole node"));

@@ -4,10 +4,10 @@ use std::io::{BufWriter, Write, stdout};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tracing::warn;
 
 use super::messages::printable;
 use crate::config::workload::TABLE_FILE;
+use crate::problem::Problem;
 use crate::state::Farm;
 use crate::sweep::{Paths, Quoting, Sheet, Sweep};
 use crate::words::count;
@@ -42,15 +42,16 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     let here = here.canonicalize().with_context(|| format!("cannot enter {}", here.display()))?;
     let dir = Farm::find(&here).map_or(here.clone(), |farm| farm.dir);
     let config = load_config(&dir, None)?;
-    let is_of_arguments = config.command.is_some();
     let paths = Paths { here: &here, farm: &dir, case_dirs: config.makes_case_dirs() };
     let sheet = args.csv.as_ref().map(|file| Sheet::read(&here.join(file), args.decimal_comma));
-    let quoting = if is_of_arguments { Quoting::None } else { Quoting::Shell };
+    let quoting = if config.command.is_some() { Quoting::None } else { Quoting::Shell };
     let sweep = Sweep::new(&args.command, &args.variables, sheet.transpose()?, &paths, quoting)?;
-    sweep.warnings.iter().for_each(|problem| warn!("{}", problem.with_help()));
+    sweep.warnings.iter().for_each(Problem::warn);
     if args.dry_run {
         let mut out = BufWriter::new(stdout().lock());
-        sweep.lines().try_for_each(|line| anyhow::Ok(writeln!(out, "{}", line?)?))?;
+        for line in sweep.lines() {
+            writeln!(out, "{}", line?)?;
+        }
         return Ok(out.flush()?);
     }
 

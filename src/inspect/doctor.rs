@@ -7,9 +7,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use nix::sys::statfs::{self, statfs};
-use tracing::warn;
 
 use crate::config::Config;
 use crate::config::job_script::JobScript;
@@ -35,9 +34,10 @@ use crate::workload::selection::Selection;
 use crate::workload::table::Table;
 use crate::workload::table::lint;
 
-/// For its journal records and its lines in the frozen table and the list, besides their length.
+/// The space that a case needs for its records and its entries in the frozen table and the list,
+/// not counting the text of its line.
 const BYTES_PER_CASE: u64 = 300;
-/// Each takes a start of bash, so a longer table is sampled.
+/// The most lines to check for syntax. Each takes a start of bash, so a longer table is sampled.
 const LINES_PARSED: usize = 200;
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -52,7 +52,7 @@ pub struct Doctor<'a> {
 
 type Examination = fn(&mut Doctor) -> Result<()>;
 
-/// The last needs all the others to have passed.
+/// Each topic with its check. The last one runs only if all the others have passed.
 pub const EXAMINATIONS: [(&str, Examination); 6] = [
     ("the cases and their paths", |doctor| doctor.cases()),
     ("their programs", |doctor| doctor.programs()),
@@ -73,7 +73,7 @@ impl<'a> Doctor<'a> {
         let latest = Round::latest(self.farm)?;
         let ask = |doubt: &str| {
             let help = "submit will ask for --rerun-changed or --keep-results";
-            warn!("{}", Problem::new(doubt, help).with_help());
+            Problem::new(doubt, help).warn();
             Ok(Changed::KeepResults)
         };
         let keep = Chooser { flag: None, ask, keeps_folders: true };
@@ -91,7 +91,7 @@ impl<'a> Doctor<'a> {
     }
 
     fn programs(&self) -> Result<()> {
-        // What keeps the cases from being read has been reported.
+        // If the cases cannot be read, the first examination has reported why.
         let cases =
             workload::present_cases(self.farm, &self.config, Round::latest(self.farm)?.as_ref());
         let listing = cases.map(|cases| cases.listing as Box<dyn Any>).ok();
@@ -101,15 +101,13 @@ impl<'a> Doctor<'a> {
             let lines = lines.map(|line| (format!("{TABLE_FILE}:{}", line.number), line.command));
             checks::raise(syntax::of_lines(lines)?.map(Obstacle::sure))?;
         }
-        lint::missing_programs(&self.farm.dir, &table, &self.config)
-            .into_iter()
-            .next()
-            .map_or(Ok(()), |problem| bail!(problem))
+        let missing = lint::missing_programs(&self.farm.dir, &table, &self.config);
+        missing.into_iter().next().map_or(Ok(()), |problem| bail!(problem))
     }
 
     fn job_script(&self) -> Result<()> {
         let script = JobScript::read(&self.farm.job_script())?;
-        script.warnings.iter().for_each(|problem| warn!("{}", problem.with_help()));
+        script.warnings.iter().for_each(Problem::warn);
         let builder = SbatchBuilder::new(self.farm, &self.config, script, Options::default());
         let needs_folders = self.site.needs_output_folders;
         checks::raise(job_files::obstacles(self.farm, &builder.options, needs_folders))?;
@@ -121,50 +119,23 @@ impl<'a> Doctor<'a> {
         let dir = &self.farm.dir;
         checks::place(dir, &self.config)?;
         let trial = tempfile::tempdir_in(dir).with_context(|| files::cannot_write(dir))?;
-        files::replace(&trial.path().join("renamed"), b"farm").map_err(|error| {
-            Problem::new(
-                format!("{error:#}"),
-                "free some space or quota, or move the farm to a file system that can rename",
-            )
-        })?;
+        let help = "free some space or quota, or move the farm to a file system that can rename";
+        files::replace(&trial.path().join("renamed"), b"farm")
+            .map_err(|error| Problem::new(format!("{error:#}"), help))?;
 
         let about = statfs(dir)?;
         if about.filesystem_type() == statfs::TMPFS_MAGIC || dir.starts_with("/tmp") {
             let message = format!("{} is likely to be on this node alone", dir.display());
-            warn!(
-                "{}",
-                Problem::new(
-                    message,
-                    "move the farm to a file system that compute nodes see, such as scratch"
-                )
-                .with_help()
-            );
+            let help = "move the farm to a file system that compute nodes see, such as scratch";
+            Problem::new(message, help).warn();
         }
         let cases = self.prepared.as_ref().map_or(0, |prepared| prepared.order.sections().total());
-        let needs = [
-            (
-                "bytes",
-                about.blocks_available() * about.block_size() as u64,
-                cases * BYTES_PER_CASE,
-                "free some space",
-            ),
-            // Some file systems have no limit on files, and say zero.
-            (
-                "files",
-                if about.files() == 0 { u64::MAX } else { about.files_free() },
-                cases * u64::from(self.config.case_dirs),
-                "set case_dirs = false in farm.toml",
-            ),
-        ];
-        match needs.into_iter().find(|(_, free, needed, _)| free < needed) {
-            Some((unit, free, needed, help)) => {
-                bail!(Problem::new(
-                    format!("there is room for {free} more {unit}, and farm itself needs {needed}"),
-                    help
-                ))
-            }
-            None => Ok(()),
-        }
+        let free_bytes = about.blocks_available() * about.block_size() as u64;
+        require_room("bytes", free_bytes, cases * BYTES_PER_CASE, "free some space")?;
+        // Some file systems have no limit on files, and say zero.
+        let free_files = if about.files() == 0 { u64::MAX } else { about.files_free() };
+        let folders = cases * u64::from(self.config.case_dirs);
+        require_room("files", free_files, folders, "set case_dirs = false in farm.toml")
     }
 
     fn mpi(&self) -> Result<()> {
@@ -213,6 +184,12 @@ impl<'a> Doctor<'a> {
             Checked::on(&self.site, self.farm, &activity, request, keep, &Selection::default())?;
         checked.try_out()
     }
+}
+
+fn require_room(unit: &str, free: u64, needed: u64, help: &str) -> Result<()> {
+    let message = format!("there is room for {free} more {unit}, and farm itself needs {needed}");
+    ensure!(free >= needed, Problem::new(message, help));
+    Ok(())
 }
 
 fn check_starts(program: &Path, help: &str) -> Result<()> {

@@ -11,58 +11,59 @@ use crate::slurm::TimeLimit;
 use crate::state::ledger::{Ledger, State};
 use crate::time::Rounded;
 
-/// Room for the error of the mean, and for what is lost at the ends of jobs. It is META-Farm's.
+/// META-Farm's factor for the error of the mean, and for what is lost at the ends of jobs.
 const MARGIN: f64 = 1.2;
-/// In minutes. Clusters commonly favour jobs up to each of these.
+/// The time limits to choose from, in minutes. Clusters commonly favour jobs up to each of these.
 const USUAL_LIMITS: [u64; 8] = [10, 30, 60, 180, 720, 1440, 4320, 10_080];
 /// A job should hold this many average cases, and this many of the longest.
 const CASES_PER_JOB: (u32, u32) = (20, 2);
+/// The most cases to forecast. Of more, a random sample is taken.
 const FORECASTS: usize = 2000;
 
-/// The cases that are left.
-pub struct Work {
+/// The cases that are left: how many, and how long they take.
+pub struct CasesLeft {
     pub cases: u64,
     pub mean: Duration,
     pub longest: Duration,
-    /// Set if a case lies far beyond all that have finished, and counts only with what is known.
+    /// Whether the times are only lower bounds, because a case looks far longer than any finished.
     pub is_lower_bound: bool,
 }
 
-impl Work {
-    /// So many cases that each take `runtime`.
+impl CasesLeft {
+    /// Describes `cases` cases that each take `runtime`.
     pub fn even(cases: u64, runtime: Duration) -> Self {
         Self { cases, mean: runtime, longest: runtime, is_lower_bound: false }
     }
 
-    /// Also gives the number of runtimes that it rests on. `None` if there is none. With `cases`, it
-    /// is so many that are like the whole table.
-    pub fn left_in(ledger: &Ledger, cases: Option<u64>) -> Result<Option<(Self, u64)>> {
+    /// Estimates the cases that are left or, with `cases`, that many like those of the whole table.
+    /// It also returns how many runtimes the estimate rests on, and `None` if there are none.
+    pub fn in_ledger(ledger: &Ledger, cases: Option<u64>) -> Result<Option<(Self, u64)>> {
         let (table, stats, counts) = (ledger.table()?, ledger.stats()?, ledger.counts());
         let (seen, longest_cut_off) = (stats.finished.count(), stats.unfinished.quantile(1.0));
         if seen == 0 {
             return Ok(None);
         }
-        let mut work = Self {
+        let mut left = Self {
             longest: stats.finished.quantile(1.0),
             ..Self::even(cases.unwrap_or(counts.total - counts.succeeded), stats.finished.mean())
         };
         // Long cases run first, so those that are left may be unlike those that have run.
         if !counts.all_succeeded() {
-            let left = (0..ledger.len())
+            let indexes = (0..ledger.len())
                 .filter(|index| cases.is_some() || ledger.state(*index) != State::Succeeded);
-            let sample = fastrand::Rng::with_seed(0).choose_multiple(left, FORECASTS);
+            let sample = fastrand::Rng::with_seed(0).choose_multiple(indexes, FORECASTS);
             let inputs = sample.into_iter().map(|index| ledger.forecast_input(table, index));
-            let outlasts_all = longest_cut_off > work.longest;
-            work = work.foreseen(inputs, &Forecaster::given(stats));
+            let outlasts_all = longest_cut_off > left.longest;
+            left = left.forecast_from(inputs, &Forecaster::given(stats));
             // The sample may have missed that case.
-            work.is_lower_bound |= outlasts_all;
-            work.longest = work.longest.max(longest_cut_off);
+            left.is_lower_bound |= outlasts_all;
+            left.longest = left.longest.max(longest_cut_off);
         }
-        Ok(Some((work, seen)))
+        Ok(Some((left, seen)))
     }
 
-    /// Puts what is expected of a sample of the cases in the place of the finished ones' runtimes.
-    fn foreseen<'a>(
+    /// Replaces the finished cases' mean and longest runtime with forecasts for `sample`.
+    fn forecast_from<'a>(
         &self,
         sample: impl Iterator<Item = ForecastInput<'a>>,
         forecaster: &Forecaster,
@@ -88,8 +89,8 @@ impl Work {
         }
     }
 
-    /// What goes before each figure that follows from the runtimes.
-    pub fn hedge(&self) -> &'static str {
+    /// The words to put before each figure that follows from the runtimes.
+    pub fn qualifier(&self) -> &'static str {
         if self.is_lower_bound { "at least " } else { "" }
     }
 }
@@ -99,15 +100,20 @@ pub struct Estimate {
     pub jobs: u64,
     pub time: Duration,
     pub rounds: u64,
-    /// With no wait in the queue.
+    /// The time until the last case ends, with no wait in the queue.
     pub duration: Duration,
 }
 
 impl Estimate {
-    /// A job runs `slots` cases at once.
-    pub fn of(work: &Work, slots: u64, time: Option<Duration>, config: &Config) -> Result<Self> {
-        let (waves, mean) = (work.cases.div_ceil(slots), work.mean.as_secs_f64());
-        let time = time.unwrap_or_else(|| usual_limit(work, waves, config));
+    /// Sizes the farm for jobs that each run `slots` cases at once. Without `time`, it chooses one.
+    pub fn of(
+        left: &CasesLeft,
+        slots: u64,
+        time: Option<Duration>,
+        config: &Config,
+    ) -> Result<Self> {
+        let (waves, mean) = (left.cases.div_ceil(slots), left.mean.as_secs_f64());
+        let time = time.unwrap_or_else(|| usual_limit(left, waves, config));
         let usable = time.saturating_sub(config.time_reserve).as_secs_f64();
         let longest_limit = config.max_time.unwrap_or(Duration::MAX);
         if time > longest_limit {
@@ -116,40 +122,38 @@ impl Estimate {
             bail!(Problem::new(message, "give a shorter --time"));
         }
         if mean >= usable {
-            bail!(Problem::new(
-                format!(
-                    "a case takes {}{}, which does not fit a time limit of {}",
-                    work.hedge(),
-                    Rounded(work.mean),
-                    TimeLimit::Limited(time)
-                ),
-                match time < longest_limit {
-                    true => "give a longer --time, or split the cases",
-                    false => "that is the longest here, so split the cases",
-                },
-            ));
+            let (qualifier, mean) = (left.qualifier(), Rounded(left.mean));
+            let limit = TimeLimit::Limited(time);
+            let message = format!(
+                "a case takes {qualifier}{mean}, which does not fit a time limit of {limit}"
+            );
+            let help = match time < longest_limit {
+                true => "give a longer --time, or split the cases",
+                false => "that is the longest here, so split the cases",
+            };
+            bail!(Problem::new(message, help));
         }
-        let by_time = (MARGIN * work.cases as f64 * mean / usable / slots as f64).ceil() as u64;
+        let by_time = (MARGIN * left.cases as f64 * mean / usable / slots as f64).ceil() as u64;
         let wanted = by_time.max(waves.div_ceil((usable / mean) as u64)).clamp(1, waves.max(1));
         let rounds = wanted.div_ceil(config.max_jobs.into());
         let jobs = wanted.div_ceil(rounds);
         let duration =
-            Duration::from_secs_f64(waves.div_ceil(jobs) as f64 * mean).max(work.longest);
+            Duration::from_secs_f64(waves.div_ceil(jobs) as f64 * mean).max(left.longest);
         Ok(Self { jobs, time, rounds, duration })
     }
 }
 
-fn usual_limit(work: &Work, waves: u64, config: &Config) -> Duration {
-    let all = work.mean.mul_f64(MARGIN * waves.min(CASES_PER_JOB.0.into()) as f64);
+fn usual_limit(left: &CasesLeft, waves: u64, config: &Config) -> Duration {
+    let all = left.mean.mul_f64(MARGIN * waves.min(CASES_PER_JOB.0.into()) as f64);
     let in_one_round =
-        MARGIN * waves.div_ceil(config.max_jobs.into()) as f64 * work.mean.as_secs_f64();
+        MARGIN * waves.div_ceil(config.max_jobs.into()) as f64 * left.mean.as_secs_f64();
     let in_one_round = Duration::try_from_secs_f64(in_one_round).unwrap_or_default();
     let needed =
-        all.min(work.mean * CASES_PER_JOB.0).max(work.longest * CASES_PER_JOB.1).max(in_one_round)
+        all.min(left.mean * CASES_PER_JOB.0).max(left.longest * CASES_PER_JOB.1).max(in_one_round)
             + config.time_reserve;
     let limits = USUAL_LIMITS.map(|minutes| Duration::from_secs(60 * minutes));
     // Beyond a day, only what a single case needs is worth the longer wait in the queue.
-    let needed = needed.min(limits[5].max(work.longest.mul_f64(MARGIN) + config.time_reserve));
+    let needed = needed.min(limits[5].max(left.longest.mul_f64(MARGIN) + config.time_reserve));
     let limit = limits.into_iter().find(|limit| *limit >= needed).unwrap_or(needed);
     limit.max(config.min_time.unwrap_or_default()).min(config.max_time.unwrap_or(Duration::MAX))
 }
@@ -164,7 +168,7 @@ mod tests {
         let (dir, mean) = (tempfile::tempdir().unwrap(), Duration::from_secs(seconds));
         let time = hours.map(|hours| Duration::from_secs(3600 * hours));
         let it = Estimate::of(
-            &Work::even(cases, mean),
+            &CasesLeft::even(cases, mean),
             slots,
             time,
             &crate::workload::load_config(dir.path(), None).unwrap(),
@@ -174,7 +178,7 @@ mod tests {
     }
 
     /// What is left of a sweep in which a case takes a second for each epoch.
-    fn left_of_sweep(epochs: u64, cut_off_after: u64) -> Work {
+    fn left_of_sweep(epochs: u64, cut_off_after: u64) -> CasesLeft {
         let lines = Vec::from_iter((0..12).map(|at| format!("train --epochs {}", 2 + at % 3 * 2)));
         let mut history = History::default();
         (0..12).for_each(|at| history.record(CaseId(at), Duration::from_secs(2 + at % 3 * 2)));
@@ -185,14 +189,16 @@ mod tests {
         };
         let cut_off = (cut_off_after > 0).then_some(left).into_iter();
         let stats = history.stats(|case| Some(&lines[case.0 as usize]), cut_off);
-        let finished =
-            Work { longest: Duration::from_secs(6), ..Work::even(1, Duration::from_secs(4)) };
-        finished.foreseen([left].into_iter(), &Forecaster::given(stats))
+        let finished = CasesLeft {
+            longest: Duration::from_secs(6),
+            ..CasesLeft::even(1, Duration::from_secs(4))
+        };
+        finished.forecast_from([left].into_iter(), &Forecaster::given(stats))
     }
 
     #[test]
     fn a_case_far_beyond_the_others_counts_only_with_what_was_seen() {
-        let told = |work: Work| format!("{}{}", work.hedge(), work.longest.as_secs());
+        let told = |left: CasesLeft| format!("{}{}", left.qualifier(), left.longest.as_secs());
         assert_eq!(told(left_of_sweep(130, 57)), "at least 57");
         assert_eq!(told(left_of_sweep(130, 0)), "at least 6");
         assert_eq!(told(left_of_sweep(4, 0)), "4");

@@ -23,15 +23,18 @@ impl Usage {
             let Some(opened) = &worker.opened else { continue };
             let until = if worker.alive { Timestamp::now() } else { worker.last_record_at };
             let life = worker.time_until(until).unwrap_or_default();
-            let open = worker.runtimes_at(until).map(|(start, ran)| core_hours(start.cpus, ran));
-            let (open, Spent { useful, failed, killed }) =
-                (open.fold(0.0, |sum, one| sum + one), worker.spent);
-            *if worker.alive { &mut usage.running } else { &mut usage.spent.killed } += open;
+            let unfinished =
+                worker.runtimes_at(until).map(|(start, ran)| core_hours(start.cpus, ran));
+            let (unfinished, Spent { useful, failed, killed }) =
+                (unfinished.fold(0.0, |sum, one| sum + one), worker.spent);
+            let of_unfinished =
+                if worker.alive { &mut usage.running } else { &mut usage.spent.killed };
+            *of_unfinished += unfinished;
             usage.spent.useful += useful;
             usage.spent.failed += failed;
             usage.spent.killed += killed;
             let held = core_hours(opened.cpus, life);
-            usage.idle += (held - useful - failed - killed - open).max(0.0);
+            usage.idle += (held - useful - failed - killed - unfinished).max(0.0);
         }
         usage
     }

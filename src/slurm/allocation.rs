@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{JobId, TimeLimit, command};
 use crate::problem::Problem;
 
-/// A width of 0 leaves a field whole.
+/// squeue's columns. A width of 0 leaves a field whole.
 const FORMAT: &str =
     "JobID:0|,State:0|,RestartCnt:0|,StartTime:0|,EndTime:0|,PreemptTime:0|,TimeLimit:0|,Reason:0";
 
@@ -37,12 +37,12 @@ pub struct Times {
     pub start: SystemTime,
     /// `None` without a time limit.
     pub end: Option<SystemTime>,
-    /// Less than the time from start to end by as much as the job has been suspended.
+    /// The time from start to end, less the time for which the job has been suspended.
     pub limit: TimeLimit,
 }
 
 impl Times {
-    /// As they were when the job began. Slurm before 23.02 does not set these variables.
+    /// The times as they were when the job began. Slurm before 23.02 does not set these variables.
     pub fn from_environment() -> Option<Self> {
         seam!(job_times());
         let time_in = |name| time(&env::var(name).ok()?)?;
@@ -52,7 +52,7 @@ impl Times {
         Some(Self { end: span.map(|_| end), ..Self::of(start, limit) })
     }
 
-    /// Those of a job that has not been suspended.
+    /// The times of a job that has not been suspended.
     pub fn of(start: SystemTime, limit: Option<Duration>) -> Self {
         let end = limit.and_then(|limit| start.checked_add(limit));
         Self { start, end, limit: limit.map_or(TimeLimit::Unlimited, TimeLimit::Limited) }
@@ -99,23 +99,24 @@ impl Allocation {
         }))
     }
 
-    /// Asks the controller. `None` if the job is suspended or being ended, when the end that Slurm
-    /// gives is not that of its time limit.
+    /// Asks the controller for the job's times. `None` if the job is suspended or being ended,
+    /// since the end that Slurm then gives is not the time limit.
     pub fn times(&self) -> Result<Option<Times>> {
-        Ok(self.record()?.times(self.restarts))
+        Ok(self.ask_squeue()?.times(self.restarts))
     }
 
-    /// `None` if the job goes on, or if it is ending through a failure, such as a lost node.
+    /// Asks the controller why the job is ending. `None` if it goes on, or if it is ending through
+    /// a failure, such as a lost node.
     pub fn ending(&self) -> Result<Option<Ending>> {
-        Ok(self.record()?.ending(self.restarts))
+        Ok(self.ask_squeue()?.ending(self.restarts))
     }
 
-    fn record(&self) -> Result<Record> {
+    fn ask_squeue(&self) -> Result<SqueueRow> {
         let mut squeue = command::new("squeue");
         squeue.env("SLURM_TIME_FORMAT", "%s").arg(format!("--jobs={}", self.id));
         squeue.args(["--all", "--noheader", "--states=all", "--Format", FORMAT]);
         let printed = command::stdout(&mut squeue)?;
-        Record::find(&String::from_utf8_lossy(&printed), self.id)
+        SqueueRow::find(&String::from_utf8_lossy(&printed), self.id)
             .ok_or_else(|| command::unreadable("squeue", &printed).into())
     }
 }
@@ -134,7 +135,7 @@ fn expand(list: &str) -> Option<Vec<u32>> {
 }
 
 /// What the controller knows of a job.
-struct Record {
+struct SqueueRow {
     state: String,
     reason: String,
     restarts: u32,
@@ -144,8 +145,9 @@ struct Record {
     limit: Option<TimeLimit>,
 }
 
-impl Record {
-    /// An array's last element has the array's id, for which squeue lists every element.
+impl SqueueRow {
+    /// Finds the job's own row. There may be several: an array's last element has the array's id,
+    /// for which squeue lists every element.
     fn find(printed: &str, id: JobId) -> Option<Self> {
         let prefix = format!("{id}|");
         let row = printed.lines().find_map(|line| line.strip_prefix(&prefix))?;
@@ -182,7 +184,7 @@ impl Record {
             ("TIMEOUT" | "DEADLINE", _) | ("COMPLETING", "TimeLimit" | "DeadLine") => {
                 Some(Ending::TimeLimit)
             }
-            // Taking these for the user's wish would stop the automatic rounds.
+            // Taking these failures for a cancel by the user would stop the automatic rounds.
             (_, "NodeDown" | "OutOfMemory" | "SystemFailure" | "JobLaunchFailure") => None,
             (_, "NonZeroExitCode" | "RaisedSignal") => None,
             ("COMPLETING" | "CANCELLED", _) => Some(Ending::Cancelled),
@@ -191,7 +193,8 @@ impl Record {
     }
 }
 
-/// `Some(None)` for Slurm's ways to say "never". A date must not pass for one of those.
+/// Reads seconds since the epoch. It gives `Some(None)` for Slurm's ways to say "never", and `None`
+/// for anything else, such as a date.
 fn time(field: &str) -> Option<Option<SystemTime>> {
     if ["N/A", "NONE", "None", "Unknown"].contains(&field) {
         return Some(None);
@@ -225,21 +228,24 @@ mod tests {
     #[test]
     fn the_last_element_finds_its_own_row() {
         let printed = "22|RUNNING|0|10|70|N/A|1:00|None\n2|RUNNING|0|40|100|N/A|1:00|None\n";
-        let end = Record::find(printed, JobId(2)).unwrap().end;
+        let end = SqueueRow::find(printed, JobId(2)).unwrap().end;
         assert_eq!(end, Some(SystemTime::UNIX_EPOCH + Duration::from_secs(100)));
     }
 
     #[test]
     fn a_date_does_not_mean_unlimited() {
-        assert_eq!(Record::find("2|RUNNING|0|40|NONE|N/A|1:00|None", JobId(2)).unwrap().end, None);
+        assert_eq!(
+            SqueueRow::find("2|RUNNING|0|40|NONE|N/A|1:00|None", JobId(2)).unwrap().end,
+            None
+        );
         assert!(
-            Record::find("2|RUNNING|0|40|2030-01-01T00:00:00|N/A|1:00|None", JobId(2)).is_none()
+            SqueueRow::find("2|RUNNING|0|40|2030-01-01T00:00:00|N/A|1:00|None", JobId(2)).is_none()
         );
     }
 
     #[test]
     fn only_a_job_that_goes_on_has_an_end_to_plan_for() {
-        let limit = |row| Some(Record::find(row, JobId(2))?.times(0)?.limit.to_string());
+        let limit = |row| Some(SqueueRow::find(row, JobId(2))?.times(0)?.limit.to_string());
         assert_eq!(limit("2|RUNNING|0|40|9000|N/A|10:00|None").unwrap(), "0:10:00");
         assert_eq!(limit("2|RUNNING|0|40|80|50|10:00|None"), None, "in the grace of a preemption");
         assert_eq!(limit("2|COMPLETING|0|40|50|N/A|10:00|None"), None);
@@ -262,7 +268,7 @@ mod tests {
             ("COMPLETING|1|40|50|N/A|1:00|NonZeroExitCode", None),
         ] {
             assert_eq!(
-                Record::find(&format!("2|{row}"), JobId(2)).unwrap().ending(1),
+                SqueueRow::find(&format!("2|{row}"), JobId(2)).unwrap().ending(1),
                 ending,
                 "{row}"
             );
@@ -284,7 +290,7 @@ mod tests {
     fn any_bytes_give_a_value_or_an_error() {
         crate::mangle::text("7(x2),3", |text| expand(text).is_some());
         crate::mangle::text("2|COMPLETING|1|4|9|5|1:00|None\n", |text| {
-            Record::find(text, JobId(2)).and_then(|record| record.ending(1)).is_some()
+            SqueueRow::find(text, JobId(2)).and_then(|ask_squeue| ask_squeue.ending(1)).is_some()
         });
     }
 }

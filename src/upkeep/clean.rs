@@ -13,7 +13,8 @@ use crate::store::fresh;
 use crate::worker::case_dir;
 use crate::workload;
 
-/// The output files of Slurm jobs. A link in place of their folder leads out of the farm.
+/// The output files of Slurm jobs. If their folder is a link, it leads out of the farm and is
+/// skipped.
 pub fn job_outputs(farm: &Farm) -> Result<Vec<PathBuf>> {
     let dir = farm.job_output();
     let is_ours = |name: &String| {
@@ -48,8 +49,8 @@ pub fn case_dirs(farm: &Farm) -> Result<Vec<PathBuf>> {
     Ok(dirs)
 }
 
-/// Refuses if another user's folder would stop [`delete`] halfway. Of the results, which may be
-/// millions of files, it looks only at the top.
+/// Refuses if another user's folder would stop [`delete`] halfway. It checks only the top folder of
+/// a case's results, which may hold millions of files.
 pub fn require_deletable(farm: &Farm, path: &Path) -> Result<()> {
     if let Some(folder) = path.parent() {
         farm.require_writable(folder)?;
@@ -65,21 +66,21 @@ pub fn require_deletable(farm: &Farm, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Never follows a link.
+/// Deletes `paths`, and then farm's folders that have become empty. It never follows a link.
 pub fn delete(farm: &Farm, paths: &[PathBuf]) -> Result<()> {
     for path in paths {
         let deleted =
             if is_real_dir(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
         deleted.with_context(|| format!("cannot delete {}", path.display()))?;
     }
-    // A local run that was killed has left it.
+    // A local run that was killed leaves this file behind.
     _ = fs::remove_file(farm.local_run_record());
     // This fails, rightly, if the user keeps something there.
     _ = fs::remove_dir(farm.job_output());
     Ok(())
 }
 
-/// A link counts even if it leads nowhere.
+/// Whether `path` exists. A link counts even if it leads nowhere.
 pub fn is_there(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }

@@ -31,14 +31,16 @@ pub struct Initialised {
     pub workflow: Option<Workload>,
 }
 
-/// Creates `dir` and whichever of a farm's files it lacks, or else nothing.
+/// Creates `dir` and whichever of a farm's files it lacks. After an error, none of them is left.
 pub fn init(
     dir: &Path,
     starter: &Starter,
     profile: &Profile,
     account: Option<&str>,
 ) -> Result<Initialised> {
-    account.map(check_account).transpose()?;
+    if let Some(account) = account {
+        check_account(account)?;
+    }
     let needs_account = profile.needs_account || starter.needs_account;
     let account = account.or(needs_account.then_some(PLACEHOLDER_ACCOUNT));
     let time = starter.time.unwrap_or(&profile.starter_time);
@@ -50,15 +52,11 @@ pub fn init(
     let workflow = Workload::usual_workflows().into_iter().find(|it| dir.join(it.file()).exists());
     let needs_table = workflow.is_none();
     let mut done = Initialised { workflow, ..Initialised::default() };
-    for &(name, template) in
-        starter.files.iter().filter(|(name, _)| needs_table || *name != TABLE_FILE)
-    {
+    let files = starter.files.iter().filter(|(name, _)| needs_table || *name != TABLE_FILE);
+    for &(name, template) in files {
         let path = dir.join(name);
-        match write_new(
-            &path,
-            starter.program == Some(name),
-            &templates.render_str(template, values.clone())?,
-        ) {
+        let text = templates.render_str(template, values.clone())?;
+        match write_new(&path, starter.program == Some(name), &text) {
             Ok(()) => {
                 done.written.push(name);
                 made.add(path);

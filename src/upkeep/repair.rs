@@ -22,8 +22,8 @@ use crate::workload::load_config;
 /// How many cases of a list to hold in memory at once.
 const CHUNK: usize = 10_000;
 
-/// Makes anew what the next round needs of the earlier ones, and returns those files. Nothing of
-/// the farm may be live.
+/// Rebuilds the lost files that the next round needs, and returns their paths. The farm must have
+/// no live job or local run.
 pub fn rebuild(farm: &Farm) -> Result<Vec<PathBuf>> {
     let mut repair = Repair { farm, rebuilt: Vec::new() };
     farm.require_writable(&farm.rounds_dir())?;
@@ -31,7 +31,7 @@ pub fn rebuild(farm: &Farm) -> Result<Vec<PathBuf>> {
         repair.round(number)?;
     }
     if let Some(latest) = Round::latest(farm)? {
-        repair.origin_of(&latest)?;
+        repair.repair_origin(&latest)?;
         repair.forget_goal_of_lost_model(&latest)?;
     }
     Ok(repair.rebuilt)
@@ -43,7 +43,7 @@ struct Repair<'a> {
 }
 
 impl Repair<'_> {
-    /// Opens the round. One that has lost its plan becomes a local run with today's settings.
+    /// Opens a round. If its plan is lost, it gets that of a local run with the present settings.
     fn round(&mut self, number: RoundNumber) -> Result<Round> {
         let files = self.farm.files_of(number);
         if spare::is_lost(&files.plan()) {
@@ -73,23 +73,24 @@ impl Repair<'_> {
         Ok(self.farm.round_numbers()?.into_iter().rfind(|other| *other < number))
     }
 
-    /// Mends the round that the user started, which holds the cases of `round`.
-    fn origin_of(&mut self, round: &Round) -> Result<()> {
+    /// Rebuilds the frozen table of `round`'s origin: the round that the user started.
+    fn repair_origin(&mut self, round: &Round) -> Result<()> {
         let origin = self.round(round.plan.origin)?;
         if spare::is_lost(&origin.files.table()) {
             let before = self.number_before(origin.number)?;
             let before = before.map(|number| self.round(number)).transpose()?;
             if let Some(before) = &before {
-                self.origin_of(before)?;
+                self.repair_origin(before)?;
             }
-            table_of(&origin, before.as_ref())?.write(&origin.files.table())?;
+            rebuild_table(&origin, before.as_ref())?.write(&origin.files.table())?;
             spare::keep(&origin.files.table())?;
             self.rebuilt.push(origin.files.table());
         }
         Ok(())
     }
 
-    /// A goal refers to the model as it was. Without one, the next round plans as after an edit.
+    /// Drops the round's goal if the copy of the model that it refers to is lost. The next round
+    /// then plans as after an edit.
     fn forget_goal_of_lost_model(&mut self, round: &Round) -> Result<()> {
         if round.plan.goal.is_some() && round.workload_copy().is_some_and(|it| spare::is_lost(&it))
         {
@@ -108,9 +109,10 @@ impl Repair<'_> {
     }
 }
 
-/// Freezes the user's file as `origin` did. A result under the wrong id would be worse than none, so
-/// the file must agree with all that the round still knows, and results in any doubt are discounted.
-fn table_of(origin: &Round, before: Option<&Round>) -> Result<Frozen> {
+/// Freezes the user's file again, as `origin` did. A result under the wrong id would be worse than
+/// none, so the file must agree with all that the round still knows, and doubtful results are
+/// dropped.
+fn rebuild_table(origin: &Round, before: Option<&Round>) -> Result<Frozen> {
     let (config, table) = (&origin.plan.config, origin.files.table());
     if config.workload.grows() {
         bail!(Problem::new(
@@ -149,7 +151,8 @@ fn table_of(origin: &Round, before: Option<&Round>) -> Result<Frozen> {
     Ok(frozen)
 }
 
-/// For a round that has nothing left to compare the user's file with, but its time.
+/// Refuses if the user's file was saved after the round began. This is the only check left when the
+/// round has lost every copy to compare with.
 fn require_older_listing(origin: &Round) -> Result<()> {
     let (file, began) = (origin.plan.config.workload.file(), origin.plan.created);
     if Timestamp::from(fresh::stamp(&origin.farm.dir.join(file))?.modified) > began {
@@ -162,8 +165,8 @@ fn require_older_listing(origin: &Round) -> Result<()> {
     Ok(())
 }
 
-/// Whether every case that the round set out to run has the same line in `table`, unless its list is
-/// lost too. Adds them to `listed`.
+/// Whether every case in the round's list has the same line in `table`, or `None` if the list is
+/// lost too. It adds those cases to `listed`.
 fn agrees_with_list(
     origin: &Round,
     table: &Frozen,

@@ -1,11 +1,13 @@
-//! The few lines that say how a farm stands.
+//! The summary at the top of `farm status`: the lines labelled Cases, Round, Rate and so on.
+//!
+//! A new line goes in [`lines`]. `status --watch`, `run` and `wait` print the same summary.
 
 use anyhow::Result;
 use indicatif::HumanCount;
 
 use crate::cli::messages::printable;
 use crate::inspect::usage::Usage;
-use crate::queue::activity::FarmJob;
+use crate::queue::activity::{Activity, FarmJob};
 use crate::queue::queued::Queued;
 use crate::rounds::job_output;
 use crate::rounds::snapshot::Snapshot;
@@ -17,8 +19,8 @@ use crate::words::count;
 pub fn lines(snapshot: &Snapshot) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     macro_rules! add {
-($($format:tt)*) => { lines.push(format!($($format)*)) };
-}
+        ($($format:tt)*) => { lines.push(format!($($format)*)) };
+    }
 
     let Counts { total, succeeded, failed, running, pending } = snapshot.counts;
     let blocked = match snapshot.blocked.len() {
@@ -32,25 +34,9 @@ pub fn lines(snapshot: &Snapshot) -> Result<Vec<String>> {
     add!(
         "{label}   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending{blocked}"
     );
-    let Some(round) = snapshot.round() else {
-        match snapshot.activity.is_over() {
-            true => add!("Round   none yet"),
-            false
-                if snapshot.activity.is_local_run
-                    || snapshot.activity.live_jobs().any(FarmJob::is_stray) =>
-            {
-                add!("Round   its records are gone: {}", describe_activity(snapshot))
-            }
-            false if snapshot.activity.unknown.is_some() => {
-                add!("Round   none on record, {}", describe_activity(snapshot))
-            }
-            false => add!("Round   none yet; META-Farm's: {}", describe_activity(snapshot)),
-        }
-        lines.extend(queued_lines(snapshot));
-        return Ok(lines);
-    };
-    add!("Round   {}, {}", round.number, describe_activity(snapshot));
+    add!("Round   {}", describe_round(snapshot));
     lines.extend(queued_lines(snapshot));
+    let Some(round) = snapshot.round() else { return Ok(lines) };
     if let Some(rate) = snapshot.rate() {
         let hedge = if snapshot.has_straggler() { "at least" } else { "about" };
         let left = snapshot.time_left().map(|left| format!(", {hedge} {} left", Rounded(left)));
@@ -63,7 +49,7 @@ pub fn lines(snapshot: &Snapshot) -> Result<Vec<String>> {
     let is_final_queued = |it: &FarmJob| it.role == Role::Final && it.job.is_queued();
     match round.files.marked(Mark::FinalExit).as_deref() {
         Some("0") => add!("Final   final.sh succeeded"),
-        // Its job has been requeued.
+        // The job of final.sh has been requeued, so this exit code is not its last.
         Some(_) if snapshot.activity.live_jobs().any(is_final_queued) => {}
         Some(code) => add!("Final   final.sh failed with exit code {code}"),
         None if snapshot.farm.final_script().is_none() || final_is_live => {}
@@ -112,37 +98,43 @@ pub fn queued_lines(snapshot: &Snapshot) -> Vec<String> {
     lines.collect()
 }
 
-fn describe_activity(snapshot: &Snapshot) -> String {
-    let activity = &snapshot.activity;
+fn describe_round(snapshot: &Snapshot) -> String {
+    let (activity, jobs) = (&snapshot.activity, describe_activity(&snapshot.activity));
+    let has_lost_records = activity.is_local_run || activity.live_jobs().any(FarmJob::is_stray);
+    match snapshot.round() {
+        Some(round) => format!("{}, {jobs}", round.number),
+        None if activity.is_over() => "none yet".into(),
+        None if has_lost_records => format!("its records are gone: {jobs}"),
+        None if activity.unknown.is_some() => format!("none on record, {jobs}"),
+        None => format!("none yet; META-Farm's: {jobs}"),
+    }
+}
+
+fn describe_activity(activity: &Activity) -> String {
     if let Some(cause) = &activity.unknown {
         return format!("state of its jobs unknown: {cause}");
     }
     if let Some(owner) = &activity.owner {
         return format!("in the hands of process {} on {}", owner.pid, owner.host);
     }
-    let jobs = |role, pending| {
-        activity
-            .live_jobs()
-            .filter(|job| job.role == role && job.job.is_queued() == pending)
-            .count()
-    };
     let mut parts = Vec::new();
-    for (state, pending) in [("running", false), ("queued", true)] {
-        let cases = jobs(Role::Cases, pending);
+    for (state, is_queued) in [("running", false), ("queued", true)] {
+        let in_state = || activity.live_jobs().filter(|it| it.job.is_queued() == is_queued);
+        let jobs = |role| in_state().filter(|it| it.role == role).count();
+        let cases = jobs(Role::Cases);
         parts.extend((cases > 0).then(|| format!("{} {state}", count(cases, "job"))));
-        parts.extend((jobs(Role::FollowUp, pending) > 0).then(|| format!("follow-up job {state}")));
-        parts.extend((jobs(Role::Final, pending) > 0).then(|| format!("final.sh {state}")));
+        parts.extend((jobs(Role::FollowUp) > 0).then(|| format!("follow-up job {state}")));
+        parts.extend((jobs(Role::Final) > 0).then(|| format!("final.sh {state}")));
     }
     if parts.is_empty() { "ended".into() } else { parts.join(", ") }
 }
 
 fn describe_usage(usage: &Usage) -> Option<String> {
     let held = Some(usage.held()).filter(|held| *held > 0.0)?;
-    // Three digits of the whole.
+    // Every part gets the decimals that give the total three digits.
     let digits = (2.0 - held.log10().floor()).clamp(0.0, 6.0) as usize;
     let parts =
-        usage.parts().into_iter().filter(|(name, hours)| *name != "running" || *hours > 0.0);
-    let parts = Vec::from_iter(parts.map(|(name, hours)| format!("{hours:.digits$} {name}")));
+        Vec::from_iter(usage.parts().map(|(name, hours)| format!("{hours:.digits$} {name}")));
     Some(format!("core-hours: {}", parts.join(", ")))
 }
 
