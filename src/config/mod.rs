@@ -1,8 +1,9 @@
-//! The farm's settings: `farm.toml`, over the cluster's profile, over `config/defaults.toml`.
+//! What has the user set? The settings come from `farm.toml`, over the cluster's profile, over
+//! `config/defaults.toml`. Slurm's options are in the [`job_script`].
 //!
-//! A new key needs a field, a line in [`Draft::read`], an entry in `templates/farm.toml`, and a
-//! field of the stored plan in `src/format/plan.rs`.
-//! Jobs read it from `plan.json`, so it also needs a field in `format/plan.rs`.
+//! A new key needs a field of [`Config`], a line in [`Draft::read`] and an entry in
+//! `templates/farm.toml`. A round keeps its settings, so the compiler then asks for the field in
+//! `stored.rs` and `src/format/plan.rs`.
 
 pub mod conventions;
 pub mod job_script;
@@ -64,7 +65,7 @@ pub struct Config {
     pub workload: Workload,
     pub max_repeats: u32,
     pub max_split_depth: u32,
-    /// What to run for each line, which is then only arguments.
+    /// What to run for each line of the table, which then holds only arguments.
     pub command: Option<String>,
     /// In megabytes.
     pub memory_per_case: Option<u32>,

@@ -34,12 +34,13 @@ impl Config {
         self.spreads_over_nodes() || self.cpus_per_case.is_some() || self.gpus_per_case.is_some()
     }
 
-    /// Finding out how much there is may take a question to Slurm.
+    /// Whether cases are packed by memory. Finding out how much there is may take a question to
+    /// Slurm, so it is done only then.
     pub fn minds_memory(&self) -> bool {
         self.memory_per_case.is_some() || self.workload.is_workflow()
     }
 
-    /// Never zero.
+    /// The number of cases that run at once on a node with these resources. It is never zero.
     pub fn slots_in(&self, Resources { cpus, memory, gpus }: Resources) -> Result<u32, Problem> {
         let request = self.request();
         let mut slots = (cpus / request.cpus).max(1);

@@ -6,6 +6,7 @@ pub mod doctor;
 pub mod estimate;
 pub mod failures;
 pub mod polling;
+mod progress;
 pub mod report;
 pub mod usage;
 pub mod watch;

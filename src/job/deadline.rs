@@ -11,7 +11,8 @@ use crate::slurm::Times;
 use crate::state::time_limits;
 use crate::time::Timestamp;
 
-/// Slurm's own KILL usually comes 30 s after its TERM, and ours must be on record by then.
+/// The longest wait between TERM and KILL. Slurm's own KILL usually comes 30 s after its TERM, and
+/// the cases' ends must be on record by then.
 const LONGEST_GRACE: Duration = Duration::from_secs(20);
 /// A job asks for its end at every tenth of its time limit, within these bounds.
 const ASK_INTERVALS: (Duration, Duration) = (Duration::from_secs(300), Duration::from_secs(86_400));
@@ -22,14 +23,15 @@ pub struct Deadline {
     pub at: Option<Timestamp>,
     /// How much later they get KILL.
     pub grace: Duration,
-    /// When Slurm said so. Long ago if it only counts the time limit from `farm work`.
+    /// When Slurm gave this deadline. It is long ago for a guess, which counts the time limit from
+    /// the start of `farm work`.
     pub known_at: Timestamp,
     /// How often to ask Slurm whether it has moved.
     pub ask_interval: Duration,
 }
 
 impl Deadline {
-    /// What can be known without the controller.
+    /// The deadline as far as it can be known without asking the controller.
     pub fn at_start(job: &ThisJob) -> Result<Self> {
         if let Some(times) = Times::from_environment() {
             return Ok(Self::told(job, times, times.start.into()));
@@ -68,7 +70,8 @@ impl Deadline {
     }
 }
 
-/// The time to end the cases and write the journal: little of a short job, and ample in a long one.
+/// The time that a job keeps for ending its cases and writing the journal: little of a short job,
+/// and ample in a long one.
 pub fn margin(limit: Duration) -> Duration {
     (limit / 200).clamp(Duration::from_secs(3), Duration::from_secs(120))
 }

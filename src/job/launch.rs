@@ -21,7 +21,7 @@ use crate::problem::Problem;
 use crate::worker::script::exit_code;
 use crate::worker::{Relay, Signals, srun};
 
-/// Tells `farm-mpi` that it is a rank of a farm's job. The briefing's path follows.
+/// Tells `farm-mpi` that it is a rank of a farm's job. The path of the job's `JobInfo` follows.
 pub const RANK_FLAG: &str = "--farm-rank";
 
 /// The programs that `mpirun` starts on each node with `srun`, and that start the ranks there.
@@ -30,9 +30,11 @@ const DAEMONS: [&str; 4] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_p
 const RELAY_VARIABLE: &str = "FARM_RELAY";
 /// Holds the folder in which farm stands in for `srun`.
 const SRUN_FOLDER: &str = "FARM_SRUN_FOLDER";
-/// Enough for a launcher's complaint. Its first words are the cause, and the rest the consequences.
+/// How many bytes of a launcher's complaint to quote. Its first words are the cause, and the rest
+/// the consequences.
 const COMPLAINT: u64 = 600;
-/// A daemon that the launcher has left behind may hold its stderr open.
+/// How long to wait for the end of the launcher's stderr, which a daemon that it has left behind
+/// may hold open.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
 pub(super) fn run(

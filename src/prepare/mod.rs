@@ -1,4 +1,5 @@
-//! Works out a round that the user starts, from the cases as they now are. Changes nothing.
+//! What will the next round run? This works out a round that the user starts, from the cases as
+//! they now are, for `submit` and for a local run. It changes nothing until the round is stored.
 
 pub mod order;
 pub mod stale_folders;
@@ -6,7 +7,7 @@ pub mod stale_folders;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use tracing::{info, warn};
+use tracing::info;
 
 use self::order::Order;
 use self::stale_folders::StaleFolders;
@@ -48,12 +49,14 @@ pub struct Prepared {
     chosen: Option<Chosen>,
     pub(super) order: Order,
     pub(super) stale_folders: StaleFolders,
-    /// With no case to run, a round is still due to record an edit or to run `final.sh`.
+    /// Whether a round is needed. With no case to run, one is still due to record an edit or to run
+    /// `final.sh`.
     pub is_due: bool,
 }
 
 impl Prepared {
-    /// Nothing of the `latest` round may still be alive.
+    /// Reads the cases, applies the edits and the selection, and orders what is left. Nothing of
+    /// the `latest` round may still be alive.
     pub fn new(
         farm: &Farm,
         config: Config,
@@ -66,7 +69,7 @@ impl Prepared {
             Reading { farm, config: &config, latest, selection, choose, only_looks: false };
         let (number, Cases { listing, frozen, edits }) =
             (reading.next_round(), config.workload.read(reading)?);
-        listing.lint(farm, &config, mode)?.iter().for_each(|it| warn!("{}", it.with_help()));
+        listing.lint(farm, &config, mode)?.iter().for_each(Problem::warn);
         let ledger = Ledger::read(farm, frozen, |_, _| false)?;
         let script =
             |role, name: &Path| Script::find(&farm.dir, name, &farm.files_of(number).mended(role));
@@ -118,7 +121,7 @@ impl Prepared {
                 format!("{} will each get a directory", count(sections.never_tried, "case"));
             let help =
                 "that many can use up a file quota; `case_dirs = false` in farm.toml makes none";
-            warn!("{}", Problem::new(message, help).with_help());
+            Problem::new(message, help).warn();
         }
         if sections.total() > 0 {
             this.listing.require_inputs(farm)?;
@@ -191,7 +194,8 @@ impl Prepared {
         self.start_afresh(afresh.iter().map(id).collect())
     }
 
-    /// Discounts what the edits have outdated. Returns those of the cases that had been tried.
+    /// Reports the edits, and discounts the results that they have outdated. Returns those of the
+    /// affected cases that had been tried.
     fn apply(
         &mut self,
         edits: &Edits,
@@ -244,7 +248,8 @@ impl Prepared {
         self.ledger.index_for(case, self.number).map(|index| self.ledger.state(index))
     }
 
-    /// A folder whose case has never been tried holds only what the user has put there, and stays.
+    /// Finds the folders of the cases that start afresh. One whose case has never been tried holds
+    /// only what the user has put there, and stays.
     fn find_stale_folders(
         &mut self,
         latest: Option<&Round>,
@@ -262,7 +267,7 @@ impl Prepared {
     }
 }
 
-/// Without the `./` or `../` before its program, which depends on where the cases run.
+/// The `command` setting without the dots before its program, which depend on where the cases run.
 fn command_of(config: &Config) -> Option<&str> {
     config.command.as_deref().map(|line| line.trim_start_matches('.'))
 }

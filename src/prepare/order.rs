@@ -44,7 +44,8 @@ impl Order {
         Self { long, never_tried, again, ..Self::default() }
     }
 
-    /// Leaves out what has been set aside since `origin`.
+    /// Orders the cases that have not succeeded, except those that have been set aside since
+    /// `origin`.
     pub fn of(
         ledger: &Ledger,
         setbacks: &Setbacks,

@@ -23,13 +23,14 @@ use crate::words::{count, ranges};
 use crate::worker::case_dir;
 use crate::workload::changed::{Changed, Chooser};
 
-/// Has a folder for each round that has moved some. No `RUN*` matches it.
+/// Where stale folders go, in a folder for each round that has moved some. No `RUN*` matches the
+/// name.
 pub const SUPERSEDED_DIR: &str = "superseded";
 
 #[derive(Default)]
 pub struct StaleFolders {
     moving: Vec<CaseId>,
-    /// These are not empty, and stay although no flag says so.
+    /// The cases whose folders are not empty, and stay although no flag says so.
     staying: Vec<CaseId>,
 }
 
@@ -72,7 +73,7 @@ impl StaleFolders {
         }
     }
 
-    /// Call it once `round` is on record, and before any of its cases can start.
+    /// Moves the folders. Call it once `round` is on record, and before any of its cases can start.
     pub fn move_aside(&self, round: &Round) -> Result<()> {
         if !self.staying.is_empty() {
             let message = format!(
@@ -121,7 +122,8 @@ impl StaleFolders {
     }
 }
 
-/// From each round that the user started to the last record before the next, by the files' clock.
+/// The spans of time in which cases may have written files: from each round that the user started
+/// to the last record before the next, by the file system's clock.
 fn times_at_work(farm: &Farm) -> Result<Vec<RangeInclusive<SystemTime>>> {
     let written = |path: PathBuf| fresh::stamp(&path).ok().map(|file| file.modified);
     let mut spans = Vec::new();
@@ -135,7 +137,8 @@ fn times_at_work(farm: &Farm) -> Result<Vec<RangeInclusive<SystemTime>>> {
     Ok(spans)
 }
 
-/// Goes by the time of the last change, which `tar` and `cp -p` cannot set back.
+/// Whether the folder holds a file that was changed outside all `spans`. This goes by ctime, which
+/// `tar` and `cp -p` cannot set back.
 fn holds_file_from_outside(folder: &Path, spans: &[RangeInclusive<SystemTime>]) -> bool {
     let names = fresh::list(folder).into_iter().flatten();
     names.flat_map(|name| folder.join(name).symlink_metadata()).any(|file| {
@@ -157,7 +160,8 @@ fn tell(round: &Round, message: &str) {
     round.farm.log(&format!("round {}: {message}", round.number));
 }
 
-/// From the farm directory. It has the time, since `farm clean` starts the numbers again.
+/// Where the round puts stale folders, from the farm directory. The name has the time, since `farm
+/// clean` starts the numbers again.
 fn folder_of(round: &Round) -> PathBuf {
     let time = round.plan.created.local().format("%Y%m%d-%H%M%S");
     Path::new(SUPERSEDED_DIR).join(format!("{time}-round{}", round.number))

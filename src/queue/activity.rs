@@ -21,14 +21,16 @@ use crate::state::round_files::{Role, ScriptName, WorkerName};
 use crate::words::count;
 
 pub struct FarmJob {
-    /// [`RoundNumber::IMPORTED`] for a job of no round on record: another manager's, or a stray.
+    /// This is [`RoundNumber::IMPORTED`] for a job of no round on record: another manager's, or a
+    /// stray.
     pub round: RoundNumber,
     pub role: Role,
     pub job: Job,
 }
 
 impl FarmJob {
-    /// Whether farm submitted it, and its round's records have been deleted since.
+    /// Whether the job is a stray: farm submitted it, and its round's records have been deleted
+    /// since.
     pub fn is_stray(&self) -> bool {
         self.round == RoundNumber::IMPORTED && ScriptName::of(&self.job.script).is_some()
     }
@@ -43,9 +45,9 @@ pub struct Activity {
     pub is_local_run: bool,
     /// Whose process or jobs these are, if not the caller's.
     pub other_user: Option<User>,
-    /// Ended jobs too, for as long as Slurm remembers them.
+    /// The farm's jobs, with the ended ones for as long as Slurm remembers them.
     pub jobs: Vec<FarmJob>,
-    /// In any farm or none, if Slurm was asked about this user.
+    /// All of this user's live jobs, in any farm or none, if Slurm was asked about this user.
     pub live_jobs_of_user: Option<u32>,
     /// The name of the program whose jobs are of no round on record, unless they are strays.
     pub other_manager: &'static str,
@@ -72,7 +74,8 @@ impl Activity {
         }
     }
 
-    /// With no `latest` round, this reads nothing in `.farm/`, and every job is a stray.
+    /// Finds what is alive, taking `latest` for the latest round. With none, this reads nothing in
+    /// `.farm/`, and every job is a stray.
     pub fn as_of(farm: &Farm, latest: Option<Round>) -> Result<Self> {
         let mut activity = Self { latest: latest.clone(), ..Self::default() };
         // The owner first: it lets go only once its jobs are in the queue.
@@ -198,7 +201,7 @@ impl Activity {
         self.jobs.iter().filter(|job| job.job.is_live())
     }
 
-    /// Those that run the round's cases.
+    /// The live arrays that run the round's cases.
     pub fn live_arrays(&self, round: RoundNumber) -> Vec<JobId> {
         let jobs = self.live_jobs().filter(|job| (job.round, job.role) == (round, Role::Cases));
         Vec::from_iter(BTreeSet::from_iter(jobs.map(|job| job.job.id)))
@@ -244,7 +247,8 @@ impl Activity {
         bail!(Problem::new(format!("this farm is still live: {}", self.describe()), help))
     }
 
-    /// For commands that steer a live farm. Each calls this before it writes anything.
+    /// Refuses if the farm is live and another user's. Each command that steers a live farm calls
+    /// this before it writes anything.
     pub fn require_own(&self) -> Result<()> {
         match self.refusal() {
             Some(problem) => bail!(problem),
@@ -252,7 +256,8 @@ impl Activity {
         }
     }
 
-    /// The same for commands that only stop things, which root may do to any user's farm.
+    /// Like [`Self::require_own`], for commands that only stop things, which root may do to any
+    /// user's farm.
     pub fn require_own_or_root(&self) -> Result<()> {
         if User::me().is_root() { Ok(()) } else { self.require_own() }
     }

@@ -11,7 +11,8 @@ use crate::state::ledger::Ledger;
 use crate::state::round::Round;
 use crate::state::round_files::{Mark, WorkerName};
 
-/// For a round whose jobs no longer run, by array task. A job that is still queued has no end.
+/// Why each of the round's jobs ended, by array index. Call it once none runs. A job that is still
+/// queued has no end.
 pub fn of(round: &Round, ledger: &Ledger, activity: &Activity) -> Result<BTreeMap<u32, JobEnd>> {
     let Some(submission) = &round.plan.submission else { return Ok(BTreeMap::new()) };
     let (records, jobs) = (JobRecords::read(&round.files)?, activity.array_elements(round.number));

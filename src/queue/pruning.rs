@@ -34,7 +34,8 @@ pub fn prune_if_all_started(activity: &Activity) -> Result<bool> {
         && prune_in(activity)? > 0)
 }
 
-/// What a worker does on finding that every case has started, unless another already has.
+/// Prunes the round's pending jobs, unless another worker already has. A worker calls this on
+/// finding that every case has started.
 pub fn prune_once(round: &Round) -> Result<()> {
     if job_records::mark_pruning(&round.files)? {
         let activity = Activity::of(&round.farm)?;

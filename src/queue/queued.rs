@@ -25,7 +25,8 @@ pub struct Queued {
 }
 
 impl Queued {
-    /// Leaves out the jobs that Slurm has not considered, or that wait their turn within the farm.
+    /// Groups the farm's queued jobs. Leaves out those that Slurm has not considered, or that wait
+    /// their turn within the farm.
     pub fn in_farm(activity: &Activity) -> Vec<Self> {
         let latest = activity.latest.as_ref().map(|round| round.number);
         let mut groups = BTreeMap::<_, Vec<_>>::new();

@@ -15,7 +15,8 @@ use crate::state::Farm;
 use crate::state::round::Round;
 use crate::state::round_files::{Mark, Role};
 
-/// What each job of such a round does first. Returns whether it has anything to do.
+/// Opens the round, if no other job has, and returns whether it has cases to run. Each job that was
+/// queued ahead calls this first.
 pub fn begin(farm: &Farm, number: RoundNumber) -> Result<bool> {
     let is_open = || Round::open(farm, number).is_ok_and(|round| !round.is_closed());
     if is_open() {

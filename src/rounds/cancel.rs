@@ -79,7 +79,7 @@ pub fn kill_all(farm: &Farm) -> Result<Killed> {
     Ok(killed)
 }
 
-/// Slurm decides who may cancel another user's job: its operators may, for one.
+/// Cancels a job, even another user's: Slurm decides who may, and lets its operators.
 fn cancel(activity: &Activity, id: JobId) -> Result<()> {
     slurm::cancel(&[id]).map_err(|error| match activity.refusal() {
         Some(Problem { message, help }) => Problem::new(format!("{message}: {error}"), help).into(),
@@ -95,7 +95,8 @@ fn halfway(error: anyhow::Error, is_marked: bool) -> anyhow::Error {
     }
 }
 
-/// Returns false if no round may be live. The mark would rewrite the story of one that has ended.
+/// Marks the latest round as killed, and returns whether it did. A round that has surely ended is
+/// left alone, since the mark would change its reason for stopping.
 fn mark(activity: &Activity) -> Result<bool> {
     let may_be_live = activity.owner.is_some()
         || activity.unknown.is_some()

@@ -1,4 +1,4 @@
-//! Runs `final.sh` once every case has succeeded: as a job, or here after a local run.
+//! Runs `final.sh` once every case has succeeded, in its own job or after a local run.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -18,7 +18,7 @@ use crate::worker::{Relay, Signals};
 /// What a shell reports of a command that it cannot start.
 const NOT_STARTED: i32 = 127;
 
-/// Runs it from this process, and returns its exit code.
+/// Copies `final.sh` into the round, runs it from this process, and returns its exit code.
 pub fn run_here(round: &Round) -> Result<i32> {
     // A job that has been requeued finds the copy of its first run.
     remove_if_there(&round.files.final_script())?;

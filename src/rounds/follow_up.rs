@@ -10,10 +10,10 @@ use crate::state::Farm;
 use crate::state::round::Round;
 use crate::state::round_files::{Mark, Role};
 use crate::submit::sbatch_builder::SbatchBuilder;
-use crate::submit::sizing::{self, Crowding};
+use crate::submit::sizing::{self, QueueLimits};
 use crate::submit::{final_job, login_node, send};
 
-/// Does the work here, or on the login node that the round names.
+/// Follows a round up, here or on the login node that the round names.
 pub fn run(farm: &Farm, number: RoundNumber) -> Result<()> {
     let round = Round::open(farm, number)?;
     let Some(host) = &round.plan.config.submit_host else { return run_here(farm, number) };
@@ -43,7 +43,7 @@ pub fn run_here(farm: &Farm, number: RoundNumber) -> Result<()> {
     verdict::conclude_on_error(round, follow())
 }
 
-/// The same for the latest round, from a job that farm did not submit.
+/// Follows the latest round up, from a job that farm did not submit.
 pub fn run_unasked(farm: &Farm) -> Result<()> {
     let activity = Activity::of(farm)?;
     activity.require_known()?;
@@ -72,9 +72,14 @@ fn start_next(round: &Round, next_round: &NextRound, activity: &Activity) -> Res
         sizing::live_jobs_of_user(activity).saturating_sub(activity.live_jobs().count() as u32);
     // Only Slurm's own refusal should end the chain.
     let other_jobs = other_jobs.min(config.max_jobs - 1);
-    let crowding = Crowding { other_jobs, largest_array: earlier.largest_array };
-    let jobs =
-        sizing::jobs(&earlier.request, next_round.cases(), slots.unwrap_or(1), config, &crowding)?;
+    let queue_limits = QueueLimits { other_jobs, largest_array: earlier.largest_array };
+    let jobs = sizing::jobs(
+        &earlier.request,
+        next_round.cases(),
+        slots.unwrap_or(1),
+        config,
+        &queue_limits,
+    )?;
 
     let builder = SbatchBuilder::frozen_in(round)?;
     let (next, _ownership) = next_round.create(round, jobs)?;

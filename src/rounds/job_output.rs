@@ -17,7 +17,7 @@ use crate::submit::sbatch_builder::SbatchBuilder;
 const MOST_LINES: usize = 6;
 const MOST_BYTES: u64 = 2000;
 
-/// Where to look for what the round's jobs printed, or why they could print nothing.
+/// Says where to look for what the round's jobs printed, or why they could print nothing.
 pub fn whereabouts(round: &Round) -> String {
     let Ok(SbatchBuilder { options, .. }) = SbatchBuilder::frozen_in(round) else {
         return "see OUTPUT/".into();
@@ -30,8 +30,8 @@ pub fn whereabouts(round: &Round) -> String {
     format!("see {}", options.value("error").or(options.value("output")).unwrap_or("OUTPUT/"))
 }
 
-/// The file, from the farm directory, and the last lines in it. It is that of the array's last job,
-/// whose id is the array's own.
+/// The output file of the array's last job, as a path from the farm directory, and the last lines
+/// in it. That job's id is the array's own.
 pub fn last_lines(round: &Round) -> Option<(PathBuf, Vec<String>)> {
     let (dir, array) = (&round.farm.dir, *round.files.job_ids(Role::Cases).ok()?.first()?);
     let Submission { jobs: task, tag, .. } = round.plan.submission.as_ref()?;

@@ -18,23 +18,24 @@ use crate::store::claims::Claims;
 use crate::store::files::{self, append_to, cannot_write, names_in};
 use crate::store::fresh;
 use crate::submit::sbatch_builder::SbatchBuilder;
-use crate::submit::scripts;
-use crate::submit::send::{self, ScriptPaths};
-use crate::submit::sizing::{self, Crowding};
+use crate::submit::scripts::Scripts;
+use crate::submit::send::{self};
+use crate::submit::sizing::{self, QueueLimits};
 use crate::words::count;
 
-/// `size` counts as in `submit`. Returns the new array, and its number of jobs.
+/// `farm add`: gives the live round more jobs. `size` counts as in `submit`. Returns the new array,
+/// and its number of jobs.
 pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
     let _lock = farm.lock();
     let activity = Activity::of(farm)?;
     activity.require_own()?;
     let (round, submission) = open_to_more(&activity)?;
-    let crowding =
-        Crowding { other_jobs: sizing::live_jobs_of_user(&activity), largest_array: None };
+    let queue_limits =
+        QueueLimits { other_jobs: sizing::live_jobs_of_user(&activity), largest_array: None };
     let request = SubmitArgs { size: Size::Count(size), ..submission.request.clone() };
     let (builder, config) = (SbatchBuilder::frozen_in(round)?, &round.plan.config);
     let slots = sizing::expected_slots(request.size, config, &builder.options)?;
-    let jobs = sizing::jobs(&request, round.plan.sections.total(), slots, config, &crowding)?;
+    let jobs = sizing::jobs(&request, round.plan.sections.total(), slots, config, &queue_limits)?;
     let tasks = take_tasks(&activity, round, submission, jobs)?;
 
     // Held until the follow-up job waits for it, or the next round could start beside it.
@@ -44,7 +45,7 @@ pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
         round.files.added_script(*tasks.start(), &submission.tag),
     );
     sbatch.args.push("--hold".into());
-    let script = scripts::job(&ScriptPaths::of(round)?.context(), &builder.script)?;
+    let script = Scripts::of(round)?.job(&builder.script)?;
     let array = send::submit(
         round,
         &round.files.added().join(format!("{}.id", tasks.start())),
@@ -110,7 +111,8 @@ fn open_to_more(activity: &Activity) -> Result<(&Round, &Submission)> {
     bail!(Problem::new(cause, help))
 }
 
-/// Workers are named by their array task, so these must be new to the round.
+/// Reserves array indices for the new jobs. Workers are named by their index, so these must be new
+/// to the round.
 fn take_tasks(
     activity: &Activity,
     round: &Round,
@@ -143,7 +145,8 @@ fn take_tasks(
     Ok(first..=last)
 }
 
-/// Returns whether there was anything to drain.
+/// `farm drain`: lets the running cases finish, and starts no more. Returns whether there was
+/// anything to drain.
 pub fn drain(farm: &Farm) -> Result<bool> {
     let _lock = farm.lock();
     let mut activity = Activity::of(farm)?;

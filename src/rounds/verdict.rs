@@ -1,4 +1,5 @@
-//! Decides what follows a round whose jobs have ended: the end, another round, or a stop.
+//! Decides what follows a round whose jobs have ended: the end, another round, or a stop. Every
+//! reason for which `-auto` and `--rounds` stop is in [`reason_to_stop`].
 
 use anyhow::Result;
 
@@ -10,13 +11,14 @@ use crate::queue::activity::Activity;
 use crate::queue::job_ends;
 use crate::state::counts::Counts;
 use crate::state::owner::Ownership;
-use crate::state::plan::{Plan, Submission};
+use crate::state::plan::{Plan, Submission, SubmitArgs};
 use crate::state::round::Round;
 use crate::state::round_files::Mark;
 use crate::time::Timestamp;
 use crate::words::count;
 
-/// Finding the case that kills its worker takes two rounds in which perhaps nothing finishes.
+/// How many rounds in a row may finish nothing. Finding the case that kills its worker can take two
+/// such rounds.
 const MOST_BARREN_ROUNDS: u32 = 2;
 
 pub enum Verdict {
@@ -59,7 +61,7 @@ pub fn conclude(round: &Round, verdict: &str) -> Result<()> {
     round.files.mark(Mark::Verdict, verdict)
 }
 
-/// Likewise for an error, which is then passed on.
+/// Like [`conclude`] if `result` is an error, which is then passed on.
 pub fn conclude_on_error<T>(round: &Round, result: Result<T>) -> Result<T> {
     result.or_else(|error| {
         conclude(round, &format!("could not go on: {}", problem::explain(&error)))?;
@@ -67,8 +69,8 @@ pub fn conclude_on_error<T>(round: &Round, result: Result<T>) -> Result<T> {
     })
 }
 
-/// The caller's place in the queue must prove that the round's array has ended, whatever
-/// `activity` says.
+/// Decides what follows `round`. This does not check that the round's array has ended: the caller's
+/// dependency on it must prove that.
 pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
     if round.files.marked(Mark::Killed).is_some() {
         return Ok(Verdict::Stop("cancelled with `farm kill`".into()));
@@ -93,12 +95,33 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
     )?;
     order.limit_to(round.plan.chosen.as_ref(), snapshot.ledger.table()?);
     order.hold_back(&snapshot.blocked);
-    let owed = order.sections().owed();
     let barren_rounds =
         if made_progress(round, &snapshot, &order) { 0 } else { round.plan.barren_rounds + 1 };
+    if barren_rounds > 0 {
+        order.shuffle();
+    }
+    let next = NextRound { snapshot, order, barren_rounds };
+    Ok(match reason_to_stop(round, request, activity, &next)? {
+        Some(reason) => {
+            Verdict::Stop([vec![reason], next.snapshot.stuck_cases].concat().join("; "))
+        }
+        None => Verdict::GoOn(Box::new(next)),
+    })
+}
+
+/// Why `next` should not follow `round`, in words for the user. The first reason that holds is given.
+fn reason_to_stop(
+    round: &Round,
+    request: &SubmitArgs,
+    activity: &Activity,
+    next: &NextRound,
+) -> Result<Option<String>> {
+    let &NextRound { ref snapshot, ref order, barren_rounds } = next;
+    let Counts { failed, pending, .. } = snapshot.counts;
+    let owed = order.sections().owed();
     let gave_up = snapshot.workers().any(|worker| worker.stop == Some(Stop::FailingAtOnce));
     let has_worked = snapshot.workers().any(|worker| worker.started > 0);
-    let reason = if round.files.is_drained() {
+    Ok(Some(if round.files.is_drained() {
         "drained with `farm drain`".into()
     } else if snapshot.has_done_as_asked() {
         "the chosen cases have succeeded".into()
@@ -125,12 +148,8 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
         }
         format!("the round made no progress ({})", reasons.join("; "))
     } else {
-        if barren_rounds > 0 {
-            order.shuffle();
-        }
-        return Ok(Verdict::GoOn(Box::new(NextRound { snapshot, order, barren_rounds })));
-    };
-    Ok(Verdict::Stop([vec![reason], snapshot.stuck_cases].concat().join("; ")))
+        return Ok(None);
+    }))
 }
 
 fn made_progress(round: &Round, snapshot: &Snapshot, left: &Order) -> bool {

@@ -23,7 +23,7 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    /// Visits those that still count, of some workers.
+    /// Visits the attempts of some workers, except those that no longer count.
     pub fn visit(
         ledger: &'a Ledger,
         workers: impl Iterator<Item = &'a WorkerLog>,
@@ -32,7 +32,7 @@ impl<'a> Attempt<'a> {
         Self::visit_placed(ledger, workers, |case, round| ledger.index_for(case, round), visit)
     }
 
-    /// Visits those that `place` finds in the table.
+    /// Visits the attempts whose cases `place` finds in the table.
     fn visit_placed(
         ledger: &'a Ledger,
         workers: impl Iterator<Item = &'a WorkerLog>,
@@ -58,7 +58,7 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
-    /// False once `--redo` or an edit has set it aside.
+    /// Whether the attempt still counts. It does not once `--redo` or an edit has set it aside.
     pub fn counts(&self, ledger: &Ledger) -> bool {
         ledger.index_for(self.start.case, self.worker.round).is_some()
     }
@@ -81,7 +81,7 @@ impl<'a> Attempt<'a> {
         )
     }
 
-    /// Those of the case at `index`, the earliest first, with those that no longer count.
+    /// All attempts of the case at `index`, the earliest first, even those that no longer count.
     pub fn all_of(ledger: &'a Ledger, index: usize) -> Result<Vec<Self>> {
         let (mut attempts, id) = (Vec::new(), ledger.table()?.get(index).id);
         let place = |case, _| (case == id).then_some(index);
@@ -92,7 +92,8 @@ impl<'a> Attempt<'a> {
         Ok(attempts)
     }
 
-    /// Copies from `from` in the worker's output file, and returns where to go on from.
+    /// Copies what the attempt printed, starting at the offset `from` in its worker's output file.
+    /// Returns the offset to go on from.
     pub fn copy_output(
         &self,
         farm: &Farm,
@@ -114,7 +115,7 @@ impl<'a> Attempt<'a> {
         output::copy(&path, from.max(self.start.output_from)..end, (self.start.case, streams), to)
     }
 
-    /// That of a running case, without reading a journal.
+    /// The attempt of a running case, found without reading a journal.
     pub fn running(ledger: &'a Ledger, index: usize, case: CaseId) -> Option<Self> {
         ledger.workers().filter(|worker| worker.alive).find_map(|worker| {
             let start = *worker.unfinished.get(&case)?;

@@ -87,7 +87,8 @@ impl Farm {
         self.dir.join(".farm")
     }
 
-    /// Exists while `farm run` does. It lies outside `.farm/`, to outlast a deletion of that.
+    /// The file that exists while `farm run` does. It lies outside `.farm/`, to outlast a deletion
+    /// of that.
     pub fn local_run_record(&self) -> PathBuf {
         self.dir.join(".farm-run.json")
     }
@@ -108,7 +109,7 @@ impl Farm {
         RoundFiles(self.rounds_dir().join(format!("{:04}", number.0)))
     }
 
-    /// In ascending order.
+    /// The numbers of the rounds on record, in ascending order.
     pub fn round_numbers(&self) -> Result<Vec<RoundNumber>> {
         let names = files::names_in(&self.rounds_dir())?;
         let mut numbers: Vec<_> = names.iter().flat_map(|n| n.parse().map(RoundNumber)).collect();
@@ -122,8 +123,9 @@ impl Farm {
         Ok(numbers)
     }
 
-    /// The lock is a courtesy that makes commands wait their turn. Many cluster file systems have
-    /// no locks or node-local ones, so what keeps rounds apart is the rename that creates them.
+    /// Waits for other commands to finish, and makes later ones wait. This is only a courtesy: many
+    /// cluster file systems have no locks or node-local ones, so what keeps rounds apart is the
+    /// rename that creates them.
     pub fn lock(&self) -> Lock {
         seam!(lock());
         let file = self.open_lock().ok();

@@ -79,12 +79,12 @@ impl Frozen {
         by_id.binary_search_by_key(&id, id_at).ok().map(|at| by_id[at] as usize)
     }
 
-    /// A task's name. The lines of a table have none.
+    /// A task's name, or `None` for a line of a table.
     pub fn name(&self, index: usize) -> Option<&str> {
         self.get(index).command.split_ascii_whitespace().next().filter(|_| self.ids == Ids::Named)
     }
 
-    /// Without a task's name.
+    /// The case's command, without a task's name.
     pub fn command(&self, index: usize) -> &str {
         self.get(index).command[self.name(index).map_or(0, str::len)..].trim_start()
     }
@@ -154,7 +154,7 @@ impl Frozen {
         Ok(table)
     }
 
-    /// One with no task yet. Those that it gets will have ids from `next_id` on.
+    /// Starts an empty list of named tasks, whose ids will count from `next_id`.
     pub fn of_tasks(next_id: CaseId) -> Self {
         Self {
             text: Arc::default(),

@@ -15,7 +15,8 @@ use crate::machine::{User, host_name};
 use crate::store::{files, fresh};
 
 const HEARTBEAT: Duration = Duration::from_secs(20);
-/// Several beats, and room for a busy file server or for clocks that differ.
+/// How long an owner on another machine may miss its heartbeat and still count as alive. This
+/// allows for a busy file server, and for clocks that differ.
 const SILENCE: Duration = Duration::from_secs(180);
 
 impl Place {
@@ -71,7 +72,7 @@ pub struct Ownership {
 }
 
 impl Ownership {
-    /// The second record of a local run, which shows the run even if `.farm/` is deleted.
+    /// Takes the second record of a local run, which shows the run even if `.farm/` is deleted.
     pub fn of_local_run(farm: &Farm) -> Result<Self> {
         Self::take(farm, &farm.local_run_record(), farm.local_run_record())
     }

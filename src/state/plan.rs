@@ -34,7 +34,7 @@ pub struct Plan {
     pub before: Counts,
     /// How many automatic rounds in a row, just before this one, finished no case.
     pub barren_rounds: u32,
-    /// `None` for a local run.
+    /// How the round went to Slurm, or `None` for a local run.
     pub submission: Option<Submission>,
 }
 
@@ -156,18 +156,18 @@ pub struct SiteRules {
     pub kills_step_on_oom: bool,
 }
 
-/// What the user typed.
+/// The arguments of `farm submit`.
 #[derive(Clone)]
 pub struct SubmitArgs {
     pub size: Size,
     pub auto: bool,
-    /// If set, so many are queued at once, and have no follow-up jobs.
+    /// With `--rounds`, the number of rounds that are queued at once. They have no follow-up jobs.
     pub rounds: Option<u32>,
     pub sbatch_args: Vec<String>,
 }
 
 impl SubmitArgs {
-    /// Whether what a round leaves gets another.
+    /// Whether the cases that a round leaves get another round by themselves.
     pub fn goes_on(&self) -> bool {
         self.auto || self.rounds.is_some()
     }

@@ -39,8 +39,8 @@ impl Round {
         latest.map_or(RoundNumber::FIRST, |round| round.number.next())
     }
 
-    /// Builds the folder aside, with `fill` adding to it, and takes the number by renaming it.
-    /// So a round is never seen half made, and of two commands only one gets the number.
+    /// Creates a round. Its folder is built under another name, with `fill` adding to it, and then
+    /// renamed. So a round is never seen half made, and of two commands only one gets the number.
     pub fn create(
         farm: &Farm,
         number: RoundNumber,

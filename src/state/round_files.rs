@@ -105,12 +105,12 @@ impl RoundFiles {
         workload.copy_name().map(|name| self.0.join(name))
     }
 
-    /// What the files were like that a model's task was given.
+    /// The record of what the files were like that a model's task was given.
     pub fn inputs(&self) -> PathBuf {
         self.0.join("inputs")
     }
 
-    /// The cases whose old `RUN<id>/` the round has yet to move aside.
+    /// The list of cases whose old `RUN<id>/` the round has yet to move aside.
     pub fn stale_folders(&self) -> PathBuf {
         self.0.join("stale-folders")
     }
@@ -141,7 +141,8 @@ impl RoundFiles {
         self.0.join("imported")
     }
 
-    /// The script and the id of a round that was queued with this one, and has no folder yet.
+    /// The place for the script and the job id of a round that was queued with this one, and has no
+    /// folder of its own yet.
     pub fn ahead(&self, number: RoundNumber) -> Self {
         Self(self.0.join(format!("ahead/{:04}", number.0)))
     }
@@ -169,7 +170,7 @@ impl RoundFiles {
         self.0.join(format!("{}.id", role.name()))
     }
 
-    /// Those on record, with the arrays of `farm add`.
+    /// The ids on record of the jobs in a role, with the arrays of `farm add`.
     pub fn job_ids(&self, role: Role) -> Result<Vec<JobId>> {
         let added = if role == Role::Cases { files::names_in(&self.added())? } else { Vec::new() };
         let added =
@@ -186,7 +187,8 @@ impl RoundFiles {
         self.added().join(format!("{first_task}-{round}-{tag}.sh"))
     }
 
-    /// For each array of `farm add`: its script, its id, and a file named by its first task that holds its last.
+    /// The folder for the arrays of `farm add`. Each has its script there, its id, and a file that
+    /// is named by its first index and holds its last.
     pub fn added(&self) -> PathBuf {
         self.0.join("added")
     }
@@ -202,7 +204,8 @@ impl RoundFiles {
         Ok(tasks)
     }
 
-    /// Empty until `farm drain`. Workers keep it open, so that they can look before every case.
+    /// The file that is empty until `farm drain`. Workers keep it open, so that they can look
+    /// before every case.
     pub fn drain_switch(&self) -> PathBuf {
         self.0.join("drain")
     }
@@ -211,17 +214,19 @@ impl RoundFiles {
         fresh::read(&self.drain_switch()).is_ok_and(|bytes| !bytes.is_empty())
     }
 
-    /// Each job's script makes a file here as its first step. See [`super::job_records`].
+    /// The folder in which each job's script makes a file as its first step. See
+    /// [`super::job_records`].
     pub fn started_jobs(&self) -> PathBuf {
         self.0.join("jobs")
     }
 
-    /// Made by the one `farm work` of a job that becomes its worker.
+    /// The file with what a job's workers are told. Of a job's calls of `farm work`, the one that
+    /// creates it becomes the worker.
     pub fn job_info(&self, leader: WorkerName) -> PathBuf {
         self.started_jobs().join(leader.to_string())
     }
 
-    /// Has a file for each time that jobs were pruned, with their array tasks.
+    /// The folder with a file for each time that jobs were pruned, which lists their array indices.
     pub fn pruned_jobs(&self) -> PathBuf {
         self.0.join("pruned-jobs")
     }
@@ -243,7 +248,7 @@ impl RoundFiles {
         self.workers().join(format!("{worker}.row"))
     }
 
-    /// In ascending order.
+    /// The workers that have a journal, in ascending order.
     pub fn worker_names(&self) -> Result<Vec<WorkerName>> {
         let mut names: Vec<_> = (files::names_in(&self.workers())?.iter())
             .filter_map(|name| WorkerName::parse(name.strip_suffix(".journal")?))
@@ -252,7 +257,8 @@ impl RoundFiles {
         Ok(names)
     }
 
-    /// Those whose worker has left its output file, or else the whole folder if that is gone.
+    /// The journals that are missing although their worker's output file is there, or else the
+    /// whole folder if that is gone.
     pub(super) fn lost_journals(&self) -> Result<Vec<PathBuf>> {
         let names = BTreeSet::from_iter(files::names_in(&self.workers())?);
         let unlisted = (names.iter().filter_map(|name| name.strip_suffix(".out")))
@@ -262,7 +268,8 @@ impl RoundFiles {
         Ok(unlisted.chain(folder).filter(|path| !fresh::exists(path)).collect())
     }
 
-    /// Covers what later rounds need of this one. Its list serves only its own jobs.
+    /// Makes spare copies of what later rounds need of this one. Its list serves only its own jobs,
+    /// and gets none.
     pub(super) fn keep_spares(&self, workload: &Workload) -> Result<()> {
         let for_results = [self.plan(), self.table(), self.imported()];
         let for_jobs = [self.job_script(), self.environment()];
@@ -275,7 +282,8 @@ impl RoundFiles {
         spare::restore_in(&self.0)
     }
 
-    /// For a round that has lost its plan: it had jobs, and has none of what a user's submit freezes.
+    /// Whether a round that has lost its plan was automatic: it had jobs, and has none of the files
+    /// that a user's submit freezes.
     pub fn looks_automatic(&self) -> bool {
         let frozen = [self.table(), self.job_script(), self.environment()];
         let was_submitted = fresh::exists(&self.job_id(Role::Cases));

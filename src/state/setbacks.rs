@@ -11,15 +11,16 @@ use anyhow::Result;
 use super::ledger::{Ledger, State, WorkerLog};
 use super::round::Round;
 use super::time_limits;
-use super::too_long::{self, Limits, Need};
+use super::too_long::{self, Need, TimeLimits};
 use crate::case::{CaseId, RoundNumber, Stop};
 use crate::schedule::{Forecaster, could_fit, had_whole_job};
 use crate::slurm::TimeLimit;
 use crate::time::Rounded;
 
-/// One death can be anyone's fault, or the node's.
+/// How many deaths of its worker make a case a suspect. One can be anyone's fault, or the node's.
 const DEATHS_TO_SUSPECT: u32 = 2;
-/// Jobs of one round differ this much by their set-up alone. One with less had its limit cut.
+/// A job with less than this share of the round's longest time for cases had its limit cut. Jobs
+/// differ this much by their set-up alone.
 const FULL_JOB: f64 = 0.9;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -191,7 +192,7 @@ impl Setbacks {
                 false => format!("too long for the time limit{of}, still running after {ran}"),
             };
             let most = latest.and_then(|round| round.plan.config.max_time);
-            let limits = Limits { hit: limit.unwrap_or(window), window, asked, most };
+            let limits = TimeLimits { hit: limit.unwrap_or(window), window, asked, most };
             let advice = too_long::advice(Need::of(inputs(), window, &forecaster), limits);
             sentences.push(format!("{}: {fault}; {advice}", describe(&indices)));
         }

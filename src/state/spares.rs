@@ -10,7 +10,7 @@ use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::words::count;
 
-/// Every command begins with this.
+/// Restores the files of every round. Each command on the login node begins with this.
 pub fn restore_from_spares(farm: &Farm) {
     for number in farm.round_numbers().unwrap_or_default() {
         restore_round(farm, number);
@@ -33,7 +33,8 @@ fn restore_round(farm: &Farm, number: RoundNumber) {
     }
 }
 
-/// Covers the rounds since the user's last, which planned anew whatever was lost before it.
+/// Warns of lost journals in the rounds since the user's last. That round planned anew whatever was
+/// lost before it.
 pub fn warn_of_lost_journals(latest: Option<&Round>) -> Result<()> {
     let Some(latest) = latest else { return Ok(()) };
     let mut lost = Vec::new();
@@ -52,7 +53,7 @@ pub fn warn_of_lost_journals(latest: Option<&Round>) -> Result<()> {
             ),
             "to prevent that, restore it from a backup; all other results still count",
         );
-        warn!("{}", problem.with_help());
+        problem.warn();
     }
     Ok(())
 }

@@ -10,7 +10,8 @@ use crate::case::Stop;
 use crate::store::fresh;
 use crate::time::Timestamp;
 
-/// For `farm kill` this is only a backstop, since it ends the workers too.
+/// How often to look whether the round has been killed or replaced. For `farm kill` this is only a
+/// backstop, since it ends the workers too.
 const INTERVAL: Duration = Duration::from_secs(30);
 /// The longest that a worker goes by what NFS has cached of the drain switch.
 const SWITCH_INTERVAL: Duration = Duration::from_secs(1);
@@ -42,7 +43,8 @@ impl<'a> StopCheck<'a> {
         }
     }
 
-    /// Also notices a farm that has been moved, or has lost its records.
+    /// Says why to stop if the farm has been drained or moved, or has lost its records. It is cheap
+    /// enough to call before each case.
     pub fn drained(&mut self) -> Option<Stop> {
         let now = Timestamp::now();
         let pause = now - mem::replace(&mut self.last_asked, now);
@@ -71,7 +73,8 @@ impl<'a> StopCheck<'a> {
         }
     }
 
-    /// Also looks, now and then, whether the round has been killed or replaced.
+    /// Like [`Self::drained`], but now and then also looks whether the round has been killed or
+    /// replaced.
     pub fn check(&mut self) -> Option<Stop> {
         let now = Timestamp::now();
         let is_due = now >= self.check_at;

@@ -10,12 +10,13 @@ use super::round_files::WorkerName;
 use crate::slurm::TimeLimit;
 use crate::store::{files, fresh};
 
-/// The one that the round's jobs were submitted with.
+/// The time limit that the round's jobs were submitted with.
 pub fn asked(round: &Round) -> Option<Duration> {
     round.plan.submission.as_ref()?.time_limit
 }
 
-/// Keeps what Slurm has told the worker's job. Most jobs have what they asked for, and need no file.
+/// Records the time limit that Slurm has told the worker's job. Most jobs have what they asked for,
+/// and need no file.
 pub fn note(round: &Round, worker: WorkerName, limit: TimeLimit) -> Result<()> {
     let path = Note::TimeLimit.path(&round.files, worker.into());
     if limit.as_duration() != asked(round).unwrap_or(Duration::MAX) || fresh::exists(&path) {
@@ -24,7 +25,7 @@ pub fn note(round: &Round, worker: WorkerName, limit: TimeLimit) -> Result<()> {
     Ok(())
 }
 
-/// The last one that the worker's job knew of.
+/// The last time limit that the worker's job knew of.
 pub fn of(round: &Round, worker: WorkerName) -> Option<Duration> {
     let noted = files::read_json::<String>(&Note::TimeLimit.path(&round.files, worker.into()));
     match noted.ok().flatten().and_then(|text| text.parse().ok()) {

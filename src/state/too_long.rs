@@ -39,18 +39,18 @@ impl Need {
     }
 }
 
-pub struct Limits {
-    /// The one that was too short.
+pub struct TimeLimits {
+    /// The time limit that was too short.
     pub hit: Duration,
     /// The part of it that a job had for cases.
     pub window: Duration,
-    /// The one that the latest round's jobs ask for.
+    /// The time limit that the latest round's jobs ask for.
     pub asked: Option<Duration>,
     /// The longest that the cluster allows.
     pub most: Option<Duration>,
 }
 
-pub fn advice(need: Need, Limits { hit, window, asked, most }: Limits) -> String {
+pub fn advice(need: Need, TimeLimits { hit, window, asked, most }: TimeLimits) -> String {
     let (finding, verb, wanted) = match need {
         // A job loses a little to its start and its end, and more to a `time_reserve`.
         Need::UpTo(needed) => (
@@ -90,7 +90,7 @@ mod tests {
 
     fn after_a_minute(need: Need, asked: u64, most: Option<u64>) -> String {
         let (asked, most) = (Some(minutes(asked)), most.map(minutes));
-        advice(need, Limits { hit: minutes(1), window: WINDOW, asked, most })
+        advice(need, TimeLimits { hit: minutes(1), window: WINDOW, asked, most })
     }
 
     #[test]

@@ -5,13 +5,13 @@ use std::fs;
 use anyhow::{Context, Result};
 
 use super::sbatch_builder::SbatchBuilder;
-use super::scripts;
-use super::send::{self, ScriptPaths};
+use super::send::{self};
 use crate::config::job_script::JobScript;
 use crate::problem::Problem;
 use crate::slurm::JobId;
 use crate::state::round::Round;
 use crate::state::round_files::Role;
+use crate::submit::scripts::Scripts;
 use crate::words::count;
 
 /// Queues the later arrays, and the job of `final.sh`, behind `first`.
@@ -41,17 +41,17 @@ fn queue(origin: &Round, arrays: &mut Vec<JobId>) -> Result<Option<JobId>> {
     let (farm, builder, submission) =
         (&origin.farm, SbatchBuilder::frozen_in(origin)?, origin.submission()?);
     for number in origin.plan.rounds_ahead() {
-        let (files, paths) =
-            (origin.files.ahead(number), ScriptPaths::new(farm, number, origin.number)?);
+        let (files, scripts) =
+            (origin.files.ahead(number), Scripts::new(farm, number, origin.number)?);
         let path = files.script(Role::Cases, &submission.tag);
         fs::create_dir_all(path.with_file_name("")).context("cannot write in .farm")?;
-        let script = scripts::job_ahead(&paths.context(), &builder.script)?;
+        let script = scripts.ahead().job(&builder.script)?;
         let sbatch = builder.array(submission, path).after(arrays);
         arrays.push(send::submit(origin, &files.job_id(Role::Cases), &script, &sbatch)?);
     }
     let Some(path) = farm.final_script() else { return Ok(None) };
     let own = JobScript::read(&path)?;
-    let script = scripts::final_job_ahead(&ScriptPaths::of(origin)?.context(), &own)?;
+    let script = Scripts::of(origin)?.ahead().final_job(&own)?;
     let sbatch =
         builder.final_job(&own.options, origin.files.script(Role::Final, &submission.tag))?;
     send::submit(origin, &origin.files.job_id(Role::Final), &script, &sbatch.after(arrays))

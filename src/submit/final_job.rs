@@ -6,17 +6,18 @@ use std::os::unix::fs::OpenOptionsExt;
 use anyhow::{Context, Result};
 
 use super::sbatch_builder::SbatchBuilder;
-use super::{scripts, send};
+use super::send;
 use crate::config::job_script::JobScript;
 use crate::slurm::JobId;
 use crate::state::round::Round;
 use crate::state::round_files::Role;
 use crate::store::files::{self, if_new};
+use crate::submit::scripts::Scripts;
 
-/// Returns nothing if there is no `final.sh`, or if the round has had it.
+/// Submits the job. Returns nothing if there is no `final.sh`, or if the round has had it.
 pub fn submit(round: &Round, builder: &SbatchBuilder) -> Result<Option<JobId>> {
     let Some(script) = freeze(round)? else { return Ok(None) };
-    let wrapper = scripts::final_job(&send::ScriptPaths::of(round)?.context(), &script)?;
+    let wrapper = Scripts::of(round)?.final_job(&script)?;
     let path = round.files.script(Role::Final, &round.submission()?.tag);
     let id = send::submit(
         round,
@@ -29,7 +30,8 @@ pub fn submit(round: &Round, builder: &SbatchBuilder) -> Result<Option<JobId>> {
     Ok(Some(id))
 }
 
-/// Making the copy is what claims the round's one run, even for a follow-up job that is requeued.
+/// Copies `final.sh` into the round, unless there is none or the copy exists. Only whoever makes
+/// the copy runs the script, so a follow-up job that is requeued cannot submit it twice.
 pub fn freeze(round: &Round) -> Result<Option<JobScript>> {
     let Some(path) = round.farm.final_script() else { return Ok(None) };
     let script = JobScript::read(&path)?;

@@ -8,24 +8,26 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
-use super::scripts;
-use super::send::ScriptPaths;
 use crate::problem::Problem;
 use crate::state::round::Round;
+use crate::submit::scripts::Scripts;
 use crate::timeout;
 
 /// The exit code with which ssh reports its own failures.
 const NO_CONNECTION: i32 = 255;
-/// Seconds before each attempt. Following up twice does no harm.
+/// The seconds to wait before each try. Following up twice does no harm.
 const PAUSES: [u64; 3] = [0, 2, 5];
-/// ssh's own limits do not cover a login shell that hangs, as on a stuck home directory.
+/// How long the check may take. ssh's own limits do not cover a login shell that hangs, as on a
+/// stuck home directory.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(120);
-/// Leaves the follow-up job, which usually has ten minutes, the time to say what went wrong.
+/// How long the follow-up may take. This leaves its job, which usually has ten minutes, the time to
+/// say what went wrong.
 const FOLLOW_UP_TIMEOUT: Duration = Duration::from_secs(540);
 
-/// Checks what can be checked from here. Whether compute nodes get through, cannot.
-pub fn check(host: &[String], paths: &ScriptPaths) -> Result<()> {
-    let script = scripts::login_node_check(&paths.context())?;
+/// Checks that the follow-up could work on the login node. Whether compute nodes can reach that
+/// cannot be checked from here.
+pub fn check(host: &[String], scripts: &Scripts) -> Result<()> {
+    let script = scripts.login_node_check()?;
     if let Err((_, cause)) = ssh(host, &script, CHECK_TIMEOUT) {
         let host = host.join(" ");
         bail!(Problem::new(
@@ -40,7 +42,7 @@ pub fn check(host: &[String], paths: &ScriptPaths) -> Result<()> {
 }
 
 pub fn follow_up(host: &[String], round: &Round) -> Result<()> {
-    let script = scripts::follow_up_on_login_node(&ScriptPaths::of(round)?.context())?;
+    let script = Scripts::of(round)?.follow_up_on_login_node()?;
     let mut result = Ok(());
     for pause in PAUSES {
         std::thread::sleep(Duration::from_secs(pause));
@@ -56,7 +58,7 @@ pub fn follow_up(host: &[String], round: &Round) -> Result<()> {
     })
 }
 
-/// Fails with the exit code and the last words.
+/// Runs a script on the login node. An error has the exit code and the last line of stderr.
 fn ssh(host: &[String], script: &str, limit: Duration) -> Result<(), (Option<i32>, String)> {
     let run = || -> io::Result<_> {
         let mut ssh = Command::new("ssh");

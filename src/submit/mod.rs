@@ -1,4 +1,6 @@
-//! A round that the user submits: every check first, then the records, then Slurm.
+//! How does a checked farm get to sbatch? For a round that the user submits, every check comes
+//! first, then the records, then Slurm. `rounds` sends later rounds through the same `sizing`,
+//! `sbatch_builder` and `send`.
 
 mod ahead;
 pub mod checks;
@@ -15,10 +17,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use tracing::warn;
 
-use self::checks::limits::Limits;
+use self::checks::limits::SiteLimits;
 use self::checks::{MEMORY_OPTIONS, Obstacle, job_files, later_jobs, room, syntax};
 use self::sbatch_builder::{ONE_TIME, SbatchBuilder};
-use self::sizing::Crowding;
+use self::scripts::Scripts;
+use self::sizing::QueueLimits;
 use crate::compat::meta;
 use crate::config::job_script::JobScript;
 use crate::config::profile::Profile;
@@ -41,7 +44,8 @@ use crate::workload::run_mode::RunMode;
 use crate::workload::selection::Selection;
 use crate::workload::table::lint;
 
-/// Each takes a start of bash. A mistake in the command that made a table is in all of its lines.
+/// How many of the table's lines bash is asked to parse. Each takes a start of bash, and a mistake
+/// in the command that made a table is in all of its lines.
 const LINES_PARSED: usize = 4;
 
 /// Marks the refusal of a round that would have no work.
@@ -56,7 +60,7 @@ pub struct Checked {
     builder: SbatchBuilder,
     plan: Plan,
     submission: Submission,
-    /// Those in the way of the follow-up job and `final.sh`, which do not hold up the cases.
+    /// What is in the way of the follow-up job and `final.sh`, and does not hold up the cases.
     later_obstacles: Vec<Obstacle>,
 }
 
@@ -118,7 +122,8 @@ impl Checked {
         Self::on(&Site::ask(), farm, activity, request, choose, selection)
     }
 
-    /// The same where Slurm has been asked about the site, and live jobs are no obstacle.
+    /// Like [`Self::new`], where Slurm has already been asked about the site. Live jobs are no
+    /// obstacle here.
     pub fn on(
         site: &Site,
         farm: &Farm,
@@ -144,7 +149,7 @@ impl Checked {
         let script = JobScript::read(&farm.job_script())?;
         let final_script = farm.final_script().map(|path| JobScript::read(&path)).transpose()?;
         for problem in [&script].into_iter().chain(&final_script).flat_map(|s| &s.warnings) {
-            warn!("{}", problem.with_help());
+            problem.warn();
         }
         let profile = Profile::named(&config.cluster, &farm.dir)?;
         let mut builder =
@@ -186,8 +191,8 @@ impl Checked {
         // Where Slurm has not answered once, asking again would only double the wait.
         let other_jobs = site.name.as_ref().map_or(0, |_| sizing::live_jobs_of_user(activity));
         let slots = sizing::expected_slots(request.size, &prepared.config, &builder.options)?;
-        let crowding = Crowding { other_jobs, largest_array };
-        let jobs = sizing::jobs(&request, cases, slots, &prepared.config, &crowding)?;
+        let queue_limits = QueueLimits { other_jobs, largest_array };
+        let jobs = sizing::jobs(&request, cases, slots, &prepared.config, &queue_limits)?;
         let shape = match workflow_size {
             _ if prepared.config.whole_node => {
                 prepared.largest_request(Host::with_any_memory(
@@ -224,7 +229,7 @@ impl Checked {
 
     /// Refuses jobs that Slurm would never start, and warns of what awaits the later ones.
     fn check_jobs(&mut self, site: &Site, final_script: Option<&JobScript>) -> Result<()> {
-        let (builder, limits) = (&self.builder, Limits::ask(site));
+        let (builder, limits) = (&self.builder, SiteLimits::ask(site));
         if self.submission.jobs > 0 {
             let array = builder.array(&self.submission, PathBuf::new());
             checks::raise(
@@ -245,12 +250,13 @@ impl Checked {
             later.extend(self.missing_files(site, own));
             later.extend(syntax::of_script("final.sh", script)?.map(Obstacle::likely));
         }
-        later.iter().for_each(|obstacle| warn!("{}", obstacle.problem.with_help()));
+        later.iter().for_each(|obstacle| obstacle.problem.warn());
         self.later_obstacles = later;
         Ok(())
     }
 
-    /// Those of a later job. None is sure, since the cases may yet make what is missing.
+    /// The files that a later job could not open. None is sure, since the cases may yet make what
+    /// is missing.
     fn missing_files(
         &self,
         site: &Site,
@@ -260,7 +266,7 @@ impl Checked {
         obstacles.into_iter().map(|obstacle| Obstacle::likely(obstacle.problem))
     }
 
-    /// Warns of a line that bash cannot read, among a few.
+    /// Has bash parse a few of the lines, and warns of one that it cannot.
     pub fn warn_of_syntax(&self) -> Result<()> {
         if !syntax::runs_its_lines(&self.plan.config) {
             return Ok(());
@@ -274,8 +280,8 @@ impl Checked {
     /// The generated script and the sbatch command, unless there is no case to run.
     pub fn preview(&self) -> Result<Option<(String, String)>> {
         let (number, Submission { jobs, tag, .. }) = (self.prepared.number, &self.submission);
-        let paths = send::ScriptPaths::new(&self.farm, number, number)?;
-        let script = scripts::job(&paths.context(), &self.builder.script)?;
+        let scripts = Scripts::new(&self.farm, number, number)?;
+        let script = scripts.job(&self.builder.script)?;
         let sbatch = self
             .builder
             .array(&self.submission, self.farm.files_of(number).script(Role::Cases, tag));
@@ -293,7 +299,7 @@ impl Checked {
                 .try_out("#!/bin/bash\n")
                 .context("the follow-up job")?;
             if let Some(host) = &self.plan.config.submit_host {
-                login_node::check(host, &send::ScriptPaths::new(&self.farm, number, number)?)?;
+                login_node::check(host, &Scripts::new(&self.farm, number, number)?)?;
             }
         }
         self.try_out_final()
@@ -323,7 +329,7 @@ impl Checked {
             && submission.jobs > 0
             && send::needs_follow_up(&farm, &submission)
         {
-            login_node::check(host, &send::ScriptPaths::new(&farm, plan.origin, plan.origin)?)?;
+            login_node::check(host, &Scripts::new(&farm, plan.origin, plan.origin)?)?;
         }
         let variables = &plan.config.conventions.variables;
         let (round, _ownership) = Round::create(&farm, prepared.number, plan.clone(), |files| {
@@ -351,7 +357,8 @@ impl Checked {
     }
 }
 
-/// The program that runs inside whole-node jobs and those of DAGs, unless `farm` does that itself.
+/// The path of `farm-mpi` if it is to run the jobs of whole nodes or of a workflow, and `None` if
+/// `farm` does that itself.
 pub(super) fn mpi_executor(config: &Config) -> Result<Option<PathBuf>> {
     if !config.spreads_over_nodes()
         || (config.executor == Some(Executor::Local) && config.nodes_per_job == 1)

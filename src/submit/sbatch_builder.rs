@@ -29,7 +29,8 @@ pub const RESERVED: [(&str, &str); 5] = [
 const INFORMATIVE: [&str; 3] = ["help", "usage", "version"];
 /// Options that say when one submission may start, and so do not carry over to later rounds.
 pub const ONE_TIME: [&str; 4] = ["begin", "deadline", "dependency", "hold"];
-/// What the follow-up job and `final.sh` need, as the cases' jobs did, to be let in.
+/// The options that admit a job to the queue. The follow-up job and `final.sh` inherit them from
+/// the cases' jobs.
 const ADMISSION: [&str; 5] = ["account", "partition", "qos", "reservation", "wckey"];
 const FOLLOW_UP_TIME: Duration = Duration::from_secs(600);
 
@@ -51,7 +52,7 @@ pub struct SbatchBuilder {
     config: Config,
     pub script: JobScript,
     pub args: Options,
-    /// As sbatch will see them: the script's, the environment's and the arguments.
+    /// The options as sbatch will see them: the script's, the environment's and the arguments.
     pub options: Options,
     pub site_rules: SiteRules,
 }
@@ -64,7 +65,8 @@ impl SbatchBuilder {
         Self { farm: farm.clone(), config: config.clone(), script, args, options, site_rules }
     }
 
-    /// As the user submitted it, for the jobs that come after the round's own.
+    /// Reads the job script and arguments as the user submitted them, for the jobs that come after
+    /// the round's own.
     pub fn frozen_in(round: &Round) -> Result<Self> {
         let Submission { request, site_rules, .. } = round.submission()?;
         let args = Options::from_args(&request.sbatch_args)?;
@@ -105,7 +107,7 @@ impl SbatchBuilder {
         self.check_time_limit()
     }
 
-    /// `None` if it is unlimited.
+    /// The jobs' time limit, or `None` if it is unlimited.
     pub fn time_limit(&self) -> Result<Option<Duration>> {
         match self.options.time_limit()? {
             Some(TimeLimit::Limited(limit)) => Ok(Some(limit)),
@@ -175,7 +177,7 @@ impl SbatchBuilder {
         Ok(self.sbatch(args, script))
     }
 
-    /// `own` are the options in `final.sh`, which win.
+    /// The command that submits `final.sh`. `own` are the options in that script, which win.
     pub fn final_job(&self, own: &Options, script: PathBuf) -> Result<Sbatch> {
         let mut args = self.defaults(own, "-final");
         args.extend(self.admission(own));
@@ -189,7 +191,7 @@ impl SbatchBuilder {
         Ok(self.sbatch(args, script))
     }
 
-    /// The patterns of the files that a job of the cases prints to, that of stderr first.
+    /// The patterns that name the files to which a job of the cases prints, with stderr's first.
     pub fn output_names(&self) -> Vec<String> {
         let given = |name| self.options.value(name).map(String::from);
         given("error").into_iter().chain([given("output").unwrap_or(self.usual_output())]).collect()

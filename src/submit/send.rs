@@ -1,11 +1,11 @@
 //! Submits a round's jobs: the array that runs cases, and the job that follows it up.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::sbatch_builder::SbatchBuilder;
-use super::scripts;
+use super::scripts::Scripts;
 use crate::case::RoundNumber;
 use crate::problem::{self, Problem};
 use crate::slurm::{self, JobId, Sbatch, SubmitError};
@@ -16,41 +16,6 @@ use crate::state::round_files::{Mark, Role};
 use crate::store::{files, fresh};
 use crate::words::count;
 
-/// The paths that a round's generated scripts refer to.
-pub struct ScriptPaths {
-    binary: PathBuf,
-    farm_dir: PathBuf,
-    round: RoundNumber,
-    environment: PathBuf,
-    started_jobs: PathBuf,
-}
-
-impl ScriptPaths {
-    pub fn new(farm: &Farm, round: RoundNumber, origin: RoundNumber) -> Result<Self> {
-        Ok(Self {
-            binary: std::env::current_exe().context("cannot find the farm program itself")?,
-            farm_dir: farm.dir.clone(),
-            round,
-            environment: farm.files_of(origin).environment(),
-            started_jobs: farm.files_of(round).started_jobs(),
-        })
-    }
-
-    pub fn of(round: &Round) -> Result<Self> {
-        Self::new(&round.farm, round.number, round.plan.origin)
-    }
-
-    pub fn context(&self) -> scripts::Context<'_> {
-        scripts::Context {
-            farm_binary: &self.binary,
-            farm_dir: &self.farm_dir,
-            round: self.round,
-            environment: &self.environment,
-            started_jobs: &self.started_jobs,
-        }
-    }
-}
-
 pub fn needs_follow_up(farm: &Farm, submission: &Submission) -> bool {
     submission.request.has_follow_up(farm.final_script().is_some())
 }
@@ -59,7 +24,7 @@ pub fn needs_follow_up(farm: &Farm, submission: &Submission) -> bool {
 pub fn submit_array(round: &Round, builder: &SbatchBuilder) -> Result<JobId> {
     let submission @ Submission { jobs, tag, .. } = round.submission()?;
     let sbatch = builder.array(submission, round.files.script(Role::Cases, tag));
-    let script = scripts::job(&ScriptPaths::of(round)?.context(), &builder.script)?;
+    let script = Scripts::of(round)?.job(&builder.script)?;
     let id =
         submit(round, &round.files.job_id(Role::Cases), &script, &sbatch).inspect_err(|_| {
             if !fresh::exists(&sbatch.script) {
@@ -75,7 +40,7 @@ pub fn submit_follow_up(round: &Round, builder: &SbatchBuilder, arrays: &[JobId]
     let (submission, array) = (round.submission()?, arrays[0]);
     let sbatch =
         builder.follow_up(round.files.script(Role::FollowUp, &submission.tag))?.after(arrays);
-    let script = scripts::follow_up(&ScriptPaths::of(round)?.context())?;
+    let script = Scripts::of(round)?.follow_up()?;
     submit(round, &round.files.job_id(Role::FollowUp), &script, &sbatch).map_err(|error| {
         let command = submission.request.resubmit_command();
         let problem = Problem::new(

@@ -11,16 +11,17 @@ use crate::slurm::{self, Options};
 use crate::state::plan::{Size, SubmitArgs};
 use crate::words::count;
 
-/// Beyond this, a job for each case weighs on Slurm and waits longer than shared jobs would.
+/// Beyond so many, a job for each case weighs on Slurm and waits longer than shared jobs would.
 const MANY_JOBS: u64 = 100;
 
 /// What limits the jobs of a round, besides `max_jobs`.
-pub struct Crowding {
+pub struct QueueLimits {
     pub other_jobs: u32,
     pub largest_array: Option<u32>,
 }
 
-/// The user's jobs that count against a cluster's limit. None, if Slurm does not say.
+/// The number of the user's jobs that count against a cluster's limit, or zero if Slurm does not
+/// say.
 pub fn live_jobs_of_user(activity: &Activity) -> u32 {
     let ask = || slurm::jobs_of(getuid().as_raw()).map_or(0, |jobs| slurm::count_live(&jobs));
     activity.live_jobs_of_user.unwrap_or_else(ask)
@@ -32,7 +33,7 @@ pub fn jobs(
     cases: u64,
     slots: u64,
     config: &Config,
-    crowding: &Crowding,
+    queue_limits: &QueueLimits,
 ) -> Result<u32> {
     let useful = cases.div_ceil(slots);
     let wanted = match request.size {
@@ -41,13 +42,13 @@ pub fn jobs(
             let message = format!("-1 makes {} of {}", count(useful, "job"), count(cases, "case"));
             let help =
                 "unless each case takes hours, let fewer jobs share them: `farm submit 32 -auto`";
-            warn!("{}", Problem::new(message, help).with_help());
+            Problem::new(message, help).warn();
             useful
         }
         Size::OnePerCase => useful,
         Size::Count(n) => shared_jobs(n, useful, config.nodes_per_job)?,
     };
-    let (most, limit) = crowding.most(config.max_jobs, request.rounds.unwrap_or(1));
+    let (most, limit) = queue_limits.most(config.max_jobs, request.rounds.unwrap_or(1));
     if most == 0 && wanted > 0 {
         let help = "wait for some of your jobs to end, or raise max_jobs in farm.toml";
         bail!(Problem::new(format!("{limit} leaves room for no job"), help));
@@ -63,7 +64,7 @@ pub fn jobs(
     Ok(wanted.min(most.into()) as u32)
 }
 
-impl Crowding {
+impl QueueLimits {
     /// The most jobs in each of `rounds` that are queued together, and what says so.
     fn most(&self, max_jobs: u32, rounds: u32) -> (u32, String) {
         let room = max_jobs.saturating_sub(self.other_jobs) / rounds;
@@ -78,7 +79,8 @@ impl Crowding {
     }
 }
 
-/// The cases that a job will run at once. In doubt fewer, which asks for no less than is useful.
+/// The number of cases that a job will run at once. In doubt it is too low, so that no fewer jobs
+/// are submitted than are useful.
 pub fn expected_slots(size: Size, config: &Config, options: &Options) -> Result<u64> {
     let smallest = || slurm::smallest_node(options.value("partition"));
     let (cpus, node) = match (config.cores_per_node, size) {
@@ -104,7 +106,8 @@ pub fn whole_nodes(config: &Config) -> Vec<String> {
     args
 }
 
-/// The same for a DAG's job on shared nodes, each of which is to hold the `widest` task.
+/// The sbatch arguments for a workflow's job on shared nodes, each of which must hold the `widest`
+/// task.
 pub fn cores(cores: u32, widest: u32, most_nodes: u32) -> Vec<String> {
     let nodes = most_nodes.min(cores / widest);
     let sizes = [("ntasks", cores), ("cpus-per-task", 1), ("mincpus", widest)];
@@ -112,7 +115,7 @@ pub fn cores(cores: u32, widest: u32, most_nodes: u32) -> Vec<String> {
     sizes.chain([format!("--nodes=1-{nodes}")]).collect()
 }
 
-/// The nodes or cores of a DAG's one job.
+/// The number of nodes or cores for a workflow's one job.
 pub fn of_workflow(size: Size) -> Result<u32> {
     match size {
         Size::Count(n) => Ok(n),

@@ -1,4 +1,4 @@
-//! The user's say in what becomes of work that an edit has put in doubt.
+//! How the user decides what becomes of results that an edit has put in doubt.
 
 use anyhow::Result;
 
@@ -19,7 +19,7 @@ pub struct Chooser {
 }
 
 impl Chooser {
-    /// For a command that only looks.
+    /// Keeps everything and asks nothing, for a command that only looks.
     pub const KEEP_RESULTS: Self = Self {
         flag: Some(Changed::KeepResults),
         ask: |_| Ok(Changed::KeepResults),

@@ -8,7 +8,8 @@ use crate::state::frozen::Frozen;
 use crate::state::goal::Criterion;
 use crate::state::ledger::Ledger;
 
-/// What the user typed. The lists are of ids, ranges or names, with commas.
+/// The flags that choose cases, as the user typed them. The lists are of ids, ranges or names, with
+/// commas.
 #[derive(Default)]
 pub struct Selection {
     pub only: Option<String>,

@@ -42,7 +42,7 @@ impl Snapshot {
         lines
     }
 
-    /// Tells of the jobs whose end no worker saw.
+    /// Describes the ends of the jobs in which no worker recorded one.
     fn ends_without_worker(&self, round: &Round) -> Vec<String> {
         let ends = job_ends::of(round, &self.ledger, &self.activity).unwrap_or_default();
         let with_worker = BTreeSet::from_iter(self.workers().map(|worker| worker.name.task));

@@ -28,7 +28,8 @@ pub struct Latest {
     pub started: Timestamp,
 }
 
-/// A bit for a success, since there may be ten million. Details stay in the journals.
+/// What the journals add up to. A success takes one bit, since there may be ten million. Details
+/// stay in the journals.
 #[derive(Serialize, Deserialize)]
 pub struct Fold {
     pub roster: Roster,
@@ -36,7 +37,7 @@ pub struct Fold {
     succeeded: Vec<u64>,
     /// The cases that have been tried and have not succeeded.
     pub unsettled: BTreeMap<usize, Latest>,
-    /// Of the attempts that succeeded.
+    /// The runtimes of the attempts that succeeded.
     pub history: History,
     /// The longest attempt of each case that the end of a job has cut off.
     pub cut_off: BTreeMap<CaseId, Duration>,

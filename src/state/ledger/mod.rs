@@ -32,9 +32,10 @@ use crate::store::journal::Ended;
 use crate::store::{files, frames, growth};
 use crate::time::Timestamp;
 
-/// Less than this is quicker to read again than to summarise.
+/// Fewer bytes of journals than this are quicker to read again than to summarise.
 const WORTH_A_SUMMARY: u64 = 1 << 16;
-/// Who may use a summary. Raise the last number when the same journals fold to something else.
+/// The version of the summary's layout. Raise the last number when the same journals fold to
+/// something else, or `Fold` changes.
 const SUMMARY_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-4");
 
 /// A case's first success decides its state, and failing that its latest attempt.
@@ -49,7 +50,7 @@ pub enum State {
 }
 
 impl State {
-    /// The word under which [`Counts`] has it.
+    /// The name of the field of [`Counts`] that counts this state.
     pub fn name(self) -> &'static str {
         match self {
             Self::NeverTried | Self::Interrupted => "pending",
@@ -68,7 +69,7 @@ pub struct Ledger {
     table_path: PathBuf,
 }
 
-/// Is asked whether the job of a worker whose journal is still open may be running.
+/// Tells whether the job of a worker whose journal is still open may be running.
 pub trait IsRunning: Fn(RoundNumber, WorkerName) -> bool {}
 impl<F: Fn(RoundNumber, WorkerName) -> bool> IsRunning for F {}
 
@@ -78,12 +79,13 @@ impl Ledger {
         Ok(Self::read_counting(farm, table, is_running)?.0)
     }
 
-    /// The same for the cases of `round`, when no worker is running.
+    /// Like [`Self::read`], for the cases of `round` when no worker is running.
     pub fn of(round: &Round) -> Result<Self> {
         Self::read(&round.farm, round.cases()?, |_, _| false)
     }
 
-    /// Goes on from the summary that an earlier look left, and leaves one if that pays.
+    /// Reads only what the journals have gained since the summary that an earlier look left, and
+    /// leaves a new summary if that pays.
     pub fn resume(latest: &Round, is_running: impl IsRunning) -> Result<Self> {
         let (farm, table_path) = (&latest.farm, latest.origin().table());
         // The table belongs to the round that the user started, and the layout to this version.
@@ -110,7 +112,7 @@ impl Ledger {
         Ok(ledger)
     }
 
-    /// `None` if the journals must be read afresh.
+    /// Reads what the journals have gained. Returns `None` if they must be read afresh.
     pub fn caught_up(mut self, is_running: impl IsRunning) -> Result<Option<Self>> {
         Ok(self.fold.catch_up(&self.farm)?.map(|_| self.with_lives(is_running)))
     }
@@ -141,7 +143,8 @@ impl Ledger {
         self
     }
 
-    /// A worker may get no answer from Slurm, or be killed before it can say why it stops.
+    /// Corrects the workers' reasons for stopping by what their jobs have recorded. A worker may
+    /// get no answer from Slurm, or be killed before it can say why it stops.
     fn explain_stops(&mut self) {
         let mut records = HashMap::new();
         let is_unsure = |it: &&mut WorkerLog| {
@@ -163,7 +166,7 @@ impl Ledger {
         }
     }
 
-    /// The latest few, of cases that have not been mended since.
+    /// The latest few failures, of cases that have not succeeded since.
     pub fn recent_failures(&self) -> impl Iterator<Item = &Ended> {
         let has_failed = |index| self.state(index) == State::Failed;
         self.fold.recent_failures.iter().filter(move |ended| {
@@ -176,7 +179,7 @@ impl Ledger {
         self.fold.roster.len()
     }
 
-    /// By round, and then by name.
+    /// All workers, by round and then by name.
     pub fn workers(&self) -> impl DoubleEndedIterator<Item = &WorkerLog> {
         self.fold.workers.values()
     }
@@ -185,7 +188,7 @@ impl Ledger {
         self.fold.workers.get(&(round, name))
     }
 
-    /// `index` is a place in the frozen table, here and below.
+    /// The state of a case. Here and below, `index` is its place in the frozen table.
     pub fn state(&self, index: usize) -> State {
         if self.fold.has_succeeded(index) {
             return State::Succeeded;
@@ -241,7 +244,7 @@ impl Ledger {
             .stats(line_of, unfinished.map(|index| self.forecast_input(table, index))))
     }
 
-    /// Of the cases that have succeeded.
+    /// The longest runtime of the cases that have succeeded.
     pub fn longest_runtime(&self) -> Duration {
         self.fold.history.runtimes.quantile(1.0)
     }

@@ -1,4 +1,5 @@
-//! The ids of a frozen table without its commands. Most tables need one run for all of them.
+//! The ids of the frozen cases without their commands, as ranges. Most tables need one range for
+//! all of them.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +8,7 @@ use crate::state::frozen::Frozen;
 
 /// Neighbours with consecutive ids, whose results count from the same round.
 #[derive(Serialize, Deserialize)]
-struct Run {
+struct IdRange {
     first_id: u64,
     first_index: u32,
     len: u32,
@@ -17,26 +18,31 @@ struct Run {
 #[derive(Serialize, Deserialize)]
 pub struct Roster {
     /// In the order of their ids.
-    runs: Vec<Run>,
+    ranges: Vec<IdRange>,
     len: usize,
 }
 
 impl Roster {
     pub fn of(table: &Frozen) -> Self {
-        let mut runs = Vec::<Run>::new();
+        let mut ranges = Vec::<IdRange>::new();
         for (case, first_index) in table.iter().zip(0..) {
-            match runs.last_mut() {
-                Some(run)
-                    if (run.first_id + u64::from(run.len), run.since)
+            match ranges.last_mut() {
+                Some(range)
+                    if (range.first_id + u64::from(range.len), range.since)
                         == (case.id.0, case.since) =>
                 {
-                    run.len += 1
+                    range.len += 1
                 }
-                _ => runs.push(Run { first_id: case.id.0, first_index, len: 1, since: case.since }),
+                _ => ranges.push(IdRange {
+                    first_id: case.id.0,
+                    first_index,
+                    len: 1,
+                    since: case.since,
+                }),
             }
         }
-        runs.sort_unstable_by_key(|run| run.first_id);
-        Self { runs, len: table.len() }
+        ranges.sort_unstable_by_key(|range| range.first_id);
+        Self { ranges, len: table.len() }
     }
 
     pub fn len(&self) -> usize {
@@ -45,9 +51,10 @@ impl Roster {
 
     /// The place of a case in the table, if what it did in `round` still counts.
     pub fn index_for(&self, case: CaseId, round: RoundNumber) -> Option<usize> {
-        let run = self.runs[..self.runs.partition_point(|run| run.first_id <= case.0)].last()?;
-        let offset = case.0 - run.first_id;
-        let counts = offset < run.len.into() && run.since <= round.max(RoundNumber::FIRST);
-        counts.then(|| run.first_index as usize + offset as usize)
+        let range =
+            self.ranges[..self.ranges.partition_point(|range| range.first_id <= case.0)].last()?;
+        let offset = case.0 - range.first_id;
+        let counts = offset < range.len.into() && range.since <= round.max(RoundNumber::FIRST);
+        counts.then(|| range.first_index as usize + offset as usize)
     }
 }

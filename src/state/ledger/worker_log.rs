@@ -19,13 +19,14 @@ use crate::time::Timestamp;
 pub struct WorkerLog {
     pub round: RoundNumber,
     pub name: WorkerName,
-    /// With the latest deadline.
+    /// Its journal's first record, with the latest deadline.
     pub opened: Option<Opened>,
     /// The part of its life for which its job was suspended.
     pub suspended: Duration,
     /// The last reason it gave for stopping.
     pub(super) own_stop: Option<Stop>,
-    /// The same, corrected by what is known of its job's end. A dead worker without one was killed.
+    /// That reason, corrected by what is known of its job's end. A dead worker without one was
+    /// killed.
     #[serde(skip)]
     pub stop: Option<Stop>,
     pub alive: bool,
@@ -41,7 +42,7 @@ pub struct WorkerLog {
     pub spent: Spent,
     /// Attempts that the end of the job cut off, with how long they had run.
     pub cut_off: Vec<(CaseId, Duration)>,
-    /// What stands in for the journal of [`RoundNumber::IMPORTED`].
+    /// The results of [`RoundNumber::IMPORTED`], which has no journal.
     pub imported: Vec<Imported>,
     pub(super) has_closed: bool,
     records: u64,

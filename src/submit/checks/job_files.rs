@@ -23,7 +23,8 @@ const LOCAL: [FsType; 5] = [
     FsType(0x5846_5342), // XFS, which nix does not name on musl
 ];
 
-/// `needs_folders` says that this Slurm does not make missing folders.
+/// Checks the job's `--chdir`, `--input`, `--output` and `--error`. `needs_folders` says that this
+/// Slurm does not make missing folders.
 pub fn obstacles(farm: &Farm, options: &Options, needs_folders: bool) -> Vec<Obstacle> {
     let start = farm.dir.join(options.value("chdir").unwrap_or_default());
     let user = User::from_uid(getuid()).ok().flatten().map(|user| user.name).unwrap_or_default();
@@ -57,7 +58,8 @@ struct View<'a> {
 }
 
 impl View<'_> {
-    /// A compute node has disks of its own, where a prolog may make folders. The farm's is shared.
+    /// Whether the path lies on a disk of which a compute node has its own, where a prolog may make
+    /// folders. The farm's disk is shared.
     fn may_differ_on_node(&self, written: &str) -> bool {
         let path = self.start.join(written);
         let Some(nearest) = path.ancestors().find(|above| above.exists()) else { return true };

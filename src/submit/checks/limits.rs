@@ -9,13 +9,13 @@ use crate::problem::Problem;
 use crate::slurm::{Options, Partition, Site, TimeLimit, WallLimits};
 use crate::words::count;
 
-pub struct Limits<'a> {
+pub struct SiteLimits<'a> {
     site: &'a Site,
     /// Those of the accounting database, where it has a say and answers.
     wall_limits: Option<WallLimits>,
 }
 
-impl<'a> Limits<'a> {
+impl<'a> SiteLimits<'a> {
     pub fn ask(site: &'a Site) -> Self {
         let cluster = site.name.as_deref().filter(|_| site.enforces_limits);
         Self { site, wall_limits: cluster.and_then(WallLimits::ask) }

@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use nix::unistd::{AccessFlags, access};
-use tracing::warn;
 
 use crate::config::Config;
 use crate::config::job_script::JobScript;
@@ -51,7 +50,7 @@ pub fn raise(obstacles: impl IntoIterator<Item = Obstacle>) -> Result<()> {
         if is_sure {
             bail!(problem);
         }
-        warn!("{}", problem.with_help());
+        problem.warn();
     }
     Ok(())
 }
@@ -83,7 +82,8 @@ pub fn place(dir: &Path, config: &Config) -> Result<()> {
     Ok(())
 }
 
-/// `None` for a folder that this machine knows nothing of.
+/// Expands a leading `$VARIABLE` and links. Returns `None` for a folder that this machine knows
+/// nothing of.
 fn resolve(root: &str) -> Option<PathBuf> {
     let Some(rest) = root.strip_prefix('$') else { return Path::new(root).canonicalize().ok() };
     let (name, below) = rest.split_once('/').unwrap_or((rest, ""));

@@ -14,7 +14,7 @@ use crate::submit::sbatch_builder::SbatchBuilder;
 
 const ANY_NODE: NodeSize = NodeSize { cpus: u32::MAX, memory: u32::MAX, threads_per_core: 1 };
 
-/// `cores` are those of a workflow's job on shared nodes.
+/// Finds the case that cannot fit, if any. `cores` is the size of a workflow's job on shared nodes.
 pub fn obstacle(
     site: &Site,
     builder: &SbatchBuilder,
@@ -88,7 +88,8 @@ fn memory_of(site: &Site, options: &Options) -> Option<Memory> {
     })
 }
 
-/// `None` if the job may list more GPUs than it asks for by that name.
+/// The most GPUs that the job will see on a node, or `None` if it may see more than it asks for by
+/// that name.
 fn most_gpus(SbatchBuilder { options, script, .. }: &SbatchBuilder) -> Option<u32> {
     let mut texts = [script.body()].into_iter().chain(options.value("export"));
     let lists_its_own = texts.any(|text| text.contains("VISIBLE_DEVICES"));

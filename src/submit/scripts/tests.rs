@@ -40,13 +40,14 @@ impl TestFarm {
         farm
     }
 
-    fn context(&self) -> Context<'_> {
-        Context {
-            farm_binary: &self.binary,
-            farm_dir: &self.dir,
+    fn scripts(&self) -> Scripts {
+        Scripts {
+            is_ahead: false,
+            farm_binary: self.binary.to_path_buf(),
+            farm_dir: self.dir.to_path_buf(),
             round: RoundNumber(3),
-            environment: &self.environment,
-            started_jobs: &self.dir,
+            environment: self.environment.to_path_buf(),
+            started_jobs: self.dir.to_path_buf(),
         }
     }
 
@@ -70,7 +71,7 @@ impl TestFarm {
 
     /// What a job prints, which must end well.
     fn job_output(&self, text: &str) -> String {
-        let output = self.run(&job(&self.context(), &self.script(text)).unwrap());
+        let output = self.run(&self.scripts().job(&self.script(text)).unwrap());
         assert!(output.status.success() && output.stderr.is_empty(), "{text}: {output:?}");
         String::from_utf8(output.stdout).unwrap()
     }
@@ -80,7 +81,7 @@ impl TestFarm {
 fn the_users_lines_stay_as_they_are_around_the_prelude() {
     let farm = TestFarm::new();
     let (header, body) = ("#!/bin/bash\n#SBATCH -t 5 # {{ x }}\n", "echo ${#A} '{% <&' \n");
-    let generated = job(&farm.context(), &farm.script(&format!("{header}{body}"))).unwrap();
+    let generated = farm.scripts().job(&farm.script(&format!("{header}{body}"))).unwrap();
     assert!(generated.starts_with(header) && generated.ends_with(body), "{generated}");
 }
 
@@ -140,21 +141,21 @@ fn term_during_the_set_up_starts_no_worker() {
 fn nothing_runs_without_the_environment() {
     let farm = TestFarm::new();
     fs::remove_file(&farm.environment).unwrap();
-    let output = farm.run(&job(&farm.context(), &farm.script("farm work")).unwrap());
+    let output = farm.run(&farm.scripts().job(&farm.script("farm work")).unwrap());
     assert!(!output.status.success() && output.stdout.is_empty());
 }
 
 #[test]
 fn the_follow_up_job_names_its_farm_and_round() {
     let farm = TestFarm::new();
-    let output = farm.run(&follow_up(&farm.context()).unwrap());
+    let output = farm.run(&farm.scripts().follow_up().unwrap());
     assert_eq!(output.stdout, format!("farm -C {} follow-up 3\n", farm.dir.display()).as_bytes());
 }
 
 #[test]
 fn the_job_of_the_final_script_has_its_options() {
     let farm = TestFarm::new();
-    let generated = final_job(&farm.context(), &farm.script("#SBATCH -t 5\r\ntrue\r\n")).unwrap();
+    let generated = farm.scripts().final_job(&farm.script("#SBATCH -t 5\r\ntrue\r\n")).unwrap();
     assert!(generated.starts_with("#!/bin/bash\n#SBATCH -t 5\n"));
     let expected = format!("farm -C {} final 3\n", farm.dir.display());
     assert_eq!(farm.run(&generated).stdout, expected.as_bytes());
