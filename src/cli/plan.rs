@@ -15,8 +15,8 @@ use crate::time::Rounded;
 use crate::words::{self, count};
 use crate::workload::load_config;
 use crate::workload::model::goal::Purpose;
-use crate::workload::model::planner::{Found, MOST_PLANS, Planner};
-use crate::workload::model::{Argument, Model, Task, resume};
+use crate::workload::model::planner::{MOST_PLANS, Planner, SearchResult};
+use crate::workload::model::{Model, ModelTask, resume};
 use crate::workload::selection::ModelFlags;
 
 #[derive(clap::Args)]
@@ -69,7 +69,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     let last = latest.as_ref().map(resume::frozen_in).transpose()?.flatten();
     let ledger = resume::ledger_after(farm, latest.as_ref())?;
     let purpose = if args.all { Purpose::ShowAll } else { Purpose::Show };
-    let (goal, found) = Goal::choose(&model, (&model_flags, purpose), last.as_ref(), &ledger)?;
+    let (goal, found) = Goal::choose(&model, &model_flags, purpose, last.as_ref(), &ledger)?;
     let (planner, task) = (goal.planner(&model), &model.tasks[goal.task]);
     let chosen = goal.picked.unwrap_or(1) - 1;
     let shown = if args.all { 0..found.plans.len() } else { chosen..chosen + 1 };
@@ -126,9 +126,7 @@ fn print_steps(planner: &Planner, plan: &[usize]) -> Result<()> {
                 .as_ref()
                 .map(|(_, task)| format!("may split into {}", model.tasks[*task].name)),
         ];
-        let parameter = |argument: &Argument| argument.parameter;
-        let sides =
-            model.describe(it.inputs.iter().map(parameter), it.outputs.iter().map(parameter));
+        let sides = model.describe(it.input_parameters(), it.output_parameters());
         [
             it.name.clone(),
             sides,
@@ -147,19 +145,20 @@ fn print_steps(planner: &Planner, plan: &[usize]) -> Result<()> {
 /// Those that would improve something that the plan reads or writes.
 fn loops_left_out(model: &Model, goal: &Goal) -> Vec<usize> {
     let steps = goal.plan.iter().map(|step| &model.operations[*step]);
-    let arguments = steps.flat_map(|step| step.inputs.iter().chain(&step.outputs));
-    let used = BTreeSet::from_iter(arguments.map(|argument| argument.parameter));
+    let used = BTreeSet::from_iter(
+        steps.flat_map(|it| it.input_parameters().chain(it.output_parameters())),
+    );
     let is_left_out = |at: &usize| {
         let it = &model.operations[*at];
         it.only_refines()
-            && it.outputs.iter().any(|output| used.contains(&output.parameter))
+            && it.output_parameters().any(|output| used.contains(&output))
             && !goal.plan.contains(at)
     };
     let is_planned = model.tasks[goal.task].operations.is_none();
     (0..model.operations.len()).filter(|at| is_planned && is_left_out(at)).collect()
 }
 
-fn reason(planner: &Planner, goal: &Goal, found: &Found, all: bool) -> String {
+fn reason(planner: &Planner, goal: &Goal, found: &SearchResult, all: bool) -> String {
     let best = if goal.by == Criterion::Steps { "the fewest steps" } else { "the least time" };
     let why = match (&found.plans[..], goal.picked) {
         _ if planner.model.tasks[goal.task].operations.is_some() => {
@@ -189,7 +188,7 @@ fn reason(planner: &Planner, goal: &Goal, found: &Found, all: bool) -> String {
 }
 
 /// The check allows no character in a name that Graphviz would read.
-fn drawing(model: &Model, task: &Task, plans: &[Vec<usize>], chosen: &[usize]) -> String {
+fn drawing(model: &Model, task: &ModelTask, plans: &[Vec<usize>], chosen: &[usize]) -> String {
     let (mut lines, chosen) = (
         vec![format!("digraph \"{}\" {{", task.name), "  rankdir=LR".into()],
         BTreeSet::from_iter(chosen),

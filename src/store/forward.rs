@@ -1,8 +1,8 @@
-//! Appends the data that tasks forward to its files exactly once, wherever the run is killed.
+//! Appends the data that tasks forward to their files exactly once, whenever the job is killed.
 //!
 //! An append and the record of its task's success cannot be one step, so a log bridges them. It
-//! says where the files ended before an append, and then that the append is whole. The next run
-//! cuts off a torn append, and drops the data of a task that runs again after a whole one.
+//! says where the files ended before an append, and then that the append is whole. After a restart
+//! a torn append is cut off, and if a task runs again after a whole one, its data is dropped.
 
 #[cfg(test)]
 mod tests;
@@ -21,7 +21,7 @@ use crate::format::forwarded::{Entry, Undo};
 
 /// The log starts afresh after about this many deliveries.
 const DELIVERIES_PER_LOG: u32 = 10_000;
-const USUALLY_OPEN: usize = 256;
+const DEFAULT_MOST_OPEN: usize = 256;
 
 impl Undo {
     fn apply(&self, base_dir: &Path) -> Result<()> {
@@ -40,7 +40,7 @@ impl Undo {
 
 pub struct Forwarder {
     log_path: PathBuf,
-    /// Opened at the first delivery, since most workflows forward nothing.
+    /// The log, which is opened at the first delivery, since most workflows forward nothing.
     log: Option<File>,
     logged: u32,
     base_dir: PathBuf,
@@ -48,15 +48,15 @@ pub struct Forwarder {
     most_open: usize,
     /// The regular files whose last data other nodes may not see yet.
     unshared: HashSet<PathBuf>,
-    /// Delivered, but not known to be on record as succeeded.
+    /// The keys of tasks whose data has been delivered, but whose success may not be recorded yet.
     unconfirmed: HashSet<String>,
     /// An append that failed, and could not be taken back yet.
     torn: Option<Undo>,
 }
 
 impl Forwarder {
-    /// Mends what a killed run left. `is_settled` tells the keys that will not be delivered again,
-    /// or are to be delivered afresh.
+    /// Opens the log, and undoes any append that a kill left torn. `is_settled` says whether a key
+    /// can be forgotten, because its task will not run again or is to deliver afresh.
     pub fn open(
         log_path: PathBuf,
         base_dir: PathBuf,
@@ -73,16 +73,15 @@ impl Forwarder {
             }
         })?;
         let half_the_limit = getrlimit(Resource::RLIMIT_NOFILE)?.0 as usize / 2;
-        let most_open = most_open.unwrap_or(USUALLY_OPEN).min(half_the_limit);
-        let (log, targets, unshared) = (None, HashMap::new(), HashSet::new());
+        let most_open = most_open.unwrap_or(DEFAULT_MOST_OPEN).min(half_the_limit);
         let mut this = Self {
             log_path,
-            log,
+            log: None,
             logged: 0,
             base_dir,
-            targets,
+            targets: HashMap::new(),
             most_open,
-            unshared,
+            unshared: HashSet::new(),
             unconfirmed,
             torn,
         };
@@ -108,18 +107,17 @@ impl Forwarder {
             undo.lengths.extend(file.is_file().then(|| (self.name_in_log(path), file.len())));
             undo.bytes += data.len() as u64;
         }
-        self.note(&Entry::Appending(undo.clone()))?;
+        self.write_to_log(&Entry::Appending(undo.clone()))?;
         let appended = parts.iter().try_for_each(|(path, data)| {
-            self.target(path)
-                .and_then(|mut f| f.write_all(data))
-                .with_context(|| cannot_write(path))
+            let written = self.target(path).and_then(|mut file| file.write_all(data));
+            written.with_context(|| cannot_write(path))
         });
-        if let Err(error) = appended.and_then(|()| self.note(&Entry::Whole { key: key.into() })) {
-            self.torn = undo
-                .apply(&self.base_dir)
-                .and_then(|()| self.note(&Entry::Undone))
-                .err()
-                .map(|_| undo);
+        if let Err(error) =
+            appended.and_then(|()| self.write_to_log(&Entry::Whole { key: key.into() }))
+        {
+            let undone =
+                undo.apply(&self.base_dir).and_then(|()| self.write_to_log(&Entry::Undone));
+            self.torn = undone.is_err().then_some(undo);
             return Err(error);
         }
         self.logged += 1;
@@ -138,12 +136,12 @@ impl Forwarder {
         Ok(())
     }
 
-    /// Says that the task's success is on record.
+    /// Notes that the task's success has been recorded, so its key can be forgotten.
     pub fn confirm(&mut self, key: &str) {
         self.unconfirmed.remove(key);
     }
 
-    /// Leaves a log only if the next run will need it.
+    /// Removes the log, unless a restart would need it.
     pub fn close(mut self) -> Result<()> {
         self.restart_log()
     }
@@ -156,6 +154,7 @@ impl Forwarder {
     fn target(&mut self, path: &Path) -> io::Result<&File> {
         if !self.targets.contains_key(path) {
             if self.targets.len() >= self.most_open {
+                // Closes any one of the open files.
                 self.targets.extract_if(|_, _| true).next();
             }
             self.targets.insert(path.into(), append_to(path)?);
@@ -163,7 +162,7 @@ impl Forwarder {
         Ok(&self.targets[path])
     }
 
-    fn note(&mut self, entry: &Entry) -> Result<()> {
+    fn write_to_log(&mut self, entry: &Entry) -> Result<()> {
         let mut write = || {
             let log = self.log.take().map_or_else(|| append_to(&self.log_path), Ok)?;
             self.log.insert(log).write_all(&frames::encode(entry)?)

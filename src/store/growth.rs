@@ -1,8 +1,8 @@
-//! What a model's run finds out as it goes: new cases, and the answers of predicates.
+//! The log of what a model finds out as it runs: new cases, and the answers of predicates.
 //!
-//! The round's one job appends to it. It lies beside the frozen table, which it continues. The journals
-//! know a model's cases only by the ids given here, so each record also goes to a spare, and
-//! whichever of the two is longer counts.
+//! The round's one job appends to the log, which lies beside the frozen table and continues it. The
+//! journals know a model's cases only by the ids given here, so each entry also goes to a spare,
+//! and whichever of the two files is longer counts.
 
 use std::cmp::Reverse;
 use std::fs::File;
@@ -14,7 +14,7 @@ use super::files::{self, append_to, cannot_write};
 use super::{frames, fresh, spare};
 pub use crate::format::model::Growth;
 
-/// The two copies with their sizes, the longer first.
+/// Returns the log and its spare with their sizes, the longer first.
 fn copies_beside(table: &Path) -> [(PathBuf, u64); 2] {
     let path = table.with_file_name("growth");
     let with_size = |path: PathBuf| {
@@ -26,7 +26,7 @@ fn copies_beside(table: &Path) -> [(PathBuf, u64); 2] {
     copies
 }
 
-/// Changes whenever the table grows.
+/// Returns the log's size, which changes whenever the table grows.
 pub fn size(table: &Path) -> u64 {
     let [(_, size), _] = copies_beside(table);
     size

@@ -29,7 +29,7 @@ pub enum Record {
     Closed(Timestamp, Stop),
 }
 
-/// Repeats the start, so that it counts even where that record is damaged.
+/// The end of an attempt. It repeats the start, so that it counts even if that record is damaged.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ended {
     pub start: Started,
@@ -38,7 +38,7 @@ pub struct Ended {
     pub cpu_micros: u64,
     pub peak_memory_kib: u64,
     pub output_to: u64,
-    /// Kept for failures only, so that grouping them reads no output file.
+    /// The end of stderr. It is kept only for failures, so that grouping them reads no output file.
     pub stderr_tail: String,
 }
 
@@ -49,7 +49,7 @@ impl Ended {
 }
 
 impl Record {
-    /// The bytes that stand for it in a journal.
+    /// Returns the bytes that stand for the record in a journal.
     pub fn frame(&self) -> io::Result<Vec<u8>> {
         let Self::Ended(ended) = self else {
             return frames::encode(&stored::Record::from(self.clone()));
@@ -87,9 +87,10 @@ impl Journal {
         Ok(Self { path, file })
     }
 
-    /// Unbuffered, so that a killed worker loses nothing.
+    /// Writes a record at once, without a buffer, so that a killed worker loses nothing.
     pub fn append(&mut self, record: &Record) -> Result<()> {
-        // A look at each sync would cost a shared file system more than such a rare loss is worth.
+        // A journal that someone has deleted is written anew, but only with its last record. To
+        // check at each sync would cost a shared file system more than such a rare loss is worth.
         if matches!(record, Record::Closed(..)) && self.is_deleted() {
             _ = self.write_anew();
         }

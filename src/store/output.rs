@@ -46,8 +46,8 @@ impl Output {
     }
 }
 
-/// Copies some streams of a case from a stretch of the file. It ends early at a tag that is damaged
-/// or a chunk that is still being written, and returns where to go on from.
+/// Copies some streams of a case from a stretch of the file to `to`, and returns the position to go
+/// on from. Stops early at a damaged tag, or at a chunk that is still being written.
 pub fn copy(
     path: &Path,
     stretch: Range<u64>,

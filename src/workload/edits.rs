@@ -8,9 +8,9 @@ use crate::state::frozen::Frozen;
 pub struct Edits {
     pub added: Vec<CaseId>,
     pub removed: Vec<CaseId>,
-    /// These have a new command, and keep their results unless told to forget them.
+    /// The cases with a new command. They keep their results unless the user says otherwise.
     pub changed: Vec<CaseId>,
-    /// These tasks have gained or lost a parent, which puts their results in the same doubt.
+    /// The tasks that have gained or lost a parent, which are treated like changed cases.
     pub reparented: Vec<CaseId>,
     /// Set for an edit whose effect on the results the reading has already worked out.
     pub has_other: bool,
@@ -23,40 +23,35 @@ impl Edits {
 }
 
 /// Gives each case the id that it had in the last round, or else a new one, and notes the edits.
-pub struct Heirs<'a> {
+pub struct IdAssigner<'a> {
     previous: Option<&'a Frozen>,
-    /// For each case, its place in `previous`.
+    /// For each case, its index in `previous`, unless it is new.
     origins: Vec<Option<u32>>,
     round: RoundNumber,
     unused_id: CaseId,
     edits: Edits,
 }
 
-impl<'a> Heirs<'a> {
+impl<'a> IdAssigner<'a> {
     pub fn new(
         previous: Option<&'a Frozen>,
         origins: Option<Vec<Option<u32>>>,
         round: RoundNumber,
     ) -> Self {
         let unused_id = previous.map_or(CaseId(1), Frozen::next_id);
-        Self {
-            previous,
-            origins: origins.unwrap_or_default(),
-            round,
-            unused_id,
-            edits: Edits::default(),
-        }
+        let origins = origins.unwrap_or_default();
+        Self { previous, origins, round, unused_id, edits: Edits::default() }
     }
 
+    /// Returns the id of the case at `index`, and the round since which its results count.
     pub fn identify(
         &mut self,
         index: usize,
         command: &str,
         own_id: Option<CaseId>,
     ) -> (CaseId, RoundNumber) {
-        if let Some(old) =
-            self.previous.and_then(|old| Some(old.get(self.origins[index]? as usize)))
-        {
+        let old = self.previous.and_then(|old| Some(old.get(self.origins[index]? as usize)));
+        if let Some(old) = old {
             self.edits.changed.extend((old.command != command).then_some(old.id));
             return (old.id, old.since);
         }

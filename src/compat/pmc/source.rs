@@ -20,13 +20,13 @@ use crate::store::forward::Forwarder;
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Command};
 use crate::workload::dag::Dag;
-use crate::workload::dag::walk::{Forwarding, Part, Rules, Workflow};
+use crate::workload::dag::walk::{DagWalk, Forwarding, TaskRole, WalkOptions};
 
 /// The source of cases for a PMC run. A case's id is its task's index in the DAG.
 pub struct PmcSource<'a> {
     args: &'a PmcArgs,
     dag: &'a Dag,
-    workflow: Workflow<'a>,
+    walk: DagWalk<'a>,
     rescue: Rescue,
     events: EventLogs,
     /// The nodes, with what is free on each.
@@ -47,27 +47,27 @@ impl<'a> PmcSource<'a> {
     pub fn new(args: &'a PmcArgs, dag: &'a Dag, nodes: &[NodeRanks]) -> Result<Self> {
         let rescue_path = args.rescue.clone().unwrap_or_else(|| args.dag_with("rescue"));
         let done = if args.skip_rescue { None } else { rescue::read(&rescue_path, dag)? };
-        let mut parts: Vec<_> =
-            (0..dag.len() as u64).map(|task| Part::Runs(CaseId(task))).collect();
-        done.iter().flatten().for_each(|task| parts[*task] = Part::Done);
+        let mut roles: Vec<_> =
+            (0..dag.len() as u64).map(|task| TaskRole::Runs(CaseId(task))).collect();
+        done.iter().flatten().for_each(|task| roles[*task] = TaskRole::Done);
 
         // Without a rescue file the workflow starts over, and so does its forwarding.
         let is_settled = |name: &str| {
-            done.is_none() || dag.index_of(name).is_none_or(|task| parts[task] == Part::Done)
+            done.is_none() || dag.index_of(name).is_none_or(|task| roles[task] == TaskRole::Done)
         };
         let (log, dir) = (args.dag_with("forwarding"), std::env::current_dir()?);
         let most_open = args.maxfds.filter(|most| *most > 0);
         let forwarder = Forwarder::open(log, dir, most_open, is_settled)?;
         let forwarding = Forwarding { forwarder, key: Box::new(|task| dag.name(task).into()) };
-        let rules = Rules {
+        let walk_options = WalkOptions {
             tries: args.tries.get(),
             max_failures: Some(args.max_failures).filter(|most| *most > 0),
             longest_path_first: false,
             request: Request::ONE_CPU,
         };
         let hosts: Vec<_> = nodes.iter().map(|node| node.host).collect();
-        let workflow = Workflow::new(dag, parts, rules, &hosts, forwarding);
-        if let Some(task) = workflow.misfit() {
+        let walk = DagWalk::new(dag, roles, walk_options, &hosts, forwarding);
+        if let Some(task) = walk.first_too_large() {
             let (name, Request { cpus, memory, .. }) = (dag.name(task), dag.request(task));
             bail!(Problem::new(
                 format!("FATAL ERROR: No host is capable of running task {name}"),
@@ -82,7 +82,7 @@ impl<'a> PmcSource<'a> {
         Ok(Self {
             args,
             dag,
-            workflow,
+            walk,
             rescue,
             events,
             nodes: nodes.into(),
@@ -96,24 +96,24 @@ impl<'a> PmcSource<'a> {
     /// Returns whether every task has succeeded, in this run or before, with the tally and the
     /// logs.
     pub fn close(self) -> (bool, Tally, EventLogs) {
-        let closed = self.workflow.close().inspect_err(|error| error!("{error:#}"));
+        let closed = self.walk.close().inspect_err(|error| error!("{error:#}"));
         (self.unfinished == 0 && closed.is_ok(), self.tally, self.events)
     }
 }
 
 impl Source for PmcSource<'_> {
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
-        self.workflow.forecast_input(case)
+        self.walk.forecast_input(case)
     }
 
     fn available(&mut self) -> Result<Available<'_>> {
-        self.workflow.available()
+        self.walk.available()
     }
 
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {
         let (dag, task) = (self.dag, case.0 as usize);
         let (name, Request { cpus, memory, .. }) = (dag.name(task), dag.request(task));
-        let mut assignment = self.workflow.start(case, host)?;
+        let mut assignment = self.walk.start(case, host)?;
         let program = match &assignment.command {
             Command::Words(words) => words[0].clone(),
             Command::Line(line) => line.clone(),
@@ -141,7 +141,7 @@ impl Source for PmcSource<'_> {
         self.first_start.get_or_insert_with(Timestamp::now);
         let (number, node) = (self.tally.submitted, &mut self.nodes[host.0]);
         debug!("Submitting task {name} to {}", node.name);
-        trace!("Task {}", dag.record(task));
+        trace!("Task {}", dag.line(task));
         node.host.slots -= 1;
         node.host.cpus -= cpus;
         node.host.memory -= memory;
@@ -152,7 +152,7 @@ impl Source for PmcSource<'_> {
     }
 
     fn deliver(&mut self, case: CaseId, parts: &[Vec<u8>]) -> Result<()> {
-        self.workflow.deliver(case, parts).inspect_err(|error| error!("{error:#}"))
+        self.walk.deliver(case, parts).inspect_err(|error| error!("{error:#}"))
     }
 
     fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) -> Result<()> {
@@ -188,6 +188,6 @@ impl Source for PmcSource<'_> {
             self.tally.succeeded += 1;
             self.unfinished -= 1;
         }
-        self.workflow.settle(case, outcome)
+        self.walk.settle(case, outcome)
     }
 }

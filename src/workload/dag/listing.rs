@@ -1,4 +1,4 @@
-//! A DAG's part in preparing a round. A task's place in the file is its place among the frozen cases.
+//! Prepares a round of a DAG. A task's index in the file is its index among the frozen cases.
 
 use std::path::PathBuf;
 
@@ -16,7 +16,7 @@ use crate::state::round::Round;
 use crate::store::{files, fresh, spare};
 use crate::text::Span;
 use crate::words::count;
-use crate::workload::edits::{Edits, Heirs};
+use crate::workload::edits::{Edits, IdAssigner};
 use crate::workload::listing::{Cases, Listing, Reading};
 use crate::workload::selection::{Selected, Selection};
 
@@ -50,14 +50,14 @@ fn freeze(
         }
         origins
     });
-    let mut heirs = Heirs::new(previous, origins, round);
-    let identities = (0..dag.len()).map(|task| heirs.identify(task, dag.record(task), None));
-    let records = (0..dag.len()).map(|task| Span::of(dag.record(task), dag.text()));
-    let frozen = Frozen::new((dag.text().clone(), records), Ids::Named, identities, previous);
+    let mut assigner = IdAssigner::new(previous, origins, round);
+    let identities = (0..dag.len()).map(|task| assigner.identify(task, dag.line(task), None));
+    let lines = (0..dag.len()).map(|task| Span::of(dag.line(task), dag.text()));
+    let frozen = Frozen::new((dag.text().clone(), lines), Ids::Named, identities, previous);
     let reparented = old.into_iter().flat_map(|old| dag.with_other_parents_than(old));
     let mut reparented = Vec::from_iter(reparented.map(|task| frozen.get(task).id));
     reparented.sort_unstable();
-    (frozen, Edits { reparented, ..heirs.edits() })
+    (frozen, Edits { reparented, ..assigner.edits() })
 }
 
 impl Listing for Dag {
@@ -97,12 +97,12 @@ fn copy_in(round: &Round) -> PathBuf {
     round.workload_copy().unwrap_or_default()
 }
 
-/// The DAG as `round` has it.
+/// Reads the round's copy of the DAG.
 pub fn frozen_in(round: &Round) -> Result<Dag> {
     Dag::read(spare::require(&copy_in(round))?)
 }
 
-/// The DAG of `round`, unless it is the same as `dag`.
+/// Returns the DAG of `round`, unless it is the same as `dag` or has been lost.
 fn before_edit(round: &Round, dag: &Dag) -> Result<Option<Dag>> {
     match files::if_exists(fresh::read(&copy_in(round)))? {
         Some(bytes) if bytes == dag.text().as_bytes() => Ok(None),
@@ -116,7 +116,8 @@ fn before_edit(round: &Round, dag: &Dag) -> Result<Option<Dag>> {
     }
 }
 
-/// The other tasks that cannot run until the `blockers` have succeeded. Both lists are in ascending order.
+/// Returns the other tasks that cannot run until the `blockers` have succeeded. Both lists are in
+/// ascending order.
 pub fn behind(round: &Round, ledger: &Ledger, blockers: &[usize]) -> Result<Vec<usize>> {
     if spare::is_lost(&copy_in(round)) {
         return Ok(Vec::new());
@@ -129,23 +130,18 @@ pub fn behind(round: &Round, ledger: &Ledger, blockers: &[usize]) -> Result<Vec<
 
 pub fn too_large(dag: &Dag, task: usize, hosts: &[Host]) -> Problem {
     let (name, Request { cpus, memory, .. }) = (dag.name(task), dag.request(task));
-    let roomy = hosts.iter().filter(|host| host.cpus >= cpus).map(|host| host.memory).max();
-    match roomy {
-        Some(most) => Problem::new(
+    let with_enough_cpus = hosts.iter().filter(|host| host.cpus >= cpus);
+    if let Some(most) = with_enough_cpus.map(|host| host.memory).max() {
+        return Problem::new(
             format!(
                 "task {name} needs {memory} MB, and no node with its CPUs has more than {most}"
             ),
             "lower its -m, or ask for more memory in job_script.sh",
-        ),
-        None => {
-            let most = hosts.iter().map(|host| host.cpus).max().unwrap_or_default();
-            Problem::new(
-                format!(
-                    "task {name} needs {}, and no node has more than {most}",
-                    count(cpus, "CPU")
-                ),
-                "lower its -c, or use more CPUs: a larger N for `farm submit`, or -j for `farm run`",
-            )
-        }
+        );
     }
+    let most = hosts.iter().map(|host| host.cpus).max().unwrap_or_default();
+    Problem::new(
+        format!("task {name} needs {}, and no node has more than {most}", count(cpus, "CPU")),
+        "lower its -c, or use more CPUs: a larger N for `farm submit`, or -j for `farm run`",
+    )
 }

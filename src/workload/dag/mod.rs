@@ -1,6 +1,11 @@
 //! A workflow in the format of pegasus-mpi-cluster: tasks, and the edges between them.
 //!
-//! A task is known by its place in the file. Its command stays in the file's text until it runs.
+//! A task is known by its index, which is its position in the file. Its command stays in the file's
+//! text until it runs, so that a DAG of millions of tasks fits in memory.
+//!
+//! `parse`, `task` and `words` read the file, and `graph` holds the edges. `walk` offers each task to
+//! the scheduler once its parents have succeeded, both for a farm and for `compat::pmc`. For a farm,
+//! `listing` prepares a round, and `source` sets up the walk from the round's results.
 
 mod graph;
 pub mod listing;
@@ -20,7 +25,7 @@ use anyhow::Result;
 use hashbrown::HashTable;
 
 use self::graph::Graph;
-pub use self::task::Command;
+pub use self::task::TaskCommand;
 use self::task::TaskOptions;
 use crate::request::Request;
 use crate::text::{self, Span};
@@ -28,34 +33,34 @@ use crate::text::{self, Span};
 pub struct Dag {
     text: Arc<String>,
     tasks: Vec<Task>,
-    names: Names,
+    names: NameIndex,
     graph: Graph,
 }
 
 struct Task {
     name: Span,
-    /// Its line, from the name on.
-    record: Span,
+    /// The task's line, from its name on.
+    line: Span,
     options: TaskOptions,
     pegasus_id: Option<Span>,
 }
 
 /// Finds tasks by name, without a copy of the names.
 #[derive(Default)]
-struct Names {
-    /// With a part of its hash, so that growing reads no name again.
+struct NameIndex {
+    /// Each task's index comes after 32 bits of its name's hash, so growing reads no name again.
     tasks: HashTable<(u32, u32)>,
     hasher: RandomState,
 }
 
-impl Names {
+impl NameIndex {
     fn find<'a>(&self, name: &str, name_of: impl Fn(usize) -> &'a str) -> Option<usize> {
         let hash = self.hasher.hash_one(name) as u32;
         let is_it = |&(other, task): &(u32, u32)| other == hash && name_of(task as usize) == name;
         self.tasks.find(widen(hash), is_it).map(|(_, task)| *task as usize)
     }
 
-    /// By the hashes alone, so a guess may be another task.
+    /// Looks each name up by its hash alone, so an answer may be the wrong task.
     fn guess_all(&self, names: &[&str]) -> Vec<Option<usize>> {
         let hashes = Vec::from_iter(names.iter().map(|name| self.hasher.hash_one(name) as u32));
         let guess = |hash: u32| self.tasks.find(widen(hash), |(other, _)| *other == hash);
@@ -68,7 +73,7 @@ impl Names {
     }
 }
 
-/// The table uses both ends of a hash.
+/// Repeats a hash to fill 64 bits, since `HashTable` uses both the high and the low bits.
 fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
@@ -100,12 +105,12 @@ impl Dag {
         self.tasks[task].name.within(&self.text)
     }
 
-    /// The task's line from its name on, as a slice of [`Self::text`].
-    pub fn record(&self, task: usize) -> &str {
-        self.tasks[task].record.within(&self.text)
+    /// Returns the task's line from its name on, as a slice of [`Self::text`].
+    pub fn line(&self, task: usize) -> &str {
+        self.tasks[task].line.within(&self.text)
     }
 
-    /// What the task's `-c` and `-m` ask for.
+    /// Returns what the task's `-c` and `-m` ask for.
     pub fn request(&self, task: usize) -> Request {
         let TaskOptions { cpus, memory, .. } = self.tasks[task].options;
         Request { cpus, memory, ..Request::ONE_CPU }
@@ -119,27 +124,27 @@ impl Dag {
         self.tasks[task].options.tries.map(Into::into)
     }
 
-    #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only the stand-in reports it"))]
+    #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only compat::pmc reports it"))]
     pub fn pegasus_id(&self, task: usize) -> Option<&str> {
         self.tasks[task].pegasus_id.map(|id| id.within(&self.text))
     }
 
-    pub fn command(&self, task: usize) -> Command {
-        let after_name = &self.record(task)[self.name(task).len()..];
+    pub fn command(&self, task: usize) -> TaskCommand {
+        let after_name = &self.line(task)[self.name(task).len()..];
         task::command(after_name).expect("it was checked when the file was read")
     }
 
-    /// Each once, in ascending order.
+    /// Returns the task's children, each once, in ascending order.
     pub fn children(&self, task: usize) -> &[u32] {
         self.graph.children(task)
     }
 
-    /// For each task, the number of tasks on the longest path that starts with it.
+    /// Returns, for each task, the number of tasks on the longest path that starts with it.
     pub fn path_lengths(&self) -> Vec<u32> {
         self.graph.path_lengths()
     }
 
-    /// The tasks that `old` has too, but with another set of parents, in ascending order.
+    /// Returns the tasks that `old` has too, but with another set of parents, in ascending order.
     pub fn with_other_parents_than(&self, old: &Self) -> Vec<usize> {
         let now = Vec::from_iter((0..old.len()).map(|task| self.index_of(old.name(task))));
         let (mut new_parents, mut has_lost_one) = (vec![0u32; self.len()], vec![false; self.len()]);
@@ -161,7 +166,8 @@ impl Dag {
         tasks
     }
 
-    /// `goals`, and the tasks above them that `passes`, reached only through such, in ascending order.
+    /// Returns `goals` and their ancestors, in ascending order. The search takes in, and goes
+    /// through, only tasks for which `passes` is true.
     pub fn with_ancestors(&self, goals: &[usize], passes: impl Fn(usize) -> bool) -> Vec<usize> {
         let (lengths, mut needed) = (self.path_lengths(), vec![false; self.len()]);
         goals.iter().for_each(|goal| needed[*goal] = true);
@@ -173,7 +179,8 @@ impl Dag {
         (0..self.len()).filter(|task| needed[*task]).collect()
     }
 
-    /// The tasks below `roots` that `passes`, reached only through such, in ascending order.
+    /// Returns the descendants of `roots`, in ascending order. The search takes in, and goes
+    /// through, only tasks for which `passes` is true.
     pub fn descendants(
         &self,
         roots: impl IntoIterator<Item = usize>,

@@ -1,7 +1,7 @@
 //! Reads the lines of a DAG file, and says which one is wrong.
 
 use super::graph::{Edge, Graph};
-use super::{Names, Task, task};
+use super::{NameIndex, Task, task};
 use crate::problem::Problem;
 use crate::text::Span;
 
@@ -17,16 +17,17 @@ const MOST_SHOWN: usize = 20;
 struct Parser<'a> {
     text: &'a str,
     tasks: Vec<Task>,
-    names: Names,
+    names: NameIndex,
     /// The id from a `#@` line, which belongs to the next task.
     pegasus_id: Option<Span>,
 }
 
-pub fn parse(text: &str, file: &str) -> Result<(Vec<Task>, Names, Graph), Problem> {
+pub fn parse(text: &str, file: &str) -> Result<(Vec<Task>, NameIndex, Graph), Problem> {
     let at = |part: &str, Problem { message, help }| {
         Problem::new(format!("{file}:{}: {message}", Span::of(part, text).line_in(text)), help)
     };
-    let mut parser = Parser { text, tasks: Vec::new(), names: Names::default(), pegasus_id: None };
+    let mut parser =
+        Parser { text, tasks: Vec::new(), names: NameIndex::default(), pegasus_id: None };
     for line in text.lines() {
         parser.line(line).map_err(|problem| at(line, problem))?;
     }
@@ -88,8 +89,8 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn task(&mut self, record: &'a str) -> Result<(), Problem> {
-        let (name, rest) = split_at_space(record);
+    fn task(&mut self, line: &'a str) -> Result<(), Problem> {
+        let (name, rest) = split_at_space(line);
         let options = task::options(rest)?;
         if name.len() > MAX_WORD_BYTES {
             return Err(too_long("this id", name, MAX_WORD_BYTES));
@@ -100,8 +101,8 @@ impl<'a> Parser<'a> {
             return Err(too_long("an argument", word, MAX_WORD_BYTES));
         }
         if let Some(other) = self.find(name) {
-            let line = self.tasks[other].name.line_in(self.text);
-            let message = format!("duplicate task id {name}, already used on line {line}");
+            let first = self.tasks[other].name.line_in(self.text);
+            let message = format!("duplicate task id {name}, already used on line {first}");
             return Err(Problem::new(message, "give each task an id of its own"));
         }
         if self.tasks.len() == MAX_TASKS {
@@ -109,8 +110,8 @@ impl<'a> Parser<'a> {
             return Err(Problem::new(message, "split the workflow, or do more in each task"));
         }
         self.names.add(name, self.tasks.len());
-        let (name, record) = (Span::of(name, self.text), Span::of(record, self.text));
-        self.tasks.push(Task { name, record, options, pegasus_id: self.pegasus_id.take() });
+        let (name, line) = (Span::of(name, self.text), Span::of(line, self.text));
+        self.tasks.push(Task { name, line, options, pegasus_id: self.pegasus_id.take() });
         Ok(())
     }
 

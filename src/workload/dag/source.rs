@@ -1,10 +1,10 @@
-//! Feeds a job from its round's DAG.
+//! Offers the tasks of a round's DAG to a job, leaving out those that earlier rounds have done.
 
 use anyhow::{Result, bail};
 
 use super::Dag;
 use super::listing;
-use super::walk::{Forwarding, Part, Rules, Workflow};
+use super::walk::{DagWalk, Forwarding, TaskRole, WalkOptions};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::{Available, Source};
 use crate::schedule::{Event, ForecastInput, Host, HostId};
@@ -13,13 +13,11 @@ use crate::state::round::Round;
 use crate::state::setbacks::Setbacks;
 use crate::state::stop_check::StopCheck;
 use crate::store::forward::Forwarder;
-use crate::worker::THREADS;
-
-use crate::worker::Assignment;
+use crate::worker::{Assignment, THREADS};
 
 struct DagSource<'a> {
     ledger: &'a Ledger,
-    workflow: Workflow<'a>,
+    walk: DagWalk<'a>,
     stop_check: StopCheck<'a>,
 }
 
@@ -32,34 +30,35 @@ pub fn offer(
     let (dag, ledger) = (listing::frozen_in(round)?, Ledger::of(round)?);
     let mut source = DagSource::new(round, &dag, &ledger, hosts)?;
     let stop = run(&mut source);
-    source.workflow.close().map(|()| stop)
+    source.walk.close().map(|()| stop)
 }
 
 impl<'a> DagSource<'a> {
     pub fn new(round: &'a Round, dag: &'a Dag, ledger: &'a Ledger, hosts: &[Host]) -> Result<Self> {
         let (table, setbacks) = (ledger.table()?, Setbacks::of(ledger));
-        let part = |task| match ledger.state(task) {
-            State::Succeeded => Part::Done,
-            _ if !round.plan.includes(table.get(task).id) => Part::LeftOut,
-            _ if setbacks.is_set_aside(task, round.plan.origin) => Part::LeftOut,
-            _ if setbacks.needs_whole_job(task) => Part::RunsAlone(table.get(task).id),
-            _ if setbacks.runs_apart(task) => Part::RunsApart(table.get(task).id),
-            _ => Part::Runs(table.get(task).id),
+        let role = |task| match ledger.state(task) {
+            State::Succeeded => TaskRole::Done,
+            _ if !round.plan.includes(table.get(task).id) => TaskRole::LeftOut,
+            _ if setbacks.is_set_aside(task, round.plan.origin) => TaskRole::LeftOut,
+            _ if setbacks.needs_whole_job(task) => TaskRole::RunsAlone(table.get(task).id),
+            _ if setbacks.runs_apart(task) => TaskRole::RunsApart(table.get(task).id),
+            _ => TaskRole::Runs(table.get(task).id),
         };
-        let parts = (0..dag.len()).map(part).collect();
+        let roles = (0..dag.len()).map(role).collect();
         let (tries, request) = (round.plan.config.tries, round.plan.config.request());
-        let rules = Rules { tries, request, max_failures: None, longest_path_first: true };
-        let workflow = Workflow::new(dag, parts, rules, hosts, forwarding(round, dag, ledger)?);
-        if let Some(task) = workflow.misfit() {
+        let options = WalkOptions { tries, request, max_failures: None, longest_path_first: true };
+        let walk = DagWalk::new(dag, roles, options, hosts, forwarding(round, dag, ledger)?);
+        if let Some(task) = walk.first_too_large() {
             bail!(listing::too_large(dag, task, hosts));
         }
-        Ok(Self { ledger, workflow, stop_check: StopCheck::of(round) })
+        Ok(Self { ledger, walk, stop_check: StopCheck::of(round) })
     }
 }
 
 fn forwarding<'a>(round: &Round, dag: &'a Dag, ledger: &'a Ledger) -> Result<Forwarding<'a>> {
     let table = ledger.table()?;
-    // A task that the user has run afresh forwards afresh.
+    // The key holds the round since which the task's results count, so a task that the user runs
+    // again forwards its data again.
     let key = |task| format!("{} {}", dag.name(task), table.get(task).since);
     let is_done = |old: &str| {
         let task = old.split(' ').next().and_then(|name| dag.index_of(name));
@@ -72,11 +71,11 @@ fn forwarding<'a>(round: &Round, dag: &'a Dag, ledger: &'a Ledger) -> Result<For
 
 impl Source for DagSource<'_> {
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
-        ForecastInput { ran_for: self.ledger.ran_for(case), ..self.workflow.forecast_input(case) }
+        ForecastInput { ran_for: self.ledger.ran_for(case), ..self.walk.forecast_input(case) }
     }
 
     fn available(&mut self) -> Result<Available<'_>> {
-        self.workflow.available()
+        self.walk.available()
     }
 
     fn stop_reason(&mut self) -> Option<Stop> {
@@ -84,7 +83,7 @@ impl Source for DagSource<'_> {
     }
 
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {
-        let mut assignment = self.workflow.start(case, host)?;
+        let mut assignment = self.walk.start(case, host)?;
         assignment.variables.push(("ID".into(), case.to_string()));
         if std::env::var_os(THREADS).is_none() {
             assignment.variables.push((THREADS.into(), assignment.request.cpus.max(1).to_string()));
@@ -93,10 +92,10 @@ impl Source for DagSource<'_> {
     }
 
     fn deliver(&mut self, case: CaseId, parts: &[Vec<u8>]) -> Result<()> {
-        self.workflow.deliver(case, parts)
+        self.walk.deliver(case, parts)
     }
 
     fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
-        self.workflow.settle(case, outcome)
+        self.walk.settle(case, outcome)
     }
 }

@@ -18,7 +18,7 @@ pub struct TaskOptions {
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Command {
+pub struct TaskCommand {
     /// The program and its arguments.
     pub words: Vec<String>,
     /// The variable that names each pipe, and the file that gets its data.
@@ -29,20 +29,20 @@ pub struct Command {
 
 /// Checks all of `line`, but returns only the options that scheduling needs.
 pub fn options(line: &str) -> Result<TaskOptions, Problem> {
-    read(line, &mut Command::default(), |_| {})
+    read(line, &mut TaskCommand::default(), |_| {})
 }
 
-pub fn command(line: &str) -> Result<Command, Problem> {
-    let (mut command, mut words) = (Command::default(), Vec::new());
+pub fn command(line: &str) -> Result<TaskCommand, Problem> {
+    let (mut command, mut words) = (TaskCommand::default(), Vec::new());
     read(line, &mut command, |word| words.push(word.into_owned()))?;
-    Ok(Command { words, ..command })
+    Ok(TaskCommand { words, ..command })
 }
 
 /// Returns the options in `line`, adds its forwards to `forwards`, and gives each word of its
 /// command to `take_word`.
 fn read(
     mut line: &str,
-    forwards: &mut Command,
+    forwards: &mut TaskCommand,
     mut take_word: impl FnMut(Cow<str>),
 ) -> Result<TaskOptions, Problem> {
     let mut options = TaskOptions { cpus: 1, memory: 0, priority: 0, tries: None };
@@ -72,7 +72,7 @@ fn set(
     option: &str,
     value: &str,
     options: &mut TaskOptions,
-    forwards: &mut Command,
+    forwards: &mut TaskCommand,
 ) -> Result<(), Problem> {
     let wants = |what: &str, example: &str| {
         let message = format!("{option} needs {what}, and has {value:?}");

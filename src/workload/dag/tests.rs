@@ -25,13 +25,13 @@ fn a_task_has_its_options_and_the_rest_is_its_command() {
         (1, 0, 0, None)
     );
     assert_eq!((dag.pegasus_id(0), dag.pegasus_id(1)), (Some("7"), None));
-    let expected = Command {
+    let expected = TaskCommand {
         words: vec!["ls".into(), "-c".into()],
         pipe_forwards: vec![("V".into(), "x=y".into())],
         file_forwards: vec![("s".into(), "d".into())],
     };
     assert_eq!(dag.command(0), expected);
-    assert_eq!((dag.index_of("b"), dag.record(1)), (Some(1), "b true"));
+    assert_eq!((dag.index_of("b"), dag.line(1)), (Some(1), "b true"));
 }
 
 #[test]

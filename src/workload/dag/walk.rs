@@ -15,47 +15,51 @@ use crate::schedule::{Event, ForecastInput, Host, HostId, Ticket, Urgency};
 use crate::store::forward::Forwarder;
 use crate::worker::{Assignment, Command};
 
-/// What becomes of a task in this run.
+/// What the walk does with a task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum TaskRole {
     Runs(CaseId),
     /// Runs with a host to itself.
     RunsApart(CaseId),
     /// Runs with the whole job to itself.
     RunsAlone(CaseId),
+    /// Has succeeded already.
     Done,
     /// Does not run, and so neither do its descendants.
     LeftOut,
 }
 
-pub struct Rules {
-    /// For tasks that do not give their own.
+pub struct WalkOptions {
+    /// The tries of a task that does not give its own.
     pub tries: u32,
-    /// Gives the GPUs and the time, which tasks cannot ask for.
+    /// The GPUs and the time of every task, since a task cannot ask for those itself.
     pub request: Request,
     /// Nothing more starts once this many tasks have failed for good.
     pub max_failures: Option<u32>,
-    /// Among equal priorities. Otherwise tasks go in the order of the file.
+    /// Whether, among equal priorities, the task with the longest path below it goes first.
+    /// Otherwise tasks go in the order of the file.
     pub longest_path_first: bool,
 }
 
-/// Writes forwarded data, under a key for each task that outlasts the run.
+/// Writes the tasks' forwarded data. `key` names a task in the forwarder's log, and must give the
+/// same name after a restart.
 pub struct Forwarding<'a> {
     pub forwarder: Forwarder,
     pub key: Box<dyn Fn(usize) -> String + 'a>,
 }
 
-pub struct Workflow<'a> {
+/// The progress of one pass through a DAG.
+pub struct DagWalk<'a> {
     dag: &'a Dag,
-    parts: Vec<Part>,
-    rules: Rules,
-    /// The different ones.
+    roles: Vec<TaskRole>,
+    options: WalkOptions,
+    /// The job's hosts, with identical ones listed once.
     hosts: BTreeSet<Host>,
     forwarding: Forwarding<'a>,
     unfinished_parents: Vec<u32>,
-    /// The tasks that may read what a parent wrote on another node.
+    /// For each task, whether it may read what a parent wrote on another node.
     reads_across_nodes: Vec<bool>,
-    /// Empty unless the longest goes first.
+    /// Each task's longest path. Empty unless `longest_path_first` is set.
     path_lengths: Vec<u32>,
     /// The tasks that have been offered and have not settled.
     offered: HashMap<CaseId, usize>,
@@ -63,26 +67,26 @@ pub struct Workflow<'a> {
     failures: u32,
 }
 
-impl<'a> Workflow<'a> {
-    /// `parts` has one for each task.
+impl<'a> DagWalk<'a> {
+    /// `roles` has an entry for each task.
     pub fn new(
         dag: &'a Dag,
-        parts: Vec<Part>,
-        rules: Rules,
+        roles: Vec<TaskRole>,
+        options: WalkOptions,
         hosts: &[Host],
         forwarding: Forwarding<'a>,
     ) -> Self {
         let mut unfinished_parents = vec![0; dag.len()];
-        for task in (0..dag.len()).filter(|task| parts[*task] != Part::Done) {
+        for task in (0..dag.len()).filter(|task| roles[*task] != TaskRole::Done) {
             dag.children(task).iter().for_each(|child| unfinished_parents[*child as usize] += 1);
         }
         let spans_nodes = hosts.len() > 1;
         Self {
             reads_across_nodes: unfinished_parents.iter().map(|n| spans_nodes && *n > 0).collect(),
-            path_lengths: if rules.longest_path_first { dag.path_lengths() } else { Vec::new() },
+            path_lengths: if options.longest_path_first { dag.path_lengths() } else { Vec::new() },
             dag,
-            parts,
-            rules,
+            roles,
+            options,
             hosts: hosts.iter().copied().collect(),
             forwarding,
             unfinished_parents,
@@ -92,20 +96,20 @@ impl<'a> Workflow<'a> {
         }
     }
 
-    /// The first task that is to run and fits on no host.
-    pub fn misfit(&self) -> Option<usize> {
-        let runs = |task: &usize| !matches!(self.parts[*task], Part::Done | Part::LeftOut);
+    /// Returns the first task that is to run and fits on no host.
+    pub fn first_too_large(&self) -> Option<usize> {
+        let runs = |task: &usize| !matches!(self.roles[*task], TaskRole::Done | TaskRole::LeftOut);
         (0..self.dag.len()).filter(runs).find(|task| self.hosts_for(*task).next().is_none())
     }
 
-    /// Call once the results are on record.
+    /// Ends the forwarding. Call it only once the tasks' results have been recorded.
     pub fn close(self) -> Result<()> {
         self.forwarding.forwarder.close()
     }
 
     fn request(&self, task: usize) -> Request {
         let Request { cpus, memory, .. } = self.dag.request(task);
-        Request { cpus, memory, ..self.rules.request }
+        Request { cpus, memory, ..self.options.request }
     }
 
     fn hosts_for(&self, task: usize) -> impl Iterator<Item = &Host> {
@@ -113,13 +117,14 @@ impl<'a> Workflow<'a> {
         self.hosts.iter().filter(move |host| host.could_hold(request))
     }
 
+    /// Returns the task's ticket, if it is to run and all its parents have succeeded.
     fn offer(&mut self, task: usize) -> Option<Ticket> {
         let mut request = self.request(task);
-        let case = match self.parts[task] {
+        let case = match self.roles[task] {
             _ if self.unfinished_parents[task] > 0 => return None,
-            Part::Done | Part::LeftOut => return None,
-            Part::Runs(case) => case,
-            Part::RunsApart(case) | Part::RunsAlone(case) => {
+            TaskRole::Done | TaskRole::LeftOut => return None,
+            TaskRole::Runs(case) => case,
+            TaskRole::RunsApart(case) | TaskRole::RunsAlone(case) => {
                 request.cpus =
                     self.hosts_for(task).map(|host| host.cpus).fold(request.cpus, u32::max);
                 case
@@ -127,25 +132,23 @@ impl<'a> Workflow<'a> {
         };
         self.offered.insert(case, task);
         // Of equally urgent tasks the wider goes first, as narrow ones can fill in around it.
-        let weight = self
-            .path_lengths
-            .get(task)
-            .map(|path| u64::from(*path) << 32 | u64::from(request.cpus));
-        let (priority, weight) = (self.dag.priority(task), weight.unwrap_or_default());
+        let path = self.path_lengths.get(task);
+        let weight = path.map_or(0, |path| u64::from(*path) << 32 | u64::from(request.cpus));
+        let priority = self.dag.priority(task);
         Some(Ticket {
             urgency: Urgency { priority, weight, ..Urgency::by_place(task as u64) },
             case,
             request,
-            tries: self.dag.tries(task).unwrap_or(self.rules.tries),
+            tries: self.dag.tries(task).unwrap_or(self.options.tries),
             tests_node: false,
-            is_alone: matches!(self.parts[task], Part::RunsAlone(_)),
+            is_alone: matches!(self.roles[task], TaskRole::RunsAlone(_)),
         })
     }
 }
 
-impl Source for Workflow<'_> {
+impl Source for DagWalk<'_> {
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
-        ForecastInput::new(case, self.dag.record(self.offered[&case]))
+        ForecastInput::new(case, self.dag.line(self.offered[&case]))
     }
 
     fn available(&mut self) -> Result<Available<'_>> {
@@ -186,7 +189,7 @@ impl Source for Workflow<'_> {
         self.forwarding.forwarder.deliver(&(self.forwarding.key)(task), &parts)
     }
 
-    /// A success must be on record before this is called.
+    /// Offers the children that a success makes ready. The success must have been recorded by now.
     fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
         let Some(task) = self.offered.remove(&case) else { return Ok(None) };
         Ok(match outcome {
@@ -200,7 +203,7 @@ impl Source for Workflow<'_> {
             }
             Outcome::Failed(_) => {
                 self.failures += 1;
-                let is_last = self.rules.max_failures == Some(self.failures);
+                let is_last = self.options.max_failures == Some(self.failures);
                 is_last.then_some(Event::Stop(Stop::TooManyFailures))
             }
             Outcome::Interrupted => None,

@@ -1,11 +1,11 @@
-//! Which task a round solves, and by which plan.
+//! Chooses a round's [`Goal`]: which task it solves, and by which plan.
 
 use anyhow::{Result, bail};
 
 use super::Model;
-use super::planner::{Found, MOST_PLANS, Planner};
+use super::execution::{Execution, RunawayLimits};
+use super::planner::{MOST_PLANS, Planner, SearchResult};
 use super::results::measured;
-use super::run::{Limits, Run};
 use crate::config::Config;
 use crate::problem::Problem;
 use crate::state::goal::Goal;
@@ -13,31 +13,34 @@ use crate::state::ledger::Ledger;
 use crate::words::count;
 use crate::workload::selection::ModelFlags;
 
+/// What the goal is for: a round, `farm plan`, or `farm plan --all`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    Run,
+    Solve,
     Show,
     ShowAll,
 }
 
 impl Goal {
-    /// `last` is the last round's. Also gives plans to compare it with.
+    /// Returns the goal that the flags ask for, and the plans among which it was chosen. `last` is
+    /// the last round's model and goal, which fill in what the flags leave open.
     pub fn choose(
         model: &Model,
-        (model_flags, purpose): (&ModelFlags, Purpose),
+        model_flags: &ModelFlags,
+        purpose: Purpose,
         last: Option<&(Model, &Goal)>,
         ledger: &Ledger,
-    ) -> Result<(Self, Found)> {
+    ) -> Result<(Self, SearchResult)> {
         let (task, last) = model_flags.task_after(model, last)?;
         let by = model_flags.by.or(last.map(|last| last.by)).unwrap_or_default();
-        let picked = model_flags
-            .plan
-            .or(last.filter(|_| model_flags.by.is_none()).and_then(|last| last.picked));
-        // New times would renumber the plans, and so abandon one that has been picked or begun.
+        let picked_before = last.filter(|_| model_flags.by.is_none()).and_then(|last| last.picked);
+        let picked = model_flags.plan.or(picked_before);
+        // New measurements would renumber the plans, and so abandon one that is picked or begun.
         let is_solved = ledger.counts().all_succeeded();
-        let goes_on = purpose == Purpose::Run && model_flags.plan.is_none();
-        let stands = |last: &Goal| model_flags.by.is_none() && (goes_on || last.picked.is_some());
-        let measured = match last.filter(|last| !is_solved || stands(last)) {
+        let goes_on = purpose == Purpose::Solve && model_flags.plan.is_none();
+        let keeps_times =
+            |last: &Goal| model_flags.by.is_none() && (goes_on || last.picked.is_some());
+        let measured = match last.filter(|last| !is_solved || keeps_times(last)) {
             Some(last) => last.measured.clone(),
             None => measured(ledger)?,
         };
@@ -46,10 +49,8 @@ impl Goal {
         let number = picked.unwrap_or(1);
         let Some(plan) = found.plans.get(number - 1).cloned() else {
             let plans = count(found.plans.len(), "plan");
-            bail!(Problem::new(
-                format!("there is no plan {number}: the task has {plans}"),
-                "`farm plan --all --plan 1` lists them"
-            ));
+            let message = format!("there is no plan {number}: the task has {plans}");
+            bail!(Problem::new(message, "`farm plan --all --plan 1` lists them"));
         };
         Ok((Self { task, plan, by, picked, measured }, found))
     }
@@ -58,14 +59,15 @@ impl Goal {
         Planner::new(model, self.by, &self.measured)
     }
 
-    pub fn run<'a>(&self, planner: &'a Planner<'a>, config: &Config) -> Run<'a> {
-        let limits = Limits { rounds: config.max_repeats, depth: config.max_split_depth };
-        Run::new(planner, self.task, &self.plan, limits)
+    pub fn execution<'a>(&self, planner: &'a Planner<'a>, config: &Config) -> Execution<'a> {
+        let limits =
+            RunawayLimits { iterations: config.max_repeats, split_depth: config.max_split_depth };
+        Execution::new(planner, self.task, &self.plan, limits)
     }
 }
 
 impl ModelFlags {
-    /// The task to solve, and the last goal if that was for the same one.
+    /// Returns the task to solve, and the last round's goal if that was for the same task.
     pub(super) fn task_after<'a>(
         &self,
         model: &Model,

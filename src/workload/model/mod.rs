@@ -1,15 +1,24 @@
-//! Declarative models: what can be computed from what, and how to get what a task wants.
+//! Declarative models, which say what files can be computed from which. See `docs/models.md`.
 //!
-//! `syntax` reads the file, `check` makes a [`Model`] of it, `planner` finds plans, and `run` says
-//! which instance is ready as results come in. None of them runs anything.
+//! A model has four kinds of element. A *parameter* is a file or a list of files, a *module* is a
+//! command, and an *operation* applies a module to parameters. The model's `<task>`, a
+//! [`ModelTask`], says which parameters are given and which are wanted. In this folder "task"
+//! always means that, although elsewhere in farm it is a workflow's case. An *instance* is an
+//! operation applied to one element of its lists, or to all its files if it does not fan out.
+//!
+//! - `syntax` reads the file, `check` makes a [`Model`] of it, and `planner` finds plans.
+//! - `execution` says which work items are ready, as results come in. Each item becomes a case.
+//! - `goal` chooses a round's task and plan, and `resume` decides which `results` of earlier rounds
+//!   still count, with the help of `fingerprints`.
+//! - `source` offers the ready items to a job's executor.
 
 mod check;
+mod execution;
+mod fingerprints;
 pub mod goal;
-pub mod inputs;
 pub mod planner;
-pub mod results;
+mod results;
 pub mod resume;
-pub mod run;
 pub mod source;
 mod syntax;
 #[cfg(test)]
@@ -20,6 +29,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use self::execution::DataFiles;
 use crate::problem::Problem;
 use crate::request::Request;
 use crate::template::Template;
@@ -27,27 +37,29 @@ use crate::{text, words};
 
 const MAX_FILE_BYTES: u64 = 50_000_000;
 
-/// Elements refer to each other by their places in these lists.
+/// A model that has passed the check. Its elements refer to each other by index.
 pub struct Model {
     pub text: String,
-    /// Misspelt placeholders. They keep a round from starting, but a stored round may have them.
+    /// Reports misspelt placeholders. They keep a round from starting, but do not keep a stored
+    /// round's model from being read.
     misspellings: Option<Problem>,
     pub parameters: Vec<Parameter>,
     pub modules: Vec<Module>,
     pub operations: Vec<Operation>,
-    pub tasks: Vec<Task>,
+    pub tasks: Vec<ModelTask>,
 }
 
 pub struct Parameter {
     pub name: String,
-    /// With its dot, unless it is empty.
+    /// The files' extension with its dot, or empty.
     pub extension: String,
+    /// The number of files, if the parameter is a list.
     pub list: Option<u32>,
 }
 
 pub struct Module {
     pub name: String,
-    /// Its variables are the formals, the inputs first.
+    /// The command. Its variables are the module's placeholders, the inputs first.
     pub signature: Template,
     pub cores: u32,
     pub walltime: Option<Duration>,
@@ -55,7 +67,7 @@ pub struct Module {
 }
 
 impl Module {
-    /// The farm's `usual` request, with this module's `cores` and `walltime`.
+    /// Returns the farm's `usual` request, with this module's `cores` and `walltime`.
     pub fn request(&self, usual: Request) -> Request {
         let (time, has_own_time) = (self.walltime.or(usual.time), self.walltime.is_some());
         Request { cpus: self.cores, time, has_own_time, ..usual }
@@ -67,35 +79,36 @@ pub struct Operation {
     pub inputs: Vec<Argument>,
     pub outputs: Vec<Argument>,
     pub module: usize,
-    /// The length of its lists, if it has an instance for each element.
+    /// The number of instances, if the operation has one for each element of its lists.
     pub fan_out: Option<u32>,
     pub run_condition: Option<Template>,
+    /// Whether the operation is a loop, which repeats while `run_condition` holds.
     pub repeats: bool,
-    /// The condition, and the task to solve when it holds.
+    /// The `split_condition`, and the task that takes over an instance's work when it holds.
     pub split: Option<(Template, usize)>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Argument {
     pub parameter: usize,
-    /// Each instance gets one element of this list, rather than all.
+    /// Whether each instance gets one element of this list, rather than the whole list.
     pub by_element: bool,
 }
 
-pub struct Task {
+pub struct ModelTask {
     pub name: String,
     pub given: Vec<usize>,
     pub wanted: Vec<usize>,
-    /// Set if it is procedural.
+    /// The operations to run, if the task lists them in place of asking for a plan.
     pub operations: Option<Vec<usize>>,
 }
 
 impl Operation {
-    pub fn input_parameters(&self) -> impl Iterator<Item = usize> + Clone {
+    pub fn input_parameters(&self) -> impl Iterator<Item = usize> {
         self.inputs.iter().map(|input| input.parameter)
     }
 
-    pub fn output_parameters(&self) -> impl Iterator<Item = usize> + Clone {
+    pub fn output_parameters(&self) -> impl Iterator<Item = usize> {
         self.outputs.iter().map(|output| output.parameter)
     }
 
@@ -103,16 +116,17 @@ impl Operation {
         self.inputs.iter().any(|input| input.parameter == parameter)
     }
 
-    /// Whether a false condition can leave it without its outputs.
+    /// Whether the operation can *decline*: end without its outputs, as its condition is false.
     pub fn may_decline(&self) -> bool {
         self.run_condition.is_some() && !self.only_refines()
     }
 
-    /// Whether it is a loop that gives nothing but new values of its inputs.
+    /// Whether the operation is a loop that writes only new values of its own inputs.
     pub fn only_refines(&self) -> bool {
         self.repeats && self.output_parameters().all(|output| self.reads(output))
     }
 
+    /// Whether the operation has no predicate, and so simply runs its module.
     pub fn is_plain(&self) -> bool {
         self.run_condition.is_none() && self.split.is_none()
     }
@@ -124,7 +138,7 @@ impl Model {
         Ok(Self::parse(text::read(path, MAX_FILE_BYTES)?, &name)?)
     }
 
-    /// The same for the user's own file, which is to be planned or run.
+    /// Reads the user's own file, to plan or run it. Unlike `read`, refuses misspelt placeholders.
     pub fn read_to_run(path: &Path) -> Result<Self> {
         let mut model = Self::read(path)?;
         model.misspellings.take().map_or(Ok(model), |misspellings| Err(misspellings.into()))
@@ -136,12 +150,12 @@ impl Model {
         text::read_start(path).is_ok_and(|start| syntax::resembles_model(&start.replace('\0', "")))
     }
 
-    /// `file` says by its ending whether the text is XML or TOML.
+    /// Parses `text` as TOML if the name `file` ends in `.toml`, and otherwise as XML.
     pub fn parse(text: String, file: &str) -> Result<Self, Problem> {
         check::check(syntax::read(&text, file)?, text, file)
     }
 
-    /// With no name, the only one.
+    /// Returns the index of the named task. The name may be left out if the model has one task.
     pub fn task_named(&self, name: Option<&str>) -> Result<usize> {
         let names = Vec::from_iter(self.tasks.iter().map(|task| task.name.as_str()));
         let message = match (name, names.iter().position(|known| Some(*known) == name)) {
@@ -154,7 +168,16 @@ impl Model {
         bail!(Problem::new(message, help))
     }
 
-    /// "a, b > c"
+    fn files(&self, parameter: usize) -> DataFiles {
+        DataFiles::of(&self.parameters[parameter])
+    }
+
+    /// Returns the parameters that the operations of `plan` write, once for each writer.
+    fn outputs_of(&self, plan: &[usize]) -> impl Iterator<Item = usize> {
+        plan.iter().flat_map(|step| self.operations[*step].output_parameters())
+    }
+
+    /// Words the two sides as the model does: `a, b > c`.
     pub fn describe(
         &self,
         inputs: impl Iterator<Item = usize>,

@@ -1,11 +1,11 @@
-//! What a model's earlier rounds have done, by the names of its nodes.
+//! The results of a model's earlier rounds, found by the names of their work items.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::run::{Node, Run};
+use super::execution::{Execution, WorkItem};
 use crate::case::{CaseId, Outcome};
 use crate::state::attempt::Attempt;
 use crate::state::frozen::Frozen;
@@ -14,88 +14,87 @@ use crate::state::ledger::{Ledger, State};
 use crate::state::round::Round;
 use crate::store::growth::{self, Growth};
 
-pub struct Record<'a> {
+pub struct PastResults<'a> {
     pub ledger: &'a Ledger,
     pub table: &'a Frozen,
     by_name: HashMap<&'a str, usize>,
-    pub(super) answers: HashMap<CaseId, bool>,
+    pub answers: BTreeMap<CaseId, bool>,
 }
 
-impl<'a> Record<'a> {
-    pub fn read(round: &Round, ledger: &'a Ledger) -> Result<Self> {
-        let mut record = Self::without_answers(ledger)?;
-        growth::read(&round.origin().table(), |growth| {
-            if let Growth::Answer(case, answer) = growth {
-                record.answers.insert(case, answer);
-            }
-        })?;
-        Ok(record)
+impl<'a> PastResults<'a> {
+    /// `round` is the latest round, if there is one.
+    pub fn read(round: Option<&Round>, ledger: &'a Ledger) -> Result<Self> {
+        let (table, mut answers) = (ledger.table()?, BTreeMap::new());
+        if let Some(round) = round {
+            growth::read(&round.origin().table(), |growth| {
+                if let Growth::Answer(case, answer) = growth {
+                    answers.insert(case, answer);
+                }
+            })?;
+        }
+        let by_name = (0..table.len()).filter_map(|index| Some((table.name(index)?, index)));
+        Ok(Self { ledger, table, by_name: by_name.collect(), answers })
     }
 
-    pub(super) fn without_answers(ledger: &'a Ledger) -> Result<Self> {
-        let table = ledger.table()?;
-        let by_name =
-            (0..table.len()).filter_map(|index| Some((table.name(index)?, index))).collect();
-        Ok(Self { ledger, table, by_name, answers: HashMap::new() })
+    /// Returns the item's index in the table.
+    pub fn find(&self, execution: &Execution, item: WorkItem) -> Option<usize> {
+        self.by_name.get(execution.name(item).as_str()).copied()
     }
 
-    /// A node's place in the table.
-    pub fn find(&self, run: &Run, node: Node) -> Option<usize> {
-        self.by_name.get(run.name(node).as_str()).copied()
-    }
-
-    /// Above every id in use, even one whose name a crash has lost while a journal kept its result.
+    /// Returns an id above all those in use. Journals count too, since a crash may have lost a
+    /// case's name while a journal kept its result.
     pub fn unused_id(&self) -> CaseId {
-        let in_journals = self.ledger.workers().filter_map(|worker| worker.highest_case);
-        in_journals
-            .map(|case| CaseId(case.0.saturating_add(1)))
-            .fold(self.table.next_id(), CaseId::max)
+        let highest = self.ledger.workers().filter_map(|worker| worker.highest_case);
+        highest.map(|case| CaseId(case.0.saturating_add(1))).fold(self.table.next_id(), CaseId::max)
     }
 
-    /// Gives the run every result that is on record and that `counts`. Returns what is then ready,
-    /// each with its place in the table if it has one.
+    pub fn has_succeeded(&self, index: usize) -> bool {
+        self.ledger.state(index) == State::Succeeded
+    }
+
+    /// Returns the recorded answer of the predicate at `index` in the table.
+    pub fn answer(&self, index: usize) -> Option<bool> {
+        self.answers.get(&self.table.get(index).id).copied()
+    }
+
+    /// Gives `execution` every recorded success that `counts` accepts. Returns the items that are
+    /// then ready. An item comes with its index in the table, if it is there.
     pub fn catch_up(
         &self,
-        run: &mut Run,
-        mut counts: impl FnMut((&Run, Node, usize)) -> bool,
-    ) -> Vec<(Node, Option<usize>)> {
-        let (mut left, mut ready) = (Vec::new(), run.take_ready());
-        while let Some(node) = ready.pop() {
-            let index = self.find(run, node);
-            let success = index.filter(|index| self.ledger.state(*index) == State::Succeeded);
-            let answer = |index: usize| {
-                if node.is_predicate() {
-                    self.answers.get(&self.table.get(index).id).copied()
-                } else {
-                    Some(true)
-                }
-            };
-            match success.and_then(|index| answer(index).filter(|_| counts((run, node, index)))) {
-                Some(answer) => run.succeeded(node, answer),
-                None => left.push((node, index)),
+        execution: &mut Execution,
+        mut counts: impl FnMut(&Execution, WorkItem, usize) -> bool,
+    ) -> Vec<(WorkItem, Option<usize>)> {
+        let (mut left, mut ready) = (Vec::new(), execution.take_ready());
+        while let Some(item) = ready.pop() {
+            let index = self.find(execution, item);
+            let answer = |index| if item.is_predicate() { self.answer(index) } else { Some(true) };
+            let success = index.filter(|index| self.has_succeeded(*index));
+            match success.and_then(|it| answer(it).filter(|_| counts(execution, item, it))) {
+                Some(answer) => execution.succeeded(item, answer),
+                None => left.push((item, index)),
             }
-            ready.extend(run.take_ready());
+            ready.extend(execution.take_ready());
         }
         left.reverse();
         left
     }
 }
 
-/// A node's line in the table: its name, and its command on one line.
-pub fn line_of(run: &Run, node: Node) -> String {
-    let command = if node == Node::Goal {
-        "# checks that the task is solved".into()
-    } else {
-        run.work(node).command
+/// Returns an item's line in the table: its name, and then its command.
+pub fn line_of(execution: &Execution, item: WorkItem) -> String {
+    let command = match item {
+        WorkItem::FinalCheck => "# checks that the task is solved".into(),
+        _ => execution.invocation(item).command,
     };
-    format!("{} {}", run.name(node), command.replace('\n', " "))
+    format!("{} {}", execution.name(item), command.replace('\n', " "))
 }
 
+/// Returns the mean runtime of each operation's successful instances.
 pub fn measured(ledger: &Ledger) -> Result<Measured> {
     let (table, mut sums) = (ledger.table()?, BTreeMap::<&str, (Duration, u32)>::new());
     Attempt::visit(ledger, ledger.workers(), |attempt| {
         if let Some(ended) = attempt.ended.filter(|ended| ended.outcome == Outcome::Succeeded)
-            && let Some(operation) = table.name(attempt.index).and_then(Run::operation_in)
+            && let Some(operation) = table.name(attempt.index).and_then(Execution::operation_in)
         {
             let (sum, count) = sums.entry(operation).or_default();
             (*sum, *count) = (*sum + ended.runtime(), *count + 1);

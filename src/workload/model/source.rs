@@ -1,4 +1,4 @@
-//! Feeds a job from its round's model, and puts what becomes ready on record as cases.
+//! Offers a model's work items to a job as they become ready, and records each new one as a case.
 
 use std::collections::HashMap;
 use std::fs;
@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::inputs::Inputs;
-use super::results::{Record, line_of};
+use super::execution::{DATA_DIR, Execution, Invocation, WORK_DIR, WorkItem, predicate};
+use super::fingerprints::Fingerprints;
+use super::results::{PastResults, line_of};
 use super::resume;
 use super::resume::too_wide;
-use super::run::{DATA_DIR, Node, Run, WORK_DIR, Work, predicate};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::{Available, Source};
 use crate::problem::Problem;
@@ -31,18 +31,18 @@ const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
 struct ModelSource<'a> {
     round: &'a Round,
-    run: Run<'a>,
-    record: Record<'a>,
+    execution: Execution<'a>,
+    past: PastResults<'a>,
     setbacks: Setbacks,
     stop_check: StopCheck<'a>,
     log: GrowthLog,
     sync_at: Timestamp,
     unused_id: CaseId,
     widest_host: u32,
-    /// Where the instances on other nodes write, if the job has any.
+    /// The folders in which instances on other nodes write, if the job has several nodes.
     input_folders: Vec<PathBuf>,
-    /// With its line, and a predicate with its answer.
-    offered: HashMap<CaseId, (Node, String, bool)>,
+    /// Each offered case's item, its line, and its answer if it is a predicate.
+    offered: HashMap<CaseId, (WorkItem, String, bool)>,
 }
 
 pub fn offer(
@@ -53,47 +53,54 @@ pub fn offer(
     let (model, goal) = resume::frozen_in(round)?.context("the round has no goal")?;
     let (ledger, planner) = (Ledger::of(round)?, goal.planner(&model));
     let mut source =
-        ModelSource::new(round, goal.run(&planner, &round.plan.config), &ledger, hosts)?;
+        ModelSource::new(round, goal.execution(&planner, &round.plan.config), &ledger, hosts)?;
     let stop = run(&mut source);
-    // This fails, rightly, unless there was no split and no loop.
+    // The folder goes only if it is empty, which it is unless there was a split or a loop.
     _ = fs::remove_dir(round.farm.dir.join(WORK_DIR));
     source.log.sync().map(|()| stop)
 }
 
 impl<'a> ModelSource<'a> {
-    pub fn new(round: &'a Round, run: Run<'a>, ledger: &'a Ledger, hosts: &[Host]) -> Result<Self> {
-        let (dir, record) = (round.farm.dir.join(WORK_DIR), Record::read(round, ledger)?);
+    pub fn new(
+        round: &'a Round,
+        execution: Execution<'a>,
+        ledger: &'a Ledger,
+        hosts: &[Host],
+    ) -> Result<Self> {
+        let (dir, past) = (round.farm.dir.join(WORK_DIR), PastResults::read(Some(round), ledger)?);
         fs::create_dir_all(&dir).with_context(|| cannot_write(&dir))?;
         Ok(Self {
             round,
-            run,
+            execution,
             setbacks: Setbacks::of(ledger),
             stop_check: StopCheck::of(round),
             log: GrowthLog::open(&round.origin().table())?,
             sync_at: Timestamp::default(),
-            unused_id: record.unused_id(),
-            record,
+            unused_id: past.unused_id(),
+            past,
             widest_host: hosts.iter().map(|host| host.cpus).max().unwrap_or(1),
-            input_folders: match hosts.len() {
-                1 => Vec::new(),
-                _ => vec![DATA_DIR.into(), WORK_DIR.into()],
+            input_folders: if hosts.len() == 1 {
+                vec![]
+            } else {
+                vec![DATA_DIR.into(), WORK_DIR.into()]
             },
             offered: HashMap::new(),
         })
     }
 
+    /// Returns tickets for the items that have become ready, and logs those that are new cases.
     fn offer(&mut self) -> Result<Vec<Ticket>> {
         let (mut tickets, mut new) = (Vec::new(), Vec::new());
-        let table = self.record.table;
+        let table = self.past.table;
         // Another task or plan may have left a result under this name.
-        let is_same = |(run, node, index): (&Run, Node, usize)| {
-            table.get(index).command == line_of(run, node)
+        let has_same_line = |execution: &Execution, item, index| {
+            table.get(index).command == line_of(execution, item)
         };
-        for (node, index) in self.record.catch_up(&mut self.run, is_same) {
-            let line = line_of(&self.run, node);
+        for (item, index) in self.past.catch_up(&mut self.execution, has_same_line) {
+            let line = line_of(&self.execution, item);
             let index = index.filter(|index| table.get(*index).command == line);
-            if index.is_some_and(|index| self.setbacks.is_set_aside(index, self.round.plan.origin))
-            {
+            let origin = self.round.plan.origin;
+            if index.is_some_and(|index| self.setbacks.is_set_aside(index, origin)) {
                 continue;
             }
             let case = index.map(|index| table.get(index).id).unwrap_or_else(|| {
@@ -101,34 +108,28 @@ impl<'a> ModelSource<'a> {
                 self.unused_id.0 += 1;
                 CaseId(self.unused_id.0 - 1)
             });
-            let (request, (priority, weight)) = (self.request(node), self.run.urgency(node));
+            let (request, (priority, weight)) = (self.request(item), self.execution.urgency(item));
             let is_apart = index.is_some_and(|index| self.setbacks.runs_apart(index));
+            let cpus = if is_apart { self.widest_host } else { request.cpus.min(self.widest_host) };
             tickets.push(Ticket {
                 urgency: Urgency { priority, weight, ..Urgency::by_place(case.0) },
                 case,
-                request: Request {
-                    cpus: if is_apart {
-                        self.widest_host
-                    } else {
-                        request.cpus.min(self.widest_host)
-                    },
-                    ..request
-                },
-                tries: if node == Node::Goal { 1 } else { self.round.plan.config.tries },
+                request: Request { cpus, ..request },
+                tries: if item == WorkItem::FinalCheck { 1 } else { self.round.plan.config.tries },
                 tests_node: false,
                 is_alone: index.is_some_and(|index| self.setbacks.needs_whole_job(index)),
             });
-            self.offered.insert(case, (node, line, true));
+            self.offered.insert(case, (item, line, true));
         }
-        self.note(&new).map(|()| tickets)
+        self.append_to_log(&new).map(|()| tickets)
     }
 
-    fn request(&self, node: Node) -> Request {
+    fn request(&self, item: WorkItem) -> Request {
         let usual = self.round.plan.config.request();
-        self.run.module(node).map_or(usual, |module| module.request(usual))
+        self.execution.module(item).map_or(usual, |module| module.request(usual))
     }
 
-    fn note(&mut self, records: &[Growth]) -> Result<()> {
+    fn append_to_log(&mut self, records: &[Growth]) -> Result<()> {
         if records.is_empty() {
             return Ok(());
         }
@@ -140,20 +141,18 @@ impl<'a> ModelSource<'a> {
         Ok(())
     }
 
-    /// What starts `ranks` of a program on the instance's own node.
+    /// Returns the start of a command that runs `ranks` MPI ranks on the instance's own node.
     fn launcher(&self, ranks: u32) -> String {
         let words = self.round.plan.config.launcher_words();
-        format!(
-            "{} -n {ranks}",
-            Vec::from_iter(words.iter().map(|word| shell_word(word))).join(" ")
-        )
+        let words = Vec::from_iter(words.iter().map(|word| shell_word(word)));
+        format!("{} -n {ranks}", words.join(" "))
     }
 }
 
 impl Source for ModelSource<'_> {
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
         ForecastInput {
-            ran_for: self.record.ledger.ran_for(case),
+            ran_for: self.past.ledger.ran_for(case),
             ..ForecastInput::new(case, &self.offered[&case].1)
         }
     }
@@ -169,16 +168,16 @@ impl Source for ModelSource<'_> {
     }
 
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
-        let node = self.offered[&case].0;
-        let (request @ Request { cpus: cores, .. }, module) =
-            (self.request(node), self.run.module(node));
-        let Work { mut command, outputs } = self.run.work(node);
+        let item = self.offered[&case].0;
+        let (request, module) = (self.request(item), self.execution.module(item));
+        let cores = request.cpus;
+        let Invocation { mut command, outputs } = self.execution.invocation(item);
         let mut variables =
             vec![("ID".to_owned(), case.to_string()), ("FARM_CORES".into(), cores.to_string())];
         let is_mpi = module.is_some_and(|module| module.is_mpi);
         variables.push((THREADS.into(), if is_mpi { 1 } else { cores }.to_string()));
         if let Some(module) = module.filter(|_| cores > self.widest_host) {
-            // Only the first plan could be checked at submit.
+            // `submit` could check only the modules of the first plan.
             let Problem { message, help } = too_wide(module, self.widest_host);
             command = failing_line(&format!("{message}; {help}"), 1);
         } else if is_mpi {
@@ -186,11 +185,11 @@ impl Source for ModelSource<'_> {
                 command = format!("bash -c {}", shell_word(&command));
             }
             command = format!("{} {command}", self.launcher(cores));
-        } else if node.is_predicate() {
-            command = predicate::script(&command, &self.run.reads(node));
+        } else if item.is_predicate() {
+            command = predicate::script(&command, &self.execution.reads(item));
         }
         Ok(Assignment {
-            pipe_forwards: Vec::from_iter(node.is_predicate().then(|| predicate::ANSWER.into())),
+            pipe_forwards: Vec::from_iter(item.is_predicate().then(|| predicate::ANSWER.into())),
             outputs,
             input_folders: self.input_folders[..].into(),
             ..Assignment::new(case, request, Command::Line(command), variables)
@@ -200,20 +199,20 @@ impl Source for ModelSource<'_> {
     fn deliver(&mut self, case: CaseId, parts: &[Vec<u8>]) -> Result<()> {
         let answer = predicate::holds(&parts.concat());
         self.offered.entry(case).and_modify(|(.., known)| *known = answer);
-        self.note(&[Growth::Answer(case, answer)])
+        self.append_to_log(&[Growth::Answer(case, answer)])
     }
 
     fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
-        let Some((node, _, answer)) =
+        let Some((item, _, answer)) =
             self.offered.remove(&case).filter(|_| outcome == Outcome::Succeeded)
         else {
             return Ok(None);
         };
-        if node == Node::EndOfScope(0) {
-            let written = self.run.work(node).outputs.into_iter().map(|(_, path)| path);
-            Inputs::note_written(self.round, written)?;
+        if item == WorkItem::EndOfScope(0) {
+            let written = self.execution.invocation(item).outputs.into_iter().map(|(_, path)| path);
+            Fingerprints::note_written(self.round, written)?;
         }
-        self.run.succeeded(node, answer);
+        self.execution.succeeded(item, answer);
         Ok(Some(Event::Ready(self.offer()?)))
     }
 }

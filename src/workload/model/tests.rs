@@ -2,12 +2,12 @@ use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 
+use super::execution::{Execution, RunawayLimits};
 use super::planner::Planner;
-use super::run::{Limits, Run};
 use super::*;
 use crate::state::goal::{Criterion, Measured};
 
-const LIMITS: Limits = Limits { rounds: 5, depth: 3 };
+const LIMITS: RunawayLimits = RunawayLimits { iterations: 5, split_depth: 3 };
 
 /// A model in TOML from lines such as `p x 3`, `o f a > b; while_flag = true` and `t main a > b`.
 /// Each operation gets a module of its own.
@@ -40,34 +40,34 @@ fn model_of(lines: &str) -> Result<Model, Problem> {
     Model::parse(text, "model.toml")
 }
 
-/// The names of the nodes that run, a wave at a time, and the last command.
+/// The names of the items that run, a wave at a time, and the last command.
 fn story(lines: &str, answer: impl Fn(&str) -> bool) -> (String, String) {
     let (model, measured) = (model_of(lines).unwrap(), Measured::new());
     let planner = Planner::new(&model, Criterion::Time, &measured);
     let plan = planner.plans_for(&model.tasks[0], 1).plans.concat();
-    let mut run = Run::new(&planner, 0, &plan, LIMITS);
+    let mut execution = Execution::new(&planner, 0, &plan, LIMITS);
     let (mut names, mut last) = (Vec::new(), String::new());
-    while let ready @ [_, ..] = &run.take_ready()[..] {
-        for node in ready {
-            names.push(run.name(*node).replace("_condition", ""));
-            last = run.work(*node).command;
-            run.succeeded(*node, answer(&names[names.len() - 1]));
+    while let ready @ [_, ..] = &execution.take_ready()[..] {
+        for item in ready {
+            names.push(execution.name(*item).replace("_condition", ""));
+            last = execution.invocation(*item).command;
+            execution.succeeded(*item, answer(&names[names.len() - 1]));
         }
     }
     (names.join(" "), last)
 }
 
-/// The names of the nodes that run while one does not end. Every predicate holds.
+/// The names of the items that run while one does not end. Every predicate holds.
 fn without(lines: &str, held_back: &str) -> String {
     let (model, measured) = (model_of(lines).unwrap(), Measured::new());
     let planner = Planner::new(&model, Criterion::Time, &measured);
     let plan = planner.plans_for(&model.tasks[0], 1).plans.concat();
-    let (mut run, mut names) = (Run::new(&planner, 0, &plan, LIMITS), Vec::new());
-    while let ready @ [_, ..] = &run.take_ready()[..] {
-        for node in ready {
-            if run.name(*node) != held_back {
-                names.push(run.name(*node));
-                run.succeeded(*node, true);
+    let (mut execution, mut names) = (Execution::new(&planner, 0, &plan, LIMITS), Vec::new());
+    while let ready @ [_, ..] = &execution.take_ready()[..] {
+        for item in ready {
+            if execution.name(*item) != held_back {
+                names.push(execution.name(*item));
+                execution.succeeded(*item, true);
             }
         }
     }
@@ -148,15 +148,15 @@ fn a_model_with_a_typo_is_still_told_from_the_file_of_another_program() {
 }
 
 #[test]
-fn a_node_is_part_of_each_operation_and_instance_on_its_way() {
+fn an_item_is_part_of_each_operation_and_instance_on_its_way() {
     let name = "whole/half.12/relax@3:run_condition";
     for part in
         ["whole", "half", "relax", "whole/half", "whole/half.12", "whole/half.12/relax@3", name]
     {
-        assert!(Run::is_part_of(name, part), "{part}");
+        assert!(Execution::is_part_of(name, part), "{part}");
     }
     for part in ["", "who", "whole/half.1", "half.12", "run_condition", "3"] {
-        assert!(!Run::is_part_of(name, part), "{part}");
+        assert!(!Execution::is_part_of(name, part), "{part}");
     }
 }
 
@@ -301,15 +301,15 @@ proptest! {
         let planner = Planner::new(&model, Criterion::Time, &measured);
         let plan = planner.plans_for(&model.tasks[0], 1).plans.concat();
         let commands = |seed| {
-            let (mut run, mut rng) = (Run::new(&planner, 0, &plan, LIMITS), fastrand::Rng::with_seed(seed));
-            let (mut ready, mut commands) = (run.take_ready(), BTreeSet::new());
+            let (mut execution, mut rng) = (Execution::new(&planner, 0, &plan, LIMITS), fastrand::Rng::with_seed(seed));
+            let (mut ready, mut commands) = (execution.take_ready(), BTreeSet::new());
             while !ready.is_empty() {
-                let node = ready.swap_remove(rng.usize(..ready.len()));
-                let name = run.name(node);
-                let number = Run::step_in(&name).trim_start_matches('f').parse().unwrap_or(0);
-                commands.insert((name, run.work(node).command));
-                run.succeeded(node, answers >> number & 1 == 1);
-                ready.extend(run.take_ready());
+                let item = ready.swap_remove(rng.usize(..ready.len()));
+                let name = execution.name(item);
+                let number = Execution::step_in(&name).trim_start_matches('f').parse().unwrap_or(0);
+                commands.insert((name, execution.invocation(item).command));
+                execution.succeeded(item, answers >> number & 1 == 1);
+                ready.extend(execution.take_ready());
             }
             commands
         };

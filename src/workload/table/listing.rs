@@ -10,7 +10,7 @@ use crate::problem::Problem;
 use crate::state::Farm;
 use crate::state::frozen::{Frozen, Ids};
 use crate::state::ledger::Ledger;
-use crate::workload::edits::{Edits, Heirs};
+use crate::workload::edits::{Edits, IdAssigner};
 use crate::workload::listing::{Cases, Listing, Reading};
 use crate::workload::run_mode::RunMode;
 use crate::workload::selection::{Selected, Selection};
@@ -23,19 +23,20 @@ pub fn read(reading: Reading) -> Result<Cases> {
     Ok(Cases { listing: Box::new(table), frozen, edits })
 }
 
-/// The cases of `round`. In a farm's first round nothing counts as an edit.
+/// Returns the cases of `round`, and how they differ from `previous`. In a farm's first round
+/// nothing counts as an edit.
 pub fn freeze(table: &Table, previous: Option<&Frozen>, round: RoundNumber) -> (Frozen, Edits) {
     let own_ids = table.own_ids();
     let origins = previous.map(|previous| match own_ids {
         Some(ids) => ids.iter().map(|&id| previous.index_of(id).map(|old| old as u32)).collect(),
         None => matching::origins(previous, table),
     });
-    let mut heirs = Heirs::new(previous, origins, round);
+    let mut assigner = IdAssigner::new(previous, origins, round);
     let identities = (0..table.len()).map(|index| {
-        heirs.identify(index, table.line(index).command, own_ids.map(|ids| ids[index]))
+        assigner.identify(index, table.line(index).command, own_ids.map(|ids| ids[index]))
     });
     let ids = if own_ids.is_some() { Ids::Own } else { Ids::Counted };
-    (Frozen::new(table.spans(), ids, identities, previous), heirs.edits())
+    (Frozen::new(table.spans(), ids, identities, previous), assigner.edits())
 }
 
 impl Listing for Table {

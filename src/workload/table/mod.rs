@@ -1,4 +1,8 @@
 //! Reads `table.dat`: a case a line, with or without a column of ids.
+//!
+//! `id_column` decides whether the first column is ids. Without ids, `matching` finds each line in
+//! the last round's table, so that it keeps its id. `listing` prepares a round, `lint` warns of
+//! likely mistakes, and `source` offers the cases to a job.
 
 pub mod example;
 mod id_column;
@@ -27,16 +31,16 @@ use crate::text::{self, Span};
 pub const MAX_CASES: usize = 50_000_000;
 /// A command is passed as one argument and one variable, and Linux allows each 128 KiB.
 const MAX_COMMAND_BYTES: usize = 120_000;
-/// A longer number is no id. This leaves room to count on from the highest.
+/// A number with more digits is not taken for an id. This leaves room to count on from the highest.
 const MAX_ID_DIGITS: usize = 18;
 
-/// Holds at least one case.
+/// A table that has been read. It holds at least one case.
 #[derive(Debug)]
 pub struct Table {
-    /// Shared with the frozen table that is made from this one.
+    /// The file's text, which is shared with the frozen table that is made from this one.
     text: Arc<String>,
     cases: Vec<Case>,
-    /// One for each case, and all different, if the table has its own.
+    /// The id of each case, if the table has its own. No two are the same.
     ids: Option<Vec<CaseId>>,
 }
 
@@ -48,7 +52,7 @@ struct Case {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Line<'a> {
-    /// In the file, counting from 1.
+    /// The line's number in the file, counting from 1.
     pub number: usize,
     pub command: &'a str,
 }
@@ -128,7 +132,7 @@ impl Table {
         self.ids.as_deref()
     }
 
-    /// The file's text, and where each command lies in it.
+    /// Returns the file's text, and where each command lies in it.
     pub(super) fn spans(&self) -> (Arc<String>, impl Iterator<Item = Span>) {
         (Arc::clone(&self.text), self.cases.iter().map(|case| case.command))
     }
@@ -143,7 +147,7 @@ struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// The first column and the rest, if the first could be an id.
+    /// Returns the first column and the rest of the row, if the first column could be an id.
     fn numbered(self) -> Option<(u64, &'a str)> {
         let digits = self.text.bytes().take_while(u8::is_ascii_digit).count();
         let (number, rest) = self.text.split_at(digits);
@@ -161,7 +165,7 @@ fn rows(text: &str) -> impl Iterator<Item = Row<'_>> {
         .filter(|row| is_case(row.text))
 }
 
-/// Joining files with `cat` leaves their byte-order marks at the starts of lines.
+/// Counts a byte-order mark as a space, since joining files with `cat` leaves them in lines.
 fn is_space(c: char) -> bool {
     c.is_whitespace() || c == '\u{feff}'
 }

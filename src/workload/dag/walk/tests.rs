@@ -31,15 +31,15 @@ fn run(
     let forwarder =
         Forwarder::open("/nonexistent/log".into(), "/".into(), None, |_| false).unwrap();
     let forwarding = Forwarding { forwarder, key: Box::new(|task| task.to_string()) };
-    let parts = (0..dag.len() as u64).map(|task| Part::Runs(CaseId(task))).collect();
-    let rules = Rules {
+    let roles = (0..dag.len() as u64).map(|task| TaskRole::Runs(CaseId(task))).collect();
+    let options = WalkOptions {
         tries: 1,
         request: Request::ONE_CPU,
         max_failures: None,
         longest_path_first: is_fair,
     };
-    let mut workflow = Workflow::new(dag, parts, rules, hosts, forwarding);
-    assert_eq!(workflow.misfit(), None);
+    let mut walk = DagWalk::new(dag, roles, options, hosts, forwarding);
+    assert_eq!(walk.first_too_large(), None);
     let mut scheduler = match is_fair {
         true => Scheduler::new(hosts.into(), Rule::Off, Timestamp::default(), None, 0),
         false => Scheduler::strict(hosts.into()),
@@ -49,11 +49,11 @@ fn run(
     loop {
         let time = Timestamp::default() + Duration::from_secs(now);
         let event = match scheduler.next(time) {
-            Some(Action::Claim(_)) => match workflow.available().unwrap() {
+            Some(Action::Claim(_)) => match walk.available().unwrap() {
                 Available::Known(event) => Some(event),
                 Available::ToClaim(_) => panic!("a DAG has no list"),
             },
-            Some(Action::Settle { case, outcome }) => workflow.settle(case, outcome).unwrap(),
+            Some(Action::Settle { case, outcome }) => walk.settle(case, outcome).unwrap(),
             Some(Action::Start { case, host }) => {
                 let (task, host) = (case.0 as usize, host.0);
                 attempts.push(Attempt { task, host, start: now, end: now + behave(task).0 });

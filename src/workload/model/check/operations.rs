@@ -4,7 +4,7 @@ use super::modules::{CheckedModule, Formals};
 use super::{Declarations, Reporter, text_of};
 use crate::words::count;
 use crate::workload::model::planner::Sides;
-use crate::workload::model::{Argument, Operation, Parameter, Task, syntax};
+use crate::workload::model::{Argument, ModelTask, Operation, Parameter, syntax};
 
 /// The sides are returned apart, so that tasks can be checked against a faulty operation.
 pub type CheckedOperation = (Sides, Option<Operation>);
@@ -13,7 +13,7 @@ pub type CheckedOperation = (Sides, Option<Operation>);
 pub struct Declared<'a> {
     pub parameters: &'a Declarations<Parameter>,
     pub modules: &'a Declarations<CheckedModule>,
-    pub tasks: &'a Declarations<Option<Task>>,
+    pub tasks: &'a Declarations<Option<ModelTask>>,
 }
 
 impl Declared<'_> {
@@ -114,7 +114,7 @@ impl Declared<'_> {
         &self,
         inputs: &[Argument],
         outputs: &[Argument],
-        task: &Task,
+        task: &ModelTask,
         report: &mut Reporter,
     ) {
         let (name, given, wanted) = (&task.name, task.given.len(), task.wanted.len());

@@ -3,7 +3,7 @@
 use super::operations::CheckedOperation;
 use super::{Declarations, Diagnostics, Reporter, split_at_commas, text_of};
 use crate::workload::model::planner::Graph;
-use crate::workload::model::{Parameter, Task, syntax};
+use crate::workload::model::{ModelTask, Parameter, syntax};
 
 pub fn task(
     name: String,
@@ -11,7 +11,7 @@ pub fn task(
     parameters: &Declarations<Parameter>,
     operations: &Declarations<syntax::Operation>,
     report: &mut Reporter,
-) -> Option<Task> {
+) -> Option<ModelTask> {
     let sides = report.sides(&it.parameters);
     let sides = sides.map(|sides| sides.map(|names| parameters.find_all(&names, report)));
     let operations = match text_of(&it.operations) {
@@ -22,12 +22,12 @@ pub fn task(
     if operations.is_none() && wanted.as_ref().is_some_and(Vec::is_empty) {
         report.add("it wants nothing, and lists no operations");
     }
-    Some(Task { name, given: given?, wanted: wanted?, operations })
+    Some(ModelTask { name, given: given?, wanted: wanted?, operations })
 }
 
 /// Reports each wanted parameter that cannot be made, and each listed operation that lacks an input.
 pub fn check_reach(
-    tasks: &Declarations<Option<Task>>,
+    tasks: &Declarations<Option<ModelTask>>,
     operations: &Declarations<CheckedOperation>,
     parameters: &Declarations<Parameter>,
     diagnostics: &mut Diagnostics,

@@ -9,9 +9,9 @@ mod search;
 use std::time::Duration;
 
 pub use self::graph::{Allowed, Graph, Sides};
-pub use self::search::Found;
 use self::search::Search;
-use super::{Model, Task};
+pub use self::search::SearchResult;
+use super::{Model, ModelTask};
 use crate::state::goal::{Criterion, Measured};
 
 /// The most plans that are listed, and that one can be picked from.
@@ -58,9 +58,13 @@ impl<'a> Planner<'a> {
     }
 
     /// Returns up to `most` plans. A task that lists its operations has just that one plan.
-    pub fn plans_for(&self, task: &Task, most: usize) -> Found {
+    pub fn plans_for(&self, task: &ModelTask, most: usize) -> SearchResult {
         if let Some(operations) = &task.operations {
-            return Found { plans: vec![operations.clone()], is_optimal: true, is_exact: true };
+            return SearchResult {
+                plans: vec![operations.clone()],
+                is_optimal: true,
+                is_exact: true,
+            };
         }
         let mut found = self.search(&task.given, &task.wanted, &|_| true, most);
         // A task that wants a given parameter wants it improved, which only a loop on it can do.
@@ -82,7 +86,7 @@ impl<'a> Planner<'a> {
         wanted: &[usize],
         allowed: Allowed,
         most: usize,
-    ) -> Found {
+    ) -> SearchResult {
         Search { graph: &self.graph, given, wanted, allowed, costs: &self.costs }.best(most)
     }
 }

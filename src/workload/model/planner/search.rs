@@ -14,7 +14,7 @@ use super::graph::{Allowed, CheapestWays, Graph};
 /// that a model always gets the same plan.
 const BUDGET: usize = 12_000_000;
 
-pub struct Found {
+pub struct SearchResult {
     /// The plans, cheapest first. Each lists its operations in an order in which they can run.
     pub plans: Vec<Vec<usize>>,
     /// Whether no plan is cheaper than the first.
@@ -50,7 +50,7 @@ enum Constraint {
 
 impl Search<'_> {
     /// Returns up to `most` of the cheapest plans.
-    pub fn best(&self, most: usize) -> Found {
+    pub fn best(&self, most: usize) -> SearchResult {
         // The whole problem is `None`. The queue holds estimates of cost, and indices of subproblems.
         let (mut subproblems, mut queue) = (vec![None], BinaryHeap::from([Reverse((0, 0))]));
         let (mut plans, mut lowest_bound) = (BTreeMap::new(), None);
@@ -92,7 +92,7 @@ impl Search<'_> {
         }
         let (is_exact, cheapest) = (queue.is_empty(), plans.keys().next().map(|(cost, _)| *cost));
         let is_optimal = is_exact || cheapest == lowest_bound;
-        Found { plans: plans.into_values().collect(), is_optimal, is_exact }
+        SearchResult { plans: plans.into_values().collect(), is_optimal, is_exact }
     }
 
     fn cost(&self, plan: &[usize]) -> u128 {

@@ -1,4 +1,4 @@
-//! What has changed since a model's last round, and which successes that puts in doubt.
+//! Finds what has changed since a model's last round, and asks what to do about it.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -6,44 +6,45 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tracing::warn;
 
-use crate::config::Config;
 use crate::problem::Problem;
 use crate::words;
-use crate::workload::changed::{Changed, Chooser};
-use crate::workload::model::run::{Files, Node, Run};
-use crate::workload::model::{Argument, Model, Operation, Task};
+use crate::workload::changed::Changed;
+use crate::workload::listing::Reading;
+use crate::workload::model::execution::{DataFiles, Execution, WorkItem};
+use crate::workload::model::{Argument, Model, ModelTask, Operation};
 
+/// Why a recorded success may be out of date.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Doubt {
-    /// The model now says something else about the node.
-    Edit,
-    /// A given file that the node read has changed.
-    Input,
+pub enum Change {
+    /// The model now gives the item another command, other parameters or other ranks.
+    Definition,
+    /// A given file that the item read has changed.
+    GivenFile,
 }
 
-/// Those that a node's line does not show.
+/// The changes that comparing an item's line with its recorded line would not show.
 #[derive(Default)]
 pub struct Changes<'m> {
     /// The operations that now have other parameters, or another number of ranks.
     pub operations: HashSet<&'m str>,
     /// The given parameters of which a file has changed.
     pub parameters: HashSet<usize>,
-    /// Those files, each alone and as its whole list.
-    files: HashSet<Files>,
+    /// The changed files, each by itself and also as the whole list that it is in.
+    files: HashSet<DataFiles>,
 }
 
 impl<'m> Changes<'m> {
-    pub fn new(model: &'m Model, old: &Model, task: &Task, changed_files: &[PathBuf]) -> Self {
+    pub fn new(model: &'m Model, old: &Model, task: &ModelTask, changed_files: &[PathBuf]) -> Self {
         let before = HashMap::<_, _>::from_iter(old.operations.iter().map(|it| (&it.name, it)));
         let differs = |it: &&Operation| {
-            before.get(&it.name).is_some_and(|was| binding(old, was) != binding(model, it))
+            before.get(&it.name).is_some_and(|was| definition(old, was) != definition(model, it))
         };
         let operations = model.operations.iter().filter(differs).map(|it| it.name.as_str());
         let mut this = Self { operations: operations.collect(), ..Self::default() };
 
         let changed = HashSet::<&PathBuf>::from_iter(changed_files);
         for parameter in task.given.iter().copied().filter(|_| !changed.is_empty()) {
-            let whole = Files::of(&model.parameters[parameter]);
+            let whole = model.files(parameter);
             for (element, _) in (0..).zip(whole.paths()).filter(|(_, it)| changed.contains(it)) {
                 this.parameters.insert(parameter);
                 this.files.insert(whole.clone());
@@ -57,54 +58,50 @@ impl<'m> Changes<'m> {
         self.operations.is_empty() && self.parameters.is_empty()
     }
 
-    pub fn doubt_about(&self, run: &Run, node: Node) -> Option<Doubt> {
+    pub fn affecting(&self, execution: &Execution, item: WorkItem) -> Option<Change> {
         let is_redefined = |name: &str| self.operations.contains(name);
         if self.is_empty() {
             None
-        } else if Run::operation_in(&run.name(node)).is_some_and(is_redefined) {
-            Some(Doubt::Edit)
+        } else if Execution::operation_in(&execution.name(item)).is_some_and(is_redefined) {
+            Some(Change::Definition)
         } else {
-            run.reads(node).iter().any(|it| self.files.contains(it)).then_some(Doubt::Input)
+            execution
+                .reads(item)
+                .iter()
+                .any(|it| self.files.contains(it))
+                .then_some(Change::GivenFile)
         }
     }
 }
 
-/// Finds out what the user wants done with successes that are in doubt.
-pub struct Asker<'a> {
-    pub choose: Chooser,
-    pub config: &'a Config,
-    pub changed_files: &'a [PathBuf],
-    /// Whether `--redo` was given, which already says what to do about a changed file.
-    pub redoes: bool,
-}
-
-impl Asker<'_> {
-    /// `tasks` describes the successes.
-    pub fn ask(&self, doubt: Doubt, tasks: &str) -> Result<Changed> {
-        let files = Vec::from_iter(self.changed_files.iter().filter_map(|path| path.to_str()));
-        let message = match doubt {
-            Doubt::Edit => format!(
-                "{}: {tasks} had succeeded before the edit",
-                self.config.workload.file().display()
-            ),
-            Doubt::Input => {
-                format!("{tasks} had succeeded before {} changed", words::names(&files))
-            }
-        };
-        if doubt == Doubt::Edit || !self.redoes {
-            return self.choose.about(&message);
-        }
-        let answer = self.choose.flag.unwrap_or(Changed::KeepResults);
-        if answer == Changed::KeepResults {
-            let help = "those results are kept; to run them again, name them with --redo too";
-            warn!("{}", Problem::new(message, help).with_help());
-        }
-        Ok(answer)
+/// Returns what the user wants done with the successes that `change` affects. `tasks` names them.
+pub fn ask(
+    reading: &Reading,
+    change: Change,
+    tasks: &str,
+    changed_files: &[PathBuf],
+) -> Result<Changed> {
+    if change == Change::Definition {
+        let file = reading.config.workload.file().display();
+        return reading.choose.about(&format!("{file}: {tasks} had succeeded before the edit"));
     }
+    let files = Vec::from_iter(changed_files.iter().filter_map(|path| path.to_str()));
+    let message = format!("{tasks} had succeeded before {} changed", words::names(&files));
+    if reading.selection.redo.is_none() {
+        return reading.choose.about(&message);
+    }
+    // With `--redo`, the user has already said what should run again for a changed file.
+    let answer = reading.choose.flag.unwrap_or(Changed::KeepResults);
+    if answer == Changed::KeepResults {
+        let help = "those results are kept; to run them again, name them with --redo too";
+        warn!("{}", Problem::new(message, help).with_help());
+    }
+    Ok(answer)
 }
 
-/// The names of an operation's inputs and outputs, and its ranks if it has any.
-fn binding<'m>(model: &'m Model, operation: &Operation) -> ([Vec<&'m str>; 2], Option<u32>) {
+/// Returns the names of an operation's inputs and outputs, and its number of MPI ranks if it has
+/// any.
+fn definition<'m>(model: &'m Model, operation: &Operation) -> ([Vec<&'m str>; 2], Option<u32>) {
     let name = |argument: &Argument| model.parameters[argument.parameter].name.as_str();
     let sides = [&operation.inputs, &operation.outputs].map(|it| it.iter().map(name).collect());
     let module = &model.modules[operation.module];

@@ -1,21 +1,25 @@
-//! Goes on with a model's run from the results of earlier rounds, which it finds by the cases' names.
+//! Goes on with a model from the results of earlier rounds, which it finds by the cases' names.
+//!
+//! `start` prepares a round. It *replays* the recorded successes through a new execution
+//! (`replay`), leaving out the *stale* ones, which must run again: those that `--redo` names,
+//! those that `changes` affect, and those whose files `lost_files` misses.
 
 mod changes;
-mod losses;
+mod lost_files;
+mod replay;
 mod start;
-mod survey;
 
 use anyhow::Result;
 
 pub use self::start::{ledger_after, read, too_wide};
 use super::Model;
-use super::results::Record;
+use super::results::PastResults;
 use crate::state::goal::Goal;
-use crate::state::ledger::{Ledger, State};
+use crate::state::ledger::Ledger;
 use crate::state::round::Round;
 use crate::store::spare;
 
-/// The model as `round` has it, and the round's goal. A round that was repaired may have neither.
+/// Returns the round's copy of the model, and its goal. A round that was repaired may have neither.
 pub fn frozen_in(round: &Round) -> Result<Option<(Model, &Goal)>> {
     let (Some(copy), Some(goal)) = (round.workload_copy(), &round.plan.goal) else {
         return Ok(None);
@@ -23,31 +27,24 @@ pub fn frozen_in(round: &Round) -> Result<Option<(Model, &Goal)>> {
     Ok(Some((Model::read(spare::require(&copy)?)?, goal)))
 }
 
-/// The other cases that cannot run until the `blockers` have succeeded. Both lists are in ascending order.
+/// Returns the other cases that cannot run until the `blockers` have succeeded. Both lists are in
+/// ascending order.
 pub fn behind(round: &Round, ledger: &Ledger, blockers: &[usize]) -> Result<Vec<usize>> {
     let blocks = |case: &usize| blockers.binary_search(case).is_ok();
     let Some((model, goal)) = frozen_in(round)? else { return Ok(Vec::new()) };
-    let (planner, record) = (goal.planner(&model), Record::read(round, ledger)?);
-    let (mut run, mut is_free) =
-        (goal.run(&planner, &round.plan.config), vec![false; ledger.len()]);
-    // Lets all else succeed, as far as it can be known what would follow.
-    loop {
-        let ready = record.catch_up(&mut run, |_| true);
-        if ready.is_empty() {
-            break;
-        }
-        for (node, index) in ready
-            .into_iter()
-            .filter_map(|(node, index)| Some((node, index.filter(|index| !blocks(index))?)))
-        {
+    let (planner, past) = (goal.planner(&model), PastResults::read(Some(round), ledger)?);
+    let (mut execution, mut is_free) =
+        (goal.execution(&planner, &round.plan.config), vec![false; ledger.len()]);
+    // Every other item is taken to succeed, up to a predicate, whose answer cannot be known.
+    while let ready @ [_, ..] = &past.catch_up(&mut execution, |_, _, _| true)[..] {
+        for &(item, index) in ready {
+            let Some(index) = index.filter(|index| !blocks(index)) else { continue };
             is_free[index] = true;
-            if !node.is_predicate() {
-                run.succeeded(node, true);
+            if !item.is_predicate() {
+                execution.succeeded(item, true);
             }
         }
     }
-    let waits = |index: &usize| {
-        ledger.state(*index) != State::Succeeded && !is_free[*index] && !blocks(index)
-    };
+    let waits = |at: &usize| !past.has_succeeded(*at) && !is_free[*at] && !blocks(at);
     Ok((0..ledger.len()).filter(waits).collect())
 }

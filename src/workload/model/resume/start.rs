@@ -1,15 +1,15 @@
-//! Prepares a user's round of a model.
+//! Prepares a round of a model that the user starts.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use tracing::info;
 
-use super::changes::{Asker, Changes, Doubt};
+use super::changes::{self, Change, Changes};
 use super::frozen_in;
-use super::losses::Losses;
-use super::survey::Survey;
+use super::lost_files::LostFiles;
+use super::replay::Replay;
 use crate::case::CaseId;
 use crate::problem::Problem;
 use crate::request::Request;
@@ -26,26 +26,26 @@ use crate::words::count;
 use crate::workload::changed::Changed;
 use crate::workload::edits::Edits;
 use crate::workload::listing::{Cases, Listing, Reading};
+use crate::workload::model::execution::Execution;
+use crate::workload::model::fingerprints::Fingerprints;
 use crate::workload::model::goal::Purpose;
-use crate::workload::model::inputs::Inputs;
-use crate::workload::model::results::Record;
-use crate::workload::model::run::{Files, Run};
+use crate::workload::model::results::PastResults;
 use crate::workload::model::{Model, Module};
 use crate::workload::selection::{self};
 use crate::workload::selection::{Selected, Selection};
 
 /// A model with the goal of the round, and what the round keeps of earlier ones.
-struct Start {
+struct ModelListing {
     model: Model,
     goal: Goal,
     answers: Vec<Growth>,
-    inputs: Inputs,
+    fingerprints: Fingerprints,
 }
 
 /// Works out the cases that the round starts with. The user is asked about successes whose commands
 /// or inputs have changed.
 pub fn read(reading: Reading) -> Result<Cases> {
-    let Reading { farm, config, latest, selection, choose, only_looks } = reading;
+    let Reading { farm, config, latest, selection, only_looks, .. } = reading;
     if selection.only.is_some() || selection.sample.is_some() {
         bail!(Problem::new(
             "--only and --sample do not apply to a model",
@@ -58,44 +58,45 @@ pub fn read(reading: Reading) -> Result<Cases> {
         model_flags.task = Some(model.tasks[0].name.clone());
     }
     let ledger = ledger_after(farm, latest)?;
-    let record = latest
-        .map_or_else(|| Record::without_answers(&ledger), |round| Record::read(round, &ledger))?;
-    let before = latest.map(frozen_in).transpose()?.flatten();
-    let is_edited = before.as_ref().is_none_or(|(old, _)| old.text != model.text);
-    let (task, last) = model_flags.task_after(&model, before.as_ref())?;
+    let past = PastResults::read(latest, &ledger)?;
+    let previous = latest.map(frozen_in).transpose()?.flatten();
+    let is_edited = previous.as_ref().is_none_or(|(old, _)| old.text != model.text);
+    let (task, last) = model_flags.task_after(&model, previous.as_ref())?;
     let last = last.filter(|_| !is_edited);
     let goal = match last {
         Some(goal) if (model_flags.by, model_flags.plan) == (None, None) => goal.clone(),
-        _ => Goal::choose(&model, (model_flags, Purpose::Run), before.as_ref(), &ledger)?.0,
+        _ => Goal::choose(&model, model_flags, Purpose::Solve, previous.as_ref(), &ledger)?.0,
     };
 
-    let (planner, about) = (goal.planner(&model), &model.tasks[task]);
-    let (inputs, changed_files) = inputs_now(farm, latest, &model, &goal)?;
-    let mut changes = before
+    let (planner, task) = (goal.planner(&model), &model.tasks[task]);
+    let (fingerprints, changed_files) = fingerprints_now(farm, latest, &model, &goal)?;
+    let mut changes = previous
         .as_ref()
-        .map_or_else(Changes::default, |(old, _)| Changes::new(&model, old, about, &changed_files));
-    let mut losses = Losses::new(&farm.dir, &record, &model, &goal);
-    let mut survey = |mut stale| loop {
-        let nodes = Survey::new(goal.run(&planner, config), &record, stale, &changes);
-        match losses.makers(goal.run(&planner, config), &nodes) {
-            makers if makers.is_empty() => break nodes,
-            makers => stale = nodes.stale.into_iter().chain(makers).collect(),
+        .map_or_else(Changes::default, |(old, _)| Changes::new(&model, old, task, &changed_files));
+    let mut lost_files = LostFiles::new(&farm.dir, &past, &model, &goal);
+    // Each maker of a lost file is stale too, which may in turn make more files needed.
+    let mut replay_without = |mut stale| loop {
+        let replay = Replay::new(goal.execution(&planner, config), &past, stale, &changes);
+        match lost_files.makers(goal.execution(&planner, config), &replay) {
+            makers if makers.is_empty() => break replay,
+            makers => stale = replay.stale.into_iter().chain(makers).collect(),
         }
     };
-    let (mut nodes, mut keeps_results) = (survey(to_redo(record.table, redo)?), false);
-    let asker = Asker { choose, config, changed_files: &changed_files, redoes: redo.is_some() };
-    for doubt in [Doubt::Edit, Doubt::Input] {
-        let doubted = nodes.in_doubt(doubt);
-        if doubted.is_empty() {
+    let (mut replay, mut keeps_results) = (replay_without(to_redo(past.table, redo)?), false);
+    for change in [Change::Definition, Change::GivenFile] {
+        let affected = replay.affected_by(change);
+        if affected.is_empty() {
             continue;
         }
-        let ids = Vec::from_iter(doubted.iter().map(|index| record.table.get(*index).id));
-        match asker.ask(doubt, &record.table.describe(&ids))? {
-            Changed::Rerun => nodes = survey(nodes.stale.into_iter().chain(doubted).collect()),
+        let ids = Vec::from_iter(affected.iter().map(|index| past.table.get(*index).id));
+        match changes::ask(&reading, change, &past.table.describe(&ids), &changed_files)? {
+            Changed::Rerun => {
+                replay = replay_without(replay.stale.into_iter().chain(affected).collect())
+            }
             Changed::KeepResults => keeps_results = true,
         }
     }
-    if let Some(path) = losses.example {
+    if let Some(path) = lost_files.example {
         info!("Files that are still needed, such as {}, will be made again.", path.display());
     }
     if keeps_results {
@@ -103,43 +104,38 @@ pub fn read(reading: Reading) -> Result<Cases> {
     }
 
     let resumes = last.is_some_and(|last| last.plan == goal.plan)
-        && nodes.stale.is_empty()
+        && replay.stale.is_empty()
         && changes.is_empty();
-    let untouched = nodes.untouched(&planner, &goal, &changes);
-    let table =
-        nodes.table(reading.next_round(), |name| resumes || untouched.contains(Run::step_in(name)));
-    let answers = BTreeMap::from_iter(
-        record.answers.iter().filter(|(case, _)| table.index_of(**case).is_some()),
-    );
-    let answers =
-        answers.into_iter().map(|(case, answer)| Growth::Answer(*case, *answer)).collect();
+    let untouched = replay.untouched(&planner, &goal, &changes);
+    let keeps = |name: &str| resumes || untouched.contains(Execution::step_in(name));
+    let table = replay.table(reading.next_round(), keeps);
+    let answers = past.answers.iter().filter(|(case, _)| table.index_of(**case).is_some());
+    let answers = answers.map(|(case, answer)| Growth::Answer(*case, *answer)).collect();
     let edits = Edits { has_other: is_edited || !changed_files.is_empty(), ..Edits::default() };
-    Ok(Cases { listing: Box::new(Start { model, goal, answers, inputs }), frozen: table, edits })
+    Ok(Cases {
+        listing: Box::new(ModelListing { model, goal, answers, fingerprints }),
+        frozen: table,
+        edits,
+    })
 }
 
-impl Listing for Start {
+impl Listing for ModelListing {
     fn select(&self, _: &Selection, _: &Ledger) -> Result<Option<Selected>> {
         Ok(None)
     }
 
     fn require_inputs(&self, farm: &Farm) -> Result<()> {
         let task = &self.model.tasks[self.goal.task];
-        let paths =
-            task.given.iter().flat_map(|given| Files::of(&self.model.parameters[*given]).paths());
+        let paths = task.given.iter().flat_map(|given| self.model.files(*given).paths());
         let mut missing = fresh::missing(&farm.dir, paths);
         let Some(first) = missing.next() else { return Ok(()) };
-        let more = Some(missing.count())
-            .filter(|more| *more > 0)
-            .map(|more| format!(", nor {}", count(more, "other such file")));
-        bail!(Problem::new(
-            format!(
-                "the task {} is given {}, and there is no such file{}",
-                task.name,
-                first.display(),
-                more.unwrap_or_default()
-            ),
-            "put it there, or change the task's parameters",
-        ))
+        let more = match missing.count() {
+            0 => String::new(),
+            more => format!(", nor {}", count(more, "other such file")),
+        };
+        let (task, first) = (&task.name, first.display());
+        let message = format!("the task {task} is given {first}, and there is no such file{more}");
+        bail!(Problem::new(message, "put it there, or change the task's parameters"))
     }
 
     /// Counts every module that fits, since a later plan may use it.
@@ -162,12 +158,13 @@ impl Listing for Start {
     }
 
     fn store(&self, files: &RoundFiles) -> Result<()> {
-        self.inputs.store(files)?;
+        self.fingerprints.store(files)?;
         let mut log = GrowthLog::open(&files.table())?;
         log.append(&self.answers).and_then(|()| log.sync())
     }
 }
 
+/// Returns the results of all rounds up to `latest`, which are none if there is no round yet.
 pub fn ledger_after(farm: &Farm, latest: Option<&Round>) -> Result<Ledger> {
     let table = latest.map(Round::cases).transpose()?;
     Ledger::read(farm, table.unwrap_or_else(|| Frozen::of_tasks(CaseId(1))), |_, _| false)
@@ -181,32 +178,33 @@ pub fn too_wide(module: &Module, cpus: u32) -> Problem {
     )
 }
 
-/// What the given files of all tasks are like, and those of this task that have changed.
-fn inputs_now(
+/// Returns up-to-date fingerprints for the given files of all tasks, and the given files of this
+/// task that have changed.
+fn fingerprints_now(
     farm: &Farm,
     latest: Option<&Round>,
     model: &Model,
     goal: &Goal,
-) -> Result<(Inputs, Vec<PathBuf>)> {
-    let files = |parameter: &usize| Files::of(&model.parameters[*parameter]);
+) -> Result<(Fingerprints, Vec<PathBuf>)> {
     let given = &model.tasks[goal.task].given;
-    let mut inputs = latest.map(Inputs::of).transpose()?.unwrap_or_default();
+    let mut fingerprints = latest.map(Fingerprints::of).transpose()?.unwrap_or_default();
     // Another task may be given what this one makes, and that is no change by the user.
-    let made = goal.plan.iter().flat_map(|step| &model.operations[*step].outputs);
-    inputs.forget(made.map(|it| &it.parameter).filter(|it| !given.contains(it)).map(files));
-    let paths = given.iter().flat_map(|it| files(it).paths());
-    let changed = inputs.update(Inputs::look_at(&farm.dir, paths));
-    Ok((inputs, changed))
+    let made = model.outputs_of(&goal.plan).filter(|it| !given.contains(it));
+    fingerprints.forget(made.map(|it| model.files(it)));
+    let paths = given.iter().flat_map(|it| model.files(*it).paths());
+    let changed = fingerprints.update(Fingerprints::look_at(&farm.dir, paths));
+    Ok((fingerprints, changed))
 }
 
-/// The places in the table that a list names. An operation stands for all of its instances.
+/// Returns the table indices of the cases that `--redo` names. An operation stands for all its
+/// instances.
 fn to_redo(table: &Frozen, list: Option<&str>) -> Result<HashSet<usize>> {
-    let mut places = HashSet::new();
-    for item in list.into_iter().flat_map(|list| list.split(',')).map(str::trim) {
+    let mut indices = HashSet::new();
+    for part in list.into_iter().flat_map(|list| list.split(',')).map(str::trim) {
         let is_part =
-            |index: &usize| table.name(*index).is_some_and(|it| Run::is_part_of(it, item));
+            |index: &usize| table.name(*index).is_some_and(|it| Execution::is_part_of(it, part));
         let parts = Vec::from_iter((0..table.len()).filter(is_part));
-        places.extend(if parts.is_empty() { selection::places(table, item)? } else { parts });
+        indices.extend(if parts.is_empty() { selection::places(table, part)? } else { parts });
     }
-    Ok(places)
+    Ok(indices)
 }

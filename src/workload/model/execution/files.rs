@@ -1,6 +1,7 @@
-//! Where a value lies, from the farm directory, and how a command names it.
+//! The files that hold a parameter's value: their paths from the farm directory, and how a
+//! command names them.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::shell::Within;
 use crate::workload::model::Parameter;
@@ -11,53 +12,47 @@ pub const WORK_DIR: &str = "data/.work";
 /// A longer list is left to bash to spell out, since a command line has a limit.
 const MOST_SPELT_OUT: u32 = 100;
 
-/// One file, or a list of them. The check allows no character in a name that a shell would read.
+/// One file, or a numbered list of files. Their paths need no quoting, since the model's check
+/// allows no character in a name that a shell would read.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Files {
+pub struct DataFiles {
     stem: String,
     extension: String,
     pub list: Option<u32>,
 }
 
-impl Files {
+impl DataFiles {
     pub fn of(parameter: &Parameter) -> Self {
-        Self {
-            stem: format!("{DATA_DIR}/{}", parameter.name),
-            extension: parameter.extension.clone(),
-            list: parameter.list,
-        }
+        let stem = format!("{DATA_DIR}/{}", parameter.name);
+        Self { stem, extension: parameter.extension.clone(), list: parameter.list }
     }
 
-    /// Files of this shape that belong to `owner` alone. Names can be too long for a path.
+    /// Returns files of the same shape in `WORK_DIR`, which belong to `owner` alone. The owner's
+    /// name is hashed, as it can be too long for a path.
     pub fn private(&self, owner: &str, parameter: &Parameter) -> Self {
         let hash = blake2s_simd::Params::new().hash_length(10).hash(owner.as_bytes());
         Self { stem: format!("{WORK_DIR}/{}.{}", hash.to_hex(), parameter.name), ..self.clone() }
     }
 
-    /// Elements count from 0 here, and from 1 in the names of files.
+    /// Returns one file of the list. Elements count from 0 here, and from 1 in the files' names.
     pub fn element(&self, element: u32) -> Self {
-        Self {
-            stem: format!("{}.{}", self.stem, element + 1),
-            extension: self.extension.clone(),
-            list: None,
-        }
+        let stem = format!("{}.{}", self.stem, element + 1);
+        Self { stem, extension: self.extension.clone(), list: None }
     }
 
-    /// Where they are written, until the instance has succeeded.
+    /// Returns the temporary files that are written in place of these until the command succeeds.
     pub fn draft(&self) -> Self {
         let (dir, name) = self.stem.rsplit_once('/').unwrap_or_default();
         Self { stem: format!("{dir}/.part.{name}"), ..self.clone() }
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {
-        let path = |files: &Self| Path::new(&format!("{}{}", files.stem, files.extension)).into();
-        self.list.map_or_else(
-            || vec![path(self)],
-            |length| (0..length).map(|at| path(&self.element(at))).collect(),
-        )
+        let path = |files: &Self| PathBuf::from(format!("{}{}", files.stem, files.extension));
+        let Some(length) = self.list else { return vec![path(self)] };
+        (0..length).map(|at| path(&self.element(at))).collect()
     }
 
-    /// What to write for them at a place in a command.
+    /// Returns the text that replaces a placeholder for these files, given the quoting around it.
     pub fn words(&self, within: Within) -> String {
         let words = match self.list {
             Some(length) if length > MOST_SPELT_OUT => {
@@ -73,7 +68,7 @@ impl Files {
         }
     }
 
-    /// A command that copies them to `other`, which has the same shape.
+    /// Returns a command that copies these files to `other`, which has the same shape.
     pub fn copy_to(&self, other: &Self) -> String {
         let [from, to] = [self, other].map(|files| {
             let element = if files.list.is_some() { ".$j" } else { "" };

@@ -1,22 +1,20 @@
-//! The script that gets an answer from a predicate, and tells a false one from a mistake.
+//! Wraps a predicate in a script that reports its answer, and tells false from a mistake.
 
-use super::Files;
+use super::DataFiles;
 use crate::shell::{Within, quote_on_one_line};
 
-/// Names the pipe for the answer, which is on record before the predicate has succeeded.
+/// The variable that names the pipe for the answer. The answer is recorded before the predicate's
+/// success is.
 pub const ANSWER: &str = "FARM_ANSWER";
 const SCRIPT: &str = include_str!("../../../../templates/predicate.sh");
 
-pub fn script(predicate: &str, inputs: &[Files]) -> String {
+pub fn script(predicate: &str, inputs: &[DataFiles]) -> String {
     let inputs = Vec::from_iter(inputs.iter().map(|files| files.words(Within::Line)));
-    format!(
-        "farm_inputs=({}) farm_predicate={}\n{SCRIPT}",
-        inputs.join(" "),
-        quote_on_one_line(predicate)
-    )
+    let predicate = quote_on_one_line(predicate);
+    format!("farm_inputs=({}) farm_predicate={predicate}\n{SCRIPT}", inputs.join(" "))
 }
 
-/// Reads what the script wrote to the pipe.
+/// Whether the answer that the script wrote to the pipe means true.
 pub fn holds(answer: &[u8]) -> bool {
     answer == b"0\n"
 }
@@ -28,7 +26,7 @@ mod tests {
     use super::*;
     use crate::workload::model::Parameter;
 
-    fn answer(predicate: &str, inputs: &[Files]) -> Option<bool> {
+    fn answer(predicate: &str, inputs: &[DataFiles]) -> Option<bool> {
         let mut bash = Command::new("bash");
         bash.args(["-c", &script(predicate, inputs), "bash"]).env(ANSWER, "1").env("LC_ALL", "C");
         let output = bash.output().unwrap();
@@ -83,6 +81,6 @@ mod tests {
     #[test]
     fn a_predicate_whose_input_is_gone_has_no_answer() {
         let gone = Parameter { name: "gone".into(), extension: String::new(), list: Some(200) };
-        assert_eq!(answer("false", &[Files::of(&gone)]), None);
+        assert_eq!(answer("false", &[DataFiles::of(&gone)]), None);
     }
 }

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::run::{DATA_DIR, Files};
+use super::execution::{DATA_DIR, DataFiles};
 use crate::format::model::{Fingerprint, Input};
 use crate::state::round::Round;
 use crate::state::round_files::RoundFiles;
 use crate::store::{files, frames, fresh, spare};
 
-/// These bound the reading that a command does. Beyond them, a file is known by its stamp alone.
+/// These limits bound the reading for checksums. Any other file is known by its stamp alone.
 const LARGEST_READ: u64 = 64 << 20;
 const MOST_BYTES_READ: u64 = 1 << 30;
 const MOST_FILES_READ: usize = 10_000;
@@ -26,31 +26,32 @@ impl Fingerprint {
     }
 }
 
-/// By their paths from the farm directory.
+/// The fingerprint of each given file, by its path from the farm directory.
 #[derive(Default)]
-pub struct Inputs(BTreeMap<PathBuf, Fingerprint>);
+pub struct Fingerprints(BTreeMap<PathBuf, Fingerprint>);
 
-impl Inputs {
-    /// A round of an older release has none, so nothing counts as changed since then.
+impl Fingerprints {
+    /// Reads the fingerprints that `round` stored. A round of an older release has none, so nothing
+    /// counts as changed since then.
     pub fn of(round: &Round) -> Result<Self> {
-        let mut inputs = BTreeMap::new();
+        let mut prints = BTreeMap::new();
         frames::read_all(&round.origin().inputs(), |(file, it): Input| {
-            _ = inputs.insert(file, it)
+            _ = prints.insert(file, it)
         })?;
-        Ok(Self(inputs))
+        Ok(Self(prints))
     }
 
-    /// Leaves out folders, and files that are missing.
+    /// Takes the fingerprints of the files at `paths`. Leaves out folders and missing files.
     pub fn look_at(farm_dir: &Path, paths: impl Iterator<Item = PathBuf>) -> Self {
         fresh::refresh(&farm_dir.join(DATA_DIR));
-        let (mut inputs, mut bytes_left) = (BTreeMap::new(), MOST_BYTES_READ);
+        let (mut prints, mut bytes_left) = (BTreeMap::new(), MOST_BYTES_READ);
         for path in paths {
             let file = farm_dir.join(&path);
             let Ok(stamp) = fresh::stamp_of_listed(&file) else { continue };
             // A pipe or a device has no size, and must not be read.
             let checksum = if stamp.size == 0 {
                 Some(crc32fast::hash(&[]))
-            } else if stamp.size > LARGEST_READ.min(bytes_left) || inputs.len() >= MOST_FILES_READ {
+            } else if stamp.size > LARGEST_READ.min(bytes_left) || prints.len() >= MOST_FILES_READ {
                 None
             } else {
                 bytes_left -= stamp.size;
@@ -59,27 +60,27 @@ impl Inputs {
                     bytes => bytes.ok().map(|bytes| crc32fast::hash(&bytes)),
                 }
             };
-            inputs
+            prints
                 .insert(path, Fingerprint { size: stamp.size, modified: stamp.modified, checksum });
         }
-        Self(inputs)
+        Self(prints)
     }
 
-    /// Takes in what has been `seen`, and returns the paths that differ from before.
+    /// Takes in the fingerprints that have been `seen`, and returns the paths that have changed.
     pub fn update(&mut self, seen: Self) -> Vec<PathBuf> {
-        let differs = |(path, new): Input| {
-            self.0
-                .insert(path.clone(), new)
-                .is_some_and(|old| new.differs_from(&old))
-                .then_some(path)
-        };
-        seen.0.into_iter().filter_map(differs).collect()
+        let mut changed = Vec::new();
+        for (path, new) in seen.0 {
+            if self.0.insert(path.clone(), new).is_some_and(|old| new.differs_from(&old)) {
+                changed.push(path);
+            }
+        }
+        changed
     }
 
-    pub fn forget(&mut self, parameters: impl Iterator<Item = Files>) {
+    pub fn forget(&mut self, parameters: impl Iterator<Item = DataFiles>) {
         if !self.0.is_empty() {
-            let parameters = HashSet::<Files>::from_iter(parameters);
-            parameters.iter().flat_map(Files::paths).for_each(|path| _ = self.0.remove(&path));
+            let parameters = HashSet::<DataFiles>::from_iter(parameters);
+            parameters.iter().flat_map(DataFiles::paths).for_each(|path| _ = self.0.remove(&path));
         }
     }
 
@@ -88,12 +89,13 @@ impl Inputs {
         spare::keep(&files.inputs())
     }
 
-    /// Notes that the run itself has written these, so that they do not pass for the user's change.
+    /// Updates the stored fingerprints of given files that the execution itself has replaced, so
+    /// that the next round does not take that for a change by the user.
     pub fn note_written(round: &Round, paths: impl Iterator<Item = PathBuf>) -> Result<()> {
-        let mut inputs = Self::of(round)?;
-        let seen = Self::look_at(&round.farm.dir, paths.filter(|path| inputs.0.contains_key(path)));
-        inputs.update(seen);
-        inputs.store(&round.origin())
+        let mut prints = Self::of(round)?;
+        let seen = Self::look_at(&round.farm.dir, paths.filter(|path| prints.0.contains_key(path)));
+        prints.update(seen);
+        prints.store(&round.origin())
     }
 }
 
@@ -109,7 +111,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let names = ["copied", "edited", "folder", "gone", "large", "large_touched"];
         let path = |name| dir.path().join(name);
-        let look = || Inputs::look_at(dir.path(), names.iter().map(PathBuf::from));
+        let look = || Fingerprints::look_at(dir.path(), names.iter().map(PathBuf::from));
         let touch = |name| File::open(path(name)).unwrap().set_modified(SystemTime::UNIX_EPOCH);
         for name in ["copied", "edited", "gone"] {
             fs::write(path(name), "1").unwrap();
@@ -118,13 +120,13 @@ mod tests {
             File::create(path(name)).unwrap().set_len(LARGEST_READ + 1).unwrap();
         }
         fs::create_dir(path("folder")).unwrap();
-        let mut inputs = look();
+        let mut prints = look();
 
         fs::write(path("edited"), "2").unwrap();
         fs::remove_file(path("gone")).unwrap();
         ["copied", "folder", "large_touched"].into_iter().try_for_each(touch).unwrap();
 
-        assert_eq!(inputs.update(look()), ["edited", "large_touched"].map(PathBuf::from));
-        assert!(inputs.update(look()).is_empty());
+        assert_eq!(prints.update(look()), ["edited", "large_touched"].map(PathBuf::from));
+        assert!(prints.update(look()).is_empty());
     }
 }
