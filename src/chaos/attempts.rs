@@ -46,6 +46,8 @@ struct WorkerFacts {
     /// The cases that it has spawned, and whose end it has not tried to record.
     unrecorded: BTreeSet<CaseId>,
     has_got_term: bool,
+    /// Whether a write of a result has failed.
+    has_lost_result: bool,
     /// Whether the round was drained before the worker last woke.
     can_see_drain: bool,
     is_halting: bool,
@@ -130,6 +132,7 @@ pub fn case_starts(world: &mut World, case: CaseId, slot: u32) {
 
     let worker = attempts.worker(process);
     assert!(!worker.has_got_term, "case {case} starts after its worker has got TERM");
+    assert!(!worker.has_lost_result, "case {case} starts after its worker has lost a result");
     assert!(!worker.can_see_drain, "case {case} starts after `farm drain`");
     assert!(worker.announced.take() == Some(case), "case {case} starts before that is on record");
     worker.unrecorded.insert(case);
@@ -181,6 +184,7 @@ fn check_end(world: &mut World, ended: &Ended, is_written: bool) {
     assert!(!attempts.running.contains_key(&case), "case {case} is reported while it still runs");
     let (truth, worker) = (attempts.truth[&case], attempts.worker(world.current));
     assert!(worker.unrecorded.remove(&case), "case {case} has a result without an attempt");
+    worker.has_lost_result |= !is_written;
     // A worker that is halting trusts no exit.
     let is_fair = outcome == truth || (outcome == Outcome::Interrupted && worker.is_halting);
     assert!(is_fair, "case {case} is {truth:?}, and is recorded as {outcome:?}");

@@ -25,6 +25,8 @@ pub struct Controller {
     memory: Duration,
     /// A job that is free to start does so at one tick in so many.
     crowding: u32,
+    /// Whether a process that might decide on the next round, so not a worker, has got no answer.
+    has_been_down: bool,
 }
 
 #[derive(Clone)]
@@ -67,7 +69,8 @@ impl Job {
 impl Controller {
     pub fn new(rng: &mut Rng) -> Self {
         let memory = Duration::from_secs(rng.choice([2, 300]).unwrap());
-        Self { jobs: Vec::new(), memory, crowding: rng.choice([1, 1, 2, 8]).unwrap() }
+        let crowding = rng.choice([1, 1, 2, 8]).unwrap();
+        Self { jobs: Vec::new(), memory, crowding, has_been_down: false }
     }
 }
 
@@ -115,6 +118,7 @@ pub fn answer(world: &mut World, command: &Command) -> Output {
     let args: Vec<_> = command.get_args().map(|arg| arg.to_str().unwrap()).collect();
     let answer = match (program, &args[..]) {
         _ if world.strikes(Fault::SlurmDown) => {
+            world.controller.has_been_down |= world.processes[world.current].job.is_none();
             Err("Unable to contact slurm controller (connect failure)")
         }
         ("sbatch", [options @ .., script]) => sbatch(world, options, Path::new(script)),
@@ -195,7 +199,7 @@ pub fn own_job(world: &World) -> &Job {
 
 /// Checks that another round may come after `round`, by what Slurm could tell of its jobs.
 pub fn check_may_follow(world: &World, round: RoundNumber) {
-    let has_answered = !world.faults.struck.contains(&Fault::SlurmDown);
+    let has_answered = !world.controller.has_been_down;
     let is_remembered = |place| state_word(world, &world.controller.jobs[place]).is_some();
     world.witness.follows_up(round, |place| has_answered && is_remembered(place));
 }
