@@ -3,12 +3,13 @@
 //! The library exists to be shared by the two programs, `farm` and `farm-mpi`, and exports only
 //! their entry points. `docs/architecture.md` is the guide to the code.
 
-/// Marks an effect that the simulation of faults takes over, in its own threads. Else it is nothing.
+/// Marks an effect that the simulation of faults takes over. In a simulated process, the enclosing
+/// function returns what the named function of `chaos::seams` does. Outside tests it is empty.
 macro_rules! seam {
-    ($door:ident $arguments:tt) => {
+    ($name:ident $arguments:tt) => {
         #[cfg(test)]
         if crate::chaos::is_simulated() {
-            return crate::chaos::doors::$door $arguments;
+            return crate::chaos::seams::$name $arguments;
         }
     };
 }

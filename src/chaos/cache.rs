@@ -10,7 +10,7 @@ use super::world::World;
 use crate::store::fresh::Stamp;
 use crate::time::Timestamp;
 
-/// The longest that Linux keeps either, unless it is mounted otherwise.
+/// The longest that Linux remembers a missing name or a stamp, with NFS's default options.
 const LIFETIME: Duration = Duration::from_secs(60);
 
 #[derive(Default)]

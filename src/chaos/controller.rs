@@ -23,7 +23,7 @@ pub struct Controller {
     pub jobs: Vec<Job>,
     /// For how long squeue shows a job that has ended.
     memory: Duration,
-    /// A job that is free to start does so at one tick in so many.
+    /// A job that is free to start does so at one tick in this many, on average.
     crowding: u32,
     /// Whether a process that might decide on the next round, so not a worker, has got no answer.
     has_been_down: bool,
@@ -42,7 +42,8 @@ pub struct Job {
     pub state: State,
     /// When its present run reaches the time limit.
     pub ends_at: Timestamp,
-    /// The user's command that submitted it, or the job that did.
+    /// The process of the user's command from which it descends. The jobs of one command, and
+    /// those that they submit, are a chain.
     pub chain: usize,
     /// What is ending its present run.
     pub interruption: Option<Interruption>,
@@ -74,15 +75,15 @@ impl Controller {
     }
 }
 
-/// Sees ended jobs off, and returns the places of those that are to start now.
+/// Moves on the jobs that are ending, and returns the indices of those that are to start now.
 pub fn tick(world: &mut World) -> Vec<usize> {
     let (now, mut starting) = (world.now, Vec::new());
-    for place in 0..world.controller.jobs.len() {
+    for index in 0..world.controller.jobs.len() {
         let Controller { jobs, crowding, .. } = &world.controller;
-        let state = match jobs[place].state {
+        let state = match jobs[index].state {
             State::Pending => {
-                let waits = jobs.iter().any(|j| j.is_live() && jobs[place].after.contains(&j.id));
-                starting.extend((!waits && world.rng.u32(..*crowding) == 0).then_some(place));
+                let waits = jobs.iter().any(|j| j.is_live() && jobs[index].after.contains(&j.id));
+                starting.extend((!waits && world.rng.u32(..*crowding) == 0).then_some(index));
                 continue;
             }
             State::Running { process } if !world.processes[process].is_alive() => {
@@ -90,18 +91,18 @@ pub fn tick(world: &mut World) -> Vec<usize> {
                 State::Completing { since: now, has_crashed }
             }
             State::Completing { since, has_crashed } if now - since >= STALENESS => {
-                see_off(world, place, has_crashed)
+                state_after_completing(world, index, has_crashed)
             }
             _ => continue,
         };
-        world.controller.jobs[place].state = state;
+        world.controller.jobs[index].state = state;
     }
     starting
 }
 
-/// Where a job goes once it has completed.
-fn see_off(world: &mut World, place: usize, has_crashed: bool) -> State {
-    let word = match world.controller.jobs[place].interruption.take() {
+/// A job that has completed either ends, or goes back to the queue.
+fn state_after_completing(world: &mut World, index: usize, has_crashed: bool) -> State {
+    let word = match world.controller.jobs[index].interruption.take() {
         Some(Interruption::Cancel) => Some("CANCELLED"),
         Some(Interruption::Requeue) => None,
         Some(Interruption::Preemption { requeues, .. }) => (!requeues).then_some("PREEMPTED"),
@@ -109,10 +110,11 @@ fn see_off(world: &mut World, place: usize, has_crashed: bool) -> State {
         None if (has_crashed || world.rng.u32(..3) == 0) && world.strikes(Fault::Requeue) => None,
         None => Some(if has_crashed { "NODE_FAIL" } else { "COMPLETED" }),
     };
-    world.controller.jobs[place].restarts += u32::from(word.is_none());
+    world.controller.jobs[index].restarts += u32::from(word.is_none());
     word.map_or(State::Pending, |word| State::Ended { at: world.now, word })
 }
 
+/// What one of Slurm's commands prints.
 pub fn answer(world: &mut World, command: &Command) -> Output {
     let program = command.get_program().to_str().unwrap();
     let args: Vec<_> = command.get_args().map(|arg| arg.to_str().unwrap()).collect();
@@ -125,11 +127,11 @@ pub fn answer(world: &mut World, command: &Command) -> Output {
         ("squeue", ["--all", "--array", "--states=all", ..]) => Ok(squeue(world)),
         ("squeue", [job, ..]) if job.starts_with("--jobs=") => Ok(own_record(world)),
         ("scancel", [filter @ .., id]) => {
-            for place in 0..world.controller.jobs.len() {
-                let job = &world.controller.jobs[place];
+            for index in 0..world.controller.jobs.len() {
+                let job = &world.controller.jobs[index];
                 let is_spared = filter == ["--state=PENDING"] && job.state != State::Pending;
                 if job.id.to_string() == *id && !is_spared {
-                    interrupt(world, place, Interruption::Cancel);
+                    interrupt(world, index, Interruption::Cancel);
                 }
             }
             Ok(String::new())
@@ -153,7 +155,7 @@ fn sbatch(world: &mut World, options: &[&str], script: &Path) -> Result<String, 
     let value = |prefix| options.iter().find_map(|option| option.strip_prefix(prefix));
     let name_of = |path: &Path| path.file_name().unwrap().to_str().unwrap().to_owned();
     let after = value("--dependency=afterany:").into_iter().flat_map(|ids| ids.split(':'));
-    let submitter = own_place(world).map(|place| world.controller.jobs[place].clone());
+    let submitter = own_index(world).map(|index| world.controller.jobs[index].clone());
     let text = std::fs::read_to_string(script).unwrap();
     let job = Job {
         chain: submitter.as_ref().map_or(world.current, |job| job.chain),
@@ -187,21 +189,21 @@ fn sbatch(world: &mut World, options: &[&str], script: &Path) -> Result<String, 
     if world.strikes(Fault::LostAnswer) { Err(TIMED_OUT) } else { Ok(format!("{id}\n")) }
 }
 
-/// The place of the job that the present process belongs to.
-pub fn own_place(world: &World) -> Option<usize> {
+/// The index of the job that the present process belongs to.
+pub fn own_index(world: &World) -> Option<usize> {
     let own = State::Running { process: world.current };
     world.controller.jobs.iter().position(|job| job.state == own)
 }
 
 pub fn own_job(world: &World) -> &Job {
-    &world.controller.jobs[own_place(world).unwrap()]
+    &world.controller.jobs[own_index(world).unwrap()]
 }
 
 /// Checks that another round may come after `round`, by what Slurm could tell of its jobs.
 pub fn check_may_follow(world: &World, round: RoundNumber) {
     let has_answered = !world.controller.has_been_down;
-    let is_remembered = |place| state_word(world, &world.controller.jobs[place]).is_some();
-    world.witness.follows_up(round, |place| has_answered && is_remembered(place));
+    let is_remembered = |index| state_word(world, &world.controller.jobs[index]).is_some();
+    world.witness.follows_up(round, |index| has_answered && is_remembered(index));
 }
 
 /// The times of the present job, in whole seconds as Slurm gives them.
@@ -244,7 +246,7 @@ fn squeue(world: &mut World) -> String {
     rows.iter().map(|row| row.replace('|', "\x1f") + "\x1e\n").collect()
 }
 
-/// `None` once Slurm has forgotten the job.
+/// The state that squeue shows. `None` once Slurm has forgotten the job.
 fn state_word(world: &World, job: &Job) -> Option<&'static str> {
     match job.state {
         State::Pending => Some("PENDING"),

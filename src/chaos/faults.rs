@@ -6,7 +6,7 @@ use fastrand::Rng;
 pub enum Fault {
     CommandCrash,
     WorkerCrash,
-    /// Of a follow-up job, or that of `final.sh`.
+    /// A follow-up job crashes, or the job of `final.sh` does.
     SmallJobCrash,
     /// Slurm starts a job again after its node has failed.
     Requeue,
@@ -22,7 +22,7 @@ pub enum Fault {
     Suspension,
     /// A process stands still for seconds.
     Stall,
-    /// It happens, and reports failure.
+    /// A rename happens, and reports failure.
     LyingRename,
     StaleListing,
     /// A listing misses the names that have just changed.
@@ -47,7 +47,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// At its worst, each strikes once in so many chances.
+    /// Each fault strikes at most once in this many chances, on average.
     pub const ODDS: [(Self, u32); 23] = [
         (Self::CommandCrash, 80),
         (Self::WorkerCrash, 80),
@@ -109,7 +109,7 @@ impl Faults {
         strikes
     }
 
-    /// Leaves only those that a chain must ride out.
+    /// Keeps only the faults that must not stop a chain.
     pub fn ease(&mut self) {
         self.odds.retain(|(fault, _)| !fault.may_stop_chain());
     }

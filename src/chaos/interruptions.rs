@@ -19,7 +19,7 @@ pub enum Interruption {
 
 /// What reaches a process, which it notices between two steps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Signal {
+pub enum JobSignal {
     Term,
     /// The job is suspended, and then killed in that state.
     SuspendThenKill,
@@ -29,7 +29,7 @@ pub enum Signal {
 pub fn strike(world: &mut World) {
     let jobs = world.controller.jobs.iter().zip(0..);
     let jobs = jobs.filter(|(job, _)| job.role == Role::Cases && job.is_live());
-    let Some((job, place)) = world.rng.choice(Vec::from_iter(jobs)) else { return };
+    let Some((job, index)) = world.rng.choice(Vec::from_iter(jobs)) else { return };
     let (array, is_pending, restarts) = (job.id, job.state == State::Pending, job.restarts);
     let may_go_back = !is_pending && restarts < MOST_RESTARTS;
     // A cancel while a job waits to come back is the hardest to see, so it gets more chances.
@@ -38,22 +38,22 @@ pub fn strike(world: &mut World) {
         let is_whole_array = world.rng.bool();
         for other in 0..world.controller.jobs.len() {
             let is_meant =
-                other == place || (is_whole_array && world.controller.jobs[other].id == array);
+                other == index || (is_whole_array && world.controller.jobs[other].id == array);
             if is_meant && interrupt(world, other, Interruption::Cancel) {
                 world.witness.user_cancelled(other, &world.controller.jobs[other]);
             }
         }
     } else if may_go_back && world.strikes(Fault::RequeueWhileRunning) {
-        interrupt(world, place, Interruption::Requeue);
+        interrupt(world, index, Interruption::Requeue);
     } else if may_go_back && world.strikes(Fault::Preemption) {
         let (at, requeues) = (world.now, world.rng.bool());
-        interrupt(world, place, Interruption::Preemption { at, requeues });
+        interrupt(world, index, Interruption::Preemption { at, requeues });
     }
 }
 
 /// Returns false if it comes too late, since the job is already ending.
-pub fn interrupt(world: &mut World, place: usize, how: Interruption) -> bool {
-    let job = &mut world.controller.jobs[place];
+pub fn interrupt(world: &mut World, index: usize, how: Interruption) -> bool {
+    let job = &mut world.controller.jobs[index];
     match job.state {
         State::Pending => {
             job.task = job.task.filter(|_| job.restarts > 0);
@@ -68,12 +68,13 @@ pub fn interrupt(world: &mut World, place: usize, how: Interruption) -> bool {
             } else {
                 let is_preemption = matches!(how, Interruption::Preemption { .. });
                 let is_suspended = !is_preemption && world.strikes(Fault::Suspension);
-                let signal = if is_suspended { Signal::SuspendThenKill } else { Signal::Term };
+                let signal =
+                    if is_suspended { JobSignal::SuspendThenKill } else { JobSignal::Term };
                 process::signal(world, process, signal);
             }
         }
         _ => return false,
     }
-    world.note(format_args!("{how:?} of the job in place {place}"));
+    world.note(format_args!("{how:?} of the job at index {index}"));
     true
 }

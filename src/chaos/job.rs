@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::controller::{self, Job, State};
 use super::faults::Fault;
-use super::interruptions::Signal;
+use super::interruptions::JobSignal;
 use super::process::{self, world};
 use super::scenario::TIME_LIMIT;
 use super::world::Situation;
@@ -23,8 +23,8 @@ use crate::worker::Signals;
 const COMPUTE_NODES: u32 = 2;
 
 pub fn start_those_due() {
-    for place in world(controller::tick) {
-        let job = world(|world| world.controller.jobs[place].clone());
+    for index in world(controller::tick) {
+        let job = world(|world| world.controller.jobs[index].clone());
         let task = job.task.map(|task| format!("_{task}")).unwrap_or_default();
         let name = format!("{} job {}{task}", job.role.name(), job.id);
         let crash = if job.role == Role::Cases { Fault::WorkerCrash } else { Fault::SmallJobCrash };
@@ -36,11 +36,11 @@ pub fn start_those_due() {
         };
         let process = process::spawn(name, crash, move || run(&job));
         world(|world| {
-            world.witness.job_starts(place, &world.controller.jobs[place]);
+            world.witness.job_starts(index, &world.controller.jobs[index]);
             world.processes[process].allocation = Some(allocation);
             world.processes[process].node = world.rng.u32(1..=COMPUTE_NODES);
-            world.controller.jobs[place].ends_at = world.now + TIME_LIMIT;
-            world.controller.jobs[place].state = State::Running { process };
+            world.controller.jobs[index].ends_at = world.now + TIME_LIMIT;
+            world.controller.jobs[index].state = State::Running { process };
         });
     }
 }
@@ -73,7 +73,7 @@ fn run_cases(farm: &Farm, job: &Job) -> Result<()> {
     let restart = (job.restarts > 0).then(|| format!(".{}", job.restarts));
     let name = format!("{}{}", job.task.unwrap(), restart.unwrap_or_default());
     files::touch(&farm.files_of(job.round).started_jobs().join(name))?;
-    world(|world| world.witness.job_has_begun(controller::own_place(world).unwrap()));
+    world(|world| world.witness.job_has_begun(controller::own_index(world).unwrap()));
     let job = ThisJob::of(Round::open(farm, job.round)?, Allocation::current()?.unwrap())?;
     if job.is_pruned()? {
         return Ok(());
@@ -103,14 +103,14 @@ pub fn supervise_signal() -> bool {
     };
     let job = world(|world| world.processes[world.current].job.clone().unwrap());
     let recorded = match signal {
-        Signal::Term => supervisor::record_ending(&job).map(drop),
-        Signal::SuspendThenKill => files::touch(&job.note(Note::Suspended)),
+        JobSignal::Term => supervisor::record_ending(&job).map(drop),
+        JobSignal::SuspendThenKill => files::touch(&job.note(Note::Suspended)),
     };
     if recorded.is_ok() {
-        world(|world| world.witness.job_has_recorded(controller::own_place(world).unwrap()));
+        world(|world| world.witness.job_has_recorded(controller::own_index(world).unwrap()));
     }
     match signal {
-        Signal::Term => true,
-        Signal::SuspendThenKill => process::crash(),
+        JobSignal::Term => true,
+        JobSignal::SuspendThenKill => process::crash(),
     }
 }

@@ -3,17 +3,21 @@
 //! farm's own code runs on a real directory. Each process is a thread, and only one runs at a time.
 //! At every `seam!` the seed decides who goes next and what goes wrong, so a seed replays exactly.
 //!
+//! `user` types the commands, `controller` stands in for Slurm, and `job` runs what Slurm starts. A
+//! job that runs cases is `farm work` itself, on the operating system in `system`. `attempts`
+//! checks farm's promises about cases, and `witness` those about jobs and rounds.
+//!
 //! `FARM_SEEDS=N` sets the number of farms, and `FARM_SEED=N` prints every step of one.
 
 mod attempts;
 mod cache;
 mod controller;
-pub mod doors;
 mod faults;
 mod interruptions;
 mod job;
 mod process;
 mod scenario;
+pub mod seams;
 mod system;
 mod user;
 mod witness;
@@ -36,7 +40,7 @@ const USUAL_SEEDS: u64 = 300;
 fn simulate(seed: u64, is_traced: bool, sabotage: Option<Sabotage>) -> World {
     let dir = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
     let farm = Farm { dir: dir.path().canonicalize().unwrap() };
-    process::run(World { sabotage, ..World::new(seed, farm, is_traced) }, user::see_farm_through)
+    process::run(World { sabotage, ..World::new(seed, farm, is_traced) }, user::run_farm_to_its_end)
 }
 
 fn number_in(variable: &str) -> Option<u64> {

@@ -10,13 +10,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::faults::Fault;
-use super::interruptions::Signal;
+use super::interruptions::JobSignal;
 use super::world::World;
 use crate::job::this_job::ThisJob;
 use crate::slurm::Allocation;
 use crate::time::Timestamp;
 
-/// Far more than any farm needs.
+/// Far more steps than any farm needs.
 const MOST_STEPS: u64 = 500_000;
 /// The process that [`run`] starts, which outlives the others.
 const FIRST: usize = 0;
@@ -29,8 +29,8 @@ pub struct Process {
     /// The login node is 0.
     pub node: u32,
     pub state: State,
-    /// One that it has yet to notice.
-    pub signal: Option<Signal>,
+    /// A signal that it has yet to notice.
+    pub signal: Option<JobSignal>,
     crash: Option<Fault>,
     /// Gives it a turn. Dropping this ends its thread.
     turn: Option<mpsc::Sender<()>>,
@@ -64,7 +64,7 @@ fn shared() -> Shared {
     THIS.with_borrow(|this| this.as_ref().unwrap().0.clone())
 }
 
-/// `visit` must not pass a seam.
+/// Gives `visit` the world. It must not pass a seam, which would lock the world again.
 pub fn world<T>(visit: impl FnOnce(&mut World) -> T) -> T {
     visit(&mut shared().lock().unwrap_or_else(PoisonError::into_inner))
 }
@@ -87,7 +87,7 @@ pub fn run(world: World, main: fn() -> Result<()>) -> World {
     Arc::into_inner(shared).unwrap().into_inner().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Returns the id of the new process, which `crash` may end at any step.
+/// Starts a process and returns its id. The fault `crash` may end it at any step.
 pub fn spawn(
     name: String,
     crash: Fault,
@@ -165,7 +165,7 @@ fn await_turn() {
     }
 }
 
-/// Lets the others run, and may never return.
+/// Lets the other processes run for `span`. It never returns if this one crashes.
 pub fn sleep(span: Duration) {
     if thread::panicking() {
         return;
@@ -191,13 +191,14 @@ pub fn step(what: impl Display) {
     world(|world| world.note(what));
 }
 
-/// Cuts short any sleep of the process.
-pub fn signal(world: &mut World, process: usize, signal: Signal) {
+/// Signals a process, which cuts short its sleep.
+pub fn signal(world: &mut World, process: usize, signal: JobSignal) {
     world.processes[process].signal = Some(signal);
     world.processes[process].state = State::WakesAt(world.now);
 }
 
-/// The thread gets no further turn, so its destructors run only once the farm has been judged.
+/// Ends a process as SIGKILL would. Its thread gets no further turn, so its destructors run only
+/// once the farm has been judged.
 pub fn kill(world: &mut World, process: usize) {
     world.processes[process].state = State::Crashed;
     world.attempts.process_ended(process);

@@ -25,16 +25,17 @@ use crate::time::Timestamp;
 use crate::workload::changed::Chooser;
 use crate::workload::selection::Selection;
 
-/// After so many chains, the faults that can stop one cease, and the bad case is mended.
+/// A chain is the rounds that follow from one command. After this many, the faults that can stop a
+/// chain cease, and the bad case is mended.
 const ROUGH_CHAINS: u32 = 3;
 /// Far longer than a round for each case would take.
 const LONGEST_CHAIN: Duration = Duration::from_secs(4 * 3600);
-/// The most commands that the user types out of turn, in one chain. Each could start another.
-const MOST_MEDDLING: u32 = 4;
-/// How seldom the user looks at the farm while waiting.
+/// The most commands that the user types while waiting for a chain. Each could start another.
+const MOST_EXTRA_COMMANDS: u32 = 4;
+/// While waiting, the user looks at the farm at one tick in this many.
 const TICKS_PER_LOOK: u32 = 8;
 
-pub fn see_farm_through() -> Result<()> {
+pub fn run_farm_to_its_end() -> Result<()> {
     let farm = set_up()?;
     for chain in 0.. {
         let faults_before = world(|world| {
@@ -127,13 +128,13 @@ fn type_drain(farm: &Farm) {
     process::spawn(name, Fault::CommandCrash, move || steer::drain(&farm).map(drop));
 }
 
-/// Returns what the user saw last.
+/// Runs the queue until no job or command is left, and returns the status that the user saw last.
 fn wait_for_rest(farm: &Farm) -> Option<Snapshot> {
     let is_busy = |world: &mut World| {
         world.processes[1..].iter().any(Process::is_alive)
             || world.controller.jobs.iter().any(Job::is_live)
     };
-    let (since, mut meddled, mut seen) = (Timestamp::now(), 0, None);
+    let (since, mut extra_commands, mut seen) = (Timestamp::now(), 0, None);
     while world(is_busy) {
         assert!(Timestamp::now() - since < LONGEST_CHAIN, "a job does not end");
         world(interruptions::strike);
@@ -144,9 +145,11 @@ fn wait_for_rest(farm: &Farm) -> Option<Snapshot> {
         if world(|world| world.strikes(Fault::Drain)) {
             type_drain(farm);
         }
-        while meddled < MOST_MEDDLING && world(|world| world.strikes(Fault::Impatience)) {
+        while extra_commands < MOST_EXTRA_COMMANDS
+            && world(|world| world.strikes(Fault::Impatience))
+        {
             type_command(farm);
-            meddled += 1;
+            extra_commands += 1;
         }
         if fastrand::u32(..TICKS_PER_LOOK) == 0 {
             // A round may be taken back in the middle of a look.

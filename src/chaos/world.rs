@@ -37,7 +37,7 @@ pub struct World {
     pub reached: BTreeSet<Situation>,
     /// The recent listings of each folder.
     pub listings: HashMap<PathBuf, Vec<(Timestamp, Vec<String>)>>,
-    /// By node.
+    /// The cache of each node.
     pub caches: HashMap<u32, Cache>,
     pub sabotage: Option<Sabotage>,
     pub trace: Option<Vec<String>>,

@@ -16,7 +16,7 @@ use super::this_job::ThisJob;
 use crate::background::Background;
 use crate::case::{Outcome, RoundNumber, Stop};
 use crate::config::Resources;
-use crate::executor::Crew;
+use crate::executor::RemoteWorkers;
 use crate::machine::node_name;
 use crate::problem::{self, Problem};
 use crate::request::Request;
@@ -29,7 +29,8 @@ use crate::store::journal::{Opened, Record};
 use crate::time::Timestamp;
 use crate::words::count;
 use crate::worker::{
-    Environment, HostScript, PATIENCE, Recorder, Records, Setup, Signals, USER_SIGNALS, Worker,
+    ANSWER_PATIENCE, Environment, HostScript, JournalRecorder, Recorder, Setup, Signals,
+    USER_SIGNALS, Worker,
 };
 
 /// What `farm work` finds out once, for all of a job's workers.
@@ -166,7 +167,7 @@ impl JobContext {
         let time_left = &mut || {
             let deadline = known.take().or_else(|| {
                 let job = self.job();
-                Background::start(move || Deadline::ask(&job)).result_within(PATIENCE)?
+                Background::start(move || Deadline::ask(&job)).result_within(ANSWER_PATIENCE)?
             });
             deadline.map_or(Duration::ZERO, |deadline| deadline.time_left())
         };
@@ -183,15 +184,21 @@ impl JobContext {
         let (files, JobInfo { leader, allocation, .. }) = (&self.round.files, &self.job_info);
         let (at, host, job) = (Timestamp::now(), node_name(), Some(allocation.id.0));
         let opened = Opened { format: FORMAT, at, host, job, ..Opened::default() };
-        let mut records = Records::create(&files.journal(*leader), &files.output(*leader), opened)?;
+        let mut records =
+            JournalRecorder::create(&files.journal(*leader), &files.output(*leader), opened)?;
         records.note(&Record::Closed(at, stop))?;
         records.sync()
     }
 
     /// Claims and assigns cases for the job's workers, of which `worker` is the first.
-    pub fn lead(&self, offers: Vec<Offer>, worker: &mut Worker, crew: &mut dyn Crew) -> Stop {
+    pub fn lead(
+        &self,
+        offers: Vec<Offer>,
+        worker: &mut Worker,
+        remote: &mut dyn RemoteWorkers,
+    ) -> Stop {
         let stop = match offers.into_iter().collect() {
-            Ok(hosts) => self.run_cases(hosts, worker, crew),
+            Ok(hosts) => self.run_cases(hosts, worker, remote),
             Err(objection) => Stop::Error(objection),
         };
         let stop = if stop == Stop::Signal { worker.await_cause().unwrap_or(stop) } else { stop };
@@ -199,7 +206,12 @@ impl JobContext {
         stop
     }
 
-    fn run_cases(&self, hosts: Vec<Host>, worker: &mut Worker, crew: &mut dyn Crew) -> Stop {
+    fn run_cases(
+        &self,
+        hosts: Vec<Host>,
+        worker: &mut Worker,
+        remote: &mut dyn RemoteWorkers,
+    ) -> Stop {
         let (round, JobInfo { leader, array, deadline, .. }) = (&self.round, &self.job_info);
         let deadline = &deadline.at;
         let slots = count(hosts.iter().map(|host| host.slots).sum::<u32>(), "slot");
@@ -214,7 +226,7 @@ impl JobContext {
             Outcome::Interrupted => {}
         };
         let lead =
-            Lead { round, name: *leader, hosts, deadline: *deadline, worker, crew, on_settle };
+            Lead { round, name: *leader, hosts, deadline: *deadline, worker, remote, on_settle };
         let stop = lead.run().unwrap_or_else(|error| Stop::Error(problem::in_one_line(&error)));
         info!("{} succeeded, {failed} failed", count(succeeded, "case"));
         stop

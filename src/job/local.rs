@@ -9,7 +9,7 @@ use super::lead::Lead;
 use super::setup::{self, WorkerBuilder};
 use crate::case::{Outcome, Stop};
 use crate::config::Resources;
-use crate::executor::Nobody;
+use crate::executor::NoRemoteWorkers;
 use crate::machine::host_name;
 use crate::prepare::Prepared;
 use crate::problem::Problem;
@@ -98,9 +98,9 @@ impl LocalRun {
         let job = format!("local{}", round.number);
         let builder = WorkerBuilder { round, name, opened, environment, job, has_peers: false };
         let mut worker = Worker::open(builder.setup()?, signals)?;
-        let (hosts, crew) = (vec![self.host], &mut Nobody);
+        let (hosts, remote) = (vec![self.host], &mut NoRemoteWorkers);
         let stop =
-            Lead { round, name, hosts, deadline: None, worker: &mut worker, crew, on_settle }
+            Lead { round, name, hosts, deadline: None, worker: &mut worker, remote, on_settle }
                 .run()?;
         worker.close(&stop)?;
         // With the cases gone, Ctrl-C can have its usual effect again.

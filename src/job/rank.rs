@@ -57,9 +57,9 @@ fn work(context: &JobContext, link: &mut Link, signals: Signals) -> Result<Stop>
     }
     let offers =
         std::iter::once(node.host).chain((1..nodes).map(|rank| link.receive_from(rank))).collect();
-    let mut crew = Ranks::new(link);
-    let stop = context.lead(offers, &mut node.worker, &mut crew);
+    let mut ranks = Ranks::new(link);
+    let stop = context.lead(offers, &mut node.worker, &mut ranks);
     node.worker.close(&stop)?;
-    crew.dismiss(&stop);
+    ranks.dismiss(&stop);
     Ok(stop)
 }

@@ -14,7 +14,7 @@ use crate::state::round::Round;
 use crate::state::round_files::WorkerName;
 use crate::store::journal::Opened;
 pub use crate::worker::gpus;
-use crate::worker::{Environment, HostScript, Records, Setup, Slot, THREADS, affinity};
+use crate::worker::{Environment, HostScript, JournalRecorder, Setup, Slot, THREADS, affinity};
 
 const GRACE: Duration = Duration::from_secs(3);
 
@@ -95,7 +95,7 @@ impl WorkerBuilder<'_> {
             case_dirs: plan.config.case_dirs,
             environment: self.environment,
             grace: GRACE,
-            recorder: Box::new(Records::create(
+            recorder: Box::new(JournalRecorder::create(
                 &files.journal(name),
                 &files.output(name),
                 self.opened,

@@ -13,7 +13,7 @@ use super::deadline::Deadline;
 use super::launch;
 use super::this_job::ThisJob;
 use crate::case::Stop;
-use crate::executor::Nobody;
+use crate::executor::NoRemoteWorkers;
 use crate::slurm::{self, Allocation};
 use crate::state::round::Round;
 use crate::store::files::if_new;
@@ -73,7 +73,7 @@ pub fn work_in(job: &ThisJob, signals: Signals) -> Result<ExitCode> {
 
 pub(super) fn work_alone(context: &JobContext, signals: Signals) -> Result<ExitCode> {
     let mut node = context.open(0, signals)?;
-    let stop = context.lead(vec![node.host], &mut node.worker, &mut Nobody);
+    let stop = context.lead(vec![node.host], &mut node.worker, &mut NoRemoteWorkers);
     node.worker.close(&stop)?;
     Ok(exit_code(&stop))
 }

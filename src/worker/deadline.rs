@@ -1,4 +1,4 @@
-//! Keeps a worker's deadline true, and ends the cases when it comes.
+//! Keeps a worker's deadline up to date, and ends the cases when it comes.
 //!
 //! Slurm tells a job nothing when its time limit is changed. So the job's first worker asks: now
 //! and then, whenever the scheduler is about to give something up, and just before the deadline.
@@ -6,37 +6,41 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::questions::{PATIENCE, POLL_INTERVAL, answer};
+use super::slurm_calls::{ANSWER_PATIENCE, POLL_INTERVAL, answer};
 use super::{Report, Worker};
 use crate::background::Background;
 use crate::case::Stop;
 use crate::time::Timestamp;
 
-/// How long before the deadline to ask: once with time for a busy controller, and once at the last.
-const LAST_CALLS: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(1)];
+/// How long before the deadline to ask: once early enough for a busy controller, and once at the
+/// last moment.
+const FINAL_CHECKS: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(1)];
 
-/// The deadline, which a job need not have. `None` if the controller could not say.
+/// `None` if the controller could not say, and `Some(None)` if the job has no deadline.
 type Answer = Option<Option<Timestamp>>;
 
-pub(super) struct Inquiry {
+/// Asks Slurm for the deadline, in the background.
+pub(super) struct DeadlineCheck {
     ask: Arc<dyn Fn() -> Answer + Send + Sync>,
     interval: Duration,
     asked_at: Timestamp,
     question: Option<Background<Answer>>,
     /// When to report the old deadline, if the question is still open by then.
     give_up_at: Option<Timestamp>,
-    /// Set if the open question stands in for last calls that were missed. Cases wait for it.
-    is_belated: bool,
+    /// Whether the open question makes up for final checks that were missed. The cases are not
+    /// ended until it is answered or given up.
+    is_late: bool,
 }
 
-impl Inquiry {
+impl DeadlineCheck {
     fn start(&mut self, deadline: Option<Timestamp>, now: Timestamp) {
         if self.question.is_none() {
             let ask = self.ask.clone();
             self.question = Some(Background::start(move || ask()));
-            self.give_up_at = Some(now + PATIENCE);
-            self.is_belated = deadline
-                .is_some_and(|at| self.asked_at < at - LAST_CALLS[0] && now >= at - LAST_CALLS[1]);
+            self.give_up_at = Some(now + ANSWER_PATIENCE);
+            self.is_late = deadline.is_some_and(|at| {
+                self.asked_at < at - FINAL_CHECKS[0] && now >= at - FINAL_CHECKS[1]
+            });
         }
         // A controller that has left a question open for so long is not waited for again.
         self.give_up_at.get_or_insert(now);
@@ -49,8 +53,8 @@ impl Inquiry {
     }
 
     fn due_at(&self, deadline: Option<Timestamp>) -> Timestamp {
-        let last_calls = deadline.into_iter().flat_map(|at| LAST_CALLS.map(|ahead| at - ahead));
-        last_calls.filter(|at| *at > self.asked_at).fold(self.asked_at + self.interval, Ord::min)
+        let final_checks = deadline.into_iter().flat_map(|at| FINAL_CHECKS.map(|ahead| at - ahead));
+        final_checks.filter(|at| *at > self.asked_at).fold(self.asked_at + self.interval, Ord::min)
     }
 }
 
@@ -62,20 +66,20 @@ impl Worker {
         interval: Duration,
         ask: impl Fn() -> Answer + Send + Sync + 'static,
     ) {
-        self.inquiry = Some(Inquiry {
+        self.deadline_check = Some(DeadlineCheck {
             ask: Arc::new(ask),
             interval,
             asked_at: known_at,
             question: None,
             give_up_at: None,
-            is_belated: false,
+            is_late: false,
         });
     }
 
     /// Makes a [`Report::Deadline`] follow within seconds, whether or not Slurm answers.
     pub fn check_deadline(&mut self) {
-        match &mut self.inquiry {
-            Some(inquiry) => inquiry.start(self.setup.deadline, Timestamp::now()),
+        match &mut self.deadline_check {
+            Some(check) => check.start(self.setup.deadline, Timestamp::now()),
             None => self.reports.push(Report::Deadline(self.setup.deadline)),
         }
     }
@@ -93,14 +97,14 @@ impl Worker {
     }
 
     /// Asks what is due, reports what has been answered, and halts if the deadline has come.
-    pub(super) fn mind_deadline(&mut self, now: Timestamp) {
-        if let Some(inquiry) = self.inquiry.as_mut().filter(|_| self.halt.is_none()) {
-            if now >= inquiry.due_at(self.setup.deadline) {
-                inquiry.start(self.setup.deadline, now);
+    pub(super) fn keep_deadline(&mut self, now: Timestamp) {
+        if let Some(check) = self.deadline_check.as_mut().filter(|_| self.halt.is_none()) {
+            if now >= check.due_at(self.setup.deadline) {
+                check.start(self.setup.deadline, now);
             }
-            let answer = answer(&mut inquiry.question, Duration::ZERO);
-            if answer.is_some() || inquiry.give_up_at.is_some_and(|at| now >= at) {
-                (inquiry.give_up_at, inquiry.is_belated) = (None, false);
+            let answer = answer(&mut check.question, Duration::ZERO);
+            if answer.is_some() || check.give_up_at.is_some_and(|at| now >= at) {
+                (check.give_up_at, check.is_late) = (None, false);
                 self.move_deadline(answer.flatten().unwrap_or(self.setup.deadline));
                 self.reports.push(Report::Deadline(self.setup.deadline));
             }
@@ -112,17 +116,18 @@ impl Worker {
 
     /// When `mind_deadline` next has something to do.
     pub(super) fn deadline_timer(&self) -> Option<Timestamp> {
-        let inquiry = self.inquiry.as_ref().filter(|_| self.halt.is_none());
-        let ask_at = inquiry.map(|inquiry| match inquiry.question {
+        let check = self.deadline_check.as_ref().filter(|_| self.halt.is_none());
+        let ask_at = check.map(|check| match check.question {
             Some(_) => Timestamp::now() + POLL_INTERVAL,
-            None => inquiry.due_at(self.setup.deadline),
+            None => check.due_at(self.setup.deadline),
         });
         ask_at.into_iter().chain(self.halt_at()).min()
     }
 
-    /// A job's other nodes halt at the first one's order, since only that one knows the deadline.
+    /// When to end the cases for lack of time. A remote worker waits to be told instead, since
+    /// only the job's first worker knows the deadline.
     fn halt_at(&self) -> Option<Timestamp> {
-        let is_in_doubt = self.inquiry.as_ref().is_some_and(|inquiry| inquiry.is_belated);
+        let is_in_doubt = self.deadline_check.as_ref().is_some_and(|check| check.is_late);
         self.setup.deadline.filter(|_| self.halt.is_none() && !self.is_follower && !is_in_doubt)
     }
 }
@@ -135,14 +140,14 @@ mod tests {
         Timestamp::default() + Duration::from_secs(seconds)
     }
 
-    fn known_at(seconds: u64) -> Inquiry {
-        Inquiry {
+    fn known_at(seconds: u64) -> DeadlineCheck {
+        DeadlineCheck {
             ask: Arc::new(|| None),
             interval: Duration::from_secs(400),
             asked_at: at(seconds),
             question: None,
             give_up_at: None,
-            is_belated: false,
+            is_late: false,
         }
     }
 
@@ -155,9 +160,9 @@ mod tests {
     #[test]
     fn only_a_worker_that_missed_its_last_calls_waits_beyond_the_deadline() {
         for (known, now, waits) in [(0, 990, false), (990, 1001, false), (0, 1001, true)] {
-            let mut inquiry = known_at(known);
-            inquiry.start(Some(at(1000)), at(now));
-            assert_eq!(inquiry.is_belated, waits, "known at {known}, asked at {now}");
+            let mut check = known_at(known);
+            check.start(Some(at(1000)), at(now));
+            assert_eq!(check.is_late, waits, "known at {known}, asked at {now}");
         }
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! Slurm signals a case's `srun` tasks itself, and without cgroups every process, in no useful
 //! order. So a case can die of the job's end before its worker hears of it. An exit that looks
-//! like that waits a moment for its verdict.
+//! like that is "in doubt": it is recorded only after a moment, in which the worker's own signal
+//! may still come.
 
 use std::time::Duration;
 
@@ -18,12 +19,13 @@ use crate::store::journal::{Ended, Record};
 use crate::store::output::Stream;
 use crate::time::Timestamp;
 
+/// How long an exit stays in doubt.
 const DOUBT: Duration = Duration::from_secs(1);
 /// Time for a case's background processes to finish by themselves, as a `tee` would.
 const LEFTOVER_GRACE: Duration = Duration::from_secs(1);
-/// Only the leader of a process group announces its exit, so the rest is polled.
+/// How often the cases that are ending are looked at. Only a case's first process signals its exit.
 const REVIEW_INTERVAL: Duration = Duration::from_millis(20);
-/// Empties the largest pipe, yet ends if a leftover process keeps writing.
+/// Enough reads to empty the largest pipe. A leftover process could keep it filled for ever.
 const MOST_FINAL_READS: usize = 17;
 
 pub(super) struct Halt {
@@ -43,12 +45,12 @@ impl Worker {
             self.doubt_until = now + DOUBT;
         }
         match (arrived.stop, &mut self.halt) {
-            // A second Ctrl-C.
+            // A second Ctrl-C cuts the grace time short.
             (Some(SIGINT), Some(halt)) => halt.kill_at = now,
             (Some(_), None) => self.halt(Stop::Signal),
             _ => {}
         }
-        // Before the exits, in case the same signal has reached a case by another way.
+        // Warnings come before exits, since the same signal may have reached a case by another way.
         arrived.warnings.into_iter().for_each(|signal| self.warn(signal));
         if arrived.child_ended {
             while let Some((group, exit)) = self.system.reap() {
@@ -79,7 +81,7 @@ impl Worker {
                 self.announce(stop);
                 self.processes.keys().for_each(|group| self.system.signal(*group, SIGTERM));
                 if is_unexplained {
-                    self.questions.ask_about_ending();
+                    self.slurm_calls.ask_about_ending();
                 }
             }
             Some(halt) if halt.cause == Stop::Signal && !is_unexplained => {
@@ -91,7 +93,7 @@ impl Worker {
     }
 
     fn announce(&mut self, stop: Stop) {
-        // The cause may be that the journal cannot be written. The report still gets out.
+        // An error is ignored, since a journal that cannot be written may be the very cause.
         _ = self.setup.recorder.note(&Record::Halting(Timestamp::now(), stop.clone()));
         self.reports.push(Report::Halted(stop));
     }
@@ -110,10 +112,11 @@ impl Worker {
         {
             self.fail(&error);
         }
-        self.questions.pass_on(signal);
+        self.slurm_calls.pass_on(signal);
         self.reports.push(Report::Warned(signal as i32));
     }
 
+    /// Sends TERM to the cases that have passed their timeout.
     pub(super) fn end_overdue(&mut self, now: Timestamp) {
         for process in self.processes.values_mut().filter(|p| matches!(p.stage, Stage::Running)) {
             let Some((due, _)) = process.due.filter(|_| self.halt.is_none()) else { continue };
@@ -153,12 +156,12 @@ impl Worker {
         }
     }
 
-    /// Moves on every process that waits for a time rather than for an event.
+    /// Takes each case that is ending to its next stage, if the time for that has come.
     pub(super) fn review(&mut self, now: Timestamp) {
         let kill_at = self.halt.as_ref().map(|halt| halt.kill_at);
         let out_of_grace = kill_at.is_some_and(|at| now >= at);
         let awaits_cause = self.halt_cause() == Some(&Stop::Signal)
-            && self.questions.awaits_cause(self.is_follower, now);
+            && self.slurm_calls.awaits_cause(self.is_follower, now);
         for group in Vec::from_iter(self.processes.keys().copied()) {
             let Some(process) = self.processes.get_mut(&group) else { continue };
             if out_of_grace {
@@ -177,7 +180,7 @@ impl Worker {
                 }
                 // The case may run again as soon as it is reported, so all of it must be gone.
                 Stage::InDoubt { exit, .. } | Stage::Delivering { exit } if kill_at.is_some() => {
-                    // Readers blame the time limit only if the journal has that cause first.
+                    // Readers of the journal need the cause first, to blame the time limit.
                     if (out_of_grace || self.system.is_empty(group)) && !awaits_cause {
                         self.conclude(group, exit);
                     }
@@ -185,9 +188,9 @@ impl Worker {
                 Stage::InDoubt { exit, until } if now >= until => {
                     // Preemption with a grace time ends a case's `srun` minutes before the job.
                     if exit.looks_terminated() {
-                        self.questions.ask_about_ending_if_due(now);
+                        self.slurm_calls.ask_about_ending_if_due(now);
                     }
-                    if !(exit.looks_terminated() && self.questions.awaits_ending()) {
+                    if !(exit.looks_terminated() && self.slurm_calls.awaits_ending()) {
                         self.conclude(group, exit);
                     }
                 }
@@ -196,7 +199,9 @@ impl Worker {
                     self.drain(group);
                     self.processes.remove(&group);
                 }
-                Stage::Leftovers { signal, at } if now >= at => self.see_off(group, signal, now),
+                Stage::Leftovers { signal, at } if now >= at => {
+                    self.signal_leftovers(group, signal, now)
+                }
                 Stage::Leftovers { .. } => {}
             }
         }
@@ -206,7 +211,7 @@ impl Worker {
         }
     }
 
-    fn see_off(&mut self, group: Pid, signal: Signal, now: Timestamp) {
+    fn signal_leftovers(&mut self, group: Pid, signal: Signal, now: Timestamp) {
         let Some(process) = self.processes.get_mut(&group) else { return };
         self.system.signal(group, signal);
         process.stage = Stage::Leftovers { signal: SIGKILL, at: now + self.setup.grace };
@@ -215,13 +220,14 @@ impl Worker {
         }
     }
 
+    /// Captures the output that is left in a case's pipes.
     fn drain(&mut self, group: Pid) {
         for pipe in 0..self.processes.get(&group).map_or(0, Process::pipe_count) {
             _ = (0..MOST_FINAL_READS).all(|_| self.capture(group, pipe));
         }
     }
 
-    /// Records the end, unless there is data to forward first.
+    /// Records an attempt's end, unless it has processes to stop or data to forward first.
     fn conclude(&mut self, group: Pid, exit: Exit) {
         self.drain(group);
         let Some(process) = self.processes.get_mut(&group) else { return };

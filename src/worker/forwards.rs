@@ -1,4 +1,4 @@
-//! Collects what a case forwards to the leader, through pipes and files.
+//! Collects what a case forwards to the event loop, through pipes and files.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 use super::Assignment;
 use crate::store::files::if_exists;
 
-/// For all of a case's pipes together. The data is held in memory until the case has succeeded.
+/// The limit for all of a case's pipes together. The data is held in memory until the case has
+/// succeeded.
 const MOST_PIPED_BYTES: usize = 64 << 20;
 const MOST_FILE_BYTES: u64 = 1 << 20;
 

@@ -29,7 +29,7 @@ pub struct Guardian {
 }
 
 impl Guardian {
-    /// Marks the `environment` of the cases.
+    /// Starts the shell, and adds the worker's mark to the `environment` of the cases.
     pub fn start(slots: u32, environment: &mut Environment) -> Result<Self> {
         let mark = format!("{}.{}", std::process::id(), fastrand::u64(..));
         environment.set(MARK, &mark);

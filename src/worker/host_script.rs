@@ -12,12 +12,12 @@ use super::suspension::suspend_with;
 use super::{Environment, Signals};
 use crate::time::Stopwatch;
 
-/// From a signal to the KILL that follows it.
+/// The time between a signal and the KILL that follows it.
 const GRACE: Duration = Duration::from_secs(3);
 
-/// Each completes a sentence that starts with the script's name.
+/// Each message completes a sentence that starts with the script's name.
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub enum HostScriptError {
     #[error("failed to start: {0:#}")]
     NoStart(anyhow::Error),
     #[error("failed with {0}")]
@@ -40,9 +40,9 @@ impl HostScript {
         mut command: Command,
         environment: &Environment,
         mut time_left: impl FnMut() -> Duration,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, HostScriptError> {
         let mut environment = environment.clone();
-        let guardian = Guardian::start(1, &mut environment).map_err(Fault::NoStart)?;
+        let guardian = Guardian::start(1, &mut environment).map_err(HostScriptError::NoStart)?;
         command.env_clear().envs(environment.iter()).stdin(Stdio::null()).process_group(0);
         Signals::restore_for(&mut command);
         let start = || {
@@ -50,7 +50,7 @@ impl HostScript {
             let this = Self { group: Pid::from_raw(child.id() as i32), guardian };
             this.guardian.guard(0, this.group).map(|()| (this, child))
         };
-        let (this, mut child) = start().map_err(Fault::NoStart)?;
+        let (this, mut child) = start().map_err(HostScriptError::NoStart)?;
 
         let mut status = || child.try_wait().ok().flatten();
         let (mut limit, mut spent) = (time_left(), Duration::ZERO);
@@ -64,16 +64,16 @@ impl HostScript {
             if limit.is_zero() {
                 _ = killpg(this.group, Signal::SIGALRM);
                 holds_within(GRACE, || status().is_some());
-                return Err(Fault::TimedOut(spent));
+                return Err(HostScriptError::TimedOut(spent));
             }
         }
         match status() {
             Some(status) if status.success() => Ok(this),
-            Some(status) => Err(Fault::Failed(status)),
+            Some(status) => Err(HostScriptError::Failed(status)),
             None => {
                 _ = killpg(this.group, Signal::SIGTERM);
                 holds_within(GRACE, || status().is_some());
-                Err(Fault::Interrupted)
+                Err(HostScriptError::Interrupted)
             }
         }
     }

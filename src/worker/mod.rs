@@ -1,4 +1,8 @@
-//! Runs cases in the slots of one node: a single event loop that sleeps when nothing happens.
+//! Runs cases in the slots of one node, and keeps their journal.
+//!
+//! Its owner gives the [`Worker`] instructions and calls [`Worker::turn`] in a loop, which sleeps
+//! when nothing happens. This file starts the cases, `ending` judges their exits, and `deadline`
+//! stops them in time. They reach processes and signals through [`system::System`].
 
 pub mod affinity;
 mod deadline;
@@ -13,12 +17,12 @@ mod outputs;
 mod plain;
 mod process;
 mod protocol;
-mod questions;
 mod records;
 mod relay;
 pub mod script;
 mod setup;
 mod signals;
+mod slurm_calls;
 mod spawn;
 pub mod srun;
 mod suspension;
@@ -34,25 +38,25 @@ use anyhow::Result;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
-use self::deadline::Inquiry;
+use self::deadline::DeadlineCheck;
 use self::ending::Halt;
 pub use self::environment::{Environment, THREADS};
 use self::forwards::Forwards;
-#[cfg(feature = "mpi")]
-pub use self::host_script::Fault;
 pub use self::host_script::HostScript;
+#[cfg(feature = "mpi")]
+pub use self::host_script::HostScriptError;
 pub use self::launchers::gpus;
 use self::oom::OomKills;
 use self::outputs::Outputs;
 pub use self::plain::is_executable;
 use self::process::Process;
-pub use self::protocol::{Assignment, Command, Order, Report, Variables};
-pub use self::questions::PATIENCE;
-use self::questions::Questions;
-pub use self::records::{Recorder, Records};
+pub use self::protocol::{Assignment, Command, Instruction, Report, Variables};
+pub use self::records::{JournalRecorder, Recorder};
 pub use self::relay::{Notice, Relay, follow};
 pub use self::setup::{Setup, Slot};
 pub use self::signals::{Signals, USER_SIGNALS};
+pub use self::slurm_calls::ANSWER_PATIENCE;
+use self::slurm_calls::SlurmCalls;
 pub use self::spawn::case_dir;
 use self::system::{Linux, MOST_READY, Ready, System};
 pub use self::warning::warn_process;
@@ -67,8 +71,8 @@ use crate::time::Timestamp;
 const QUEUE_PATIENCE: Duration = Duration::from_secs(1);
 /// A pipe's usual capacity.
 const READ_SIZE: usize = 1 << 16;
-/// Well within the open files that are allowed beside the slots' own.
-const MOST_SPENT_PIPES: usize = 16;
+/// The most pipes that wait to be closed. The limit on open files leaves room for far more.
+const MOST_FINISHED_PIPES: usize = 16;
 
 pub struct Worker {
     setup: Setup,
@@ -76,27 +80,28 @@ pub struct Worker {
     oom_kills: OomKills,
     buffer: Vec<u8>,
     free_slots: Vec<u32>,
-    /// Pipes are closed while cases run, and not between one and the next.
-    spent_pipes: Vec<File>,
+    /// Pipes that have ended. They are closed once the next cases have started, to save time.
+    finished_pipes: Vec<File>,
+    /// The cases that wait for a slot, each with the time at which it came.
     queue: VecDeque<(Assignment, Timestamp)>,
     /// The hasher is fixed, so that a simulated run visits them in the same order each time.
     processes: HashMap<Pid, Process, BuildHasherDefault<DefaultHasher>>,
     reports: Vec<Report>,
     halt: Option<Halt>,
-    /// Exits until then may be Slurm's doing.
+    /// An exit before this time may mean that Slurm is ending the job.
     doubt_until: Timestamp,
-    /// The warning signals that the cases have been passed. No case starts after the first.
+    /// The warning signals that have been passed on to the cases. No case starts after the first.
     warnings: Vec<Signal>,
-    /// Set while a process is in doubt or has leftovers.
+    /// When to look again at the cases that are ending. Unset while all simply run.
     review_at: Option<Timestamp>,
     /// No running case reaches its timeout before then.
     timeout_at: Option<Timestamp>,
-    questions: Questions,
+    slurm_calls: SlurmCalls,
     /// Set where Slurm can be asked for the deadline.
-    inquiry: Option<Inquiry>,
-    /// Set on a job's other nodes, which the first worker tells when to halt, and why.
+    deadline_check: Option<DeadlineCheck>,
+    /// Whether this is a remote worker. The job's first worker tells those when to halt, and why.
     is_follower: bool,
-    /// The suspensions so far, by which the timers have been put off.
+    /// The length of the suspensions for which the timers have already been put off.
     suspended: Duration,
 }
 
@@ -106,6 +111,7 @@ impl Worker {
         Self::on(Box::new(Linux::open(&mut setup, signals)?), setup)
     }
 
+    /// Opens a worker on the given operating system.
     pub fn on(system: Box<dyn System>, setup: Setup) -> Result<Self> {
         let mut worker = Self {
             free_slots: (0..setup.slots.len() as u32).rev().collect(),
@@ -113,7 +119,7 @@ impl Worker {
             system,
             oom_kills: OomKills::of_this_process(),
             buffer: vec![0; READ_SIZE],
-            spent_pipes: Vec::new(),
+            finished_pipes: Vec::new(),
             queue: VecDeque::new(),
             processes: HashMap::default(),
             reports: Vec::new(),
@@ -122,8 +128,8 @@ impl Worker {
             warnings: Vec::new(),
             review_at: None,
             timeout_at: None,
-            questions: Questions::default(),
-            inquiry: None,
+            slurm_calls: SlurmCalls::default(),
+            deadline_check: None,
             is_follower: false,
             suspended: Duration::ZERO,
         };
@@ -132,16 +138,16 @@ impl Worker {
         Ok(worker)
     }
 
-    pub fn obey(&mut self, order: Order) {
+    pub fn obey(&mut self, instruction: Instruction) {
         let now = self.now();
-        match order {
-            Order::Run(assignment) => self.queue.push_back((assignment, now)),
-            Order::Halt(stop) => self.halt(stop),
-            Order::Warn(number) => {
+        match instruction {
+            Instruction::Run(assignment) => self.queue.push_back((assignment, now)),
+            Instruction::Halt(stop) => self.halt(stop),
+            Instruction::Warn(number) => {
                 Signal::try_from(number).into_iter().for_each(|it| self.warn(it))
             }
-            Order::Deadline(deadline) => self.move_deadline(deadline),
-            Order::Delivered(case, result) => self.delivered(case, result),
+            Instruction::Deadline(deadline) => self.move_deadline(deadline),
+            Instruction::Delivered(case, result) => self.delivered(case, result),
         }
     }
 
@@ -151,7 +157,8 @@ impl Worker {
         self.free_slots.len() > self.queue.len()
     }
 
-    /// Starts what it can, then sleeps until something happens, or until `wake_at`.
+    /// Starts the cases that have a slot, sleeps until something happens or until `wake_at`, and
+    /// returns what has happened.
     pub fn turn(&mut self, wake_at: Option<Timestamp>) -> Vec<Report> {
         if let Err(error) = self.try_turn(wake_at) {
             self.fail(&error);
@@ -159,7 +166,7 @@ impl Worker {
         std::mem::take(&mut self.reports)
     }
 
-    /// Sees off what the cases left behind, and completes the journal.
+    /// Ends the processes that the cases have left behind, and completes the journal.
     pub fn close(mut self, stop: &Stop) -> Result<()> {
         while !self.processes.is_empty() {
             self.turn(None);
@@ -170,9 +177,9 @@ impl Worker {
 
     fn try_turn(&mut self, wake_at: Option<Timestamp>) -> Result<()> {
         let now = self.now();
-        self.mind_deadline(now);
+        self.keep_deadline(now);
         self.serve_queue()?;
-        self.spent_pipes.clear();
+        self.finished_pipes.clear();
 
         let mut ready = [Ready::Signals; MOST_READY];
         let count = self.system.wait(self.time_to_sleep(wake_at), &mut ready)?;
@@ -184,7 +191,7 @@ impl Worker {
         }
 
         let now = self.now();
-        self.mind_deadline(now);
+        self.keep_deadline(now);
         self.take_answers(now);
         if self.timeout_at.take_if(|at| now >= *at).is_some() {
             // A case may have ended in time while this process was stopped.
@@ -211,12 +218,13 @@ impl Worker {
             queue_stale_at,
             self.timeout_at,
             self.review_at,
-            self.questions.poll_at(),
+            self.slurm_calls.poll_at(),
             self.setup.recorder.sync_at(),
         ];
         timers.into_iter().flatten().min().map_or(Duration::MAX, |at| at - Timestamp::now())
     }
 
+    /// Starts the queued cases, and returns to the scheduler those that must not or cannot start.
     fn serve_queue(&mut self) -> Result<()> {
         while let Some((mut assignment, since)) = self.queue.pop_front() {
             let returned = Report::Returned(assignment.case);
@@ -245,7 +253,7 @@ impl Worker {
         assignment.input_folders.iter().for_each(|dir| fresh::refresh(&self.setup.dir.join(dir)));
         let outputs = Outputs::prepare(std::mem::take(&mut assignment.outputs))?;
         self.setup.recorder.introduce(assignment, slot)?;
-        // On record first, in case the first thing it does is take the worker down.
+        // The start is recorded first, since the case may kill the worker at once.
         self.setup.recorder.note(&Record::Started(start))?;
         let group = self.system.spawn(assignment, slot, writers)?;
 
@@ -265,8 +273,8 @@ impl Worker {
     /// Moves one read's worth of output to the file, and says whether there may be more.
     fn capture(&mut self, group: Pid, pipe: usize) -> bool {
         let Some(process) = self.processes.get_mut(&group) else { return false };
-        self.spent_pipes.truncate(MOST_SPENT_PIPES);
-        let Some(bytes) = process.read(pipe, &mut self.buffer, &mut self.spent_pipes) else {
+        self.finished_pipes.truncate(MOST_FINISHED_PIPES);
+        let Some(bytes) = process.read(pipe, &mut self.buffer, &mut self.finished_pipes) else {
             return false;
         };
         if let Some(stream) = Stream::BOTH.get(pipe)

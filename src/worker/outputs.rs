@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use crate::store::files::{cannot_write, if_exists};
 use crate::store::fresh;
 
-/// Each draft, and its name to be.
+/// Each draft, with its final name.
 #[derive(Default)]
 pub struct Outputs(Vec<(PathBuf, PathBuf)>);
 

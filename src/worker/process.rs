@@ -26,9 +26,9 @@ pub struct Process {
     pipes: Vec<Option<File>>,
     pub forwards: Forwards,
     pub outputs: Outputs,
-    /// When it will have run for too long, and what that failure is called.
+    /// When the case times out, and the failure that it then gets.
     pub due: Option<(Timestamp, Failure)>,
-    /// The part of its life that counts toward no runtime.
+    /// For how long it has been suspended, which is left out of its runtime.
     pub suspended: Duration,
     /// Whether it has been passed a warning signal.
     pub is_warned: bool,
@@ -48,7 +48,7 @@ pub enum Stage {
         exit: Option<Exit>,
         kill_at: Timestamp,
     },
-    /// It has succeeded, if the leader can write what it forwarded.
+    /// It has exited 0, and succeeds once the event loop has written the data that it forwarded.
     Delivering {
         exit: Exit,
     },
@@ -80,19 +80,19 @@ impl Process {
         self.pipes.len()
     }
 
-    /// What a pipe has ready, if anything. At its end it goes to `spent`.
+    /// Returns what a pipe has ready, if anything. A pipe that has ended is moved to `finished`.
     pub fn read<'a>(
         &mut self,
         number: usize,
         buffer: &'a mut [u8],
-        spent: &mut Vec<File>,
+        finished: &mut Vec<File>,
     ) -> Option<&'a [u8]> {
         let pipe = self.pipes.get_mut(number)?;
         let bytes = match pipe.as_mut()?.read(buffer) {
             Ok(length @ 1..) => &buffer[..length],
             Err(error) if error.kind() == ErrorKind::WouldBlock => return None,
             _ => {
-                spent.extend(pipe.take());
+                finished.extend(pipe.take());
                 return None;
             }
         };
@@ -109,7 +109,7 @@ impl Process {
         self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL));
     }
 
-    /// The last lines, without a first one that may be cut.
+    /// The last lines of stderr, without a first one that may be cut.
     pub fn stderr_tail(&self) -> String {
         let tail = String::from_utf8_lossy(&self.stderr_tail);
         let whole_lines = tail.trim_end().split_once('\n').map(|(_, rest)| rest);
@@ -127,7 +127,7 @@ pub struct Exit {
 }
 
 impl Exit {
-    /// Whether the process, or a child that it speaks for, died of Slurm's kind of signal.
+    /// Whether the process died of TERM, or is a shell whose command did.
     pub fn looks_terminated(&self) -> bool {
         const THROUGH_A_SHELL: i32 = 128 + libc::SIGTERM;
         matches!(

@@ -17,15 +17,15 @@ pub struct Assignment {
     pub request: Request,
     pub command: Command,
     pub variables: Variables,
-    /// Variables that are each to name a pipe, whose data is forwarded.
+    /// The names of variables. Each gets the descriptor of a pipe whose data is forwarded.
     pub pipe_forwards: Vec<String>,
     /// Files to forward, and delete, when the case has ended.
     pub file_forwards: Vec<PathBuf>,
-    /// The CPUs to pin it to, in place of its slot's.
+    /// The CPUs to pin the case to, in place of its slot's.
     pub cpus: Vec<usize>,
-    /// Files that it must write, each with the name that it gets once the case has succeeded.
+    /// Files that the case must write, each with the name that it gets once the case has succeeded.
     pub outputs: Vec<(PathBuf, PathBuf)>,
-    /// Folders, from the worker's own, in which other nodes may have written what it reads.
+    /// Folders in which other nodes may have written the case's inputs, relative to the worker's.
     pub input_folders: Box<[PathBuf]>,
     /// Whatever the worker's [`Recorder`] needs to know.
     pub label: Vec<u8>,
@@ -33,7 +33,7 @@ pub struct Assignment {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Command {
-    /// For bash.
+    /// A line for bash to read.
     Line(String),
     /// A program and its arguments, which no shell reads.
     Words(Vec<String>),
@@ -57,7 +57,7 @@ impl Assignment {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Order {
+pub enum Instruction {
     Run(Assignment),
     /// End the running cases, and start no more.
     Halt(Stop),
@@ -77,13 +77,15 @@ pub enum Report {
         outcome: Outcome,
         runtime: Duration,
     },
+    /// The case has not started, and will not start here.
     Returned(CaseId),
-    /// The data of a case's pipes and then its files. It has not succeeded until that is written.
+    /// The data of a case's pipes and then its files. The case succeeds only once that is written.
     Forward(CaseId, Vec<Vec<u8>>),
+    /// The worker is ending its cases, and starts no more.
     Halted(Stop),
     /// The worker has passed on a warning, the signal of this number.
     Warned(i32),
-    /// The deadline, as Slurm has just told it or as it stands for want of an answer.
+    /// The deadline that Slurm has just given, or the old one if Slurm has not answered.
     Deadline(Option<Timestamp>),
     /// The first worker has been suspended for so long, and has put its deadline off by as much.
     Suspended(Duration),

@@ -17,12 +17,12 @@ const SYNC_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Where a worker's attempts and their output go.
 pub trait Recorder {
-    /// Comes just before the attempt's [`Record::Started`], and may change how it is started.
+    /// Called just before an attempt's [`Record::Started`]. It may change how the case is started.
     fn introduce(&mut self, _assignment: &mut Assignment, _slot: u32) -> Result<()> {
         Ok(())
     }
 
-    /// What the exit of an attempt's process means.
+    /// Returns an attempt's outcome, given how its process exited.
     fn judge(&mut self, _start: &Started, exit: Outcome) -> Result<Outcome> {
         Ok(exit)
     }
@@ -31,7 +31,7 @@ pub trait Recorder {
 
     fn capture(&mut self, case: CaseId, stream: Stream, bytes: &[u8]) -> Result<()>;
 
-    /// Corrects what the worker opened with. `suspended` is all of its suspensions so far.
+    /// Records a new deadline, and for how long the worker has been suspended in all.
     fn note_times(&mut self, _suspended: Duration, _deadline: Option<Timestamp>) -> Result<()> {
         Ok(())
     }
@@ -50,8 +50,8 @@ pub trait Recorder {
     }
 }
 
-/// A farm's recorder.
-pub struct Records {
+/// Records into a farm's journal and output file.
+pub struct JournalRecorder {
     journal: Journal,
     output: Output,
     opened: Opened,
@@ -59,7 +59,7 @@ pub struct Records {
     sync_at: Option<Timestamp>,
 }
 
-impl Records {
+impl JournalRecorder {
     pub fn create(journal: &Path, output: &Path, opened: Opened) -> Result<Self> {
         let journal = Journal::create(journal.into())?;
         let output = Output::create(output.into())?;
@@ -73,7 +73,7 @@ impl Records {
     }
 }
 
-impl Recorder for Records {
+impl Recorder for JournalRecorder {
     fn note(&mut self, record: &Record) -> Result<()> {
         self.touch();
         self.journal.append(record)
@@ -84,7 +84,7 @@ impl Recorder for Records {
         self.output.append(case, stream, bytes)
     }
 
-    /// A later `Opened` has the new deadline, and is as much later as the worker was suspended.
+    /// Writes another `Opened`, with the new deadline and a start that is later by `suspended`.
     fn note_times(&mut self, suspended: Duration, deadline: Option<Timestamp>) -> Result<()> {
         let at = self.opened.at + suspended;
         self.note(&Record::Opened(Opened { at, deadline, ..self.opened.clone() }))

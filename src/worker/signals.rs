@@ -17,7 +17,7 @@ const STOPPING: [Signal; 4] = [SIGTERM, SIGINT, SIGQUIT, SIGHUP];
 /// These are warnings in any job, as `scancel --signal` may send them unannounced.
 pub const USER_SIGNALS: [Signal; 2] = [SIGUSR1, SIGUSR2];
 
-/// What the signals since the last look have meant.
+/// What the signals that have arrived since the last look mean.
 #[derive(Debug, Default, PartialEq)]
 pub struct Arrived {
     pub child_ended: bool,
@@ -37,6 +37,8 @@ pub struct Signals {
 }
 
 impl Signals {
+    /// Blocks the signals that a worker acts on, so that they arrive through the descriptor.
+    ///
     /// Call this before any thread starts, MPI's included: threads inherit the mask, and one that
     /// does not block a signal swallows it.
     #[cfg(feature = "mpi")]
@@ -44,18 +46,18 @@ impl Signals {
         Self::catch_with(SigSet::empty(), None)
     }
 
-    /// The same for a local run, whose worker takes the cases along at Ctrl-Z.
+    /// Also catches Ctrl-Z, so that the worker of a local run can stop its cases along with itself.
     pub fn catch_at_terminal() -> Result<Self> {
         Self::catch_with(SIGTSTP.into(), None)
     }
 
-    /// The same in a farm's job, where USR1, USR2 and `warning` are warnings. If that is TERM, only
-    /// the first is one, and the caller must find out whether Slurm is in fact ending the job.
+    /// Also catches USR1, USR2 and `warning`, as warnings. If `warning` is TERM, only the first
+    /// TERM counts as one, and the caller must find out whether Slurm is in fact ending the job.
     pub fn catch_in_job(warning: Option<Signal>) -> Result<Self> {
         Self::catch_with(USER_SIGNALS.into_iter().chain(warning).collect(), warning)
     }
 
-    /// The same, with the TSTP by which Slurm announces a suspension.
+    /// As [`Self::catch_in_job`], and also catches the TSTP by which Slurm announces a suspension.
     pub fn catch_in_batch_script(warning: Option<Signal>) -> Result<Self> {
         Self::catch_with(
             USER_SIGNALS.into_iter().chain(warning).chain([SIGTSTP]).collect(),
@@ -78,7 +80,7 @@ impl Signals {
             signal(SIGCHLD, SigHandler::SigDfl)?;
             // Passing the limit on file size should be an error to report, like a full disk.
             signal(SIGXFSZ, SigHandler::SigIgn)?;
-            // This only looks: a script cannot trap a signal that it inherits as ignored.
+            // HUP is put back as it was, since a script cannot trap a signal that starts ignored.
             let hangup = signal(SIGHUP, SigHandler::SigIgn)?;
             signal(SIGHUP, hangup)?;
             hangup
@@ -124,7 +126,7 @@ impl Signals {
         let sender = self.relayed_warnings.0.clone();
         move |signal| {
             _ = sender.send(signal);
-            // This wakes the loop, and a child's end that did not happen does no harm.
+            // SIGCHLD wakes the loop, and does no harm when no child has ended.
             _ = kill(Pid::this(), SIGCHLD);
         }
     }

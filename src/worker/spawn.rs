@@ -77,7 +77,7 @@ impl Spawner {
     ) -> Result<Pid> {
         let dir = self.make_dir_of(assignment.case)?;
         // The worker moves there itself, as the C library of older clusters cannot move the child.
-        // Something else in the folder's place is this case's trouble alone.
+        // If a file is in the folder's place, only this case fails.
         let refusal = self
             .case_dirs
             .then(|| enter(&dir).err())
@@ -86,7 +86,7 @@ impl Spawner {
         let command = refusal.as_ref().unwrap_or(&assignment.command);
         let mut own = self.variables(assignment, slot, &dir);
         let direct = self.plain.resolve(command);
-        // As bash does. Some programs find their own files by it.
+        // bash sets `_` to the program's path, by which some programs find their own files.
         own.extend(direct.as_ref().map(|(program, _)| entry("_", program)));
         let inherited =
             self.environment.iter().filter(|old| !own.iter().any(|new| same_name(new, old)));
@@ -107,8 +107,8 @@ impl Spawner {
         let _pin = Pin::to(own_cpus.unwrap_or(&self.slots[slot as usize].cpus))?;
         let memory_limit =
             Some(assignment.request.memory).filter(|mb| self.limits_memory && *mb > 0);
-        // Where that fails, bash has the answer: a message and an exit code, or, for a script
-        // without a shebang, running it.
+        // If the direct start fails, bash takes over. It gives the usual message and exit code, or
+        // runs a script that has no `#!` line.
         if memory_limit.is_none()
             && let Some((program, words)) = direct
             && let Ok(pid) = execute(&program, &words)
@@ -153,7 +153,8 @@ fn same_name(one: &CStr, other: &CStr) -> bool {
     pairs.take_while(|(a, b)| a == b).any(|(byte, _)| *byte == b'=')
 }
 
-/// Moves pipes out of the way of the low numbers that they get, which `sh` needs to be one digit.
+/// Moves pipes above the descriptors that they will have in the case, so that placing one does not
+/// close another. Those descriptors are low, since `sh` takes only one digit.
 fn above_their_targets(pipes: Vec<OwnedFd>) -> Result<Vec<OwnedFd>> {
     let lowest = STDOUT_FILENO + pipes.len() as i32;
     let lift = |pipe: OwnedFd| {
@@ -171,7 +172,7 @@ fn enter(dir: &Path) -> Result<()> {
     std::env::set_current_dir(dir).with_context(|| format!("cannot enter {}", dir.display()))
 }
 
-/// Undoes what the worker did to its own signals.
+/// Gives a case a process group of its own, and undoes what the worker did to its signals.
 fn attributes() -> Result<PosixSpawnAttr> {
     use Signal::{SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
     let mut attributes = PosixSpawnAttr::init()?;

@@ -59,7 +59,7 @@ impl Links {
     }
 }
 
-/// A job's `TMPDIR` may name a folder that this node lacks.
+/// Makes a temporary folder. It falls back on /tmp, as a job's `TMPDIR` may not exist on this node.
 pub fn folder_for_links() -> Result<TempDir> {
     let make = |parent| tempfile::Builder::new().prefix(".farm").tempdir_in(parent);
     make(env::temp_dir()).or_else(|_| make("/tmp".into())).context("cannot make a folder in /tmp")
@@ -118,6 +118,7 @@ fn become_srun(arguments: &[OsString]) -> Result<std::convert::Infallible> {
     Err(srun.exec()).with_context(|| format!("cannot start {}", program.display()))
 }
 
+/// What the calling case has of its node.
 /// `None` if the caller is no longer a packed case, or lays its step out by a file.
 fn share_of(environment: &Environment) -> Result<Option<Share>> {
     let applies = environment.is_packed_in_job() && environment.get("SLURM_HOSTFILE").is_none();
@@ -126,7 +127,7 @@ fn share_of(environment: &Environment) -> Result<Option<Share>> {
     };
     let on_node = |name| environment.number(name).unwrap_or(0) as usize;
     let gpus_on_node = on_node("SLURM_GPUS_ON_NODE");
-    // The user's own task prolog would be lost to farm's, and in a container that is out of reach.
+    // farm's prolog would replace the user's own, and cannot be reached from inside a container.
     let in_the_way = ["SLURM_TASK_PROLOG", "SRUN_CONTAINER", "SRUN_CONTAINER_ID"];
     let takes_prolog = in_the_way.iter().all(|name| environment.get(name).is_none());
     let is_part = |count, of_node| takes_prolog && (1..of_node).contains(&count);
@@ -141,6 +142,7 @@ fn share_of(environment: &Environment) -> Result<Option<Share>> {
     }))
 }
 
+/// Pins a task, and gives it its GPUs.
 /// Slurm runs this just before it starts each task, and obeys the `export` lines that it prints.
 fn narrow_task(task: &Environment) {
     let cpus = task.text(CPUS).unwrap_or_default().split(',').flat_map(str::parse);

@@ -20,7 +20,7 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 pub(super) struct Suspensions(Arc<Mutex<Stopwatch>>);
 
 impl Suspensions {
-    /// The thread inherits the worker's blocked signals, and ends once the result is dropped.
+    /// Starts the thread, which inherits the blocked signals and ends once the result is dropped.
     pub fn watch() -> Result<Self> {
         let stopwatch = Arc::new(Mutex::new(Stopwatch::start()));
         let shared = Arc::downgrade(&stopwatch);
@@ -65,7 +65,7 @@ impl Worker {
         self.halt.iter_mut().for_each(|halt| put_off(&mut halt.kill_at));
         // Slurm moves the job's end by as much, which the next answer will confirm.
         self.setup.deadline.iter_mut().for_each(put_off);
-        self.inquiry.iter_mut().for_each(|inquiry| inquiry.start_over());
+        self.deadline_check.iter_mut().for_each(|check| check.start_over());
         self.note_times();
         if !self.is_follower {
             self.reports.push(Report::Suspended(span));
@@ -73,8 +73,8 @@ impl Worker {
     }
 }
 
-/// Obeys a Ctrl-Z that this process has caught, and returns when it is continued. The terminal has
-/// not reached the process `groups`, which stop and go on with it.
+/// Obeys a Ctrl-Z that this process has caught, and returns when it is continued. The terminal does
+/// not signal the process `groups`, so they are stopped and continued from here.
 pub(super) fn suspend_with(groups: &[Pid]) {
     let signal_groups = |signal| groups.iter().for_each(|group| _ = killpg(*group, signal));
     let ctrl_z = SigSet::from(SIGTSTP);

@@ -21,7 +21,7 @@ struct Status {
     parent: Pid,
     is_launcher: bool,
     has_one_thread: bool,
-    /// These two have a bit for each signal.
+    /// Masks with a bit for each signal.
     caught: u64,
     blocked: u64,
 }
@@ -67,7 +67,7 @@ fn is_ready_for(signal: Signal, process: Pid, status: &Status) -> bool {
     status.is_ready_for(signal, &program, || script_of(process))
 }
 
-/// The arguments of a bash, and the file that it is running.
+/// The arguments of a bash, and the text of the script that it is running.
 fn script_of(bash: Pid) -> String {
     let file = PathBuf::from(format!("/proc/{bash}/fd/255"));
     // Reading from a pipe would take the script away from bash.

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail};
 use fs4::{FileExt, TryLockError};
 use tracing::{error, info};
 
-use super::crew::RankPool;
 use super::node::{self, NodeRanks};
+use super::pool::RankPool;
 use super::rank::{HostRank, SetupFailure};
 use super::records::Summary;
 use super::source::PmcSource;
@@ -46,8 +46,8 @@ pub fn run(args: &PmcArgs, link: &mut Link, signals: Signals, started: Timestamp
     info!("Starting workflow: {} for {workers} on {hosts}", count(dag.len(), "task"));
 
     let failure = set_up_ranks(link, &nodes);
-    let mut crew = Ranks::new(link);
-    crew.is_eager = true;
+    let mut all_ranks = Ranks::new(link);
+    all_ranks.is_eager = true;
     let too_late = deadline.filter(|at| Timestamp::now() >= *at).map(|_| Stop::TimeLimit);
     let stop = failure.map(Stop::Error).or(too_late).unwrap_or_else(|| {
         let hosts = nodes.iter().map(|node| node.host).collect();
@@ -55,13 +55,13 @@ pub fn run(args: &PmcArgs, link: &mut Link, signals: Signals, started: Timestamp
             scheduler: &mut Scheduler::strict(hosts),
             source: &mut source,
             worker: &mut worker,
-            crew: &mut RankPool::new(&mut crew, &nodes),
+            remote: &mut RankPool::new(&mut all_ranks, &nodes),
             shared_stats: None,
             on_settle: &mut |_| {},
         };
         event_loop.run()
     });
-    crew.dismiss(&stop);
+    all_ranks.dismiss(&stop);
 
     let (all_succeeded, tally, events) = source.close();
     match &stop {

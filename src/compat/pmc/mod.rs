@@ -7,10 +7,10 @@
 
 mod affinity;
 mod args;
-mod crew;
 mod events;
 mod lead;
 mod node;
+mod pool;
 mod rank;
 mod records;
 mod rescue;

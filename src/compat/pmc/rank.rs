@@ -15,7 +15,7 @@ use crate::mpi::{self, LEADER, Link};
 use crate::slurm;
 use crate::time::Timestamp;
 use crate::worker::Setup;
-use crate::worker::{Environment, Fault, HostScript, Signals, Worker};
+use crate::worker::{Environment, HostScript, HostScriptError, Signals, Worker};
 
 const HOST_SCRIPT_LIMIT: Duration = Duration::from_secs(60);
 
@@ -68,15 +68,17 @@ fn run_host_script(
     let result = HostScript::run(command, environment, || std::mem::take(&mut unspent));
     let code = match &result {
         Ok(_) => Some(0),
-        Err(Fault::Failed(status)) => status.code(),
+        Err(HostScriptError::Failed(status)) => status.code(),
         Err(_) => None,
     };
     if let Some(code) = code {
         debug!("Worker {rank}: Host script exited with status {code}");
     }
     result.map_err(|fault| match fault {
-        Fault::TimedOut(_) if limit < HOST_SCRIPT_LIMIT => "timed out at the max wall time".into(),
-        Fault::NoStart(error) => format!("failed to start: {script}: {error:#}"),
+        HostScriptError::TimedOut(_) if limit < HOST_SCRIPT_LIMIT => {
+            "timed out at the max wall time".into()
+        }
+        HostScriptError::NoStart(error) => format!("failed to start: {script}: {error:#}"),
         other => other.to_string(),
     })
 }

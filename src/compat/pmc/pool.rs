@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::node::NodeRanks;
 use crate::case::CaseId;
-use crate::executor::Crew;
+use crate::executor::RemoteWorkers;
 use crate::mpi::Ranks;
 use crate::schedule::HostId;
 use crate::time::Timestamp;
-use crate::worker::{Order, Report};
+use crate::worker::{Instruction, Report};
 
 pub struct RankPool<'a, 'link> {
     ranks: &'a mut Ranks<'link>,
@@ -25,25 +25,27 @@ impl<'a, 'link> RankPool<'a, 'link> {
     }
 }
 
-impl Crew for RankPool<'_, '_> {
-    fn order(&mut self, host: HostId, order: Order) {
-        let rank = match &order {
-            Order::Run(assignment) => {
+impl RemoteWorkers for RankPool<'_, '_> {
+    fn send(&mut self, host: HostId, instruction: Instruction) {
+        let rank = match &instruction {
+            Instruction::Run(assignment) => {
                 let rank = self.free[host.0].pop_first().expect("the host has a free slot");
                 self.busy.insert(assignment.case, (host, rank));
                 rank
             }
-            Order::Delivered(case, _) => match self.busy.get(case) {
+            Instruction::Delivered(case, _) => match self.busy.get(case) {
                 Some((_, rank)) => *rank,
                 None => return,
             },
-            Order::Halt(_) | Order::Warn(_) | Order::Deadline(_) => return self.order_all(order),
+            Instruction::Halt(_) | Instruction::Warn(_) | Instruction::Deadline(_) => {
+                return self.send_to_all(instruction);
+            }
         };
-        self.ranks.order(HostId(rank), order);
+        self.ranks.send(HostId(rank), instruction);
     }
 
-    fn order_all(&mut self, order: Order) {
-        self.ranks.order_all(order);
+    fn send_to_all(&mut self, instruction: Instruction) {
+        self.ranks.send_to_all(instruction);
     }
 
     fn exchange(&mut self) -> Vec<Report> {

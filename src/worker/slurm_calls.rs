@@ -11,7 +11,7 @@ use crate::case::Stop;
 use crate::time::Timestamp;
 
 /// How long an answer is waited for. Slurm's KILL usually comes 30 s after its TERM.
-pub const PATIENCE: Duration = Duration::from_secs(8);
+pub const ANSWER_PATIENCE: Duration = Duration::from_secs(8);
 /// While cases keep dying of TERM, the controller is asked no more often than this.
 const ASK_INTERVAL: Duration = Duration::from_secs(10);
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -19,14 +19,17 @@ pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 type AskEnding = Arc<dyn Fn() -> Option<Stop> + Send + Sync>;
 
 #[derive(Default)]
-pub(super) struct Questions {
+pub(super) struct SlurmCalls {
+    /// Asks why Slurm is ending the job, if it is.
     ask_ending: Option<AskEnding>,
+    /// Has Slurm pass a warning to the job's steps.
     on_warning: Option<Arc<dyn Fn(Signal) + Send + Sync>>,
+    /// The open question, if there is one.
     ending: Option<Background<Option<Stop>>>,
     ending_asked_at: Timestamp,
 }
 
-impl Questions {
+impl SlurmCalls {
     /// Asks whether the job is being ended, and why. A worker that cannot ask only notes the time.
     pub fn ask_about_ending(&mut self) {
         self.ending = self.ask_ending.clone().map(|ask| Background::start(move || ask()));
@@ -35,7 +38,7 @@ impl Questions {
 
     /// Whether the cause of the signal that has halted the worker may still come.
     pub fn awaits_cause(&self, is_follower: bool, now: Timestamp) -> bool {
-        self.awaits_ending() || (is_follower && now - self.ending_asked_at < PATIENCE)
+        self.awaits_ending() || (is_follower && now - self.ending_asked_at < ANSWER_PATIENCE)
     }
 
     pub fn ask_about_ending_if_due(&mut self, now: Timestamp) {
@@ -62,10 +65,10 @@ impl Questions {
 impl Worker {
     /// Lets the worker learn why a signal has come, or why a case has died of one.
     pub fn explain_signals_by(&mut self, ask: impl Fn() -> Option<Stop> + Send + Sync + 'static) {
-        self.questions.ask_ending = Some(Arc::new(ask));
+        self.slurm_calls.ask_ending = Some(Arc::new(ask));
     }
 
-    /// Makes the worker wait for orders that say when time is up, and why a signal has come.
+    /// Makes this a remote worker, which is told when time is up and why a signal has come.
     #[cfg(feature = "mpi")]
     pub fn follow_first_worker(&mut self) {
         self.is_follower = true;
@@ -73,26 +76,26 @@ impl Worker {
 
     /// Has the worker call `pass_on` in the background at each warning.
     pub fn pass_warnings_to(&mut self, pass_on: impl Fn(Signal) + Send + Sync + 'static) {
-        self.questions.on_warning = Some(Arc::new(pass_on));
+        self.slurm_calls.on_warning = Some(Arc::new(pass_on));
     }
 
     pub(super) fn take_answers(&mut self, now: Timestamp) {
-        if let Some(cause) = answer(&mut self.questions.ending, Duration::ZERO).flatten() {
+        if let Some(cause) = answer(&mut self.slurm_calls.ending, Duration::ZERO).flatten() {
             self.halt(cause);
         }
-        if now - self.questions.ending_asked_at >= PATIENCE {
-            self.questions.ending = None;
+        if now - self.slurm_calls.ending_asked_at >= ANSWER_PATIENCE {
+            self.slurm_calls.ending = None;
         }
     }
 
-    /// Why the job is being ended, if that has been asked and the answer has not been taken yet.
+    /// Waits for the answer to an open question, and returns why the job is being ended.
     pub fn await_cause(&mut self) -> Option<Stop> {
-        let patience = self.questions.ending_asked_at + PATIENCE - Timestamp::now();
-        answer(&mut self.questions.ending, patience).flatten()
+        let patience = self.slurm_calls.ending_asked_at + ANSWER_PATIENCE - Timestamp::now();
+        answer(&mut self.slurm_calls.ending, patience).flatten()
     }
 }
 
-/// Closes the question if it has been answered.
+/// Returns the answer if it comes within `patience`, and then closes the question.
 pub(super) fn answer<T: Default + Send + 'static>(
     question: &mut Option<Background<T>>,
     patience: Duration,

@@ -6,16 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::link::{LONG_PAUSE, Link, SHORT_PAUSE};
 use crate::case::Stop;
-use crate::executor::Crew;
+use crate::executor::RemoteWorkers;
 use crate::schedule::HostId;
 use crate::time::Timestamp;
-use crate::worker::{Order, Report, Worker};
+use crate::worker::{Instruction, Report, Worker};
 
 pub const LEADER: usize = 0;
 
 #[derive(Serialize, Deserialize)]
 enum ToRank {
-    Orders(Vec<Order>),
+    Instructions(Vec<Instruction>),
     Dismissed(Stop),
 }
 
@@ -29,15 +29,15 @@ enum ToLeader {
 /// The other ranks, as rank 0 sees them. A `HostId` here is a rank's number.
 pub struct Ranks<'a> {
     link: &'a mut Link,
-    outbox: BTreeMap<usize, Vec<Order>>,
-    ordered_to_all: Vec<Order>,
+    outbox: BTreeMap<usize, Vec<Instruction>>,
+    sent_to_all: Vec<Instruction>,
     /// Whether to poll often. It is set where ranks queue no cases, and so idle after each report.
     pub is_eager: bool,
 }
 
 impl<'a> Ranks<'a> {
     pub fn new(link: &'a mut Link) -> Self {
-        Self { link, outbox: BTreeMap::new(), ordered_to_all: Vec::new(), is_eager: false }
+        Self { link, outbox: BTreeMap::new(), sent_to_all: Vec::new(), is_eager: false }
     }
 
     /// Tells every rank why the job is over, and waits until all have left.
@@ -52,24 +52,24 @@ impl<'a> Ranks<'a> {
     }
 }
 
-impl Crew for Ranks<'_> {
-    fn order(&mut self, host: HostId, order: Order) {
-        self.outbox.entry(host.0).or_default().push(order);
+impl RemoteWorkers for Ranks<'_> {
+    fn send(&mut self, host: HostId, instruction: Instruction) {
+        self.outbox.entry(host.0).or_default().push(instruction);
     }
 
-    fn order_all(&mut self, order: Order) {
+    fn send_to_all(&mut self, instruction: Instruction) {
         // Each rank reports a halt or a warning back, which must not send it round again.
-        if !self.ordered_to_all.contains(&order) {
-            (1..self.link.size()).for_each(|rank| self.order(HostId(rank), order.clone()));
+        if !self.sent_to_all.contains(&instruction) {
+            (1..self.link.size()).for_each(|rank| self.send(HostId(rank), instruction.clone()));
             // A deadline may move back to where it has been.
-            self.ordered_to_all.retain(|earlier| !matches!(earlier, Order::Deadline(_)));
-            self.ordered_to_all.push(order);
+            self.sent_to_all.retain(|earlier| !matches!(earlier, Instruction::Deadline(_)));
+            self.sent_to_all.push(instruction);
         }
     }
 
     fn exchange(&mut self) -> Vec<Report> {
-        for (rank, orders) in std::mem::take(&mut self.outbox) {
-            self.link.send(rank, &ToRank::Orders(orders));
+        for (rank, instructions) in std::mem::take(&mut self.outbox) {
+            self.link.send(rank, &ToRank::Instructions(instructions));
         }
         let mut reports = Vec::new();
         while let Some((_, ToLeader::Reports(more))) = self.link.try_receive() {
@@ -92,7 +92,9 @@ pub fn follow(link: &mut Link, worker: &mut Worker) -> Stop {
     loop {
         while let Some((_, message)) = link.try_receive() {
             match message {
-                ToRank::Orders(orders) => orders.into_iter().for_each(|order| worker.obey(order)),
+                ToRank::Instructions(instructions) => {
+                    instructions.into_iter().for_each(|instruction| worker.obey(instruction))
+                }
                 ToRank::Dismissed(stop) => return stop,
             }
         }

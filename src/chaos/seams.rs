@@ -48,7 +48,7 @@ pub fn read_all(file: &mut File) -> io::Result<Vec<u8>> {
     file.read_to_end(&mut bytes).map(|_| bytes)
 }
 
-/// It takes no step, which would double the length of a run.
+/// This takes no step, since one for each call would double the length of a run.
 pub fn ask_server(path: &Path) -> io::Result<(FileType, Stamp)> {
     world(|world| {
         world.look_up(path)?;
@@ -136,7 +136,7 @@ pub fn slurm(command: &Command) -> Result<Output, Problem> {
     Ok(output)
 }
 
-/// The simulated process waits, since it has only one thread.
+/// Runs the task at once, since a simulated process has only one thread.
 pub fn background(task: impl FnOnce()) {
     task();
 }
@@ -178,7 +178,7 @@ pub fn birth_of(process: u32) -> Option<u64> {
     world(|world| world.processes[process as usize].is_alive().then_some(0))
 }
 
-/// As on a file system without locks.
+/// Locks nothing, as on a file system without locks.
 pub fn lock() -> Lock {
     Lock::default()
 }
