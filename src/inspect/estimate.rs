@@ -187,8 +187,9 @@ mod tests {
             ran_for: Duration::from_secs(cut_off_after),
             ..ForecastInput::new(CaseId(12), &line)
         };
-        let cut_off = (cut_off_after > 0).then_some(left).into_iter();
-        let stats = history.stats(|case| Some(&lines[case.0 as usize]), cut_off);
+        let cut_off = (cut_off_after > 0).then_some(left);
+        let lines = history.sampled().map(|case| (case, &*lines[case.0 as usize])).collect();
+        let stats = history.stats(&lines, cut_off.as_slice());
         let finished = CasesLeft {
             longest: Duration::from_secs(6),
             ..CasesLeft::even(1, Duration::from_secs(4))

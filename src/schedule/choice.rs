@@ -241,6 +241,18 @@ mod tests {
     }
 
     #[test]
+    fn the_far_end_is_read_only_if_the_near_end_is_in_doubt() {
+        let asks_for_far_end = |size| {
+            let ends = [vec![listed(0, size)], Vec::new()];
+            let candidate = Candidate { range: ClaimRange::of(0..1), ends, ..Candidate::default() };
+            let demand = Demand { at_least: 1, at_most: 1, end: End::Near };
+            let choice = near_its_end(at(900)).choose(&candidate, demand, at(900));
+            matches!(choice, Err(Unread(End::Far, _)))
+        };
+        assert_eq!([10, 500].map(asks_for_far_end), [false, true]);
+    }
+
+    #[test]
     fn a_suspect_host_is_given_no_case_that_it_would_refuse() {
         assert_eq!(taken(&[10, 20, 500, 30], End::Far, at(900)), [30, 10, 20]);
     }

@@ -1,4 +1,4 @@
-//! Tracks the room on each of a job's hosts, and finds some without a scan.
+//! Tracks the room on each of a job's hosts, so that [`super::placement`] finds some without a scan.
 
 use std::collections::BTreeSet;
 
@@ -21,7 +21,7 @@ pub struct Host {
     pub memory: u32,
     /// What one slot holds, which is the request of a case that has none of its own.
     pub slot: Request,
-    /// Orders take time to get there, so it keeps a few short cases queued.
+    /// Whether orders take time to get there. Such a host keeps a few short cases queued.
     pub remote: bool,
 }
 
@@ -48,10 +48,12 @@ impl Host {
     }
 }
 
+/// A host, and what its cases take of it.
 struct HostState {
     host: Host,
     cases: u32,
-    /// Those that take more than a slot, of which the host's worker knows nothing.
+    /// How many cases take something other than one slot. The host's worker counts only slots, so
+    /// nothing is queued beside them.
     large_cases: u32,
     cpus_used: u32,
     memory_used: u32,
@@ -126,7 +128,8 @@ impl Hosts {
         std::iter::successors(self.with_room.last().copied(), with_fewer_cpus)
     }
 
-    /// A full host at which one more case should wait, if that case [fills a slot](Self::fills_a_slot).
+    /// A full host at which one more case should wait, if that case [fills a
+    /// slot](Self::fills_a_slot).
     pub fn short_queue(&self, pace: &Pace) -> Option<HostId> {
         let &(queued, host) = self.with_queue.first()?;
         (queued < pace.queue_depth(self.states[host.0].host.slots)).then_some(host)
@@ -165,7 +168,7 @@ impl Hosts {
         });
     }
 
-    /// Queues no more there until a case ends, since one has waited in vain.
+    /// Queues no more cases at a host until one ends there, since a queued one has waited in vain.
     pub fn stall(&mut self, host: HostId) {
         self.update(host, |state| state.flowing = false);
     }

@@ -61,3 +61,16 @@ impl HolderWait {
         now - *self.0.get_or_insert(now) >= PATIENCE
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_earliest_section_is_tried_and_a_suspect_host_starts_at_its_far_end() {
+        let layout = ListLayout { sections: vec![0..30, 30..40], jobs: 48 };
+        let open = vec![(30..34, "later"), (5..10, "near"), (20..30, "far"), (12..20, "middle")];
+        let order = layout.to_try(open, End::Far, &mut Rng::with_seed(0));
+        assert_eq!(order, ["far", "middle", "near"]);
+    }
+}

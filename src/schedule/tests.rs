@@ -267,7 +267,7 @@ fn of_cases_that_are_the_jobs_own_those_that_fit_pass_one_that_does_not() {
     let line_of = |case: CaseId| ["sleep 5", "sleep 50"][case.0 as usize % 2];
     let mut history = History::default();
     (10..40).for_each(|id| history.record(CaseId(id), seconds([5.0, 50.0][id as usize % 2])));
-    let stats = history.stats(|case| Some(line_of(case)), std::iter::empty());
+    let stats = history.stats(&history.sampled().map(|case| (case, line_of(case))).collect(), &[]);
     let mut scheduler = Scheduler::new(local(&[1]), Rule::Auto, at(0.0), Some(at(60.0)), 0);
     scheduler.handle(Event::Learned(stats), at(0.0));
     scheduler.handle(Event::Ready([1, 3, 4].map(ticket).into()), at(0.0));

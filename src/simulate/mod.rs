@@ -129,8 +129,9 @@ impl<'a> Simulation<'a> {
     /// Returns what the rounds so far tell the jobs of the round that has this list.
     fn stats(&self, list: &[ListEntry]) -> RuntimeStats {
         let cut_off = list.iter().filter(|entry| !entry.ran_for.is_zero()).chain(&self.set_aside);
-        let line_of = |case: CaseId| Some(&*self.cases[case.0 as usize].line);
-        self.history.stats(line_of, cut_off.map(ListEntry::forecast_input))
+        let lines = self.history.sampled().map(|case| (case, &*self.cases[case.0 as usize].line));
+        self.history
+            .stats(&lines.collect(), &Vec::from_iter(cut_off.map(ListEntry::forecast_input)))
     }
 
     fn interrupt(&mut self, case: CaseId, runtime: Duration) {

@@ -108,7 +108,8 @@ mod tests {
                 history
                     .record(CaseId(at), Duration::from_millis(1000 * epochs(at) + rng.u64(..300)));
             }
-            let stats = history.stats(|case| Some(&lines[case.0 as usize]), [long].into_iter());
+            let lines = history.sampled().map(|case| (case, &*lines[case.0 as usize])).collect();
+            let stats = history.stats(&lines, &[long]);
 
             let need = Need::of([long].into_iter(), WINDOW, &Forecaster::given(stats));
 

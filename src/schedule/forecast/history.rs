@@ -2,6 +2,7 @@
 //!
 //! The ledger keeps a [`History`], and turns it into the [`RuntimeStats`] with which a round starts.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -32,19 +33,25 @@ impl History {
         }
     }
 
-    /// `interrupted` are the cases that have not succeeded, but have run for a while.
-    pub fn stats<'a>(
+    /// Returns the cases whose lines [`Self::stats`] needs.
+    pub fn sampled(&self) -> impl Iterator<Item = CaseId> {
+        self.sample.iter().map(|(case, _)| *case)
+    }
+
+    /// Returns the statistics of the successes, and of the cases that were `interrupted` and have
+    /// not succeeded since. A success that is not in `lines` is only counted.
+    pub fn stats(
         &self,
-        line_of: impl Fn(CaseId) -> Option<&'a str>,
-        interrupted: impl Iterator<Item = ForecastInput<'a>>,
+        lines: &HashMap<CaseId, &str>,
+        interrupted: &[ForecastInput],
     ) -> RuntimeStats {
         let mut stats = RuntimeStats { finished: self.runtimes.clone(), ..RuntimeStats::default() };
         for &(case, runtime) in &self.sample {
-            if let Some(line) = line_of(case) {
+            if let Some(line) = lines.get(&case) {
                 stats.add_to_sample(ForecastInput::new(case, line), Seen::Finished(runtime));
             }
         }
-        for input in interrupted {
+        for &input in interrupted {
             stats.count(Seen::AtLeast(input.ran_for));
             if is_sampled(input.case, self.halvings) && stats.sample.len() < 2 * LARGEST_SAMPLE {
                 stats.add_to_sample(input, Seen::AtLeast(input.ran_for));

@@ -86,7 +86,7 @@ fn lines_that_tell_nothing_get_the_farms_quantiles_above_their_own_past() {
 fn history_keeps_a_bounded_sample_and_every_runtime() {
     let mut history = History::default();
     (1..=50_000).for_each(|id| history.record(CaseId(id), seconds(1.0)));
-    let stats = history.stats(|_| Some("true"), std::iter::empty());
+    let stats = history.stats(&history.sampled().map(|case| (case, "true")).collect(), &[]);
     assert_eq!(stats.finished.count(), 50_000);
     assert!((400..=1024).contains(&stats.sample.len()));
 }

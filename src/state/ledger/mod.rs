@@ -235,13 +235,12 @@ impl Ledger {
     /// What the rounds so far tell about runtimes.
     pub fn stats(&self) -> Result<RuntimeStats> {
         let table = self.table()?;
-        let line_of = |case| Some(table.get(table.index_of(case)?).command);
+        let line_of = |case| Some((case, table.get(table.index_of(case)?).command));
+        let lines = self.fold.history.sampled().filter_map(line_of).collect();
         let cut_off = self.fold.cut_off.keys().filter_map(|case| table.index_of(*case));
         let unfinished = cut_off.filter(|index| self.state(*index) != State::Succeeded);
-        Ok(self
-            .fold
-            .history
-            .stats(line_of, unfinished.map(|index| self.forecast_input(table, index))))
+        let unfinished = Vec::from_iter(unfinished.map(|index| self.forecast_input(table, index)));
+        Ok(self.fold.history.stats(&lines, &unfinished))
     }
 
     /// The longest runtime of the cases that have succeeded.
