@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    choice: Choice,
+    plan_flags: PlanFlags,
     /// Print a drawing, for Graphviz
     #[arg(long, conflicts_with = "json")]
     dot: bool,
@@ -40,7 +40,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct Choice {
+pub struct PlanFlags {
     /// What makes a model's plan the best [default: time]
     #[arg(long, value_name = "CRITERION")]
     by: Option<Criterion>,
@@ -49,7 +49,7 @@ pub struct Choice {
     plan: Option<NonZeroUsize>,
 }
 
-impl Choice {
+impl PlanFlags {
     pub fn model_flags(&self, task: Option<String>) -> ModelFlags {
         ModelFlags { task, by: self.by, plan: self.plan.map(Into::into) }
     }
@@ -64,7 +64,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         ));
     }
     let model = Model::read_to_run(&farm.dir.join(config.workload.file()))?;
-    let model_flags = args.choice.model_flags(args.task.clone().or(args.task_flag.clone()));
+    let model_flags = args.plan_flags.model_flags(args.task.clone().or(args.task_flag.clone()));
     let latest = Round::latest(farm)?;
     let last = latest.as_ref().map(resume::frozen_in).transpose()?.flatten();
     let ledger = resume::ledger_after(farm, latest.as_ref())?;
@@ -81,19 +81,14 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
             let plan = &found.plans[at];
             json!({ "number": at + 1, "operations": names(&model, plan), "seconds": planner.total_time(plan).as_secs_f64() })
         });
-        say!(
-            "{}",
-            json!({ "task": task.name, "by": goal.by, "optimal": found.is_optimal, "plans": Vec::from_iter(plans) })
-        );
+        let (plans, optimal) = (Vec::from_iter(plans), found.is_optimal);
+        say!("{}", json!({ "task": task.name, "by": goal.by, "optimal": optimal, "plans": plans }));
     } else {
-        say!(
-            "Task {}: {}",
-            task.name,
-            model.describe(task.given.iter().copied(), task.wanted.iter().copied())
-        );
+        let sides = model.describe(task.given.iter().copied(), task.wanted.iter().copied());
+        say!("Task {}: {sides}", task.name);
         for at in shown {
             say!("\nPlan {}: {}", at + 1, summary(&planner, &found.plans[at]));
-            print_steps(&planner, &found.plans[at])?;
+            print_operations(&planner, &found.plans[at])?;
         }
         say!("\n{}", reason(&planner, &goal, &found, args.all));
         if let loops @ [_, ..] = &loops_left_out(&model, &goal)[..] {
@@ -105,34 +100,29 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
 }
 
 fn names<'a>(model: &'a Model, plan: &[usize]) -> Vec<&'a str> {
-    plan.iter().map(|step| model.operations[*step].name.as_str()).collect()
+    plan.iter().map(|at| model.operations[*at].name.as_str()).collect()
 }
 
 fn summary(planner: &Planner, plan: &[usize]) -> String {
     format!("{}, {} in all", count(plan.len(), "step"), Rounded(planner.total_time(plan)))
 }
 
-fn print_steps(planner: &Planner, plan: &[usize]) -> Result<()> {
+fn print_operations(planner: &Planner, plan: &[usize]) -> Result<()> {
     let model = planner.model;
-    let rows = Vec::from_iter(plan.iter().map(|step| {
-        let (it, (time, source)) = (&model.operations[*step], planner.time(*step));
-        let notes = [
-            Some(format!("{} ({source})", Rounded(time))),
-            it.fan_out.map(|instances| count(instances, "instance")),
-            it.run_condition.as_ref().map(|_| {
-                format!("{} its condition holds", if it.repeats { "while" } else { "if" })
-            }),
-            it.split
-                .as_ref()
-                .map(|(_, task)| format!("may split into {}", model.tasks[*task].name)),
-        ];
+    let rows = Vec::from_iter(plan.iter().map(|at| {
+        let (it, (time, source)) = (&model.operations[*at], planner.time(*at));
+        let mut notes = format!("{} ({source})", Rounded(time));
+        if let Some(instances) = it.fan_out {
+            notes += &format!(", {}", count(instances, "instance"));
+        }
+        if it.run_condition.is_some() {
+            notes += &format!(", {} its condition holds", if it.repeats { "while" } else { "if" });
+        }
+        if let Some((_, task)) = &it.split {
+            notes += &format!(", may split into {}", model.tasks[*task].name);
+        }
         let sides = model.describe(it.input_parameters(), it.output_parameters());
-        [
-            it.name.clone(),
-            sides,
-            model.modules[it.module].name.clone(),
-            Vec::from_iter(notes.into_iter().flatten()).join(", "),
-        ]
+        [it.name.clone(), sides, model.modules[it.module].name.clone(), notes]
     }));
     let [a, b, c] = [0, 1, 2]
         .map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
@@ -142,11 +132,12 @@ fn print_steps(planner: &Planner, plan: &[usize]) -> Result<()> {
     Ok(())
 }
 
-/// Those that would improve something that the plan reads or writes.
+/// The operations that the plan omits, although they would refine something that it reads or
+/// writes.
 fn loops_left_out(model: &Model, goal: &Goal) -> Vec<usize> {
-    let steps = goal.plan.iter().map(|step| &model.operations[*step]);
+    let operations = goal.plan.iter().map(|at| &model.operations[*at]);
     let used = BTreeSet::from_iter(
-        steps.flat_map(|it| it.input_parameters().chain(it.output_parameters())),
+        operations.flat_map(|it| it.input_parameters().chain(it.output_parameters())),
     );
     let is_left_out = |at: &usize| {
         let it = &model.operations[*at];
@@ -177,50 +168,33 @@ fn reason(planner: &Planner, goal: &Goal, found: &SearchResult, all: bool) -> St
         }
         _ if all => format!("{why} There may be more plans than these."),
         Some(next) if goal.picked.is_none() => {
-            format!(
-                "{why}\nThe next is {}: {}. --all lists them.",
-                words::names(&names(planner.model, next)),
-                summary(planner, next)
-            )
+            let names = words::names(&names(planner.model, next));
+            format!("{why}\nThe next is {names}: {}. --all lists them.", summary(planner, next))
         }
         _ => why,
     }
 }
 
-/// The check allows no character in a name that Graphviz would read.
+/// Draws the plans for Graphviz. Names need no escaping, since a model allows no special character.
 fn drawing(model: &Model, task: &ModelTask, plans: &[Vec<usize>], chosen: &[usize]) -> String {
-    let (mut lines, chosen) = (
-        vec![format!("digraph \"{}\" {{", task.name), "  rankdir=LR".into()],
-        BTreeSet::from_iter(chosen),
-    );
+    let mut lines = vec![format!("digraph \"{}\" {{", task.name), "  rankdir=LR".into()];
+    let chosen = BTreeSet::from_iter(chosen);
     let mut parameters = BTreeSet::from_iter(task.given.iter().chain(&task.wanted).copied());
-    for step in BTreeSet::from_iter(plans.iter().flatten()) {
-        let (it, style) =
-            (&model.operations[*step], if chosen.contains(step) { "bold" } else { "dashed" });
-        lines.push(format!("  o{step} [label=\"{}\", shape=box, style={style}]", it.name));
-        lines.extend(
-            it.inputs
-                .iter()
-                .map(|input| format!("  p{} -> o{step} [style={style}]", input.parameter)),
-        );
-        lines.extend(
-            it.outputs
-                .iter()
-                .map(|output| format!("  o{step} -> p{} [style={style}]", output.parameter)),
-        );
-        parameters.extend(it.inputs.iter().chain(&it.outputs).map(|argument| argument.parameter));
+    for at in BTreeSet::from_iter(plans.iter().flatten()) {
+        let it = &model.operations[*at];
+        let style = if chosen.contains(at) { "bold" } else { "dashed" };
+        lines.push(format!("  o{at} [label=\"{}\", shape=box, style={style}]", it.name));
+        lines.extend(it.input_parameters().map(|p| format!("  p{p} -> o{at} [style={style}]")));
+        lines.extend(it.output_parameters().map(|p| format!("  o{at} -> p{p} [style={style}]")));
+        parameters.extend(it.input_parameters().chain(it.output_parameters()));
     }
     for number in parameters {
-        let (it, borders) =
-            (&model.parameters[number], 1 + u8::from(task.wanted.contains(&number)));
-        let (list, style) = (
-            it.list.map(|length| format!("[{length}]")).unwrap_or_default(),
-            if task.given.contains(&number) { "filled" } else { "solid" },
-        );
-        lines.push(format!(
-            "  p{number} [label=\"{}{list}\", peripheries={borders}, style={style}]",
-            it.name
-        ));
+        let it = &model.parameters[number];
+        let label = it.list.map_or(it.name.clone(), |length| format!("{}[{length}]", it.name));
+        let borders = if task.wanted.contains(&number) { 2 } else { 1 };
+        let style = if task.given.contains(&number) { "filled" } else { "solid" };
+        lines
+            .push(format!("  p{number} [label=\"{label}\", peripheries={borders}, style={style}]"));
     }
     lines.join("\n") + "\n}"
 }

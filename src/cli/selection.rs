@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long)]
     task: Option<String>,
     #[command(flatten)]
-    plan: plan::Choice,
+    plan: plan::PlanFlags,
 }
 
 impl Args {

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use tracing::warn;
 
 use super::Dag;
 use crate::case::RoundNumber;
@@ -110,7 +109,7 @@ fn before_edit(round: &Round, dag: &Dag) -> Result<Option<Dag>> {
         _ => {
             let message = format!("round {} has lost its copy of the DAG", round.plan.origin);
             let help = "if you have changed an edge since, name its child with --redo";
-            warn!("{}", Problem::new(message, help).with_help());
+            Problem::new(message, help).warn();
             Ok(None)
         }
     }

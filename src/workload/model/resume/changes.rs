@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tracing::warn;
 
 use crate::problem::Problem;
 use crate::words;
@@ -94,7 +93,7 @@ pub fn ask(
     let answer = reading.choose.flag.unwrap_or(Changed::KeepResults);
     if answer == Changed::KeepResults {
         let help = "those results are kept; to run them again, name them with --redo too";
-        warn!("{}", Problem::new(message, help).with_help());
+        Problem::new(message, help).warn();
     }
     Ok(answer)
 }
