@@ -1,7 +1,8 @@
 //! A worker's journal, `workers/<worker>.journal`: a frame for each [`Record`].
 //!
 //! Records are stored by position, so no field is ever added, moved or changed, and new variants go
-//! last. To record something new about an attempt, add a variant to [`Record`] that carries it.
+//! last. To record something new about an attempt, add a variant to [`Record`] that carries it,
+//! and see the rules in [`super`].
 //! `store::journal` converts the records, and `case` explains the outcomes and the reasons.
 
 use std::borrow::Cow;

@@ -1,15 +1,41 @@
-//! Defines what farm stores under `.farm/`. Every later release must be able to read it.
+//! Defines what farm stores under `.farm/`, which every later release must be able to read.
 //!
-//! The types here are built only from each other and from plain values, so that no change to a type
-//! in memory can change a file.
+//! | To change | See |
+//! |---|---|
+//! | A setting, or anything else in `plan.json` | [`plan`] |
+//! | A record or a field of the journal, an outcome, a reason to stop | [`journal`] |
+//! | The frozen table; the list and its tokens; captured output | [`table`], [`list`], [`output`] |
+//! | `owner.json`, and the notes on a job | [`notes`] |
+//! | Shared runtimes; a model's records; the log of forwarded data | [`stats`], [`model`], [`forwarded`] |
+//!
+//! The types here are built only from each other, from plain values, and from `CaseId`,
+//! `RoundNumber`, `Timestamp` and `User`, which are bare numbers. So no renaming in memory can change
+//! a file. A type in memory converts to its stored form with [`stored_as`]. Nothing here opens a
+//! file: `store` and `state` do, and `state::round_files` has the files' names.
+//!
+//! A queued job may run an older or a newer program than the one that made its round, so:
+//!
+//! - **JSON is stored by name.** A key never changes, and a new one needs `#[serde(default)]`.
+//! - **A [frame](frames) is stored by position.** No field is ever added, moved or changed, and a new
+//!   variant goes last. An older program skips a record of an unknown variant, and reports damage.
+//! - **Any other change needs a new [`FORMAT`]**, as does an addition that an older program must not
+//!   overlook. Keep reading the old format, and add a farm in the new one to `tests/fixtures`.
 
 pub mod forwarded;
+pub mod frames;
 pub mod journal;
+pub mod list;
 pub mod model;
 pub mod notes;
 pub mod output;
 pub mod plan;
+pub mod stats;
 pub mod table;
+#[cfg(test)]
+mod tests;
+
+/// The version of everything under `.farm/`. A program refuses a farm with a higher one.
+pub const FORMAT: u32 = 1;
 
 /// Converts both ways between a type in memory and its stored form, given every field or variant.
 /// One that is missing on either side fails to compile. After a renaming, write `new as stored`.

@@ -1,4 +1,8 @@
 //! The small JSON files about a round's process and its jobs.
+//!
+//! Those that need no type here hold a bare value: a job's id, the last task of an added array, a
+//! time limit in Slurm's notation, or a list of pruned tasks or of cases with stale folders.
+//! A job's `.ending` holds a [`Stop`](super::journal::Stop).
 
 use serde::{Deserialize, Serialize};
 

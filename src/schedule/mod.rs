@@ -31,7 +31,7 @@ use hashbrown::{HashMap, HashSet};
 
 pub use choice::{Candidate, Choice, Found, ListEntry, Unread};
 pub use cutoff::{Cutoff, Rule, could_fit, had_whole_job};
-pub use forecast::{ForecastInput, Forecaster, History, RuntimeStats};
+pub use forecast::{Features, ForecastInput, Forecaster, History, Observation, RuntimeStats, Seen};
 pub use hosts::{Host, HostId};
 pub use range::{Arrangement, ClaimRange, End};
 pub use sharing::{HolderWait, ListLayout};

@@ -6,8 +6,6 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
-
 /// How many cases at each end an arrangement covers. It bounds what a worker reads to make one.
 const REACH: u64 = 4096;
 
@@ -27,15 +25,15 @@ pub struct ClaimRange {
 }
 
 /// Gives other places to the positions at both ends of a range. Those between keep their own.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Arrangement {
-    positions: Range<u64>,
+    pub positions: Range<u64>,
     /// The places of the first positions.
-    near: Vec<u64>,
+    pub near: Vec<u64>,
     /// The places of the last positions.
-    far: Vec<u64>,
+    pub far: Vec<u64>,
     /// The number of runtimes that it was based on.
-    based_on: u64,
+    pub based_on: u64,
 }
 
 impl ClaimRange {

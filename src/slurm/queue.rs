@@ -7,9 +7,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use serde::{Deserialize, Serialize};
 
 use super::{JobId, command};
+use crate::format::{notes, stored_as};
 
 /// squeue's columns. The separators are ASCII's control characters, since paths can hold anything
 /// printable, and other jobs' arguments even newlines. No field has a width, so none is cut short.
@@ -31,7 +31,7 @@ const ENDED: &[&str] = &[
 ];
 
 /// How Slurm says that a job has ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FinalState {
     Cancelled,
     Preempted,
@@ -39,6 +39,8 @@ pub enum FinalState {
     /// It completed or failed, or its node did.
     Other,
 }
+
+stored_as!(enum FinalState = notes::FinalState { Cancelled, Preempted, TimedOut, Other });
 
 /// A job, or one element of an array, in squeue's words.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::job_end::RunEvidence;
 use super::round_files::{Mark, RoundFiles, WorkerName};
 use crate::case::Stop;
+use crate::format::{journal, notes};
 use crate::slurm::FinalState;
 use crate::store::files;
 
@@ -94,16 +95,18 @@ impl JobRecords {
         let has = |note: Note| self.names.contains(&note.name(run));
         let (own, has_closed) = leader.unwrap_or_default();
         // The worker has asked Slurm the same, so a round of a thousand cancels needs no reads.
-        let ending = self.value(Note::Ending, run, own != Some(&Stop::Cancelled));
+        let ending = self.value::<journal::Stop>(Note::Ending, run, own != Some(&Stop::Cancelled));
         let mut evidence = RunEvidence {
             has_begun: leader.is_some() || self.last_runs.contains_key(&run.task),
             has_closed,
-            cause: ending.or(own.cloned()),
+            cause: ending.map(Stop::from).or(own.cloned()),
             was_requeued: has(Note::Requeued),
             has_come_back: self.last_run(run.task) > run,
             was_suspended: has(Note::Suspended),
             was_pruned: self.pruned.contains(&run.task),
-            final_state: self.value(Note::FinalState, run, true),
+            final_state: self
+                .value::<notes::FinalState>(Note::FinalState, run, true)
+                .map(Into::into),
         };
         evidence.was_pruned |= self.has_unlisted_pruning && evidence.was_in_queue();
         evidence
@@ -127,7 +130,7 @@ impl JobRecords {
         if known.job_end() == (RunEvidence { final_state: Some(state), ..known }).job_end() {
             return Ok(());
         }
-        files::write_json(&Note::FinalState.path(&self.files, run), &state)
+        files::write_json(&Note::FinalState.path(&self.files, run), &notes::FinalState::from(state))
     }
 }
 

@@ -9,7 +9,6 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -18,14 +17,16 @@ use anyhow::{Context, Result};
 use super::files::{self, cannot_write, if_exists, names_in, touch};
 use super::{frames, fresh};
 use crate::case::Stop;
+use crate::format::list::{self, HOLDER, Token};
+use crate::format::stored_as;
 use crate::schedule::{Arrangement, Candidate, ClaimRange, End, Found, ListLayout};
 
 /// A lost race says nothing about the other tokens, so it needs no new listing.
 const TRIES_PER_LISTING: usize = 3;
 /// A claim that loses this often has stale listings, which only time cures.
 const MOST_LOST_RACES: u32 = 24;
-/// Starts the name of a file that marks a worker with unstarted cases, which it may yet hand back.
-const HOLDER: &str = "holding.";
+
+stored_as!(struct Arrangement = list::Arrangement { positions, near, far, based_on });
 
 /// Creates the folder of a new round's tokens.
 pub fn create_tokens(dir: &Path, layout: &ListLayout) -> Result<()> {
@@ -34,38 +35,6 @@ pub fn create_tokens(dir: &Path, layout: &ListLayout) -> Result<()> {
         let token = Token { id: id.to_string(), places, who: "new".into(), order: None };
         touch(&dir.join(token.name()))
     })
-}
-
-#[derive(Default)]
-struct Token {
-    /// Stays the same through every rename. The tokens with which a round starts have numbers.
-    id: String,
-    places: Range<u64>,
-    who: String,
-    /// The file with its arrangement.
-    order: Option<String>,
-}
-
-impl Token {
-    fn parse(name: &str) -> Option<Self> {
-        let (name, order) =
-            name.split_once('@').map_or((name, None), |(n, order)| (n, Some(order.into())));
-        let (id, rest) = name.split_once('.')?;
-        let (places, who) = rest.split_once('.')?;
-        let (start, end) = places.split_once('-')?;
-        let places = start.parse().ok()?..end.parse().ok()?;
-        Some(Self { id: id.into(), places, who: who.into(), order })
-    }
-
-    /// Whether a worker made it, of cases that it handed back.
-    fn is_returned(&self) -> bool {
-        self.id.parse::<usize>().is_err()
-    }
-
-    fn name(&self) -> String {
-        let order = self.order.as_ref().map(|file| format!("@{file}")).unwrap_or_default();
-        format!("{}.{}-{}.{}{order}", self.id, self.places.start, self.places.end, self.who)
-    }
 }
 
 /// The state of the claim that is under way.
@@ -239,8 +208,8 @@ impl Claims {
         let Some(order) = &token.order else { return Some(ClaimRange::of(positions)) };
         if self.arrangement.as_ref().is_none_or(|(known, _)| known != order) {
             // NFS has several ways to say that another node has just deleted a file.
-            let stored = frames::read_one(&self.dir.join(order)).ok().flatten();
-            self.arrangement = stored.map(|arrangement| (order.clone(), Rc::new(arrangement)));
+            let stored = frames::read_one::<list::Arrangement>(&self.dir.join(order));
+            self.arrangement = stored.ok().flatten().map(|it| (order.clone(), Rc::new(it.into())));
         }
         Some(ClaimRange { positions, arrangement: Some(self.arrangement.as_ref()?.1.clone()) })
     }
@@ -250,7 +219,8 @@ impl Claims {
         let Some(arrangement) = &range.arrangement else { return Ok(None) };
         if self.arrangement.as_ref().is_none_or(|(_, known)| !Rc::ptr_eq(known, arrangement)) {
             let name = format!("order-{}", self.new_name());
-            files::replace(&self.dir.join(&name), &frames::encode(&**arrangement)?)?;
+            let stored = list::Arrangement::from(Arrangement::clone(arrangement));
+            files::replace(&self.dir.join(&name), &frames::encode(&stored)?)?;
             self.arrangement = Some((name, arrangement.clone()));
         }
         Ok(self.arrangement.as_ref().map(|(name, _)| name.clone()))

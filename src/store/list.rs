@@ -1,21 +1,18 @@
 //! Stores a round's cases in running order, so that a worker reads only those that it claims.
 //! `prepare` writes the list, and [`super::claims`] shares out its places.
-//!
-//! `list` has a line per case: its id, the milliseconds of its longest interrupted attempt, and its
-//! command. `list.index` has the offset of each line and of the end, as little-endian 64-bit numbers.
+//! `format::list` defines its two files.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::files::{cannot_write, if_exists};
 use super::fresh;
-use crate::case::CaseId;
+use crate::format::list;
 use crate::problem::Problem;
 use crate::schedule::{ForecastInput, ListEntry};
 
@@ -27,7 +24,7 @@ pub fn write<'a>(path: &Path, cases: impl Iterator<Item = ForecastInput<'a>>) ->
         let mut index = BufWriter::new(File::create(path.with_extension("index"))?);
         let mut offset = 0u64;
         for ForecastInput { case, line, ran_for } in cases {
-            let line = format!("{case} {} {line}\n", ran_for.as_millis());
+            let line = list::line(case, ran_for, line);
             index.write_all(&offset.to_le_bytes())?;
             lines.write_all(line.as_bytes())?;
             offset += line.len() as u64;
@@ -100,15 +97,17 @@ impl List {
 }
 
 fn parse_line(line: &str) -> Option<ListEntry> {
-    let mut fields = line.splitn(3, ' ');
-    let mut number = || fields.next()?.parse().ok();
-    let (case, ran_for) = (CaseId(number()?), Duration::from_millis(number()?));
-    Some(ListEntry { case, ran_for, line: fields.next()?.into() })
+    list::parse_line(line).map(|(case, ran_for, line)| ListEntry {
+        case,
+        ran_for,
+        line: line.into(),
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::case::CaseId;
 
     #[test]
     fn any_bytes_give_a_value_or_an_error() {

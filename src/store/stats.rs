@@ -8,7 +8,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{files, frames};
-use crate::schedule::RuntimeStats;
+use crate::format::stats::{self, Stats};
+use crate::format::stored_as;
+use crate::schedule::{Features, Observation, RuntimeStats, Seen};
 
 /// The file that carries what earlier rounds measured.
 const EARLIER_ROUNDS: &str = "earlier";
@@ -36,7 +38,7 @@ impl SharedStats {
         if own.finished.count() + own.unfinished.count() == 0 {
             return Ok(());
         }
-        files::replace(&self.dir.join(&self.me), &frames::encode(own)?)
+        files::replace(&self.dir.join(&self.me), &frames::encode(&Stats::from(own.clone()))?)
     }
 
     /// Returns what the earlier rounds and some other jobs have published. It skips unreadable files.
@@ -45,8 +47,28 @@ impl SharedStats {
         names.retain(|name| *name != self.me);
         fastrand::shuffle(&mut names);
         names.sort_by_key(|name| name != EARLIER_ROUNDS);
-        let read = |name: &String| frames::read_one(&self.dir.join(name)).ok().flatten();
-        let heard = names.iter().take(MOST_READS).filter_map(read);
+        let read = |name: &String| frames::read_one::<Stats>(&self.dir.join(name)).ok().flatten();
+        let heard =
+            names.iter().take(MOST_READS).filter_map(read).filter_map(|it| it.try_into().ok());
         Ok(heard.fold(RuntimeStats::default(), |all, one| all.merged(&one)))
+    }
+}
+
+stored_as!(enum Seen = stats::Seen { Finished(runtime), AtLeast(runtime) });
+
+impl From<RuntimeStats> for Stats {
+    fn from(RuntimeStats { finished, unfinished, sample }: RuntimeStats) -> Self {
+        let sample = sample.into_iter().map(|it| (it.features.0, it.seen.into())).collect();
+        Self { finished: finished.into(), unfinished: unfinished.into(), sample }
+    }
+}
+
+impl TryFrom<Stats> for RuntimeStats {
+    type Error = anyhow::Error;
+
+    fn try_from(Stats { finished, unfinished, sample }: Stats) -> Result<Self> {
+        let read = |(it, seen)| Observation { features: Features(it), seen: Seen::from(seen) };
+        let sample = sample.into_iter().map(read).collect();
+        Ok(Self { finished: finished.try_into()?, unfinished: unfinished.try_into()?, sample })
     }
 }

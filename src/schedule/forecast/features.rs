@@ -2,10 +2,9 @@
 //!
 //! The first column is the id, which stands for the case's place in the table. Each word then has
 //! a column for its shape, with the numbers taken out, and a few for those numbers.
+//! Jobs exchange these columns in files, so their meaning is part of the stored format.
 
 use std::rc::Rc;
-
-use serde::{Deserialize, Serialize};
 
 use crate::case::CaseId;
 
@@ -16,8 +15,8 @@ const NUMBERS_PER_WORD: usize = 3;
 const COLUMNS_PER_WORD: usize = 1 + NUMBERS_PER_WORD;
 const LARGEST_NUMBER: f32 = 1e30;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Features(Rc<[f32]>);
+#[derive(Debug, Clone, PartialEq)]
+pub struct Features(pub Rc<[f32]>);
 
 impl Features {
     pub fn of(case: CaseId, line: &str) -> Self {

@@ -21,11 +21,10 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use self::curve::Curve;
-use self::features::Features;
+pub use self::features::Features;
 pub use self::history::History;
 use self::regression::Regression;
-use self::stats::Observation;
-pub use self::stats::{RuntimeStats, Runtimes, Seen};
+pub use self::stats::{Observation, RuntimeStats, Runtimes, Seen};
 use crate::case::{CaseId, Outcome};
 use crate::time::Timestamp;
 

@@ -75,7 +75,7 @@ impl TryFrom<Vec<u8>> for Runtimes {
 }
 
 /// How long an attempt ran.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Seen {
     Finished(Duration),
     /// It is still running, or was interrupted.
@@ -83,20 +83,20 @@ pub enum Seen {
 }
 
 /// An attempt's line, as numbers, with its runtime.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Observation {
     pub features: Features,
     pub seen: Seen,
 }
 
 /// The runtimes of all attempts, and the lines of some.
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone)]
 pub struct RuntimeStats {
     pub finished: Runtimes,
     /// The times of the attempts that were interrupted or are running, which are lower bounds.
     pub unfinished: Runtimes,
     /// Some attempts of both kinds, with their lines.
-    pub(super) sample: Vec<Observation>,
+    pub sample: Vec<Observation>,
 }
 
 impl RuntimeStats {

@@ -1,5 +1,6 @@
 use super::JobEnd::*;
 use super::*;
+use crate::format::notes;
 
 /// Reads evidence from words such as `began closed told:Preempted slurm:Cancelled`.
 fn evidence(words: &str) -> RunEvidence {
@@ -13,7 +14,8 @@ fn evidence(words: &str) -> RunEvidence {
         has_come_back: has("back"),
         was_suspended: has("suspended"),
         was_pruned: has("pruned"),
-        final_state: value("slurm:").map(|it| serde_json::from_value(it.into()).unwrap()),
+        final_state: value("slurm:")
+            .map(|it| serde_json::from_value::<notes::FinalState>(it.into()).unwrap().into()),
     }
 }
 

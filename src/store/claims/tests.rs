@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use tempfile::TempDir;
 
 use super::*;
