@@ -15,9 +15,10 @@ use crate::case::RoundNumber;
 use crate::config::CONFIG_FILE;
 use crate::config::workload::TABLE_FILE;
 use crate::config::workload::Workload;
+use crate::format::FORMAT;
 use crate::machine::User;
 use crate::problem::Problem;
-use crate::store::{FORMAT, files, fresh};
+use crate::store::{files, fresh};
 use crate::time::Timestamp;
 
 #[derive(Clone)]

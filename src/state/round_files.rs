@@ -12,7 +12,7 @@ use crate::config::workload::Workload;
 use crate::slurm::JobId;
 use crate::store::{files, fresh, spare};
 
-/// What a Slurm job does for its round.
+/// What a Slurm job does for its round. The names of the variants are values in `--json`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {

@@ -19,7 +19,7 @@ pub use crate::format::journal::{Opened, Started};
 use crate::format::{journal as stored, stored_as};
 use crate::time::Timestamp;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Record {
     Opened(Opened),
     Started(Started),

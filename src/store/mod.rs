@@ -22,5 +22,4 @@ pub mod output;
 pub mod spare;
 pub mod stats;
 
-/// The version of everything under `.farm/`.
-pub const FORMAT: u32 = 1;
+pub use crate::format::FORMAT;

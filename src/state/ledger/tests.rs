@@ -26,7 +26,7 @@ fn record((step, (case, kind)): (usize, (u64, usize))) -> Vec<u8> {
             stderr_tail,
         })
     });
-    frames::encode(&record).unwrap()
+    record.frame().unwrap()
 }
 
 proptest! {
