@@ -10,8 +10,7 @@ use anyhow::{Context, Result};
 use super::execution::{DATA_DIR, Execution, Invocation, WORK_DIR, WorkItem, predicate};
 use super::fingerprints::Fingerprints;
 use super::results::{PastResults, line_of};
-use super::resume;
-use super::resume::too_wide;
+use super::resume::{frozen_in, too_wide};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::{Available, Source};
 use crate::problem::Problem;
@@ -50,44 +49,31 @@ pub fn offer(
     hosts: &[Host],
     run: impl FnOnce(&mut dyn Source) -> Stop,
 ) -> Result<Stop> {
-    let (model, goal) = resume::frozen_in(round)?.context("the round has no goal")?;
+    let (model, goal) = frozen_in(round)?.context("the round has no goal")?;
     let (ledger, planner) = (Ledger::of(round)?, goal.planner(&model));
-    let mut source =
-        ModelSource::new(round, goal.execution(&planner, &round.plan.config), &ledger, hosts)?;
+    let (dir, past) = (round.farm.dir.join(WORK_DIR), PastResults::read(Some(round), &ledger)?);
+    fs::create_dir_all(&dir).with_context(|| cannot_write(&dir))?;
+    let shared_folders = if hosts.len() == 1 { &[][..] } else { &[DATA_DIR, WORK_DIR] };
+    let mut source = ModelSource {
+        round,
+        execution: goal.execution(&planner, &round.plan.config),
+        setbacks: Setbacks::of(&ledger),
+        stop_check: StopCheck::of(round),
+        log: GrowthLog::open(&round.origin().table())?,
+        sync_at: Timestamp::default(),
+        unused_id: past.unused_id(),
+        past,
+        widest_host: hosts.iter().map(|host| host.cpus).max().unwrap_or(1),
+        input_folders: shared_folders.iter().map(PathBuf::from).collect(),
+        offered: HashMap::new(),
+    };
     let stop = run(&mut source);
     // The folder goes only if it is empty, which it is unless there was a split or a loop.
-    _ = fs::remove_dir(round.farm.dir.join(WORK_DIR));
+    _ = fs::remove_dir(dir);
     source.log.sync().map(|()| stop)
 }
 
-impl<'a> ModelSource<'a> {
-    pub fn new(
-        round: &'a Round,
-        execution: Execution<'a>,
-        ledger: &'a Ledger,
-        hosts: &[Host],
-    ) -> Result<Self> {
-        let (dir, past) = (round.farm.dir.join(WORK_DIR), PastResults::read(Some(round), ledger)?);
-        fs::create_dir_all(&dir).with_context(|| cannot_write(&dir))?;
-        Ok(Self {
-            round,
-            execution,
-            setbacks: Setbacks::of(ledger),
-            stop_check: StopCheck::of(round),
-            log: GrowthLog::open(&round.origin().table())?,
-            sync_at: Timestamp::default(),
-            unused_id: past.unused_id(),
-            past,
-            widest_host: hosts.iter().map(|host| host.cpus).max().unwrap_or(1),
-            input_folders: if hosts.len() == 1 {
-                vec![]
-            } else {
-                vec![DATA_DIR.into(), WORK_DIR.into()]
-            },
-            offered: HashMap::new(),
-        })
-    }
-
+impl ModelSource<'_> {
     /// Returns tickets for the items that have become ready, and logs those that are new cases.
     fn offer(&mut self) -> Result<Vec<Ticket>> {
         let (mut tickets, mut new) = (Vec::new(), Vec::new());
@@ -129,11 +115,11 @@ impl<'a> ModelSource<'a> {
         self.execution.module(item).map_or(usual, |module| module.request(usual))
     }
 
-    fn append_to_log(&mut self, records: &[Growth]) -> Result<()> {
-        if records.is_empty() {
+    fn append_to_log(&mut self, entries: &[Growth]) -> Result<()> {
+        if entries.is_empty() {
             return Ok(());
         }
-        self.log.append(records)?;
+        self.log.append(entries)?;
         if Timestamp::now() >= self.sync_at {
             self.log.sync()?;
             self.sync_at = Timestamp::now() + SYNC_INTERVAL;
@@ -203,11 +189,8 @@ impl Source for ModelSource<'_> {
     }
 
     fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
-        let Some((item, _, answer)) =
-            self.offered.remove(&case).filter(|_| outcome == Outcome::Succeeded)
-        else {
-            return Ok(None);
-        };
+        let succeeded = self.offered.remove(&case).filter(|_| outcome == Outcome::Succeeded);
+        let Some((item, _, answer)) = succeeded else { return Ok(None) };
         if item == WorkItem::EndOfScope(0) {
             let written = self.execution.invocation(item).outputs.into_iter().map(|(_, path)| path);
             Fingerprints::note_written(self.round, written)?;

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::scope::{Replacement, Scope, Value};
-use super::{Execution, Instance, Transition, WorkItem};
+use super::scope::{Replacement, Scope};
+use super::{DataFiles, Execution, Instance, Transition, WorkItem};
 
 impl Execution<'_> {
     pub(super) fn begin(&mut self, instance: Instance, iteration: u32) {
@@ -94,15 +94,14 @@ impl Execution<'_> {
         if step.fan_out.is_none() {
             return self.transitions.push_back(Transition::Ended(instance, Err(why)));
         }
-        let given_to_outer = outer.values.iter().filter(|(_, value)| value.step.is_none());
-        let given =
-            given_to_outer.filter_map(|(parameter, Value { files, .. })| match files.list {
-                None => Some((*parameter, files.clone())),
-                list => {
-                    (list == step.fan_out).then(|| (*parameter, files.element(instance.element)))
-                }
-            });
-        let given = given.chain(operation.input_parameters().zip(self.inputs(instance, 0)));
+        // The detour is given the instance's inputs, and its part of what the outer scope was given.
+        let own_part = |files: &DataFiles| match files.list {
+            None => Some(files.clone()),
+            list => (list == step.fan_out).then(|| files.element(instance.element)),
+        };
+        let given = (outer.values.iter().filter(|(_, value)| value.step.is_none()))
+            .filter_map(|(parameter, value)| Some((*parameter, own_part(&value.files)?)))
+            .chain(operation.input_parameters().zip(self.inputs(instance, 0)));
         let targets = operation.output_parameters().zip(self.outputs(instance, 0)).collect();
         let mut scope = Scope {
             depth: outer.depth,

@@ -23,8 +23,7 @@ impl WorkItem {
         matches!(self, Self::RunCondition(..) | Self::SplitCondition(..))
     }
 
-    /// Whether the item is a first `run_condition`, which can keep its operation from running at
-    /// all.
+    /// Whether the item is a first `run_condition`, which decides if its operation runs at all.
     pub fn is_gate(self) -> bool {
         matches!(self, Self::RunCondition(_, ..=1))
     }
@@ -97,8 +96,8 @@ impl<'a> Execution<'a> {
             }
             WorkItem::Module(instance, iteration) => {
                 let module = &self.model().modules[self.operation(instance).module];
-                let (mut files, outputs) =
-                    (self.inputs(instance, iteration), self.outputs(instance, iteration));
+                let outputs = self.outputs(instance, iteration);
+                let mut files = self.inputs(instance, iteration);
                 files.extend(outputs.iter().map(DataFiles::draft));
                 Invocation { command: fill(&module.signature, &files), outputs: renames(&outputs) }
             }
@@ -122,11 +121,6 @@ impl<'a> Execution<'a> {
 
     /// Returns the files for a predicate's placeholders: the inputs, then the outputs' latest values.
     pub(super) fn predicate_arguments(&self, instance: Instance, iteration: u32) -> Vec<DataFiles> {
-        [self.inputs(instance, iteration), self.state_before(instance, iteration)].concat()
-    }
-
-    /// Returns the latest value of each output, as it is before the iteration.
-    pub(super) fn state_before(&self, instance: Instance, iteration: u32) -> Vec<DataFiles> {
         let (operation, inputs) = (self.operation(instance), self.inputs(instance, iteration));
         let mut outputs = self.outputs(instance, iteration.saturating_sub(1));
         for (files, output) in outputs.iter_mut().zip(operation.output_parameters()) {
@@ -134,20 +128,22 @@ impl<'a> Execution<'a> {
                 *files = inputs[at].clone();
             }
         }
-        outputs
+        [inputs, outputs].concat()
+    }
+
+    /// Returns the latest value of each output, as it is before the iteration.
+    pub(super) fn state_before(&self, instance: Instance, iteration: u32) -> Vec<DataFiles> {
+        self.predicate_arguments(instance, iteration).split_off(self.step(instance).reads.len())
     }
 
     /// Returns what an iteration reads. An input that is also an output comes from the one before.
     pub(super) fn inputs(&self, instance: Instance, iteration: u32) -> Vec<DataFiles> {
         let (step, operation) = (self.step(instance), self.operation(instance));
         let state = if iteration > 1 { self.outputs(instance, iteration - 1) } else { Vec::new() };
-        let input = |(read, input): (&Value, &Argument)| match operation
-            .output_parameters()
-            .zip(&state)
-            .find(|(it, _)| *it == input.parameter)
-        {
-            Some((_, carried)) => carried.clone(),
-            None => step.files_for(&read.files, input, instance.element),
+        let input = |(read, input): (&Value, &Argument)| {
+            let carried = operation.output_parameters().position(|it| it == input.parameter);
+            let carried = carried.and_then(|at| state.get(at)).cloned();
+            carried.unwrap_or_else(|| step.files_for(&read.files, input, instance.element))
         };
         step.reads.iter().zip(&operation.inputs).map(input).collect()
     }
@@ -158,10 +154,8 @@ impl<'a> Execution<'a> {
         let owner = (iteration > 0).then(|| self.instance_name(instance, iteration));
         let output = |(files, output): (&DataFiles, &Argument)| {
             let files = step.files_for(files, output, instance.element);
-            owner
-                .as_ref()
-                .map(|it| files.private(it, &parameters[output.parameter]))
-                .unwrap_or(files)
+            let Some(owner) = &owner else { return files };
+            files.private(owner, &parameters[output.parameter])
         };
         step.writes.iter().zip(&self.operation(instance).outputs).map(output).collect()
     }
@@ -169,7 +163,7 @@ impl<'a> Execution<'a> {
 
 fn fill(template: &Template, files: &[DataFiles]) -> String {
     let Ok(command) =
-        template.fill(|formal, context| Ok::<_, Infallible>(files[formal].words(context)));
+        template.fill(|formal, within| Ok::<_, Infallible>(files[formal].words(within)));
     command
 }
 

@@ -1,8 +1,9 @@
-//! Carries out a plan: says which work item is ready, as the results of others come in. It does no I/O.
+//! Says which work item of a plan is ready, as the results of others come in. It does no I/O.
 //!
 //! A [`WorkItem`] is one command: an instance's module, a predicate, or a copy of files. A *scope*
 //! is one task being solved. The root scope solves the user's task. An instance that splits, or
 //! that declines and takes a *detour* by other operations, gets a scope that stands in for it.
+//! To *decline* is to end without outputs, because a `run_condition` is false.
 //! `advance_scope` and `advance_instance` hold the rules for each.
 //!
 //! What happens depends only on the answers of predicates, not on the order in which they come.
@@ -72,7 +73,6 @@ pub struct Execution<'a> {
     scopes: Vec<Scope>,
     /// The plan of each task that has been split into.
     plans: HashMap<usize, Vec<usize>>,
-
     transitions: VecDeque<Transition>,
     ready: Vec<WorkItem>,
     has_final_check: bool,

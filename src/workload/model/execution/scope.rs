@@ -141,10 +141,11 @@ impl Scope {
         }
         // A value is never overwritten, since an instance that reads it may have to run again.
         let write = |output: usize| {
-            let (home, owner) =
-                (self.home(model, output), || format!("{}{}", self.prefix, it.name));
-            let is_known = self.values.contains_key(&output);
-            if is_known { home.private(&owner(), &model.parameters[output]) } else { home }
+            let home = self.home(model, output);
+            if !self.values.contains_key(&output) {
+                return home;
+            }
+            home.private(&format!("{}{}", self.prefix, it.name), &model.parameters[output])
         };
         self.steps.push(PlanStep {
             operation,
@@ -162,14 +163,12 @@ impl Scope {
         number
     }
 
-    /// Makes what a step writes the values of its outputs.
+    /// Makes the files that a step writes the current values of its outputs.
     pub fn adopt(&mut self, operation: &Operation, step: usize) {
         for (output, files) in operation.output_parameters().zip(&self.steps[step].writes) {
             // In a plan of farm's own, a second way to a known parameter is only a by-product.
-            if self.listed.is_some()
-                || operation.reads(output)
-                || !self.values.contains_key(&output)
-            {
+            let replaces_value = self.listed.is_some() || operation.reads(output);
+            if replaces_value || !self.values.contains_key(&output) {
                 self.values.insert(output, Value { files: files.clone(), step: Some(step) });
             }
         }

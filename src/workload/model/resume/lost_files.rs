@@ -64,9 +64,9 @@ impl<'a> LostFiles<'a> {
         let mut successes = Vec::new();
         self.past.catch_up(&mut execution, |execution, item, index| {
             let counts = !replay.stale.contains(&index);
-            successes.extend(
-                counts.then(|| (index, execution.reads(item), execution.invocation(item).outputs)),
-            );
+            if counts {
+                successes.push((index, execution.reads(item), execution.invocation(item).outputs));
+            }
             counts
         });
         let mut makers = Vec::new();

@@ -2,7 +2,7 @@
 //!
 //! `start` prepares a round. It *replays* the recorded successes through a new execution
 //! (`replay`), leaving out the *stale* ones, which must run again: those that `--redo` names,
-//! those that `changes` affect, and those whose files `lost_files` misses.
+//! those that `changes` affect, and those that made `lost_files`.
 
 mod changes;
 mod lost_files;
@@ -33,8 +33,8 @@ pub fn behind(round: &Round, ledger: &Ledger, blockers: &[usize]) -> Result<Vec<
     let blocks = |case: &usize| blockers.binary_search(case).is_ok();
     let Some((model, goal)) = frozen_in(round)? else { return Ok(Vec::new()) };
     let (planner, past) = (goal.planner(&model), PastResults::read(Some(round), ledger)?);
-    let (mut execution, mut is_free) =
-        (goal.execution(&planner, &round.plan.config), vec![false; ledger.len()]);
+    let mut execution = goal.execution(&planner, &round.plan.config);
+    let mut is_free = vec![false; ledger.len()];
     // Every other item is taken to succeed, up to a predicate, whose answer cannot be known.
     while let ready @ [_, ..] = &past.catch_up(&mut execution, |_, _, _| true)[..] {
         for &(item, index) in ready {

@@ -49,7 +49,6 @@ impl<'a> Replay<'a> {
         // have mended the cause.
         let has_failed = |index| past.ledger.state(index) == State::Failed;
         let asks_again = past.find(&execution, WorkItem::FinalCheck).is_some_and(has_failed);
-
         let mut items = Vec::new();
         let mut left = past.catch_up(&mut execution, |execution, item, index| {
             if asks_again && item.is_gate() && past.answer(index) == Some(false) {
@@ -75,15 +74,10 @@ impl<'a> Replay<'a> {
         }
         left.splice(..0, foreseen.into_iter().map(|item| (item, past.find(&execution, item))));
         let mut names = HashSet::<String>::from_iter(items.iter().map(|it| it.name().into()));
-        for (item, index) in
-            left.into_iter().filter(|(item, _)| names.insert(execution.name(*item)))
-        {
-            items.push(Entry {
-                line: line_of(&execution, item),
-                index,
-                is_done: false,
-                change: None,
-            });
+        left.retain(|(item, _)| names.insert(execution.name(*item)));
+        for (item, index) in left {
+            let line = line_of(&execution, item);
+            items.push(Entry { line, index, is_done: false, change: None });
         }
         Self { past, items, stale, needed }
     }
@@ -116,8 +110,9 @@ impl<'a> Replay<'a> {
         });
         let (model, plan) = (planner.model, HashSet::<usize>::from_iter(goal.plan.clone()));
         let steps = goal.plan.iter().map(|step| &model.operations[*step]);
+        // The parameters that have changed, or that this round may write. A predicate may lead to
+        // another plan, so then every operation that leads to a wanted parameter counts.
         let mut written = changes.parameters.clone();
-
         if !left.is_empty() && !steps.clone().all(Operation::is_plain) {
             let fallbacks = planner.graph.leading_to(&model.tasks[goal.task].wanted);
             written.extend(model.outputs_of(&Vec::from_iter(fallbacks.difference(&plan).copied())));

@@ -31,8 +31,7 @@ use crate::workload::model::fingerprints::Fingerprints;
 use crate::workload::model::goal::Purpose;
 use crate::workload::model::results::PastResults;
 use crate::workload::model::{Model, Module};
-use crate::workload::selection::{self};
-use crate::workload::selection::{Selected, Selection};
+use crate::workload::selection::{self, Selected, Selection};
 
 /// A model with the goal of the round, and what the round keeps of earlier ones.
 struct ModelListing {
@@ -103,6 +102,8 @@ pub fn read(reading: Reading) -> Result<Cases> {
         changes = Changes::default();
     }
 
+    // If nothing has changed, every success stays. Otherwise those that the replay has not reached
+    // stay only if this round cannot affect them.
     let resumes = last.is_some_and(|last| last.plan == goal.plan)
         && replay.stale.is_empty()
         && changes.is_empty();
@@ -112,11 +113,8 @@ pub fn read(reading: Reading) -> Result<Cases> {
     let answers = past.answers.iter().filter(|(case, _)| table.index_of(**case).is_some());
     let answers = answers.map(|(case, answer)| Growth::Answer(*case, *answer)).collect();
     let edits = Edits { has_other: is_edited || !changed_files.is_empty(), ..Edits::default() };
-    Ok(Cases {
-        listing: Box::new(ModelListing { model, goal, answers, fingerprints }),
-        frozen: table,
-        edits,
-    })
+    let listing = Box::new(ModelListing { model, goal, answers, fingerprints });
+    Ok(Cases { listing, frozen: table, edits })
 }
 
 impl Listing for ModelListing {
