@@ -1,4 +1,5 @@
-//! Sets up the worker of one node of a Slurm job, and leads the job from the first.
+//! What each of a Slurm job's workers knows of the job. It sets up the worker of one node, and on
+//! the first node runs the job's cases.
 
 mod case_environment;
 
@@ -9,8 +10,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
+use super::case_runner::CaseRunner;
 use super::deadline::Deadline;
-use super::lead::Lead;
 use super::setup::{self, WorkerBuilder};
 use super::this_job::ThisJob;
 use crate::background::Background;
@@ -30,7 +31,7 @@ use crate::time::Timestamp;
 use crate::words::count;
 use crate::worker::{
     ANSWER_PATIENCE, Environment, HostScript, JournalRecorder, Recorder, Setup, Signals,
-    USER_SIGNALS, Worker,
+    USER_SIGNALS, Worker, gpus,
 };
 
 /// What `farm work` finds out once, for all of a job's workers.
@@ -44,24 +45,24 @@ pub struct JobInfo {
     pub deadline: Deadline,
     /// The name of the relay that the ranks of the MPI executor follow.
     pub relay: String,
-    /// That of the job script. A rank's own has the launcher's variables in it, which would
+    /// The job script's environment. A rank's own has the launcher's variables in it, which would
     /// break a case that uses MPI itself.
     pub environment: Environment,
 }
 
 pub struct JobContext {
-    pub job_info: JobInfo,
+    pub info: JobInfo,
     pub round: Round,
 }
 
-pub struct Node {
+pub struct NodeWorker {
     pub worker: Worker,
-    pub host: Offer,
+    pub host: HostOrCause,
     _left_running: Option<HostScript>,
 }
 
-/// What a node has for cases, or why it can run none.
-pub type Offer = Result<Host, String>;
+/// What a node has for cases, or else why it can run none.
+pub type HostOrCause = Result<Host, String>;
 
 pub fn stop_for(ending: Ending) -> Stop {
     match ending {
@@ -73,37 +74,38 @@ pub fn stop_for(ending: Ending) -> Stop {
 }
 
 impl JobContext {
-    /// How many have a worker. Where a case has the whole job, only the first does.
+    /// The number of nodes that have a worker. Where a case has the whole job, only the first does.
     pub fn nodes(&self) -> usize {
         let spreads = self.round.plan.config.spreads_over_nodes();
-        if spreads { self.job_info.allocation.cpus_per_node.len() } else { 1 }
+        if spreads { self.info.allocation.cpus_per_node.len() } else { 1 }
     }
 
     /// The CPUs that cases may use on a node. Launchers number ranks in the order of the nodes.
     pub(super) fn cores(&self, rank: usize) -> u32 {
         let config = &self.round.plan.config;
-        let given = self.job_info.allocation.cpus_per_node.get(rank).copied().unwrap_or(1);
+        let given = self.info.allocation.cpus_per_node.get(rank).copied().unwrap_or(1);
         config.cores_per_node.filter(|_| config.whole_node).unwrap_or(given)
     }
 
     fn host(&self, rank: usize, environment: &Environment) -> Result<Host, Problem> {
         let config = &self.round.plan.config;
         if !config.packs_cases() {
-            let cpus = self.job_info.allocation.cpus_per_node.iter().sum::<u32>().max(1);
+            let cpus = self.info.allocation.cpus_per_node.iter().sum::<u32>().max(1);
             return Ok(Host::of_equal_slots(1, Request { cpus, ..config.request() }));
         }
-        let given = self.job_info.allocation.cpus_per_node.get(rank).copied().unwrap_or(1);
+        let given = self.info.allocation.cpus_per_node.get(rank).copied().unwrap_or(1);
         let resources = Resources {
             cpus: self.cores(rank),
             memory: if config.minds_memory() { slurm::memory_on_node(given) } else { 0 },
-            gpus: setup::gpus(environment).1.len() as u32,
+            gpus: gpus(environment).1.len() as u32,
         };
         Ok(Host { remote: rank > 0, ..setup::host(config, resources)? })
     }
 
-    /// Sets the node up. One that is unfit gets a worker too, whose journal will say why.
-    pub fn open(&self, rank: usize, signals: Signals) -> Result<Node> {
-        let JobInfo { array, leader, allocation, deadline, .. } = &self.job_info;
+    /// Runs `node_setup` and opens the node's worker. An unfit node gets a worker too, whose
+    /// journal will say why.
+    pub fn open(&self, rank: usize, signals: Signals) -> Result<NodeWorker> {
+        let JobInfo { array, leader, allocation, deadline, .. } = &self.info;
         let Deadline { at: deadline, grace, .. } = deadline;
         let (round, node) = (&self.round, node_name());
         let environment = self.case_environment(rank, &node);
@@ -135,35 +137,36 @@ impl JobContext {
         if rank == 0 {
             self.put_in_touch_with_slurm(&mut worker);
         }
-        Ok(Node { worker, host, _left_running })
+        Ok(NodeWorker { worker, host, _left_running })
     }
 
     fn put_in_touch_with_slurm(&self, worker: &mut Worker) {
-        let allocation = self.job_info.allocation.clone();
+        let allocation = self.info.allocation.clone();
         worker.explain_signals_by(move || allocation.ending().ok()?.map(stop_for));
         // A case's `srun` passes on only USR1 and USR2, so Slurm must bring its tasks any other
         // warning. It signals every step of the job, which would end workers that run in one.
         if self.nodes() == 1 && !slurm::is_in_step() {
-            let (array, task) = (self.job_info.array, self.job_info.leader.task);
+            let (array, task) = (self.info.array, self.info.leader.task);
             worker.pass_warnings_to(move |signal| {
                 if !USER_SIGNALS.contains(&signal) {
                     _ = slurm::signal_steps(array, task, signal).inspect_err(|it| warn!("{it:#}"));
                 }
             });
         }
-        let (job, Deadline { known_at, ask_interval, .. }) = (self.job(), self.job_info.deadline);
+        let (job, Deadline { known_at, ask_interval, .. }) = (self.job(), self.info.deadline);
         worker.update_deadline_by(known_at, ask_interval, move || Some(Deadline::ask(&job)?.at));
     }
 
     fn job(&self) -> ThisJob {
-        let JobInfo { allocation, array, leader, .. } = &self.job_info;
+        let JobInfo { allocation, array, leader, .. } = &self.info;
         let (round, allocation) = (self.round.clone(), allocation.clone());
         ThisJob { round, allocation, array: *array, leader: *leader }
     }
 
-    /// Ends the script at the deadline only if Slurm does not know of a later one.
+    /// Runs `node_setup`. At the deadline it asks Slurm again, and ends the script only if there is
+    /// no later one.
     fn run_node_setup(&self, environment: &Environment) -> Result<Option<HostScript>, Problem> {
-        let mut known = Some(self.job_info.deadline);
+        let mut known = Some(self.info.deadline);
         let time_left = &mut || {
             let deadline = known.take().or_else(|| {
                 let job = self.job();
@@ -176,12 +179,12 @@ impl JobContext {
 
     /// Whether the job's first worker has opened its journal.
     pub fn has_opened(&self) -> Result<bool> {
-        Ok(self.round.files.worker_names()?.contains(&self.job_info.leader))
+        Ok(self.round.files.worker_names()?.contains(&self.info.leader))
     }
 
     /// Writes the journal of a first worker that never started, so that `status` can say why.
     pub fn record_without_worker(&self, stop: Stop) -> Result<()> {
-        let (files, JobInfo { leader, allocation, .. }) = (&self.round.files, &self.job_info);
+        let (files, JobInfo { leader, allocation, .. }) = (&self.round.files, &self.info);
         let (at, host, job) = (Timestamp::now(), node_name(), Some(allocation.id.0));
         let opened = Opened { format: FORMAT, at, host, job, ..Opened::default() };
         let mut records =
@@ -193,13 +196,13 @@ impl JobContext {
     /// Claims and assigns cases for the job's workers, of which `worker` is the first.
     pub fn lead(
         &self,
-        offers: Vec<Offer>,
+        hosts: Vec<HostOrCause>,
         worker: &mut Worker,
         remote: &mut dyn RemoteWorkers,
     ) -> Stop {
-        let stop = match offers.into_iter().collect() {
+        let stop = match hosts.into_iter().collect() {
             Ok(hosts) => self.run_cases(hosts, worker, remote),
-            Err(objection) => Stop::Error(objection),
+            Err(cause) => Stop::Error(cause),
         };
         let stop = if stop == Stop::Signal { worker.await_cause().unwrap_or(stop) } else { stop };
         info!("stopped: {stop}");
@@ -212,7 +215,7 @@ impl JobContext {
         worker: &mut Worker,
         remote: &mut dyn RemoteWorkers,
     ) -> Stop {
-        let (round, JobInfo { leader, array, deadline, .. }) = (&self.round, &self.job_info);
+        let (round, JobInfo { leader, array, deadline, .. }) = (&self.round, &self.info);
         let deadline = &deadline.at;
         let slots = count(hosts.iter().map(|host| host.slots).sum::<u32>(), "slot");
         let until = deadline.map(|at| format!(", until {at}")).unwrap_or_default();
@@ -225,9 +228,16 @@ impl JobContext {
             Outcome::Failed(_) => failed += 1,
             Outcome::Interrupted => {}
         };
-        let lead =
-            Lead { round, name: *leader, hosts, deadline: *deadline, worker, remote, on_settle };
-        let stop = lead.run().unwrap_or_else(|error| Stop::Error(problem::in_one_line(&error)));
+        let runner = CaseRunner {
+            round,
+            name: *leader,
+            hosts,
+            deadline: *deadline,
+            worker,
+            remote,
+            on_settle,
+        };
+        let stop = runner.run().unwrap_or_else(|error| Stop::Error(problem::in_one_line(&error)));
         info!("{} succeeded, {failed} failed", count(succeeded, "case"));
         stop
     }

@@ -40,7 +40,7 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 pub(super) fn run(
     context: &JobContext,
     executor: &Path,
-    job_info: &Path,
+    info: &Path,
     signals: Signals,
 ) -> Result<ExitCode> {
     let mut command = Command::new(executor);
@@ -51,12 +51,12 @@ pub(super) fn run(
         _srun_folder = Some(stand_in_for_srun(&mut command)?);
     }
     let (stderr, writer) = io::pipe()?;
-    command.arg(RANK_FLAG).arg(job_info).env(RELAY_VARIABLE, &context.job_info.relay);
+    command.arg(RANK_FLAG).arg(info).env(RELAY_VARIABLE, &context.info.relay);
     command.stdin(Stdio::null()).stderr(writer).process_group(0);
     let program = command.get_program().display().to_string();
     let complaint = Background::start(move || copy_to_stderr(stderr).unwrap_or_default());
 
-    let mut relay = Relay::open(&context.job_info.relay, signals)?;
+    let mut relay = Relay::open(&context.info.relay, signals)?;
     let status = relay.run(command, |_, _| {});
     let complaint = complaint.result_within(LAST_WORDS).unwrap_or_default();
     let problem = match status {

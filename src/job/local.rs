@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use anyhow::{Result, bail};
 use nix::sys::signal::SigSet;
 
-use super::lead::Lead;
+use super::case_runner::CaseRunner;
 use super::setup::{self, WorkerBuilder};
 use crate::case::{Outcome, Stop};
 use crate::config::Resources;
@@ -25,7 +25,7 @@ use crate::state::{Farm, spares};
 use crate::store::FORMAT;
 use crate::store::journal::Opened;
 use crate::time::Timestamp;
-use crate::worker::{Environment, Signals, Worker};
+use crate::worker::{Environment, Signals, Worker, gpus};
 use crate::workload::changed::Chooser;
 use crate::workload::load_config;
 use crate::workload::run_mode::RunMode;
@@ -40,7 +40,7 @@ pub struct LocalRun {
 }
 
 impl LocalRun {
-    /// Returns nothing if there is nothing to do.
+    /// Checks the farm and puts a new round on record. Returns nothing if there is nothing to do.
     pub fn start(
         farm: &Farm,
         slots: Option<NonZeroU32>,
@@ -70,7 +70,7 @@ impl LocalRun {
                 |slots| slots.get().saturating_mul(config.request().cpus),
             ),
             memory: if config.minds_memory() { slurm::memory_on_node(cpus) } else { 0 },
-            gpus: setup::gpus(&Environment::inherited()).1.len() as u32,
+            gpus: gpus(&Environment::inherited()).1.len() as u32,
         };
         let mut host = setup::host(config, resources)?;
         if !config.workload.grows() {
@@ -99,9 +99,16 @@ impl LocalRun {
         let builder = WorkerBuilder { round, name, opened, environment, job, has_peers: false };
         let mut worker = Worker::open(builder.setup()?, signals)?;
         let (hosts, remote) = (vec![self.host], &mut NoRemoteWorkers);
-        let stop =
-            Lead { round, name, hosts, deadline: None, worker: &mut worker, remote, on_settle }
-                .run()?;
+        let stop = CaseRunner {
+            round,
+            name,
+            hosts,
+            deadline: None,
+            worker: &mut worker,
+            remote,
+            on_settle,
+        }
+        .run()?;
         worker.close(&stop)?;
         // With the cases gone, Ctrl-C can have its usual effect again.
         SigSet::empty().thread_set_mask()?;
@@ -114,7 +121,7 @@ impl LocalRun {
         Ok(stop)
     }
 
-    /// Runs it only if every case has succeeded.
+    /// Runs `final.sh`, if there is one and every case has succeeded.
     pub fn run_final_script(&self) -> Result<()> {
         if self.round.farm.final_script().is_some()
             && Snapshot::after(&self.round)?.counts.all_succeeded()
@@ -140,7 +147,8 @@ fn unasked_cpus(cpus: u32, is_login_node: bool) -> u32 {
     cpus
 }
 
-/// Inside a job, only what it was given: Slurm does not always confine a job to its CPUs.
+/// The CPUs that this process may use. Inside a job that is only what the job was given, since
+/// Slurm does not always confine it to those.
 fn cpus() -> Result<u32> {
     let usable = std::thread::available_parallelism()?.get() as u32;
     let given = Allocation::current()?.and_then(|job| job.cpus_per_node.first().copied());

@@ -1,10 +1,13 @@
-//! What runs inside a job, or in a local run? This sets up the workers and starts the executor.
+//! What runs inside a job, or in a local run? The generated script starts `supervisor`, whose
+//! job script calls `work`. That builds a `context`, and then either runs the cases itself, or has
+//! `launch` start a `rank` on each node. `local` stands for all that without Slurm. Every way ends in
+//! `case_runner`.
 
+mod case_runner;
 mod context;
 pub mod deadline;
 pub mod launch;
 mod launcher;
-mod lead;
 pub mod local;
 #[cfg(feature = "mpi")]
 pub mod rank;

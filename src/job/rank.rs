@@ -14,16 +14,15 @@ use crate::state::round::Round;
 use crate::store::fresh;
 use crate::worker::{Signals, affinity};
 
-pub fn run(job_info: &Path) -> Result<ExitCode> {
+pub fn run(info: &Path) -> Result<ExitCode> {
     // This node has not run the job's script, which would have done so.
-    fresh::refresh_way_to(job_info);
-    let bytes =
-        fresh::read(job_info).with_context(|| format!("cannot read {}", job_info.display()))?;
-    let job_info: JobInfo = postcard::from_bytes(&bytes)?;
-    let round = Round::open(&Farm::find(&job_info.farm_dir)?, job_info.round)?;
-    let context = JobContext { job_info, round };
+    fresh::refresh_way_to(info);
+    let bytes = fresh::read(info).with_context(|| format!("cannot read {}", info.display()))?;
+    let info: JobInfo = postcard::from_bytes(&bytes)?;
+    let round = Round::open(&Farm::find(&info.farm_dir)?, info.round)?;
+    let context = JobContext { info, round };
     let signals = Signals::catch_in_job(None)?;
-    crate::worker::follow(&context.job_info.relay, &signals)?;
+    crate::worker::follow(&context.info.relay, &signals)?;
     // A single rank has no one to talk to, and starting MPI could only fail.
     if context.nodes() == 1 {
         return work_alone(&context, signals);
@@ -55,10 +54,10 @@ fn work(context: &JobContext, link: &mut Link, signals: Signals) -> Result<Stop>
         mpi::leave(link);
         return Ok(stop);
     }
-    let offers =
+    let hosts =
         std::iter::once(node.host).chain((1..nodes).map(|rank| link.receive_from(rank))).collect();
     let mut ranks = Ranks::new(link);
-    let stop = context.lead(offers, &mut node.worker, &mut ranks);
+    let stop = context.lead(hosts, &mut node.worker, &mut ranks);
     node.worker.close(&stop)?;
     ranks.dismiss(&stop);
     Ok(stop)

@@ -1,4 +1,4 @@
-//! What the workers of a round have in common, in a job or in a local run.
+//! Builds a worker's setup from its round's settings, in a job or in a local run.
 
 use std::process::Command;
 use std::time::Duration;
@@ -13,8 +13,9 @@ use crate::schedule::Host;
 use crate::state::round::Round;
 use crate::state::round_files::WorkerName;
 use crate::store::journal::Opened;
-pub use crate::worker::gpus;
-use crate::worker::{Environment, HostScript, JournalRecorder, Setup, Slot, THREADS, affinity};
+use crate::worker::{
+    Environment, HostScript, JournalRecorder, Setup, Slot, THREADS, affinity, gpus,
+};
 
 const GRACE: Duration = Duration::from_secs(3);
 
@@ -27,7 +28,7 @@ pub fn host(config: &Config, resources: Resources) -> Result<Host, Problem> {
     })
 }
 
-/// Adds what all of the round's cases see.
+/// Adds the variables that all of the round's cases see.
 pub fn environment(Round { farm, plan, .. }: &Round, mut environment: Environment) -> Environment {
     environment.set("FARM_DIR", &farm.dir);
     // Keeps threaded libraries from each starting a thread for every core of the node.
@@ -51,7 +52,8 @@ pub fn environment(Round { farm, plan, .. }: &Round, mut environment: Environmen
     environment
 }
 
-/// What the script leaves running lasts until the result is dropped.
+/// Runs the user's `node_setup`, if any. What the script leaves running lasts until the result is
+/// dropped.
 pub fn run_node_setup(
     round: &Round,
     environment: &Environment,
@@ -70,7 +72,7 @@ pub fn run_node_setup(
     })
 }
 
-/// A worker that is about to open its journal.
+/// What is known of a worker before it opens its journal.
 pub struct WorkerBuilder<'a> {
     pub round: &'a Round,
     pub name: WorkerName,

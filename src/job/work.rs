@@ -47,7 +47,7 @@ pub fn work_in(job: &ThisJob, signals: Signals) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     warn_of_oversubscription(&round, &allocation);
-    let job_info = JobInfo {
+    let info = JobInfo {
         farm_dir: round.farm.dir.clone(),
         round: round.number,
         allocation,
@@ -57,11 +57,11 @@ pub fn work_in(job: &ThisJob, signals: Signals) -> Result<ExitCode> {
         relay: Relay::new_name(),
         environment: Environment::inherited(),
     };
-    let context = JobContext { job_info, round };
+    let context = JobContext { info, round };
     match &context.round.submission()?.mpi_executor {
         None => work_alone(&context, signals),
         Some(executor) => {
-            file.write_all(&postcard::to_stdvec(&context.job_info)?)?;
+            file.write_all(&postcard::to_stdvec(&context.info)?)?;
             file.sync_data()?;
             let code = launch::run(&context, executor, &path, signals);
             // Of no use now, and environments are large.
@@ -78,7 +78,8 @@ pub(super) fn work_alone(context: &JobContext, signals: Signals) -> Result<ExitC
     Ok(exit_code(&stop))
 }
 
-/// Failed cases are the farm's business, and must not end a job script under `set -e`.
+/// The exit code of `farm work`. Failed cases do not count, so that they cannot end a job script
+/// under `set -e`.
 pub(super) fn exit_code(stop: &Stop) -> ExitCode {
     match stop {
         Stop::Error(_) | Stop::FailingAtOnce => ExitCode::FAILURE,

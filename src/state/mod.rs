@@ -1,4 +1,8 @@
 //! What has the farm done so far? The records in `.farm/`, and what follows from them.
+//!
+//! A [`Farm`] has rounds. Each `round` has a `plan`, and its cases `frozen` with their ids. The `ledger`
+//! folds the workers' journals into the state of each case, and `job_end` and `setbacks` judge what
+//! went wrong. `format` defines the bytes of these files, and `store` writes them safely.
 
 pub mod attempt;
 pub mod chosen;

@@ -13,7 +13,7 @@ const OF_THE_NODE: [&str; 7] = [
 
 impl JobContext {
     pub(super) fn case_environment(&self, rank: usize, node: &str) -> Environment {
-        let mut environment = setup::environment(&self.round, self.job_info.environment.clone());
+        let mut environment = setup::environment(&self.round, self.info.environment.clone());
         if self.round.plan.config.packs_cases() {
             for (name, value) in OF_THE_NODE.iter().flat_map(|n| Some((n, std::env::var_os(n)?))) {
                 environment.set(name, value);
