@@ -266,7 +266,9 @@ impl Scheduler {
                 self.propose()
             }
         };
-        self.decided.extend(next);
+        if let Some(action) = next {
+            self.decided.push_back(action);
+        }
     }
 
     /// Returns the earliest time at which [`Self::next`] may have an action without any event.
