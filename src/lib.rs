@@ -37,6 +37,7 @@ mod queue;
 mod request;
 mod rounds;
 mod schedule;
+mod shell;
 mod simulate;
 mod slurm;
 mod state;
@@ -52,7 +53,6 @@ mod words;
 mod worker;
 mod workload;
 
-use self::text::shell;
 pub use cli::main;
 #[cfg(feature = "mpi")]
 pub use cli::mpi_main;

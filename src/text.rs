@@ -1,10 +1,8 @@
 //! Text that users write: reading its files, and pointing at its parts.
 
 mod file;
-pub mod shell;
 
 pub use self::file::{LARGE_FILE, SMALL_FILE, check_size, decode, read, read_start, read_stream};
-pub use self::shell::{failing_line, quote_on_one_line as shell_word};
 
 /// Where a part lies in a text: half the size of a `&str`, and free of its lifetime.
 #[derive(Debug, Clone, Copy)]

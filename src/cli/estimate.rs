@@ -9,18 +9,17 @@ use crate::config::job_script::JobScript;
 use crate::config::{Config, parse_duration};
 use crate::inspect::estimate::{CasesLeft, Estimate};
 use crate::problem::Problem;
+use crate::shell::quote_on_one_line;
 use crate::slurm::{Options, TimeLimit};
 use crate::state::Farm;
 use crate::state::ledger::Ledger;
 use crate::state::plan::Size;
 use crate::state::round::Round;
 use crate::submit::sizing;
-use crate::text::shell_word;
 use crate::time::{Rounded, Timestamp};
 use crate::words::count;
-use crate::workload;
-use crate::workload::load_config;
 use crate::workload::table::MAX_CASES;
+use crate::workload::{self, load_config};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,7 +52,8 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     let time = if let Some(TimeLimit::Limited(time)) = args.time { Some(time) } else { None };
     let options = JobScript::read(&dir.join("job_script.sh"))
         .map_or(Options::default(), |script| script.options);
-    let more = String::from_iter(given.to_args().iter().map(|arg| format!(" {}", shell_word(arg))));
+    let more =
+        String::from_iter(given.to_args().iter().map(|arg| format!(" {}", quote_on_one_line(arg))));
     let options = options.overridden_by(given);
     let number = |name| options.number(name).unwrap_or(1);
     let cpus_of_job = number("cpus-per-task").saturating_mul(number("ntasks"));

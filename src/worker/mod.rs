@@ -48,7 +48,6 @@ pub use self::host_script::HostScriptError;
 pub use self::launchers::gpus;
 use self::oom::OomKills;
 use self::outputs::Outputs;
-pub use self::plain::is_executable;
 use self::process::Process;
 pub use self::protocol::{Assignment, Command, Instruction, Report, Variables};
 pub use self::records::{JournalRecorder, Recorder};

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use super::{Command, Environment};
 use crate::shell;
-pub use crate::shell::is_executable;
 
 /// With one of these set, bash runs or changes something before the line.
 const BASH_STARTUP: [&str; 4] = ["BASH_ENV", "SHELLOPTS", "BASHOPTS", "EXECIGNORE"];

@@ -18,6 +18,7 @@ use anyhow::Result;
 use crate::config::conventions::OtherManager;
 use crate::config::starter::Starter;
 use crate::config::workload::TABLE_FILE;
+use crate::shell;
 use crate::text;
 
 const SINGLE_CASE: &str = "single_case.sh";
@@ -93,6 +94,5 @@ pub fn has_been_submitted(dir: &Path) -> bool {
 /// Whether a script has one of the `words` outside its comment lines.
 fn code_mentions(script: &Path, words: &[&str]) -> bool {
     let text = text::read_start(script).unwrap_or_default();
-    let mut code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-    code.any(|line| words.iter().any(|word| line.contains(word)))
+    shell::code_lines(&text).any(|line| words.iter().any(|word| line.contains(word)))
 }

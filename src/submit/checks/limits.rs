@@ -40,8 +40,8 @@ impl<'a> SiteLimits<'a> {
         };
         // The job's default QOS may lift the partition's limits.
         let has_unknown_qos = self.site.has_qoses && self.wall_limits.is_none();
-        Ok(of_account.or_else(of_partitions).map(|Problem { message, help }| Obstacle {
-            problem: Problem::new(format!("{place}: {message}"), help),
+        Ok(of_account.or_else(of_partitions).map(|problem| Obstacle {
+            problem: problem.at(place),
             is_sure: !self.site.rewrites_jobs && !has_unknown_qos,
         }))
     }

@@ -16,8 +16,8 @@ use crate::config::Config;
 use crate::config::job_script::JobScript;
 use crate::config::profile::Profile;
 use crate::problem::Problem;
+use crate::shell::find_program;
 use crate::slurm::Options;
-use crate::worker::is_executable;
 
 pub const MPI_HELP: &str =
     "load the MPI module that farm-mpi was built with, here and in job_script.sh";
@@ -100,7 +100,7 @@ pub fn find_launcher(dir: &Path, config: &Config) -> Result<PathBuf, Problem> {
         true => (vec![dir.into()], "is not a program"),
         false => (env::split_paths(&path).collect(), "is not on PATH"),
     };
-    let found = folders.iter().map(|dir| dir.join(name)).find(|file| is_executable(file));
+    let found = find_program(name, folders);
     found.ok_or_else(|| Problem::new(format!("the launcher {name} {lack}"), launcher_help()))
 }
 

@@ -16,13 +16,13 @@ use crate::executor::{Available, Source};
 use crate::problem::Problem;
 use crate::request::Request;
 use crate::schedule::{Event, ForecastInput, Host, HostId, Ticket, Urgency};
+use crate::shell::{failing_line, quote_on_one_line};
 use crate::state::ledger::Ledger;
 use crate::state::round::Round;
 use crate::state::setbacks::Setbacks;
 use crate::state::stop_check::StopCheck;
 use crate::store::files::cannot_write;
 use crate::store::growth::{Growth, GrowthLog};
-use crate::text::{failing_line, shell_word};
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Command, THREADS};
 
@@ -130,7 +130,7 @@ impl ModelSource<'_> {
     /// Returns the start of a command that runs `ranks` MPI ranks on the instance's own node.
     fn launcher(&self, ranks: u32) -> String {
         let words = self.round.plan.config.launcher_words();
-        let words = Vec::from_iter(words.iter().map(|word| shell_word(word)));
+        let words = Vec::from_iter(words.iter().map(|word| quote_on_one_line(word)));
         format!("{} -n {ranks}", words.join(" "))
     }
 }
@@ -168,7 +168,7 @@ impl Source for ModelSource<'_> {
             command = failing_line(&format!("{message}; {help}"), 1);
         } else if is_mpi {
             if module.is_some_and(|module| module.signature.is_compound) {
-                command = format!("bash -c {}", shell_word(&command));
+                command = format!("bash -c {}", quote_on_one_line(&command));
             }
             command = format!("{} {command}", self.launcher(cores));
         } else if item.is_predicate() {
