@@ -39,11 +39,14 @@ pub const FORMAT: u32 = 1;
 
 /// Converts both ways between a type in memory and its stored form, given every field or variant.
 /// One that is missing on either side fails to compile. After a renaming, write `new as stored`.
+/// For an optional field whose value has a stored form of its own, write `field: Option`.
 macro_rules! stored_as {
-    (struct $memory:ident = $stored:ty { $($field:ident $(as $key:ident)?),* $(,)? }) => {
+    (struct $memory:ident = $stored:ty {
+        $($field:ident $(as $key:ident)? $(: $option:ident)?),* $(,)?
+    }) => {
         impl From<$memory> for $stored {
             fn from($memory { $($field),* }: $memory) -> Self {
-                $(let $field = $field.into();)*
+                $(let $field = stored_as!(into $field $($option)?);)*
                 Self { $($($key:)? $field),* }
             }
         }
@@ -51,7 +54,7 @@ macro_rules! stored_as {
             fn from(stored: $stored) -> Self {
                 type Stored = $stored;
                 let Stored { $($($key:)? $field),* } = stored;
-                Self { $($field: $field.into()),* }
+                Self { $($field: stored_as!(into $field $($option)?)),* }
             }
         }
     };
@@ -76,6 +79,8 @@ macro_rules! stored_as {
             }
         }
     };
+    (into $field:ident) => { $field.into() };
+    (into $field:ident Option) => { $field.map(Into::into) };
     // Names a stored variant by the first of the names in the brackets.
     ($stored:ident::[$name:ident $($other:ident)?] $($data:tt)?) => { $stored::$name $($data)? };
 }

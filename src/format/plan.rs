@@ -24,7 +24,7 @@ pub struct Plan {
     pub submission: Option<Submission>,
 }
 
-/// Each field is named for its key in `farm.toml`, except those that start with an underscore.
+/// Each key is named for its key in `farm.toml`, except those that start with an underscore.
 #[derive(Serialize, Deserialize)]
 pub struct Config {
     pub cluster: String,
@@ -41,9 +41,8 @@ pub struct Config {
     pub cutoff: Rule,
     pub table_ids: Option<bool>,
     pub follow_up_args: Vec<String>,
-    /// The file of the DAG or, with `_has_model`, of the model.
-    pub dag: Option<PathBuf>,
-    pub _has_model: bool,
+    #[serde(flatten)]
+    pub workload: Workload,
     pub max_repeats: u32,
     pub max_split_depth: u32,
     pub command: Option<String>,
@@ -72,6 +71,13 @@ pub enum Rule {
     Auto,
     Off,
     Quantile(f64),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Workload {
+    /// The file of the DAG or, with `_has_model`, of the model. A table has none.
+    pub dag: Option<PathBuf>,
+    pub _has_model: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -41,37 +41,11 @@ pub struct Plan {
 impl Plan {
     pub fn read(path: &Path) -> Result<Self> {
         let plan: stored::Plan = files::read_json(path)?.ok_or_else(|| files::lost(path))?;
-        Ok(Self {
-            created: plan.created,
-            origin: plan.origin,
-            config: plan.config.into(),
-            case_script: plan.single_case,
-            node_setup: plan.node_setup,
-            chosen: plan.chosen.map(Into::into),
-            goal: plan.goal.map(Into::into),
-            sections: plan.sections.into(),
-            before: plan.before.into(),
-            barren_rounds: plan.barren_rounds,
-            submission: plan.submission.map(Into::into),
-        })
+        Ok(plan.into())
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
-        let plan = self.clone();
-        let stored = stored::Plan {
-            created: plan.created,
-            origin: plan.origin,
-            config: plan.config.into(),
-            single_case: plan.case_script,
-            node_setup: plan.node_setup,
-            chosen: plan.chosen.map(Into::into),
-            goal: plan.goal.map(Into::into),
-            sections: plan.sections.into(),
-            before: plan.before.into(),
-            barren_rounds: plan.barren_rounds,
-            submission: plan.submission.map(Into::into),
-        };
-        files::write_json(path, &stored)
+        files::write_json(path, &stored::Plan::from(self.clone()))
     }
 
     /// The rounds whose jobs were queued together with those of the origin.
@@ -216,6 +190,10 @@ impl fmt::Display for Size {
     }
 }
 
+stored_as!(struct Plan = stored::Plan {
+    created, origin, config, case_script as single_case, node_setup, chosen: Option, goal: Option,
+    sections, before, barren_rounds, submission: Option,
+});
 stored_as!(struct Sections = stored::Sections { long, never_tried, again, apart, alone, failed });
 stored_as!(struct Submission = stored::Submission {
     request, jobs, share, shape, time_limit, largest_array, site_rules, mpi_executor, uid, tag,
