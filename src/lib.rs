@@ -49,7 +49,7 @@ mod text;
 mod time;
 mod timeout;
 mod upkeep;
-mod words;
+mod wording;
 mod worker;
 mod workload;
 

@@ -30,7 +30,7 @@ const LAYERS: &[&[&str]] = &[
     &["schedule"],
     &["format"],
     &["background", "case", "draft", "machine", "problem", "template", "text", "time", "timeout"],
-    &["request", "shell", "words"],
+    &["request", "shell", "wording"],
 ];
 
 /// The only modules below `cli` that may call into `compat::meta`, each for one translation.

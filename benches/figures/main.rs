@@ -26,14 +26,14 @@ mod library {
     pub mod request;
     pub mod schedule;
     pub mod time;
-    pub mod words;
+    pub mod wording;
 }
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 
-use self::library::{case, request, schedule, time, words};
+use self::library::{case, request, schedule, time, wording};
 use self::report::Report;
 
 type Group = fn(&mut Report) -> Result<()>;

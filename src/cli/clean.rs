@@ -11,7 +11,7 @@ use crate::problem::Problem;
 use crate::queue::activity::Activity;
 use crate::state::Farm;
 use crate::upkeep::clean;
-use crate::words::count;
+use crate::wording::count;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,7 +9,7 @@ use crate::inspect::doctor::{Doctor, EXAMINATIONS};
 use crate::problem;
 use crate::state::Farm;
 use crate::state::plan::Size;
-use crate::words::count;
+use crate::wording::count;
 
 #[derive(clap::Args)]
 pub struct Args {

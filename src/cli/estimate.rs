@@ -17,7 +17,7 @@ use crate::state::plan::Size;
 use crate::state::round::Round;
 use crate::submit::sizing;
 use crate::time::{Rounded, Timestamp};
-use crate::words::count;
+use crate::wording::count;
 use crate::workload::table::MAX_CASES;
 use crate::workload::{self, load_config};
 

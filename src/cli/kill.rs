@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::queue::pruning;
 use crate::rounds::cancel::{self, Killed};
 use crate::state::Farm;
-use crate::words::count;
+use crate::wording::count;
 
 pub fn kill(farm: &Farm) -> Result<()> {
     match cancel::kill_all(farm)? {

@@ -10,7 +10,7 @@ use super::meta::NAMES;
 use crate::draft::Made;
 use crate::problem::Problem;
 use crate::store::files::cannot_write;
-use crate::words::count;
+use crate::wording::count;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -14,7 +14,7 @@ use crate::state::attempt::Attempt;
 use crate::state::ledger::State;
 use crate::store::output::Stream;
 use crate::time::Rounded;
-use crate::words::count;
+use crate::wording::count;
 use crate::workload::selection;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);

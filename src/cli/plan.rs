@@ -12,7 +12,7 @@ use crate::state::Farm;
 use crate::state::goal::{Criterion, Goal};
 use crate::state::round::Round;
 use crate::time::Rounded;
-use crate::words::{self, count};
+use crate::wording::{self, count};
 use crate::workload::load_config;
 use crate::workload::model::goal::Purpose;
 use crate::workload::model::planner::{MOST_PLANS, Planner, SearchResult};
@@ -92,7 +92,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         }
         say!("\n{}", reason(&planner, &goal, &found, args.all));
         if let loops @ [_, ..] = &loops_left_out(&model, &goal)[..] {
-            let loops = words::names(&names(&model, loops));
+            let loops = wording::names(&names(&model, loops));
             say!("Left out, as it only refines: {loops}. To run it, list the task's operations.");
         }
     }
@@ -168,7 +168,7 @@ fn reason(planner: &Planner, goal: &Goal, found: &SearchResult, all: bool) -> St
         }
         _ if all => format!("{why} There may be more plans than these."),
         Some(next) if goal.picked.is_none() => {
-            let names = words::names(&names(planner.model, next));
+            let names = wording::names(&names(planner.model, next));
             format!("{why}\nThe next is {names}: {}. --all lists them.", summary(planner, next))
         }
         _ => why,

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::rounds::steer;
 use crate::state::Farm;
-use crate::words::count;
+use crate::wording::count;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,7 +12,7 @@ use crate::state::Farm;
 use crate::state::plan::{Size, SubmitArgs};
 use crate::state::round_files::Role;
 use crate::submit::{self, Checked, Submitted};
-use crate::words::count;
+use crate::wording::count;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,7 +10,7 @@ use crate::config::workload::TABLE_FILE;
 use crate::problem::Problem;
 use crate::state::Farm;
 use crate::sweep::{Paths, Quoting, Sheet, Sweep};
-use crate::words::count;
+use crate::wording::count;
 use crate::workload::load_config;
 use crate::workload::table::{self, Existing};
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Config;
 use crate::problem::Problem;
 use crate::request::Request;
-use crate::words::count;
+use crate::wording::count;
 
 /// What a job, or a local run, has on one node.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

@@ -28,7 +28,7 @@ use crate::state::round_files::WorkerName;
 use crate::store::FORMAT;
 use crate::store::journal::{Opened, Record};
 use crate::time::Timestamp;
-use crate::words::count;
+use crate::wording::count;
 use crate::worker::{
     ANSWER_PATIENCE, Environment, HostScript, JournalRecorder, Recorder, Setup, Signals,
     USER_SIGNALS, Worker, gpus,

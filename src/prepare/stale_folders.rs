@@ -19,7 +19,7 @@ use crate::state::frozen::Frozen;
 use crate::state::round::Round;
 use crate::state::round_files::RoundFiles;
 use crate::store::{files, fresh};
-use crate::words::{count, ranges};
+use crate::wording::{count, ranges};
 use crate::worker::case_dir;
 use crate::workload::changed::{Changed, Chooser};
 

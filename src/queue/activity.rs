@@ -18,7 +18,7 @@ use crate::state::owner::Owner;
 use crate::state::plan::Submission;
 use crate::state::round::Round;
 use crate::state::round_files::{Role, ScriptName, WorkerName};
-use crate::words::count;
+use crate::wording::count;
 
 pub struct FarmJob {
     /// This is [`RoundNumber::IMPORTED`] for a job of no round on record: another manager's, or a

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::activity::{Activity, FarmJob};
 use crate::slurm::{Explanation, Remedy};
 use crate::state::round_files::Role;
-use crate::words::count;
+use crate::wording::count;
 
 /// The jobs of one role that wait for one reason. The names of the fields are keys in `--json`.
 #[derive(Debug, Clone, PartialEq, Serialize)]

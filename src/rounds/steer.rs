@@ -19,9 +19,9 @@ use crate::store::files::{self, append_to, cannot_write, names_in};
 use crate::store::fresh;
 use crate::submit::sbatch_builder::SbatchBuilder;
 use crate::submit::scripts::Scripts;
-use crate::submit::send::{self};
+use crate::submit::send;
 use crate::submit::sizing::{self, QueueLimits};
-use crate::words::count;
+use crate::wording::count;
 
 /// `farm add`: gives the live round more jobs. `size` counts as in `submit`. Returns the new array,
 /// and its number of jobs.

@@ -15,7 +15,7 @@ use crate::state::plan::{Plan, Submission, SubmitArgs};
 use crate::state::round::Round;
 use crate::state::round_files::Mark;
 use crate::time::Timestamp;
-use crate::words::count;
+use crate::wording::count;
 
 /// How many rounds in a row may finish nothing. Finding the case that kills its worker can take two
 /// such rounds.

@@ -14,7 +14,7 @@ use crate::problem::Problem;
 use crate::store::growth::{self, Growth};
 use crate::store::{files, fresh, spare};
 use crate::text::Span;
-use crate::words;
+use crate::wording;
 
 #[derive(Debug)]
 pub struct Frozen {
@@ -96,9 +96,10 @@ impl Frozen {
     /// "1-3, 7", or "align, count".
     pub fn list(&self, ids: &[CaseId]) -> String {
         let names = ids.iter().map(|id| self.name(self.index_of(*id)?));
-        names
-            .collect::<Option<Vec<_>>>()
-            .map_or_else(|| words::ranges(ids.iter().map(|id| id.0)), |names| words::names(&names))
+        names.collect::<Option<Vec<_>>>().map_or_else(
+            || wording::ranges(ids.iter().map(|id| id.0)),
+            |names| wording::names(&names),
+        )
     }
 
     /// "cases 1-3, 7", or "task align".

@@ -8,7 +8,7 @@ use super::Farm;
 use super::round::Round;
 use crate::case::RoundNumber;
 use crate::problem::Problem;
-use crate::words::count;
+use crate::wording::count;
 
 /// Restores the files of every round. Each command on the login node begins with this.
 pub fn restore_from_spares(farm: &Farm) {

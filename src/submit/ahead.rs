@@ -5,14 +5,14 @@ use std::fs;
 use anyhow::{Context, Result};
 
 use super::sbatch_builder::SbatchBuilder;
-use super::send::{self};
+use super::scripts::Scripts;
+use super::send;
 use crate::config::job_script::JobScript;
 use crate::problem::Problem;
 use crate::slurm::JobId;
 use crate::state::round::Round;
 use crate::state::round_files::Role;
-use crate::submit::scripts::Scripts;
-use crate::words::count;
+use crate::wording::count;
 
 /// Queues the later arrays, and the job of `final.sh`, behind `first`.
 pub fn submit(origin: &Round, first: JobId) -> Result<Vec<(Role, JobId)>> {

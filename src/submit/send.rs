@@ -14,7 +14,7 @@ use crate::state::plan::Submission;
 use crate::state::round::Round;
 use crate::state::round_files::{Mark, Role};
 use crate::store::{files, fresh};
-use crate::words::count;
+use crate::wording::count;
 
 pub fn needs_follow_up(farm: &Farm, submission: &Submission) -> bool {
     submission.request.has_follow_up(farm.final_script().is_some())

@@ -9,7 +9,7 @@ use crate::problem::Problem;
 use crate::queue::activity::Activity;
 use crate::slurm::{self, Options};
 use crate::state::plan::{Size, SubmitArgs};
-use crate::words::count;
+use crate::wording::count;
 
 /// Beyond so many, a job for each case weighs on Slurm and waits longer than shared jobs would.
 const MANY_JOBS: u64 = 100;

@@ -4,7 +4,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{Axis, Origin, numbers};
 use crate::problem::Problem;
-use crate::words::count;
+use crate::wording::count;
 
 /// Repeats are looked for in no more rows, which bounds the memory.
 const ROWS_COMPARED: usize = 1_000_000;

@@ -11,7 +11,7 @@ use super::header::Header;
 use super::{Axis, Origin, numbers};
 use crate::problem::Problem;
 use crate::text;
-use crate::words::count;
+use crate::wording::count;
 
 const MAX_FILE_BYTES: u64 = 1_000_000_000;
 

@@ -14,7 +14,7 @@ use crate::state::ledger::Ledger;
 use crate::state::round::Round;
 use crate::state::round_files::Role;
 use crate::store::claims::Claims;
-use crate::words::count;
+use crate::wording::count;
 
 /// How far the cases must have come for a command to wait instead of refusing.
 #[derive(Clone, Copy, PartialEq)]

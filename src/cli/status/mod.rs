@@ -18,7 +18,7 @@ use super::messages::printable;
 use crate::inspect::failures::{self, Group};
 use crate::rounds::snapshot::Snapshot;
 use crate::state::{Farm, spares};
-use crate::words::count;
+use crate::wording::count;
 
 const MOST_GROUPS: usize = 10;
 const STDERR_LINES: usize = 8;

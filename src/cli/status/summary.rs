@@ -14,7 +14,7 @@ use crate::rounds::snapshot::Snapshot;
 use crate::state::counts::Counts;
 use crate::state::round_files::{Mark, Role};
 use crate::time::Rounded;
-use crate::words::count;
+use crate::wording::count;
 
 pub fn lines(snapshot: &Snapshot) -> Result<Vec<String>> {
     let mut lines = Vec::new();

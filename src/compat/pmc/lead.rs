@@ -23,7 +23,7 @@ use crate::schedule::Scheduler;
 use crate::store::fresh;
 use crate::text;
 use crate::time::Timestamp;
-use crate::words::count;
+use crate::wording::count;
 use crate::worker::{Environment, Setup, Signals, Worker};
 use crate::workload::dag::Dag;
 

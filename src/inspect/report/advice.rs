@@ -5,7 +5,7 @@ use crate::case::Failure;
 use crate::inspect::failures::Group;
 use crate::rounds::snapshot::Snapshot;
 use crate::schedule::Rule;
-use crate::words::count;
+use crate::wording::count;
 
 pub fn for_next_run(snapshot: &Snapshot, figures: &Figures, groups: &[Group]) -> Vec<String> {
     let mut advice = Vec::from_iter(snapshot.stuck_cases.iter().map(|it| format!("Stuck: {it}.")));

@@ -11,7 +11,7 @@ use crate::rounds::job_output;
 use crate::state::job_end::JobEnd;
 use crate::state::round::Round;
 use crate::state::round_files::Mark;
-use crate::words::count;
+use crate::wording::count;
 
 impl Snapshot {
     /// Why the latest round left cases pending, as far as its workers and marks tell.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Obstacle;
 use crate::problem::Problem;
 use crate::slurm::{Options, Partition, Site, TimeLimit, WallLimits};
-use crate::words::count;
+use crate::wording::count;
 
 pub struct SiteLimits<'a> {
     site: &'a Site,

@@ -14,7 +14,7 @@ use crate::state::ledger::{Ledger, State};
 use crate::state::round::Round;
 use crate::store::{files, fresh, spare};
 use crate::text::Span;
-use crate::words::count;
+use crate::wording::count;
 use crate::workload::edits::{Edits, IdAssigner};
 use crate::workload::listing::{Cases, Listing, Reading};
 use crate::workload::selection::{Selected, Selection};

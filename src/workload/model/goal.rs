@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::problem::Problem;
 use crate::state::goal::Goal;
 use crate::state::ledger::Ledger;
-use crate::words::count;
+use crate::wording::count;
 use crate::workload::selection::ModelFlags;
 
 /// What the goal is for: a round, `farm plan`, or `farm plan --all`.

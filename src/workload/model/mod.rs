@@ -33,7 +33,7 @@ use self::execution::DataFiles;
 use crate::problem::Problem;
 use crate::request::Request;
 use crate::template::Template;
-use crate::{text, words};
+use crate::{text, wording};
 
 const MAX_FILE_BYTES: u64 = 50_000_000;
 
@@ -164,7 +164,8 @@ impl Model {
             (None, _) => "the model has several tasks".into(),
             (Some(name), _) => format!("the model has no task {name}"),
         };
-        let help = format!("name one with --task, or after `farm plan`: {}", words::names(&names));
+        let help =
+            format!("name one with --task, or after `farm plan`: {}", wording::names(&names));
         bail!(Problem::new(message, help))
     }
 
@@ -184,7 +185,7 @@ impl Model {
         outputs: impl Iterator<Item = usize>,
     ) -> String {
         let name = |parameter: usize| self.parameters[parameter].name.as_str();
-        let inputs = words::names(&Vec::from_iter(inputs.map(name)));
-        format!("{inputs} > {}", words::names(&Vec::from_iter(outputs.map(name)))).trim().into()
+        let inputs = wording::names(&Vec::from_iter(inputs.map(name)));
+        format!("{inputs} > {}", wording::names(&Vec::from_iter(outputs.map(name)))).trim().into()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Text, split_at_commas, text_of};
 use crate::problem::Problem;
-use crate::words::count;
+use crate::wording::count;
 
 const MOST_SHOWN: usize = 50;
 

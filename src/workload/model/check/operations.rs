@@ -2,7 +2,7 @@
 
 use super::modules::{CheckedModule, Formals};
 use super::{Declarations, Reporter, text_of};
-use crate::words::count;
+use crate::wording::count;
 use crate::workload::model::planner::Sides;
 use crate::workload::model::{Argument, ModelTask, Operation, Parameter, syntax};
 

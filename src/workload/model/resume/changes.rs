@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::problem::Problem;
-use crate::words;
+use crate::wording;
 use crate::workload::changed::Changed;
 use crate::workload::listing::Reading;
 use crate::workload::model::execution::{DataFiles, Execution, WorkItem};
@@ -85,7 +85,7 @@ pub fn ask(
         return reading.choose.about(&format!("{file}: {tasks} had succeeded before the edit"));
     }
     let files = Vec::from_iter(changed_files.iter().filter_map(|path| path.to_str()));
-    let message = format!("{tasks} had succeeded before {} changed", words::names(&files));
+    let message = format!("{tasks} had succeeded before {} changed", wording::names(&files));
     if reading.selection.redo.is_none() {
         return reading.choose.about(&message);
     }

@@ -22,7 +22,7 @@ use crate::state::round::Round;
 use crate::state::round_files::RoundFiles;
 use crate::store::fresh;
 use crate::store::growth::{Growth, GrowthLog};
-use crate::words::count;
+use crate::wording::count;
 use crate::workload::changed::Changed;
 use crate::workload::edits::Edits;
 use crate::workload::listing::{Cases, Listing, Reading};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::config::workload::TABLE_FILE;
 use crate::problem::Problem;
-use crate::words::count;
+use crate::wording::count;
 
 /// The limit for refusals, and again for warnings.
 const MOST_SUBJECTS: usize = 8;
