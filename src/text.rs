@@ -2,7 +2,9 @@
 
 mod file;
 
-pub use self::file::{LARGE_FILE, SMALL_FILE, check_size, decode, read, read_start, read_stream};
+#[cfg(feature = "mpi")]
+pub use self::file::decode;
+pub use self::file::{LARGE_FILE, SMALL_FILE, check_size, read, read_start, read_stream};
 
 /// Where a part lies in a text: half the size of a `&str`, and free of its lifetime.
 #[derive(Debug, Clone, Copy)]
