@@ -18,6 +18,7 @@ use crate::background::Background;
 use crate::case::{Outcome, RoundNumber, Stop};
 use crate::config::Resources;
 use crate::executor::RemoteWorkers;
+use crate::format::FORMAT;
 use crate::machine::node_name;
 use crate::problem::{self, Problem};
 use crate::request::Request;
@@ -25,7 +26,6 @@ use crate::schedule::Host;
 use crate::slurm::{self, Allocation, Ending, JobId};
 use crate::state::round::Round;
 use crate::state::round_files::WorkerName;
-use crate::store::FORMAT;
 use crate::store::journal::{Opened, Record};
 use crate::time::Timestamp;
 use crate::wording::count;
@@ -34,7 +34,8 @@ use crate::worker::{
     USER_SIGNALS, Worker, gpus,
 };
 
-/// What `farm work` finds out once, for all of a job's workers.
+/// What `farm work` finds out once, for all of a job's workers. It reaches the ranks of `farm-mpi`
+/// through a file, by position, and that program may be of another release. A test holds the order.
 #[derive(Serialize, Deserialize)]
 pub struct JobInfo {
     pub farm_dir: PathBuf,
@@ -240,5 +241,27 @@ impl JobContext {
         let stop = runner.run().unwrap_or_else(|error| Stop::Error(problem::in_one_line(&error)));
         info!("{} succeeded, {failed} failed", count(succeeded, "case"));
         stop
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ranks_are_told_the_same_bytes_as_by_release_0_1_0() {
+        let bytes = b"\x02/f\x01\x02\x01\x03\x04\x05\x01\x06\x07\x08\x09\x0a\x01\x0b\x0c\0\x0d\x0e\0\x01r\0";
+        let info: JobInfo = postcard::from_bytes(bytes).unwrap();
+        assert_eq!(postcard::to_stdvec(&info).unwrap(), bytes);
+
+        let JobInfo { farm_dir, round, allocation, array, leader, deadline, relay, .. } = info;
+        let (id, restarts, cpus_per_node) = (JobId(2), 5, vec![6]);
+        assert_eq!(
+            allocation,
+            Allocation { id, array: Some((JobId(3), 4)), restarts, cpus_per_node }
+        );
+        assert_eq!((farm_dir, round.0, array.0, relay), ("/f".into(), 1, 7, "r".into()));
+        assert_eq!(leader, WorkerName { task: 8, restart: 9, rank: 10 });
+        assert_eq!((deadline.grace.as_secs(), deadline.ask_interval.as_secs()), (12, 14));
     }
 }

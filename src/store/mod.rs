@@ -21,5 +21,3 @@ pub mod list;
 pub mod output;
 pub mod spare;
 pub mod stats;
-
-pub use crate::format::FORMAT;
