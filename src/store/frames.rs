@@ -11,7 +11,7 @@ use super::fresh;
 use crate::format::frames::decode_one;
 pub use crate::format::frames::{Scan, encode, encode_all, scan};
 
-/// The record of a file that has only one. `None` if it is missing or damaged.
+/// Reads a file that holds a single record. Returns `None` if it is missing or damaged.
 pub fn read_one<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
     Ok(decode_one(&mut if_exists(fresh::read(path))?.unwrap_or_default()))
 }

@@ -26,9 +26,10 @@ const HARMLESS: [&str; 7] = [
     "event.metadata()",
 ];
 
-/// Where plain looks are right: the start of a source's path, and a part of the line, if only some.
+/// The places where a plain look is right. Each is the start of a source's path, and text that the
+/// line must contain.
 const EXCEPTIONS: &[(&str, &str)] = &[
-    // The door itself, and the simulation of what lies behind it.
+    // `store::fresh` itself, and the simulated file system.
     ("store/fresh", ""),
     ("chaos/", ""),
     // The user's own files, which no job writes. `Farm::find` has refreshed the farm's folder.
@@ -37,6 +38,7 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     ("cli/link.rs", ""),
     ("compat/meta/config_h.rs", ""),
     ("compat/meta/mod.rs", ""),
+    ("compat/meta/settings.rs", "SINGLE_CASE"),
     ("compat/pmc/lead.rs", "File::open(path)"),
     ("compat/pmc/rank.rs", "here.is_file()"),
     ("config/mod.rs", ""),
@@ -53,7 +55,8 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     ("submit/sbatch_builder.rs", "path.is_file()"),
     // Programs, and files that are written on the node that looks.
     ("compat/meta/statuses.rs", "File::open(&self.path)"),
-    ("slurm/sbatch.rs", "find_sbatch()"),
+    ("shell/programs.rs", "path.is_file()"),
+    ("slurm/sbatch.rs", "find_on_path("),
     ("worker/", ""),
     // Its folders have just been refreshed.
     ("rounds/job_output.rs", "glob::glob("),
