@@ -125,6 +125,8 @@ impl Draft {
                 bail!(layers.problem("model", "both dag and model are set", "keep one"))
             }
         };
+        // The help for an unknown key lists the keys in the order in which they are read.
+        let command = layers.optional("command", values::line)?;
         let config = Config {
             cluster: profile.name,
             whole_node: layers.get("whole_node", values::switch)?,
@@ -143,7 +145,7 @@ impl Draft {
             workload,
             max_repeats: layers.get("max_repeats", values::job_count)?,
             max_split_depth: layers.get("max_split_depth", values::count)?,
-            command: layers.optional("command", values::line)?,
+            command,
             memory_per_case: layers.optional("memory_per_case", values::memory)?,
             gpus_per_case: layers.optional("gpus_per_case", values::count)?,
             pin_cpus: layers.get("pin_cpus", values::switch)?,
