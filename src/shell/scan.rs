@@ -60,6 +60,8 @@ pub struct Scanner<'a> {
     outer: Vec<Within>,
     /// A `#` starts a comment only between words.
     is_in_word: bool,
+    /// Backquotes end at the next one that is not escaped, even if that stands in quotes.
+    is_in_backquotes: bool,
     knows_only_quotes: bool,
 }
 
@@ -100,14 +102,12 @@ impl<'a> Scanner<'a> {
     fn follow(&mut self, rest: &str) -> usize {
         use Within::{Arithmetic, Backquotes, Comment, DollarQuotes, Parentheses, Quotes};
         let (within, bytes) = (self.within, rest.as_bytes());
-        // Backquotes end at the next one that is not escaped, even if that stands in quotes.
-        let is_in_backquotes = || within == Backquotes || self.outer.contains(&Backquotes);
         let escape_length = || 1 + rest[1..].chars().next().map_or(0, char::len_utf8);
         match (within, bytes) {
-            (_, [b'\\', next, ..]) if *next != b'\'' && is_in_backquotes() => {
+            (_, [b'\\', next, ..]) if *next != b'\'' && self.is_in_backquotes => {
                 return escape_length();
             }
-            (_, [b'`', ..]) if is_in_backquotes() => while self.close() != Backquotes {},
+            (_, [b'`', ..]) if self.is_in_backquotes => while self.close() != Backquotes {},
             (Comment, [b'\n', ..]) | (DollarQuotes, [b'\'', ..]) => _ = self.close(),
             (Quotes(mark), [first, ..]) if mark == char::from(*first) => _ = self.close(),
             (Comment | Quotes('\''), _) => {}
@@ -137,12 +137,14 @@ impl<'a> Scanner<'a> {
     }
 
     fn open(&mut self, construct: Within) {
+        self.is_in_backquotes |= construct == Within::Backquotes;
         let around = mem::replace(&mut self.within, construct);
         self.outer.extend((around != Within::Line).then_some(around));
     }
 
     /// Returns the construct that has ended.
     fn close(&mut self) -> Within {
+        self.is_in_backquotes &= self.within != Within::Backquotes;
         mem::replace(&mut self.within, self.outer.pop().unwrap_or_default())
     }
 }
