@@ -65,7 +65,8 @@ impl Ranges {
         let mut own = plan.sections.ranges().to_vec();
         if let Some(share) = plan.submission.as_ref().and_then(|submission| submission.share) {
             let end = share * u64::from(me.task);
-            own = Vec::from_iter([end.saturating_sub(share)..end.min(plan.sections.total())]);
+            let places = end.saturating_sub(share)..end.min(plan.sections.total());
+            own = vec![places];
         }
         let ranges = own.into_iter().filter(|places| !places.is_empty()).map(ClaimRange::of);
         Self::Own { ranges: ranges.collect(), refusal: None }
