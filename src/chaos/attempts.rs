@@ -10,7 +10,7 @@ use super::faults::Fault;
 use super::process::world;
 use super::world::{Situation, World};
 use crate::case::{CaseId, Outcome, RoundNumber, Stop};
-use crate::state::ledger::{Ledger, State};
+use crate::state::{Ledger, State};
 use crate::store::journal::{Ended, Record};
 use crate::store::output::Stream;
 use crate::time::Timestamp;

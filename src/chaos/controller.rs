@@ -14,7 +14,7 @@ use super::scenario::TIME_LIMIT;
 use super::world::{STALENESS, World};
 use crate::case::RoundNumber;
 use crate::slurm::{JobId, Times};
-use crate::state::round_files::Role;
+use crate::state::Role;
 use crate::time::Timestamp;
 
 const TIMED_OUT: &str = "Socket timed out on send/recv operation";

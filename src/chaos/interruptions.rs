@@ -4,7 +4,7 @@ use super::controller::State;
 use super::faults::Fault;
 use super::process;
 use super::world::World;
-use crate::state::round_files::Role;
+use crate::state::Role;
 use crate::time::Timestamp;
 
 /// Without a limit, a job could be requeued for ever before its case has had the time to end.

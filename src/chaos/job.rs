@@ -13,10 +13,7 @@ use crate::job::this_job::ThisJob;
 use crate::job::{supervisor, work};
 use crate::rounds::{ahead, follow_up};
 use crate::slurm::Allocation;
-use crate::state::Farm;
-use crate::state::job_records::Note;
-use crate::state::round::Round;
-use crate::state::round_files::{Mark, Role, RoundFiles};
+use crate::state::{Farm, Mark, Note, Role, Round, RoundFiles};
 use crate::store::{files, fresh};
 use crate::worker::Signals;
 

@@ -11,19 +11,12 @@ use super::process::{self, Process, world};
 use super::scenario::WIDEST_TASK;
 use super::world::{STALENESS, World};
 use super::{interruptions, job};
-use crate::queue::activity::Activity;
-use crate::rounds::snapshot::Snapshot;
-use crate::rounds::{cancel, steer};
-use crate::state::Farm;
-use crate::state::frozen::Frozen;
-use crate::state::ledger::Ledger;
-use crate::state::plan::{Size, SubmitArgs};
-use crate::state::round::Round;
-use crate::state::round_files::Mark;
+use crate::queue::Activity;
+use crate::rounds::{Snapshot, cancel, steer};
+use crate::state::{Farm, Frozen, Ledger, Mark, Round, Size, SubmitArgs};
 use crate::submit::{self, Checked};
 use crate::time::Timestamp;
-use crate::workload::changed::Chooser;
-use crate::workload::selection::Selection;
+use crate::workload::{Chooser, Selection};
 
 /// A chain is the rounds that follow from one command. After this many, the faults that can stop a
 /// chain cease, and the bad case is mended.

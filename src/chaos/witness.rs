@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::controller::Job;
 use crate::case::RoundNumber;
-use crate::state::round_files::Role;
+use crate::state::Role;
 
 /// More than two rounds for each case of the largest farm.
 const MOST_ROUNDS: u32 = 60;

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::messages::ask;
 use crate::problem::Problem;
-use crate::workload::changed::{Changed, Chooser};
+use crate::workload::{Changed, Chooser};
 
 #[derive(clap::Args)]
 #[group(id = "changed", multiple = false)]

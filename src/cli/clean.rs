@@ -8,7 +8,7 @@ use super::messages::ask;
 use crate::compat::meta;
 use crate::prepare::stale_folders::SUPERSEDED_DIR;
 use crate::problem::Problem;
-use crate::queue::activity::Activity;
+use crate::queue::Activity;
 use crate::state::Farm;
 use crate::upkeep::clean;
 use crate::wording::count;

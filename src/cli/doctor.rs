@@ -7,8 +7,7 @@ use anyhow::Result;
 use super::messages::collect_warnings;
 use crate::inspect::doctor::{Doctor, EXAMINATIONS};
 use crate::problem;
-use crate::state::Farm;
-use crate::state::plan::Size;
+use crate::state::{Farm, Size};
 use crate::wording::count;
 
 #[derive(clap::Args)]

@@ -5,16 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use crate::config::job_script::JobScript;
-use crate::config::{Config, parse_duration};
+use crate::config::{Config, JobScript, parse_duration};
 use crate::inspect::estimate::{CasesLeft, Estimate};
 use crate::problem::Problem;
 use crate::shell::quote_on_one_line;
 use crate::slurm::{Options, TimeLimit};
-use crate::state::Farm;
-use crate::state::ledger::Ledger;
-use crate::state::plan::Size;
-use crate::state::round::Round;
+use crate::state::{Farm, Ledger, Round, Size};
 use crate::submit::sizing;
 use crate::time::{Rounded, Timestamp};
 use crate::wording::count;

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::compat::meta;
-use crate::config::profile::Profile;
-use crate::config::starter::Starter;
+use crate::config::{Profile, Starter};
 use crate::problem;
 use crate::slurm::Site;
 use crate::submit::checks;

@@ -14,16 +14,11 @@ use super::{clean, queue, submit};
 use crate::case::Outcome;
 use crate::compat::meta::{has_been_submitted, statuses};
 use crate::problem::Problem;
-use crate::queue::activity::Activity;
-use crate::queue::pruning;
-use crate::rounds::snapshot::Snapshot;
-use crate::state::Farm;
-use crate::state::attempt::Attempt;
-use crate::state::counts::Counts;
-use crate::state::ledger::State;
-use crate::state::round_files::Role;
+use crate::queue::{Activity, pruning};
+use crate::rounds::Snapshot;
+use crate::state::{Attempt, Counts, Farm, Role, State};
 use crate::submit::NothingLeft;
-use crate::workload::changed::Changed;
+use crate::workload::Changed;
 
 /// `submit.run`, which in META starts every case anew.
 pub fn submit(farm: &Farm, mut args: submit::Args) -> Result<()> {

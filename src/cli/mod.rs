@@ -54,9 +54,8 @@ use crate::case::RoundNumber;
 use crate::job::this_job::ThisJob;
 use crate::job::{launch, supervisor, work};
 use crate::rounds::{ahead, final_script, follow_up};
-use crate::state::Farm;
-use crate::state::round::Round;
 use crate::state::spares::restore_from_spares;
+use crate::state::{Farm, Round};
 
 /// The exit code of `farm begin` that tells the generated script to leave.
 const NOTHING_TO_DO: u8 = 3;

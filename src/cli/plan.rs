@@ -6,18 +6,15 @@ use std::num::NonZeroUsize;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use crate::config::workload::Workload;
+use crate::config::Workload;
 use crate::problem::Problem;
-use crate::state::Farm;
-use crate::state::goal::{Criterion, Goal};
-use crate::state::round::Round;
+use crate::state::{Criterion, Farm, Goal, Round};
 use crate::time::Rounded;
 use crate::wording::{self, count};
-use crate::workload::load_config;
 use crate::workload::model::goal::Purpose;
 use crate::workload::model::planner::{MOST_PLANS, Planner, SearchResult};
 use crate::workload::model::{Model, ModelTask, resume};
-use crate::workload::selection::ModelFlags;
+use crate::workload::{ModelFlags, load_config};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,8 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::queue::activity::{Activity, FarmJob};
-use crate::queue::queued::Queued;
+use crate::queue::{Activity, FarmJob, Queued};
 use crate::slurm::Job;
 use crate::state::Farm;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 
 use crate::problem::Problem;
-use crate::queue::activity::Activity;
+use crate::queue::Activity;
 use crate::state::Farm;
 use crate::upkeep::repair;
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use crate::draft::Draft;
 use crate::inspect::report;
 use crate::problem::Problem;
-use crate::rounds::snapshot::Snapshot;
+use crate::rounds::Snapshot;
 use crate::state::Farm;
 use crate::store::files::cannot_write;
 use crate::store::fresh;

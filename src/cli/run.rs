@@ -11,7 +11,7 @@ use super::{changed, selection, status};
 use crate::case::{Outcome, Stop};
 use crate::job::local::LocalRun;
 use crate::problem::Problem;
-use crate::rounds::snapshot::Snapshot;
+use crate::rounds::Snapshot;
 use crate::state::Farm;
 use crate::worker::Signals;
 

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use super::plan;
-use crate::workload::selection::Selection;
+use crate::workload::Selection;
 
 #[derive(clap::Args)]
 #[group(id = "selection")]

@@ -7,10 +7,8 @@ use anyhow::{Result, bail};
 use super::{changed, selection};
 use crate::compat::meta;
 use crate::problem::Problem;
-use crate::queue::activity::Activity;
-use crate::state::Farm;
-use crate::state::plan::{Size, SubmitArgs};
-use crate::state::round_files::Role;
+use crate::queue::Activity;
+use crate::state::{Farm, Role, Size, SubmitArgs};
 use crate::submit::{self, Checked, Submitted};
 use crate::wording::count;
 

@@ -8,9 +8,8 @@ use anyhow::{Result, bail};
 use super::status;
 use crate::inspect::polling::Polling;
 use crate::problem::Problem;
-use crate::queue::activity::Activity;
-use crate::queue::queued::Queued;
-use crate::rounds::snapshot::Snapshot;
+use crate::queue::{Activity, Queued};
+use crate::rounds::Snapshot;
 use crate::slurm;
 use crate::state::Farm;
 

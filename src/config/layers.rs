@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 use toml::{Spanned, Value};
 
-use super::CONFIG_FILE;
-use super::profile::Profile;
 use super::values::Reader;
+use super::{CONFIG_FILE, Profile};
 use crate::problem::Problem;
 
 /// Options of sbatch that people look for in `farm.toml`.

@@ -5,12 +5,12 @@
 //! `templates/farm.toml`. A round keeps its settings, so the compiler then asks for the field in
 //! `stored.rs` and `src/format/plan.rs`.
 
-pub mod conventions;
-pub mod job_script;
+mod conventions;
+mod job_script;
 mod layers;
 pub mod profile;
 mod resources;
-pub mod starter;
+mod starter;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -23,12 +23,14 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use self::conventions::Conventions;
+pub use self::conventions::{Conventions, OtherManager};
+pub use self::job_script::JobScript;
 pub use self::layers::Layers;
-use self::profile::Profile;
+pub use self::profile::Profile;
 pub use self::resources::Resources;
+pub use self::starter::Starter;
 pub use self::values::parse_duration;
-use self::workload::Workload;
+pub use self::workload::Workload;
 use crate::problem::Problem;
 use crate::schedule::Rule;
 use crate::text;

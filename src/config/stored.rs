@@ -1,7 +1,6 @@
 //! Converts the settings to and from their form in `plan.json`.
 
-use super::workload::Workload;
-use super::{Config, Executor};
+use super::{Config, Executor, Workload};
 use crate::format::{plan, stored_as};
 use crate::schedule::Rule;
 

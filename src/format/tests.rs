@@ -19,7 +19,7 @@ use crate::config::Executor;
 use crate::machine::User;
 use crate::schedule::{ForecastInput, Rule, RuntimeStats};
 use crate::slurm::{FinalState, JobId};
-use crate::state::plan::Plan;
+use crate::state::Plan;
 use crate::store::list::{List, write};
 use crate::time::Timestamp;
 

@@ -10,29 +10,20 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use nix::sys::statfs::{self, statfs};
 
-use crate::config::Config;
-use crate::config::job_script::JobScript;
 use crate::config::workload::TABLE_FILE;
+use crate::config::{Config, JobScript};
 use crate::prepare::Prepared;
 use crate::problem::Problem;
-use crate::queue::activity::Activity;
+use crate::queue::Activity;
 use crate::schedule::Host;
 use crate::slurm::{self, Options, Site};
-use crate::state::Farm;
-use crate::state::plan::{Size, SubmitArgs};
-use crate::state::round::Round;
+use crate::state::{Farm, Round, Size, SubmitArgs};
 use crate::store::files;
 use crate::submit::checks::{self, MPI_HELP, Obstacle, job_files, room, syntax};
-use crate::submit::sbatch_builder::SbatchBuilder;
-use crate::submit::{self, Checked};
+use crate::submit::{self, Checked, SbatchBuilder};
 use crate::timeout;
-use crate::workload;
-use crate::workload::changed::{Changed, Chooser};
-use crate::workload::load_config;
-use crate::workload::run_mode::RunMode;
-use crate::workload::selection::Selection;
-use crate::workload::table::Table;
-use crate::workload::table::lint;
+use crate::workload::table::{Table, lint};
+use crate::workload::{self, Changed, Chooser, RunMode, Selection, load_config};
 
 /// The space that a case needs for its records and its entries in the frozen table and the list,
 /// not counting the text of its line.

@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::problem::Problem;
 use crate::schedule::{ForecastInput, Forecaster};
 use crate::slurm::TimeLimit;
-use crate::state::ledger::{Ledger, State};
+use crate::state::{Ledger, State};
 use crate::time::Rounded;
 
 /// META-Farm's factor for the error of the mean, and for what is lost at the ends of jobs.

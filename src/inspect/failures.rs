@@ -6,8 +6,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use crate::case::{CaseId, Failure, Outcome};
-use crate::state::attempt::Attempt;
-use crate::state::ledger::Ledger;
+use crate::state::{Attempt, Ledger};
 
 /// Lines that differ in one word are one cause once that word has taken this many values.
 const VALUES_TO_MERGE: usize = 3;

@@ -9,10 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::case::RoundNumber;
-use crate::queue::activity::Activity;
-use crate::state::Farm;
-use crate::state::round::Round;
-use crate::state::round_files::{Mark, Role, WorkerName};
+use crate::queue::Activity;
+use crate::state::{Farm, Mark, Role, Round, WorkerName};
 use crate::store::journal;
 use crate::submit::send::needs_follow_up;
 

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::queue::queued::Queued;
-use crate::rounds::snapshot::Snapshot;
-use crate::state::ledger::State;
-use crate::state::round::Round;
+use crate::queue::Queued;
+use crate::rounds::Snapshot;
+use crate::state::{Round, State};
 use crate::store::fresh;
 use crate::text;
 use crate::time::Timestamp;

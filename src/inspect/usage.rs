@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::state::ledger::WorkerLog;
+use crate::state::WorkerLog;
 use crate::state::ledger::spent::{Spent, core_hours};
 use crate::time::Timestamp;
 

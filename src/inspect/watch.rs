@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::polling::SLURM_INTERVAL;
-use crate::queue::activity::Activity;
-use crate::rounds::snapshot::Snapshot;
+use crate::queue::Activity;
+use crate::rounds::Snapshot;
 use crate::state::Farm;
 use crate::time::Timestamp;
 

@@ -14,22 +14,15 @@ use crate::format::FORMAT;
 use crate::machine::host_name;
 use crate::prepare::Prepared;
 use crate::problem::Problem;
-use crate::queue::activity::Activity;
-use crate::rounds::final_script;
-use crate::rounds::snapshot::Snapshot;
+use crate::queue::Activity;
+use crate::rounds::{Snapshot, final_script};
 use crate::schedule::Host;
 use crate::slurm::{self, Allocation};
-use crate::state::owner::Ownership;
-use crate::state::round::Round;
-use crate::state::round_files::WorkerName;
-use crate::state::{Farm, spares};
+use crate::state::{Farm, Ownership, Round, WorkerName, spares};
 use crate::store::journal::Opened;
 use crate::time::Timestamp;
 use crate::worker::{Environment, Signals, Worker, gpus};
-use crate::workload::changed::Chooser;
-use crate::workload::load_config;
-use crate::workload::run_mode::RunMode;
-use crate::workload::selection::Selection;
+use crate::workload::{Chooser, RunMode, Selection, load_config};
 
 const ON_LOGIN_NODE: u32 = 4;
 

@@ -9,8 +9,7 @@ use super::context::{JobContext, JobInfo};
 use super::work::{exit_code, work_alone};
 use crate::case::Stop;
 use crate::mpi::{self, Link, Ranks};
-use crate::state::Farm;
-use crate::state::round::Round;
+use crate::state::{Farm, Round};
 use crate::store::fresh;
 use crate::worker::{Signals, affinity};
 

@@ -10,8 +10,7 @@ use crate::compat::meta;
 use crate::config::{Config, Resources};
 use crate::problem::Problem;
 use crate::schedule::Host;
-use crate::state::round::Round;
-use crate::state::round_files::WorkerName;
+use crate::state::{Round, WorkerName};
 use crate::store::journal::Opened;
 use crate::worker::{
     Environment, HostScript, JournalRecorder, Setup, Slot, THREADS, affinity, gpus,

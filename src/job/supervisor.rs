@@ -18,10 +18,9 @@ use crate::background::Background;
 use crate::case::Stop;
 use crate::format::journal;
 use crate::slurm::{self, Ending};
-use crate::state::job_records::Note;
-use crate::state::round_files::Mark;
+use crate::state::{Mark, Note};
 use crate::store::files;
-use crate::submit::sbatch_builder::SbatchBuilder;
+use crate::submit::SbatchBuilder;
 use crate::worker::script::run_script;
 use crate::worker::{Notice, Signals};
 

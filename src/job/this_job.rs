@@ -7,10 +7,7 @@ use anyhow::{Context, Result, bail};
 use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::slurm::{Allocation, JobId};
-use crate::state::job_records::{self, Note};
-use crate::state::round::Round;
-use crate::state::round_files::WorkerName;
-use crate::state::{Farm, spares};
+use crate::state::{Farm, Note, Round, WorkerName, job_records, spares};
 
 /// The job that the generated script is running in.
 #[derive(Clone)]

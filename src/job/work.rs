@@ -15,7 +15,7 @@ use super::this_job::ThisJob;
 use crate::case::Stop;
 use crate::executor::NoRemoteWorkers;
 use crate::slurm::{self, Allocation};
-use crate::state::round::Round;
+use crate::state::Round;
 use crate::store::files::if_new;
 use crate::worker::{self, Environment, Relay, Signals};
 

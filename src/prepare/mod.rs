@@ -17,22 +17,14 @@ use crate::config::{CONFIG_FILE, Config};
 use crate::problem::Problem;
 use crate::request::Request;
 use crate::schedule::Host;
-use crate::state::chosen::Chosen;
-use crate::state::frozen::Frozen;
-use crate::state::ledger::{Ledger, State};
-use crate::state::plan::{Plan, Submission};
-use crate::state::round::Round;
-use crate::state::round_files::RoundFiles;
-use crate::state::setbacks::Setbacks;
-use crate::state::{Farm, imported};
+use crate::state::{
+    Chosen, Farm, Frozen, Ledger, Plan, Round, RoundFiles, Setbacks, State, Submission, imported,
+};
 use crate::store::files;
 use crate::time::Timestamp;
 use crate::wording::count;
-use crate::workload::changed::{Changed, Chooser};
 use crate::workload::edits::Edits;
-use crate::workload::listing::{Cases, Listing, Reading};
-use crate::workload::run_mode::RunMode;
-use crate::workload::selection::{Selected, Selection};
+use crate::workload::{Cases, Changed, Chooser, Listing, Reading, RunMode, Selected, Selection};
 
 const MANY_CASE_DIRS: u64 = 10_000;
 const CASE_SCRIPT: &str = "single_case";

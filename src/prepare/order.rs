@@ -8,12 +8,7 @@ use anyhow::Result;
 
 use crate::case::RoundNumber;
 use crate::schedule::Rule;
-use crate::state::chosen::Chosen;
-use crate::state::frozen::Frozen;
-use crate::state::ledger::{Ledger, State};
-use crate::state::plan::{Plan, Sections};
-use crate::state::round_files::RoundFiles;
-use crate::state::setbacks::Setbacks;
+use crate::state::{Chosen, Frozen, Ledger, Plan, RoundFiles, Sections, Setbacks, State};
 use crate::store::stats::SharedStats;
 use crate::store::{claims, list};
 

@@ -14,14 +14,11 @@ use anyhow::{Context, Result};
 use tracing::info;
 
 use crate::case::CaseId;
-use crate::state::Farm;
-use crate::state::frozen::Frozen;
-use crate::state::round::Round;
-use crate::state::round_files::RoundFiles;
+use crate::state::{Farm, Frozen, Round, RoundFiles};
 use crate::store::{files, fresh};
 use crate::wording::{count, ranges};
 use crate::worker::case_dir;
-use crate::workload::changed::{Changed, Chooser};
+use crate::workload::{Changed, Chooser};
 
 /// Where stale folders go, in a folder for each round that has moved some. No `RUN*` matches the
 /// name.

@@ -8,16 +8,11 @@ use anyhow::{Result, bail};
 
 use crate::case::RoundNumber;
 use crate::compat::meta;
-use crate::config::conventions::OtherManager;
+use crate::config::OtherManager;
 use crate::machine::User;
 use crate::problem::Problem;
 use crate::slurm::{self, Job, JobId};
-use crate::state::Farm;
-use crate::state::job_records::JobRecords;
-use crate::state::owner::Owner;
-use crate::state::plan::Submission;
-use crate::state::round::Round;
-use crate::state::round_files::{Role, ScriptName, WorkerName};
+use crate::state::{Farm, JobRecords, Owner, Role, Round, ScriptName, Submission, WorkerName};
 use crate::wording::count;
 
 pub struct FarmJob {

@@ -4,12 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::activity::Activity;
-use crate::state::job_end::{JobEnd, RunEvidence};
-use crate::state::job_records::JobRecords;
-use crate::state::ledger::Ledger;
-use crate::state::round::Round;
-use crate::state::round_files::{Mark, WorkerName};
+use super::Activity;
+use crate::state::{JobEnd, JobRecords, Ledger, Mark, Round, RunEvidence, WorkerName};
 
 /// Why each of the round's jobs ended, by array index. Call it once none runs. A job that is still
 /// queued has no end.

@@ -1,6 +1,9 @@
 //! Which of the farm's jobs are alive? This joins the farm's records with Slurm's queue.
 
-pub mod activity;
+mod activity;
 pub mod job_ends;
 pub mod pruning;
-pub mod queued;
+mod queued;
+
+pub use self::activity::{Activity, FarmJob};
+pub use self::queued::Queued;

@@ -9,12 +9,10 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::activity::{Activity, FarmJob};
+use super::{Activity, FarmJob};
 use crate::case::RoundNumber;
 use crate::slurm;
-use crate::state::round::Round;
-use crate::state::round_files::Role;
-use crate::state::{Farm, job_records};
+use crate::state::{Farm, Role, Round, job_records};
 use crate::store::claims::Claims;
 
 /// Cancels the pending jobs that would run cases, and says how many there were.

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::activity::{Activity, FarmJob};
+use super::{Activity, FarmJob};
 use crate::slurm::{Explanation, Remedy};
-use crate::state::round_files::Role;
+use crate::state::Role;
 use crate::wording::count;
 
 /// The jobs of one role that wait for one reason. The names of the fields are keys in `--json`.

@@ -9,11 +9,9 @@ use tracing::{info, warn};
 use super::final_script;
 use super::verdict::{self, Verdict};
 use crate::case::RoundNumber;
-use crate::queue::activity::Activity;
+use crate::queue::Activity;
 use crate::slurm;
-use crate::state::Farm;
-use crate::state::round::Round;
-use crate::state::round_files::{Mark, Role};
+use crate::state::{Farm, Mark, Role, Round};
 
 /// Opens the round, if no other job has, and returns whether it has cases to run. Each job that was
 /// queued ahead calls this first.

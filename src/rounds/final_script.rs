@@ -6,10 +6,9 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 use nix::sys::signal::SIGTERM;
 
-use crate::config::job_script::JobScript;
+use crate::config::JobScript;
 use crate::slurm;
-use crate::state::round::Round;
-use crate::state::round_files::Mark;
+use crate::state::{Mark, Round};
 use crate::store::files;
 use crate::submit::final_job::freeze;
 use crate::worker::script::{exit_code, run_script};

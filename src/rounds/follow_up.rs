@@ -5,13 +5,10 @@ use anyhow::{Result, bail};
 use super::verdict::{self, NextRound, Verdict};
 use crate::case::RoundNumber;
 use crate::problem::Problem;
-use crate::queue::activity::Activity;
-use crate::state::Farm;
-use crate::state::round::Round;
-use crate::state::round_files::{Mark, Role};
-use crate::submit::sbatch_builder::SbatchBuilder;
+use crate::queue::Activity;
+use crate::state::{Farm, Mark, Role, Round};
 use crate::submit::sizing::{self, QueueLimits};
-use crate::submit::{final_job, login_node, send};
+use crate::submit::{SbatchBuilder, final_job, login_node, send};
 
 /// Follows a round up, here or on the login node that the round names.
 pub fn run(farm: &Farm, number: RoundNumber) -> Result<()> {

@@ -7,12 +7,10 @@ use std::time::SystemTime;
 use glob::Pattern;
 
 use crate::slurm;
-use crate::state::plan::Submission;
-use crate::state::round::Round;
-use crate::state::round_files::Role;
+use crate::state::{Role, Round, Submission};
 use crate::store::fresh;
+use crate::submit::SbatchBuilder;
 use crate::submit::checks::job_files;
-use crate::submit::sbatch_builder::SbatchBuilder;
 
 const MOST_LINES: usize = 6;
 const MOST_BYTES: u64 = 2000;

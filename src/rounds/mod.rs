@@ -6,6 +6,8 @@ pub mod cancel;
 pub mod final_script;
 pub mod follow_up;
 pub mod job_output;
-pub mod snapshot;
+mod snapshot;
 pub mod steer;
 mod verdict;
+
+pub use self::snapshot::Snapshot;

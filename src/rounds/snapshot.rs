@@ -4,13 +4,9 @@ mod reasons;
 
 use anyhow::Result;
 
-use crate::queue::activity::Activity;
+use crate::queue::Activity;
 use crate::schedule::Rule;
-use crate::state::Farm;
-use crate::state::counts::Counts;
-use crate::state::ledger::{Ledger, State, WorkerLog};
-use crate::state::round::Round;
-use crate::state::setbacks::Setbacks;
+use crate::state::{Counts, Farm, Ledger, Round, Setbacks, State, WorkerLog};
 use crate::workload;
 
 pub struct Snapshot {

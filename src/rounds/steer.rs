@@ -7,20 +7,15 @@ use std::ops::RangeInclusive;
 use anyhow::{Context, Result, bail};
 
 use crate::problem::Problem;
-use crate::queue::activity::Activity;
-use crate::queue::pruning;
+use crate::queue::{Activity, pruning};
 use crate::slurm::{self, JobId};
-use crate::state::plan::{Size, Submission, SubmitArgs};
-use crate::state::round::Round;
-use crate::state::round_files::Role;
-use crate::state::{Farm, job_records};
+use crate::state::{Farm, Role, Round, Size, Submission, SubmitArgs, job_records};
 use crate::store::claims::Claims;
 use crate::store::files::{self, append_to, cannot_write, names_in};
 use crate::store::fresh;
-use crate::submit::sbatch_builder::SbatchBuilder;
 use crate::submit::scripts::Scripts;
-use crate::submit::send;
 use crate::submit::sizing::{self, QueueLimits};
+use crate::submit::{SbatchBuilder, send};
 use crate::wording::count;
 
 /// `farm add`: gives the live round more jobs. `size` counts as in `submit`. Returns the new array,

@@ -3,17 +3,12 @@
 
 use anyhow::Result;
 
-use super::snapshot::Snapshot;
+use super::Snapshot;
 use crate::case::Stop;
 use crate::prepare::order::Order;
 use crate::problem;
-use crate::queue::activity::Activity;
-use crate::queue::job_ends;
-use crate::state::counts::Counts;
-use crate::state::owner::Ownership;
-use crate::state::plan::{Plan, Submission, SubmitArgs};
-use crate::state::round::Round;
-use crate::state::round_files::Mark;
+use crate::queue::{Activity, job_ends};
+use crate::state::{Counts, Mark, Ownership, Plan, Round, Submission, SubmitArgs};
 use crate::time::Timestamp;
 use crate::wording::count;
 

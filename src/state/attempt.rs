@@ -4,8 +4,7 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 
-use super::Farm;
-use super::ledger::{Ledger, WorkerLog};
+use super::{Farm, Ledger, WorkerLog};
 use crate::case::{CaseId, Outcome, RoundNumber};
 use crate::problem::Problem;
 use crate::store::journal::{Ended, Record, Started};

@@ -10,11 +10,10 @@ use fs4::{FileExt, TryLockError};
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 
-use super::round_files::RoundFiles;
+use super::RoundFiles;
 use crate::case::RoundNumber;
-use crate::config::CONFIG_FILE;
 use crate::config::workload::TABLE_FILE;
-use crate::config::workload::Workload;
+use crate::config::{CONFIG_FILE, Workload};
 use crate::format::FORMAT;
 use crate::machine::User;
 use crate::problem::Problem;

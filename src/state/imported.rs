@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 
-use super::Farm;
-use super::round_files::RoundFiles;
+use super::{Farm, RoundFiles};
 use crate::case::CaseId;
 use crate::compat::meta::{self, statuses};
 use crate::store::files;

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::job_end::RunEvidence;
-use super::round_files::{Mark, RoundFiles, WorkerName};
+use super::{Mark, RoundFiles, RunEvidence, WorkerName};
 use crate::case::Stop;
 use crate::format::{journal, notes};
 use crate::slurm::FinalState;

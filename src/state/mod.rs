@@ -4,26 +4,40 @@
 //! folds the workers' journals into the state of each case, and `job_end` and `setbacks` judge what
 //! went wrong. `format` defines the bytes of these files, and `store` writes them safely.
 
-pub mod attempt;
-pub mod chosen;
-pub mod counts;
+mod attempt;
+mod chosen;
+mod counts;
 mod farm;
-pub mod frozen;
-pub mod goal;
+mod frozen;
+mod goal;
 pub mod imported;
-pub mod job_end;
+mod job_end;
 pub mod job_records;
 pub mod ledger;
-pub mod owner;
-pub mod plan;
-pub mod round;
-pub mod round_files;
-pub mod setbacks;
+mod owner;
+mod plan;
+mod round;
+mod round_files;
+mod setbacks;
 pub mod spares;
-pub mod stop_check;
+mod stop_check;
 pub mod time_limits;
 mod too_long;
 
+pub use self::attempt::Attempt;
+pub use self::chosen::Chosen;
+pub use self::counts::Counts;
 pub use self::farm::Farm;
 #[cfg(test)]
 pub use self::farm::Lock;
+pub use self::frozen::{Frozen, Ids};
+pub use self::goal::{Criterion, Goal, Measured};
+pub use self::job_end::{JobEnd, RunEvidence};
+pub use self::job_records::{JobRecords, Note};
+pub use self::ledger::{Ledger, State, WorkerLog};
+pub use self::owner::{Owner, Ownership};
+pub use self::plan::{Plan, Sections, SiteRules, Size, Submission, SubmitArgs};
+pub use self::round::Round;
+pub use self::round_files::{Mark, Role, RoundFiles, ScriptName, WorkerName};
+pub use self::setbacks::Setbacks;
+pub use self::stop_check::StopCheck;

@@ -8,9 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::chosen::Chosen;
-use super::counts::Counts;
-use super::goal::Goal;
+use super::{Chosen, Counts, Goal};
 use crate::case::{CaseId, RoundNumber};
 use crate::config::Config;
 use crate::format::{plan as stored, stored_as};

@@ -5,11 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
-use super::Farm;
-use super::frozen::Frozen;
-use super::owner::Ownership;
-use super::plan::{Plan, Submission};
-use super::round_files::{Mark, RoundFiles};
+use super::{Farm, Frozen, Mark, Ownership, Plan, RoundFiles, Submission};
 use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::store::{files, fresh};

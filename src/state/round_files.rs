@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::case::RoundNumber;
-use crate::config::workload::Workload;
+use crate::config::Workload;
 use crate::slurm::JobId;
 use crate::store::{files, fresh, spare};
 

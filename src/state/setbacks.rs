@@ -8,10 +8,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::ledger::{Ledger, State, WorkerLog};
-use super::round::Round;
-use super::time_limits;
 use super::too_long::{self, Need, TimeLimits};
+use super::{Ledger, Round, State, WorkerLog, time_limits};
 use crate::case::{CaseId, RoundNumber, Stop};
 use crate::schedule::{Forecaster, could_fit, had_whole_job};
 use crate::slurm::TimeLimit;

@@ -4,8 +4,7 @@
 use anyhow::Result;
 use tracing::warn;
 
-use super::Farm;
-use super::round::Round;
+use super::{Farm, Round};
 use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::wording::count;

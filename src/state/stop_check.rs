@@ -5,7 +5,7 @@ use std::mem;
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
-use super::round::Round;
+use super::Round;
 use crate::case::Stop;
 use crate::store::fresh;
 use crate::time::Timestamp;

@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::job_records::Note;
-use super::round::Round;
-use super::round_files::WorkerName;
+use super::{Note, Round, WorkerName};
 use crate::slurm::TimeLimit;
 use crate::store::{files, fresh};
 

@@ -4,14 +4,12 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::sbatch_builder::SbatchBuilder;
 use super::scripts::Scripts;
-use super::send;
-use crate::config::job_script::JobScript;
+use super::{SbatchBuilder, send};
+use crate::config::JobScript;
 use crate::problem::Problem;
 use crate::slurm::JobId;
-use crate::state::round::Round;
-use crate::state::round_files::Role;
+use crate::state::{Role, Round};
 use crate::wording::count;
 
 /// Queues the later arrays, and the job of `final.sh`, behind `first`.

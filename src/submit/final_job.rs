@@ -5,14 +5,12 @@ use std::os::unix::fs::OpenOptionsExt;
 
 use anyhow::{Context, Result};
 
-use super::sbatch_builder::SbatchBuilder;
-use super::send;
-use crate::config::job_script::JobScript;
+use super::scripts::Scripts;
+use super::{SbatchBuilder, send};
+use crate::config::JobScript;
 use crate::slurm::JobId;
-use crate::state::round::Round;
-use crate::state::round_files::Role;
+use crate::state::{Role, Round};
 use crate::store::files::{self, if_new};
-use crate::submit::scripts::Scripts;
 
 /// Submits the job. Returns nothing if there is no `final.sh`, or if the round has had it.
 pub fn submit(round: &Round, builder: &SbatchBuilder) -> Result<Option<JobId>> {

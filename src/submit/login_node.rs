@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
+use super::scripts::Scripts;
 use crate::problem::Problem;
-use crate::state::round::Round;
-use crate::submit::scripts::Scripts;
+use crate::state::Round;
 use crate::timeout;
 
 /// The exit code with which ssh reports its own failures.

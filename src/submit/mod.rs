@@ -7,7 +7,7 @@ pub mod checks;
 pub mod environment;
 pub mod final_job;
 pub mod login_node;
-pub mod sbatch_builder;
+mod sbatch_builder;
 pub mod scripts;
 pub mod send;
 pub mod sizing;
@@ -19,30 +19,25 @@ use tracing::warn;
 
 use self::checks::limits::SiteLimits;
 use self::checks::{MEMORY_OPTIONS, Obstacle, job_files, later_jobs, room, syntax};
-use self::sbatch_builder::{ONE_TIME, SbatchBuilder};
+use self::sbatch_builder::ONE_TIME;
+pub use self::sbatch_builder::SbatchBuilder;
 use self::scripts::Scripts;
 use self::sizing::QueueLimits;
 use crate::compat::meta;
-use crate::config::job_script::JobScript;
-use crate::config::profile::Profile;
-use crate::config::{Config, Executor};
+use crate::config::{Config, Executor, JobScript, Profile};
 use crate::machine::host_name;
 use crate::prepare::Prepared;
 use crate::problem::{self, Problem};
-use crate::queue::activity::Activity;
+use crate::queue::Activity;
 use crate::schedule::Host;
 use crate::shell::is_executable;
 use crate::slurm::{self, JobId, Options, Site};
-use crate::state::plan::{Plan, SiteRules, Size, Submission, SubmitArgs};
-use crate::state::round::Round;
-use crate::state::round_files::{Mark, Role};
-use crate::state::{Farm, spares};
+use crate::state::{
+    Farm, Mark, Plan, Role, Round, SiteRules, Size, Submission, SubmitArgs, spares,
+};
 use crate::store::files;
-use crate::workload::changed::Chooser;
-use crate::workload::load_config;
-use crate::workload::run_mode::RunMode;
-use crate::workload::selection::Selection;
 use crate::workload::table::lint;
+use crate::workload::{Chooser, RunMode, Selection, load_config};
 
 /// How many of the table's lines bash is asked to parse. Each takes a start of bash, and a mistake
 /// in the command that made a table is in all of its lines.

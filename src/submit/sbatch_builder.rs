@@ -7,14 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use crate::config::Config;
-use crate::config::job_script::JobScript;
 use crate::config::profile::{GENERIC, PLACEHOLDER_ACCOUNT};
+use crate::config::{Config, JobScript};
 use crate::problem::Problem;
 use crate::slurm::{Options, Sbatch, TimeLimit};
-use crate::state::Farm;
-use crate::state::plan::{SiteRules, Submission};
-use crate::state::round::Round;
+use crate::state::{Farm, Round, SiteRules, Submission};
 use crate::time::Rounded;
 
 /// Options that are farm's to set, or that would defeat it.

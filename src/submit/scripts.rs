@@ -10,11 +10,10 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use crate::case::RoundNumber;
-use crate::config::job_script::JobScript;
+use crate::config::JobScript;
 use crate::problem::Problem;
 use crate::shell;
-use crate::state::Farm;
-use crate::state::round::Round;
+use crate::state::{Farm, Round};
 
 const JOB: &str = include_str!("../../templates/generated/job.sh");
 const FOLLOW_UP: &str = include_str!("../../templates/generated/follow-up.sh");

@@ -4,15 +4,12 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::sbatch_builder::SbatchBuilder;
+use super::SbatchBuilder;
 use super::scripts::Scripts;
 use crate::case::RoundNumber;
 use crate::problem::{self, Problem};
 use crate::slurm::{self, JobId, Sbatch, SubmitError};
-use crate::state::Farm;
-use crate::state::plan::Submission;
-use crate::state::round::Round;
-use crate::state::round_files::{Mark, Role};
+use crate::state::{Farm, Mark, Role, Round, Submission};
 use crate::store::{files, fresh};
 use crate::wording::count;
 

@@ -6,9 +6,9 @@ use tracing::{info, warn};
 
 use crate::config::{Config, Resources};
 use crate::problem::Problem;
-use crate::queue::activity::Activity;
+use crate::queue::Activity;
 use crate::slurm::{self, Options};
-use crate::state::plan::{Size, SubmitArgs};
+use crate::state::{Size, SubmitArgs};
 use crate::wording::count;
 
 /// Beyond so many, a job for each case weighs on Slurm and waits longer than shared jobs would.

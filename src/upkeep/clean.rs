@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::case::CaseId;
-use crate::state::Farm;
-use crate::state::frozen::Frozen;
+use crate::state::{Farm, Frozen};
 use crate::store::files::names_in;
 use crate::store::fresh;
 use crate::worker::case_dir;

@@ -10,11 +10,9 @@ use anyhow::{Result, bail};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, context};
 
-use crate::config::DEFAULTS;
-use crate::config::profile::{PLACEHOLDER_ACCOUNT, Profile};
-use crate::config::starter::Starter;
+use crate::config::profile::PLACEHOLDER_ACCOUNT;
 use crate::config::workload::TABLE_FILE;
-use crate::config::workload::Workload;
+use crate::config::{DEFAULTS, Profile, Starter, Workload};
 use crate::draft::Made;
 use crate::problem::Problem;
 

@@ -7,17 +7,11 @@ use anyhow::{Result, bail};
 
 use crate::case::{CaseId, RoundNumber};
 use crate::problem::Problem;
-use crate::state::Farm;
-use crate::state::counts::Counts;
-use crate::state::frozen::Frozen;
-use crate::state::plan::{Plan, Sections};
-use crate::state::round::Round;
+use crate::state::{Counts, Farm, Frozen, Plan, Round, Sections};
 use crate::store::list::List;
 use crate::store::{files, fresh, spare};
 use crate::time::Timestamp;
-use crate::workload;
-use crate::workload::listing::Cases;
-use crate::workload::load_config;
+use crate::workload::{self, Cases, load_config};
 
 /// How many cases of a list to hold in memory at once.
 const CHUNK: usize = 10_000;

@@ -1,7 +1,7 @@
 //! Gives each case its id, keeping the ids of the last round through any edit.
 
 use crate::case::{CaseId, RoundNumber};
-use crate::state::frozen::Frozen;
+use crate::state::Frozen;
 
 /// How the table differs from the last round's. Each list is in ascending order.
 #[derive(Debug, Default, PartialEq, Eq)]

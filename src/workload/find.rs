@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::model::Model;
 use super::table::example::is_example_table;
-use crate::config::workload::Workload;
+use crate::config::Workload;
 use crate::problem::Problem;
 
 pub fn find(farm_dir: &Path) -> Result<Workload> {

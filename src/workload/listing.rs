@@ -5,21 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::changed::Chooser;
 use super::edits::Edits;
-use super::selection::{Selected, Selection};
+use super::{Chooser, RunMode, Selected, Selection};
 use crate::case::RoundNumber;
 use crate::config::Config;
 use crate::problem::Problem;
 use crate::request::Request;
 use crate::schedule::Host;
-use crate::state::Farm;
-use crate::state::frozen::Frozen;
-use crate::state::goal::Goal;
-use crate::state::ledger::Ledger;
-use crate::state::round::Round;
-use crate::state::round_files::RoundFiles;
-use crate::workload::run_mode::RunMode;
+use crate::state::{Farm, Frozen, Goal, Ledger, Round, RoundFiles};
 
 /// All that the reading of a workload depends on.
 #[derive(Clone, Copy)]

@@ -5,13 +5,13 @@
 //! A new kind needs such a folder and a variant of the enum. The compiler then shows each `match`
 //! that it must join: here, beside the enum, and where the plan is stored.
 
-pub mod changed;
+mod changed;
 pub mod dag;
 pub mod edits;
 mod find;
-pub mod listing;
+mod listing;
 pub mod model;
-pub mod run_mode;
+mod run_mode;
 pub mod selection;
 pub mod table;
 
@@ -20,23 +20,17 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use self::changed::Chooser;
-use self::listing::{Cases, Reading};
-use self::selection::Selection;
+pub use self::changed::{Changed, Chooser};
+pub use self::listing::{Cases, Listing, Reading};
+pub use self::run_mode::RunMode;
+pub use self::selection::{ModelFlags, Selected, Selection};
 use crate::case::Stop;
 use crate::compat::meta;
-use crate::config::Config;
-use crate::config::Draft;
-use crate::config::workload::Workload;
+use crate::config::{Config, Draft, Workload};
 use crate::executor::Source;
 use crate::problem::Problem;
 use crate::schedule::Host;
-use crate::state::Farm;
-use crate::state::frozen::Frozen;
-use crate::state::ledger::{Ledger, State};
-use crate::state::round::Round;
-use crate::state::round_files::WorkerName;
-use crate::state::setbacks::Setbacks;
+use crate::state::{Farm, Frozen, Ledger, Round, Setbacks, State, WorkerName};
 
 impl Workload {
     /// Reads the user's file, and freezes its cases with the ids that they will have in the next round.

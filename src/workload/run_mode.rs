@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use crate::config::Config;
 use crate::slurm::Options;
-use crate::state::plan::Size;
+use crate::state::Size;
 
 #[derive(Clone, Copy)]
 pub enum RunMode<'a> {

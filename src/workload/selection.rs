@@ -4,9 +4,7 @@ use anyhow::{Result, bail};
 
 use crate::case::CaseId;
 use crate::problem::Problem;
-use crate::state::frozen::Frozen;
-use crate::state::goal::Criterion;
-use crate::state::ledger::Ledger;
+use crate::state::{Criterion, Frozen, Ledger};
 
 /// The flags that choose cases, as the user typed them. The lists are of ids, ranges or names, with
 /// commas.

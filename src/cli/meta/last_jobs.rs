@@ -6,13 +6,9 @@
 use anyhow::Result;
 
 use crate::inspect::polling::Polling;
-use crate::queue::activity::Activity;
-use crate::queue::pruning;
+use crate::queue::{Activity, pruning};
 use crate::slurm::Allocation;
-use crate::state::Farm;
-use crate::state::ledger::Ledger;
-use crate::state::round::Round;
-use crate::state::round_files::Role;
+use crate::state::{Farm, Ledger, Role, Round};
 use crate::store::claims::Claims;
 use crate::wording::count;
 

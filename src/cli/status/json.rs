@@ -12,9 +12,9 @@ use super::rows::{CaseRow, rows};
 use crate::case::CaseId;
 use crate::inspect::failures::{self, Group};
 use crate::inspect::usage::Usage;
-use crate::queue::queued::Queued;
-use crate::rounds::snapshot::Snapshot;
-use crate::state::counts::Counts;
+use crate::queue::Queued;
+use crate::rounds::Snapshot;
+use crate::state::Counts;
 
 #[derive(Serialize)]
 struct Status<'a> {

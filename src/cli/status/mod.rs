@@ -16,7 +16,7 @@ use anyhow::Result;
 
 use super::messages::printable;
 use crate::inspect::failures::{self, Group};
-use crate::rounds::snapshot::Snapshot;
+use crate::rounds::Snapshot;
 use crate::state::{Farm, spares};
 use crate::wording::count;
 

@@ -12,9 +12,8 @@ use serde::Serialize;
 
 use crate::case::{CaseId, Outcome, RoundNumber};
 use crate::cli::messages::printable;
-use crate::rounds::snapshot::Snapshot;
-use crate::state::attempt::Attempt;
-use crate::state::ledger::{State, WorkerLog};
+use crate::rounds::Snapshot;
+use crate::state::{Attempt, State, WorkerLog};
 use crate::time::Timestamp;
 
 /// One case. The result, the figures and the place are those of the attempt that decides it.

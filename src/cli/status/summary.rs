@@ -7,12 +7,9 @@ use indicatif::HumanCount;
 
 use crate::cli::messages::printable;
 use crate::inspect::usage::Usage;
-use crate::queue::activity::{Activity, FarmJob};
-use crate::queue::queued::Queued;
-use crate::rounds::job_output;
-use crate::rounds::snapshot::Snapshot;
-use crate::state::counts::Counts;
-use crate::state::round_files::{Mark, Role};
+use crate::queue::{Activity, FarmJob, Queued};
+use crate::rounds::{Snapshot, job_output};
+use crate::state::{Counts, Mark, Role};
 use crate::time::Rounded;
 use crate::wording::count;
 

@@ -9,8 +9,7 @@ use super::summary;
 use crate::case::Outcome;
 use crate::cli::messages::printable;
 use crate::inspect::watch::Watch;
-use crate::state::Farm;
-use crate::state::counts::Counts;
+use crate::state::{Counts, Farm};
 use crate::time::Timestamp;
 
 const TERMINAL_INTERVAL: Duration = Duration::from_secs(1);

@@ -1,7 +1,7 @@
 //! The border with META-Farm. Its files are translated here into farm's own settings and records,
 //! and its users find here the files and variables that their scripts expect.
 //!
-//! The rest of the code reads [`Conventions`](crate::config::conventions::Conventions), and never
+//! The rest of the code reads [`Conventions`](crate::config::Conventions), and never
 //! asks whose farm this is. `tests/layers.rs` lists the few modules that may call in here.
 
 mod config_h;
@@ -15,11 +15,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::config::conventions::OtherManager;
-use crate::config::starter::Starter;
 use crate::config::workload::TABLE_FILE;
-use crate::shell;
-use crate::text;
+use crate::config::{OtherManager, Starter};
+use crate::{shell, text};
 
 const SINGLE_CASE: &str = "single_case.sh";
 const RESUBMIT_SCRIPT: &str = "resubmit_script.sh";

@@ -7,9 +7,7 @@ use anyhow::Result;
 
 use super::config_h::{self, ConfigH};
 use super::{MANAGER, RESUBMIT_SCRIPT, SINGLE_CASE, is_layout_of};
-use crate::config::conventions::Conventions;
-use crate::config::profile::Profile;
-use crate::config::{Config, Draft, Layers};
+use crate::config::{Config, Conventions, Draft, Layers, Profile};
 use crate::format::plan::Layout;
 use crate::problem::Problem;
 use crate::slurm::Options;

@@ -11,13 +11,12 @@ use anyhow::{Context, Result};
 use super::single_case::SingleCase;
 use super::{SINGLE_CASE, code_mentions, statuses};
 use crate::case::{CaseId, Outcome};
-use crate::config::conventions::Conventions;
+use crate::config::Conventions;
 use crate::store::files::{append_to, cannot_write};
 use crate::store::journal::{Record, Started};
 use crate::store::output::Stream;
 use crate::time::Timestamp;
-use crate::worker::Environment;
-use crate::worker::{Assignment, Recorder, Setup};
+use crate::worker::{Assignment, Environment, Recorder, Setup};
 
 /// Says which worker this is, for the names that META's scripts make of it.
 pub struct Identity {

@@ -14,8 +14,7 @@ use crate::machine::node_name;
 use crate::mpi::{self, LEADER, Link};
 use crate::slurm;
 use crate::time::Timestamp;
-use crate::worker::Setup;
-use crate::worker::{Environment, HostScript, HostScriptError, Signals, Worker};
+use crate::worker::{Environment, HostScript, HostScriptError, Setup, Signals, Worker};
 
 const HOST_SCRIPT_LIMIT: Duration = Duration::from_secs(60);
 

@@ -3,7 +3,7 @@
 use super::figures::Figures;
 use crate::case::Failure;
 use crate::inspect::failures::Group;
-use crate::rounds::snapshot::Snapshot;
+use crate::rounds::Snapshot;
 use crate::schedule::Rule;
 use crate::wording::count;
 

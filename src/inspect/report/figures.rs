@@ -8,10 +8,9 @@ use anyhow::Result;
 
 use crate::case::Outcome;
 use crate::inspect::usage::Usage;
-use crate::rounds::snapshot::Snapshot;
-use crate::state::attempt::Attempt;
-use crate::state::ledger::WorkerLog;
-use crate::submit::sbatch_builder::SbatchBuilder;
+use crate::rounds::Snapshot;
+use crate::state::{Attempt, WorkerLog};
+use crate::submit::SbatchBuilder;
 use crate::time::Timestamp;
 
 /// The number of equal spans of time into which the charts divide the farm's life.

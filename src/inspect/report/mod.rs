@@ -14,7 +14,7 @@ use minijinja::{AutoEscape, Environment, Value, context};
 
 use self::figures::Figures;
 use super::failures;
-use crate::rounds::snapshot::Snapshot;
+use crate::rounds::Snapshot;
 use crate::schedule::Rule;
 use crate::time::{Rounded, Timestamp};
 

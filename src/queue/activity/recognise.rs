@@ -9,12 +9,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::FarmJob;
 use crate::case::RoundNumber;
+use crate::queue::FarmJob;
 use crate::slurm::{Job, JobId};
-use crate::state::Farm;
-use crate::state::round::Round;
-use crate::state::round_files::{Role, ScriptName};
+use crate::state::{Farm, Role, Round, ScriptName};
 use crate::store::files::if_exists;
 use crate::store::fresh;
 

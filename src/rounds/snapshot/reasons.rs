@@ -4,13 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::Snapshot;
 use crate::case::Stop;
 use crate::queue::job_ends;
-use crate::rounds::job_output;
-use crate::state::job_end::JobEnd;
-use crate::state::round::Round;
-use crate::state::round_files::Mark;
+use crate::rounds::{Snapshot, job_output};
+use crate::state::{JobEnd, Mark, Round};
 use crate::wording::count;
 
 impl Snapshot {

@@ -1,6 +1,6 @@
-use super::JobEnd::*;
 use super::*;
 use crate::format::notes;
+use crate::state::JobEnd::*;
 
 /// Reads evidence from words such as `began closed told:Preempted slurm:Cancelled`.
 fn evidence(words: &str) -> RunEvidence {

@@ -7,12 +7,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::roster::Roster;
-use super::{State, WorkerLog};
 use crate::case::{CaseId, Outcome, RoundNumber};
 use crate::schedule::History;
-use crate::state::Farm;
 use crate::state::imported::{self, Imported};
-use crate::state::round_files::WorkerName;
+use crate::state::{Farm, State, WorkerLog, WorkerName};
 use crate::store::fresh;
 use crate::store::journal::{self, Ended, Record, Scan, Started};
 use crate::time::Timestamp;

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::case::{CaseId, RoundNumber};
-use crate::state::frozen::Frozen;
+use crate::state::Frozen;
 
 /// Neighbours with consecutive ids, whose results count from the same round.
 #[derive(Serialize, Deserialize)]

@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::spent::Spent;
 use crate::case::{CaseId, Outcome, RoundNumber, Stop};
-use crate::state::Farm;
 use crate::state::imported::{self, Imported};
-use crate::state::round_files::WorkerName;
+use crate::state::{Farm, WorkerName};
 use crate::store::fresh::Stamp;
 use crate::store::journal::{self, Opened, Record, Scan, Started};
 use crate::time::Timestamp;

@@ -1,8 +1,6 @@
 use super::*;
 use crate::case::Outcome;
-use crate::state::Farm;
-use crate::state::plan::{Plan, Size, Submission, SubmitArgs};
-use crate::state::round_files::WorkerName;
+use crate::state::{Farm, Plan, Size, Submission, SubmitArgs, WorkerName};
 use crate::store::journal::{Ended, Journal, Opened, Record, Started};
 use crate::time::Timestamp;
 use crate::workload::load_config;

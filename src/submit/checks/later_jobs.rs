@@ -2,9 +2,7 @@
 
 use anyhow::Result;
 
-use crate::config::Config;
-use crate::config::job_script::JobScript;
-use crate::config::profile::Profile;
+use crate::config::{Config, JobScript, Profile};
 use crate::problem::Problem;
 use crate::slurm::{Options, TimeLimit};
 use crate::submit::checks;

@@ -12,9 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use nix::unistd::{AccessFlags, access};
 
-use crate::config::Config;
-use crate::config::job_script::JobScript;
-use crate::config::profile::Profile;
+use crate::config::{Config, JobScript, Profile};
 use crate::problem::Problem;
 use crate::shell::find_program;
 use crate::slurm::Options;

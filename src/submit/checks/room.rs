@@ -10,7 +10,7 @@ use crate::prepare::Prepared;
 use crate::problem::Problem;
 use crate::schedule::Host;
 use crate::slurm::{Memory, NodeSize, Options, Site};
-use crate::submit::sbatch_builder::SbatchBuilder;
+use crate::submit::SbatchBuilder;
 
 const ANY_NODE: NodeSize = NodeSize { cpus: u32::MAX, memory: u32::MAX, threads_per_core: 1 };
 

@@ -7,8 +7,7 @@ use std::thread;
 use anyhow::Result;
 
 use super::Obstacle;
-use crate::config::Config;
-use crate::config::job_script::JobScript;
+use crate::config::{Config, JobScript};
 use crate::problem::Problem;
 
 const HELP: &str = "mend its syntax";

@@ -9,15 +9,12 @@ use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::request::Request;
 use crate::schedule::Host;
-use crate::state::frozen::{Frozen, Ids};
-use crate::state::ledger::{Ledger, State};
-use crate::state::round::Round;
+use crate::state::{Frozen, Ids, Ledger, Round, State};
 use crate::store::{files, fresh, spare};
 use crate::text::Span;
 use crate::wording::count;
 use crate::workload::edits::{Edits, IdAssigner};
-use crate::workload::listing::{Cases, Listing, Reading};
-use crate::workload::selection::{Selected, Selection};
+use crate::workload::{Cases, Listing, Reading, Selected, Selection};
 
 pub fn read(reading: Reading) -> Result<Cases> {
     reading.selection.refuse_model_flags()?;

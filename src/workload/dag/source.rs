@@ -2,16 +2,12 @@
 
 use anyhow::{Result, bail};
 
-use super::Dag;
-use super::listing;
 use super::walk::{DagWalk, Forwarding, TaskRole, WalkOptions};
+use super::{Dag, listing};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::{Available, Source};
 use crate::schedule::{Event, ForecastInput, Host, HostId};
-use crate::state::ledger::{Ledger, State};
-use crate::state::round::Round;
-use crate::state::setbacks::Setbacks;
-use crate::state::stop_check::StopCheck;
+use crate::state::{Ledger, Round, Setbacks, State, StopCheck};
 use crate::store::forward::Forwarder;
 use crate::worker::{Assignment, THREADS};
 

@@ -8,8 +8,7 @@ use anyhow::Result;
 
 use super::execution::{DATA_DIR, DataFiles};
 use crate::format::model::{Fingerprint, Input};
-use crate::state::round::Round;
-use crate::state::round_files::RoundFiles;
+use crate::state::{Round, RoundFiles};
 use crate::store::{files, frames, fresh, spare};
 
 /// These limits bound the reading for checksums. Any other file is known by its stamp alone.

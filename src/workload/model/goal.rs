@@ -8,10 +8,9 @@ use super::planner::{MOST_PLANS, Planner, SearchResult};
 use super::results::measured;
 use crate::config::Config;
 use crate::problem::Problem;
-use crate::state::goal::Goal;
-use crate::state::ledger::Ledger;
+use crate::state::{Goal, Ledger};
 use crate::wording::count;
-use crate::workload::selection::ModelFlags;
+use crate::workload::ModelFlags;
 
 /// What the goal is for: a round, `farm plan`, or `farm plan --all`.
 #[derive(Clone, Copy, PartialEq)]

@@ -7,11 +7,7 @@ use anyhow::Result;
 
 use super::execution::{Execution, WorkItem};
 use crate::case::{CaseId, Outcome};
-use crate::state::attempt::Attempt;
-use crate::state::frozen::Frozen;
-use crate::state::goal::Measured;
-use crate::state::ledger::{Ledger, State};
-use crate::state::round::Round;
+use crate::state::{Attempt, Frozen, Ledger, Measured, Round, State};
 use crate::store::growth::{self, Growth};
 
 pub struct PastResults<'a> {

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use super::execution::{Execution, RunawayLimits};
 use super::planner::Planner;
 use super::*;
-use crate::state::goal::{Criterion, Measured};
+use crate::state::{Criterion, Measured};
 
 const LIMITS: RunawayLimits = RunawayLimits { iterations: 5, split_depth: 3 };
 

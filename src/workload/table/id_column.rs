@@ -8,7 +8,7 @@ use super::{Row, Table, is_case, rows};
 use crate::case::CaseId;
 use crate::config::workload::TABLE_FILE;
 use crate::problem::Problem;
-use crate::state::frozen::Frozen;
+use crate::state::Frozen;
 
 /// How many rows are looked up in the previous table.
 const SAMPLE_SIZE: usize = 1000;

@@ -2,18 +2,13 @@
 
 use anyhow::Result;
 
-use super::lint;
-use super::{Table, matching};
+use super::{Table, lint, matching};
 use crate::case::RoundNumber;
 use crate::config::Config;
 use crate::problem::Problem;
-use crate::state::Farm;
-use crate::state::frozen::{Frozen, Ids};
-use crate::state::ledger::Ledger;
+use crate::state::{Farm, Frozen, Ids, Ledger};
 use crate::workload::edits::{Edits, IdAssigner};
-use crate::workload::listing::{Cases, Listing, Reading};
-use crate::workload::run_mode::RunMode;
-use crate::workload::selection::{Selected, Selection};
+use crate::workload::{Cases, Listing, Reading, RunMode, Selected, Selection};
 
 pub fn read(reading: Reading) -> Result<Cases> {
     reading.selection.refuse_model_flags()?;

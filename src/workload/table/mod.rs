@@ -25,7 +25,7 @@ pub use self::write::{Existing, write};
 use crate::case::CaseId;
 use crate::config::workload::TABLE_FILE;
 use crate::problem::Problem;
-use crate::state::frozen::Frozen;
+use crate::state::Frozen;
 use crate::text::{self, Span};
 
 pub const MAX_CASES: usize = 50_000_000;

@@ -19,9 +19,7 @@ use crate::schedule::{
     Candidate, ClaimRange, End, Event, ForecastInput, Found, HolderWait, Host, HostId, ListEntry,
     Ticket,
 };
-use crate::state::round::Round;
-use crate::state::round_files::WorkerName;
-use crate::state::stop_check::StopCheck;
+use crate::state::{Round, StopCheck, WorkerName};
 use crate::store::claims::Claims;
 use crate::store::journal::{self, Record};
 use crate::store::list::List;

@@ -12,7 +12,7 @@ pub use self::graph::{Allowed, Graph, Sides};
 use self::search::Search;
 pub use self::search::SearchResult;
 use super::{Model, ModelTask};
-use crate::state::goal::{Criterion, Measured};
+use crate::state::{Criterion, Measured};
 
 /// The most plans that are listed, and that one can be picked from.
 pub const MOST_PLANS: usize = 100;

@@ -7,10 +7,9 @@ use anyhow::Result;
 
 use crate::problem::Problem;
 use crate::wording;
-use crate::workload::changed::Changed;
-use crate::workload::listing::Reading;
 use crate::workload::model::execution::{DataFiles, Execution, WorkItem};
 use crate::workload::model::{Argument, Model, ModelTask, Operation};
+use crate::workload::{Changed, Reading};
 
 /// Why a recorded success may be out of date.
 #[derive(Clone, Copy, PartialEq)]

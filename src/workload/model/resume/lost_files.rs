@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::replay::Replay;
-use crate::state::goal::Goal;
+use crate::state::Goal;
 use crate::store::fresh;
 use crate::workload::model::Model;
 use crate::workload::model::execution::{DataFiles, Execution, WorkItem};

@@ -14,9 +14,7 @@ use anyhow::Result;
 pub use self::start::{ledger_after, read, too_wide};
 use super::Model;
 use super::results::PastResults;
-use crate::state::goal::Goal;
-use crate::state::ledger::Ledger;
-use crate::state::round::Round;
+use crate::state::{Goal, Ledger, Round};
 use crate::store::spare;
 
 /// Returns the round's copy of the model, and its goal. A round that was repaired may have neither.

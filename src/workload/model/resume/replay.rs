@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::changes::{Change, Changes};
 use crate::case::{CaseId, RoundNumber};
-use crate::state::frozen::Frozen;
-use crate::state::goal::Goal;
-use crate::state::ledger::State;
+use crate::state::{Frozen, Goal, State};
 use crate::workload::model::Operation;
 use crate::workload::model::execution::{DataFiles, Execution, WorkItem};
 use crate::workload::model::planner::Planner;

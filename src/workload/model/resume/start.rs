@@ -14,24 +14,17 @@ use crate::case::CaseId;
 use crate::problem::Problem;
 use crate::request::Request;
 use crate::schedule::Host;
-use crate::state::Farm;
-use crate::state::frozen::Frozen;
-use crate::state::goal::Goal;
-use crate::state::ledger::Ledger;
-use crate::state::round::Round;
-use crate::state::round_files::RoundFiles;
+use crate::state::{Farm, Frozen, Goal, Ledger, Round, RoundFiles};
 use crate::store::fresh;
 use crate::store::growth::{Growth, GrowthLog};
 use crate::wording::count;
-use crate::workload::changed::Changed;
 use crate::workload::edits::Edits;
-use crate::workload::listing::{Cases, Listing, Reading};
 use crate::workload::model::execution::Execution;
 use crate::workload::model::fingerprints::Fingerprints;
 use crate::workload::model::goal::Purpose;
 use crate::workload::model::results::PastResults;
 use crate::workload::model::{Model, Module};
-use crate::workload::selection::{self, Selected, Selection};
+use crate::workload::{Cases, Changed, Listing, Reading, Selected, Selection, selection};
 
 /// A model with the goal of the round, and what the round keeps of earlier ones.
 struct ModelListing {

@@ -13,7 +13,7 @@ use std::ops::Range;
 use self::equal::{Pair, Tokens};
 use self::similar::Aligner;
 use super::Table;
-use crate::state::frozen::Frozen;
+use crate::state::Frozen;
 
 /// Returns, for each line of `new`, its index in `old`, or `None` if it was added. No index appears
 /// twice.

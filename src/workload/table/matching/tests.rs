@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use proptest::prelude::*;
 
 use crate::case::{CaseId, RoundNumber};
-use crate::state::frozen::Frozen;
+use crate::state::Frozen;
 use crate::workload::edits::Edits;
 use crate::workload::table::Table;
 use crate::workload::table::listing::freeze;

@@ -25,7 +25,7 @@ use super::commands;
 use super::tally::{Location, Severity, Tally};
 use crate::config::Config;
 use crate::problem::Problem;
-use crate::workload::run_mode::RunMode;
+use crate::workload::RunMode;
 use crate::workload::table::Table;
 
 /// The checks that look at files take a sample of about this many lines.

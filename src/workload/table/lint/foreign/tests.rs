@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::slurm::Options;
-use crate::state::plan::Size;
+use crate::state::Size;
 use crate::workload::load_config;
 
 /// What `submit --export=ALL,given=1` says of a table, beside these files.
