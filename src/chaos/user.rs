@@ -16,7 +16,7 @@ use crate::rounds::{Snapshot, cancel, steer};
 use crate::state::{Farm, Frozen, Ledger, Mark, Round, Size, SubmitArgs};
 use crate::submit::{self, Checked};
 use crate::time::Timestamp;
-use crate::workload::{Chooser, Selection};
+use crate::workload::{EditPolicy, Selection};
 
 /// A chain is the rounds that follow from one command. After this many, the faults that can stop a
 /// chain cease, and the bad case is mended.
@@ -57,7 +57,7 @@ pub fn run_farm_to_its_end() -> Result<()> {
 /// Whether the farm has stopped for having run all the rounds that `--rounds` gave it.
 fn has_used_its_rounds(farm: &Farm, verdict: Option<&str>) -> Result<bool> {
     let Some(Round { number, plan, .. }) = Round::latest(farm)? else { return Ok(false) };
-    let rounds = plan.submission.and_then(|submission| submission.request.rounds);
+    let rounds = plan.submission.and_then(|submission| submission.args.rounds);
     let says_so = verdict.is_some_and(|verdict| verdict.contains("still to run after"));
     Ok(says_so && rounds == Some(number.0 - plan.origin.0 + 1))
 }
@@ -83,20 +83,16 @@ fn type_command(farm: &Farm) {
         2..10 if rounds.is_some() => Size::Count(1),
         _ => Size::Count(fastrand::u32(1..=4)),
     };
-    let request = SubmitArgs { size, auto: rounds.is_none(), rounds, sbatch_args: vec![] };
+    let args = SubmitArgs { size, auto: rounds.is_none(), rounds, sbatch_args: vec![] };
     let farm = farm.clone();
     let name = format!("command {}", world(|world| world.processes.len()));
     process::spawn(name, Fault::CommandCrash, move || {
         let activity = Activity::of(&farm)?;
         if submit::mend_follow_up(&activity)?.is_none() {
-            Checked::new(
-                &farm,
-                &activity,
-                request,
-                Chooser { flag: None, ask: |doubt| panic!("{doubt}"), keeps_folders: false },
-                &Selection::default(),
-            )?
-            .submit()?;
+            let on_edit =
+                EditPolicy { flag: None, ask: |doubt| panic!("{doubt}"), keeps_folders: false };
+            let selection = Selection { on_edit, ..Selection::default() };
+            Checked::new(&farm, &activity, args, &selection)?.submit()?;
         }
         Ok(())
     });

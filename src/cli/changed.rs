@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::messages::ask;
 use crate::problem::Problem;
-use crate::workload::{Changed, Chooser};
+use crate::workload::{Changed, EditPolicy};
 
 #[derive(clap::Args)]
 #[group(id = "changed", multiple = false)]
@@ -23,9 +23,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn chooser(&self) -> Chooser {
+    pub fn policy(&self) -> EditPolicy {
         let rerun = self.rerun_changed.then_some(Changed::Rerun);
-        Chooser {
+        EditPolicy {
             flag: rerun.or(self.keep_results.then_some(Changed::KeepResults)),
             ask: match self.as_in_meta {
                 Some(Changed::Rerun) => |_| Ok(Changed::Rerun),

@@ -92,7 +92,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
 /// The last submit's sbatch arguments, which the next needs too, to run the cases as the pilot did.
 fn options_of_last_submit(farm: &Farm) -> Result<Options> {
     let submission = Round::latest(farm)?.and_then(|round| round.plan.submission);
-    let args = submission.map(|submission| submission.request.sbatch_args).unwrap_or_default();
+    let args = submission.map(|submission| submission.args.sbatch_args).unwrap_or_default();
     Ok(Options::from_args(&args)?.without(&["time", "hold", "begin", "dependency"]))
 }
 

@@ -31,7 +31,7 @@ pub struct Args {
 
 pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
     let Some(local) =
-        LocalRun::start(farm, args.slots, args.changed.chooser(), &args.selection.selection())?
+        LocalRun::start(farm, args.slots, &args.selection.selection(args.changed.policy()))?
     else {
         say!("Nothing is left to do: every case has succeeded.");
         return Ok(ExitCode::SUCCESS);

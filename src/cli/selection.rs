@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use super::plan;
-use crate::workload::Selection;
+use crate::workload::{EditPolicy, Selection};
 
 #[derive(clap::Args)]
 #[group(id = "selection")]
@@ -25,8 +25,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn selection(&self) -> Selection {
+    pub fn selection(&self, on_edit: EditPolicy) -> Selection {
         Selection {
+            on_edit,
             only: self.only.clone(),
             redo: self.redo.clone(),
             sample: self.sample.map(Into::into),

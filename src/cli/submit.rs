@@ -100,13 +100,8 @@ fn start_round(farm: &Farm, args: &Args, submit_args: SubmitArgs) -> Result<()> 
     {
         return report(&submitted);
     }
-    let checked = Checked::new(
-        farm,
-        &activity,
-        submit_args,
-        args.changed.chooser(),
-        &args.selection.selection(),
-    )?;
+    let selection = args.selection.selection(args.changed.policy());
+    let checked = Checked::new(farm, &activity, submit_args, &selection)?;
     checked.warn_of_syntax()?;
     if !args.dry_run {
         checked.warn_if_final_is_refused();
@@ -136,14 +131,14 @@ fn report(Submitted { round, jobs }: &Submitted) -> Result<()> {
                 let mut jobs = count(submission.jobs, "job");
                 if config.whole_node {
                     jobs += &format!(" of {}", count(config.nodes_per_job, "whole node"));
-                } else if let Size::Count(cores) = submission.request.size
+                } else if let Size::Count(cores) = submission.args.size
                     && config.workload.is_workflow()
                 {
                     jobs += &format!(" of {}", count(cores, "core"));
                 }
                 say!("Round {}: submitted {jobs} for {cases}, as array {id}.", round.number);
             }
-            Role::FollowUp if submission.request.auto => {
+            Role::FollowUp if submission.args.auto => {
                 say!("Follow-up job {id} will keep the farm going. You can log out.");
             }
             Role::FollowUp => {

@@ -23,7 +23,7 @@ use crate::submit::checks::{self, MPI_HELP, Obstacle, job_files, room, syntax};
 use crate::submit::{self, Checked, SbatchBuilder};
 use crate::timeout;
 use crate::workload::table::{Table, lint};
-use crate::workload::{self, Changed, Chooser, RunMode, Selection, load_config};
+use crate::workload::{self, Changed, EditPolicy, RunMode, Selection, load_config};
 
 /// The space that a case needs for its records and its entries in the frozen table and the list,
 /// not counting the text of its line.
@@ -67,17 +67,13 @@ impl<'a> Doctor<'a> {
             Problem::new(doubt, help).warn();
             Ok(Changed::KeepResults)
         };
-        let keep = Chooser { flag: None, ask, keeps_folders: true };
+        let on_edit = EditPolicy { flag: None, ask, keeps_folders: true };
+        let selection = &Selection { on_edit, ..Selection::default() };
         // A job script that cannot be read has an examination of its own.
         let options = JobScript::read(&self.farm.job_script()).map(|script| script.options);
-        self.prepared = Some(Prepared::new(
-            self.farm,
-            self.config.clone(),
-            latest.as_ref(),
-            keep,
-            &Selection::default(),
-            RunMode::Jobs(&options.unwrap_or_default(), self.size.unwrap_or(Size::Count(1))),
-        )?);
+        let (options, size) = (options.unwrap_or_default(), self.size.unwrap_or(Size::Count(1)));
+        let (config, mode) = (self.config.clone(), RunMode::Jobs(&options, size));
+        self.prepared = Some(Prepared::new(self.farm, config, latest.as_ref(), selection, mode)?);
         Ok(())
     }
 
@@ -162,7 +158,7 @@ impl<'a> Doctor<'a> {
                 prepared.largest_request(any_node)?.cpus.max(for_memory)
             }
         };
-        let request = SubmitArgs {
+        let args = SubmitArgs {
             size: self.size.unwrap_or(Size::Count(least)),
             auto: true,
             rounds: None,
@@ -170,10 +166,7 @@ impl<'a> Doctor<'a> {
         };
         // Jobs that are live now will have ended by the next submit.
         let activity = Activity { latest: Round::latest(self.farm)?, ..Activity::default() };
-        let keep = Chooser::KEEP_RESULTS;
-        let checked =
-            Checked::on(&self.site, self.farm, &activity, request, keep, &Selection::default())?;
-        checked.try_out()
+        Checked::on(&self.site, self.farm, &activity, args, &Selection::default())?.try_out()
     }
 }
 

@@ -108,7 +108,7 @@ impl Snapshot {
             && self.has_done_as_asked();
         (!self.is_complete()).then(|| match &round.plan.submission {
             _ if was_pilot => "farm estimate".into(),
-            Some(submission) => submission.request.resubmit_command(),
+            Some(submission) => submission.args.resubmit_command(),
             None => "farm run".into(),
         })
     }

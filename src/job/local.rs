@@ -22,7 +22,7 @@ use crate::state::{Farm, Ownership, Round, WorkerName, spares};
 use crate::store::journal::Opened;
 use crate::time::Timestamp;
 use crate::worker::{Environment, Signals, Worker, gpus};
-use crate::workload::{Chooser, RunMode, Selection, load_config};
+use crate::workload::{RunMode, Selection, load_config};
 
 const ON_LOGIN_NODE: u32 = 4;
 
@@ -37,7 +37,6 @@ impl LocalRun {
     pub fn start(
         farm: &Farm,
         slots: Option<NonZeroU32>,
-        choose: Chooser,
         selection: &Selection,
     ) -> Result<Option<Self>> {
         let _lock = farm.lock();
@@ -48,7 +47,6 @@ impl LocalRun {
             farm,
             load_config(&farm.dir, None)?,
             activity.latest.as_ref(),
-            choose,
             selection,
             RunMode::Here(slots),
         )?;

@@ -24,7 +24,7 @@ use crate::store::files;
 use crate::time::Timestamp;
 use crate::wording::count;
 use crate::workload::edits::Edits;
-use crate::workload::{Cases, Changed, Chooser, Listing, Reading, RunMode, Selected, Selection};
+use crate::workload::{Cases, Changed, EditPolicy, Listing, Reading, RunMode, Selected, Selection};
 
 const MANY_CASE_DIRS: u64 = 10_000;
 const CASE_SCRIPT: &str = "single_case";
@@ -52,14 +52,12 @@ impl Prepared {
         farm: &Farm,
         config: Config,
         latest: Option<&Round>,
-        choose: Chooser,
         selection: &Selection,
         mode: RunMode,
     ) -> Result<Self> {
-        let reading =
-            Reading { farm, config: &config, latest, selection, choose, only_looks: false };
-        let (number, Cases { listing, frozen, edits }) =
-            (reading.next_round(), config.workload.read(reading)?);
+        let reading = Reading { farm, config: &config, latest, selection, only_looks: false };
+        let (number, cases) = (reading.next_round(), config.workload.read(reading)?);
+        let Cases { listing, frozen, edits } = cases;
         listing.lint(farm, &config, mode)?.iter().for_each(Problem::warn);
         let ledger = Ledger::read(farm, frozen, |_, _| false)?;
         let script =
@@ -93,9 +91,13 @@ impl Prepared {
         let has_new_command =
             latest.is_some_and(|round| command_of(&round.plan.config) != command_of(&this.config));
 
-        let mut tried = this.apply(&edits, has_new_command, choose)?;
+        let mut tried = this.apply(&edits, has_new_command, selection.on_edit)?;
         tried.extend(this.select(selection)?);
-        this.find_stale_folders(latest, tried, &edits, choose)?;
+        if this.config.makes_case_dirs() {
+            // The folder of a case that has never been tried holds only what the user has put there.
+            tried.extend(stale_folders::reused_ids(farm, this.ledger.table()?, &edits.added)?);
+            this.stale_folders = StaleFolders::of(farm, latest, tried, selection.on_edit)?;
+        }
         this.order =
             Order::of(&this.ledger, &Setbacks::of(&this.ledger), number, this.config.cutoff)?;
 
@@ -191,7 +193,7 @@ impl Prepared {
         &mut self,
         edits: &Edits,
         has_new_command: bool,
-        choose: Chooser,
+        on_edit: EditPolicy,
     ) -> Result<Vec<CaseId>> {
         let (mut file, table) = (self.config.workload.file().display(), self.ledger.table()?);
         let kinds = [
@@ -217,7 +219,7 @@ impl Prepared {
         if !succeeded.is_empty() {
             let doubt =
                 format!("{file}: {} had succeeded before the edit", table.describe(&succeeded));
-            if choose.about(&doubt)? == Changed::Rerun {
+            if on_edit.about(&doubt)? == Changed::Rerun {
                 // What was made from a task's old result is as stale as that result.
                 let changed = succeeded.iter().filter_map(|id| table.index_of(*id));
                 let dependents = self.listing.dependents(changed.collect());
@@ -237,24 +239,6 @@ impl Prepared {
 
     fn state_of(&self, case: CaseId) -> Option<State> {
         self.ledger.index_for(case, self.number).map(|index| self.ledger.state(index))
-    }
-
-    /// Finds the folders of the cases that start afresh. One whose case has never been tried holds
-    /// only what the user has put there, and stays.
-    fn find_stale_folders(
-        &mut self,
-        latest: Option<&Round>,
-        mut tried: Vec<CaseId>,
-        edits: &Edits,
-        choose: Chooser,
-    ) -> Result<()> {
-        if !self.config.makes_case_dirs() {
-            return Ok(());
-        }
-        let farm = &self.ledger.farm;
-        tried.extend(stale_folders::reused_ids(farm, self.ledger.table()?, &edits.added)?);
-        self.stale_folders = StaleFolders::of(farm, latest, tried, choose)?;
-        Ok(())
     }
 }
 

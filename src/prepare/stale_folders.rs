@@ -18,7 +18,7 @@ use crate::state::{Farm, Frozen, Round, RoundFiles};
 use crate::store::{files, fresh};
 use crate::wording::{count, ranges};
 use crate::worker::case_dir;
-use crate::workload::{Changed, Chooser};
+use crate::workload::{Changed, EditPolicy};
 
 /// Where stale folders go, in a folder for each round that has moved some. No `RUN*` matches the
 /// name.
@@ -37,7 +37,7 @@ impl StaleFolders {
         farm: &Farm,
         latest: Option<&Round>,
         mut tried: Vec<CaseId>,
-        choose: Chooser,
+        on_edit: EditPolicy,
     ) -> Result<Self> {
         let mut this = Self::default();
         if let Some(round) = latest {
@@ -49,9 +49,9 @@ impl StaleFolders {
         tried.sort_unstable();
         tried.dedup();
         for case in tried {
-            match choose.flag {
+            match on_edit.flag {
                 Some(Changed::KeepResults) => {}
-                None if choose.keeps_folders || is_filled(case) => this.staying.push(case),
+                None if on_edit.keeps_folders || is_filled(case) => this.staying.push(case),
                 Some(Changed::Rerun) | None => this.moving.push(case),
             }
         }
@@ -154,7 +154,7 @@ fn describe(cases: &[CaseId]) -> String {
 
 fn tell(round: &Round, message: &str) {
     info!("{message}");
-    round.farm.log(&format!("round {}: {message}", round.number));
+    round.log(message);
 }
 
 /// Where the round puts stale folders, from the farm directory. The name has the time, since `farm

@@ -202,6 +202,12 @@ impl Activity {
         Vec::from_iter(BTreeSet::from_iter(jobs.map(|job| job.job.id)))
     }
 
+    /// A live job that has this role in the round.
+    pub fn live_job(&self, round: &Round, role: Role) -> Option<JobId> {
+        let mut jobs = self.live_jobs().filter(|it| (it.round, it.role) == (round.number, role));
+        jobs.next().map(|it| it.job.id)
+    }
+
     pub fn is_over(&self) -> bool {
         self.owner.is_none() && self.unknown.is_none() && self.live_jobs().next().is_none()
     }

@@ -3,6 +3,8 @@
 //! Each array waits for those before it. The first of its jobs to start does what a follow-up job
 //! would have done, and makes the round's folder.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use tracing::{info, warn};
 
@@ -49,12 +51,8 @@ pub fn begin(farm: &Farm, number: RoundNumber) -> Result<bool> {
     info!("Round {number} has nothing to do.");
     // They would each wait for their turn in the queue, only to leave.
     let is_idle = |role| role == Role::Cases || !is_complete;
-    let mut idle: Vec<_> =
-        (activity.live_jobs().filter(|job| job.job.is_pending() && is_idle(job.role)))
-            .map(|job| job.job.id)
-            .collect();
-    idle.sort_unstable();
-    idle.dedup();
+    let idle = activity.live_jobs().filter(|job| job.job.is_pending() && is_idle(job.role));
+    let idle = BTreeSet::from_iter(idle.map(|job| job.job.id));
     if let Err(error) = idle.into_iter().rev().try_for_each(slurm::cancel_pending) {
         warn!("cannot cancel the rounds that are left: {error:#}");
     }
@@ -73,7 +71,7 @@ pub fn finish(farm: &Farm) -> Result<i32> {
         info!("Not every case has succeeded, so final.sh does not run.");
         return Ok(0);
     }
-    farm.log(&format!("round {}: running final.sh", latest.number));
+    latest.log("running final.sh");
     final_script::run_here(latest)
 }
 

@@ -70,13 +70,8 @@ fn start_next(round: &Round, next_round: &NextRound, activity: &Activity) -> Res
     // Only Slurm's own refusal should end the chain.
     let other_jobs = other_jobs.min(config.max_jobs - 1);
     let queue_limits = QueueLimits { other_jobs, largest_array: earlier.largest_array };
-    let jobs = sizing::jobs(
-        &earlier.request,
-        next_round.cases(),
-        slots.unwrap_or(1),
-        config,
-        &queue_limits,
-    )?;
+    let (cases, slots) = (next_round.cases(), slots.unwrap_or(1));
+    let jobs = sizing::jobs(&earlier.args, cases, slots, config, &queue_limits)?;
 
     let builder = SbatchBuilder::frozen_in(round)?;
     let (next, _ownership) = next_round.create(round, jobs)?;

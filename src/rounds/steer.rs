@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use crate::problem::Problem;
 use crate::queue::{Activity, pruning};
 use crate::slurm::{self, JobId};
-use crate::state::{Farm, Role, Round, Size, Submission, SubmitArgs, job_records};
+use crate::state::{Farm, Plan, Role, Round, Size, Submission, SubmitArgs, job_records};
 use crate::store::claims::Claims;
 use crate::store::files::{self, append_to, cannot_write, names_in};
 use crate::store::fresh;
@@ -27,38 +27,30 @@ pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
     let (round, submission) = open_to_more(&activity)?;
     let queue_limits =
         QueueLimits { other_jobs: sizing::live_jobs_of_user(&activity), largest_array: None };
-    let request = SubmitArgs { size: Size::Count(size), ..submission.request.clone() };
+    let args = SubmitArgs { size: Size::Count(size), ..submission.args.clone() };
     let (builder, config) = (SbatchBuilder::frozen_in(round)?, &round.plan.config);
-    let slots = sizing::expected_slots(request.size, config, &builder.options)?;
-    let jobs = sizing::jobs(&request, round.plan.sections.total(), slots, config, &queue_limits)?;
+    let slots = sizing::expected_slots(args.size, config, &builder.options)?;
+    let jobs = sizing::jobs(&args, round.plan.sections.total(), slots, config, &queue_limits)?;
     let tasks = take_tasks(&activity, round, submission, jobs)?;
 
     // Held until the follow-up job waits for it, or the next round could start beside it.
-    let mut sbatch = builder.array_of(
-        tasks.clone(),
-        submission,
-        round.files.added_script(*tasks.start(), &submission.tag),
-    );
+    let (first, added) = (*tasks.start(), round.files.added());
+    let path = round.files.added_script(first, &submission.tag);
+    let mut sbatch = builder.array_of(tasks.clone(), submission, path);
     sbatch.args.push("--hold".into());
     let script = Scripts::of(round)?.job(&builder.script)?;
-    let array = send::submit(
-        round,
-        &round.files.added().join(format!("{}.id", tasks.start())),
-        &script,
-        &sbatch,
-    )
-    .inspect_err(|_| {
+    let id_file = added.join(format!("{first}.id"));
+    let array = send::submit(round, &id_file, &script, &sbatch).inspect_err(|_| {
         // The script stays only if the array may exist.
         if !fresh::exists(&sbatch.script) {
-            _ = files::remove(&round.files.added().join(tasks.start().to_string()));
+            _ = files::remove(&added.join(first.to_string()));
         }
     })?;
     let release = || {
         let arrays = [activity.live_arrays(round.number), vec![array]].concat();
-        let follow_up = activity
-            .live_jobs()
-            .find(|job| (job.round, job.role) == (round.number, Role::FollowUp));
-        follow_up.map(|follow_up| slurm::wait_for(follow_up.job.id, &arrays)).transpose()?;
+        if let Some(follow_up) = activity.live_job(round, Role::FollowUp) {
+            slurm::wait_for(follow_up, &arrays)?;
+        }
         slurm::release(array)
     };
     let take_back = || {
@@ -68,19 +60,15 @@ pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
     release()
         .inspect_err(|_| drop(take_back()))
         .context("no job was added; the round may just have ended")?;
-    farm.log(&format!("round {}: added {}, as array {array}", round.number, count(jobs, "job")));
+    round.log(&format!("added {}, as array {array}", count(jobs, "job")));
     Ok((array, jobs))
 }
 
 fn open_to_more(activity: &Activity) -> Result<(&Round, &Submission)> {
     activity.require_known()?;
-    let live = activity
-        .latest
-        .as_ref()
-        .filter(|round| !activity.live_arrays(round.number).is_empty() && !round.is_closed());
-    let Some((round, submission)) =
-        live.and_then(|round| Some((round, round.plan.submission.as_ref()?)))
-    else {
+    let is_live = |round: &&Round| activity.live_job(round, Role::Cases).is_some();
+    let round = activity.latest.as_ref().filter(is_live).filter(|round| !round.is_closed());
+    let Some(round @ Round { plan: Plan { submission: Some(submission), .. }, .. }) = round else {
         bail!(Problem::new(
             "no round of this farm has jobs in the queue",
             "start one with `farm submit N`; `farm run` takes no jobs"
@@ -91,7 +79,7 @@ fn open_to_more(activity: &Activity) -> Result<(&Round, &Submission)> {
         _ if round.files.is_drained() => {
             ("the round is being drained", "type `farm wait`, and `farm resubmit N`")
         }
-        _ if submission.request.rounds.is_some() => {
+        _ if submission.args.rounds.is_some() => {
             ("rounds that were queued with --rounds cannot wait for more jobs", start_anew)
         }
         None => ("the jobs of a workflow, or of -1, share no cases with others", start_anew),
@@ -159,7 +147,7 @@ pub fn drain(farm: &Farm) -> Result<bool> {
         append_to(&path)
             .and_then(|mut file| file.write_all(b"drained\n"))
             .with_context(|| cannot_write(&path))?;
-        farm.log(&format!("round {}: draining", round.number));
+        round.log("draining");
         activity = Activity::of(farm)?;
     }
     pruning::prune_pending(farm)

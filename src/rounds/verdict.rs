@@ -52,7 +52,7 @@ impl NextRound {
 /// Tells the user, in `farm.log` and in `farm status`, why nothing comes after `round`.
 pub fn conclude(round: &Round, verdict: &str) -> Result<()> {
     tracing::info!("{verdict}");
-    round.farm.log(&format!("round {}: {verdict}", round.number));
+    round.log(verdict);
     round.files.mark(Mark::Verdict, verdict)
 }
 
@@ -70,7 +70,7 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
     if round.files.marked(Mark::Killed).is_some() {
         return Ok(Verdict::Stop("cancelled with `farm kill`".into()));
     }
-    let request = &round.submission()?.request;
+    let args = &round.submission()?.args;
     let snapshot = Snapshot::after(round)?;
     let Counts { total, succeeded, failed, pending, .. } = snapshot.counts;
     round.farm.log(&format!(
@@ -96,7 +96,7 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
         order.shuffle();
     }
     let next = NextRound { snapshot, order, barren_rounds };
-    Ok(match reason_to_stop(round, request, activity, &next)? {
+    Ok(match reason_to_stop(round, args, activity, &next)? {
         Some(reason) => {
             Verdict::Stop([vec![reason], next.snapshot.stuck_cases].concat().join("; "))
         }
@@ -107,7 +107,7 @@ pub fn judge(round: &Round, activity: &Activity) -> Result<Verdict> {
 /// Why `next` should not follow `round`, in words for the user. The first reason that holds is given.
 fn reason_to_stop(
     round: &Round,
-    request: &SubmitArgs,
+    args: &SubmitArgs,
     activity: &Activity,
     next: &NextRound,
 ) -> Result<Option<String>> {
@@ -129,9 +129,9 @@ fn reason_to_stop(
         format!("only failed cases are left ({failed}); see `farm status -f`")
     } else if owed == 0 {
         "no case is left that another round could finish".into()
-    } else if !request.goes_on() {
+    } else if !args.goes_on() {
         format!("{} still to run, and -auto was not given", count(owed, "case"))
-    } else if let Some(rounds) = request.rounds
+    } else if let Some(rounds) = args.rounds
         && !round.plan.rounds_ahead().any(|ahead| ahead > round.number)
     {
         format!("{} still to run after {}", count(owed, "case"), count(rounds, "round"))

@@ -49,7 +49,7 @@ impl Plan {
     /// The rounds whose jobs were queued together with those of the origin.
     pub fn rounds_ahead(&self) -> impl Iterator<Item = RoundNumber> + use<> {
         let rounds =
-            self.submission.as_ref().and_then(|submission| submission.request.rounds).unwrap_or(1);
+            self.submission.as_ref().and_then(|submission| submission.args.rounds).unwrap_or(1);
         (self.origin.0 + 1..self.origin.0 + rounds).map(RoundNumber)
     }
 
@@ -104,7 +104,7 @@ impl Sections {
 
 #[derive(Clone)]
 pub struct Submission {
-    pub request: SubmitArgs,
+    pub args: SubmitArgs,
     pub jobs: u32,
     /// With `-1`, each job has this many cases of its own and claims none.
     pub share: Option<u64>,
@@ -194,7 +194,7 @@ stored_as!(struct Plan = stored::Plan {
 });
 stored_as!(struct Sections = stored::Sections { long, never_tried, again, apart, alone, failed });
 stored_as!(struct Submission = stored::Submission {
-    request, jobs, share, shape, time_limit, largest_array, site_rules, mpi_executor, uid, tag,
+    args as request, jobs, share, shape, time_limit, largest_array, site_rules, mpi_executor, uid, tag,
 });
 stored_as!(struct SiteRules = stored::SiteRules { needs_gpu, kills_step_on_oom });
 stored_as!(struct SubmitArgs = stored::Request { size, auto, rounds, sbatch_args });

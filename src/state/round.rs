@@ -98,6 +98,11 @@ impl Round {
         submission.with_context(|| format!("round {} was not submitted to Slurm", self.number))
     }
 
+    /// Adds a line about this round to `farm.log`.
+    pub fn log(&self, message: &str) {
+        self.farm.log(&format!("round {}: {message}", self.number));
+    }
+
     /// Whether the round's workers must start no more cases.
     pub fn is_closed(&self) -> bool {
         fresh::exists(&self.files.mark_file(Mark::Killed))

@@ -14,10 +14,9 @@ use crate::wording::count;
 
 /// Queues the later arrays, and the job of `final.sh`, behind `first`.
 pub fn submit(origin: &Round, first: JobId) -> Result<Vec<(Role, JobId)>> {
-    let mut arrays = vec![first];
+    let (mut arrays, command) = (vec![first], origin.submission()?.args.resubmit_command());
     let last = queue(origin, &mut arrays).map_err(|error| {
-        let (queued, request) = (arrays.len(), origin.submission().map(|s| &s.request));
-        let command = request.map(|request| request.resubmit_command()).unwrap_or_default();
+        let queued = arrays.len();
         let problem = Problem::new(
             format!(
                 "the first {queued} of the rounds will run, but no more are submitted: {error:#}"
@@ -28,22 +27,18 @@ pub fn submit(origin: &Round, first: JobId) -> Result<Vec<(Role, JobId)>> {
         problem
     })?;
     origin.farm.log(&format!("queued {} ahead", count(arrays.len() - 1, "round")));
-    Ok(arrays[1..]
-        .iter()
-        .map(|id| (Role::Cases, *id))
-        .chain(last.map(|id| (Role::Final, id)))
-        .collect())
+    let later = arrays[1..].iter().map(|id| (Role::Cases, *id));
+    Ok(later.chain(last.map(|id| (Role::Final, id))).collect())
 }
 
 fn queue(origin: &Round, arrays: &mut Vec<JobId>) -> Result<Option<JobId>> {
     let (farm, builder, submission) =
         (&origin.farm, SbatchBuilder::frozen_in(origin)?, origin.submission()?);
     for number in origin.plan.rounds_ahead() {
-        let (files, scripts) =
-            (origin.files.ahead(number), Scripts::new(farm, number, origin.number)?);
+        let files = origin.files.ahead(number);
         let path = files.script(Role::Cases, &submission.tag);
         fs::create_dir_all(path.with_file_name("")).context("cannot write in .farm")?;
-        let script = scripts.ahead().job(&builder.script)?;
+        let script = Scripts::new(farm, number, origin.number)?.ahead().job(&builder.script)?;
         let sbatch = builder.array(submission, path).after(arrays);
         arrays.push(send::submit(origin, &files.job_id(Role::Cases), &script, &sbatch)?);
     }

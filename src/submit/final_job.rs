@@ -17,14 +17,10 @@ pub fn submit(round: &Round, builder: &SbatchBuilder) -> Result<Option<JobId>> {
     let Some(script) = freeze(round)? else { return Ok(None) };
     let wrapper = Scripts::of(round)?.final_job(&script)?;
     let path = round.files.script(Role::Final, &round.submission()?.tag);
-    let id = send::submit(
-        round,
-        &round.files.job_id(Role::Final),
-        &wrapper,
-        &builder.final_job(&script.options, path)?,
-    )
-    .context("cannot submit final.sh")?;
-    round.farm.log(&format!("round {}: submitted final.sh, as job {id}", round.number));
+    let sbatch = builder.final_job(&script.options, path)?;
+    let id = send::submit(round, &round.files.job_id(Role::Final), &wrapper, &sbatch)
+        .context("cannot submit final.sh")?;
+    round.log(&format!("submitted final.sh, as job {id}"));
     Ok(Some(id))
 }
 

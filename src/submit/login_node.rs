@@ -51,7 +51,7 @@ pub fn follow_up(host: &[String], round: &Round) -> Result<()> {
             break;
         }
     }
-    let command = round.submission()?.request.resubmit_command();
+    let command = round.submission()?.args.resubmit_command();
     result.map_err(|(_, cause)| {
         let message = format!("`ssh {}` failed: {cause}", host.join(" "));
         Problem::new(message, format!("on a login node, type `{command}`")).into()

@@ -37,7 +37,7 @@ use crate::state::{
 };
 use crate::store::files;
 use crate::workload::table::lint;
-use crate::workload::{Chooser, RunMode, Selection, load_config};
+use crate::workload::{RunMode, Selection, load_config};
 
 /// How many of the table's lines bash is asked to parse. Each takes a start of bash, and a mistake
 /// in the command that made a table is in all of its lines.
@@ -55,6 +55,7 @@ pub struct Checked {
     builder: SbatchBuilder,
     plan: Plan,
     submission: Submission,
+    has_follow_up: bool,
     /// What is in the way of the follow-up job and `final.sh`, and does not hold up the cases.
     later_obstacles: Vec<Obstacle>,
 }
@@ -64,16 +65,16 @@ pub struct Submitted {
     pub jobs: Vec<(Role, JobId)>,
 }
 
-/// Puts the sbatch arguments of the last submitted round before those of `request`.
-pub fn carry_over(farm: &Farm, request: &mut SubmitArgs) -> Result<()> {
+/// Puts the sbatch arguments of the last submitted round before those of `args`.
+pub fn carry_over(farm: &Farm, args: &mut SubmitArgs) -> Result<()> {
     for number in farm.round_numbers()?.into_iter().rev() {
         if let Some(earlier) = Round::open(farm, number)?.plan.submission {
-            let new = Options::from_args(&request.sbatch_args)?;
-            let mut old = Options::from_args(&earlier.request.sbatch_args)?.without(&ONE_TIME);
+            let new = Options::from_args(&args.sbatch_args)?;
+            let mut old = Options::from_args(&earlier.args.sbatch_args)?.without(&ONE_TIME);
             if MEMORY_OPTIONS.iter().any(|name| new.get(name).is_some()) {
                 old = old.without(&MEMORY_OPTIONS);
             }
-            request.sbatch_args = old.overridden_by(new).to_args();
+            args.sbatch_args = old.overridden_by(new).to_args();
             break;
         }
     }
@@ -85,22 +86,16 @@ pub fn mend_follow_up(activity: &Activity) -> Result<Option<Submitted>> {
     let Some(round) = activity.latest.as_ref().filter(|round| !round.is_closed()) else {
         return Ok(None);
     };
-    let live =
-        |role| activity.live_jobs().find(|job| (job.round, job.role) == (round.number, role));
-    let (Some(_), None, None) = (live(Role::Cases), live(Role::FollowUp), &activity.owner) else {
-        return Ok(None);
-    };
-    if !send::needs_follow_up(&round.farm, round.submission()?) {
+    let has = |role| activity.live_job(round, role).is_some();
+    let lacks_one = has(Role::Cases) && !has(Role::FollowUp) && activity.owner.is_none();
+    if !lacks_one || !send::needs_follow_up(&round.farm, round.submission()?) {
         return Ok(None);
     }
     activity.require_own()?;
-    let id = send::submit_follow_up(
-        round,
-        &SbatchBuilder::frozen_in(round)?,
-        &activity.live_arrays(round.number),
-    )?;
+    let (builder, arrays) = (SbatchBuilder::frozen_in(round)?, activity.live_arrays(round.number));
+    let id = send::submit_follow_up(round, &builder, &arrays)?;
     files::if_exists(files::remove(&round.files.mark_file(Mark::Verdict)))?;
-    round.farm.log(&format!("round {}: submitted the missing follow-up job, {id}", round.number));
+    round.log(&format!("submitted the missing follow-up job, {id}"));
     Ok(Some(Submitted { round: round.clone(), jobs: vec![(Role::FollowUp, id)] }))
 }
 
@@ -108,13 +103,12 @@ impl Checked {
     pub fn new(
         farm: &Farm,
         activity: &Activity,
-        request: SubmitArgs,
-        choose: Chooser,
+        args: SubmitArgs,
         selection: &Selection,
     ) -> Result<Self> {
         activity.require_over()?;
         spares::warn_of_lost_journals(activity.latest.as_ref())?;
-        Self::on(&Site::ask(), farm, activity, request, choose, selection)
+        Self::on(&Site::ask(), farm, activity, args, selection)
     }
 
     /// Like [`Self::new`], where Slurm has already been asked about the site. Live jobs are no
@@ -123,32 +117,33 @@ impl Checked {
         site: &Site,
         farm: &Farm,
         activity: &Activity,
-        request: SubmitArgs,
-        choose: Chooser,
+        args: SubmitArgs,
         selection: &Selection,
     ) -> Result<Self> {
         let mut config = load_config(&farm.dir, site.name.as_deref())?;
         checks::place(&farm.dir, &config)?;
-        if request.auto || farm.final_script().is_some() {
-            let args = sbatch_builder::follow_up_script_args(farm, &config)?;
-            config.follow_up_args.splice(..0, args);
+        if args.auto || farm.final_script().is_some() {
+            let own_args = sbatch_builder::follow_up_script_args(farm, &config)?;
+            config.follow_up_args.splice(..0, own_args);
         }
         if let Some(host) = config.submit_host.as_mut().filter(|host| *host == &["auto"]) {
             *host = vec![host_name()];
         }
         let workflow_size =
-            config.workload.is_workflow().then(|| sizing::of_workflow(request.size)).transpose()?;
+            config.workload.is_workflow().then(|| sizing::of_workflow(args.size)).transpose()?;
         if let Some(nodes) = workflow_size.filter(|_| config.whole_node) {
             config.nodes_per_job = nodes;
         }
         let script = JobScript::read(&farm.job_script())?;
         let final_script = farm.final_script().map(|path| JobScript::read(&path)).transpose()?;
-        for problem in [&script].into_iter().chain(&final_script).flat_map(|s| &s.warnings) {
-            problem.warn();
-        }
+        [&script]
+            .into_iter()
+            .chain(&final_script)
+            .flat_map(|s| &s.warnings)
+            .for_each(Problem::warn);
         let profile = Profile::named(&config.cluster, &farm.dir)?;
         let mut builder =
-            SbatchBuilder::new(farm, &config, script, Options::from_args(&request.sbatch_args)?);
+            SbatchBuilder::new(farm, &config, script, Options::from_args(&args.sbatch_args)?);
         builder.site_rules =
             SiteRules { needs_gpu: profile.needs_gpu, kills_step_on_oom: site.kills_step_on_oom };
         builder.check()?;
@@ -158,7 +153,7 @@ impl Checked {
         let mut doubts = meta::settings::warnings(&farm.dir, &config, &builder.options)?;
         doubts.extend(checks::first_node_only(&builder.script).filter(|_| spans_nodes));
         doubts.extend(checks::memory_requests("the jobs", &builder.options, &profile));
-        let has_follow_up = request.has_follow_up(final_script.is_some());
+        let has_follow_up = args.has_follow_up(final_script.is_some());
         doubts.extend(later_jobs::doubts(has_follow_up, final_script.as_ref(), &config, &profile)?);
         let mpi_executor = mpi_executor(&config)?;
         if mpi_executor.is_some()
@@ -169,9 +164,8 @@ impl Checked {
         }
         checks::raise(doubts.into_iter().map(Obstacle::likely))?;
 
-        let (latest, mode) =
-            (activity.latest.as_ref(), RunMode::Jobs(&builder.options, request.size));
-        let prepared = Prepared::new(farm, config, latest, choose, selection, mode)?;
+        let (latest, mode) = (activity.latest.as_ref(), RunMode::Jobs(&builder.options, args.size));
+        let prepared = Prepared::new(farm, config, latest, selection, mode)?;
         if !prepared.is_due {
             let file = prepared.config.workload.file().display();
             let help = format!("add to {file}, or start over with `farm clean`");
@@ -185,14 +179,13 @@ impl Checked {
         let (uid, largest_array) = (nix::unistd::getuid().as_raw(), site.largest_array);
         // Where Slurm has not answered once, asking again would only double the wait.
         let other_jobs = site.name.as_ref().map_or(0, |_| sizing::live_jobs_of_user(activity));
-        let slots = sizing::expected_slots(request.size, &prepared.config, &builder.options)?;
+        let slots = sizing::expected_slots(args.size, &prepared.config, &builder.options)?;
         let queue_limits = QueueLimits { other_jobs, largest_array };
-        let jobs = sizing::jobs(&request, cases, slots, &prepared.config, &queue_limits)?;
+        let jobs = sizing::jobs(&args, cases, slots, &prepared.config, &queue_limits)?;
         let shape = match workflow_size {
             _ if prepared.config.whole_node => {
-                prepared.largest_request(Host::with_any_memory(
-                    prepared.config.cores_per_node.unwrap_or(u32::MAX),
-                ))?;
+                let cores = prepared.config.cores_per_node.unwrap_or(u32::MAX);
+                prepared.largest_request(Host::with_any_memory(cores))?;
                 sizing::whole_nodes(&prepared.config)
             }
             Some(cores) => {
@@ -204,8 +197,8 @@ impl Checked {
         };
         let submission = Submission {
             shape,
-            share: (request.size == Size::OnePerCase).then_some(slots),
-            request,
+            share: (args.size == Size::OnePerCase).then_some(slots),
+            args,
             jobs,
             largest_array,
             time_limit: builder.time_limit()?,
@@ -215,9 +208,9 @@ impl Checked {
             tag: format!("{:08x}", fastrand::u32(..)),
         };
         let plan = prepared.plan(Some(submission.clone()));
-        let later_obstacles = Vec::new();
+        let (farm, later_obstacles) = (farm.clone(), Vec::new());
         let mut this =
-            Self { farm: farm.clone(), prepared, builder, plan, submission, later_obstacles };
+            Self { farm, prepared, builder, plan, submission, has_follow_up, later_obstacles };
         this.check_jobs(site, final_script.as_ref())?;
         Ok(this)
     }
@@ -227,38 +220,30 @@ impl Checked {
         let (builder, limits) = (&self.builder, SiteLimits::ask(site));
         if self.submission.jobs > 0 {
             let array = builder.array(&self.submission, PathBuf::new());
-            checks::raise(
-                limits
-                    .obstacle_to("job_script.sh", &array.options_over(&builder.script.options)?)?,
-            )?;
+            let options = array.options_over(&builder.script.options)?;
+            checks::raise(limits.obstacle_to("job_script.sh", &options)?)?;
         }
+        // None of these is sure, since the cases may yet make what is missing.
+        let missing_files = |options: &Options| {
+            let obstacles = job_files::obstacles(&self.farm, options, site.needs_output_folders);
+            obstacles.into_iter().map(|obstacle| Obstacle::likely(obstacle.problem))
+        };
         let mut later = Vec::new();
-        if send::needs_follow_up(&self.farm, &self.submission) {
+        if self.has_follow_up {
             let options = builder.follow_up(PathBuf::new())?.options_over(&Options::default())?;
             later.extend(limits.obstacle_to("follow_up_args", &options)?);
             let own = Options::written_in("follow_up_args", &self.plan.config.follow_up_args)?;
-            later.extend(self.missing_files(site, &own));
+            later.extend(missing_files(&own));
         }
         if let Some(script @ JobScript { options: own, .. }) = final_script {
             let options = builder.final_job(own, PathBuf::new())?.options_over(own)?;
             later.extend(limits.obstacle_to("final.sh", &options)?);
-            later.extend(self.missing_files(site, own));
+            later.extend(missing_files(own));
             later.extend(syntax::of_script("final.sh", script)?.map(Obstacle::likely));
         }
         later.iter().for_each(|obstacle| obstacle.problem.warn());
         self.later_obstacles = later;
         Ok(())
-    }
-
-    /// The files that a later job could not open. None is sure, since the cases may yet make what
-    /// is missing.
-    fn missing_files(
-        &self,
-        site: &Site,
-        options: &Options,
-    ) -> impl Iterator<Item = Obstacle> + use<> {
-        let obstacles = job_files::obstacles(&self.farm, options, site.needs_output_folders);
-        obstacles.into_iter().map(|obstacle| Obstacle::likely(obstacle.problem))
     }
 
     /// Has bash parse a few of the lines, and warns of one that it cannot.
@@ -275,11 +260,9 @@ impl Checked {
     /// The generated script and the sbatch command, unless there is no case to run.
     pub fn preview(&self) -> Result<Option<(String, String)>> {
         let (number, Submission { jobs, tag, .. }) = (self.prepared.number, &self.submission);
-        let scripts = Scripts::new(&self.farm, number, number)?;
-        let script = scripts.job(&self.builder.script)?;
-        let sbatch = self
-            .builder
-            .array(&self.submission, self.farm.files_of(number).script(Role::Cases, tag));
+        let script = Scripts::new(&self.farm, number, number)?.job(&self.builder.script)?;
+        let path = self.farm.files_of(number).script(Role::Cases, tag);
+        let sbatch = self.builder.array(&self.submission, path);
         Ok((*jobs > 0).then(|| (script, sbatch.command_line())))
     }
 
@@ -288,11 +271,9 @@ impl Checked {
         checks::raise(self.later_obstacles.iter().filter(|it| it.is_sure).cloned())?;
         let (number, builder) = (self.prepared.number, &self.builder);
         builder.array(&self.submission, PathBuf::new()).try_out(builder.script.text())?;
-        if send::needs_follow_up(&self.farm, &self.submission) {
-            builder
-                .follow_up(PathBuf::new())?
-                .try_out("#!/bin/bash\n")
-                .context("the follow-up job")?;
+        if self.has_follow_up {
+            let follow_up = builder.follow_up(PathBuf::new())?;
+            follow_up.try_out("#!/bin/bash\n").context("the follow-up job")?;
             if let Some(host) = &self.plan.config.submit_host {
                 login_node::check(host, &Scripts::new(&self.farm, number, number)?)?;
             }
@@ -303,7 +284,7 @@ impl Checked {
     /// Asks Slurm now about the job of `final.sh`, if that is to be submitted only after the work.
     pub fn warn_if_final_is_refused(&self) {
         if self.submission.jobs > 0
-            && send::needs_follow_up(&self.farm, &self.submission)
+            && self.has_follow_up
             && let Err(error) = self.try_out_final()
         {
             warn!("after all the work, this may happen to {}", problem::explain(&error));
@@ -318,11 +299,11 @@ impl Checked {
     }
 
     pub fn submit(self) -> Result<Submitted> {
-        let Self { farm, prepared, builder, plan, submission, .. } = self;
+        let Self { farm, prepared, builder, plan, submission, has_follow_up, .. } = self;
         slurm::require_sbatch()?;
         if let Some(host) = &plan.config.submit_host
             && submission.jobs > 0
-            && send::needs_follow_up(&farm, &submission)
+            && has_follow_up
         {
             login_node::check(host, &Scripts::new(&farm, plan.origin, plan.origin)?)?;
         }
@@ -342,9 +323,9 @@ impl Checked {
                 prepared.stale_folders.put_back_if_discarded(&round).and(Err(error))
             })?;
             jobs.push((Role::Cases, array));
-            if send::needs_follow_up(&farm, &submission) {
+            if has_follow_up {
                 jobs.push((Role::FollowUp, send::submit_follow_up(&round, &builder, &[array])?));
-            } else if submission.request.rounds.is_some() {
+            } else if submission.args.rounds.is_some() {
                 jobs.extend(ahead::submit(&round, array)?);
             }
         }

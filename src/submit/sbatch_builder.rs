@@ -65,8 +65,8 @@ impl SbatchBuilder {
     /// Reads the job script and arguments as the user submitted them, for the jobs that come after
     /// the round's own.
     pub fn frozen_in(round: &Round) -> Result<Self> {
-        let Submission { request, site_rules, .. } = round.submission()?;
-        let args = Options::from_args(&request.sbatch_args)?;
+        let Submission { args, site_rules, .. } = round.submission()?;
+        let args = Options::from_args(&args.sbatch_args)?;
         let script = JobScript::read(&round.origin().job_script())?;
         let builder = Self::new(&round.farm, &round.plan.config, script, args.without(&ONE_TIME));
         Ok(Self { site_rules: *site_rules, ..builder })

@@ -14,7 +14,7 @@ use crate::store::{files, fresh};
 use crate::wording::count;
 
 pub fn needs_follow_up(farm: &Farm, submission: &Submission) -> bool {
-    submission.request.has_follow_up(farm.final_script().is_some())
+    submission.args.has_follow_up(farm.final_script().is_some())
 }
 
 /// Submits the array. If Slurm refuses it, the round is taken back.
@@ -29,7 +29,7 @@ pub fn submit_array(round: &Round, builder: &SbatchBuilder) -> Result<JobId> {
             }
         })?;
     let (cases, jobs) = (count(round.plan.sections.total(), "case"), count(*jobs, "job"));
-    round.farm.log(&format!("round {}: submitted {jobs} for {cases}, as array {id}", round.number));
+    round.log(&format!("submitted {jobs} for {cases}, as array {id}"));
     Ok(id)
 }
 
@@ -39,7 +39,7 @@ pub fn submit_follow_up(round: &Round, builder: &SbatchBuilder, arrays: &[JobId]
         builder.follow_up(round.files.script(Role::FollowUp, &submission.tag))?.after(arrays);
     let script = Scripts::of(round)?.follow_up()?;
     submit(round, &round.files.job_id(Role::FollowUp), &script, &sbatch).map_err(|error| {
-        let command = submission.request.resubmit_command();
+        let command = submission.args.resubmit_command();
         let problem = Problem::new(
             format!(
                 "array {array} is submitted and will run, but its follow-up job is not, so no \

@@ -29,14 +29,14 @@ pub fn live_jobs_of_user(activity: &Activity) -> u32 {
 
 /// How many jobs to submit for `cases`, if each runs `slots` of them at once.
 pub fn jobs(
-    request: &SubmitArgs,
+    args: &SubmitArgs,
     cases: u64,
     slots: u64,
     config: &Config,
     queue_limits: &QueueLimits,
 ) -> Result<u32> {
     let useful = cases.div_ceil(slots);
-    let wanted = match request.size {
+    let wanted = match args.size {
         _ if config.workload.is_workflow() => cases.min(1),
         Size::OnePerCase if useful > MANY_JOBS => {
             let message = format!("-1 makes {} of {}", count(useful, "job"), count(cases, "case"));
@@ -48,15 +48,15 @@ pub fn jobs(
         Size::OnePerCase => useful,
         Size::Count(n) => shared_jobs(n, useful, config.nodes_per_job)?,
     };
-    let (most, limit) = queue_limits.most(config.max_jobs, request.rounds.unwrap_or(1));
+    let (most, limit) = queue_limits.most(config.max_jobs, args.rounds.unwrap_or(1));
     if most == 0 && wanted > 0 {
         let help = "wait for some of your jobs to end, or raise max_jobs in farm.toml";
         bail!(Problem::new(format!("{limit} leaves room for no job"), help));
     }
     if wanted > most.into() {
-        let rest = match request.size {
+        let rest = match args.size {
             Size::Count(_) => "",
-            _ if request.goes_on() => "; later rounds will run the other cases",
+            _ if args.goes_on() => "; later rounds will run the other cases",
             _ => "; add -auto, or resubmit, for the other cases",
         };
         warn!("{limit} allows only {most} of the {wanted} jobs{rest}");

@@ -9,7 +9,7 @@ pub enum Changed {
 }
 
 #[derive(Clone, Copy)]
-pub struct Chooser {
+pub struct EditPolicy {
     /// What `--rerun-changed` or `--keep-results` says.
     pub flag: Option<Changed>,
     /// Decides if there is no flag. It gets a sentence that names the successes in doubt.
@@ -18,14 +18,18 @@ pub struct Chooser {
     pub keeps_folders: bool,
 }
 
-impl Chooser {
-    /// Keeps everything and asks nothing, for a command that only looks.
-    pub const KEEP_RESULTS: Self = Self {
-        flag: Some(Changed::KeepResults),
-        ask: |_| Ok(Changed::KeepResults),
-        keeps_folders: true,
-    };
+/// Keeps everything and asks nothing, for a command that only looks.
+impl Default for EditPolicy {
+    fn default() -> Self {
+        Self {
+            flag: Some(Changed::KeepResults),
+            ask: |_| Ok(Changed::KeepResults),
+            keeps_folders: true,
+        }
+    }
+}
 
+impl EditPolicy {
     pub fn about(self, doubt: &str) -> Result<Changed> {
         self.flag.map_or_else(|| (self.ask)(doubt), Ok)
     }

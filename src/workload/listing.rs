@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::edits::Edits;
-use super::{Chooser, RunMode, Selected, Selection};
+use super::{RunMode, Selected, Selection};
 use crate::case::RoundNumber;
 use crate::config::Config;
 use crate::problem::Problem;
@@ -21,8 +21,6 @@ pub struct Reading<'a> {
     pub config: &'a Config,
     pub latest: Option<&'a Round>,
     pub selection: &'a Selection,
-    /// Is asked where the cases themselves depend on which old results still count.
-    pub choose: Chooser,
     /// Set if no round will start, so that what the user has left open may be guessed.
     pub only_looks: bool,
 }

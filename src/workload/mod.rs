@@ -20,7 +20,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-pub use self::changed::{Changed, Chooser};
+pub use self::changed::{Changed, EditPolicy};
 pub use self::listing::{Cases, Listing, Reading};
 pub use self::run_mode::RunMode;
 pub use self::selection::{ModelFlags, Selected, Selection};
@@ -96,8 +96,8 @@ pub fn load_config(farm_dir: &Path, cluster: Option<&str>) -> Result<Config> {
 
 /// The cases as they now stand, for a command that starts no round.
 pub fn present_cases(farm: &Farm, config: &Config, latest: Option<&Round>) -> Result<Cases> {
-    let (selection, choose) = (&Selection::default(), Chooser::KEEP_RESULTS);
-    config.workload.read(Reading { farm, config, latest, selection, choose, only_looks: true })
+    let selection = &Selection::default();
+    config.workload.read(Reading { farm, config, latest, selection, only_looks: true })
 }
 
 /// The cases of a farm that has had no round.

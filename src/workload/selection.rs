@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 
+use super::changed::EditPolicy;
 use crate::case::CaseId;
 use crate::problem::Problem;
 use crate::state::{Criterion, Frozen, Ledger};
@@ -14,6 +15,8 @@ pub struct Selection {
     pub redo: Option<String>,
     pub sample: Option<usize>,
     pub model_flags: ModelFlags,
+    /// Decides whether edited cases run again.
+    pub on_edit: EditPolicy,
 }
 
 /// What the user has said about the run. What is left open stays as it was.

@@ -56,7 +56,7 @@ impl Story {
 
     fn plan(&self) -> Plan {
         let submission = Submission {
-            request: SubmitArgs {
+            args: SubmitArgs {
                 size: Size::Count(1),
                 auto: true,
                 rounds: None,

@@ -33,11 +33,10 @@ fn of_job(
 ) -> Result<Vec<Problem>> {
     let mut problems = checks::memory_requests(job, options, profile);
     for (name, _) in RESERVED {
-        problems.extend(options.get(name).map(|setting| {
-            let message =
-                format!("{}: {job} must be one plain job, without --{name}", setting.origin);
-            Problem::new(message, "remove that option")
-        }));
+        if let Some(setting) = options.get(name) {
+            let message = format!("{job} must be one plain job, without --{name}");
+            problems.push(Problem::new(message, "remove that option").at(&setting.origin));
+        }
     }
     let limit = options.time_limit()?.map(TimeLimit::as_duration);
     if let Some(most) = config.max_time.filter(|most| limit > Some(*most)).map(TimeLimit::Limited) {

@@ -81,15 +81,18 @@ pub fn ask(
 ) -> Result<Changed> {
     if change == Change::Definition {
         let file = reading.config.workload.file().display();
-        return reading.choose.about(&format!("{file}: {tasks} had succeeded before the edit"));
+        return reading
+            .selection
+            .on_edit
+            .about(&format!("{file}: {tasks} had succeeded before the edit"));
     }
     let files = Vec::from_iter(changed_files.iter().filter_map(|path| path.to_str()));
     let message = format!("{tasks} had succeeded before {} changed", wording::names(&files));
     if reading.selection.redo.is_none() {
-        return reading.choose.about(&message);
+        return reading.selection.on_edit.about(&message);
     }
     // With `--redo`, the user has already said what should run again for a changed file.
-    let answer = reading.choose.flag.unwrap_or(Changed::KeepResults);
+    let answer = reading.selection.on_edit.flag.unwrap_or(Changed::KeepResults);
     if answer == Changed::KeepResults {
         let help = "those results are kept; to run them again, name them with --redo too";
         Problem::new(message, help).warn();
