@@ -20,7 +20,7 @@ impl fmt::Display for CaseId {
 }
 
 /// Rounds count from 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RoundNumber(pub u32);
 
 impl RoundNumber {

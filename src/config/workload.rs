@@ -20,10 +20,10 @@ pub enum Workload {
 }
 
 impl Workload {
-    /// The workflows that a farm has by their files' names alone, with no key in `farm.toml`.
-    pub fn usual_workflows() -> [Self; 3] {
+    /// The workloads that a farm has by their files' names alone, with no key in `farm.toml`.
+    pub fn usual() -> [Self; 4] {
         let [xml, toml] = MODEL_FILES.map(|file| Self::Model(file.into()));
-        [Self::Dag(DAG_FILE.into()), xml, toml]
+        [Self::Table, Self::Dag(DAG_FILE.into()), xml, toml]
     }
 
     pub fn file(&self) -> &Path {

@@ -4,7 +4,6 @@ use serde::Serialize;
 
 use crate::state::WorkerLog;
 use crate::state::ledger::spent::{Spent, core_hours};
-use crate::time::Timestamp;
 
 /// The core-hours that workers have held, from their start to their end.
 /// The names of the fields are keys in `farm status --json`.
@@ -21,7 +20,7 @@ impl Usage {
         let mut usage = Self::default();
         for worker in workers {
             let Some(opened) = &worker.opened else { continue };
-            let until = if worker.alive { Timestamp::now() } else { worker.last_record_at };
+            let until = worker.last_seen();
             let life = worker.time_until(until).unwrap_or_default();
             let unfinished =
                 worker.runtimes_at(until).map(|(start, ran)| core_hours(start.cpus, ran));

@@ -67,17 +67,14 @@ impl<'a> Attempt<'a> {
         ledger: &'a Ledger,
         mut visit: impl FnMut(&'a WorkerLog, Ended),
     ) -> Result<()> {
-        Self::visit(
-            ledger,
-            ledger.workers().filter(|worker| !worker.failed.is_empty()),
-            |attempt| {
-                let has_failed =
-                    |ended: &Ended| attempt.decides && matches!(ended.outcome, Outcome::Failed(_));
-                if let Some(ended) = attempt.ended.filter(has_failed) {
-                    visit(attempt.worker, ended);
-                }
-            },
-        )
+        let workers = ledger.workers().filter(|worker| !worker.failed.is_empty());
+        Self::visit(ledger, workers, |Self { worker, ended, decides, .. }| {
+            if let Some(ended @ Ended { outcome: Outcome::Failed(_), .. }) =
+                ended.filter(|_| decides)
+            {
+                visit(worker, ended);
+            }
+        })
     }
 
     /// All attempts of the case at `index`, the earliest first, even those that no longer count.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use fs4::{FileExt, TryLockError};
 use nix::errno::Errno;
+use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 use nix::unistd::{AccessFlags, access};
 
 use super::RoundFiles;
@@ -41,21 +42,17 @@ impl Farm {
         let start = fs::canonicalize(start).map_err(|error| {
             Problem::new(format!("cannot enter {}: {error}", start.display()), "check the path")
         })?;
-        let nearest_with = |signs: &[&[&str]]| {
-            let shows =
-                |dir: &Path, sign: &[&str]| sign.iter().all(|name| fresh::exists(&dir.join(name)));
-            start.ancestors().find(|dir| signs.iter().any(|sign| shows(dir, sign)))
+        let has = |dir: &Path, name: &str| fresh::exists(&dir.join(name));
+        let is_surely_farm = |dir: &&Path| {
+            has(dir, CONFIG_FILE)
+                || has(dir, ".farm")
+                || (has(dir, TABLE_FILE) && has(dir, "job_script.sh"))
         };
-        // A case may well write a `table.dat` of its own, so that is the weakest sign.
-        let found = nearest_with(&[&[CONFIG_FILE], &[".farm"], &[TABLE_FILE, "job_script.sh"]])
-            .or_else(|| {
-                let usual = Vec::from_iter(
-                    [Workload::Table].into_iter().chain(Workload::usual_workflows()),
-                );
-                start
-                    .ancestors()
-                    .find(|dir| usual.iter().any(|it| fresh::exists(&dir.join(it.file()))))
-            });
+        // A case may well write a `table.dat` of its own, so that alone is the weakest sign.
+        let has_work =
+            |dir: &&Path| Workload::usual().iter().any(|it| fresh::exists(&dir.join(it.file())));
+        let found =
+            start.ancestors().find(is_surely_farm).or_else(|| start.ancestors().find(has_work));
         let Some(dir) = found else {
             bail!(Problem::new(
                 format!("no farm here: no farm.toml or table.dat in {} or above", start.display()),
@@ -139,20 +136,14 @@ impl Farm {
     }
 
     fn open_lock(&self) -> io::Result<File> {
-        let mut options = File::options();
-        options.create(true).append(true).custom_flags(nix::libc::O_NOFOLLOW);
-        options.open(self.records().join("lock"))
+        append_with(O_NOFOLLOW, &self.records().join("lock"))
     }
 
-    /// Adds a line to `farm.log`. Failing to is no reason to give up what is being logged.
+    /// Adds a line to `farm.log`. A failure to write it is only a warning.
     pub fn log(&self, message: &str) {
         let line = format!("{}  {message}\n", Timestamp::now());
         // A named pipe would wait for its reader.
-        let file = File::options()
-            .create(true)
-            .append(true)
-            .custom_flags(nix::libc::O_NONBLOCK)
-            .open(self.log_file());
+        let file = append_with(O_NONBLOCK, &self.log_file());
         if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
             tracing::warn!("cannot write farm.log: {error}");
         }
@@ -161,16 +152,12 @@ impl Farm {
     /// Refuses, naming its owner, if `dir` is another user's folder that the caller cannot change.
     pub fn require_writable(&self, dir: &Path) -> Result<()> {
         let is_denied = access(dir, AccessFlags::W_OK | AccessFlags::X_OK) == Err(Errno::EACCES);
-        match User::owning(dir).and_then(User::if_other).filter(|_| is_denied) {
-            Some(user) => bail!(Problem::new(
-                format!("{} belongs to the user {user}, so nothing was changed", dir.display()),
-                format!(
-                    "ask {user} to type the command, or work in a copy of {}",
-                    self.dir.display()
-                ),
-            )),
-            None => Ok(()),
-        }
+        let owner = User::owning(dir).and_then(User::if_other);
+        let Some(user) = owner.filter(|_| is_denied) else { return Ok(()) };
+        bail!(Problem::new(
+            format!("{} belongs to the user {user}, so nothing was changed", dir.display()),
+            format!("ask {user} to type the command, or work in a copy of {}", self.dir.display()),
+        ))
     }
 
     pub(super) fn create_records(&self) -> Result<()> {
@@ -179,7 +166,7 @@ impl Farm {
         }
         self.require_writable(&self.rounds_dir())?;
         self.require_writable(&self.records())?;
-        // Or it might be made by another user's command, as a file that this user cannot open.
+        // The lock is made now, or another user's command might make one that this user cannot open.
         _ = self.open_lock();
         files::write_json(&self.format_file(), &FORMAT)
     }
@@ -197,4 +184,8 @@ impl Farm {
             _ => Ok(()),
         }
     }
+}
+
+fn append_with(flags: i32, path: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).custom_flags(flags).open(path)
 }

@@ -130,7 +130,7 @@ impl Frozen {
             table::write(&mut file, (self.len(), self.next_id, self.ids), self.iter())?;
             file.into_inner()?.sync_all()
         };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        write().with_context(|| files::cannot_write(path))
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -157,25 +157,17 @@ impl Frozen {
 
     /// Starts an empty list of named tasks, whose ids will count from `next_id`.
     pub fn of_tasks(next_id: CaseId) -> Self {
-        Self {
-            text: Arc::default(),
-            entries: Vec::new(),
-            ids: Ids::Named,
-            next_id,
-            by_id: OnceLock::new(),
-        }
+        let (text, entries, by_id) = Default::default();
+        Self { text, entries, ids: Ids::Named, next_id, by_id }
     }
 
     pub fn push(&mut self, id: CaseId, since: RoundNumber, command: &str) {
         let text = Arc::make_mut(&mut self.text);
         text.push_str(command);
-        self.entries.push(Entry {
-            id,
-            since,
-            command: Span::of(&text[text.len() - command.len()..], text),
-        });
-        (self.next_id, self.by_id) =
-            (self.next_id.max(CaseId(id.0.saturating_add(1))), OnceLock::new());
+        let command = Span::of(&text[text.len() - command.len()..], text);
+        self.entries.push(Entry { id, since, command });
+        self.next_id = self.next_id.max(CaseId(id.0.saturating_add(1)));
+        self.by_id = OnceLock::new();
     }
 
     fn parse(text: String) -> Option<Self> {

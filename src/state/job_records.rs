@@ -61,7 +61,7 @@ impl Note {
 
 pub struct JobRecords {
     files: RoundFiles,
-    /// Those in the round's folder of jobs.
+    /// The names of the files in the round's folder of jobs.
     names: HashSet<String>,
     /// For each task that began, the restart count of its last run.
     last_runs: BTreeMap<u32, u32>,
@@ -93,8 +93,10 @@ impl JobRecords {
     pub fn evidence(&self, run: Run, leader: Option<(Option<&Stop>, bool)>) -> RunEvidence {
         let has = |note: Note| self.names.contains(&note.name(run));
         let (own, has_closed) = leader.unwrap_or_default();
-        // The worker has asked Slurm the same, so a round of a thousand cancels needs no reads.
-        let ending = self.value::<journal::Stop>(Note::Ending, run, own != Some(&Stop::Cancelled));
+        // A worker that knows of a cancel has had the same answer from Slurm as the note. Skipping
+        // the note saves a read for each job of a cancelled round.
+        let needs_ending = own != Some(&Stop::Cancelled);
+        let ending = needs_ending.then(|| self.value::<journal::Stop>(Note::Ending, run)).flatten();
         let mut evidence = RunEvidence {
             has_begun: leader.is_some() || self.last_runs.contains_key(&run.task),
             has_closed,
@@ -103,22 +105,15 @@ impl JobRecords {
             has_come_back: self.last_run(run.task) > run,
             was_suspended: has(Note::Suspended),
             was_pruned: self.pruned.contains(&run.task),
-            final_state: self
-                .value::<notes::FinalState>(Note::FinalState, run, true)
-                .map(Into::into),
+            final_state: self.value::<notes::FinalState>(Note::FinalState, run).map(Into::into),
         };
         evidence.was_pruned |= self.has_unlisted_pruning && evidence.was_in_queue();
         evidence
     }
 
     /// A note that cannot be read counts as missing.
-    fn value<T: serde::de::DeserializeOwned>(
-        &self,
-        note: Note,
-        run: Run,
-        wanted: bool,
-    ) -> Option<T> {
-        let is_there = wanted && self.names.contains(&note.name(run));
+    fn value<T: serde::de::DeserializeOwned>(&self, note: Note, run: Run) -> Option<T> {
+        let is_there = self.names.contains(&note.name(run));
         is_there.then(|| files::read_json(&note.path(&self.files, run)).ok()?)?
     }
 
@@ -133,7 +128,7 @@ impl JobRecords {
     }
 }
 
-/// The run that a file's name shows to have begun: `<task>`, `<task>.<restart>`, or a briefing's.
+/// The run that a file's name shows to have begun: `<task>`, `<task>.<restart>`, or a worker's name.
 fn run_begun(name: &str) -> Option<Run> {
     let numbers: Vec<u32> = name.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
     Some(Run { task: numbers[0], restart: numbers.get(1).copied().unwrap_or(0) })

@@ -172,14 +172,12 @@ impl RoundFiles {
 
     /// The ids on record of the jobs in a role, with the arrays of `farm add`.
     pub fn job_ids(&self, role: Role) -> Result<Vec<JobId>> {
-        let added = if role == Role::Cases { files::names_in(&self.added())? } else { Vec::new() };
-        let added =
-            added.iter().filter(|name| name.ends_with(".id")).map(|name| self.added().join(name));
-        [self.job_id(role)]
-            .into_iter()
-            .chain(added)
-            .filter_map(|path| files::read_json(&path).transpose())
-            .collect()
+        let (mut paths, dir) = (vec![self.job_id(role)], self.added());
+        if role == Role::Cases {
+            let ids = files::names_in(&dir)?.into_iter().filter(|name| name.ends_with(".id"));
+            paths.extend(ids.map(|name| dir.join(name)));
+        }
+        paths.iter().filter_map(|path| files::read_json(path).transpose()).collect()
     }
 
     pub fn added_script(&self, first_task: u32, tag: &str) -> PathBuf {

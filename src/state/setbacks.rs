@@ -112,10 +112,8 @@ impl Setbacks {
             _ => false,
         });
         for index in (0..ledger.len()).filter(|index| ledger.state(*index) == State::NeverTried) {
-            if forecaster
-                .forecast(ledger.forecast_input(table, index))
-                .is_some_and(|forecast| !could_fit(&forecast, window))
-            {
+            let forecast = forecaster.forecast(ledger.forecast_input(table, index));
+            if forecast.is_some_and(|forecast| !could_fit(&forecast, window)) {
                 self.0.insert(index, Setback::Foreseen { round, limit, is_borne_out });
             }
         }
@@ -123,10 +121,8 @@ impl Setbacks {
     }
 
     pub fn runs_apart(&self, index: usize) -> bool {
-        matches!(
-            self.0.get(&index),
-            Some(Setback::Suspect(_) | Setback::JointSuspect(_) | Setback::Killer(_))
-        )
+        use Setback::{JointSuspect, Killer, Suspect};
+        matches!(self.0.get(&index), Some(Suspect(_) | JointSuspect(_) | Killer(_)))
     }
 
     /// The places of the cases that run apart, and have not been found guilty.

@@ -40,19 +40,14 @@ pub fn warn_of_lost_journals(latest: Option<&Round>) -> Result<()> {
     for number in (latest.plan.origin.0..=latest.number.0).map(RoundNumber) {
         lost.extend(latest.farm.files_of(number).lost_journals()?);
     }
-    if let Some((first, others)) = lost.split_first() {
-        let more = match others.len() {
-            0 => String::new(),
-            others => format!(", and so are the records of {}", count(others, "other worker")),
-        };
-        let problem = Problem::new(
-            format!(
-                "{} is missing{more}; a case whose result was there runs again",
-                first.display()
-            ),
-            "to prevent that, restore it from a backup; all other results still count",
-        );
-        problem.warn();
-    }
+    let Some((first, others)) = lost.split_first() else { return Ok(()) };
+    let more = match others.len() {
+        0 => String::new(),
+        others => format!(", and so are the records of {}", count(others, "other worker")),
+    };
+    let first = first.display();
+    let message = format!("{first} is missing{more}; a case whose result was there runs again");
+    let help = "to prevent that, restore it from a backup; all other results still count";
+    Problem::new(message, help).warn();
     Ok(())
 }

@@ -58,11 +58,8 @@ impl<'a> StopCheck<'a> {
             fresh::refresh(&self.round.files.drain_switch());
         }
         let is_set = |file: &File| file.read_at(&mut [0], 0).is_ok_and(|bytes| bytes > 0);
-        self.drain_switch
-            .as_ref()
-            .is_some_and(is_set)
-            .then_some(Stop::Drained)
-            .or(self.stop.clone())
+        let is_drained = self.drain_switch.as_ref().is_some_and(is_set);
+        if is_drained { Some(Stop::Drained) } else { self.stop.clone() }
     }
 
     fn look_by_name(&self) -> Option<Stop> {

@@ -38,6 +38,7 @@ impl Undo {
     }
 }
 
+#[derive(Default)]
 pub struct Forwarder {
     log_path: PathBuf,
     /// The log, which is opened at the first delivery, since most workflows forward nothing.
@@ -74,17 +75,7 @@ impl Forwarder {
         })?;
         let half_the_limit = getrlimit(Resource::RLIMIT_NOFILE)?.0 as usize / 2;
         let most_open = most_open.unwrap_or(DEFAULT_MOST_OPEN).min(half_the_limit);
-        let mut this = Self {
-            log_path,
-            log: None,
-            logged: 0,
-            base_dir,
-            targets: HashMap::new(),
-            most_open,
-            unshared: HashSet::new(),
-            unconfirmed,
-            torn,
-        };
+        let mut this = Self { log_path, base_dir, most_open, unconfirmed, torn, ..Self::default() };
         this.restart_log()?;
         Ok(this)
     }

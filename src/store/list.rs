@@ -53,17 +53,13 @@ impl List {
             Ok((!is_emptied).then(|| Self { path: path.into(), size, lines, index }))
         };
         let list = if_exists(open()).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(list.flatten().ok_or_else(|| {
-            Problem::new(
-                format!("{} or its index is missing or empty", path.display()),
-                "resubmit once no job is left: each round has a list of its own",
-            )
-        })?)
+        let message = || format!("{} or its index is missing or empty", path.display());
+        let help = "resubmit once no job is left: each round has a list of its own";
+        Ok(list.flatten().ok_or_else(|| Problem::new(message(), help))?)
     }
 
     pub fn cases(&self) -> io::Result<u64> {
-        let file = &self.index;
-        Ok((file.metadata()?.len() / OFFSET_SIZE).saturating_sub(1))
+        Ok((self.index.metadata()?.len() / OFFSET_SIZE).saturating_sub(1))
     }
 
     /// Returns the entries at `places`, in that order, with one read for each run of neighbours.
@@ -97,11 +93,8 @@ impl List {
 }
 
 fn parse_line(line: &str) -> Option<ListEntry> {
-    list::parse_line(line).map(|(case, ran_for, line)| ListEntry {
-        case,
-        ran_for,
-        line: line.into(),
-    })
+    let (case, ran_for, line) = list::parse_line(line)?;
+    Some(ListEntry { case, ran_for, line: line.into() })
 }
 
 #[cfg(test)]

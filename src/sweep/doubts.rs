@@ -179,11 +179,8 @@ fn first_repeat<T: Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> Opti
 
 impl Axis {
     fn problem(&self, row: usize, message: &str, help: &str) -> Problem {
-        match &self.origin {
-            Origin::Sheet { file, lines } => {
-                Problem::new(format!("{file}:{}: {message}", lines[row]), help)
-            }
-            _ => Problem::new(message, help),
-        }
+        let problem = Problem::new(message, help);
+        let Origin::Sheet { file, lines } = &self.origin else { return problem };
+        problem.at(format!("{file}:{}", lines[row]))
     }
 }

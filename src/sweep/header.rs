@@ -52,11 +52,8 @@ impl<'a> Header<'a> {
         let mut reader = ReaderBuilder::new();
         reader.delimiter(delimiter).has_headers(false).flexible(true);
         // Someone who typed `a, b` means no space in the values.
-        reader.trim(if delimiter == b',' && unquoted.contains(", ") {
-            Trim::All
-        } else {
-            Trim::None
-        });
+        let has_spaces = delimiter == b',' && unquoted.contains(", ");
+        reader.trim(if has_spaces { Trim::All } else { Trim::None });
         reader
     }
 

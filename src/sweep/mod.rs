@@ -83,19 +83,13 @@ impl Sweep {
         paths: &Paths,
         quoting: Quoting,
     ) -> Result<Self> {
-        if command.trim().is_empty()
-            || command.trim().starts_with('#')
-            || command.trim().contains(['\n', '\r'])
-        {
-            bail!(Problem::new(
-                "the command must be one line",
-                "join several commands with && or ;"
-            ));
+        let line = command.trim();
+        if line.is_empty() || line.starts_with('#') || line.contains(['\n', '\r']) {
+            let help = "join several commands with && or ;";
+            bail!(Problem::new("the command must be one line", help));
         }
-        let (mut axes, mut warnings) = (Vec::new(), Vec::new());
-        for definition in definitions {
-            axes.push(values::read(definition, paths)?);
-        }
+        let axes = definitions.iter().map(|definition| values::read(definition, paths));
+        let (mut axes, mut warnings) = (axes.collect::<Result<Vec<_>>>()?, Vec::new());
         if let Some(sheet) = sheet {
             let mut wanted = pattern::names_in(command)?;
             wanted.retain(|name| axes.iter().all(|axis| axis.names[0] != *name));

@@ -103,10 +103,8 @@ impl Range {
     /// Reads `1..9`, `1..9..2` or `1..9:2`.
     fn parse(item: &str) -> Result<Option<Self>, Problem> {
         let Some((first, rest)) = item.split_once("..") else { return Ok(None) };
-        let (last, step) = rest
-            .split_once("..")
-            .or(rest.split_once(':'))
-            .map_or((rest, None), |(l, s)| (l, Some(s)));
+        let with_step = rest.split_once("..").or(rest.split_once(':'));
+        let (last, step) = with_step.map_or((rest, None), |(last, step)| (last, Some(step)));
         let numbers = [first, last, step.unwrap_or("1")];
         if [first, last].iter().any(|end| end.parse::<f64>().is_err()) {
             return Ok(None);
@@ -132,13 +130,8 @@ impl Range {
         let is_padded =
             [first, last].iter().any(|end| end.len() > 1 && end.starts_with('0')) && decimals == 0;
         let width = if is_padded { first.len().max(last.len()) } else { 0 };
-        Ok(Some(Self {
-            first: from,
-            last: to,
-            step: if to < from { -by.abs() } else { by.abs() },
-            decimals,
-            width,
-        }))
+        let step = if to < from { -by.abs() } else { by.abs() };
+        Ok(Some(Self { first: from, last: to, step, decimals, width }))
     }
 
     fn len(&self) -> i128 {
@@ -148,14 +141,13 @@ impl Range {
     fn values(&self) -> impl Iterator<Item = String> {
         let Self { first, step, decimals, width, .. } = *self;
         let unit = 10_i128.pow(decimals as u32);
-        (0..self.len()).map(move |at| match first + at * step {
-            value if decimals == 0 => format!("{value:0width$}"),
-            value => format!(
-                "{}{}.{:0decimals$}",
-                if value < 0 { "-" } else { "" },
-                value.abs() / unit,
-                value.abs() % unit
-            ),
+        (0..self.len()).map(move |at| {
+            let value = first + at * step;
+            let (sign, size) = (if value < 0 { "-" } else { "" }, value.abs());
+            match decimals {
+                0 => format!("{value:0width$}"),
+                _ => format!("{sign}{}.{:0decimals$}", size / unit, size % unit),
+            }
         })
     }
 }

@@ -47,7 +47,8 @@ pub fn init(
     templates.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
 
     let mut made = Made::folder(dir).map_err(|error| cannot_create(dir, &error))?;
-    let workflow = Workload::usual_workflows().into_iter().find(|it| dir.join(it.file()).exists());
+    let mut workflows = Workload::usual().into_iter().filter(Workload::is_workflow);
+    let workflow = workflows.find(|it| dir.join(it.file()).exists());
     let needs_table = workflow.is_none();
     let mut done = Initialised { workflow, ..Initialised::default() };
     let files = starter.files.iter().filter(|(name, _)| needs_table || *name != TABLE_FILE);

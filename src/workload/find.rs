@@ -12,8 +12,7 @@ use crate::problem::Problem;
 pub fn find(farm_dir: &Path) -> Result<Workload> {
     let path_of = |workload: &Workload| farm_dir.join(workload.file());
     let is_there = |it: &Workload| path_of(it).exists() && !is_example_table(&path_of(it));
-    let usual = [Workload::Table].into_iter().chain(Workload::usual_workflows());
-    let mut found = Vec::from_iter(usual.filter(is_there));
+    let mut found = Vec::from_iter(Workload::usual().into_iter().filter(is_there));
     let has_models_name = |it: &Workload| matches!(it, Workload::Model(_));
     if found.contains(&Workload::Table) {
         // A table's cases may well read a file of such a name.

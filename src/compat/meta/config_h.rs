@@ -34,11 +34,8 @@ pub struct ConfigH {
 impl ConfigH {
     pub fn read(farm_dir: &Path) -> Result<Self> {
         let path = farm_dir.join(FILE);
-        if path.exists() {
-            Self::parse(&text::read(&path, text::SMALL_FILE)?)
-        } else {
-            Ok(Self::default())
-        }
+        let text = path.exists().then(|| text::read(&path, text::SMALL_FILE)).transpose()?;
+        Self::parse(&text.unwrap_or_default())
     }
 
     fn parse(text: &str) -> Result<Self> {

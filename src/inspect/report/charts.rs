@@ -42,10 +42,13 @@ pub fn amount(value: f64) -> String {
     }
 }
 
-/// Chooses the unit of the time axis, and returns its length in seconds and its name.
-fn time_unit(span: Duration) -> (f64, &'static str) {
+/// Returns the length of the time axis and the name of its unit, unless no time has passed.
+fn time_axis(figures: &Figures) -> Option<(f64, &'static str)> {
+    let seconds = figures.span.as_secs_f64();
     let units = [(86_400.0, "days"), (3600.0, "hours"), (60.0, "minutes")];
-    units.into_iter().find(|(unit, _)| span.as_secs_f64() >= 3.0 * unit).unwrap_or((1.0, "seconds"))
+    let fitting = units.into_iter().find(|(unit, _)| seconds >= 3.0 * unit);
+    let (unit, name) = fitting.unwrap_or((1.0, "seconds"));
+    (seconds > 0.0).then_some((seconds / unit, name))
 }
 
 /// The style of a label, which has this side at the point where it is drawn.
@@ -66,11 +69,7 @@ fn plain(value: &f64) -> String {
 }
 
 pub fn progress(figures: &Figures, total: u64) -> Result<Option<String>> {
-    if figures.span.is_zero() {
-        return Ok(None);
-    }
-    let (unit, unit_name) = time_unit(figures.span);
-    let span = figures.span.as_secs_f64() / unit;
+    let Some((span, unit_name)) = time_axis(figures) else { return Ok(None) };
     draw(HALF_PAGE, |area| {
         let mut chart = ChartBuilder::on(area)
             .margin(12)
@@ -174,11 +173,8 @@ fn histogram(
 
 /// A band for each row of workers, filled to the share of its CPUs that are in use.
 pub fn timeline(figures: &Figures) -> Result<Option<String>> {
-    if figures.span.is_zero() {
-        return Ok(None);
-    }
-    let ((unit, unit_name), rows) = (time_unit(figures.span), figures.rows.len());
-    let span = figures.span.as_secs_f64() / unit;
+    let Some((span, unit_name)) = time_axis(figures) else { return Ok(None) };
+    let rows = figures.rows.len();
     draw((2 * HALF_PAGE.0, 60 + rows as u32 * if rows > 8 { 18 } else { 34 }), |area| {
         let mut chart = ChartBuilder::on(area)
             .margin(10)

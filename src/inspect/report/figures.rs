@@ -57,13 +57,9 @@ pub struct Figures {
 
 impl Figures {
     pub fn of(snapshot: &Snapshot) -> Result<Self> {
-        let life = |worker: &WorkerLog| {
-            let until = if worker.alive { Timestamp::now() } else { worker.last_record_at };
-            Some((worker.opened.as_ref()?.at, until))
-        };
-        let workers = Vec::from_iter(
-            snapshot.ledger.workers().filter_map(|worker| Some((worker, life(worker)?))),
-        );
+        let life = |worker: &WorkerLog| Some((worker.opened.as_ref()?.at, worker.last_seen()));
+        let workers = snapshot.ledger.workers().filter_map(|it| Some((it, life(it)?)));
+        let workers = Vec::from_iter(workers);
         let began = workers.iter().map(|(_, (from, _))| *from).min().unwrap_or_default();
         let mut this = Self {
             began,

@@ -28,7 +28,7 @@ pub struct Latest {
 
 /// What the journals add up to. A success takes one bit, since there may be ten million. Details
 /// stay in the journals.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Fold {
     pub roster: Roster,
     pub workers: BTreeMap<(RoundNumber, WorkerName), WorkerLog>,
@@ -45,15 +45,8 @@ pub struct Fold {
 
 impl Fold {
     pub fn new(roster: Roster, imported: Vec<Imported>) -> Self {
-        let mut fold = Self {
-            succeeded: vec![0; roster.len().div_ceil(64)],
-            roster,
-            workers: BTreeMap::new(),
-            unsettled: BTreeMap::new(),
-            history: History::default(),
-            cut_off: BTreeMap::new(),
-            recent_failures: Vec::new(),
-        };
+        let succeeded = vec![0; roster.len().div_ceil(64)];
+        let mut fold = Self { roster, succeeded, ..Self::default() };
         if !imported.is_empty() {
             let mut worker = WorkerLog::new(RoundNumber::IMPORTED, WorkerName::default());
             imported.iter().for_each(|status| fold.apply(&mut worker, imported::as_record(status)));
@@ -87,10 +80,8 @@ impl Fold {
                 let path = files.journal(name);
                 let stamp = fresh::stamp_of_listed(&path);
                 let stamp = stamp.with_context(|| format!("cannot read {}", path.display()))?;
-                let mut worker = self
-                    .workers
-                    .remove(&(round, name))
-                    .unwrap_or_else(|| WorkerLog::new(round, name));
+                let known = self.workers.remove(&(round, name));
+                let mut worker = known.unwrap_or_else(|| WorkerLog::new(round, name));
                 match worker.stamp.replace(stamp) {
                     Some(old) if old == stamp => {}
                     Some(old) if worker.has_closed || old.size >= stamp.size => return Ok(None),

@@ -69,7 +69,7 @@ impl<F: Fn(RoundNumber, WorkerName) -> bool> IsRunning for F {}
 impl Ledger {
     /// Reads every journal. Whatever decides what runs must use this.
     pub fn read(farm: &Farm, table: Frozen, is_running: impl IsRunning) -> Result<Self> {
-        Ok(Self::read_counting(farm, table, is_running)?.0)
+        Ok(Self::fold_journals(farm, table)?.0.with_lives(is_running))
     }
 
     /// Like [`Self::read`], for the cases of `round` when no worker is running.
@@ -86,17 +86,15 @@ impl Ledger {
         let key = (SUMMARY_VERSION.to_owned(), origin, growth::size(&table_path));
         let summary =
             frames::read_one::<((String, Timestamp, u64), Fold)>(&farm.summary()).ok().flatten();
-        let mut resumed = None;
-        if let Some((_, mut fold)) = summary.filter(|(stored, _)| *stored == key) {
-            resumed = fold.catch_up(farm)?.map(|bytes| (fold, bytes));
-        }
-        let (ledger, bytes) = match resumed {
-            Some((fold, bytes)) => {
-                let ledger = Self { farm: farm.clone(), fold, table: OnceCell::new(), table_path };
-                (ledger.with_lives(is_running), bytes)
-            }
-            None => Self::read_counting(farm, Frozen::read(&table_path)?, is_running)?,
+        let (ledger, bytes) = if let Some((stored_key, mut fold)) = summary
+            && stored_key == key
+            && let Some(bytes) = fold.catch_up(farm)?
+        {
+            (Self { farm: farm.clone(), fold, table: OnceCell::new(), table_path }, bytes)
+        } else {
+            Self::fold_journals(farm, Frozen::read(&table_path)?)?
         };
+        let ledger = ledger.with_lives(is_running);
         let is_large = ledger.len() as u64 >= WORTH_A_SUMMARY / 16 && ledger.table.get().is_some();
         if bytes >= WORTH_A_SUMMARY || is_large {
             // The farm may be someone else's, or its disk full.
@@ -110,18 +108,17 @@ impl Ledger {
         Ok(self.fold.catch_up(&self.farm)?.map(|_| self.with_lives(is_running)))
     }
 
-    fn read_counting(
-        farm: &Farm,
-        table: Frozen,
-        is_running: impl IsRunning,
-    ) -> Result<(Self, u64)> {
+    /// Folds every journal from its start, and says how many bytes that was.
+    fn fold_journals(farm: &Farm, table: Frozen) -> Result<(Self, u64)> {
         let mut fold = Fold::new(Roster::of(&table), imported::read(farm)?);
         let bytes = fold.catch_up(farm)?.context("a journal was listed twice")?;
-        let ledger =
-            Self { farm: farm.clone(), fold, table: table.into(), table_path: PathBuf::new() };
-        Ok((ledger.with_lives(is_running), bytes))
+        Ok((
+            Self { farm: farm.clone(), fold, table: table.into(), table_path: PathBuf::new() },
+            bytes,
+        ))
     }
 
+    /// Works out which workers are alive, and why the others stopped.
     fn with_lives(mut self, is_running: impl IsRunning) -> Self {
         let keys = self.fold.workers.keys();
         let last_restarts: HashMap<_, _> =
@@ -207,17 +204,13 @@ impl Ledger {
     /// Whether the attempt that `worker` started then is the latest of a case that has not succeeded.
     pub fn is_latest(&self, index: usize, worker: &WorkerLog, started: Timestamp) -> bool {
         let latest = self.fold.unsettled.get(&index);
-        latest.is_some_and(|it| {
-            (it.round, it.worker, it.started) == (worker.round, worker.name, started)
-        })
+        let attempt = (worker.round, worker.name, started);
+        latest.is_some_and(|it| (it.round, it.worker, it.started) == attempt)
     }
 
     pub fn forecast_input<'a>(&self, table: &'a Frozen, index: usize) -> ForecastInput<'a> {
         let case = table.get(index);
-        ForecastInput {
-            ran_for: self.ran_for(case.id),
-            ..ForecastInput::new(case.id, case.command)
-        }
+        ForecastInput { case: case.id, line: case.command, ran_for: self.ran_for(case.id) }
     }
 
     /// How long a case had run when the end of a job cut it off.

@@ -15,7 +15,7 @@ struct IdRange {
     since: RoundNumber,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Roster {
     /// In the order of their ids.
     ranges: Vec<IdRange>,
@@ -26,19 +26,11 @@ impl Roster {
     pub fn of(table: &Frozen) -> Self {
         let mut ranges = Vec::<IdRange>::new();
         for (case, first_index) in table.iter().zip(0..) {
+            let (id, since) = (case.id.0, case.since);
+            let next_in = |range: &IdRange| (range.first_id + u64::from(range.len), range.since);
             match ranges.last_mut() {
-                Some(range)
-                    if (range.first_id + u64::from(range.len), range.since)
-                        == (case.id.0, case.since) =>
-                {
-                    range.len += 1
-                }
-                _ => ranges.push(IdRange {
-                    first_id: case.id.0,
-                    first_index,
-                    len: 1,
-                    since: case.since,
-                }),
+                Some(range) if next_in(range) == (id, since) => range.len += 1,
+                _ => ranges.push(IdRange { first_id: id, first_index, len: 1, since }),
             }
         }
         ranges.sort_unstable_by_key(|range| range.first_id);

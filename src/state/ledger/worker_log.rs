@@ -14,7 +14,7 @@ use crate::store::fresh::Stamp;
 use crate::store::journal::{self, Opened, Record, Scan, Started};
 use crate::time::Timestamp;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct WorkerLog {
     pub round: RoundNumber,
     pub name: WorkerName,
@@ -52,29 +52,7 @@ pub struct WorkerLog {
 
 impl WorkerLog {
     pub(super) fn new(round: RoundNumber, name: WorkerName) -> Self {
-        Self {
-            round,
-            name,
-            opened: None,
-            suspended: Duration::ZERO,
-            own_stop: None,
-            stop: None,
-            alive: false,
-            last_record_at: Timestamp::default(),
-            started: 0,
-            highest_case: None,
-            finished: 0,
-            unfinished: BTreeMap::new(),
-            suspensions: BTreeMap::new(),
-            failed: Vec::new(),
-            spent: Spent::default(),
-            cut_off: Vec::new(),
-            imported: Vec::new(),
-            has_closed: false,
-            records: 0,
-            scan: Scan::default(),
-            stamp: None,
-        }
+        Self { round, name, ..Self::default() }
     }
 
     pub fn is_imported(&self) -> bool {
@@ -84,6 +62,11 @@ impl WorkerLog {
     /// The last reason in its journal, and whether that is closed.
     pub fn own_account(&self) -> (Option<&Stop>, bool) {
         (self.own_stop.as_ref(), self.has_closed)
+    }
+
+    /// The present if the worker is alive, and otherwise the time of its last record.
+    pub fn last_seen(&self) -> Timestamp {
+        if self.alive { Timestamp::now() } else { self.last_record_at }
     }
 
     /// The time from its start to `until`, less its suspensions.
