@@ -91,9 +91,8 @@ impl Worker {
     }
 
     pub(super) fn note_times(&mut self) {
-        if let Err(error) = self.setup.recorder.note_times(self.suspended, self.setup.deadline) {
-            self.fail(&error);
-        }
+        let noted = self.setup.recorder.note_times(self.suspended, self.setup.deadline);
+        self.halt_on_error(noted);
     }
 
     /// Asks what is due, reports what has been answered, and halts if the deadline has come.
@@ -114,7 +113,7 @@ impl Worker {
         }
     }
 
-    /// When `mind_deadline` next has something to do.
+    /// When [`Self::keep_deadline`] next has something to do.
     pub(super) fn deadline_timer(&self) -> Option<Timestamp> {
         let check = self.deadline_check.as_ref().filter(|_| self.halt.is_none());
         let ask_at = check.map(|check| match check.question {

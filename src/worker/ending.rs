@@ -5,13 +5,14 @@
 //! like that is "in doubt": it is recorded only after a moment, in which the worker's own signal
 //! may still come.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use anyhow::Result;
 use nix::sys::signal::Signal::{self, SIGINT, SIGKILL, SIGTERM};
 use nix::unistd::Pid;
 
-use super::process::{Exit, Process, Stage};
+use super::process::{Exit, Stage};
 use super::suspension::suspend_with;
 use super::{Report, Worker};
 use crate::case::{CaseId, Failure, Outcome, Stop};
@@ -67,8 +68,11 @@ impl Worker {
         self.halt.as_ref().map(|halt| &halt.cause)
     }
 
-    pub(super) fn fail(&mut self, error: &anyhow::Error) {
-        self.halt(Stop::Error(format!("{error:#}")));
+    /// Halts the worker if `result` is an error.
+    pub(super) fn halt_on_error(&mut self, result: Result<()>) {
+        if let Err(error) = result {
+            self.halt(Stop::Error(format!("{error:#}")));
+        }
     }
 
     /// Ends the running cases. A later call does nothing, unless it gives the cause of a signal.
@@ -107,11 +111,8 @@ impl Worker {
         let running = self.processes.values().filter(|it| matches!(it.stage, Stage::Running));
         let warned = self.system.warn(&running.map(|process| process.group).collect(), signal);
         self.processes.values_mut().for_each(|it| it.is_warned |= warned.contains(&it.group));
-        if let Err(error) =
-            self.setup.recorder.note(&Record::Halting(Timestamp::now(), Stop::Warned))
-        {
-            self.fail(&error);
-        }
+        let noted = self.setup.recorder.note(&Record::Halting(Timestamp::now(), Stop::Warned));
+        self.halt_on_error(noted);
         self.slurm_calls.pass_on(signal);
         self.reports.push(Report::Warned(signal as i32));
     }
@@ -139,7 +140,7 @@ impl Worker {
         }
         match self.setup.recorder.judge(&process.start, exit.outcome) {
             Ok(outcome) => exit.outcome = self.oom_kills.explain(outcome),
-            Err(error) => self.fail(&error),
+            Err(error) => self.halt(Stop::Error(format!("{error:#}"))),
         }
         let Some(process) = self.processes.get_mut(&group) else { return };
         // A case that leaves at a warning, with its work unfinished, has done as it was asked.
@@ -200,7 +201,12 @@ impl Worker {
                     self.processes.remove(&group);
                 }
                 Stage::Leftovers { signal, at } if now >= at => {
-                    self.signal_leftovers(group, signal, now)
+                    self.system.signal(group, signal);
+                    process.stage =
+                        Stage::Leftovers { signal: SIGKILL, at: now + self.setup.grace };
+                    if signal == SIGKILL {
+                        self.processes.remove(&group);
+                    }
                 }
                 Stage::Leftovers { .. } => {}
             }
@@ -211,18 +217,9 @@ impl Worker {
         }
     }
 
-    fn signal_leftovers(&mut self, group: Pid, signal: Signal, now: Timestamp) {
-        let Some(process) = self.processes.get_mut(&group) else { return };
-        self.system.signal(group, signal);
-        process.stage = Stage::Leftovers { signal: SIGKILL, at: now + self.setup.grace };
-        if signal == SIGKILL {
-            self.processes.remove(&group);
-        }
-    }
-
     /// Captures the output that is left in a case's pipes.
     fn drain(&mut self, group: Pid) {
-        for pipe in 0..self.processes.get(&group).map_or(0, Process::pipe_count) {
+        for pipe in 0..self.processes.get(&group).map_or(0, |process| process.pipes.len()) {
             _ = (0..MOST_FINAL_READS).all(|_| self.capture(group, pipe));
         }
     }
@@ -246,17 +243,10 @@ impl Worker {
             return self.record_end(group, exit);
         }
         if let Err(error) = outputs.publish() {
-            return self.fail_after_exit(
-                group,
-                exit,
-                Failure::MissingOutput,
-                &format!("{error:#}"),
-            );
+            return self.fail_after_exit(group, exit, Failure::MissingOutput, error);
         }
         match forwards {
-            Err(error) => {
-                self.fail_after_exit(group, exit, Failure::Forwarding, &format!("{error:#}"))
-            }
+            Err(error) => self.fail_after_exit(group, exit, Failure::Forwarding, error),
             Ok(parts) if parts.iter().all(Vec::is_empty) => self.record_end(group, exit),
             Ok(parts) => {
                 process.stage = Stage::Delivering { exit };
@@ -270,31 +260,27 @@ impl Worker {
             Stage::Delivering { exit } if process.start.case == case => Some((process.group, exit)),
             _ => None,
         });
-        match (waiting, result) {
-            (Some((group, exit)), Ok(())) => self.record_end(group, exit),
-            (Some((group, exit)), Err(cause)) => {
-                self.fail_after_exit(group, exit, Failure::Forwarding, &cause)
-            }
-            (None, _) => {}
+        let Some((group, exit)) = waiting else { return };
+        match result {
+            Ok(()) => self.record_end(group, exit),
+            Err(cause) => self.fail_after_exit(group, exit, Failure::Forwarding, cause),
         }
     }
 
-    fn fail_after_exit(&mut self, group: Pid, exit: Exit, failure: Failure, cause: &str) {
+    /// Records a failure for a case that has exited 0, and adds the cause to its stderr.
+    fn fail_after_exit(&mut self, group: Pid, exit: Exit, failure: Failure, cause: impl Display) {
         let Some(process) = self.processes.get_mut(&group) else { return };
-        let line = format!("farm: {cause}\n");
-        process.note_stderr(line.as_bytes());
-        if let Err(error) =
-            self.setup.recorder.capture(process.start.case, Stream::Stderr, line.as_bytes())
-        {
-            self.fail(&error);
-        }
+        let line = format!("farm: {cause:#}\n").into_bytes();
+        process.note_stderr(&line);
+        let captured = self.setup.recorder.capture(process.start.case, Stream::Stderr, &line);
+        self.halt_on_error(captured);
         self.record_end(group, Exit { outcome: Outcome::Failed(failure), ..exit });
     }
 
     fn record_end(&mut self, group: Pid, exit: Exit) {
         let Some(mut process) = self.processes.remove(&group) else { return };
         // Even exit code 0 proves nothing once the case has been told to stop.
-        let mut outcome = if self.halt.is_some() { Outcome::Interrupted } else { exit.outcome };
+        let outcome = if self.halt.is_some() { Outcome::Interrupted } else { exit.outcome };
         let failed = matches!(outcome, Outcome::Failed(_));
         let ended = Ended {
             start: process.start,
@@ -307,11 +293,9 @@ impl Worker {
         };
         let (case, slot, runtime) = (ended.start.case, ended.start.slot, ended.runtime());
         let released = self.system.release(slot);
-        if let Err(error) = released.and_then(|()| self.setup.recorder.note(&Record::Ended(ended)))
-        {
-            outcome = Outcome::Interrupted;
-            self.fail(&error);
-        }
+        let noted = released.and_then(|()| self.setup.recorder.note(&Record::Ended(ended)));
+        let outcome = if noted.is_ok() { outcome } else { Outcome::Interrupted };
+        self.halt_on_error(noted);
         self.reports.push(Report::Ended { case, outcome, runtime });
         self.free_slots.push(slot);
 

@@ -14,6 +14,10 @@ const PACKED_IN: &str = "SLURM_FARM_JOB";
 const MAPPING: [&str; 2] =
     ["PRTE_MCA_rmaps_default_mapping_policy", "OMPI_MCA_rmaps_default_mapping_policy"];
 
+/// The requests for GPUs that do not count them by the node.
+const GPU_COUNTS: [&str; 4] =
+    ["SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_GPUS_PER_SOCKET", "SLURM_NTASKS_PER_GPU"];
+
 /// Each is set under its first name, unless the user has set any of its names.
 #[rustfmt::skip]
 const MPI_DEFAULTS: &[(&[&str], &str)] = &[
@@ -49,16 +53,8 @@ impl Environment {
     /// Turns a job's variables into those of a job of one task on `node`, where it has `cpus`.
     pub fn pack_on(&mut self, node: &str, cpus: u32) {
         // A step inherits the job's request for GPUs, which may not fit one node or more tasks.
-        let counts_gpus_otherwise =
-            self.text("SLURM_TRES_PER_TASK").is_some_and(|t| t.contains("gpu"))
-                || [
-                    "SLURM_GPUS",
-                    "SLURM_GPUS_PER_TASK",
-                    "SLURM_GPUS_PER_SOCKET",
-                    "SLURM_NTASKS_PER_GPU",
-                ]
-                .iter()
-                .any(|name| self.get(name).is_some());
+        let by_tres = self.text("SLURM_TRES_PER_TASK").is_some_and(|list| list.contains("gpu"));
+        let counts_gpus_otherwise = by_tres || GPU_COUNTS.iter().any(|it| self.get(it).is_some());
         if let Some(gpus) = self.number("SLURM_GPUS_ON_NODE").filter(|_| counts_gpus_otherwise) {
             self.set("SLURM_GPUS_PER_NODE", gpus.to_string());
         }

@@ -159,9 +159,8 @@ impl Worker {
     /// Starts the cases that have a slot, sleeps until something happens or until `wake_at`, and
     /// returns what has happened.
     pub fn turn(&mut self, wake_at: Option<Timestamp>) -> Vec<Report> {
-        if let Err(error) = self.try_turn(wake_at) {
-            self.fail(&error);
-        }
+        let result = self.try_turn(wake_at);
+        self.halt_on_error(result);
         std::mem::take(&mut self.reports)
     }
 
@@ -263,9 +262,7 @@ impl Worker {
         let mut process = Process::new(group, start, readers, Forwards::of(assignment));
         (process.outputs, process.due) = (outputs, due);
         self.processes.insert(group, process);
-        if let Err(error) = watched {
-            self.fail(&error);
-        }
+        self.halt_on_error(watched);
         Ok(())
     }
 
@@ -276,10 +273,9 @@ impl Worker {
         let Some(bytes) = process.read(pipe, &mut self.buffer, &mut self.finished_pipes) else {
             return false;
         };
-        if let Some(stream) = Stream::BOTH.get(pipe)
-            && let Err(error) = self.setup.recorder.capture(process.start.case, *stream, bytes)
-        {
-            self.fail(&error);
+        if let Some(stream) = Stream::BOTH.get(pipe) {
+            let captured = self.setup.recorder.capture(process.start.case, *stream, bytes);
+            self.halt_on_error(captured);
         }
         true
     }

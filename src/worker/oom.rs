@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use nix::libc::SIGKILL;
+use nix::sys::signal::SIGKILL;
 
+use super::process::died_of;
 use crate::case::{Failure, Outcome};
 
 /// The file with the count, and how many of the kills have been accounted for.
@@ -12,37 +13,18 @@ pub struct OomKills(Option<(PathBuf, u64)>);
 
 impl OomKills {
     pub fn of_this_process() -> Self {
-        Self::find(
-            &fs::read_to_string("/proc/self/cgroup").unwrap_or_default(),
-            Path::new("/sys/fs/cgroup"),
-        )
+        let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+        Self::find(&groups, Path::new("/sys/fs/cgroup"))
     }
 
     fn find(groups: &str, root: &Path) -> Self {
-        let files =
-            groups.lines().flat_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-                // Slurm may give only a job's or a step's group the memory controller.
-                [_, "", group] => Vec::from_iter(
-                    Path::new(group)
-                        .ancestors()
-                        .map(|group| format!(".{}/memory.events", group.display())),
-                ),
-                [_, "memory", group] => vec![format!("memory{group}/memory.oom_control")],
-                _ => Vec::new(),
-            });
-        Self(
-            files
-                .map(|file| root.join(file))
-                .find_map(|path| kills_in(&path).map(|kills| (path, kills))),
-        )
+        let mut files = groups.lines().flat_map(files_with_count).map(|file| root.join(file));
+        Self(files.find_map(|path| kills_in(&path).map(|kills| (path, kills))))
     }
 
     pub fn explain(&mut self, outcome: Outcome) -> Outcome {
-        const THROUGH_A_SHELL: i32 = 128 + SIGKILL;
-        if matches!(
-            outcome,
-            Outcome::Failed(Failure::Signal(SIGKILL) | Failure::Exit(THROUGH_A_SHELL))
-        ) && let Some((path, explained)) = &mut self.0
+        if died_of(outcome, SIGKILL)
+            && let Some((path, explained)) = &mut self.0
             && kills_in(path).is_some_and(|kills| kills > *explained)
         {
             *explained += 1;
@@ -52,11 +34,20 @@ impl OomKills {
     }
 }
 
+/// Returns the files that may count the kills, for one line of `/proc/self/cgroup`.
+fn files_with_count(line: &str) -> Vec<String> {
+    let events_of = |group: &Path| format!(".{}/memory.events", group.display());
+    match Vec::from_iter(line.splitn(3, ':'))[..] {
+        // Slurm may give only a job's or a step's group the memory controller.
+        [_, "", group] => Path::new(group).ancestors().map(events_of).collect(),
+        [_, "memory", group] => vec![format!("memory{group}/memory.oom_control")],
+        _ => Vec::new(),
+    }
+}
+
 fn kills_in(path: &Path) -> Option<u64> {
-    fs::read_to_string(path)
-        .ok()?
-        .lines()
-        .find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+    let text = fs::read_to_string(path).ok()?;
+    text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }
 
 #[cfg(test)]
@@ -77,7 +68,7 @@ mod tests {
             };
             count(2);
             let (mut kills, killed) =
-                (OomKills::find(groups, root.path()), Outcome::Failed(Failure::Signal(SIGKILL)));
+                (OomKills::find(groups, root.path()), Outcome::Failed(Failure::Signal(9)));
             assert_eq!(kills.explain(killed), killed);
             count(3);
             assert_eq!(kills.explain(Outcome::Succeeded), Outcome::Succeeded);

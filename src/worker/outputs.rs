@@ -1,7 +1,8 @@
 //! Files that a case writes under a draft name, and that get their own only once it has succeeded.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
+use std::io::ErrorKind::{DirectoryNotEmpty, IsADirectory, NotADirectory};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -16,9 +17,9 @@ pub struct Outputs(Vec<(PathBuf, PathBuf)>);
 impl Outputs {
     /// Removes what an earlier attempt left half written.
     pub fn prepare(outputs: Vec<(PathBuf, PathBuf)>) -> Result<Self> {
-        outputs
-            .iter()
-            .try_for_each(|(draft, _)| remove(draft).with_context(|| cannot_write(draft)))?;
+        for (draft, _) in &outputs {
+            remove(draft).with_context(|| cannot_write(draft))?;
+        }
         Ok(Self(outputs))
     }
 
@@ -29,28 +30,25 @@ impl Outputs {
             bail!("it exited 0 without writing {}", path.display());
         }
         for (draft, path) in &self.0 {
-            let rename = || match fs::rename(draft, path) {
-                Err(error)
-                    if [
-                        ErrorKind::DirectoryNotEmpty,
-                        ErrorKind::IsADirectory,
-                        ErrorKind::NotADirectory,
-                    ]
-                    .contains(&error.kind()) =>
-                {
-                    remove(path).and_then(|()| fs::rename(draft, path))
-                }
-                result => result,
-            };
-            rename().with_context(|| cannot_write(path))?;
+            rename_over(draft, path).with_context(|| cannot_write(path))?;
         }
         Ok(())
     }
 }
 
+/// Renames the draft, and first removes what has its name if a rename cannot replace that.
+fn rename_over(draft: &Path, path: &Path) -> io::Result<()> {
+    match fs::rename(draft, path) {
+        Err(error) if matches!(error.kind(), DirectoryNotEmpty | IsADirectory | NotADirectory) => {
+            remove(path).and_then(|()| fs::rename(draft, path))
+        }
+        result => result,
+    }
+}
+
 fn remove(path: &Path) -> io::Result<()> {
     match if_exists(fs::remove_file(path)) {
-        Err(error) if error.kind() == ErrorKind::IsADirectory => fs::remove_dir_all(path),
+        Err(error) if error.kind() == IsADirectory => fs::remove_dir_all(path),
         result => result.map(drop),
     }
 }

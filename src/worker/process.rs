@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::time::Duration;
 
-use nix::libc;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
@@ -23,7 +22,7 @@ pub struct Process {
     pub start: Started,
     pub stage: Stage,
     /// Stdout, stderr, and then the forwarding pipes.
-    pipes: Vec<Option<File>>,
+    pub pipes: Vec<Option<File>>,
     pub forwards: Forwards,
     pub outputs: Outputs,
     /// When the case times out, and the failure that it then gets.
@@ -76,10 +75,6 @@ impl Process {
         }
     }
 
-    pub fn pipe_count(&self) -> usize {
-        self.pipes.len()
-    }
-
     /// Returns what a pipe has ready, if anything. A pipe that has ended is moved to `finished`.
     pub fn read<'a>(
         &mut self,
@@ -127,12 +122,14 @@ pub struct Exit {
 }
 
 impl Exit {
-    /// Whether the process died of TERM, or is a shell whose command did.
+    /// Whether this is how a case would exit if Slurm were ending the job.
     pub fn looks_terminated(&self) -> bool {
-        const THROUGH_A_SHELL: i32 = 128 + libc::SIGTERM;
-        matches!(
-            self.outcome,
-            Outcome::Failed(Failure::Signal(libc::SIGTERM) | Failure::Exit(THROUGH_A_SHELL))
-        )
+        died_of(self.outcome, Signal::SIGTERM)
     }
+}
+
+/// Whether the signal ended the process, or the process is a shell that reports so of its command.
+pub fn died_of(outcome: Outcome, signal: Signal) -> bool {
+    let failures = [Failure::Signal(signal as i32), Failure::Exit(128 + signal as i32)];
+    failures.map(Outcome::Failed).contains(&outcome)
 }

@@ -43,26 +43,23 @@ impl Signals {
     /// does not block a signal swallows it.
     #[cfg(feature = "mpi")]
     pub fn catch() -> Result<Self> {
-        Self::catch_with(SigSet::empty(), None)
+        Self::catch_with(&[], None)
     }
 
     /// Also catches Ctrl-Z, so that the worker of a local run can stop its cases along with itself.
     pub fn catch_at_terminal() -> Result<Self> {
-        Self::catch_with(SIGTSTP.into(), None)
+        Self::catch_with(&[SIGTSTP], None)
     }
 
     /// Also catches USR1, USR2 and `warning`, as warnings. If `warning` is TERM, only the first
     /// TERM counts as one, and the caller must find out whether Slurm is in fact ending the job.
     pub fn catch_in_job(warning: Option<Signal>) -> Result<Self> {
-        Self::catch_with(USER_SIGNALS.into_iter().chain(warning).collect(), warning)
+        Self::catch_with(&USER_SIGNALS, warning)
     }
 
     /// As [`Self::catch_in_job`], and also catches the TSTP by which Slurm announces a suspension.
     pub fn catch_in_batch_script(warning: Option<Signal>) -> Result<Self> {
-        Self::catch_with(
-            USER_SIGNALS.into_iter().chain(warning).chain([SIGTSTP]).collect(),
-            warning,
-        )
+        Self::catch_with(&[SIGUSR1, SIGUSR2, SIGTSTP], warning)
     }
 
     /// Catches nothing, for a worker whose system is simulated.
@@ -72,8 +69,9 @@ impl Signals {
         Ok(Self { descriptor, warning: None, relayed_warnings: channel() })
     }
 
-    fn catch_with(mut caught: SigSet, warning: Option<Signal>) -> Result<Self> {
-        caught.extend([SIGCHLD, SIGCONT, SIGINT, SIGQUIT, SIGTERM]);
+    fn catch_with(others: &[Signal], warning: Option<Signal>) -> Result<Self> {
+        let mut caught = SigSet::from_iter([SIGCHLD, SIGCONT, SIGINT, SIGQUIT, SIGTERM]);
+        caught.extend(others.iter().copied().chain(warning));
         // SAFETY: these install no handler, so no code runs in a signal's context.
         let hangup = unsafe {
             // Ignoring this one, as a parent may have, would discard the cases' exit codes.

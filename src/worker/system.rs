@@ -170,7 +170,7 @@ impl System for Linux {
         self.signals.take()
     }
 
-    /// The children of other threads are theirs to collect.
+    /// Collects only this thread's children, since other threads wait for their own.
     fn reap(&mut self) -> Option<(Pid, Exit)> {
         let mut status = 0;
         // SAFETY: zeroes are a valid `rusage`, and both pointers outlive the call.

@@ -12,9 +12,9 @@ use nix::unistd::{Pid, getpgid};
 
 use super::signals::USER_SIGNALS;
 
-/// These hand USR1 and USR2 on to their tasks, and take other signals as an order to abort.
+/// These launchers hand USR1 and USR2 on to their tasks, and take other signals as an order to abort.
 const LAUNCHERS: [&str; 5] = ["srun", "mpirun", "mpiexec", "orterun", "prte"];
-/// These block signals while they fork, and never in order to wait for one.
+/// These shells block signals while they fork, and never in order to wait for one.
 const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "tcsh", "zsh"];
 
 struct Status {
