@@ -48,10 +48,7 @@ fn work(context: &JobContext, link: &mut Link, signals: Signals) -> Result<Stop>
     let mut node = context.open(link.rank(), signals)?;
     if link.rank() != mpi::LEADER {
         link.send(mpi::LEADER, &node.host);
-        let stop = mpi::follow(link, &mut node.worker);
-        node.worker.close(&stop)?;
-        mpi::leave(link);
-        return Ok(stop);
+        return mpi::follow(link, node.worker);
     }
     let hosts =
         std::iter::once(node.host).chain((1..nodes).map(|rank| link.receive_from(rank))).collect();

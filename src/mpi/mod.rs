@@ -8,4 +8,4 @@ mod link;
 mod ranks;
 
 pub use self::link::Link;
-pub use self::ranks::{LEADER, Ranks, follow, leave};
+pub use self::ranks::{LEADER, Ranks, follow};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::link::{LONG_PAUSE, Link, SHORT_PAUSE};
@@ -79,15 +80,14 @@ impl RemoteWorkers for Ranks<'_> {
     }
 
     fn wake_at(&self) -> Option<Timestamp> {
-        Some(
-            Timestamp::now()
-                + self.link.pause(if self.is_eager { SHORT_PAUSE } else { LONG_PAUSE }),
-        )
+        let shortest = if self.is_eager { SHORT_PAUSE } else { LONG_PAUSE };
+        Some(Timestamp::now() + self.link.pause(shortest))
     }
 }
 
 /// The loop of every rank but 0. It runs what rank 0 assigns, and returns why the job is over.
-pub fn follow(link: &mut Link, worker: &mut Worker) -> Stop {
+/// It closes the worker before it leaves, so that rank 0 finds this rank's files complete.
+pub fn follow(link: &mut Link, mut worker: Worker) -> Result<Stop> {
     worker.follow_first_worker();
     loop {
         while let Some((_, message)) = link.try_receive() {
@@ -95,7 +95,11 @@ pub fn follow(link: &mut Link, worker: &mut Worker) -> Stop {
                 ToRank::Instructions(instructions) => {
                     instructions.into_iter().for_each(|instruction| worker.obey(instruction))
                 }
-                ToRank::Dismissed(stop) => return stop,
+                ToRank::Dismissed(stop) => {
+                    worker.close(&stop)?;
+                    link.send(LEADER, &ToLeader::Leaving);
+                    return Ok(stop);
+                }
             }
         }
         let pause = link.pause(if worker.is_waiting() { SHORT_PAUSE } else { LONG_PAUSE });
@@ -104,9 +108,4 @@ pub fn follow(link: &mut Link, worker: &mut Worker) -> Stop {
             link.send(LEADER, &ToLeader::Reports(reports));
         }
     }
-}
-
-/// Tells rank 0, after [`follow`], that this rank's files are complete.
-pub fn leave(link: &mut Link) {
-    link.send(LEADER, &ToLeader::Leaving);
 }

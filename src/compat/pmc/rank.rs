@@ -40,12 +40,9 @@ pub fn run(args: &PmcArgs, link: &mut Link, signals: Signals, started: Timestamp
 
     let output = TaskOutput::new(args, link.rank(), info.node)?;
     let setup = setup(1, Box::new(output), environment)?;
-    let mut worker = Worker::open(Setup { limits_memory: args.strict_limits, ..setup }, signals)?;
+    let worker = Worker::open(Setup { limits_memory: args.strict_limits, ..setup }, signals)?;
     link.send(LEADER, &failure);
-    let stop = mpi::follow(link, &mut worker);
-    worker.close(&stop)?;
-    mpi::leave(link);
-    Ok(())
+    mpi::follow(link, worker).map(drop)
 }
 
 /// Runs `--host-script`. The error completes a sentence that starts with "Host script".
