@@ -55,7 +55,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     let chosen = watch.snapshot.round().and_then(|round| round.plan.chosen.as_ref());
     let is_in_round = chosen.is_none_or(|chosen| chosen.contains(id));
     if args.follow && is_in_round && !has_ended(&watch, index) {
-        return follow(watch, id, args);
+        return follow(farm, watch, id, args);
     }
 
     let ledger = &watch.snapshot.ledger;
@@ -82,10 +82,8 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
             return refuse("is to run again", "choose an earlier --attempt");
         }
         None => {
-            return refuse(
-                &format!("has had {}", count(attempts.len(), "attempt")),
-                "they count from 1",
-            );
+            let attempts = count(attempts.len(), "attempt");
+            return refuse(&format!("has had {attempts}"), "they count from 1");
         }
         Some(attempt) if attempt.worker.is_imported() => {
             return refuse("was run by META-Farm", "look for its output in OUTPUT/");
@@ -132,7 +130,7 @@ fn describe(Attempt { worker, start, ended, .. }: &Attempt) -> String {
 }
 
 /// Waits for the case to start, and prints that one attempt.
-fn follow(mut watch: Watch, case: CaseId, args: &Args) -> Result<()> {
+fn follow(farm: &Farm, mut watch: Watch, case: CaseId, args: &Args) -> Result<()> {
     let (mut followed, mut position) = (None, 0);
     loop {
         let ledger = &watch.snapshot.ledger;
@@ -141,8 +139,7 @@ fn follow(mut watch: Watch, case: CaseId, args: &Args) -> Result<()> {
             followed.map_or(attempt.decides, |started| started == attempt.start.at)
         };
         if let Some(attempt) = Attempt::running(ledger, index, case).filter(is_followed) {
-            position =
-                attempt.copy_output(&ledger.farm, position, args.streams(), &mut stdout())?;
+            position = attempt.copy_output(farm, position, args.streams(), &mut stdout())?;
             followed = Some(attempt.start.at);
             stdout().flush()?;
         } else if followed.is_some() || has_ended(&watch, index) {
@@ -151,7 +148,7 @@ fn follow(mut watch: Watch, case: CaseId, args: &Args) -> Result<()> {
                 let message = format!("the farm stopped before case {case} started");
                 bail!(Problem::new(message, "see `farm status`"));
             };
-            attempt.copy_output(&ledger.farm, position, args.streams(), &mut stdout())?;
+            attempt.copy_output(farm, position, args.streams(), &mut stdout())?;
             stdout().flush()?;
             tracing::info!("{}", describe(&attempt));
             return Ok(());

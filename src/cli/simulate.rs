@@ -103,13 +103,9 @@ fn read_cases(path: &Path) -> Result<Vec<SimulatedCase>> {
         }
         let (seconds, line) = row.split_once(char::is_whitespace).unwrap_or((row, ""));
         let Ok(seconds @ 0.0..LONGEST_SECONDS) = seconds.parse() else {
-            bail!(Problem::new(
-                format!(
-                    "{}:{number}: this line does not start with a number of seconds",
-                    path.display()
-                ),
-                "write lines such as `95.5 ./solve --size 100`",
-            ));
+            let cause = "this line does not start with a number of seconds";
+            let problem = Problem::new(cause, "write lines such as `95.5 ./solve --size 100`");
+            bail!(problem.at(format!("{}:{number}", path.display())));
         };
         cases.push(SimulatedCase { line: line.into(), runtime: Duration::from_secs_f64(seconds) });
     }

@@ -18,7 +18,7 @@ pub trait RemoteWorkers {
     fn wake_at(&self) -> Option<Timestamp>;
 }
 
-/// Stands in for them in a job on one node.
+/// Used by a job on one node, which has no remote workers.
 pub struct NoRemoteWorkers;
 
 impl RemoteWorkers for NoRemoteWorkers {

@@ -20,7 +20,8 @@ pub enum Finding {
     Broken,
 }
 
-/// Follows the first cases to start on a host. The first to end would always be the failures.
+/// Follows the first cases to start on a host. Judging by the first to end would be unfair, since
+/// quick failures always end first.
 #[derive(Default, Clone)]
 struct Trial {
     watched: Vec<CaseId>,

@@ -148,7 +148,7 @@ impl Cutoff {
         })
     }
 
-    /// Asks for no runtimes where the lines tell nothing, since all cases then look alike.
+    /// Chooses to arrange the range. It asks for no runtimes if the lines tell nothing about them.
     fn arranging(&self, range: &ClaimRange) -> Choice {
         let reads_lines = self.forecaster.tells_lines_apart();
         Choice::Arrange(if reads_lines { range.within_reach() } else { Vec::new() })
@@ -170,7 +170,7 @@ impl Cutoff {
             fit_no_job = places.split_off(sorted.partition_point(|(runtime, _)| runtime.is_some()));
         }
         let mut places = with_probes(places, &mut self.rng);
-        // In the middle they block neither end.
+        // The cases that fit no job go in the middle, where they block neither end.
         let middle = places.len().div_ceil(2);
         places.splice(middle..middle, fit_no_job);
         range.arranged(places, self.forecaster.runtimes().count())

@@ -44,14 +44,9 @@ impl Pace {
 
     /// Returns how many cases to claim at once.
     pub fn batch(&self, slots: u64) -> u64 {
-        match self.cases_in(BATCH_SECONDS, slots) {
-            few @ ..2 => few,
-            usual => self
-                .cases_in(THRIFTY_BATCH.1, slots)
-                .min(THRIFTY_BATCH.0)
-                .max(usual)
-                .min(LARGEST_BATCH),
-        }
+        let usual = self.cases_in(BATCH_SECONDS, slots);
+        let thrifty = self.cases_in(THRIFTY_BATCH.1, slots).min(THRIFTY_BATCH.0);
+        if usual < 2 { usual } else { usual.max(thrifty).min(LARGEST_BATCH) }
     }
 
     /// Whether the `waiting` cases would take too long, at the rate of `started` cases in `time`.

@@ -10,19 +10,13 @@ use super::ticket::Room;
 
 /// Returns the room that the next case takes, by which [`Ready::pop`] finds it, and its host.
 pub fn choose(ready: &Ready, hosts: &Hosts, pace: &Pace) -> Option<(Room, HostId)> {
-    match ready.best_fitting(hosts.rooms().map(|(room, _)| room)) {
-        Some(ticket) => {
-            let (_, host) = hosts.rooms().find(|(room, _)| room.memory >= ticket.request.memory)?;
-            Some((ticket.room(), host))
-        }
-        None => {
-            let needs = ready.best()?.room();
-            hosts
-                .short_queue(pace)
-                .filter(|host| hosts.fills_a_slot(*host, needs))
-                .map(|host| (needs, host))
-        }
+    if let Some(ticket) = ready.best_fitting(hosts.rooms().map(|(room, _)| room)) {
+        let (_, host) = hosts.rooms().find(|(room, _)| room.memory >= ticket.request.memory)?;
+        return Some((ticket.room(), host));
     }
+    // No case has room, but the best one may queue at a remote host.
+    let (needs, host) = (ready.best()?.room(), hosts.short_queue(pace)?);
+    hosts.fills_a_slot(host, needs).then_some((needs, host))
 }
 
 /// Keeps small cases from taking, for ever, each CPU that a large one waits for.

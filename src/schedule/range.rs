@@ -45,11 +45,8 @@ impl ClaimRange {
     pub fn holding(places: Vec<u64>) -> Self {
         let first = places.iter().copied().min().unwrap_or_default();
         let range = Self::of(first..first + places.len() as u64);
-        if places.iter().copied().eq(range.positions.clone()) {
-            range
-        } else {
-            range.arranged(places, 0)
-        }
+        let is_in_order = places.iter().copied().eq(range.positions.clone());
+        if is_in_order { range } else { range.arranged(places, 0) }
     }
 
     pub fn len(&self) -> u64 {

@@ -66,7 +66,7 @@ impl Sum for SlotHours {
 #[derive(Default)]
 pub struct JobResult {
     pub hours: SlotHours,
-    /// Such a job says little about a cutoff.
+    /// Whether the list ran out before the job did, so that the job says little about a cutoff.
     pub ran_out_of_work: bool,
     pub ended: Timestamp,
 }

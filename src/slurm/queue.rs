@@ -17,19 +17,6 @@ const FORMAT: &str = "%F\x1f%K\x1f%T\x1f%r\x1f%M\x1f%L\x1f%N\x1f%Z\x1f%o\x1e";
 const FIELD_END: u8 = 0x1f;
 const ROW_END: u8 = 0x1e;
 
-/// The states of a job that is over. In any other, even an unknown one, it may still run something.
-const ENDED: &[&str] = &[
-    "BOOT_FAIL",
-    "CANCELLED",
-    "COMPLETED",
-    "DEADLINE",
-    "FAILED",
-    "NODE_FAIL",
-    "OUT_OF_MEMORY",
-    "PREEMPTED",
-    "TIMEOUT",
-];
-
 /// How Slurm says that a job has ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FinalState {
@@ -65,7 +52,7 @@ impl Job {
     }
 
     pub fn is_live(&self) -> bool {
-        !ENDED.contains(&self.state.as_str())
+        self.final_state().is_none()
     }
 
     pub fn is_pending(&self) -> bool {
@@ -78,13 +65,17 @@ impl Job {
             || ["REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"].contains(&&*self.state)
     }
 
-    /// `None` while it is live.
+    /// Returns how the job has ended. In any other state, even an unknown one, it may still run
+    /// something.
     pub fn final_state(&self) -> Option<FinalState> {
         match self.state.as_str() {
             "CANCELLED" => Some(FinalState::Cancelled),
             "PREEMPTED" => Some(FinalState::Preempted),
             "TIMEOUT" | "DEADLINE" => Some(FinalState::TimedOut),
-            _ => (!self.is_live()).then_some(FinalState::Other),
+            "BOOT_FAIL" | "COMPLETED" | "FAILED" | "NODE_FAIL" | "OUT_OF_MEMORY" => {
+                Some(FinalState::Other)
+            }
+            _ => None,
         }
     }
 }

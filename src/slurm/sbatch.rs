@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use nix::unistd::getuid;
 
 use self::answer::Reply;
@@ -114,11 +114,10 @@ impl Sbatch {
         let output = command::run(&mut self.command())?;
         match Reply::of(&output) {
             _ if output.status.success() => Ok(()),
-            Reply::Refused(problem) | Reply::ProbablyRefused(problem) => Err(problem.into()),
+            Reply::Refused(problem) | Reply::ProbablyRefused(problem) => bail!(problem),
             Reply::Accepted(_) | Reply::Lost(_) => {
                 let help = "mend what it complains of; if Slurm is busy or down, try again later";
-                Err(Problem { help: help.into(), ..command::failure(&self.command(), &output) }
-                    .into())
+                bail!(Problem { help: help.into(), ..command::failure(&self.command(), &output) })
             }
         }
     }

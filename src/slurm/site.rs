@@ -84,8 +84,6 @@ impl Site {
             shares_by_core: value("SelectType").is_some_and(|it| it.contains("cons_"))
                 && !by_socket,
             default_memory: partition::default_memory(value),
-            partitions: OnceCell::new(),
-            nodes: OnceCell::new(),
             kills_step_on_oom: lists("TaskPluginParam", "OOMKillStep"),
             enforces_limits: lists("AccountingStorageEnforce", "limits"),
             has_qoses: value("AccountingStorageType").is_some_and(|it| it.ends_with("slurmdbd")),
@@ -93,6 +91,7 @@ impl Site {
             default_mpi: set("MpiDefault").map(Into::into),
             name: value("ClusterName").map(Into::into),
             largest_array: highest_index.into_iter().chain(most_tasks).filter(|n| *n > 0).min(),
+            ..Self::default()
         }
     }
 }

@@ -36,10 +36,8 @@ pub fn check_srun(program: &Path, args: &[String], site: &Site) -> Result<()> {
             Problem::new(message, help).warn();
         }
         Some(name) if !types.is_empty() && !types.contains(&name) => {
-            bail!(Problem::new(
-                format!("the launcher needs --mpi={name}, which this Slurm lacks"),
-                help
-            ))
+            let message = format!("the launcher needs --mpi={name}, which this Slurm lacks");
+            bail!(Problem::new(message, help))
         }
         Some(_) => {}
     }

@@ -89,10 +89,9 @@ fn frame(Watch { snapshot, asked_at }: &Watch, width: usize) -> Result<Vec<Strin
             true => snapshot.ledger.table()?.describe(&[ended.start.case]),
             false => format!("case {}", ended.start.case),
         };
-        let last_words =
-            ended.stderr_tail.lines().last().map(|line| format!(": {line}")).unwrap_or_default();
-        failures
-            .push(format!("{} {case}, {failure}{last_words}", ended.at.local().format("%H:%M:%S")));
+        let last_words = ended.stderr_tail.lines().last().map(|line| format!(": {line}"));
+        let time = ended.at.local().format("%H:%M:%S");
+        failures.push(format!("{time} {case}, {failure}{}", last_words.unwrap_or_default()));
     }
     list("Failed", failures);
     Ok(lines)

@@ -9,8 +9,11 @@ const MOST_COLUMNS: usize = 3;
 /// Values must explain this many times what chance would, and this much more if they are few.
 const SIGNIFICANCE: (f64, f64) = (2.0, 12.0);
 
-/// The chosen columns. Each maps the bits of a value to the logarithm of its factor.
-pub struct Factors(Vec<(usize, BTreeMap<u32, f64>)>);
+/// Maps the bits of each of a column's values to the logarithm of its factor.
+type ByValue = BTreeMap<u32, f64>;
+
+/// The chosen columns, with their factors.
+pub struct Factors(Vec<(usize, ByValue)>);
 
 impl Factors {
     pub fn fit(mut rows: Vec<(&Features, f64)>, columns: &[usize]) -> Self {
@@ -38,10 +41,7 @@ impl Factors {
 
 /// Returns what a column explains beyond chance, the column and its factors, by an analysis of
 /// variance.
-fn try_column(
-    rows: &[(&Features, f64)],
-    column: usize,
-) -> Option<(f64, usize, BTreeMap<u32, f64>)> {
+fn try_column(rows: &[(&Features, f64)], column: usize) -> Option<(f64, usize, ByValue)> {
     let mut groups = BTreeMap::<u32, (f64, f64)>::new();
     for (row, target) in rows {
         let (count, sum) = groups.entry(row.get(column).to_bits()).or_default();

@@ -270,11 +270,8 @@ impl Forecaster {
     /// Returns the part of the distribution above `floor`. `guess` is the regression's, if there is
     /// one.
     fn beyond(&self, floor: Duration, guess: Option<(f64, f64)>) -> Option<Forecast<'_>> {
-        let curve = self
-            .regression
-            .as_ref()
-            .map(|regression| &regression.errors)
-            .or(self.curve.as_ref())?;
+        let errors = self.regression.as_ref().map(|regression| &regression.errors);
+        let curve = errors.or(self.curve.as_ref())?;
         let (location, scale) = guess.unwrap_or((0.0, 1.0));
         if floor.is_zero() {
             return Some(Forecast { points: &curve.0, location, scale });

@@ -114,10 +114,8 @@ impl RuntimeStats {
 
     pub fn merged(mut self, other: &Self) -> Self {
         self.sample.extend_from_slice(&other.sample);
-        Self {
-            finished: self.finished.merged(&other.finished),
-            unfinished: self.unfinished.merged(&other.unfinished),
-            sample: self.sample,
-        }
+        self.finished = self.finished.merged(&other.finished);
+        self.unfinished = self.unfinished.merged(&other.unfinished);
+        self
     }
 }

@@ -60,10 +60,8 @@ impl Trend {
     pub fn fit(terms: Vec<(Term, Vec<f64>)>, mut targets: Vec<f64>) -> Self {
         let (rows, mut constant) = (targets.len() as f64, centre(&mut targets));
         let mut unexplained = dot(&targets, &targets);
-        let mut candidates: Vec<_> = terms
-            .into_iter()
-            .filter_map(|(term, values)| TermFit::new(term, values, &targets))
-            .collect();
+        let candidate = |(term, values)| TermFit::new(term, values, &targets);
+        let mut candidates = Vec::from_iter(terms.into_iter().filter_map(candidate));
 
         for _ in 0..MOST_STEPS {
             let is_worth = |at: &usize| {
@@ -79,17 +77,15 @@ impl Trend {
                 break;
             };
             let mut overlaps = std::mem::take(&mut candidates[best].overlaps);
+            let chosen = &candidates[best];
             if overlaps.is_empty() {
-                overlaps.extend(
-                    candidates.iter().map(|other| dot(&other.values, &candidates[best].values)),
-                );
+                overlaps.extend(candidates.iter().map(|other| dot(&other.values, &chosen.values)));
             }
-            let step = candidates[best].pull / candidates[best].square;
-            unexplained -= candidates[best].gain();
-            candidates
-                .iter_mut()
-                .zip(&overlaps)
-                .for_each(|(other, overlap)| other.pull -= step * overlap);
+            let step = chosen.pull / chosen.square;
+            unexplained -= chosen.gain();
+            for (other, overlap) in candidates.iter_mut().zip(&overlaps) {
+                other.pull -= step * overlap;
+            }
             candidates[best].weight += step;
             candidates[best].overlaps = overlaps;
             if unexplained < 1e-9 {
@@ -99,10 +95,8 @@ impl Trend {
 
         candidates.retain(|candidate| candidate.weight != 0.0);
         constant -= candidates.iter().map(|chosen| chosen.weight * chosen.mean).sum::<f64>();
-        Self {
-            constant,
-            terms: candidates.iter().map(|chosen| (chosen.term, chosen.weight)).collect(),
-        }
+        let terms = candidates.iter().map(|chosen| (chosen.term, chosen.weight)).collect();
+        Self { constant, terms }
     }
 
     pub fn at(&self, row: &Features) -> f64 {
