@@ -59,7 +59,8 @@ impl List {
     }
 
     pub fn cases(&self) -> io::Result<u64> {
-        Ok((self.index.metadata()?.len() / OFFSET_SIZE).saturating_sub(1))
+        let file = &self.index;
+        Ok((file.metadata()?.len() / OFFSET_SIZE).saturating_sub(1))
     }
 
     /// Returns the entries at `places`, in that order, with one read for each run of neighbours.
