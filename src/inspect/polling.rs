@@ -81,9 +81,7 @@ impl Polling {
     fn workers_have_closed(&mut self, round: &Round, last: &Activity) -> Result<bool> {
         let indexes: Vec<u32> = match (&last.unknown, &round.plan.submission) {
             (Some(_), Some(submission)) => (1..=submission.jobs).collect(),
-            _ => (last.live_jobs().filter(|it| (it.round, it.role) == (round.number, Role::Cases)))
-                .filter_map(|it| it.job.task)
-                .collect(),
+            _ => last.live_in(round.number, Role::Cases).filter_map(|job| job.task).collect(),
         };
         // The names come in ascending order, so a requeued job's last leader is the one that stays.
         let leaders = round.files.worker_names()?.into_iter().filter(|name| name.rank == 0);

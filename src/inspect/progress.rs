@@ -19,8 +19,7 @@ impl Snapshot {
         let round = self.ledger.workers().rfind(|worker| worker.finished > 0)?.round;
         let workers = || self.ledger.workers().filter(|worker| worker.round == round);
         let from = workers().filter_map(|worker| Some(worker.opened.as_ref()?.at)).min()?;
-        let to =
-            workers().map(|w| if w.alive { Timestamp::now() } else { w.last_record_at }).max()?;
+        let to = workers().map(|worker| worker.last_seen()).max()?;
         let finished: u64 = workers().map(|worker| worker.finished).sum();
         let suspended = workers().map(|w| w.suspended).sum::<Duration>() / workers().count() as u32;
         let time = (to - from).saturating_sub(suspended);
@@ -32,15 +31,12 @@ impl Snapshot {
     pub fn waiting(&self) -> u64 {
         let Some(round) = self.round() else { return self.counts.pending };
         if let Some(states) = self.states_of_chosen() {
-            return states
-                .filter(|state| matches!(state, State::NeverTried | State::Interrupted))
-                .count() as u64;
+            let waits = |state: &State| matches!(state, State::NeverTried | State::Interrupted);
+            return states.filter(waits).count() as u64;
         }
         let failed_anew = self.ledger.failed_since(round.plan.origin);
-        let earlier = self
-            .ledger
-            .unsettled()
-            .filter(|at| !failed_anew[*at] && self.ledger.state(*at) == State::Failed);
+        let has_failed = |at: &usize| self.ledger.state(*at) == State::Failed;
+        let earlier = self.ledger.unsettled().filter(has_failed).filter(|at| !failed_anew[*at]);
         (self.counts.pending + earlier.count() as u64).saturating_sub(self.blocked.len() as u64)
     }
 

@@ -158,11 +158,8 @@ impl Activity {
         let ours: HashSet<_> = self.jobs.iter().map(|job| job.job.id).collect();
         for job in jobs.into_iter().filter(|job| job.is_live() && !ours.contains(&job.id)) {
             let script = job.script.file_name().unwrap_or_default().to_string_lossy();
-            let role = Role::ALL
-                .into_iter()
-                .zip(scripts)
-                .find(|(_, name)| script.split(' ').next() == Some(name));
-            if let Some((role, _)) = role
+            let place = scripts.iter().position(|name| script.split(' ').next() == Some(name));
+            if let Some(role) = place.map(|place| Role::ALL[place])
                 && job.work_dir.canonicalize().is_ok_and(|dir| dir == farm.dir)
             {
                 self.jobs.push(FarmJob { round: RoundNumber::IMPORTED, role, job });
@@ -196,16 +193,19 @@ impl Activity {
         self.jobs.iter().filter(|job| job.job.is_live())
     }
 
-    /// The live arrays that run the round's cases.
-    pub fn live_arrays(&self, round: RoundNumber) -> Vec<JobId> {
-        let jobs = self.live_jobs().filter(|job| (job.round, job.role) == (round, Role::Cases));
-        Vec::from_iter(BTreeSet::from_iter(jobs.map(|job| job.job.id)))
+    /// The live jobs that have this role in the round.
+    pub fn live_in(&self, round: RoundNumber, role: Role) -> impl Iterator<Item = &Job> {
+        self.live_jobs().filter(move |it| (it.round, it.role) == (round, role)).map(|it| &it.job)
     }
 
-    /// A live job that has this role in the round.
+    /// The id of one of those jobs.
     pub fn live_job(&self, round: &Round, role: Role) -> Option<JobId> {
-        let mut jobs = self.live_jobs().filter(|it| (it.round, it.role) == (round.number, role));
-        jobs.next().map(|it| it.job.id)
+        self.live_in(round.number, role).next().map(|job| job.id)
+    }
+
+    /// The live arrays that run the round's cases.
+    pub fn live_arrays(&self, round: RoundNumber) -> Vec<JobId> {
+        Vec::from_iter(BTreeSet::from_iter(self.live_in(round, Role::Cases).map(|job| job.id)))
     }
 
     pub fn is_over(&self) -> bool {
@@ -219,21 +219,15 @@ impl Activity {
         if latest.plan.submission.is_none() {
             return self.owner.is_some();
         }
-        self.unknown.is_some()
-            || self.live_jobs().any(|FarmJob { round: of, role, job }| {
-                (*of, *role, job.task) == (round, Role::Cases, Some(worker.task))
-                    && (self.is_stale || !job.is_pending())
-            })
+        let runs_it =
+            |job: &Job| job.task == Some(worker.task) && (self.is_stale || !job.is_pending());
+        self.unknown.is_some() || self.live_in(round, Role::Cases).any(runs_it)
     }
 
     pub fn require_known(&self) -> Result<()> {
-        match &self.unknown {
-            Some(cause) => bail!(Problem::new(
-                format!("the state of this farm's jobs is unknown: {cause}"),
-                "try again on the cluster, when `squeue` answers",
-            )),
-            None => Ok(()),
-        }
+        let Some(cause) = &self.unknown else { return Ok(()) };
+        let message = format!("the state of this farm's jobs is unknown: {cause}");
+        bail!(Problem::new(message, "try again on the cluster, when `squeue` answers"))
     }
 
     pub fn require_over(&self) -> Result<()> {
@@ -251,10 +245,7 @@ impl Activity {
     /// Refuses if the farm is live and another user's. Each command that steers a live farm calls
     /// this before it writes anything.
     pub fn require_own(&self) -> Result<()> {
-        match self.refusal() {
-            Some(problem) => bail!(problem),
-            None => Ok(()),
-        }
+        self.refusal().map_or(Ok(()), |problem| bail!(problem))
     }
 
     /// Like [`Self::require_own`], for commands that only stop things, which root may do to any

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Activity, FarmJob};
+use super::Activity;
 use crate::case::RoundNumber;
 use crate::slurm;
 use crate::state::{Farm, Role, Round, job_records};
@@ -48,9 +48,8 @@ pub fn prune_once(round: &Round) -> Result<()> {
 fn prune_in(activity: &Activity) -> Result<usize> {
     let latest = activity.latest.as_ref();
     let number = latest.map_or(RoundNumber::IMPORTED, |round| round.number);
-    let is_spare =
-        |job: &&FarmJob| (job.round, job.role) == (number, Role::Cases) && job.job.is_pending();
-    let pending = Vec::from_iter(activity.live_jobs().filter(is_spare).map(|job| &job.job));
+    let pending = activity.live_in(number, Role::Cases).filter(|job| job.is_pending());
+    let pending = Vec::from_iter(pending);
     if let Some(round) = latest.filter(|_| !pending.is_empty()) {
         let tasks = Vec::from_iter(pending.iter().filter_map(|job| job.task));
         job_records::mark_pruning(&round.files)?;
