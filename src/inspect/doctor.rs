@@ -2,7 +2,6 @@
 //!
 //! Each examination fails with a [`Problem`], and logs warnings as `submit` does.
 
-use std::any::Any;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -22,7 +21,7 @@ use crate::store::files;
 use crate::submit::checks::{self, MPI_HELP, Obstacle, job_files, room, syntax};
 use crate::submit::{self, Checked, SbatchBuilder};
 use crate::timeout;
-use crate::workload::table::{Table, lint};
+use crate::workload::table::lint;
 use crate::workload::{self, Changed, EditPolicy, RunMode, Selection, load_config};
 
 /// The space that a case needs for its records and its entries in the frozen table and the list,
@@ -81,8 +80,7 @@ impl<'a> Doctor<'a> {
         // If the cases cannot be read, the first examination has reported why.
         let cases =
             workload::present_cases(self.farm, &self.config, Round::latest(self.farm)?.as_ref());
-        let listing = cases.map(|cases| cases.listing as Box<dyn Any>).ok();
-        let Some(table) = listing.and_then(|it| it.downcast::<Table>().ok()) else { return Ok(()) };
+        let Some(table) = cases.ok().and_then(|cases| cases.lines) else { return Ok(()) };
         if syntax::runs_its_lines(&self.config) {
             let lines = table.lines().step_by(table.len().div_ceil(LINES_PARSED));
             let lines = lines.map(|line| (format!("{TABLE_FILE}:{}", line.number), line.command));

@@ -24,6 +24,7 @@ use crate::store::files;
 use crate::time::Timestamp;
 use crate::wording::count;
 use crate::workload::edits::Edits;
+use crate::workload::table::lint;
 use crate::workload::{Cases, Changed, EditPolicy, Listing, Reading, RunMode, Selected, Selection};
 
 const MANY_CASE_DIRS: u64 = 10_000;
@@ -57,8 +58,8 @@ impl Prepared {
     ) -> Result<Self> {
         let reading = Reading { farm, config: &config, latest, selection, only_looks: false };
         let (number, cases) = (reading.next_round(), config.workload.read(reading)?);
-        let Cases { listing, frozen, edits } = cases;
-        listing.lint(farm, &config, mode)?.iter().for_each(Problem::warn);
+        let Cases { listing, frozen, edits, lines } = cases;
+        lines.map(|table| lint::check(&farm.dir, &table, &config, mode)).transpose()?;
         let ledger = Ledger::read(farm, frozen, |_, _| false)?;
         let script =
             |role, name: &Path| Script::find(&farm.dir, name, &farm.files_of(number).mended(role));

@@ -1,15 +1,14 @@
 //! What each kind of workload gives to the preparation of a round.
 
-use std::any::Any;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::edits::Edits;
-use super::{RunMode, Selected, Selection};
+use super::table::Table;
+use super::{Selected, Selection};
 use crate::case::RoundNumber;
 use crate::config::Config;
-use crate::problem::Problem;
 use crate::request::Request;
 use crate::schedule::Host;
 use crate::state::{Farm, Frozen, Goal, Ledger, Round, RoundFiles};
@@ -47,16 +46,14 @@ pub struct Cases {
     /// With the ids that they would have in the next round.
     pub frozen: Frozen,
     pub edits: Edits,
+    /// The lines, for their checks, if the workload is a table. They stand apart from the `listing`
+    /// so that their memory can be freed before the round is built.
+    pub lines: Option<Table>,
 }
 
 /// The user's file, as its own kind understands it. Here a case is known by its place among the
 /// frozen cases. The provided methods suit cases that are independent and alike.
-pub trait Listing: Any {
-    /// Finds what will probably not work as its author meant, and refuses what surely will not.
-    fn lint(&self, _farm: &Farm, _config: &Config, _mode: RunMode) -> Result<Vec<Problem>> {
-        Ok(Vec::new())
-    }
-
+pub trait Listing {
     /// Applies `--only`, `--redo` and `--sample`, unless the reading already has.
     fn select(&self, selection: &Selection, ledger: &Ledger) -> Result<Option<Selected>>;
 

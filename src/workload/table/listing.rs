@@ -2,20 +2,18 @@
 
 use anyhow::Result;
 
-use super::{Table, lint, matching};
+use super::{Table, matching};
 use crate::case::RoundNumber;
-use crate::config::Config;
-use crate::problem::Problem;
-use crate::state::{Farm, Frozen, Ids, Ledger};
+use crate::state::{Frozen, Ids, Ledger};
 use crate::workload::edits::{Edits, IdAssigner};
-use crate::workload::{Cases, Listing, Reading, RunMode, Selected, Selection};
+use crate::workload::{Cases, Listing, Reading, Selected, Selection};
 
 pub fn read(reading: Reading) -> Result<Cases> {
     reading.selection.refuse_model_flags()?;
     let previous = reading.previous()?;
     let table = Table::read(&reading.farm.dir, reading.config.table_ids, previous.as_ref())?;
     let (frozen, edits) = freeze(&table, previous.as_ref(), reading.next_round());
-    Ok(Cases { listing: Box::new(table), frozen, edits })
+    Ok(Cases { listing: Box::new(Independent), frozen, edits, lines: Some(table) })
 }
 
 /// Returns the cases of `round`, and how they differ from `previous`. In a farm's first round
@@ -34,14 +32,10 @@ pub fn freeze(table: &Table, previous: Option<&Frozen>, round: RoundNumber) -> (
     (Frozen::new(table.spans(), ids, identities, previous), assigner.edits())
 }
 
-impl Listing for Table {
-    fn lint(&self, farm: &Farm, config: &Config, mode: RunMode) -> Result<Vec<Problem>> {
-        let mut problems = lint::check_meaning(&farm.dir, self, config, mode)?;
-        problems.extend(lint::check_paths(&farm.dir, self, config)?);
-        problems.extend(lint::missing_programs(&farm.dir, self, config));
-        Ok(problems)
-    }
+/// The listing of a table. It holds nothing, since the frozen cases say all that a round needs.
+struct Independent;
 
+impl Listing for Independent {
     fn select(&self, selection: &Selection, ledger: &Ledger) -> Result<Option<Selected>> {
         selection.named_in(ledger)
     }

@@ -16,15 +16,28 @@ mod tests;
 
 use std::path::Path;
 
+use anyhow::Result;
+
 pub use self::foreign::{check_meaning, placeholder_in, refusal_of_directives};
 pub use self::paths::check_paths;
 pub use self::programs::{may_provide_programs, missing_programs};
 use self::tally::Location;
 use super::Table;
 use crate::config::Config;
+use crate::problem::Problem;
 use crate::text;
+use crate::workload::RunMode;
 
 const MAX_WARNINGS: usize = 5;
+
+/// Warns of what will probably not work as its author meant, and refuses what surely will not.
+pub fn check(farm_dir: &Path, table: &Table, config: &Config, mode: RunMode) -> Result<()> {
+    let mut problems = check_meaning(farm_dir, table, config, mode)?;
+    problems.extend(check_paths(farm_dir, table, config)?);
+    problems.extend(missing_programs(farm_dir, table, config));
+    problems.iter().for_each(Problem::warn);
+    Ok(())
+}
 
 /// The shell commands that the cases will run.
 fn commands<'a>(table: &'a Table, config: &'a Config) -> impl Iterator<Item = (Location, &'a str)> {
