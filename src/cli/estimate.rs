@@ -97,7 +97,7 @@ fn options_of_last_submit(farm: &Farm) -> Result<Options> {
 }
 
 fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<CasesLeft> {
-    let table = workload::present_cases(farm, config, Round::latest(farm)?.as_ref())?.frozen;
+    let table = workload::present_cases(farm, config, Round::latest(farm)?.as_ref())?.0.frozen;
     let ledger = Ledger::read(farm, table, |_, _| false)?;
     let counts = ledger.counts();
     let Some(cases) = args.cases.or(Some(counts.total - counts.succeeded).filter(|left| *left > 0))

@@ -80,7 +80,7 @@ impl<'a> Doctor<'a> {
         // If the cases cannot be read, the first examination has reported why.
         let cases =
             workload::present_cases(self.farm, &self.config, Round::latest(self.farm)?.as_ref());
-        let Some(table) = cases.ok().and_then(|cases| cases.lines) else { return Ok(()) };
+        let Some(table) = cases.ok().and_then(|(_, lines)| lines) else { return Ok(()) };
         if syntax::runs_its_lines(&self.config) {
             let lines = table.lines().step_by(table.len().div_ceil(LINES_PARSED));
             let lines = lines.map(|line| (format!("{TABLE_FILE}:{}", line.number), line.command));

@@ -57,8 +57,8 @@ impl Prepared {
         mode: RunMode,
     ) -> Result<Self> {
         let reading = Reading { farm, config: &config, latest, selection, only_looks: false };
-        let (number, cases) = (reading.next_round(), config.workload.read(reading)?);
-        let Cases { listing, frozen, edits, lines } = cases;
+        let number = reading.next_round();
+        let (Cases { listing, frozen, edits }, lines) = config.workload.read(reading)?;
         lines.map(|table| lint::check(&farm.dir, &table, &config, mode)).transpose()?;
         let ledger = Ledger::read(farm, frozen, |_, _| false)?;
         let script =

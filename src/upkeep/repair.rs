@@ -114,7 +114,7 @@ fn rebuild_table(origin: &Round, before: Option<&Round>) -> Result<Frozen> {
             "restore it from a backup; or type `farm clean`, and the model runs from its start",
         ));
     }
-    let Cases { listing, mut frozen, edits, .. } =
+    let (Cases { listing, mut frozen, edits }, _) =
         workload::present_cases(&origin.farm, config, before)?;
     let chosen = origin.plan.chosen.iter().flat_map(|chosen| chosen.ids());
     let mut in_doubt =

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::edits::Edits;
-use super::table::Table;
 use super::{Selected, Selection};
 use crate::case::RoundNumber;
 use crate::config::Config;
@@ -46,9 +45,6 @@ pub struct Cases {
     /// With the ids that they would have in the next round.
     pub frozen: Frozen,
     pub edits: Edits,
-    /// The lines, for their checks, if the workload is a table. They stand apart from the `listing`
-    /// so that their memory can be freed before the round is built.
-    pub lines: Option<Table>,
 }
 
 /// The user's file, as its own kind understands it. Here a case is known by its place among the

@@ -24,6 +24,7 @@ pub use self::changed::{Changed, EditPolicy};
 pub use self::listing::{Cases, Listing, Reading};
 pub use self::run_mode::RunMode;
 pub use self::selection::{ModelFlags, Selected, Selection};
+use self::table::Table;
 use crate::case::Stop;
 use crate::compat::meta;
 use crate::config::{Config, Draft, Workload};
@@ -34,7 +35,9 @@ use crate::state::{Farm, Frozen, Ledger, Round, Setbacks, State, WorkerName};
 
 impl Workload {
     /// Reads the user's file, and freezes its cases with the ids that they will have in the next round.
-    pub fn read(&self, reading: Reading) -> Result<Cases> {
+    /// A table's lines come with them, for their checks. They are not part of the listing, so that
+    /// their memory can be freed before the round is built.
+    pub fn read(&self, reading: Reading) -> Result<(Cases, Option<Table>)> {
         let kind_before = reading.latest.map(|round| discriminant(&round.plan.config.workload));
         if kind_before.is_some_and(|kind| kind != discriminant(self)) {
             bail!(Problem::new(
@@ -43,9 +46,9 @@ impl Workload {
             ));
         }
         match self {
-            Self::Table => table::listing::read(reading),
-            Self::Dag(_) => dag::listing::read(reading),
-            Self::Model(_) => model::resume::read(reading),
+            Self::Table => table::listing::read(reading).map(|(cases, it)| (cases, Some(it))),
+            Self::Dag(_) => Ok((dag::listing::read(reading)?, None)),
+            Self::Model(_) => Ok((model::resume::read(reading)?, None)),
         }
     }
 
@@ -95,12 +98,16 @@ pub fn load_config(farm_dir: &Path, cluster: Option<&str>) -> Result<Config> {
 }
 
 /// The cases as they now stand, for a command that starts no round.
-pub fn present_cases(farm: &Farm, config: &Config, latest: Option<&Round>) -> Result<Cases> {
+pub fn present_cases(
+    farm: &Farm,
+    config: &Config,
+    latest: Option<&Round>,
+) -> Result<(Cases, Option<Table>)> {
     let selection = &Selection::default();
     config.workload.read(Reading { farm, config, latest, selection, only_looks: true })
 }
 
 /// The cases of a farm that has had no round.
 pub fn unrecorded_cases(farm: &Farm) -> Result<Frozen> {
-    Ok(present_cases(farm, &load_config(&farm.dir, None)?, None)?.frozen)
+    Ok(present_cases(farm, &load_config(&farm.dir, None)?, None)?.0.frozen)
 }

@@ -27,7 +27,7 @@ pub fn read(reading: Reading) -> Result<Cases> {
     }
     let old = reading.latest.map(|round| before_edit(round, &dag)).transpose()?.flatten();
     let (frozen, edits) = freeze(&dag, old.as_ref(), previous.as_ref(), reading.next_round());
-    Ok(Cases { listing: Box::new(dag), frozen, edits, lines: None })
+    Ok(Cases { listing: Box::new(dag), frozen, edits })
 }
 
 /// Gives the tasks their ids, by name. `old` is the last round's DAG, if that differs.

@@ -8,12 +8,12 @@ use crate::state::{Frozen, Ids, Ledger};
 use crate::workload::edits::{Edits, IdAssigner};
 use crate::workload::{Cases, Listing, Reading, Selected, Selection};
 
-pub fn read(reading: Reading) -> Result<Cases> {
+pub fn read(reading: Reading) -> Result<(Cases, Table)> {
     reading.selection.refuse_model_flags()?;
     let previous = reading.previous()?;
     let table = Table::read(&reading.farm.dir, reading.config.table_ids, previous.as_ref())?;
     let (frozen, edits) = freeze(&table, previous.as_ref(), reading.next_round());
-    Ok(Cases { listing: Box::new(Independent), frozen, edits, lines: Some(table) })
+    Ok((Cases { listing: Box::new(Independent), frozen, edits }, table))
 }
 
 /// Returns the cases of `round`, and how they differ from `previous`. In a farm's first round

@@ -107,7 +107,7 @@ pub fn read(reading: Reading) -> Result<Cases> {
     let answers = answers.map(|(case, answer)| Growth::Answer(*case, *answer)).collect();
     let edits = Edits { has_other: is_edited || !changed_files.is_empty(), ..Edits::default() };
     let listing = Box::new(ModelListing { model, goal, answers, fingerprints });
-    Ok(Cases { listing, frozen: table, edits, lines: None })
+    Ok(Cases { listing, frozen: table, edits })
 }
 
 impl Listing for ModelListing {
