@@ -1,7 +1,7 @@
 //! What has the user set? The settings come from `farm.toml`, over the cluster's profile, over
 //! `config/defaults.toml`. Slurm's options are in the [`job_script`].
 //!
-//! A new key needs a field of [`Config`], a line in [`Draft::read`] and an entry in
+//! A new key needs a field of [`Config`], a line in [`UncheckedConfig::read`] and an entry in
 //! `templates/farm.toml`. A round keeps its settings, so the compiler then asks for the field in
 //! `stored.rs` and `src/format/plan.rs`.
 
@@ -10,7 +10,7 @@ mod job_script;
 mod layers;
 pub mod profile;
 mod resources;
-mod starter;
+mod starter_files;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -28,7 +28,7 @@ pub use self::job_script::JobScript;
 pub use self::layers::Layers;
 pub use self::profile::Profile;
 pub use self::resources::Resources;
-pub use self::starter::Starter;
+pub use self::starter_files::Starter;
 pub use self::values::parse_duration;
 pub use self::workload::Workload;
 use crate::problem::Problem;
@@ -85,13 +85,13 @@ pub struct Config {
 }
 
 /// Settings that have been read, and may still be adjusted before they are checked against each other.
-pub struct Draft {
+pub struct UncheckedConfig {
     pub config: Config,
     /// Tells where each key was set.
     pub layers: Layers,
 }
 
-impl Draft {
+impl UncheckedConfig {
     /// `cluster`, Slurm's name for this one, chooses the profile unless `farm.toml` does.
     /// `find` gives the workload, if `farm.toml` names none.
     pub fn read(

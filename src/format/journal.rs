@@ -40,7 +40,7 @@ pub struct Started {
     pub case: CaseId,
     pub at: Timestamp,
     pub slot: u32,
-    /// Those that it keeps from other cases, whether or not it uses them.
+    /// The CPUs that the attempt keeps from other cases, whether or not it uses them.
     pub cpus: u32,
     /// The attempt's chunks lie from here on in the worker's output file.
     pub output_from: u64,

@@ -277,10 +277,10 @@ fn the_notes_keep_their_names() {
 
 #[test]
 fn a_plan_with_everything_set_is_written_back_byte_for_byte() {
-    let (dir, released) =
-        (tempfile::tempdir().unwrap(), include_str!("../../tests/fixtures/format-1-plan.json"));
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1-plan.json");
+    let (dir, released) = (tempfile::tempdir().unwrap(), fs::read_to_string(fixture).unwrap());
     let path = dir.path().join("plan.json");
-    fs::write(&path, released).unwrap();
+    fs::write(&path, &released).unwrap();
     Plan::read(&path).unwrap().write(&path).unwrap();
     assert_eq!(fs::read_to_string(path).unwrap(), released);
 

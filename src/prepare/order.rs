@@ -19,7 +19,7 @@ pub struct Order {
     never_tried: Vec<u32>,
     again: Vec<u32>,
     apart: Vec<u32>,
-    /// Those of `apart` that need a whole job, and so come first in it.
+    /// The cases in `apart` that need a whole job, and so come first in it.
     alone: HashSet<u32>,
     failed: Vec<u32>,
 }

@@ -164,7 +164,7 @@ fn folder_of(round: &Round) -> PathBuf {
     Path::new(SUPERSEDED_DIR).join(format!("{time}-round{}", round.number))
 }
 
-/// Those of the cases `added` to `table` whose ids an earlier round had for another line.
+/// The cases `added` to `table` whose ids an earlier round had for another line.
 pub fn reused_ids(farm: &Farm, table: &Frozen, added: &[CaseId]) -> Result<Vec<CaseId>> {
     let has_folder = |case: &&CaseId| fresh::exists(&case_dir(&farm.dir, **case));
     let own = added.iter().filter(|_| table.has_own_ids());

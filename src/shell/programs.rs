@@ -26,7 +26,7 @@ pub fn find_program(name: &str, dirs: impl IntoIterator<Item = PathBuf>) -> Opti
     dirs.into_iter().map(|dir| dir.join(name)).find(|path| is_executable(path))
 }
 
-/// The same in the folders of this process's PATH.
+/// Finds a program in the folders of this process's PATH.
 pub fn find_on_path(name: &str) -> Option<PathBuf> {
     find_program(name, env::split_paths(&env::var_os("PATH")?))
 }

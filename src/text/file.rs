@@ -25,7 +25,7 @@ pub fn read(path: &Path, max_bytes: u64) -> Result<String> {
     read_stream(path, max_bytes)
 }
 
-/// The same for a path on the command line, which may be any pipe or a terminal.
+/// Like [`read`], for a path on the command line, which may be any pipe or a terminal.
 pub fn read_stream(path: &Path, max_bytes: u64) -> Result<String> {
     if is_named_pipe(path) {
         tracing::info!("Waiting for what is written to the pipe {}.", path.display());

@@ -5,16 +5,16 @@
 //! stops them in time. They reach processes and signals through [`system::System`].
 
 pub mod affinity;
+mod case_launchers;
 mod deadline;
+mod direct;
 mod ending;
 mod environment;
 mod forwards;
 mod guardian;
 mod host_script;
-mod launchers;
 mod oom;
 mod outputs;
-mod plain;
 mod process;
 mod protocol;
 mod records;
@@ -38,6 +38,7 @@ use anyhow::Result;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
+pub use self::case_launchers::gpus;
 use self::deadline::DeadlineCheck;
 use self::ending::Halt;
 pub use self::environment::{Environment, THREADS};
@@ -45,7 +46,6 @@ use self::forwards::Forwards;
 pub use self::host_script::HostScript;
 #[cfg(feature = "mpi")]
 pub use self::host_script::HostScriptError;
-pub use self::launchers::gpus;
 use self::oom::OomKills;
 use self::outputs::Outputs;
 use self::process::Process;

@@ -14,9 +14,9 @@ use nix::unistd::Pid;
 use tracing::warn;
 
 use super::affinity::Pin;
+use super::case_launchers::variables_of_case;
+use super::direct::PlainLines;
 use super::environment::entry;
-use super::launchers::variables_of_case;
-use super::plain::PlainLines;
 use super::srun::Links;
 use super::{Assignment, Command, Setup, Slot};
 use crate::case::CaseId;

@@ -17,7 +17,7 @@ const LAUNCHERS: [&str; 5] = ["srun", "mpirun", "mpiexec", "orterun", "prte"];
 /// These shells block signals while they fork, and never in order to wait for one.
 const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "tcsh", "zsh"];
 
-struct Status {
+struct ProcessStatus {
     parent: Pid,
     is_launcher: bool,
     has_one_thread: bool,
@@ -26,7 +26,7 @@ struct Status {
     blocked: u64,
 }
 
-impl Status {
+impl ProcessStatus {
     fn of(process: Pid) -> Option<Self> {
         Self::parse(&String::from_utf8_lossy(&fs::read(format!("/proc/{process}/status")).ok()?))
     }
@@ -61,7 +61,7 @@ impl Status {
     }
 }
 
-fn is_ready_for(signal: Signal, process: Pid, status: &Status) -> bool {
+fn is_ready_for(signal: Signal, process: Pid, status: &ProcessStatus) -> bool {
     let file = fs::read_link(format!("/proc/{process}/exe")).unwrap_or_default();
     let program = file.file_name().unwrap_or_default().to_string_lossy();
     status.is_ready_for(signal, &program, || script_of(process))
@@ -89,7 +89,7 @@ fn names(script: &str, signal: Signal) -> bool {
 
 /// Warns one process, if it handles the signal.
 pub fn warn_process(process: Pid, signal: Signal) {
-    if Status::of(process).is_some_and(|status| is_ready_for(signal, process, &status)) {
+    if ProcessStatus::of(process).is_some_and(|status| is_ready_for(signal, process, &status)) {
         _ = kill(process, signal);
     }
 }
@@ -98,7 +98,8 @@ pub fn warn_process(process: Pid, signal: Signal) {
 pub(super) fn warn_groups(groups: &HashSet<Pid>, signal: Signal) -> HashSet<Pid> {
     let names = fs::read_dir("/proc").into_iter().flatten().flatten().map(|it| it.file_name());
     let processes = names.filter_map(|name| name.to_str()?.parse().ok().map(Pid::from_raw));
-    let all: HashMap<_, _> = processes.filter_map(|pid| Some((pid, Status::of(pid)?))).collect();
+    let all: HashMap<_, _> =
+        processes.filter_map(|pid| Some((pid, ProcessStatus::of(pid)?))).collect();
 
     let mut warned = HashSet::new();
     for (pid, status) in &all {
@@ -129,23 +130,23 @@ mod tests {
 
     const SAMPLE: &str = "Name:\tsrun\nPPid:\t7\nThreads:\t1\nSigBlk:\t0800\nSigCgt:\t0200\n";
 
-    fn awaited_by(status: &Status, program: &str) -> Vec<Signal> {
+    fn awaited_by(status: &ProcessStatus, program: &str) -> Vec<Signal> {
         let is_ready = |signal: &Signal| status.is_ready_for(*signal, program, String::new);
         Vec::from_iter(Signal::iterator().filter(is_ready))
     }
 
     #[test]
     fn a_signal_that_is_caught_or_blocked_is_awaited() {
-        let status = Status::parse(SAMPLE).unwrap();
+        let status = ProcessStatus::parse(SAMPLE).unwrap();
         assert_eq!(awaited_by(&status, "srun"), USER_SIGNALS);
         assert!(status.is_launcher && status.parent.as_raw() == 7);
     }
 
     #[test]
     fn one_that_is_blocked_only_for_a_fork_is_not() {
-        let status = Status::parse(SAMPLE).unwrap();
+        let status = ProcessStatus::parse(SAMPLE).unwrap();
         assert_eq!(awaited_by(&status, "dash"), [Signal::SIGUSR1]);
-        assert_eq!(awaited_by(&Status { blocked: !0, ..status }, "make"), [Signal::SIGUSR1]);
+        assert_eq!(awaited_by(&ProcessStatus { blocked: !0, ..status }, "make"), [Signal::SIGUSR1]);
     }
 
     #[test]
@@ -166,6 +167,6 @@ mod tests {
 
     #[test]
     fn any_bytes_give_a_value_or_an_error() {
-        crate::mangle::text(SAMPLE, |text| Status::parse(text).is_some());
+        crate::mangle::text(SAMPLE, |text| ProcessStatus::parse(text).is_some());
     }
 }

@@ -27,7 +27,7 @@ pub use self::selection::{ModelFlags, Selected, Selection};
 use self::table::Table;
 use crate::case::Stop;
 use crate::compat::meta;
-use crate::config::{Config, Draft, Workload};
+use crate::config::{Config, UncheckedConfig, Workload};
 use crate::executor::Source;
 use crate::problem::Problem;
 use crate::schedule::Host;
@@ -92,9 +92,9 @@ impl Workload {
 
 /// Reads the farm's settings. `cluster` is Slurm's name for this cluster, if Slurm has been asked.
 pub fn load_config(farm_dir: &Path, cluster: Option<&str>) -> Result<Config> {
-    let mut draft = Draft::read(farm_dir, cluster, find::find)?;
-    meta::settings::translate(farm_dir, &mut draft)?;
-    draft.finish(farm_dir)
+    let mut unchecked = UncheckedConfig::read(farm_dir, cluster, find::find)?;
+    meta::settings::translate(farm_dir, &mut unchecked)?;
+    unchecked.finish(farm_dir)
 }
 
 /// The cases as they now stand, for a command that starts no round.

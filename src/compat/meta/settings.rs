@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::config_h::{self, ConfigH};
 use super::{MANAGER, RESUBMIT_SCRIPT, SINGLE_CASE, is_layout_of};
-use crate::config::{Config, Conventions, Draft, Layers, Profile};
+use crate::config::{Config, Conventions, Layers, Profile, UncheckedConfig};
 use crate::format::plan::Layout;
 use crate::problem::Problem;
 use crate::slurm::Options;
@@ -17,7 +17,10 @@ const WIDE_CASE: [&str; 6] =
     ["cpus-per-task", "ntasks", "ntasks-per-node", "gres", "gpus", "gpus-per-node"];
 
 /// Adjusts the settings of a farm that has any of META's files.
-pub fn translate(dir: &Path, Draft { config, layers }: &mut Draft) -> Result<()> {
+pub fn translate(
+    dir: &Path,
+    UncheckedConfig { config, layers }: &mut UncheckedConfig,
+) -> Result<()> {
     let has_single_case = !config.workload.is_workflow()
         && config.command.is_none()
         && dir.join(SINGLE_CASE).exists();

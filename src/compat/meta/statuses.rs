@@ -52,7 +52,7 @@ pub fn read(path: &Path) -> Result<Vec<Status>> {
     Ok(parse(&bytes.unwrap_or_default()).collect())
 }
 
-/// Those in `STATUSES/`, and those that older scripts name by a job's id in the farm directory.
+/// The status files: those in `STATUSES/`, and those that older scripts put in the farm directory.
 pub fn files(farm_dir: &Path) -> Result<Vec<PathBuf>> {
     let is_old_form = |rest: &str| rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_');
     let mut paths = Vec::new();

@@ -7,7 +7,7 @@
 
 use fastrand::Rng;
 
-use super::curve::{Curve, Reading};
+use super::curve::{Curve, DataPoint};
 use super::factors::Factors;
 use super::features::Features;
 use super::stats::{Observation, Seen};
@@ -33,7 +33,7 @@ struct Member {
     trend: Trend,
     /// What predicts the part that the trend misses, for a line whose values have been seen.
     known: Option<(Factors, Tree)>,
-    /// The same for any other line.
+    /// What predicts that part for any other line.
     unknown: Tree,
 }
 
@@ -137,12 +137,12 @@ impl Regression {
         // Two thirds of normal errors are within one deviation, and a few wild ones do not move that.
         let typical = *squares.select_nth_unstable_by(used.len() * 2 / 3, f64::total_cmp).1;
         let noise = typical.max(LEAST_NOISE.powi(2));
-        let reading = |at| Reading {
+        let point = |at| DataPoint {
             value: error(at) / (noise + guesses[at].1).sqrt(),
             is_exact: is_exact(at),
             count: 1,
         };
-        Some(Self { members, noise, errors: Curve::of((0..sample.len()).map(reading).collect()) })
+        Some(Self { members, noise, errors: Curve::of((0..sample.len()).map(point).collect()) })
     }
 
     /// Returns the prediction, and the scale of its error.

@@ -9,7 +9,7 @@ use hdrhistogram::Histogram;
 use hdrhistogram::serialization::{Deserializer, Serializer, V2Serializer};
 use serde::{Deserialize, Serialize};
 
-use super::curve::Reading;
+use super::curve::DataPoint;
 use super::features::Features;
 use super::{ForecastInput, logarithm};
 
@@ -47,10 +47,10 @@ impl Runtimes {
     }
 
     /// Returns the logarithm of each runtime with how often it was seen, in ascending order.
-    pub(super) fn readings(&self, is_exact: bool) -> impl Iterator<Item = Reading> {
+    pub(super) fn points(&self, is_exact: bool) -> impl Iterator<Item = DataPoint> {
         self.0.iter_recorded().map(move |step| {
             let value = logarithm(Duration::from_millis(step.value_iterated_to()));
-            Reading { value, is_exact, count: step.count_at_value() }
+            DataPoint { value, is_exact, count: step.count_at_value() }
         })
     }
 }

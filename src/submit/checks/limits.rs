@@ -11,7 +11,7 @@ use crate::wording::count;
 
 pub struct SiteLimits<'a> {
     site: &'a Site,
-    /// Those of the accounting database, where it has a say and answers.
+    /// The time limits in the accounting database, if Slurm enforces them and it answers.
     wall_limits: Option<WallLimits>,
 }
 

@@ -18,7 +18,7 @@ use std::path::Path;
 
 use self::directory::Directory;
 pub use self::placeholders::placeholder_in;
-use self::scripts::Scripts;
+use self::scripts::CalledScripts;
 use self::setters::Setters;
 use self::variables::Variables;
 use super::commands;
@@ -47,7 +47,7 @@ pub fn check_meaning(
 
     let setters = Setters::new(farm_dir, config, mode);
     let mut variables = Variables::new(&setters);
-    let mut scripts = Scripts::new(farm_dir, config.case_dirs);
+    let mut scripts = CalledScripts::new(farm_dir, config.case_dirs);
     let mut directory = config.case_dirs.then(|| Directory::new(farm_dir));
     let step = table.len().div_ceil(LINES_SAMPLED);
     for (index, (at, command)) in commands(table, config).enumerate() {

@@ -47,7 +47,7 @@ fn picker_of_work(name: &str) -> Option<(&'static str, &'static str)> {
     })
 }
 
-/// The same for a count, a slot, a folder or the like.
+/// The runner of a variable that holds a count, a slot or the like, and what to use in its place.
 fn other_variable(name: &str) -> Option<(&'static str, &'static str)> {
     Some(match name {
         "SLURM_ARRAY_TASK_COUNT" | "SLURM_ARRAY_TASK_MAX" => (ARRAY, "the number of cases"),

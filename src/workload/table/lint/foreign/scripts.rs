@@ -16,14 +16,14 @@ const EXTENSIONS: [&str; 11] =
 /// These programs set a task's variable themselves, for the code that they start.
 const RUNNERS: [&str; 5] = ["parallel", "sbatch", "qsub", "bsub", "hq"];
 
-pub(super) struct Scripts<'a> {
+pub(super) struct CalledScripts<'a> {
     farm_dir: &'a Path,
     case_dirs: bool,
     /// The other runner's variable that each script reads, by its path as written.
     seen: HashMap<&'a str, Option<(String, ForeignVariable)>>,
 }
 
-impl<'a> Scripts<'a> {
+impl<'a> CalledScripts<'a> {
     pub fn new(farm_dir: &'a Path, case_dirs: bool) -> Self {
         Self { farm_dir, case_dirs, seen: HashMap::new() }
     }
