@@ -124,6 +124,8 @@ pub struct Scheduler {
     offered: u64,
     /// The case that waits for [`Self::admit`], with its host.
     proposed: Option<(Ticket, HostId)>,
+    /// The proposed case once it has been found to have time. Starting it is the next action.
+    admitted: Option<(Ticket, HostId)>,
     /// The cases for the next [`Action::Release`].
     given_up: Vec<CaseId>,
     /// Whether the cases have come as [`Event::Ready`], so that no other job can take them.
@@ -207,7 +209,7 @@ impl Scheduler {
             Event::Ended { case, outcome, runtime } => self.ended(case, outcome, runtime),
             Event::Returned(case) => {
                 if let Some((ticket, host)) = self.running.remove(&case) {
-                    self.hosts.vacate(host, ticket.room());
+                    self.hosts.vacate(host, ticket.room);
                     self.hosts.stall(host);
                     self.breaker.forget(host, case);
                     self.cutoff.forecaster.forget(case);
@@ -222,6 +224,9 @@ impl Scheduler {
     /// Returns the next action, or `None` if the driver should wait for an event or
     /// [`Self::wake_at`].
     pub fn next(&mut self, now: Timestamp) -> Option<Action> {
+        if let Some((ticket, host)) = self.admitted.take() {
+            return Some(self.occupy(ticket, host));
+        }
         if let Some(action) = self.decided.pop_front() {
             return Some(action);
         }
@@ -249,11 +254,10 @@ impl Scheduler {
     /// Answers [`Action::Describe`]. If the case has time it starts, and otherwise it is given up.
     pub fn admit(&mut self, input: ForecastInput, now: Timestamp) {
         let Some((ticket, host)) = self.proposed.take() else { return };
-        let slots = self.hosts.slots_for(host, ticket.request.cpus);
+        let slots = self.hosts.slots_for(host, ticket.room.cpus);
         let next = match self.cutoff.admit(input, slots, now) {
             Ok(()) => {
-                let start = self.occupy(ticket, host);
-                self.decided.push_back(start);
+                self.admitted = Some((ticket, host));
                 self.release_given_up()
             }
             Err(refusal) => {
@@ -328,7 +332,8 @@ impl Scheduler {
         let choice = (self.reservation.ripe(&self.hosts))
             .or_else(|| placement::choose(&self.ready, &self.hosts, &self.pace))
             .filter(|_| self.stop.is_none());
-        if !self.is_strict {
+        // No case can be passed by one that is just like it.
+        if !self.is_strict && !self.ready.are_alike() {
             self.reservation.observe(choice.map(|(needs, _)| needs), &self.ready, &mut self.hosts);
         }
         let Some((needs, host)) = choice else {
@@ -349,7 +354,7 @@ impl Scheduler {
         if !self.retrying.is_empty() {
             self.retrying.remove(&ticket.case);
         }
-        self.hosts.occupy(host, ticket.room());
+        self.hosts.occupy(host, ticket.room);
         self.running.insert(ticket.case, (ticket, host));
         self.alone = ticket.is_alone.then_some(ticket.case);
         if ticket.tests_node {
@@ -434,7 +439,7 @@ impl Scheduler {
 
     fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) {
         let Some((ticket, host)) = self.running.remove(&case) else { return };
-        self.hosts.vacate(host, ticket.room());
+        self.hosts.vacate(host, ticket.room);
         self.pace.record(runtime);
         self.turnover += 1;
         if self.running.is_empty() {

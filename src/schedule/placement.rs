@@ -11,11 +11,11 @@ use super::ticket::Room;
 /// Returns the room that the next case takes, by which [`Ready::pop`] finds it, and its host.
 pub fn choose(ready: &Ready, hosts: &Hosts, pace: &Pace) -> Option<(Room, HostId)> {
     if let Some(ticket) = ready.best_fitting(hosts.rooms().map(|(room, _)| room)) {
-        let (_, host) = hosts.rooms().find(|(room, _)| room.memory >= ticket.request.memory)?;
-        return Some((ticket.room(), host));
+        let (_, host) = hosts.rooms().find(|(room, _)| room.memory >= ticket.room.memory)?;
+        return Some((ticket.room, host));
     }
     // No case has room, but the best one may queue at a remote host.
-    let (needs, host) = (ready.best()?.room(), hosts.short_queue(pace)?);
+    let (needs, host) = (ready.best()?.room, hosts.short_queue(pace)?);
     hosts.fills_a_slot(host, needs).then_some((needs, host))
 }
 
@@ -43,8 +43,7 @@ impl Reservation {
     /// `chosen` is about to start, or when nothing can.
     pub fn observe(&mut self, chosen: Option<Room>, ready: &Ready, hosts: &mut Hosts) {
         if self.0.is_none() {
-            let passed =
-                ready.best().map(|best| best.room()).filter(|needs| Some(*needs) != chosen);
+            let passed = ready.best().map(|best| best.room).filter(|needs| Some(*needs) != chosen);
             self.0 = passed.map(|needs| Waiting { needs, times_passed: 0, host: None });
         }
         let (Some(waiting), Some(chosen)) = (&mut self.0, chosen) else { return };

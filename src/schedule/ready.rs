@@ -26,9 +26,9 @@ impl Ready {
 
     pub fn push(&mut self, ticket: Ticket) {
         self.len += 1;
-        self.most_memory = self.most_memory.max(ticket.request.memory);
-        let tree = self.by_cpus.entry(ticket.request.cpus).or_default();
-        tree.change(ticket.request.memory, |queue| queue.push(ticket));
+        self.most_memory = self.most_memory.max(ticket.room.memory);
+        let tree = self.by_cpus.entry(ticket.room.cpus).or_default();
+        tree.change(ticket.room.memory, |queue| queue.push(ticket));
     }
 
     /// Takes the best of the cases with exactly these needs.
@@ -40,6 +40,11 @@ impl Ready {
 
     pub fn best(&self) -> Option<Ticket> {
         self.by_cpus.values().filter_map(|tree| tree.root.best).max()
+    }
+
+    /// Whether all tickets so far have asked for the same CPUs and no memory, as a table's mostly do.
+    pub fn are_alike(&self) -> bool {
+        self.by_cpus.len() == 1 && self.most_memory == 0
     }
 
     /// Returns the most urgent ticket that fits. `rooms` is what the hosts have free, from the most
@@ -60,7 +65,7 @@ impl Ready {
 
     /// Takes every case, the best first.
     pub fn drain(&mut self) -> Vec<Ticket> {
-        std::iter::from_fn(|| self.pop(self.best()?.room())).collect()
+        std::iter::from_fn(|| self.pop(self.best()?.room)).collect()
     }
 }
 
@@ -135,14 +140,13 @@ impl Branch {
 
     fn best_within(&self, memory: u32, bits: u32) -> Option<Ticket> {
         let best = self.best?;
-        if best.request.memory <= memory {
+        if best.room.memory <= memory {
             return Some(best);
         }
         // The limit lies in at most one half. The other is settled at once: all of it fits, or,
         // lying above the limit, none.
         let bit = bits.checked_sub(1)?;
-        let lowest =
-            |half: &Self| half.best.map_or(0, |ticket| ticket.request.memory >> bit << bit);
+        let lowest = |half: &Self| half.best.map_or(0, |ticket| ticket.room.memory >> bit << bit);
         let halves = self.halves.iter().flatten().filter(|half| lowest(half) <= memory);
         halves.filter_map(|half| half.best_within(memory, bit)).max()
     }
@@ -154,7 +158,6 @@ mod tests {
 
     use super::*;
     use crate::case::CaseId;
-    use crate::request::Request;
     use crate::schedule::Urgency;
 
     proptest! {
@@ -168,7 +171,7 @@ mod tests {
             let mut all: Vec<_> = (0..).zip(cases).map(|(place, (priority, cpus, memory))| Ticket {
                 urgency: Urgency { priority, ..Urgency::by_place(place) },
                 case: CaseId(place),
-                request: Request { cpus, memory, ..Request::ONE_CPU },
+                room: Room { cpus, memory },
                 tries: 1,
                 tests_node: false,
                 is_alone: false,
@@ -176,10 +179,10 @@ mod tests {
             let mut ready = Ready::default();
             all.iter().for_each(|ticket| ready.push(*ticket));
             for (cpus, memory) in rooms {
-                let fitting = all.iter().filter(|t| t.request.cpus <= cpus && t.request.memory <= memory);
+                let fitting = all.iter().filter(|t| t.room.cpus <= cpus && t.room.memory <= memory);
                 let expected = fitting.max().copied();
                 let chosen = ready.best_fitting([Room { cpus, memory }].into_iter());
-                prop_assert_eq!(chosen.and_then(|ticket| ready.pop(ticket.room())), expected);
+                prop_assert_eq!(chosen.and_then(|ticket| ready.pop(ticket.room)), expected);
                 all.retain(|ticket| Some(*ticket) != expected);
             }
         }

@@ -343,7 +343,7 @@ proptest! {
         cases in prop::collection::vec((0.001..8.0f64, prop::bool::weighted(0.1)), 0..60),
     ) {
         let request = |id: u64| if cases[id as usize].1 { Request { cpus: slots[0], ..Request::ONE_CPU } } else { Request::ONE_CPU };
-        let tickets = (0..cases.len() as u64).map(|id| Ticket { request: request(id), ..ticket(id) });
+        let tickets = (0..cases.len() as u64).map(|id| Ticket { room: request(id).into(), ..ticket(id) });
         let job = run(plain(&slots), tickets, |id, _| (Outcome::Succeeded, cases[id as usize].0));
 
         let mut ran: Vec<_> = job.attempts.iter().map(|attempt| attempt.case).collect();

@@ -12,7 +12,8 @@ pub struct Ticket {
     /// This field comes first, so that tickets are ordered by it.
     pub urgency: Urgency,
     pub case: CaseId,
-    pub request: Request,
+    /// The part of its request that the scheduler needs. The whole would slow every move of a ticket.
+    pub room: Room,
     /// Attempts left in this round.
     pub tries: u32,
     /// Whether a quick failure would hint at a broken node, since the case has not failed elsewhere.
@@ -41,11 +42,7 @@ impl Ticket {
     /// The ticket of an ordinary case, which gets one attempt.
     pub fn new(case: CaseId, request: Request) -> Self {
         let urgency = Urgency::default();
-        Self { urgency, case, request, tries: 1, tests_node: false, is_alone: false }
-    }
-
-    pub(super) fn room(&self) -> Room {
-        self.request.into()
+        Self { urgency, case, room: request.into(), tries: 1, tests_node: false, is_alone: false }
     }
 }
 

@@ -208,8 +208,8 @@ impl Forecaster {
         let bounds =
             self.others.unfinished.clone().merged(&self.own.unfinished).merged(&running.unfinished);
         self.longest = self.runtimes.quantile(1.0).max(bounds.quantile(1.0));
-        let points = self.runtimes.points(true).chain(bounds.points(false));
-        self.curve = Some(Curve::of(points.collect()));
+        let data_points = self.runtimes.data_points(true).chain(bounds.data_points(false));
+        self.curve = Some(Curve::of(data_points.collect()));
 
         if self.has_short_cases() || !self.fits_lines {
             self.regression = None;

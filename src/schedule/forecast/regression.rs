@@ -137,12 +137,12 @@ impl Regression {
         // Two thirds of normal errors are within one deviation, and a few wild ones do not move that.
         let typical = *squares.select_nth_unstable_by(used.len() * 2 / 3, f64::total_cmp).1;
         let noise = typical.max(LEAST_NOISE.powi(2));
-        let point = |at| DataPoint {
+        let datum = |at| DataPoint {
             value: error(at) / (noise + guesses[at].1).sqrt(),
             is_exact: is_exact(at),
             count: 1,
         };
-        Some(Self { members, noise, errors: Curve::of((0..sample.len()).map(point).collect()) })
+        Some(Self { members, noise, errors: Curve::of((0..sample.len()).map(datum).collect()) })
     }
 
     /// Returns the prediction, and the scale of its error.

@@ -47,7 +47,7 @@ impl Runtimes {
     }
 
     /// Returns the logarithm of each runtime with how often it was seen, in ascending order.
-    pub(super) fn points(&self, is_exact: bool) -> impl Iterator<Item = DataPoint> {
+    pub(super) fn data_points(&self, is_exact: bool) -> impl Iterator<Item = DataPoint> {
         self.0.iter_recorded().map(move |step| {
             let value = logarithm(Duration::from_millis(step.value_iterated_to()));
             DataPoint { value, is_exact, count: step.count_at_value() }

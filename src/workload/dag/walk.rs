@@ -138,7 +138,7 @@ impl<'a> DagWalk<'a> {
         Some(Ticket {
             urgency: Urgency { priority, weight, ..Urgency::by_place(task as u64) },
             case,
-            request,
+            room: request.into(),
             tries: self.dag.tries(task).unwrap_or(self.options.tries),
             tests_node: false,
             is_alone: matches!(self.roles[task], TaskRole::RunsAlone(_)),

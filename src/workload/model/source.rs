@@ -97,7 +97,7 @@ impl ModelSource<'_> {
             tickets.push(Ticket {
                 urgency: Urgency { priority, weight, ..Urgency::by_place(case.0) },
                 case,
-                request: Request { cpus, ..request },
+                room: Request { cpus, ..request }.into(),
                 tries: if item == WorkItem::FinalCheck { 1 } else { self.round.plan.config.tries },
                 tests_node: false,
                 is_alone: index.is_some_and(|index| self.setbacks.needs_whole_job(index)),
