@@ -6,7 +6,8 @@
 //! offered at any moment, so dependencies are the business of whoever offers them.
 //!
 //! - Where a case runs: [`ticket`], [`ready`], [`hosts`], [`placement`] and [`breaker`].
-//! - Which cases a job claims: [`pace`], [`sharing`], [`range`] and [`choice`].
+//! - Which cases a job claims: [`pace`], [`segment`], [`sharing`], [`range`] and [`choice`].
+//! - How many jobs wait to take over: [`rolling`].
 //! - Whether a case has time: [`cutoff`], [`forecast`] and [`end_time`].
 
 mod breaker;
@@ -19,6 +20,8 @@ mod pace;
 mod placement;
 mod range;
 mod ready;
+pub mod rolling;
+mod segment;
 mod sharing;
 #[cfg(test)]
 mod tests;
@@ -34,6 +37,7 @@ pub use cutoff::{Cutoff, Rule, could_fit, had_whole_job};
 pub use forecast::{Features, ForecastInput, Forecaster, History, Observation, RuntimeStats, Seen};
 pub use hosts::{Host, HostId};
 pub use range::{Arrangement, ClaimRange, End};
+pub use segment::Segment;
 pub use sharing::{HolderWait, ListLayout};
 pub use ticket::{Ticket, Urgency};
 
