@@ -13,6 +13,14 @@ impl Problem {
         Self { message: message.into(), help: help.into() }
     }
 
+    /// `what` is the kind of farm.
+    pub fn takes_no_push(what: &str) -> Self {
+        Self::new(
+            format!("{what} takes no pushed cases, since they are all known before it starts"),
+            "pushes and --open need a table, run with `farm submit N -auto` or `farm run`",
+        )
+    }
+
     pub fn nothing_submitted() -> Self {
         Self::new("nothing has been submitted yet", "start with `farm submit N`")
     }

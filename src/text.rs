@@ -4,7 +4,9 @@ mod file;
 
 #[cfg(feature = "mpi")]
 pub use self::file::decode;
-pub use self::file::{LARGE_FILE, SMALL_FILE, check_size, read, read_start, read_stream};
+pub use self::file::{
+    LARGE_FILE, SMALL_FILE, check_size, read, read_start, read_stdin, read_stream,
+};
 
 /// Where a part lies in a text: half the size of a `&str`, and free of its lifetime.
 #[derive(Debug, Clone, Copy)]

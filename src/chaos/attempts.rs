@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::controller::own_job;
+use super::driver;
 use super::faults::Fault;
 use super::process::world;
 use super::world::{Situation, World};
@@ -23,7 +24,9 @@ pub struct Attempts {
     /// What the last attempt that has exited really did.
     truth: BTreeMap<CaseId, Outcome>,
     /// The cases that a worker has at least set about starting.
-    tried: BTreeSet<CaseId>,
+    pub tried: BTreeSet<CaseId>,
+    /// The round in which the end of a job last cut each case off.
+    cut_off: BTreeMap<CaseId, RoundNumber>,
     pub succeeded: BTreeSet<CaseId>,
     /// The successes that a journal has taken whole.
     recorded: BTreeSet<CaseId>,
@@ -51,6 +54,7 @@ struct WorkerFacts {
     /// Whether the round was drained before the worker last woke.
     can_see_drain: bool,
     is_halting: bool,
+    lacks_time: bool,
     found_no_case_left: bool,
 }
 
@@ -79,6 +83,11 @@ impl Attempts {
     /// The guardian takes a worker's cases down with it.
     pub fn process_ended(&mut self, process: usize) {
         self.running.retain(|_, running| running.process != process);
+    }
+
+    /// Whether every worker of the round has left for lack of cases.
+    pub fn all_ran_dry(&self, round: RoundNumber) -> bool {
+        self.workers.values().all(|it| it.round != Some(round) || it.found_no_case_left)
     }
 
     /// Compares farm's account with the truth, once nothing is running.
@@ -119,6 +128,7 @@ pub fn worker_sleeps(world: &mut World, until: Timestamp) {
 
 pub fn case_starts(world: &mut World, case: CaseId, slot: u32) {
     let (process, job, needs) = (world.current, own_job(world).clone(), world.scenario.case(case));
+    driver::case_starts(world, case);
     let attempts = &mut world.attempts;
     assert!(
         !world.witness.killed_chains.contains(&job.chain),
@@ -146,6 +156,8 @@ pub fn case_starts(world: &mut World, case: CaseId, slot: u32) {
     let situations = [
         (Situation::SeveralCasesInAJob, !others.is_empty() && !is_dag),
         (Situation::WideTaskBesideOthers, !others.is_empty() && needs.cpus > 1),
+        (Situation::CaseInSuccessor, job.is_successor()),
+        (Situation::CutOffCaseHandedOn, attempts.cut_off.get(&case) == Some(&job.round)),
         (Situation::TaskWithParents, !needs.parents.is_empty()),
         (Situation::CaseInRoundQueuedAhead, job.is_queued_ahead && !is_dag),
         (Situation::TaskInRoundQueuedAhead, job.is_queued_ahead && is_dag),
@@ -166,7 +178,7 @@ fn worker_records(world: &mut World, record: &Record, is_written: bool) {
         }
         Record::Ended(ended) => check_end(world, ended, is_written),
         Record::Halting(_, stop) => {
-            worker.is_halting = true;
+            (worker.is_halting, worker.lacks_time) = (true, stop.is_for_lack_of_time());
             world.reached.extend((*stop == Stop::TimeLimit).then_some(Situation::HaltAtDeadline));
         }
         Record::Closed(_, stop) => {
@@ -185,8 +197,13 @@ fn check_end(world: &mut World, ended: &Ended, is_written: bool) {
     let (truth, worker) = (attempts.truth[&case], attempts.worker(world.current));
     assert!(worker.unrecorded.remove(&case), "case {case} has a result without an attempt");
     worker.has_lost_result |= !is_written;
-    // A worker that is halting trusts no exit.
-    let is_fair = outcome == truth || (outcome == Outcome::Interrupted && worker.is_halting);
+    // A worker trusts no exit once it has told the case to stop.
+    let is_interrupted = outcome == Outcome::Interrupted;
+    let is_withdrawn = is_interrupted && !worker.is_halting && world.driver.may_withdraw(case);
+    let is_fair = outcome == truth || (is_interrupted && worker.is_halting) || is_withdrawn;
+    world.reached.extend(is_withdrawn.then_some(Situation::RunningCaseWithdrawn));
+    let cut_off_in = worker.round.filter(|_| is_interrupted && worker.lacks_time);
+    attempts.cut_off.extend(cut_off_in.map(|round| (case, round)));
     assert!(is_fair, "case {case} is {truth:?}, and is recorded as {outcome:?}");
     attempts.recorded.extend((is_written && outcome == Outcome::Succeeded).then_some(case));
 }
@@ -201,7 +218,7 @@ fn check_nothing_is_left(world: &World) {
     let may_have_lost_claim = world.faults.struck.contains(&Fault::LyingRename);
     let mut workers = attempts.workers.values().filter(|worker| worker.round == Some(round.number));
     if !has_shares && !may_have_lost_claim && workers.all(|worker| worker.found_no_case_left) {
-        for case in &world.scenario.cases {
+        for case in world.scenario.table().iter().filter(|it| !world.driver.may_withdraw(it.id)) {
             let is_ready = case.parents.iter().all(|parent| attempts.recorded.contains(parent));
             let (id, is_tried) = (case.id, attempts.tried.contains(&case.id));
             assert!(is_tried || !is_ready, "no case is said to be left, but {id} never started");

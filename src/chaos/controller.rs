@@ -11,7 +11,7 @@ use super::faults::Fault;
 use super::interruptions::{Interruption, interrupt};
 use super::process;
 use super::scenario::TIME_LIMIT;
-use super::world::{STALENESS, World};
+use super::world::{STALENESS, Situation, World};
 use crate::case::RoundNumber;
 use crate::slurm::{JobId, Times};
 use crate::state::Role;
@@ -25,6 +25,8 @@ pub struct Controller {
     memory: Duration,
     /// A job that is free to start does so at one tick in this many, on average.
     crowding: u32,
+    /// The most jobs that the user may have, if an array has successors to give up.
+    most_jobs: usize,
     /// Whether a process that might decide on the next round, so not a worker, has got no answer.
     has_been_down: bool,
 }
@@ -47,8 +49,10 @@ pub struct Job {
     pub chain: usize,
     /// What is ending its present run.
     pub interruption: Option<Interruption>,
-    /// A worker has seen it pending, and will prune it.
-    pub is_spare: bool,
+    /// A process has seen it pending, and so may prune it.
+    pub was_seen_pending: bool,
+    /// How many of its array may run at once, and how many could at first.
+    throttle: (u32, u32),
     script: PathBuf,
     after: Vec<JobId>,
 }
@@ -65,13 +69,18 @@ impl Job {
     pub fn is_live(&self) -> bool {
         !matches!(self.state, State::Ended { .. })
     }
+
+    pub fn is_successor(&self) -> bool {
+        self.task.is_some_and(|task| task > self.throttle.1)
+    }
 }
 
 impl Controller {
     pub fn new(rng: &mut Rng) -> Self {
         let memory = Duration::from_secs(rng.choice([2, 300]).unwrap());
         let crowding = rng.choice([1, 1, 2, 8]).unwrap();
-        Self { jobs: Vec::new(), memory, crowding, has_been_down: false }
+        let most_jobs = rng.choice([6, 1000, 1000, 1000]).unwrap();
+        Self { jobs: Vec::new(), memory, crowding, most_jobs, has_been_down: false }
     }
 }
 
@@ -83,6 +92,12 @@ pub fn tick(world: &mut World) -> Vec<usize> {
         let state = match jobs[index].state {
             State::Pending => {
                 let waits = jobs.iter().any(|j| j.is_live() && jobs[index].after.contains(&j.id));
+                let job = &jobs[index];
+                let is_ahead = |(at, it): &(usize, &Job)| {
+                    it.id == job.id && it.is_live() && (it.state != State::Pending || *at < index)
+                };
+                let ahead = jobs.iter().enumerate().filter(is_ahead).count();
+                let waits = waits || ahead >= job.throttle.0 as usize;
                 starting.extend((!waits && world.rng.u32(..*crowding) == 0).then_some(index));
                 continue;
             }
@@ -126,6 +141,24 @@ pub fn answer(world: &mut World, command: &Command) -> Output {
         ("sbatch", [options @ .., script]) => sbatch(world, options, Path::new(script)),
         ("squeue", ["--all", "--array", "--states=all", ..]) => Ok(squeue(world)),
         ("squeue", [job, ..]) if job.starts_with("--jobs=") => Ok(own_record(world)),
+        ("scancel", ids) if ids[0].contains('_') => {
+            ids.iter().for_each(|elements| cancel_elements(world, elements));
+            Ok(String::new())
+        }
+        ("scontrol", ["update", array, throttle]) if throttle.starts_with("ArrayTaskThrottle=") => {
+            let jobs = throttle.split_once('=').unwrap().1.parse().unwrap();
+            for job in
+                world.controller.jobs.iter_mut().filter(|it| *array == format!("JobId={}", it.id))
+            {
+                // Zero would lift the throttle.
+                assert!((1..=job.throttle.1).contains(&jobs), "{jobs} jobs may run at once");
+                world
+                    .reached
+                    .extend((jobs > job.throttle.0).then_some(Situation::ThrottleRestored));
+                job.throttle.0 = jobs;
+            }
+            Ok(String::new())
+        }
         ("scancel", [filter @ .., id]) => {
             for index in 0..world.controller.jobs.len() {
                 let job = &world.controller.jobs[index];
@@ -148,6 +181,19 @@ pub fn answer(world: &mut World, command: &Command) -> Output {
     Output { status: ExitStatus::from_raw(code << 8), stdout: stdout.into(), stderr: stderr.into() }
 }
 
+/// Cancels the jobs that a word such as `100_[5-8]` names.
+fn cancel_elements(world: &mut World, elements: &str) {
+    let numbers = Vec::from_iter(elements.split(['_', '[', '-', ']']).flat_map(str::parse::<u32>));
+    let [array, first, last] = numbers[..] else { panic!("scancel cannot read {elements}") };
+    for index in 0..world.controller.jobs.len() {
+        let job = &world.controller.jobs[index];
+        if job.id == JobId(array.into()) && job.task.is_some_and(|it| (first..=last).contains(&it))
+        {
+            interrupt(world, index, Interruption::Cancel);
+        }
+    }
+}
+
 fn sbatch(world: &mut World, options: &[&str], script: &Path) -> Result<String, &'static str> {
     if world.strikes(Fault::LostRequest) {
         return Err(TIMED_OUT);
@@ -157,6 +203,17 @@ fn sbatch(world: &mut World, options: &[&str], script: &Path) -> Result<String, 
     let after = value("--dependency=afterany:").into_iter().flat_map(|ids| ids.split(':'));
     let submitter = own_index(world).map(|index| world.controller.jobs[index].clone());
     let text = std::fs::read_to_string(script).unwrap();
+    let array =
+        value("--array=1-").map(|it| Vec::from_iter(it.split('%').flat_map(str::parse::<u32>)));
+    let (size, throttle) =
+        array.map_or((None, u32::MAX), |it| (Some(it[0]), *it.get(1).unwrap_or(&u32::MAX)));
+    let live = || world.controller.jobs.iter().filter(|job| job.is_live());
+    let could_be_fewer = throttle < u32::MAX
+        || (size.is_none() && live().any(|it| it.is_successor() && it.state == State::Pending));
+    if could_be_fewer && live().count() + size.unwrap_or(1) as usize > world.controller.most_jobs {
+        world.reached.insert(Situation::SuccessorsRefused);
+        return Err("Batch job submission failed: Job violates accounting/QOS policy");
+    }
     let job = Job {
         chain: submitter.as_ref().map_or(world.current, |job| job.chain),
         id: JobId(100 + world.controller.jobs.len() as u64),
@@ -169,21 +226,22 @@ fn sbatch(world: &mut World, options: &[&str], script: &Path) -> Result<String, 
         state: State::Pending,
         ends_at: Timestamp::default(),
         interruption: None,
-        is_spare: false,
+        was_seen_pending: false,
+        throttle: (throttle, throttle),
         script: script.into(),
         after: after.map(|id| JobId(id.parse().unwrap())).collect(),
     };
     let id = job.id;
     world.note(format_args!("submits {} as {id}, after {:?}", script.display(), job.after));
-    let all_have_succeeded = world.all_have_succeeded();
-    world.witness.submitted(&job, &world.controller.jobs, all_have_succeeded);
-    if let Some(follow_up) = submitter.filter(|_| job.role == Role::Cases) {
-        check_may_follow(world, follow_up.round);
+    let (is_done, may_grow) =
+        (world.has_done_all_before(Timestamp::default()), world.driver.has_pushed());
+    world.witness.submitted(&job, &world.controller.jobs, is_done, may_grow);
+    if job.role == Role::Cases && (submitter.is_some() || world.driver.is_own(world.current)) {
+        check_may_follow(world, RoundNumber(job.round.0 - 1));
     }
-    match value("--array=1-") {
-        Some(last) => (world.controller.jobs).extend(
-            (1..=last.parse().unwrap()).map(|task| Job { task: Some(task), ..job.clone() }),
-        ),
+    match size {
+        Some(last) => (world.controller.jobs)
+            .extend((1..=last).map(|task| Job { task: Some(task), ..job.clone() })),
         None => world.controller.jobs.push(job),
     }
     if world.strikes(Fault::LostAnswer) { Err(TIMED_OUT) } else { Ok(format!("{id}\n")) }
@@ -201,9 +259,35 @@ pub fn own_job(world: &World) -> &Job {
 
 /// Checks that another round may come after `round`, by what Slurm could tell of its jobs.
 pub fn check_may_follow(world: &World, round: RoundNumber) {
-    let has_answered = !world.controller.has_been_down;
-    let is_remembered = |index| state_word(world, &world.controller.jobs[index]).is_some();
-    world.witness.follows_up(round, |index| has_answered && is_remembered(index));
+    let cancel = visible_cancels(world, round).next();
+    assert!(cancel.is_none(), "round {round} was cancelled, and goes on");
+}
+
+/// Checks that a successor that is about to run its script does not come after a cancel.
+pub fn check_may_succeed(world: &World) {
+    let job = own_job(world);
+    let has_ended_before = |index: usize| match world.controller.jobs[index].state {
+        State::Ended { at, .. } => at + STALENESS < job.ends_at - TIME_LIMIT,
+        _ => false,
+    };
+    let is_late = visible_cancels(world, job.round).any(has_ended_before);
+    assert!(!is_late, "a successor runs its script after a cancel");
+}
+
+/// The jobs of the round that the user has cancelled, but for those of which a fault has left no
+/// trace, and those that farm was pruning anyway.
+fn visible_cancels(world: &World, round: RoundNumber) -> impl Iterator<Item = usize> {
+    let lists = std::fs::read_dir(world.farm.files_of(round).pruned_jobs()).into_iter().flatten();
+    let lists = lists.flat_map(|list| std::fs::read(list.unwrap().path()));
+    let pruned =
+        Vec::from_iter(lists.flat_map(|it| serde_json::from_slice::<Vec<u32>>(&it)).flatten());
+    world.witness.cancels_in(round).filter_map(move |(index, job)| {
+        let is_remembered = state_word(world, &world.controller.jobs[index]).is_some();
+        let shows = world.witness.has_left_trace(index)
+            || (is_remembered && !world.controller.has_been_down);
+        let is_spare = job.was_seen_pending && pruned.contains(&job.task?);
+        (shows && !is_spare).then_some(index)
+    })
 }
 
 /// The times of the present job, in whole seconds as Slurm gives them.
@@ -228,11 +312,8 @@ fn own_record(world: &World) -> String {
 }
 
 fn squeue(world: &mut World) -> String {
-    if world.processes[world.current].job.is_some() {
-        let round = own_job(world).round;
-        for job in &mut world.controller.jobs {
-            job.is_spare |= job.round == round && job.state == State::Pending;
-        }
+    for job in &mut world.controller.jobs {
+        job.was_seen_pending |= job.state == State::Pending;
     }
     let mut rows = vec![
         "ARRAY_JOB_ID|ARRAY_TASK_ID|STATE|REASON|TIME|TIME_LEFT|NODELIST|WORK_DIR|COMMAND".into(),

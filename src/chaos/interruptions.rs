@@ -1,6 +1,6 @@
 //! Ends jobs from outside, as a user or the scheduler does: cancels, requeues and preemptions.
 
-use super::controller::State;
+use super::controller::{Job, State};
 use super::faults::Fault;
 use super::process;
 use super::world::World;
@@ -28,7 +28,12 @@ pub enum JobSignal {
 /// Lets the seed interrupt one of the jobs that run cases.
 pub fn strike(world: &mut World) {
     let jobs = world.controller.jobs.iter().zip(0..);
+    // Most jobs are successors that never start, and they would draw nearly all the faults.
+    let skips_waiting = world.rng.u32(..4) > 0;
+    let is_waiting =
+        |job: &Job| job.is_successor() && job.state == State::Pending && job.restarts == 0;
     let jobs = jobs.filter(|(job, _)| job.role == Role::Cases && job.is_live());
+    let jobs = jobs.filter(|(job, _)| !(skips_waiting && is_waiting(job)));
     let Some((job, index)) = world.rng.choice(Vec::from_iter(jobs)) else { return };
     let (array, is_pending, restarts) = (job.id, job.state == State::Pending, job.restarts);
     let may_go_back = !is_pending && restarts < MOST_RESTARTS;
@@ -39,8 +44,9 @@ pub fn strike(world: &mut World) {
         for other in 0..world.controller.jobs.len() {
             let is_meant =
                 other == index || (is_whole_array && world.controller.jobs[other].id == array);
-            if is_meant && interrupt(world, other, Interruption::Cancel) {
-                world.witness.user_cancelled(other, &world.controller.jobs[other]);
+            let before = is_meant.then(|| world.controller.jobs[other].clone());
+            if let Some(job) = before.filter(|_| interrupt(world, other, Interruption::Cancel)) {
+                world.witness.user_cancelled(other, job);
             }
         }
     } else if may_go_back && world.strikes(Fault::RequeueWhileRunning) {

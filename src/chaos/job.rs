@@ -3,17 +3,18 @@
 use anyhow::Result;
 
 use super::controller::{self, Job, State};
+use super::driver;
 use super::faults::Fault;
 use super::interruptions::JobSignal;
 use super::process::{self, world};
 use super::scenario::TIME_LIMIT;
-use super::world::Situation;
+use super::world::{Situation, World};
 use crate::case::RoundNumber;
 use crate::job::this_job::ThisJob;
 use crate::job::{supervisor, work};
-use crate::rounds::{ahead, follow_up};
+use crate::rounds::{ahead, final_script, follow_up};
 use crate::slurm::Allocation;
-use crate::state::{Farm, Mark, Note, Role, Round, RoundFiles};
+use crate::state::{Farm, Mark, Note, Role, Round};
 use crate::store::{files, fresh};
 use crate::worker::Signals;
 
@@ -49,9 +50,12 @@ fn run(job: &Job) -> Result<()> {
     match job.role {
         Role::Cases if job.is_queued_ahead && !begin_round(&farm, job)? => Ok(()),
         Role::Cases => run_cases(&farm, job),
-        Role::FollowUp => follow_up::run(&farm, job.round),
+        Role::FollowUp => {
+            world(|world| driver::check_live_jobs_kept_their_word(world, job.round));
+            follow_up::run(&farm, job.round)
+        }
         Role::Final if job.is_queued_ahead => ahead::finish(&farm).map(drop),
-        Role::Final => run_final_script(&files),
+        Role::Final => final_script::run_in_job(&Round::open(&farm, job.round)?).map(drop),
     }
 }
 
@@ -72,23 +76,41 @@ fn run_cases(farm: &Farm, job: &Job) -> Result<()> {
     files::touch(&farm.files_of(job.round).started_jobs().join(name))?;
     world(|world| world.witness.job_has_begun(controller::own_index(world).unwrap()));
     let job = ThisJob::of(Round::open(farm, job.round)?, Allocation::current()?.unwrap())?;
-    if job.is_pruned()? {
+    if !supervisor::may_start(&job)? {
         return Ok(());
     }
-    world(|world| world.processes[world.current].job = Some(job.clone()));
-    let result = work::work_in(&job, Signals::none()?);
+    let is_broken = world(|world| {
+        world.processes[world.current].job = Some(job.clone());
+        check_script_may_run(world);
+        world.scenario.has_broken_script
+    });
+    let result = if is_broken { Ok(()) } else { work::work_in(&job, Signals::none()?).map(drop) };
     supervise_signal();
-    result.map(drop)
+    supervisor::note_departure(&job).and(result)
 }
 
-pub fn run_final_script(files: &RoundFiles) -> Result<()> {
+fn check_script_may_run(world: &mut World) {
+    let is_broken = world.scenario.has_broken_script;
+    world.reached.extend(is_broken.then_some(Situation::BrokenScript));
+    if controller::own_job(world).is_successor() {
+        if !world.faults.struck.contains(&Fault::SlurmDown) {
+            controller::check_may_succeed(world);
+        }
+        let has_excuse = world.faults.struck.iter().any(|fault| fault.may_stop_chain());
+        assert!(!is_broken || has_excuse, "a broken script costs more than the first jobs");
+    }
+}
+
+pub fn run_final_script(round: &Round) -> Result<()> {
     process::step("runs final.sh");
-    std::fs::write(files.mark_file(Mark::FinalExit), "0\n")?;
+    std::fs::write(round.files.mark_file(Mark::FinalExit), "0\n")?;
     world(|world| {
-        assert!(world.all_have_succeeded(), "final.sh runs too early");
+        let began = controller::own_job(world).ends_at - TIME_LIMIT;
+        assert!(world.has_done_all_before(began), "final.sh runs too early");
+        assert!(!world.driver.keeps_open(round.plan.origin), "final.sh runs in an open farm");
         let is_queued_ahead = controller::own_job(world).is_queued_ahead;
         world.reached.extend(is_queued_ahead.then_some(Situation::FinalScriptQueuedAhead));
-        world.witness.final_has_succeeded = true;
+        world.witness.finished.insert(round.number);
     });
     Ok(())
 }

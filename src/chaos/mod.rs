@@ -3,7 +3,8 @@
 //! farm's own code runs on a real directory. Each process is a thread, and only one runs at a time.
 //! At every `seam!` the seed decides who goes next and what goes wrong, so a seed replays exactly.
 //!
-//! `user` types the commands, `controller` stands in for Slurm, and `job` runs what Slurm starts. A
+//! `user` types the commands, `driver` pushes and withdraws cases,
+//! `controller` stands in for Slurm, and `job` runs what Slurm starts. A
 //! job that runs cases is `farm work` itself, on the operating system in `system`. `attempts`
 //! checks farm's promises about cases, and `witness` those about jobs and rounds.
 //!
@@ -12,6 +13,7 @@
 mod attempts;
 mod cache;
 mod controller;
+mod driver;
 mod faults;
 mod interruptions;
 mod job;

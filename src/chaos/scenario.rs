@@ -9,16 +9,21 @@ use crate::case::CaseId;
 pub const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// The most CPUs that a task of a DAG needs.
 pub const WIDEST_TASK: u32 = 2;
+/// More than the cases that can be pushed to a farm.
+const ROOM_FOR_PUSHES: u64 = 100;
 
 #[derive(Clone)]
 pub struct Scenario {
-    /// In the order of their ids, which start at 1.
-    pub cases: Vec<Case>,
+    /// In the order of their ids, which start at 1. Those beyond the table's are for pushes.
+    cases: Vec<Case>,
+    lines: usize,
     pub is_dag: bool,
     /// What the job script of a table asks for. Each CPU is a slot.
     pub cpus_per_job: u32,
     /// A case that misbehaves in every attempt, until the user mends it.
     pub bad_case: Option<(CaseId, Defect)>,
+    /// Whether the job script fails before `farm work`, until the user mends it.
+    pub has_broken_script: bool,
 }
 
 #[derive(Clone)]
@@ -50,10 +55,16 @@ impl Scenario {
                 parents: (1..id).filter(|_| is_dag && rng.u64(..id) == 0).map(CaseId).collect(),
             }
         };
-        let cases = (1..=count).map(case).collect();
+        let cases = (1..=count + if is_dag { 0 } else { ROOM_FOR_PUSHES }).map(case).collect();
         let defect = [Defect::Fails, Defect::NeverEnds, Defect::KillsWorker].get(rng.usize(..12));
         let bad_case = defect.map(|defect| (CaseId(rng.u64(1..=count)), *defect));
-        Self { cases, is_dag, cpus_per_job: rng.u32(1..=3), bad_case }
+        let (lines, has_broken_script) = (count as usize, rng.u32(..30) == 0);
+        Self { cases, lines, is_dag, cpus_per_job: rng.u32(1..=3), bad_case, has_broken_script }
+    }
+
+    /// The cases in the user's file.
+    pub fn table(&self) -> &[Case] {
+        &self.cases[..self.lines]
     }
 
     pub fn case(&self, id: CaseId) -> &Case {
@@ -69,7 +80,10 @@ impl Scenario {
             (false, 1) => ("", String::new()),
             (false, cpus) => ("cpus_per_case = 1", format!("#SBATCH --cpus-per-task={cpus}")),
         };
-        let config = format!("case_dirs = false\ntries = {tries}\ncutoff = {cutoff}\n{packing}\n");
+        let linger = fastrand::choice([0, 3, 3, 10, 100]).unwrap();
+        let config = format!(
+            "case_dirs = false\nlinger = \"{linger}s\"\ntries = {tries}\ncutoff = {cutoff}\n{packing}\n"
+        );
         let minutes = TIME_LIMIT.as_secs() / 60;
         let script = format!("#!/bin/bash\n#SBATCH --time={minutes}\n{header}\nfarm work\n");
         let task = |Case { id, cpus, parents, .. }: &Case| {
@@ -80,8 +94,8 @@ impl Scenario {
         [
             ("farm.toml", config),
             match self.is_dag {
-                true => ("workflow.dag", self.cases.iter().map(task).collect()),
-                false => ("table.dat", self.cases.iter().map(line).collect()),
+                true => ("workflow.dag", self.table().iter().map(task).collect()),
+                false => ("table.dat", self.table().iter().map(line).collect()),
             },
             ("job_script.sh", script),
             ("final.sh", "#!/bin/bash\ntrue\n".into()),

@@ -17,7 +17,7 @@ pub use super::process::sleep;
 use super::process::{crash, step, world};
 use super::system::SimulatedSystem;
 use super::world::STALENESS;
-use super::{controller, job};
+use super::{controller, driver, job};
 use crate::problem::Problem;
 use crate::slurm::{Allocation, Times};
 use crate::state::{Lock, Round};
@@ -74,6 +74,7 @@ pub fn write(file: &mut File, bytes: &[u8]) -> io::Result<()> {
 }
 
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    driver::race_with_record(to);
     step(format_args!("renames {} to {}", from.display(), to.display()));
     let result = fs::rename(from, to);
     step(format_args!("has renamed: {result:?}"));
@@ -162,7 +163,7 @@ pub fn open_worker(setup: Setup) -> Result<Worker> {
 }
 
 pub fn run_final_script(round: &Round) -> Result<i32> {
-    job::run_final_script(&round.files).map(|()| 0)
+    job::run_final_script(round).map(|()| 0)
 }
 
 pub fn now() -> Timestamp {

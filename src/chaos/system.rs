@@ -9,11 +9,11 @@ use anyhow::Result;
 use nix::sys::signal::Signal::{self, SIGKILL, SIGTERM};
 use nix::unistd::Pid;
 
-use super::attempts;
 use super::faults::Fault;
 use super::job::supervise_signal;
 use super::process::{self, world};
 use super::scenario::Defect;
+use super::{attempts, driver};
 use crate::case::{CaseId, Failure, Outcome};
 use crate::time::Timestamp;
 use crate::worker::Assignment;
@@ -110,6 +110,7 @@ impl System for SimulatedSystem {
             let defect = world.scenario.bad_case.filter(|(bad, _)| *bad == case).map(|it| it.1);
             (world.scenario.case(case).runtime, world.strikes(Fault::CaseFailure), defect)
         });
+        let fails = fails | driver::push_children(assignment).is_err();
         let (runtime, exit) = match (defect, fails) {
             (Some(Defect::KillsWorker), _) => process::crash(),
             (Some(Defect::NeverEnds), _) => (Duration::MAX, Outcome::Succeeded),

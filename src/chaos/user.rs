@@ -10,10 +10,10 @@ use super::faults::Fault;
 use super::process::{self, Process, world};
 use super::scenario::WIDEST_TASK;
 use super::world::{STALENESS, World};
-use super::{interruptions, job};
+use super::{driver, interruptions, job};
 use crate::queue::Activity;
 use crate::rounds::{Snapshot, cancel, steer};
-use crate::state::{Farm, Frozen, Ledger, Mark, Round, Size, SubmitArgs};
+use crate::state::{Farm, Ledger, Mark, Round, Size, SubmitArgs};
 use crate::submit::{self, Checked};
 use crate::time::Timestamp;
 use crate::workload::{EditPolicy, Selection};
@@ -34,11 +34,11 @@ pub fn run_farm_to_its_end() -> Result<()> {
         let faults_before = world(|world| {
             if chain == ROUGH_CHAINS {
                 world.faults.ease();
-                world.scenario.bad_case = None;
+                (world.scenario.bad_case, world.scenario.has_broken_script) = (None, false);
             }
             world.faults.struck.len()
         });
-        type_command(&farm);
+        type_command(&farm, world(|world| world.driver.begin_chain()));
         let seen = wait_for_rest(&farm);
         let (is_complete, verdict) = audit(&farm, seen)?;
         if is_complete {
@@ -46,7 +46,10 @@ pub fn run_farm_to_its_end() -> Result<()> {
         }
         let has_excuse = world(|world| {
             let faults = &world.faults.struck[faults_before..];
-            world.scenario.bad_case.is_some() || faults.iter().any(|fault| fault.may_stop_chain())
+            world.scenario.bad_case.is_some()
+                || world.scenario.has_broken_script
+                || world.driver.has_come_too_late
+                || faults.iter().any(|fault| fault.may_stop_chain())
         });
         let has_excuse = has_excuse || has_used_its_rounds(&farm, verdict.as_deref())?;
         ensure!(has_excuse, "a chain stopped short for no good reason; its verdict: {verdict:?}");
@@ -71,12 +74,12 @@ fn set_up() -> Result<Farm> {
 }
 
 /// `farm submit N` with `-auto` or `--rounds K`, which on a farm with rounds is `resubmit`.
-fn type_command(farm: &Farm) {
-    let rounds = (fastrand::u32(..3) == 0).then(|| fastrand::u32(1..=4));
+fn type_command(farm: &Farm, is_open: bool) {
+    let rounds = (fastrand::u32(..3) == 0 && !is_open).then(|| fastrand::u32(1..=4));
     let size = match fastrand::u32(..16) {
         // For a DAG, N counts the cores of its one job.
         _ if world(|world| world.scenario.is_dag) => Size::Count(fastrand::u32(WIDEST_TASK..=4)),
-        0 => Size::OnePerCase,
+        0 if !world(|world| world.driver.is_active) => Size::OnePerCase,
         // Enough for a second lane of tokens.
         1 => Size::Count(17),
         // A single job is the likeliest to leave work for the rounds that are queued ahead.
@@ -91,8 +94,10 @@ fn type_command(farm: &Farm) {
         if submit::mend_follow_up(&activity)?.is_none() {
             let on_edit =
                 EditPolicy { flag: None, ask: |doubt| panic!("{doubt}"), keeps_folders: false };
-            let selection = Selection { on_edit, ..Selection::default() };
-            Checked::new(&farm, &activity, args, &selection)?.submit()?;
+            let selection = Selection { on_edit, is_open, ..Selection::default() };
+            let checked = Checked::new(&farm, &activity, args, &selection)?;
+            let round = checked.submit()?.round.number;
+            world(|world| world.driver.opened = is_open.then_some(round).or(world.driver.opened));
         }
         Ok(())
     });
@@ -124,7 +129,7 @@ fn wait_for_rest(farm: &Farm) -> Option<Snapshot> {
             || world.controller.jobs.iter().any(Job::is_live)
     };
     let (since, mut extra_commands, mut seen) = (Timestamp::now(), 0, None);
-    while world(is_busy) {
+    while driver::act(world(is_busy)) {
         assert!(Timestamp::now() - since < LONGEST_CHAIN, "a job does not end");
         world(interruptions::strike);
         job::start_those_due();
@@ -137,7 +142,7 @@ fn wait_for_rest(farm: &Farm) -> Option<Snapshot> {
         while extra_commands < MOST_EXTRA_COMMANDS
             && world(|world| world.strikes(Fault::Impatience))
         {
-            type_command(farm);
+            type_command(farm, false);
             extra_commands += 1;
         }
         if fastrand::u32(..TICKS_PER_LOOK) == 0 {
@@ -171,11 +176,13 @@ fn look(farm: &Farm, earlier: Option<Snapshot>) -> Result<Option<Snapshot>> {
 fn audit(farm: &Farm, seen: Option<Snapshot>) -> Result<(bool, Option<String>)> {
     let Some(shown) = look(farm, seen)? else { return Ok((false, None)) };
     let round = shown.round().unwrap();
-    let ledger = Ledger::read(farm, Frozen::read(&round.origin().table())?, |_, _| false)?;
-    let is_complete = world(|world| {
+    let ledger = Ledger::of(round)?;
+    let (has_finished, has_grown) = world(|world| {
         world.attempts.audit(&ledger);
-        world.witness.final_has_succeeded
+        world.driver.audit(&ledger);
+        (world.witness.finished.contains(&round.number), world.driver.has_pushed())
     });
+    let is_complete = has_finished && (ledger.counts().all_succeeded() || !has_grown);
     ensure!(shown.counts == ledger.counts(), "the login node counts wrongly: {:?}", shown.counts);
     ensure!(shown.is_complete() == is_complete, "the login node is wrong about final.sh");
     ensure!(!is_complete || ledger.counts().all_succeeded(), "final.sh ran with cases left");

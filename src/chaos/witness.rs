@@ -11,13 +11,12 @@ const MOST_ROUNDS: u32 = 60;
 
 #[derive(Default)]
 pub struct Witness {
-    pub final_has_succeeded: bool,
+    /// The rounds after which `final.sh` has succeeded.
+    pub finished: BTreeSet<RoundNumber>,
     /// The last run of each job, by its index in the queue.
     runs: BTreeMap<usize, Run>,
-    /// The rounds in which the user has cancelled a job.
-    cancelled: BTreeSet<RoundNumber>,
-    /// The jobs that the user has cancelled, but for those that farm was about to prune anyway.
-    cancelled_jobs: Vec<(usize, RoundNumber)>,
+    /// The jobs that the user has cancelled, each with its index and as it was just before.
+    cancelled: Vec<(usize, Job)>,
     /// The chains that were live when the user typed a `farm kill` that has since returned.
     pub killed_chains: BTreeSet<usize>,
 }
@@ -51,29 +50,27 @@ impl Witness {
         self.runs.entry(index).and_modify(|run| run.has_recorded = true);
     }
 
-    pub fn user_cancelled(&mut self, index: usize, job: &Job) {
-        self.cancelled.insert(job.round);
-        self.cancelled_jobs.extend((!job.is_spare).then_some((index, job.round)));
+    pub fn user_cancelled(&mut self, index: usize, job: Job) {
+        self.cancelled.push((index, job));
     }
 
-    /// Checks that `round` was not cancelled, or that a fault has left no trace of the cancel.
-    pub fn follows_up(&self, round: RoundNumber, slurm_tells_of: impl Fn(usize) -> bool) {
-        for (index, _) in self.cancelled_jobs.iter().filter(|(_, it)| *it == round) {
-            let has_trace = self.runs.get(index).is_none_or(|run| run.has_recorded);
-            assert!(
-                !has_trace && !slurm_tells_of(*index),
-                "round {round} was cancelled, and goes on"
-            );
-        }
+    pub fn cancels_in(&self, round: RoundNumber) -> impl Iterator<Item = (usize, &Job)> {
+        self.cancelled.iter().filter(move |(_, job)| job.round == round).map(|(at, job)| (*at, job))
+    }
+
+    /// Whether the farm's own files show the cancel of this job.
+    pub fn has_left_trace(&self, index: usize) -> bool {
+        self.runs.get(&index).is_none_or(|run| run.has_recorded)
     }
 
     /// Whether the round was cancelled, or has a job that died before it could leave any sign.
     pub fn could_look_cancelled(&self, round: RoundNumber) -> bool {
-        self.cancelled.contains(&round)
+        self.cancels_in(round).next().is_some()
             || self.runs.values().any(|run| run.round == round && !run.has_begun)
     }
 
-    pub fn submitted(&mut self, job: &Job, earlier: &[Job], all_have_succeeded: bool) {
+    /// `is_done` says that the table's cases need no more, and `may_grow` that others were pushed.
+    pub fn submitted(&mut self, job: &Job, earlier: &[Job], is_done: bool, may_grow: bool) {
         let mut alike = earlier.iter().zip(0..).filter(|(other, _)| other.role == job.role);
         match job.role {
             Role::Cases => {
@@ -86,15 +83,19 @@ impl Witness {
                 assert!(is_first, "a round has two arrays");
                 assert!(job.round.0 <= MOST_ROUNDS, "a chain does not end");
                 self.runs.retain(|_, run| run.round != job.round);
-                self.cancelled.remove(&job.round);
-                self.cancelled_jobs.retain(|(_, round)| *round != job.round);
+                self.cancelled.retain(|(_, other)| other.round != job.round);
             }
             Role::FollowUp => {}
-            // Only a final.sh that died, or never ran, may have another, from the user's next round.
+            // Only a final.sh that died, never ran or was overtaken by a push may have another, in a
+            // later round.
             Role::Final => {
-                assert!(all_have_succeeded || job.is_queued_ahead, "final.sh comes too early");
-                let all_died = alike.all(|(other, _)| !other.is_live() && other.round != job.round);
-                assert!(all_died && !self.final_has_succeeded, "final.sh is submitted twice");
+                assert!(is_done || job.is_queued_ahead, "final.sh comes too early");
+                let is_first =
+                    alike.all(|(it, _)| it.round != job.round && (may_grow || !it.is_live()));
+                assert!(
+                    is_first && (may_grow || self.finished.is_empty()),
+                    "final.sh is submitted twice"
+                );
             }
         }
     }

@@ -10,6 +10,7 @@ use fastrand::Rng;
 use super::attempts::Attempts;
 use super::cache::{Cache, Sabotage};
 use super::controller::Controller;
+use super::driver::Driver;
 use super::faults::{Fault, Faults};
 use super::process::Process;
 use super::scenario::Scenario;
@@ -32,6 +33,7 @@ pub struct World {
     pub current: usize,
     pub faults: Faults,
     pub controller: Controller,
+    pub driver: Driver,
     pub witness: Witness,
     pub attempts: Attempts,
     pub reached: BTreeSet<Situation>,
@@ -54,10 +56,22 @@ pub enum Situation {
     TaskInRoundQueuedAhead,
     FinalScriptQueuedAhead,
     HaltAtDeadline,
+    CaseInSuccessor,
+    CutOffCaseHandedOn,
+    SuccessorsRefused,
+    ThrottleRestored,
+    BrokenScript,
+    PushAsWorkerLeaves,
+    PushAsJobsArePruned,
+    PushAsVerdictFalls,
+    PushStartsRound,
+    PushRepeatedByCase,
+    RunningCaseWithdrawn,
+    CloseAtRest,
 }
 
 impl Situation {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 19] = [
         Self::SeveralCasesInAJob,
         Self::WideTaskBesideOthers,
         Self::TaskWithParents,
@@ -65,21 +79,35 @@ impl Situation {
         Self::TaskInRoundQueuedAhead,
         Self::FinalScriptQueuedAhead,
         Self::HaltAtDeadline,
+        Self::CaseInSuccessor,
+        Self::CutOffCaseHandedOn,
+        Self::SuccessorsRefused,
+        Self::ThrottleRestored,
+        Self::BrokenScript,
+        Self::PushAsWorkerLeaves,
+        Self::PushAsJobsArePruned,
+        Self::PushAsVerdictFalls,
+        Self::PushStartsRound,
+        Self::PushRepeatedByCase,
+        Self::RunningCaseWithdrawn,
+        Self::CloseAtRest,
     ];
 }
 
 impl World {
     pub fn new(seed: u64, farm: Farm, is_traced: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
+        let scenario = Scenario::new(&mut rng);
         Self {
             farm,
-            scenario: Scenario::new(&mut rng),
             now: Timestamp::default() + Duration::from_secs(1_800_000_000),
             steps: 0,
             processes: Vec::new(),
             current: 0,
             faults: Faults::new(&mut rng),
             controller: Controller::new(&mut rng),
+            driver: Driver::new(&scenario, &mut rng),
+            scenario,
             witness: Witness::default(),
             attempts: Attempts::default(),
             reached: BTreeSet::new(),
@@ -92,8 +120,11 @@ impl World {
         }
     }
 
-    pub fn all_have_succeeded(&self) -> bool {
-        self.attempts.succeeded.len() == self.scenario.cases.len()
+    /// Whether each case has succeeded or been withdrawn, but for those pushed since `time`.
+    pub fn has_done_all_before(&self, time: Timestamp) -> bool {
+        let table = self.scenario.table().iter().map(|case| case.id);
+        let is_done = |id| self.attempts.succeeded.contains(&id) || self.driver.may_withdraw(id);
+        table.chain(self.driver.pushed_before(time)).all(is_done)
     }
 
     pub fn strikes(&mut self, fault: Fault) -> bool {

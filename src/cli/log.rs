@@ -53,7 +53,8 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     };
     let id = watch.snapshot.ledger.table()?.get(index).id;
     let chosen = watch.snapshot.round().and_then(|round| round.plan.chosen.as_ref());
-    let is_in_round = chosen.is_none_or(|chosen| chosen.contains(id));
+    let is_in_round = chosen.is_none_or(|chosen| chosen.contains(id))
+        || watch.snapshot.ledger.newcomers().contains(&index);
     if args.follow && is_in_round && !has_ended(&watch, index) {
         return follow(farm, watch, id, args);
     }
@@ -77,6 +78,12 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     }
     let refuse = |cause: &str, help| bail!(Problem::new(format!("{case} {cause}"), help));
     let attempt = match chosen {
+        None if attempts.is_empty() && ledger.state(index) == State::Withdrawn => {
+            return refuse(
+                "was withdrawn before it ran",
+                "`farm resubmit N --only` brings it back",
+            );
+        }
         None if attempts.is_empty() => return refuse("has not run yet", "see `farm status`"),
         None if args.attempt.is_none() => {
             return refuse("is to run again", "choose an earlier --attempt");
@@ -101,7 +108,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
 
 /// Whether the case will print no more: it has a result, or the farm has stopped.
 fn has_ended(Watch { snapshot, .. }: &Watch, index: usize) -> bool {
-    matches!(snapshot.ledger.state(index), State::Succeeded | State::Failed)
+    matches!(snapshot.ledger.state(index), State::Succeeded | State::Failed | State::Withdrawn)
         || snapshot.activity.is_over()
 }
 

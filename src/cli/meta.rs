@@ -14,7 +14,7 @@ use super::{clean, queue, submit};
 use crate::case::Outcome;
 use crate::compat::meta::{has_been_submitted, statuses};
 use crate::problem::Problem;
-use crate::queue::{Activity, pruning};
+use crate::queue::{Activity, spare_jobs};
 use crate::rounds::Snapshot;
 use crate::state::{Attempt, Counts, Farm, Role, State};
 use crate::submit::NothingLeft;
@@ -82,7 +82,7 @@ pub fn query(farm: &Farm) -> Result<ExitCode> {
     let Counts { total, succeeded, failed, .. } = snapshot.counts;
     say!("Jobs: {running} running, {queued} queued, {done} done");
     say!("Cases: {} of {total} done, of which {failed} failed", succeeded + failed);
-    if queued > 0 && snapshot.counts.pending == 0 && pruning::prune_if_all_started(activity)? {
+    if queued > 0 && snapshot.counts.pending == 0 && spare_jobs::prune_if_all_started(activity)? {
         say!("No case is left for the queued jobs, so they were cancelled.");
     }
     Ok(if activity.is_over() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -27,6 +27,7 @@ mod meta;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod plan;
+mod push;
 mod queue;
 mod repair;
 mod report;
@@ -142,12 +143,25 @@ Examples:
     /// Give the live round more jobs
     #[command(after_help = "Example:\n  farm add 16")]
     Add(steer::Args),
+    /// Add cases to the farm, even while it runs, and print their ids
+    #[command(after_help = "\
+Examples:
+  farm push '../solve 0.35' '../solve 0.36'
+  ./propose | farm push - --key generation-7
+  farm push                 # the lines that you have added to table.dat")]
+    Push(push::Args),
+    /// Tell a farm that was started with --open that no more cases will come
+    #[command(after_help = "Example:\n  farm close && farm wait")]
+    Close,
     /// Let the running cases end, and start no more
     #[command(after_help = "Example:\n  farm drain && farm wait")]
     Drain,
     /// Cancel all of the farm's jobs; finished cases stay finished
-    #[command(after_help = "Example:\n  farm kill && farm resubmit 64 -auto")]
-    Kill,
+    #[command(after_help = "\
+Examples:
+  farm kill && farm resubmit 64 -auto
+  farm kill --only 3,7,10-20    # withdraw these cases, and let the others run")]
+    Kill(kill::Args),
     /// Cancel the pending jobs, but not the follow-up job
     #[command(after_help = "Example:\n  farm prune")]
     Prune,
@@ -271,7 +285,10 @@ fn dispatch(Cli { dir, command }: Cli, is_meta_name: bool) -> Result<ExitCode> {
         Command::Doctor(args) => return doctor::run(&farm()?, &args),
         Command::MetaQuery => return meta::query(&farm()?),
         Command::Final { round } => {
-            return exit_with(final_script::run_copy(&Round::open(&farm()?, RoundNumber(round))?)?);
+            return exit_with(final_script::run_in_job(&Round::open(
+                &farm()?,
+                RoundNumber(round),
+            )?)?);
         }
         Command::Finish => return exit_with(ahead::finish(&farm()?)?),
         Command::Supervise { script } => return exit_with(supervisor::supervise(&script)?),
@@ -304,7 +321,11 @@ fn dispatch(Cli { dir, command }: Cli, is_meta_name: bool) -> Result<ExitCode> {
         Command::Status(args) => status::run(&farm()?, &args),
         Command::Log(args) => log::run(&farm()?, &args),
         Command::Queue(args) => queue::run(&farm()?, &args),
-        Command::Kill => kill::kill(&farm()?),
+        Command::Push(args) => {
+            push::push(&push::find_farm(&dir).inspect(restore_from_spares)?, &args)
+        }
+        Command::Close => push::close(&farm()?),
+        Command::Kill(args) => kill::kill(&farm()?, &args),
         Command::Prune => kill::prune(&farm()?),
         Command::Repair => repair::run(&farm()?),
         Command::Clean(args) => clean::run(&farm()?, &args),

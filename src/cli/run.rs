@@ -43,7 +43,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<ExitCode> {
     let mut failed = 0;
     let stop = local.work(signals, &mut |outcome| {
         bar.inc(1);
-        // A model's cases become known as it runs.
+        // Pushed cases, and those of a model, become known as the run goes on.
         if bar.length() < Some(bar.position()) {
             bar.inc_length(1);
         }

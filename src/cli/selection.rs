@@ -1,4 +1,4 @@
-//! The flags that limit a round to some cases.
+//! The flags that say which cases a round runs.
 
 use std::num::NonZeroUsize;
 
@@ -17,6 +17,9 @@ pub struct Args {
     /// Run only so many random cases, as a pilot for `farm estimate`; their results count
     #[arg(long, value_name = "K", conflicts_with_all = ["only", "redo"])]
     sample: Option<NonZeroUsize>,
+    /// Expect more cases from `farm push`, until `farm close`; for submit, this implies -auto
+    #[arg(long)]
+    pub open: bool,
     /// The model's task to solve [default: the last round's, or the only one]
     #[arg(long)]
     task: Option<String>,
@@ -31,6 +34,7 @@ impl Args {
             only: self.only.clone(),
             redo: self.redo.clone(),
             sample: self.sample.map(Into::into),
+            is_open: self.open,
             model_flags: self.plan.model_flags(self.task.clone()),
         }
     }

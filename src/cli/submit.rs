@@ -9,7 +9,7 @@ use crate::compat::meta;
 use crate::problem::Problem;
 use crate::queue::Activity;
 use crate::state::{Farm, Role, Size, SubmitArgs};
-use crate::submit::{self, Checked, Submitted};
+use crate::submit::{self, Checked, Submitted, send};
 use crate::wording::count;
 
 #[derive(clap::Args)]
@@ -17,11 +17,11 @@ pub struct Args {
     /// How many jobs, or cores for a DAG, or nodes with `whole_node = true`; -1 for one case a job, or a core
     #[arg(value_name = "N", allow_negative_numbers = true)]
     size: Size,
-    /// Submit further rounds until only failed cases are left (also -auto)
+    /// Keep N jobs going until only failed cases are left (also -auto)
     #[arg(long)]
     auto: bool,
     /// Queue K rounds and final.sh now, for clusters whose jobs cannot submit others
-    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..=100))]
+    #[arg(long, value_name = "K", conflicts_with = "open", value_parser = clap::value_parser!(u32).range(1..=100))]
     rounds: Option<u32>,
     /// Print the generated script and the sbatch command, and submit nothing
     #[arg(long)]
@@ -38,8 +38,8 @@ pub struct Args {
 /// Moves sbatch's arguments behind a `--`, so that farm's own flags can stand anywhere among them.
 /// A new flag of `submit` must be listed here, or it goes to sbatch.
 pub fn set_sbatch_args_apart(mut words: Vec<OsString>) -> Vec<OsString> {
-    const OURS: [&str; 6] =
-        ["--auto", "--dry-run", "--rerun-changed", "--keep-results", "--help", "-h"];
+    const OURS: [&str; 7] =
+        ["--auto", "--open", "--dry-run", "--rerun-changed", "--keep-results", "--help", "-h"];
     const OURS_WITH_VALUES: [&str; 7] =
         ["--rounds", "--only", "--redo", "--sample", "--task", "--by", "--plan"];
     let is_positional = |words: &[OsString], at: usize| {
@@ -86,7 +86,7 @@ pub fn resubmit(farm: &Farm, args: &Args) -> Result<()> {
 fn submit_args(args: &Args) -> SubmitArgs {
     SubmitArgs {
         size: args.size,
-        auto: args.auto && args.rounds.is_none(),
+        auto: (args.auto || args.selection.open) && args.rounds.is_none(),
         rounds: args.rounds,
         sbatch_args: args.sbatch_args.clone(),
     }
@@ -137,6 +137,12 @@ fn report(Submitted { round, jobs }: &Submitted) -> Result<()> {
                     jobs += &format!(" of {}", count(cores, "core"));
                 }
                 say!("Round {}: submitted {jobs} for {cases}, as array {id}.", round.number);
+                if let successors @ 1.. = send::successors_left(round)?.len() {
+                    say!(
+                        "Up to {} will take their places as they end.",
+                        count(successors, "more job")
+                    );
+                }
             }
             Role::FollowUp if submission.args.auto => {
                 say!("Follow-up job {id} will keep the farm going. You can log out.");
@@ -149,6 +155,7 @@ fn report(Submitted { round, jobs }: &Submitted) -> Result<()> {
     }
     match jobs.is_empty() {
         true => say!("Every case that is left has succeeded, so no job is needed."),
+        false if round.plan.is_open => say!("Next: farm push, and at the end farm close"),
         false => say!("Next: farm status"),
     }
     Ok(())

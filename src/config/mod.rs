@@ -81,6 +81,8 @@ pub struct Config {
     pub max_time: Option<Duration>,
     /// The folders that jobs can write to, if only some. One may start with `$VARIABLE`.
     pub scratch: Vec<String>,
+    /// How long an idle worker of an open farm waits, if the user has said.
+    pub linger: Option<Duration>,
     pub conventions: Conventions,
 }
 
@@ -159,6 +161,7 @@ impl UncheckedConfig {
             min_time: layers.optional("min_time", values::limit)?.flatten(),
             max_time: layers.optional("max_time", values::limit)?.flatten(),
             scratch: layers.get("scratch", values::arguments)?,
+            linger: layers.optional("linger", values::duration)?,
             conventions: Conventions::default(),
         };
         layers.refuse_unknown_keys()?;

@@ -10,7 +10,7 @@ stored_as!(struct Config = plan::Config {
     cluster, whole_node, cores_per_node, nodes_per_job, executor: Option, launcher, cpus_per_case,
     case_dirs, tries, time_reserve, max_jobs, cutoff, table_ids, follow_up_args, workload,
     max_repeats, max_split_depth, command, memory_per_case, gpus_per_case, pin_cpus, case_timeout,
-    node_setup, submit_host, min_time, max_time, scratch, conventions as _layout,
+    node_setup, submit_host, min_time, max_time, scratch, linger, conventions as _layout,
 });
 
 impl From<Workload> for plan::Workload {

@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use super::claim::claim;
 use super::remote::RemoteWorkers;
-use super::source::{Available, Source};
+use super::source::{Available, News, Source};
 use crate::case::{Outcome, Stop};
 use crate::schedule::{Action, Event, HostId, Scheduler};
 use crate::store::stats::SharedStats;
@@ -33,6 +33,9 @@ impl EventLoop<'_> {
         self.scheduler.expect_deadline_to_move();
         loop {
             let now = Timestamp::now();
+            if let Err(error) = self.take_news(now) {
+                self.fail(&error);
+            }
             while let Some(action) = self.scheduler.next(now) {
                 match self.carry_out(action, now) {
                     Ok(Some(stop)) => {
@@ -51,7 +54,10 @@ impl EventLoop<'_> {
             }
             let mut reports = self.remote.exchange();
             let wake_at = match reports.is_empty() {
-                true => self.scheduler.wake_at().into_iter().chain(self.remote.wake_at()).min(),
+                true => [self.scheduler.wake_at(), self.remote.wake_at(), self.source.wake_at()]
+                    .into_iter()
+                    .flatten()
+                    .min(),
                 false => Some(now),
             };
             reports.extend(self.worker.turn(wake_at));
@@ -68,6 +74,10 @@ impl EventLoop<'_> {
                     Available::ToClaim(list) => {
                         claim(list, self.scheduler.cutoff(), demand, Timestamp::now)?
                     }
+                };
+                let event = match event {
+                    Event::NothingLeft if self.scheduler.is_idle() => self.source.run_dry(now)?,
+                    event => event,
                 };
                 self.scheduler.handle(event, now);
             }
@@ -95,6 +105,19 @@ impl EventLoop<'_> {
             Action::Finish(stop) => return Ok(Some(stop)),
         }
         Ok(None)
+    }
+
+    fn take_news(&mut self, now: Timestamp) -> Result<()> {
+        let News { is_worth_a_claim, withdrawn } = self.source.news(now)?;
+        if is_worth_a_claim {
+            self.scheduler.handle(Event::News, now);
+        }
+        if !withdrawn.is_empty() {
+            for (case, host) in self.scheduler.withdraw(&withdrawn) {
+                self.send(host, Instruction::Withdraw(case));
+            }
+        }
+        Ok(())
     }
 
     fn exchange_stats(&mut self, now: Timestamp) {

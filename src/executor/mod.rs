@@ -11,4 +11,4 @@ mod source;
 pub use self::claim::{CaseList, claim};
 pub use self::event_loop::EventLoop;
 pub use self::remote::{NoRemoteWorkers, RemoteWorkers};
-pub use self::source::{Available, Source};
+pub use self::source::{Available, News, Source};

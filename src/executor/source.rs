@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::claim::CaseList;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::schedule::{Event, ForecastInput, HostId};
+use crate::time::Timestamp;
 use crate::worker::Assignment;
 
 /// What a source has for a scheduler that asks for more cases.
@@ -17,9 +18,34 @@ pub enum Available<'a> {
     ToClaim(&'a mut dyn CaseList),
 }
 
+/// What a source has heard from outside the job.
+#[derive(Default)]
+pub struct News {
+    /// Whether a claim may now have another answer.
+    pub is_worth_a_claim: bool,
+    /// Cases that were offered to this job, and that the user has withdrawn since.
+    pub withdrawn: Vec<CaseId>,
+}
+
 /// Where a job's cases come from.
 pub trait Source {
     fn available(&mut self) -> Result<Available<'_>>;
+
+    /// Looks for news, if that is due. It is called whenever the job wakes.
+    fn news(&mut self, _now: Timestamp) -> Result<News> {
+        Ok(News::default())
+    }
+
+    /// When the job should wake to look for news.
+    fn wake_at(&self) -> Option<Timestamp> {
+        None
+    }
+
+    /// Called when the job is idle and a claim has found nothing left. Returns the answer that the
+    /// scheduler gets in its place. Any but [`Event::NothingLeft`] keeps the job.
+    fn run_dry(&mut self, _now: Timestamp) -> Result<Event> {
+        Ok(Event::NothingLeft)
+    }
 
     /// Describes a case that was offered, so that the scheduler can forecast its runtime.
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_>;

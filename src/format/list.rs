@@ -24,6 +24,18 @@ pub fn parse_line(line: &str) -> Option<(CaseId, Duration, &str)> {
 /// Starts the name of a file that marks a worker with unstarted cases, which it may yet hand back.
 pub const HOLDER: &str = "holding.";
 
+/// Starts the name of the one file `pushed.<count>.<who>`, which says for how many of the farm's
+/// pushed cases the round has had tokens.
+const PUSHED: &str = "pushed.";
+
+pub fn pushed_name(count: u64, who: &str) -> String {
+    format!("{PUSHED}{count}.{who}")
+}
+
+pub fn parse_pushed(name: &str) -> Option<u64> {
+    name.strip_prefix(PUSHED)?.split_once('.')?.0.parse().ok()
+}
+
 /// An empty file named `<id>.<start>-<end>.<who>[@<order>]`, which offers those places in the list.
 #[derive(Default)]
 pub struct Token {

@@ -5,6 +5,7 @@
 //! | A setting, or anything else in `plan.json` | [`plan`] |
 //! | A record or a field of the journal, an outcome, a reason to stop | [`journal`] |
 //! | The frozen table; the list and its tokens; captured output | [`table`], [`list`], [`output`] |
+//! | Pushed cases, and the other messages to a farm | [`inbox`] |
 //! | `owner.json`, and the notes on a job | [`notes`] |
 //! | Shared runtimes; a model's records; the log of forwarded data | [`stats`], [`model`], [`forwarded`] |
 //!
@@ -23,6 +24,7 @@
 
 pub mod forwarded;
 pub mod frames;
+pub mod inbox;
 pub mod journal;
 pub mod list;
 pub mod model;
@@ -35,7 +37,7 @@ pub mod table;
 mod tests;
 
 /// The version of everything under `.farm/`. A program refuses a farm with a higher one.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// Converts both ways between a type in memory and its stored form, given every field or variant.
 /// One that is missing on either side fails to compile. After a renaming, write `new as stored`.

@@ -28,6 +28,19 @@ pub struct Place {
     pub inode: Option<u64>,
 }
 
+/// What came of a job that takes no more cases: `jobs/<task>.<restart>.left`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Departure {
+    /// It brought a case to an end.
+    Progress,
+    /// It finished nothing, although it had its chance.
+    NoProgress,
+    /// Its script ended before any worker had begun. The number is Slurm's id of the job.
+    NoWorker(u64),
+    /// It had nothing to do, or Slurm took its nodes away.
+    Blameless,
+}
+
 /// How Slurm says that a job has ended: `jobs/<task>.<restart>.state`.
 #[derive(Serialize, Deserialize)]
 pub enum FinalState {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::inbox::Position;
 use crate::case::RoundNumber;
 use crate::time::Timestamp;
 
@@ -22,6 +23,10 @@ pub struct Plan {
     pub before: Counts,
     pub barren_rounds: u32,
     pub submission: Option<Submission>,
+    #[serde(default)]
+    pub inbox: Option<Position>,
+    #[serde(default)]
+    pub is_open: bool,
 }
 
 /// Each key is named for its key in `farm.toml`, except those that start with an underscore.
@@ -55,6 +60,8 @@ pub struct Config {
     pub min_time: Option<Duration>,
     pub max_time: Option<Duration>,
     pub scratch: Vec<String>,
+    #[serde(default)]
+    pub linger: Option<Duration>,
     pub _layout: Layout,
 }
 
@@ -127,12 +134,16 @@ pub struct Counts {
     pub failed: u64,
     pub running: u64,
     pub pending: u64,
+    #[serde(default)]
+    pub withdrawn: u64,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Submission {
     pub request: Request,
     pub jobs: u32,
+    #[serde(default)]
+    pub successors: Option<u32>,
     pub share: Option<u64>,
     pub shape: Vec<String>,
     pub time_limit: Option<Duration>,

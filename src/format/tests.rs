@@ -97,6 +97,9 @@ fn output_again(mut bytes: &[u8]) -> Vec<u8> {
 /// Checks that the plan comes back the same, but for the fields that have been added since.
 fn check_plan(path: &Path, bytes: &[u8]) {
     let mut expected: Value = serde_json::from_slice(bytes).unwrap();
+    (expected["inbox"], expected["is_open"]) = (json!(null), json!(false));
+    (expected["config"]["linger"], expected["before"]["withdrawn"]) = (json!(null), json!(0));
+    expected["submission"]["successors"] = json!(null);
     expected["sections"]["alone"] = json!(0);
     expected["submission"]["site_rules"] = json!({"needs_gpu": false, "kills_step_on_oom": false});
     Plan::read(path).unwrap().write(path).unwrap();
@@ -291,6 +294,7 @@ fn a_plan_with_everything_set_is_written_back_byte_for_byte() {
 #[test]
 fn a_table_with_its_own_ids_and_a_token_with_an_order_keep_their_words() {
     let header = table::parse_header("farm-table 1 cases=2 next_id=9 ids=own");
+    let header = header.map(|it| (it.cases, it.next_id, it.ids));
     assert_eq!(header, Some((2, CaseId(9), table::Ids::Own)));
 
     let name = "0.3-7.1_0_0+2@order-1_0_0+1";

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::queue::Queued;
 use crate::rounds::Snapshot;
-use crate::state::{Round, State};
+use crate::state::{Mark, Round, State};
 use crate::store::fresh;
 use crate::text;
 use crate::time::Timestamp;
@@ -75,7 +75,8 @@ impl Snapshot {
         self.round().is_some_and(|round| {
             let path = self.farm.dir.join(round.plan.config.workload.file());
             // `cp -r` renews the times in any order. A live round is no copy, and is looked at often.
-            saved(path) > saved(round.origin().table())
+            let offered = saved(round.origin().mark_file(Mark::TableOffered));
+            saved(path) > saved(round.origin().table()).max(offered)
                 && !(self.activity.is_over() && self.has_same_listing(round).unwrap_or(false))
         })
     }
@@ -95,17 +96,18 @@ impl Snapshot {
     pub fn next_command(&self) -> Option<String> {
         if !self.activity.is_over() {
             let mut fixes = Queued::in_farm(&self.activity).into_iter().flat_map(|it| it.command);
-            return Some(fixes.next().unwrap_or("farm wait".into()));
+            let usual = if self.is_open { "farm close" } else { "farm wait" };
+            return Some(fixes.next().unwrap_or(usual.into()));
         }
         let Some(round) = self.round() else {
             return (!self.is_complete()).then(|| "farm submit 4 -auto".into());
         };
         let was_pilot = round.plan.chosen.as_ref().is_some_and(|chosen| chosen.is_sample)
             && self.has_done_as_asked();
-        (!self.is_complete()).then(|| match &round.plan.submission {
-            _ if was_pilot => "farm estimate".into(),
-            Some(submission) => submission.args.resubmit_command(),
-            None => "farm run".into(),
+        (!self.is_complete()).then(|| match was_pilot {
+            _ if self.is_open && self.waiting() == 0 => "farm close".into(),
+            true => "farm estimate".into(),
+            false => round.command_to_go_on(),
         })
     }
 }

@@ -18,13 +18,15 @@ use crate::queue::Activity;
 use crate::rounds::{Snapshot, final_script};
 use crate::schedule::Host;
 use crate::slurm::{self, Allocation};
-use crate::state::{Farm, Ownership, Round, WorkerName, spares};
+use crate::state::{Farm, Mark, Ownership, Round, WorkerName, spares};
 use crate::store::journal::Opened;
 use crate::time::Timestamp;
 use crate::worker::{Environment, Signals, Worker, gpus};
 use crate::workload::{RunMode, Selection, load_config};
 
 const ON_LOGIN_NODE: u32 = 4;
+/// A run has no more slots than cases. But a table may get more cases by push, so it can keep this many.
+const SLOTS_FOR_PUSHES: u64 = 1024;
 
 pub struct LocalRun {
     pub round: Round,
@@ -65,7 +67,8 @@ impl LocalRun {
         };
         let mut host = setup::host(config, resources)?;
         if !config.workload.grows() {
-            host.slots = u64::from(host.slots).min(plan.sections.total().max(1)) as u32;
+            let least = if config.workload.is_workflow() { 1 } else { SLOTS_FOR_PUSHES };
+            host.slots = u64::from(host.slots).min(plan.sections.total().max(least)) as u32;
         }
         prepared.largest_request(host)?;
         let store = |files: &_| prepared.store(&plan, files);
@@ -112,12 +115,17 @@ impl LocalRun {
         Ok(stop)
     }
 
-    /// Runs `final.sh`, if there is one and every case has succeeded.
+    /// Runs `final.sh`, if there is one, the farm is not open, and every case has succeeded.
     pub fn run_final_script(&self) -> Result<()> {
+        // From here on `farm close` does not count on this process.
+        if self.round.plan.is_open {
+            self.round.files.mark(Mark::Resting, "")?;
+        }
         if self.round.farm.final_script().is_some()
+            && !self.round.awaits_close()?
             && Snapshot::after(&self.round)?.counts.all_succeeded()
         {
-            final_script::run_here(&self.round)?;
+            final_script::run_once(&self.round)?;
         }
         Ok(())
     }

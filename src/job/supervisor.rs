@@ -17,9 +17,10 @@ use super::this_job::ThisJob;
 use crate::background::Background;
 use crate::case::Stop;
 use crate::format::journal;
+use crate::rounds::successors;
 use crate::slurm::{self, Ending};
-use crate::state::{Mark, Note};
-use crate::store::files;
+use crate::state::{Departure, Mark, Note, job_records};
+use crate::store::{files, fresh};
 use crate::submit::SbatchBuilder;
 use crate::worker::script::run_script;
 use crate::worker::{Notice, Signals};
@@ -29,8 +30,7 @@ pub fn supervise(words: &[OsString]) -> Result<i32> {
     let job = ThisJob::find()?;
     let warning = slurm::warning_signal(&SbatchBuilder::frozen_in(&job.round)?.options);
     let signals = Signals::catch_in_batch_script(warning)?;
-    if job.is_pruned()? {
-        info!("This job was pruned as it started, so it runs no case.");
+    if !may_start(&job)? {
         return Ok(0);
     }
     let (mut script, mut calls) = (Command::new(&words[0]), Vec::new());
@@ -53,11 +53,38 @@ pub fn supervise(words: &[OsString]) -> Result<i32> {
     });
     // Each call has a time limit of its own.
     calls.iter().for_each(|call| _ = call.result_within(Duration::MAX));
+    if let Err(error) = note_departure(&job) {
+        warn!("{error:#}");
+    }
     // Without cgroups, Slurm loses track of a `farm work &` that has not reached the relay yet.
     if getpgrp() == Pid::this() {
         _ = killpg(Pid::this(), SIGTERM);
     }
     code
+}
+
+/// Whether the job should run its script at all.
+pub fn may_start(job: &ThisJob) -> Result<bool> {
+    if job.is_pruned()? {
+        info!("This job was pruned as it started, so it runs no case.");
+        return Ok(false);
+    }
+    successors::may_start(&job.round, job.leader.into())
+}
+
+/// Says that the job has left, if its worker has not: the script may have failed, or the worker died.
+pub fn note_departure(job: &ThisJob) -> Result<()> {
+    let (round, run) = (&job.round, job.leader.into());
+    if round.plan.config.workload.is_workflow() || fresh::exists(&job.note(Note::Left)) {
+        return Ok(());
+    }
+    let ending = files::read_json::<journal::Stop>(&job.note(Note::Ending))?.map(Stop::from);
+    let departure = match ending {
+        Some(Stop::Preempted | Stop::Requeued) => Departure::Blameless,
+        _ if fresh::exists(&round.files.journal(job.leader)) => Departure::NoProgress,
+        _ => Departure::NoWorker(job.allocation.id.0),
+    };
+    job_records::note_departure(&round.files, run, departure)
 }
 
 fn is_ending(job: &ThisJob) -> bool {
@@ -76,6 +103,8 @@ pub fn record_ending(job: &ThisJob) -> Result<Option<Stop>> {
     files::write_json(&job.note(Note::Ending), &journal::Stop::from(stop.clone()))?;
     if ending == Ending::Cancelled {
         job.round.files.mark(Mark::Cancelled, "")?;
+        // Otherwise the next successor to start will do so.
+        _ = successors::halt_for_cancel(&job.round).inspect_err(|error| warn!("{error:#}"));
     }
     Ok(Some(stop))
 }

@@ -2,14 +2,17 @@
 //! they now are, for `submit` and for a local run. It changes nothing until the round is stored.
 
 pub mod order;
+mod reservation;
 pub mod stale_folders;
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tracing::info;
 
 use self::order::Order;
+use self::reservation::Reservation;
 use self::stale_folders::StaleFolders;
 use crate::case::{CaseId, RoundNumber};
 use crate::config::user_script::Script;
@@ -44,6 +47,9 @@ pub struct Prepared {
     /// Whether a round is needed. With no case to run, one is still due to record an edit or to run
     /// `final.sh`.
     pub is_due: bool,
+    pub is_open: bool,
+    /// Set for a table, whose ids must not collide with those of pushed cases.
+    reservation: Option<Reservation>,
 }
 
 impl Prepared {
@@ -57,9 +63,13 @@ impl Prepared {
         mode: RunMode,
     ) -> Result<Self> {
         let reading = Reading { farm, config: &config, latest, selection, only_looks: false };
-        let number = reading.next_round();
+        let (number, is_table) = (reading.next_round(), !config.workload.is_workflow());
+        if selection.is_open && !is_table {
+            bail!(Problem::takes_no_push("a workflow"));
+        }
         let (Cases { listing, frozen, edits }, lines) = config.workload.read(reading)?;
         lines.map(|table| lint::check(&farm.dir, &table, &config, mode)).transpose()?;
+        let reservation = is_table.then(|| Reservation::of(&frozen));
         let ledger = Ledger::read(farm, frozen, |_, _| false)?;
         let script =
             |role, name: &Path| Script::find(&farm.dir, name, &farm.files_of(number).mended(role));
@@ -88,6 +98,8 @@ impl Prepared {
             order: Order::default(),
             stale_folders: StaleFolders::default(),
             is_due: true,
+            is_open: selection.is_open,
+            reservation,
         };
         let has_new_command =
             latest.is_some_and(|round| command_of(&round.plan.config) != command_of(&this.config));
@@ -107,7 +119,7 @@ impl Prepared {
         if this.chosen.is_some() && sections.total() == 0 {
             bail!(Problem::new(
                 "none of those cases is left to run",
-                "to run some again, name them with --redo"
+                "to run some again, name them with --redo; --only brings withdrawn ones back"
             ));
         }
         if this.config.case_dirs && sections.never_tried > MANY_CASE_DIRS {
@@ -123,13 +135,17 @@ impl Prepared {
         let is_edited = !edits.is_empty() || has_new_command;
         let final_is_due =
             farm.final_script().is_some() && !latest.is_some_and(Round::final_succeeded);
-        this.is_due = sections.total() > 0 || is_edited || final_is_due;
+        this.is_due = sections.total() > 0 || is_edited || final_is_due || this.is_open;
         Ok(this)
     }
 
     /// See [`Listing::largest_request`].
     pub fn largest_request(&self, host: Host) -> Result<Request> {
         self.listing.largest_request(&self.ledger, host)
+    }
+
+    pub fn mean_runtime(&self) -> Option<Duration> {
+        self.ledger.mean_runtime()
     }
 
     pub fn table(&self) -> Result<&Frozen> {
@@ -150,10 +166,15 @@ impl Prepared {
             before: self.ledger.counts(),
             barren_rounds: 0,
             submission,
+            inbox: Some(self.ledger.inbox()),
+            is_open: self.is_open,
         }
     }
 
     pub fn store(&self, plan: &Plan, files: &RoundFiles) -> Result<()> {
+        if let Some(reservation) = &self.reservation {
+            reservation.make(&self.ledger.farm)?;
+        }
         if let Some(copy) = files.copy_of(&self.config.workload) {
             files::replace(&copy, self.listing.text().as_bytes())?;
         }
@@ -185,7 +206,11 @@ impl Prepared {
         let id = |index: &usize| table.get(*index).id;
         let ids = only.iter().chain(&afresh).map(id);
         self.chosen = Some(Chosen::new(ids, selection.sample.is_some()));
-        self.start_afresh(afresh.iter().map(id).collect())
+        let ids = afresh.iter().map(id).collect();
+        // A case that succeeded just as it was withdrawn has never counted as withdrawn.
+        let redone = afresh.into_iter().filter(|at| self.ledger.state(*at) == State::Succeeded);
+        self.ledger.reinstate(&Vec::from_iter(only.into_iter().chain(redone)))?;
+        self.start_afresh(ids)
     }
 
     /// Reports the edits, and discounts the results that they have outdated. Returns those of the

@@ -53,7 +53,7 @@ impl Order {
         let (has_failed, mut failed_earlier) = (ledger.failed_since(origin), Vec::new());
         for (index, has_failed) in has_failed.into_iter().enumerate() {
             let section = match ledger.state(index) {
-                State::Succeeded => continue,
+                State::Succeeded | State::Withdrawn => continue,
                 State::NeverTried => &mut never_tried,
                 State::Failed if has_failed => &mut failed,
                 State::Failed => &mut failed_earlier,
@@ -72,6 +72,7 @@ impl Order {
         Ok(order)
     }
 
+    /// Keeps only the chosen cases, and those that have been pushed since they were chosen.
     pub fn limit_to(&mut self, chosen: Option<&Chosen>, table: &Frozen) {
         let Some(chosen) = chosen else { return };
         for section in [
@@ -81,7 +82,10 @@ impl Order {
             &mut self.apart,
             &mut self.failed,
         ] {
-            section.retain(|index| chosen.contains(table.get(*index as usize).id));
+            section.retain(|&index| {
+                index as usize >= table.len_at_start()
+                    || chosen.contains(table.get(index as usize).id)
+            });
         }
     }
 
@@ -116,6 +120,7 @@ impl Order {
         }
         if let Some(layout) = plan.layout() {
             claims::create_tokens(&files.claims(), &layout)?;
+            claims::create_count_of_pushed(&files.claims(), ledger.inbox().cases)?;
         }
         SharedStats::create(files.evidence(), &ledger.stats()?)
     }

@@ -15,6 +15,9 @@ use crate::slurm::{self, Job, JobId};
 use crate::state::{Farm, JobRecords, Owner, Role, Round, ScriptName, Submission, WorkerName};
 use crate::wording::count;
 
+/// A way to list the jobs of the user with this id.
+type Ask = fn(u32) -> Result<Vec<Job>>;
+
 pub struct FarmJob {
     /// This is [`RoundNumber::IMPORTED`] for a job of no round on record: another manager's, or a
     /// stray.
@@ -77,9 +80,17 @@ impl Activity {
         activity.find_owner(farm)?;
         match latest.as_ref().and_then(|round| Some((round, round.plan.submission.as_ref()?))) {
             _ if activity.is_local_run => {}
-            Some((round, submission)) => activity.find_jobs(round, submission)?,
+            Some((round, submission)) => activity.find_jobs(round, submission, slurm::jobs_of)?,
             None => activity.find_jobs_of_no_round(farm),
         }
+        Ok(activity)
+    }
+
+    /// Finds the jobs of a round that the caller knows to be the latest, and gives Slurm only
+    /// seconds to answer.
+    pub fn at_a_glance(round: &Round) -> Result<Self> {
+        let mut activity = Self { latest: Some(round.clone()), ..Self::default() };
+        activity.find_jobs(round, round.submission()?, slurm::jobs_at_a_glance)?;
         Ok(activity)
     }
 
@@ -96,10 +107,15 @@ impl Activity {
         Ok(())
     }
 
-    fn find_jobs(&mut self, round: &Round, Submission { uid, tag, .. }: &Submission) -> Result<()> {
+    fn find_jobs(
+        &mut self,
+        round: &Round,
+        Submission { uid, tag, .. }: &Submission,
+        ask: Ask,
+    ) -> Result<()> {
         let user = User(*uid);
         self.other_user = self.other_user.or(user.if_other());
-        match self.list_jobs(user, slurm::jobs_of) {
+        match self.list_jobs(user, ask) {
             Ok(jobs) => {
                 self.jobs = recognise::with_tag(round, tag, &jobs)?;
                 self.jobs.extend(recognise::strays(&round.farm, Some(tag), &jobs));
@@ -143,7 +159,7 @@ impl Activity {
         }
     }
 
-    fn list_jobs(&mut self, user: User, ask: fn(u32) -> Result<Vec<Job>>) -> Result<Vec<Job>> {
+    fn list_jobs(&mut self, user: User, ask: Ask) -> Result<Vec<Job>> {
         let jobs = ask(user.0)?;
         if user == User::me() {
             self.live_jobs_of_user = Some(slurm::count_live(&jobs));
@@ -182,6 +198,31 @@ impl Activity {
     pub fn array_elements(&self, round: RoundNumber) -> BTreeMap<u32, &Job> {
         let jobs = self.jobs.iter().filter(|it| (it.round, it.role) == (round, Role::Cases));
         jobs.filter_map(|it| Some((it.job.task?, &it.job))).collect()
+    }
+
+    /// The indices of the round's pending jobs, in ascending order.
+    pub fn pending_tasks(&self, round: RoundNumber) -> impl Iterator<Item = u32> {
+        let jobs = self.array_elements(round).into_iter();
+        jobs.filter(|(_, job)| job.is_pending()).map(|(task, _)| task)
+    }
+
+    /// Tells the jobs that wait for another of the farm's to end, rather than for the cluster. Slurm
+    /// gives all of an array's pending elements one reason, so that alone cannot tell.
+    pub fn waits_for_turn(&self) -> impl Fn(&FarmJob) -> bool + use<> {
+        let (mut tasks, round) = (BTreeSet::new(), self.latest.as_ref().map(|round| round.number));
+        if let Some((round, it)) = self.latest.as_ref().and_then(|r| Some((r, r.plan.rolling()?))) {
+            let mut jobs = self.array_elements(round.number);
+            jobs.retain(|task, job| *task <= it.array_size() && job.is_live());
+            let mut places = it.jobs as usize;
+            places = places.saturating_sub(jobs.values().filter(|job| !job.is_queued()).count());
+            for (task, job) in jobs.into_iter().filter(|(_, job)| job.is_queued()) {
+                match places > 0 && !job.is_throttled() {
+                    true => places -= 1,
+                    false => _ = tasks.insert(task),
+                }
+            }
+        }
+        move |it| Some(it.round) == round && it.job.task.is_some_and(|task| tasks.contains(&task))
     }
 
     /// Whether neither farm nor another manager has a job or a round to show.

@@ -4,6 +4,7 @@ mod activity;
 pub mod job_ends;
 pub mod pruning;
 mod queued;
+pub mod spare_jobs;
 
 pub use self::activity::{Activity, FarmJob};
 pub use self::queued::Queued;

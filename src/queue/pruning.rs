@@ -5,7 +5,7 @@
 //! record first, and a job that finds itself on that record leaves before it can record anything.
 //! A job that started before the record was written is no longer pending, so scancel spares it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -13,7 +13,6 @@ use super::Activity;
 use crate::case::RoundNumber;
 use crate::slurm;
 use crate::state::{Farm, Role, Round, job_records};
-use crate::store::claims::Claims;
 
 /// Cancels the pending jobs that would run cases, and says how many there were.
 pub fn prune_pending(farm: &Farm) -> Result<usize> {
@@ -23,29 +22,28 @@ pub fn prune_pending(farm: &Farm) -> Result<usize> {
     prune_in(&activity)
 }
 
-/// Cancels the pending jobs if no case is left for them to claim, and says whether it did.
-pub fn prune_if_all_started(activity: &Activity) -> Result<bool> {
-    let own = activity.latest.as_ref().filter(|_| activity.other_user.is_none());
-    let Some(round) = own else { return Ok(false) };
-    let Some(layout) = round.plan.layout() else { return Ok(false) };
-    Ok(Claims::new(round.files.claims(), layout, String::new()).all_started()?
-        && prune_in(activity)? > 0)
-}
-
-/// Prunes the round's pending jobs, unless another worker already has. A worker calls this on
-/// finding that every case has started.
-pub fn prune_once(round: &Round) -> Result<()> {
-    if job_records::mark_pruning(&round.files)? {
-        let activity = Activity::of(&round.farm)?;
-        activity.require_known()?;
-        if activity.latest.as_ref().is_some_and(|latest| latest.number == round.number) {
-            prune_in(&activity)?;
+/// Cancels those of the latest round's pending jobs that have these indices.
+pub fn prune_some(activity: &Activity, round: &Round, tasks: &[u32]) -> Result<()> {
+    if tasks.is_empty() {
+        return Ok(());
+    }
+    if activity.pending_tasks(round.number).eq(tasks.iter().copied()) {
+        return prune_in(activity).map(drop);
+    }
+    job_records::list_as_pruned(&round.files, tasks)?;
+    // scancel cannot both name elements and spare the running ones, so that takes a second look.
+    let activity = Activity::of(&round.farm)?;
+    activity.require_known()?;
+    let mut by_array = BTreeMap::<_, Vec<_>>::new();
+    for (task, job) in activity.array_elements(round.number) {
+        if job.is_pending() && tasks.binary_search(&task).is_ok() {
+            by_array.entry(job.id).or_default().push(task);
         }
     }
-    Ok(())
+    by_array.into_iter().try_for_each(|(array, tasks)| slurm::cancel_elements(array, &tasks))
 }
 
-fn prune_in(activity: &Activity) -> Result<usize> {
+pub(super) fn prune_in(activity: &Activity) -> Result<usize> {
     let latest = activity.latest.as_ref();
     let number = latest.map_or(RoundNumber::IMPORTED, |round| round.number);
     let pending = activity.live_in(number, Role::Cases).filter(|job| job.is_pending());

@@ -29,11 +29,12 @@ impl Queued {
     /// their turn within the farm.
     pub fn in_farm(activity: &Activity) -> Vec<Self> {
         let latest = activity.latest.as_ref().map(|round| round.number);
+        let waits_for_turn = activity.waits_for_turn();
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for it @ FarmJob { round, role, job } in activity.live_jobs() {
             let comes_later = *role != Role::Cases || latest.is_some_and(|latest| *round > latest);
             let is_as_planned = job.reason == "None" || (job.reason == "Dependency" && comes_later);
-            if job.is_queued() && !is_as_planned {
+            if job.is_queued() && !is_as_planned && !waits_for_turn(it) {
                 groups.entry((*role, job.reason.as_str())).or_default().push(it);
             }
         }

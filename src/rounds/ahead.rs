@@ -18,31 +18,31 @@ use crate::state::{Farm, Mark, Role, Round};
 /// Opens the round, if no other job has, and returns whether it has cases to run. Each job that was
 /// queued ahead calls this first.
 pub fn begin(farm: &Farm, number: RoundNumber) -> Result<bool> {
-    let is_open = || Round::open(farm, number).is_ok_and(|round| !round.is_closed());
-    if is_open() {
+    let has_begun = || Round::open(farm, number).is_ok_and(|round| !round.is_ended());
+    if has_begun() {
         return Ok(true);
     }
     let _lock = farm.lock();
     // Jobs that start together need not each ask the controller.
-    if is_open() {
+    if has_begun() {
         return Ok(true);
     }
     let activity = Activity::of(farm)?;
     let Some(latest) = activity.latest.as_ref().filter(|latest| latest.number < number) else {
-        return Ok(is_open());
+        return Ok(has_begun());
     };
     let mut is_complete = latest.files.marked(Mark::Complete).is_some();
     if !is_complete && latest.files.marked(Mark::Verdict).is_none() {
         let follow = || match verdict::judge(latest, &activity)? {
             Verdict::GoOn(next_round) if latest.number.next() == number => {
                 // Where the lock does not reach, another job may have been quicker.
-                let created = next_round.create(latest, latest.submission()?.jobs);
-                created.map(drop).or_else(|error| if is_open() { Ok(()) } else { Err(error) })
+                let created = next_round.create(latest, latest.submission()?.clone());
+                created.map(drop).or_else(|error| if has_begun() { Ok(()) } else { Err(error) })
             }
             verdict => end(latest, &verdict),
         };
         verdict::conclude_on_error(latest, follow())?;
-        if is_open() {
+        if has_begun() {
             farm.log(&format!("round {number}: began"));
             return Ok(true);
         }
@@ -67,7 +67,7 @@ pub fn finish(farm: &Farm) -> Result<i32> {
         let judged = verdict::judge(latest, &activity).and_then(|verdict| end(latest, &verdict));
         verdict::conclude_on_error(latest, judged)?;
     }
-    if latest.files.marked(Mark::Complete).is_none() {
+    if latest.files.marked(Mark::Complete).is_none() || !final_script::is_still_due(latest)? {
         info!("Not every case has succeeded, so final.sh does not run.");
         return Ok(0);
     }
@@ -75,11 +75,10 @@ pub fn finish(farm: &Farm) -> Result<i32> {
     final_script::run_here(latest)
 }
 
-/// Records a verdict after which no round comes.
+/// Deals with a verdict after which no round comes.
 fn end(latest: &Round, verdict: &Verdict) -> Result<()> {
     match verdict {
-        Verdict::Complete => latest.files.mark(Mark::Complete, ""),
-        Verdict::Stop(reason) => verdict::conclude(latest, &format!("stopped: {reason}")),
         Verdict::GoOn(_) => verdict::conclude(latest, "stopped: the next round's jobs never began"),
+        Verdict::Complete | Verdict::Rest | Verdict::Stop(_) => Ok(()),
     }
 }

@@ -22,6 +22,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 pub struct Killed {
     pub jobs: usize,
     pub local_run: bool,
+    /// Whether the farm was open, and had no job.
+    pub has_closed: bool,
 }
 
 /// Returns once nothing of the farm is left, so that the user can resubmit at once.
@@ -35,6 +37,12 @@ pub fn kill_all(farm: &Farm) -> Result<Killed> {
     loop {
         let activity = Activity::of(farm)?;
         if activity.is_over() {
+            // An open farm would come back to life at the next push.
+            if let Some(round) = activity.latest.filter(|round| round.is_open().unwrap_or(false)) {
+                round.files.mark(Mark::Killed, "")?;
+                killed.has_closed = true;
+                continue;
+            }
             break;
         }
         let mut is_marked = activity.other_user.is_none() && mark(&activity).unwrap_or(false);
@@ -72,7 +80,7 @@ pub fn kill_all(farm: &Farm) -> Result<Killed> {
         }
         time::sleep((Timestamp::now() - since).max(FIRST_PAUSE));
     }
-    if killed.jobs > 0 || killed.local_run {
+    if killed.jobs > 0 || killed.local_run || killed.has_closed {
         farm.log("cancelled with `farm kill`");
     }
     Ok(killed)

@@ -6,7 +6,8 @@ use super::verdict::{self, NextRound, Verdict};
 use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::queue::Activity;
-use crate::state::{Farm, Mark, Role, Round};
+use crate::schedule::rolling::Backlog;
+use crate::state::{Farm, Role, Round, Submission};
 use crate::submit::sizing::{self, QueueLimits};
 use crate::submit::{SbatchBuilder, final_job, login_node, send};
 
@@ -16,7 +17,7 @@ pub fn run(farm: &Farm, number: RoundNumber) -> Result<()> {
     let Some(host) = &round.plan.config.submit_host else { return run_here(farm, number) };
     let result = login_node::follow_up(host, &round);
     // The other side may have got as far as its own verdict, or the next round.
-    let has_spoken = round.files.marked(Mark::Verdict).is_some() || round.is_closed();
+    let has_spoken = verdict::is_on_record(&round) || round.is_ended();
     if has_spoken { result } else { verdict::conclude_on_error(&round, result) }
 }
 
@@ -28,14 +29,9 @@ pub fn run_here(farm: &Farm, number: RoundNumber) -> Result<()> {
         return Ok(());
     };
     let follow = || match verdict::judge(round, &activity)? {
-        Verdict::Complete => {
-            final_job::submit(round, &SbatchBuilder::frozen_in(round)?)?;
-            // This only lets `farm wait` return sooner.
-            _ = round.files.mark(Mark::Complete, "");
-            Ok(())
-        }
+        Verdict::Complete => final_job::submit(round, &SbatchBuilder::frozen_in(round)?).map(drop),
         Verdict::GoOn(next_round) => start_next(round, &next_round, &activity),
-        Verdict::Stop(reason) => verdict::conclude(round, &format!("stopped: {reason}")),
+        Verdict::Rest | Verdict::Stop(_) => Ok(()),
     };
     verdict::conclude_on_error(round, follow())
 }
@@ -70,11 +66,22 @@ fn start_next(round: &Round, next_round: &NextRound, activity: &Activity) -> Res
     // Only Slurm's own refusal should end the chain.
     let other_jobs = other_jobs.min(config.max_jobs - 1);
     let queue_limits = QueueLimits { other_jobs, largest_array: earlier.largest_array };
-    let (cases, slots) = (next_round.cases(), slots.unwrap_or(1));
+    let (sections, slots) = (next_round.sections(), slots.unwrap_or(1));
+    let cases = if next_round.is_open { u64::MAX } else { sections.total() };
     let jobs = sizing::jobs(&earlier.args, cases, slots, config, &queue_limits)?;
 
     let builder = SbatchBuilder::frozen_in(round)?;
-    let (next, _ownership) = next_round.create(round, jobs)?;
+    let (mean, window) =
+        (next_round.snapshot.ledger.mean_runtime(), sizing::window(&builder.options, config)?);
+    let backlog =
+        (!next_round.is_open).then_some(Backlog { cases: sections.owed(), slots, mean, window });
+    let successors = sizing::successors(&earlier.args, jobs, backlog, config, &queue_limits);
+    let (next, _ownership) =
+        match next_round.create(round, Submission { jobs, successors, ..earlier.clone() }) {
+            // Where the lock does not reach, a pusher may have been quicker.
+            Err(_) if round.is_ended() => return Ok(()),
+            created => created?,
+        };
     let array = send::submit_array(&next, &builder)?;
     send::submit_follow_up(&next, &builder, &[array]).map(drop)
 }

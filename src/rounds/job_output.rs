@@ -6,8 +6,8 @@ use std::time::SystemTime;
 
 use glob::Pattern;
 
-use crate::slurm;
-use crate::state::{Role, Round, Submission};
+use crate::slurm::{self, JobId};
+use crate::state::{Departure, JobRecords, Role, Round, Submission};
 use crate::store::fresh;
 use crate::submit::SbatchBuilder;
 use crate::submit::checks::job_files;
@@ -28,16 +28,22 @@ pub fn whereabouts(round: &Round) -> String {
     format!("see {}", options.value("error").or(options.value("output")).unwrap_or("OUTPUT/"))
 }
 
-/// The output file of the array's last job, as a path from the farm directory, and the last lines
-/// in it. That job's id is the array's own.
+/// The output file of a job that ran no worker, as a path from the farm directory, and the last
+/// lines in it.
 pub fn last_lines(round: &Round) -> Option<(PathBuf, Vec<String>)> {
     let (dir, array) = (&round.farm.dir, *round.files.job_ids(Role::Cases).ok()?.first()?);
-    let Submission { jobs: task, tag, .. } = round.plan.submission.as_ref()?;
+    let submission @ Submission { tag, .. } = round.plan.submission.as_ref()?;
+    let on_record = JobRecords::read(&round.files).ok()?.departures().find_map(|it| match it {
+        (task, Departure::NoWorker(id)) => Some((task, JobId(id))),
+        _ => None,
+    });
+    // The id of an array's last job is the array's own.
+    let (task, job) = on_record.unwrap_or((submission.array_size(), array));
     let submitted = fresh::stamp(&round.files.script(Role::Cases, tag)).ok()?.modified;
     let builder = SbatchBuilder::frozen_in(round).ok()?;
     let start = dir.join(builder.options.get("chdir").map_or("", |set| &set.value));
     builder.output_names().into_iter().find_map(|name| {
-        let path = newest(&start, &slurm::output_glob(&name, array, *task), submitted)?;
+        let path = newest(&start, &slurm::output_glob(&name, array, task, job), submitted)?;
         let mut file = fresh::open(&path).ok()?;
         let (size, mut end) = (file.metadata().ok()?.len(), Vec::new());
         file.seek(SeekFrom::Start(size.saturating_sub(MOST_BYTES))).ok()?;

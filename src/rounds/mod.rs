@@ -1,13 +1,18 @@
 //! What happens between jobs? The verdict on a round, the next round, `final.sh`, and the commands
-//! that steer or end a live farm.
+//! that feed, steer or end a live farm.
 
 pub mod ahead;
 pub mod cancel;
+pub mod close;
 pub mod final_script;
 pub mod follow_up;
 pub mod job_output;
+pub mod push;
 mod snapshot;
 pub mod steer;
+pub mod successors;
 mod verdict;
+pub mod wake;
+pub mod withdraw;
 
 pub use self::snapshot::Snapshot;

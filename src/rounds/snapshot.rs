@@ -14,6 +14,8 @@ pub struct Snapshot {
     pub activity: Activity,
     pub ledger: Ledger,
     pub counts: Counts,
+    /// Whether the farm expects more cases.
+    pub is_open: bool,
     /// The places of the tasks that wait behind a failure, in ascending order.
     pub blocked: Vec<usize>,
     pub setbacks: Setbacks,
@@ -40,7 +42,7 @@ impl Snapshot {
     /// Like [`Self::given`], but goes on from this snapshot. Without a new `activity`, it keeps the
     /// old one.
     pub fn refreshed(self, activity: Option<Activity>) -> Result<Self> {
-        // A ledger knows only the cases that there were when it was read.
+        // A ledger learns of pushed cases, but not of a model's new ones or of another table.
         let origin = |activity: &Activity| {
             activity
                 .latest
@@ -79,6 +81,7 @@ impl Snapshot {
             farm: ledger.farm.clone(),
             stuck_cases: setbacks.explain(&ledger, latest)?,
             counts: ledger.counts(),
+            is_open: latest.map_or(Ok(false), Round::is_open)?,
             blocked: blocked.unwrap_or_default(),
             activity,
             ledger,
@@ -103,23 +106,25 @@ impl Snapshot {
         self.ledger.workers().filter(move |worker| Some(worker.round) == latest)
     }
 
-    /// Whether every case has succeeded, and `final.sh` too if it was started.
+    /// Whether no more cases are expected, and all have succeeded, and `final.sh` too.
     pub fn is_complete(&self) -> bool {
         self.counts.all_succeeded()
+            && !self.is_open
             && (self.round().is_some_and(Round::final_succeeded)
                 || self.farm.final_script().is_none())
     }
 
     /// Whether the farm is complete or, where the round was limited to some cases, whether those
-    /// have succeeded.
+    /// have succeeded. An open farm has done as asked if all its cases so far have.
     pub fn has_done_as_asked(&self) -> bool {
         match self.states_of_chosen().filter(|_| !self.counts.all_succeeded()) {
             Some(mut states) => states.all(|state| state == State::Succeeded),
-            None => self.is_complete(),
+            None => self.is_complete() || (self.is_open && self.counts.all_succeeded()),
         }
     }
 
-    /// The states of the cases that the latest round was limited to, if it was.
+    /// The states of the cases that the latest round was limited to, if it was. Cases that have
+    /// been pushed since are among them, and withdrawn ones are not.
     pub fn states_of_chosen(&self) -> Option<impl Iterator<Item = State>> {
         let round = self.round()?;
         let places = round
@@ -128,6 +133,7 @@ impl Snapshot {
             .as_ref()?
             .ids()
             .filter_map(|case| self.ledger.index_for(case, round.number));
-        Some(places.map(|index| self.ledger.state(index)))
+        let states = places.chain(self.ledger.newcomers()).map(|index| self.ledger.state(index));
+        Some(states.filter(|state| *state != State::Withdrawn))
     }
 }

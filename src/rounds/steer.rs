@@ -10,7 +10,6 @@ use crate::problem::Problem;
 use crate::queue::{Activity, pruning};
 use crate::slurm::{self, JobId};
 use crate::state::{Farm, Plan, Role, Round, Size, Submission, SubmitArgs, job_records};
-use crate::store::claims::Claims;
 use crate::store::files::{self, append_to, cannot_write, names_in};
 use crate::store::fresh;
 use crate::submit::scripts::Scripts;
@@ -30,13 +29,21 @@ pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
     let args = SubmitArgs { size: Size::Count(size), ..submission.args.clone() };
     let (builder, config) = (SbatchBuilder::frozen_in(round)?, &round.plan.config);
     let slots = sizing::expected_slots(args.size, config, &builder.options)?;
-    let jobs = sizing::jobs(&args, round.plan.sections.total(), slots, config, &queue_limits)?;
+    let pushed = round
+        .inbox()
+        .catch_up()?
+        .iter()
+        .flat_map(|it| it.push())
+        .map(|it| it.ids.len())
+        .sum::<u64>();
+    let cases = if round.is_open()? { u64::MAX } else { round.plan.sections.total() + pushed };
+    let jobs = sizing::jobs(&args, cases, slots, config, &queue_limits)?;
     let tasks = take_tasks(&activity, round, submission, jobs)?;
 
     // Held until the follow-up job waits for it, or the next round could start beside it.
     let (first, added) = (*tasks.start(), round.files.added());
     let path = round.files.added_script(first, &submission.tag);
-    let mut sbatch = builder.array_of(tasks.clone(), submission, path);
+    let mut sbatch = builder.array_of(&format!("{first}-{}", tasks.end()), submission, path);
     sbatch.args.push("--hold".into());
     let script = Scripts::of(round)?.job(&builder.script)?;
     let id_file = added.join(format!("{first}.id"));
@@ -67,7 +74,7 @@ pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
 fn open_to_more(activity: &Activity) -> Result<(&Round, &Submission)> {
     activity.require_known()?;
     let is_live = |round: &&Round| activity.live_job(round, Role::Cases).is_some();
-    let round = activity.latest.as_ref().filter(is_live).filter(|round| !round.is_closed());
+    let round = activity.latest.as_ref().filter(is_live).filter(|round| !round.is_ended());
     let Some(round @ Round { plan: Plan { submission: Some(submission), .. }, .. }) = round else {
         bail!(Problem::new(
             "no round of this farm has jobs in the queue",
@@ -75,7 +82,7 @@ fn open_to_more(activity: &Activity) -> Result<(&Round, &Submission)> {
         ));
     };
     let start_anew = "type `farm drain`, `farm wait`, and `farm resubmit` with a larger N";
-    let (cause, help) = match round.plan.layout() {
+    let (cause, help) = match round.claims()?.as_mut() {
         _ if round.files.is_drained() => {
             ("the round is being drained", "type `farm wait`, and `farm resubmit N`")
         }
@@ -83,13 +90,13 @@ fn open_to_more(activity: &Activity) -> Result<(&Round, &Submission)> {
             ("rounds that were queued with --rounds cannot wait for more jobs", start_anew)
         }
         None => ("the jobs of a workflow, or of -1, share no cases with others", start_anew),
-        Some(layout)
-            if Claims::new(round.files.claims(), layout.clone(), String::new())
-                .all_started()? =>
-        {
-            ("every case has started, so more jobs would have nothing to do", "see `farm status`")
-        }
-        Some(_) => return Ok((round, submission)),
+        Some(claims) => match claims.all_started()? && !round.is_open()? {
+            false => return Ok((round, submission)),
+            true => (
+                "every case has started, so more jobs would have nothing to do",
+                "see `farm status`",
+            ),
+        },
     };
     bail!(Problem::new(cause, help))
 }
@@ -113,7 +120,7 @@ fn take_tasks(
     let taken = (names_in(&dir)?.into_iter().filter_map(last_of))
         .chain(in_queue.filter_map(|it| it.job.task))
         .chain(round.files.worker_names()?.into_iter().map(|name| name.task));
-    let first = taken.fold(submission.jobs, u32::max) + 1;
+    let first = taken.fold(submission.array_size(), u32::max) + 1;
     let last = first + jobs - 1;
     if let Some(largest) = submission.largest_array.filter(|largest| last > *largest) {
         bail!(Problem::new(
@@ -133,7 +140,7 @@ fn take_tasks(
 pub fn drain(farm: &Farm) -> Result<bool> {
     let _lock = farm.lock();
     let mut activity = Activity::of(farm)?;
-    if activity.is_over() {
+    if activity.is_over() && !activity.latest.as_ref().map_or(Ok(false), Round::is_open)? {
         return Ok(false);
     }
     activity.require_own_or_root()?;

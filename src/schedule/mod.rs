@@ -64,6 +64,8 @@ pub enum Event {
     NothingYet,
     /// A claim found that every case has started.
     NothingLeft,
+    /// There may be new cases, or a reason to stop waiting for them, so a claim is worth making now.
+    News,
     /// A claim found cases, but none that is worth starting.
     NothingFits(Stop),
     Ended {
@@ -137,6 +139,8 @@ pub struct Scheduler {
     /// Ready cases that stay with this job, as another would not know how many tries are left.
     retrying: HashSet<CaseId>,
     running: HashMap<CaseId, (Ticket, HostId)>,
+    /// Running cases that are to have no further attempt.
+    withdrawn: HashSet<CaseId>,
     /// The case that started last, if it is to have the job to itself.
     alone: Option<CaseId>,
     /// Actions that [`Self::next`] will return before it decides anything else.
@@ -188,6 +192,23 @@ impl Scheduler {
         self.running.get(&case).map(|(_, host)| *host)
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.running.is_empty()
+    }
+
+    /// Drops these cases. The driver must end those that are running, whose hosts this returns.
+    pub fn withdraw(&mut self, cases: &[CaseId]) -> Vec<(CaseId, HostId)> {
+        let is_withdrawn = HashSet::<_>::from_iter(cases);
+        for ticket in self.ready.drain().into_iter().filter(|it| !is_withdrawn.contains(&it.case)) {
+            self.ready.push(ticket);
+        }
+        self.reservation.cancel(&mut self.hosts);
+        self.end_time.refused.retain(|ticket| !is_withdrawn.contains(&ticket.case));
+        let running = Vec::from_iter(cases.iter().filter_map(|it| Some((*it, self.host_of(*it)?))));
+        self.withdrawn.extend(running.iter().map(|(case, _)| *case));
+        running
+    }
+
     pub fn handle(&mut self, event: Event, now: Timestamp) {
         match event {
             Event::Offered(mut tickets) => {
@@ -210,6 +231,7 @@ impl Scheduler {
                 self.refuse(refusal, now);
             }
             Event::NothingLeft | Event::NothingYet => self.pace.found_nothing(now),
+            Event::News => self.pace.found_work(),
             Event::Ended { case, outcome, runtime } => self.ended(case, outcome, runtime),
             Event::Returned(case) => {
                 if let Some((ticket, host)) = self.running.remove(&case) {
@@ -217,7 +239,9 @@ impl Scheduler {
                     self.hosts.stall(host);
                     self.breaker.forget(host, case);
                     self.cutoff.forecaster.forget(case);
-                    self.ready.push(ticket);
+                    if !self.withdrawn.contains(&case) {
+                        self.ready.push(ticket);
+                    }
                 }
             }
             Event::Learned(others) => self.cutoff.forecaster.learn(others),
@@ -451,6 +475,9 @@ impl Scheduler {
             self.pace.found_work();
         }
         match outcome {
+            _ if self.withdrawn.contains(&case) => {
+                self.decided.push_back(Action::Settle { case, outcome });
+            }
             Outcome::Failed(_) if ticket.tries > 1 => {
                 let tries = ticket.tries - 1;
                 self.ready.push(Ticket { tries, tests_node: false, ..ticket });

@@ -35,10 +35,10 @@ pub use output_name::{OutputPlace, output_glob};
 pub use partition::{NodeSize, Partition, smallest_node};
 pub use pending::{Explanation, Remedy};
 pub use queue::{
-    FinalState, Job, cancel, cancel_pending, count_live, jobs_at_a_glance, jobs_of, release,
-    wait_for,
+    FinalState, Job, cancel, cancel_elements, cancel_pending, count_live, jobs_at_a_glance,
+    jobs_of, release, throttle, wait_for,
 };
-pub use sbatch::{Sbatch, SubmitError, require_sbatch};
+pub use sbatch::{Sbatch, SubmitError, may_take_fewer, require_sbatch};
 pub use signal::{signal_steps, warning_for_batch_script, warning_signal};
 pub use site::Site;
 pub use srun::check_srun;

@@ -36,13 +36,14 @@ fn pieces(name: &str) -> Vec<Piece<'_>> {
     pieces
 }
 
-/// Returns a glob for the last job of an array. It has a `*` for what is unknown, such as the node.
-pub fn output_glob(name: &str, array: JobId, index: u32) -> String {
+/// Returns a glob for one job of an array. It has a `*` for what is unknown, such as the node.
+pub fn output_glob(name: &str, array: JobId, index: u32, job: JobId) -> String {
     let mut pattern = String::new();
     for piece in pieces(name) {
         match piece {
             Piece::Text(text) => pattern += &Pattern::escape(text),
-            Piece::Field { letter: 'j' | 'A', width } => pattern += &format!("{:0width$}", array.0),
+            Piece::Field { letter: 'j', width } => pattern += &format!("{:0width$}", job.0),
+            Piece::Field { letter: 'A', width } => pattern += &format!("{:0width$}", array.0),
             Piece::Field { letter: 'a', width } => pattern += &format!("{index:0width$}"),
             Piece::Field { .. } if pattern.ends_with('*') => {}
             Piece::Field { .. } => pattern.push('*'),
@@ -92,7 +93,10 @@ mod tests {
 
     #[test]
     fn ids_are_filled_in_and_the_rest_is_left_open() {
-        assert_eq!(output_glob("5%%/[%x%N]-%A_%3a.%j", JobId(70), 2), "5%/[[]*[]]-70_002.70");
+        assert_eq!(
+            output_glob("5%%/[%x%N]-%A_%3a.%j", JobId(70), 2, JobId(72)),
+            "5%/[[]*[]]-70_002.72"
+        );
     }
 
     #[test]
@@ -110,6 +114,8 @@ mod tests {
 
     #[test]
     fn any_text_gives_a_pattern() {
-        crate::mangle::text("a%%/%x-%4j.%", |name| !output_glob(name, JobId(7), 1).is_empty());
+        crate::mangle::text("a%%/%x-%4j.%", |name| {
+            !output_glob(name, JobId(7), 1, JobId(8)).is_empty()
+        });
     }
 }

@@ -65,6 +65,11 @@ impl Job {
             || ["REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"].contains(&&*self.state)
     }
 
+    /// Whether Slurm holds the element back since enough others of its array are running.
+    pub fn is_throttled(&self) -> bool {
+        self.is_pending() && self.reason == "JobArrayTaskLimit"
+    }
+
     /// Returns how the job has ended. In any other state, even an unknown one, it may still run
     /// something.
     pub fn final_state(&self) -> Option<FinalState> {
@@ -141,6 +146,27 @@ pub fn cancel(ids: &[JobId]) -> Result<()> {
 /// Cancels the pending elements of an array, and spares the running ones.
 pub fn cancel_pending(id: JobId) -> Result<()> {
     scancel(command::new("scancel").arg("--state=PENDING").arg(id.to_string()))
+}
+
+/// Cancels some elements of an array, given in ascending order, in whatever state they are. With a
+/// filter on the state, scancel would take all the pending elements that share a record with them.
+pub fn cancel_elements(array: JobId, tasks: &[u32]) -> Result<()> {
+    let runs = tasks.chunk_by(|a, b| a + 1 == *b);
+    let runs = runs.map(|run| format!("{array}_[{}-{}]", run[0], run[run.len() - 1]));
+    scancel(command::new("scancel").args(runs))
+}
+
+/// Sets how many of an array's elements may run at once. Those that run already are left alone.
+pub fn throttle(array: JobId, jobs: u32) -> Result<()> {
+    let mut scontrol = command::new("scontrol");
+    scontrol.args(["update", &format!("JobId={array}"), &format!("ArrayTaskThrottle={jobs}")]);
+    let output = command::run(&mut scontrol)?;
+    // scontrol tries every element, and fails if any has ended. It then reports on each.
+    let is_done = |line: &str| line.contains("already finished") || line.contains("No error");
+    if !output.status.success() && !command::complaint(&output).lines().all(is_done) {
+        bail!(command::failure(&scontrol, &output));
+    }
+    Ok(())
 }
 
 /// Lets a job that was submitted with `--hold` start.

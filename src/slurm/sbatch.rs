@@ -43,6 +43,11 @@ pub enum SubmitError {
     Unknown(Problem),
 }
 
+/// Whether Slurm might have taken fewer jobs, where it has refused with this error.
+pub fn may_take_fewer(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(answer::may_be_about_number)
+}
+
 pub fn require_sbatch() -> Result<()> {
     seam!(require_sbatch());
     ensure!(

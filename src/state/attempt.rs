@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 
-use super::{Farm, Ledger, WorkerLog};
+use super::{Farm, Ledger, State, WorkerLog};
 use crate::case::{CaseId, Outcome, RoundNumber};
 use crate::problem::Problem;
 use crate::store::journal::{Ended, Record, Started};
@@ -68,9 +68,9 @@ impl<'a> Attempt<'a> {
         mut visit: impl FnMut(&'a WorkerLog, Ended),
     ) -> Result<()> {
         let workers = ledger.workers().filter(|worker| !worker.failed.is_empty());
-        Self::visit(ledger, workers, |Self { worker, ended, decides, .. }| {
+        Self::visit(ledger, workers, |Self { index, worker, ended, decides, .. }| {
             if let Some(ended @ Ended { outcome: Outcome::Failed(_), .. }) =
-                ended.filter(|_| decides)
+                ended.filter(|_| decides && ledger.state(index) == State::Failed)
             {
                 visit(worker, ended);
             }

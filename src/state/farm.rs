@@ -18,6 +18,7 @@ use crate::config::{CONFIG_FILE, Workload};
 use crate::format::FORMAT;
 use crate::machine::User;
 use crate::problem::Problem;
+use crate::store::inbox::{Inbox, Position};
 use crate::store::{files, fresh};
 use crate::time::Timestamp;
 
@@ -98,6 +99,15 @@ impl Farm {
         self.records().join("forwarded")
     }
 
+    pub fn inbox_dir(&self) -> PathBuf {
+        self.records().join("inbox")
+    }
+
+    /// Opens the inbox at `position`, and reads nothing yet.
+    pub fn inbox(&self, position: Position) -> Inbox {
+        Inbox::at(self.inbox_dir(), position)
+    }
+
     pub fn rounds_dir(&self) -> PathBuf {
         self.dir.join(Self::ROUNDS)
     }
@@ -160,7 +170,8 @@ impl Farm {
         ))
     }
 
-    pub(super) fn create_records(&self) -> Result<()> {
+    /// Makes `.farm/`, or brings it to the present format.
+    pub fn create_records(&self) -> Result<()> {
         if let Err(error) = files::create_folders(&self.rounds_dir()) {
             return self.require_writable(&self.dir).and(Err(error));
         }
@@ -168,7 +179,12 @@ impl Farm {
         self.require_writable(&self.records())?;
         // The lock is made now, or another user's command might make one that this user cannot open.
         _ = self.open_lock();
-        files::write_json(&self.format_file(), &FORMAT)
+        // Workers look at the inbox often, and a missing folder would cost each look more.
+        files::create_folders(&self.inbox_dir())?;
+        match files::read_json(&self.format_file()) {
+            Ok(Some(FORMAT)) => Ok(()),
+            _ => files::write_json(&self.format_file(), &FORMAT),
+        }
     }
 
     fn format_file(&self) -> PathBuf {

@@ -1,17 +1,20 @@
 //! The table as a round saw it, with an id for every case. `format::table` defines its file.
 
+mod messages;
+
 use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::{self, BufRead, BufReader, BufWriter};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
 
 use crate::case::{CaseId, RoundNumber};
-use crate::format::table::{self, FORMAT};
+use crate::format::table::{self, FORMAT, Header};
 pub use crate::format::table::{FrozenCase, Ids};
 use crate::problem::Problem;
 use crate::store::growth::{self, Growth};
+use crate::store::inbox::Position;
 use crate::store::{files, fresh, spare};
 use crate::text::Span;
 use crate::wording;
@@ -23,6 +26,10 @@ pub struct Frozen {
     ids: Ids,
     /// Above every id that the farm has ever used.
     next_id: CaseId,
+    /// How far the messages of the inbox have been applied.
+    inbox: Position,
+    /// How many of the cases were there when the user's round began.
+    at_start: usize,
     /// Indices in the order of their ids, made when first needed.
     by_id: OnceLock<Vec<u32>>,
 }
@@ -32,6 +39,14 @@ struct Entry {
     id: CaseId,
     since: RoundNumber,
     command: Span,
+    is_pushed: bool,
+    is_withdrawn: bool,
+}
+
+impl Entry {
+    fn new(id: CaseId, since: RoundNumber, command: Span) -> Self {
+        Self { id, since, command, is_pushed: false, is_withdrawn: false }
+    }
 }
 
 impl Frozen {
@@ -44,11 +59,17 @@ impl Frozen {
     ) -> Self {
         let entries: Vec<_> = identities
             .zip(commands)
-            .map(|((id, since), command)| Entry { id, since, command })
+            .map(|((id, since), command)| Entry::new(id, since, command))
             .collect();
         let next_ids = entries.iter().map(|entry| CaseId(entry.id.0 + 1));
         let next_id = next_ids.fold(previous.map_or(CaseId(1), Self::next_id), CaseId::max);
-        Self { text, entries, ids, next_id, by_id: OnceLock::new() }
+        Self { at_start: entries.len(), text, entries, ..Self::empty(ids, next_id) }
+    }
+
+    /// Starts a list with no cases, whose ids will count from `next_id`.
+    pub fn empty(ids: Ids, next_id: CaseId) -> Self {
+        let (text, entries, inbox, at_start, by_id) = Default::default();
+        Self { text, entries, ids, next_id, inbox, at_start, by_id }
     }
 
     pub fn len(&self) -> usize {
@@ -56,8 +77,8 @@ impl Frozen {
     }
 
     pub fn get(&self, index: usize) -> FrozenCase<'_> {
-        let Entry { id, since, command } = self.entries[index];
-        FrozenCase { id, since, command: command.within(&self.text) }
+        let Entry { id, since, command, is_pushed, is_withdrawn } = self.entries[index];
+        FrozenCase { id, since, command: command.within(&self.text), is_pushed, is_withdrawn }
     }
 
     /// In the table's order.
@@ -127,7 +148,12 @@ impl Frozen {
     pub fn write(&self, path: &Path) -> Result<()> {
         let write = || -> io::Result<()> {
             let mut file = BufWriter::with_capacity(1 << 20, File::create(path)?);
-            table::write(&mut file, (self.len(), self.next_id, self.ids), self.iter())?;
+            let Self { next_id, ids, inbox, .. } = *self;
+            table::write(
+                &mut file,
+                Header { cases: self.len(), next_id, ids, inbox },
+                self.iter(),
+            )?;
             file.into_inner()?.sync_all()
         };
         write().with_context(|| files::cannot_write(path))
@@ -137,7 +163,7 @@ impl Frozen {
         let name = path.display();
         let bytes = fresh::read(spare::require(path)?);
         let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
-        let damaged = || files::damaged(path, "it is cut short, or has been overwritten");
+        let damaged = || damaged(path);
         let text = String::from_utf8(bytes).map_err(|_| damaged())?;
         let format = table::format_of(&text).ok_or_else(damaged)?;
         if format != FORMAT {
@@ -155,17 +181,20 @@ impl Frozen {
         Ok(table)
     }
 
-    /// Starts an empty list of named tasks, whose ids will count from `next_id`.
-    pub fn of_tasks(next_id: CaseId) -> Self {
-        let (text, entries, by_id) = Default::default();
-        Self { text, entries, ids: Ids::Named, next_id, by_id }
+    /// Reads only the first line of a table.
+    pub fn read_header(path: &Path) -> Result<Header> {
+        let mut line = String::new();
+        let read = fresh::open(spare::require(path)?);
+        let read = read.and_then(|file| BufReader::new(file).read_line(&mut line));
+        read.with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(table::parse_header(line.trim_end()).ok_or_else(|| damaged(path))?)
     }
 
     pub fn push(&mut self, id: CaseId, since: RoundNumber, command: &str) {
         let text = Arc::make_mut(&mut self.text);
         text.push_str(command);
         let command = Span::of(&text[text.len() - command.len()..], text);
-        self.entries.push(Entry { id, since, command });
+        self.entries.push(Entry::new(id, since, command));
         self.next_id = self.next_id.max(CaseId(id.0.saturating_add(1)));
         self.by_id = OnceLock::new();
     }
@@ -176,18 +205,30 @@ impl Frozen {
             return None;
         }
         let mut lines = text.split_terminator('\n');
-        let (cases, next_id, ids) = table::parse_header(lines.next()?)?;
+        let Header { cases, next_id, ids, inbox } = table::parse_header(lines.next()?)?;
         let mut entries = Vec::new();
         for line in lines {
-            let FrozenCase { id, since, command } = table::parse_case(line)?;
-            entries.push(Entry { id, since, command: Span::of(command, &text) });
+            let FrozenCase { id, since, command, is_pushed, is_withdrawn } =
+                table::parse_case(line)?;
+            let command = Span::of(command, &text);
+            entries.push(Entry { id, since, command, is_pushed, is_withdrawn });
         }
         // Otherwise a new line could get the id, and so the result, of another.
         let has_fresh_ids = next_id.0 < u64::MAX / 2 && entries.iter().all(|e| e.id < next_id);
         let is_whole = entries.len() == cases && has_fresh_ids;
         let text = Arc::new(text);
-        is_whole.then(|| Self { text, entries, ids, next_id, by_id: OnceLock::new() })
+        is_whole.then(|| Self {
+            text,
+            entries,
+            inbox,
+            at_start: cases,
+            ..Self::empty(ids, next_id)
+        })
     }
+}
+
+fn damaged(path: &Path) -> Problem {
+    files::damaged(path, "it is cut short, or has been overwritten")
 }
 
 #[cfg(test)]

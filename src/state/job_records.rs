@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::{Mark, RoundFiles, RunEvidence, WorkerName};
 use crate::case::Stop;
+pub use crate::format::notes::Departure;
 use crate::format::{journal, notes};
 use crate::slurm::FinalState;
 use crate::store::files;
@@ -40,6 +41,8 @@ pub enum Note {
     FinalState,
     /// The time limit, as JSON in Slurm's notation. Kept only if it is not the round's.
     TimeLimit,
+    /// The job takes no more cases: a [`Departure`], as JSON.
+    Left,
 }
 
 impl Note {
@@ -50,6 +53,7 @@ impl Note {
             Self::Suspended => "suspended",
             Self::FinalState => "state",
             Self::TimeLimit => "limit",
+            Self::Left => "left",
         };
         format!("{task}.{restart}.{note}")
     }
@@ -111,6 +115,17 @@ impl JobRecords {
         evidence
     }
 
+    /// Whether the job will take no more cases, since it has left or been pruned.
+    pub fn is_out(&self, task: u32) -> bool {
+        self.pruned.contains(&task) || self.names.contains(&Note::Left.name(self.last_run(task)))
+    }
+
+    /// What came of each job that has left, the last to have begun first.
+    pub fn departures(&self) -> impl Iterator<Item = (u32, Departure)> {
+        let tasks = self.last_runs.keys().rev();
+        tasks.filter_map(|task| Some((*task, self.value(Note::Left, self.last_run(*task))?)))
+    }
+
     /// A note that cannot be read counts as missing.
     fn value<T: serde::de::DeserializeOwned>(&self, note: Note, run: Run) -> Option<T> {
         let is_there = self.names.contains(&note.name(run));
@@ -132,6 +147,15 @@ impl JobRecords {
 fn run_begun(name: &str) -> Option<Run> {
     let numbers: Vec<u32> = name.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
     Some(Run { task: numbers[0], restart: numbers.get(1).copied().unwrap_or(0) })
+}
+
+/// Says that a job takes no more cases.
+pub fn note_departure(files: &RoundFiles, run: Run, departure: Departure) -> Result<()> {
+    files::write_json(&Note::Left.path(files, run), &departure)
+}
+
+pub fn take_back_departure(files: &RoundFiles, run: Run) -> Result<()> {
+    files::remove_if_there(&Note::Left.path(files, run))
 }
 
 /// Says that the round's spare jobs are being pruned. Returns false if that had been said before.

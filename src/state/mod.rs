@@ -33,7 +33,7 @@ pub use self::farm::Lock;
 pub use self::frozen::{Frozen, Ids};
 pub use self::goal::{Criterion, Goal, Measured};
 pub use self::job_end::{JobEnd, RunEvidence};
-pub use self::job_records::{JobRecords, Note};
+pub use self::job_records::{Departure, JobRecords, Note};
 pub use self::ledger::{Ledger, State, WorkerLog};
 pub use self::owner::{Owner, Ownership};
 pub use self::plan::{Plan, Sections, SiteRules, Size, Submission, SubmitArgs};

@@ -14,6 +14,7 @@ use crate::config::Config;
 use crate::format::{plan as stored, stored_as};
 use crate::schedule::ListLayout;
 use crate::store::files;
+use crate::store::inbox::Position;
 use crate::time::Timestamp;
 
 #[derive(Clone)]
@@ -34,6 +35,11 @@ pub struct Plan {
     pub barren_rounds: u32,
     /// How the round went to Slurm, or `None` for a local run.
     pub submission: Option<Submission>,
+    /// How much of the inbox the list has dealt with. `None` if the round is of format 1, whose
+    /// workers may know of no inbox.
+    pub inbox: Option<Position>,
+    /// Whether the farm expected more cases when the round began.
+    pub is_open: bool,
 }
 
 impl Plan {
@@ -55,6 +61,16 @@ impl Plan {
 
     pub fn includes(&self, case: CaseId) -> bool {
         self.chosen.as_ref().is_none_or(|chosen| chosen.contains(case))
+    }
+
+    /// The submission, if the round's jobs **roll**: when one ends, a successor takes its place.
+    pub fn rolling(&self) -> Option<&Submission> {
+        self.submission.as_ref().filter(|submission| submission.successors.is_some())
+    }
+
+    /// Whether the job with this index in the array had to wait for another of its round.
+    pub fn is_successor(&self, task: u32) -> bool {
+        self.rolling().is_some_and(|it| (it.jobs + 1..=it.array_size()).contains(&task))
     }
 
     /// `None` where each job has cases of its own, or the one job a DAG.
@@ -105,7 +121,10 @@ impl Sections {
 #[derive(Clone)]
 pub struct Submission {
     pub args: SubmitArgs,
+    /// How many jobs run at once.
     pub jobs: u32,
+    /// How many more wait to take their places. `None` if the jobs do not roll.
+    pub successors: Option<u32>,
     /// With `-1`, each job has this many cases of its own and claims none.
     pub share: Option<u64>,
     /// The sbatch arguments for the nodes and CPUs of each job, where farm decides them.
@@ -117,6 +136,13 @@ pub struct Submission {
     pub uid: u32,
     /// Ends the names of the round's scripts, by which Slurm's queue shows its jobs.
     pub tag: String,
+}
+
+impl Submission {
+    /// The number of jobs in the round's own array.
+    pub fn array_size(&self) -> u32 {
+        self.jobs + self.successors.unwrap_or(0)
+    }
 }
 
 /// What the cluster was found to require at submit, which the jobs of later rounds must meet too.
@@ -190,11 +216,11 @@ impl fmt::Display for Size {
 
 stored_as!(struct Plan = stored::Plan {
     created, origin, config, case_script as single_case, node_setup, chosen: Option, goal: Option,
-    sections, before, barren_rounds, submission: Option,
+    sections, before, barren_rounds, submission: Option, inbox, is_open,
 });
 stored_as!(struct Sections = stored::Sections { long, never_tried, again, apart, alone, failed });
 stored_as!(struct Submission = stored::Submission {
-    args as request, jobs, share, shape, time_limit, largest_array, site_rules, mpi_executor, uid, tag,
+    args as request, jobs, successors, share, shape, time_limit, largest_array, site_rules, mpi_executor, uid, tag,
 });
 stored_as!(struct SiteRules = stored::SiteRules { needs_gpu, kills_step_on_oom });
 stored_as!(struct SubmitArgs = stored::Request { size, auto, rounds, sbatch_args });

@@ -8,6 +8,8 @@ use anyhow::{Context, Result, bail};
 use super::{Farm, Frozen, Mark, Ownership, Plan, RoundFiles, Submission};
 use crate::case::RoundNumber;
 use crate::problem::Problem;
+use crate::store::claims::Claims;
+use crate::store::inbox::{Body, Inbox, Message};
 use crate::store::{files, fresh};
 
 #[derive(Clone)]
@@ -82,9 +84,42 @@ impl Round {
         self.farm.files_of(self.plan.origin)
     }
 
-    /// The cases as the user's round froze them.
+    /// The cases as the user's round froze them, with what the inbox has changed since.
     pub fn cases(&self) -> Result<Frozen> {
-        Frozen::read(&self.origin().table())
+        let mut cases = Frozen::read(&self.origin().table())?;
+        cases.catch_up(&self.farm).map(|()| cases)
+    }
+
+    /// Opens the inbox at the first message that the round's list has not dealt with.
+    pub fn inbox(&self) -> Inbox {
+        self.farm.inbox(self.plan.inbox.unwrap_or_default())
+    }
+
+    /// Whether the user has opened the farm, and has yet to type `farm close`.
+    pub fn awaits_close(&self) -> Result<bool> {
+        let is_close = |message: &Message| message.body == Body::Close;
+        Ok(self.plan.is_open && !self.inbox().catch_up()?.iter().any(is_close))
+    }
+
+    /// Whether the farm expects more cases. Whatever stops a farm closes it too.
+    pub fn is_open(&self) -> Result<bool> {
+        Ok(self.awaits_close()? && !self.is_stopped() && self.files.marked(Mark::Verdict).is_none())
+    }
+
+    /// Whether the user has typed `farm kill` or `farm drain`.
+    pub fn is_stopped(&self) -> bool {
+        self.files.marked(Mark::Killed).is_some() || self.files.is_drained()
+    }
+
+    /// Opens the tokens for one who only looks, and who must count all the cases pushed so far.
+    /// Returns `None` if the jobs share no list.
+    pub fn claims(&self) -> Result<Option<Claims>> {
+        let Some(layout) = self.plan.layout() else { return Ok(None) };
+        let mut claims = Claims::new(self.files.claims(), layout, String::new());
+        if let Some(last) = self.inbox().catch_up()?.iter().rfind(|it| it.push().is_some()) {
+            claims.expect_pushed(last.end().cases);
+        }
+        Ok(Some(claims))
     }
 
     /// Where the user's round keeps its copy of the workload's file, if it has one.
@@ -98,13 +133,20 @@ impl Round {
         submission.with_context(|| format!("round {} was not submitted to Slurm", self.number))
     }
 
+    /// The command that starts another round like this one.
+    pub fn command_to_go_on(&self) -> String {
+        let submission = self.plan.submission.as_ref();
+        let command = submission.map_or("farm run".into(), |it| it.args.resubmit_command());
+        command + if self.awaits_close().unwrap_or(false) { " --open" } else { "" }
+    }
+
     /// Adds a line about this round to `farm.log`.
     pub fn log(&self, message: &str) {
         self.farm.log(&format!("round {}: {message}", self.number));
     }
 
-    /// Whether the round's workers must start no more cases.
-    pub fn is_closed(&self) -> bool {
+    /// Whether `farm kill` or a newer round has ended this one, so that no more cases may start.
+    pub fn is_ended(&self) -> bool {
         fresh::exists(&self.files.mark_file(Mark::Killed))
             || fresh::exists(&self.farm.files_of(self.number.next()).0)
     }

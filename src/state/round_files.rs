@@ -51,7 +51,7 @@ impl<'a> ScriptName<'a> {
 }
 
 /// Something that happened to a round, kept as a file of that name with a line of text.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
     /// `farm kill` was run: no more cases, and no more jobs.
     Killed,
@@ -64,6 +64,16 @@ pub enum Mark {
     Verdict,
     /// The follow-up job, or one that was queued ahead, found that every case had succeeded.
     Complete,
+    /// The farm is open and out of work, so it rests until a push or `farm close`.
+    Resting,
+    /// Why the round's successors were cancelled.
+    Halted,
+    /// farm has lowered the number of jobs that may run at once, in the array with this id.
+    Throttled,
+    /// A pusher has asked Slurm: when, and which job would run its cases.
+    Asked,
+    /// `farm push` has offered all that was new in the table.
+    TableOffered,
     /// The exit code of `final.sh`.
     FinalExit,
 }
@@ -117,6 +127,11 @@ impl RoundFiles {
 
     pub fn list(&self) -> PathBuf {
         self.0.join("list")
+    }
+
+    /// The list of the cases that the end of one job has cut off. See `schedule::Segment`.
+    pub fn cut_off_list(&self, segment: u32) -> PathBuf {
+        self.0.join(format!("cut-off/{segment}"))
     }
 
     pub fn environment(&self) -> PathBuf {
@@ -296,12 +311,21 @@ impl RoundFiles {
             Mark::Cancelled => "cancelled",
             Mark::Verdict => "verdict",
             Mark::Complete => "complete",
+            Mark::Resting => "resting",
+            Mark::Halted => "halted",
+            Mark::Throttled => "throttled",
+            Mark::Asked => "asked",
+            Mark::TableOffered => "table-offered",
             Mark::FinalExit => "final.exit",
         })
     }
 
     pub fn mark(&self, mark: Mark, text: &str) -> Result<()> {
         files::replace(&self.mark_file(mark), format!("{text}\n").as_bytes())
+    }
+
+    pub fn unmark(&self, mark: Mark) -> Result<()> {
+        files::remove_if_there(&self.mark_file(mark))
     }
 
     pub fn marked(&self, mark: Mark) -> Option<String> {

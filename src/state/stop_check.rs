@@ -5,7 +5,7 @@ use std::mem;
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
-use super::Round;
+use super::{Mark, Round};
 use crate::case::Stop;
 use crate::store::fresh;
 use crate::time::Timestamp;
@@ -18,6 +18,9 @@ const SWITCH_INTERVAL: Duration = Duration::from_secs(1);
 /// A look at the switch by its name costs the file system an operation. That is little beside a long
 /// case, so a worker takes one after a pause, and otherwise only this often.
 const NAME_INTERVAL: Duration = Duration::from_secs(120);
+/// A cancel frees a job's place before that job can record it. So for this long after its start, a
+/// successor looks for such a record at its claims.
+const CANCEL_DOUBT: Duration = Duration::from_secs(60);
 
 pub struct StopCheck<'a> {
     round: &'a Round,
@@ -28,6 +31,9 @@ pub struct StopCheck<'a> {
     last_asked: Timestamp,
     /// What a look at the switch by its name has shown, where the open file could not.
     stop: Option<Stop>,
+    /// Set while the job may owe its place to a cancel.
+    doubt_until: Option<Timestamp>,
+    look_for_cancel_at: Timestamp,
 }
 
 impl<'a> StopCheck<'a> {
@@ -40,7 +46,15 @@ impl<'a> StopCheck<'a> {
             look_by_name_at: Timestamp::now() + NAME_INTERVAL,
             last_asked: Timestamp::now(),
             stop: None,
+            doubt_until: None,
+            look_for_cancel_at: Timestamp::default(),
         }
+    }
+
+    /// The check for the job with this index in the array.
+    pub fn of_job(round: &'a Round, task: u32) -> Self {
+        let doubt_until = round.plan.is_successor(task).then(|| Timestamp::now() + CANCEL_DOUBT);
+        Self { doubt_until, ..Self::of(round) }
     }
 
     /// Says why to stop if the farm has been drained or moved, or has lost its records. It is cheap
@@ -78,6 +92,18 @@ impl<'a> StopCheck<'a> {
         if is_due {
             self.check_at = now + INTERVAL;
         }
-        self.drained().or_else(|| (is_due && self.round.is_closed()).then_some(Stop::RoundClosed))
+        self.drained().or_else(|| {
+            let is_ended = (is_due && self.round.is_ended()) || self.follows_cancel(now);
+            is_ended.then_some(Stop::RoundClosed)
+        })
+    }
+
+    fn follows_cancel(&mut self, now: Timestamp) -> bool {
+        if self.doubt_until.is_none() || now < self.look_for_cancel_at {
+            return false;
+        }
+        self.doubt_until.take_if(|until| now >= *until);
+        self.look_for_cancel_at = now + SWITCH_INTERVAL;
+        fresh::exists(&self.round.files.mark_file(Mark::Cancelled))
     }
 }

@@ -6,14 +6,21 @@
 //!
 //! [`Claims::next_range`] reads a token, `schedule::choice` decides what to do with it, and
 //! [`Claims::replace`] renames it. `executor::claim` takes these steps in turn.
+//!
+//! Pushed cases get their tokens from whichever worker first wants them: see [`pushed`].
+
+mod pushed;
 
 use std::collections::HashSet;
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
+use self::pushed::Pushed;
+pub use self::pushed::create_count_of_pushed;
 use super::files::{self, cannot_write, if_exists, names_in, touch};
 use super::{frames, fresh};
 use crate::case::Stop;
@@ -66,6 +73,7 @@ pub struct Claims {
     refusal: Option<Stop>,
     names_made: u64,
     holding: bool,
+    pushed: Pushed,
 }
 
 impl Claims {
@@ -88,11 +96,14 @@ impl Claims {
                 return Ok(Found::Range(Candidate { range, jobs, is_returned, on_offer, ends }));
             }
             let (mut open, holders) = self.survey()?;
+            self.search.on_offer = open.iter().map(|it| it.places.end - it.places.start).sum();
+            if self.offer_pushed()? {
+                continue;
+            }
             if open.is_empty() {
                 let is_alone = holders <= usize::from(self.holding);
                 return self.give_up(is_alone && self.has_seen_all_spent(), Found::NothingYet);
             }
-            self.search.on_offer = open.iter().map(|it| it.places.end - it.places.start).sum();
             open.retain(|token| !self.passed.contains(&token.id));
             if let Some(refusal) = self.refusal.clone().filter(|_| open.is_empty()) {
                 return self.give_up(false, Found::NothingFits(refusal));
@@ -110,8 +121,8 @@ impl Claims {
     pub fn replace(&mut self, range: &ClaimRange) -> Result<bool> {
         let old = std::mem::take(&mut self.search.current);
         let takes_cases = range.positions != old.places;
-        if takes_cases && !std::mem::replace(&mut self.holding, true) {
-            touch(&self.marker())?;
+        if takes_cases {
+            self.hold()?;
         }
         let order = self.store_arrangement(range)?;
         // `who` is never the same twice, or a stale listing would let an earlier win pass for this one.
@@ -156,10 +167,19 @@ impl Claims {
     /// Offers places that this worker had won to all jobs, as a new token.
     pub fn hand_back(&mut self, places: Vec<u64>) -> Result<()> {
         self.last = None;
-        let range = ClaimRange::holding(places);
+        self.offer(ClaimRange::holding(places)).map(drop)
+    }
+
+    /// Makes a new token.
+    fn offer(&mut self, range: ClaimRange) -> Result<Token> {
         let (id, order) = (self.new_name(), self.store_arrangement(&range)?);
         let token = Token { id, places: range.positions, who: self.me.clone(), order };
-        touch(&self.dir.join(token.name()))
+        touch(&self.dir.join(token.name())).map(|()| token)
+    }
+
+    /// Tells the other jobs that this worker may hold cases that have not started.
+    fn hold(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.holding, true) { Ok(()) } else { touch(&self.marker()) }
     }
 
     /// Tells the other jobs that this worker holds no unstarted case.
@@ -177,6 +197,18 @@ impl Claims {
         Ok(self.has_seen_all_spent() && open.is_empty() && holders == 0)
     }
 
+    /// Whether a further job might find a case that is owed its turn. Those that have failed, and
+    /// are only retried in passing, do not count. Nor do those that a worker holds, as it may be dead.
+    pub fn is_anything_owed(&mut self) -> Result<bool> {
+        let (open, _) = self.survey()?;
+        let failed = self.layout.sections.last().cloned().unwrap_or_default();
+        let is_owed = |places: &Range<u64>| !failed.contains(&places.start);
+        let mut first_tokens = self.layout.ranges().enumerate();
+        Ok(self.pushed.lack_tokens()
+            || open.iter().any(|token| is_owed(&token.places))
+            || first_tokens.any(|(id, places)| is_owed(&places) && !self.seen_spent.contains(&id)))
+    }
+
     /// Ends a claim that has won nothing. If the round's work `may_be_out`, a second listing
     /// decides that, since a holder may have handed cases back and left during the first.
     fn give_up(&mut self, may_be_out: bool, otherwise: Found) -> Result<Found> {
@@ -186,15 +218,16 @@ impl Claims {
     }
 
     /// Whether each of the round's first tokens has been seen empty. A listing can miss a name that
-    /// is changing, so a token's absence proves nothing.
+    /// is changing, so a token's absence proves nothing. The pushed cases must have had tokens too.
     fn has_seen_all_spent(&self) -> bool {
-        self.seen_spent.len() == self.layout.ranges().count()
+        self.seen_spent.len() == self.layout.ranges().count() && !self.pushed.lack_tokens()
     }
 
     /// Lists the folder, and returns the unspent tokens and the number of holders.
     fn survey(&mut self) -> Result<(Vec<Token>, usize)> {
         let (holders, names): (Vec<_>, Vec<_>) =
             names_in(&self.dir)?.into_iter().partition(|name| name.starts_with(HOLDER));
+        self.pushed.find_count_in(&names);
         let (spent, open): (Vec<_>, Vec<_>) = (names.iter())
             .filter_map(|name| Token::parse(name))
             .partition(|token| token.places.is_empty());

@@ -52,6 +52,10 @@ pub fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path)
 }
 
+pub fn remove_if_there(path: &Path) -> Result<()> {
+    if_exists(remove(path)).map(drop).with_context(|| cannot_write(path))
+}
+
 /// Makes an empty file.
 pub fn touch(path: &Path) -> Result<()> {
     seam!(touch(path));

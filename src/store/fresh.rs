@@ -154,7 +154,7 @@ fn refresh_folder_of(path: &Path) {
 
 /// Repeats `look` if the file is replaced or deleted during it. NFS does not keep a deleted file
 /// for the other nodes that have it open.
-fn again_if_replaced<T>(look: impl Fn() -> io::Result<T>) -> io::Result<T> {
+pub fn again_if_replaced<T>(look: impl Fn() -> io::Result<T>) -> io::Result<T> {
     for _ in 0..REREADS {
         match look() {
             Err(error) if error.kind() == ErrorKind::StaleNetworkFileHandle => {}

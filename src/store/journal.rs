@@ -3,7 +3,8 @@
 //! The records here are those in memory. `format::journal` defines how they are stored.
 
 use std::fs::File;
-use std::io::{self, BufReader, Seek, SeekFrom};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -127,10 +128,16 @@ pub fn is_closed(path: &Path) -> bool {
 }
 
 /// Visits the intact records from byte `from` on.
-pub fn read(path: &Path, from: u64, mut visit: impl FnMut(Record)) -> Result<Scan> {
+pub fn read(path: &Path, from: u64, visit: impl FnMut(Record)) -> Result<Scan> {
+    read_within(path, from..u64::MAX, visit)
+}
+
+/// Visits the intact records in a stretch of bytes.
+pub fn read_within(path: &Path, bytes: Range<u64>, mut visit: impl FnMut(Record)) -> Result<Scan> {
     let mut scan = || {
         let mut file = fresh::open(path)?;
-        file.seek(SeekFrom::Start(from))?;
+        file.seek(SeekFrom::Start(bytes.start))?;
+        let file = file.take(bytes.end.saturating_sub(bytes.start));
         frames::scan(BufReader::with_capacity(1 << 16, file), |it: stored::Record| visit(it.into()))
     };
     scan().with_context(|| format!("cannot read {}", path.display()))

@@ -72,7 +72,7 @@ impl List {
         Ok(cases)
     }
 
-    fn read_run(&self, places: Range<u64>) -> Result<Vec<ListEntry>> {
+    pub fn read_run(&self, places: Range<u64>) -> Result<Vec<ListEntry>> {
         let read = || -> Result<_> {
             let (from, to) = (self.offset(places.start)?, self.offset(places.end)?);
             let mut bytes = vec![0; to.min(self.size).saturating_sub(from) as usize];

@@ -16,6 +16,7 @@ pub mod forward;
 pub mod frames;
 pub mod fresh;
 pub mod growth;
+pub mod inbox;
 pub mod journal;
 pub mod list;
 pub mod output;

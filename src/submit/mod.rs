@@ -30,6 +30,7 @@ use crate::prepare::Prepared;
 use crate::problem::{self, Problem};
 use crate::queue::Activity;
 use crate::schedule::Host;
+use crate::schedule::rolling::Backlog;
 use crate::shell::is_executable;
 use crate::slurm::{self, JobId, Options, Site};
 use crate::state::{
@@ -83,7 +84,7 @@ pub fn carry_over(farm: &Farm, args: &mut SubmitArgs) -> Result<()> {
 
 /// Gives a live round the follow-up job that Slurm refused it, if that is how things stand.
 pub fn mend_follow_up(activity: &Activity) -> Result<Option<Submitted>> {
-    let Some(round) = activity.latest.as_ref().filter(|round| !round.is_closed()) else {
+    let Some(round) = activity.latest.as_ref().filter(|round| !round.is_ended()) else {
         return Ok(None);
     };
     let has = |role| activity.live_job(round, role).is_some();
@@ -121,6 +122,9 @@ impl Checked {
         selection: &Selection,
     ) -> Result<Self> {
         let mut config = load_config(&farm.dir, site.name.as_deref())?;
+        if selection.is_open && args.size == Size::OnePerCase {
+            bail!(Problem::takes_no_push("a farm with a job for each case (-1)"));
+        }
         checks::place(&farm.dir, &config)?;
         if args.auto || farm.final_script().is_some() {
             let own_args = sbatch_builder::follow_up_script_args(farm, &config)?;
@@ -171,7 +175,9 @@ impl Checked {
             let help = format!("add to {file}, or start over with `farm clean`");
             return Err(Problem::new("every case has succeeded", help)).context(NothingLeft);
         }
-        let cases = prepared.order.sections().total();
+        // An open farm gets all the jobs that were asked for, whatever it has to do so far.
+        let sections = prepared.order.sections();
+        let cases = if prepared.is_open { u64::MAX } else { sections.total() };
         if cases > 0 {
             let cores = workflow_size.filter(|_| !prepared.config.whole_node);
             checks::raise(room::obstacle(site, &builder, &prepared, cores)?)?;
@@ -182,6 +188,11 @@ impl Checked {
         let slots = sizing::expected_slots(args.size, &prepared.config, &builder.options)?;
         let queue_limits = QueueLimits { other_jobs, largest_array };
         let jobs = sizing::jobs(&args, cases, slots, &prepared.config, &queue_limits)?;
+        let (mean, window) =
+            (prepared.mean_runtime(), sizing::window(&builder.options, &prepared.config)?);
+        let backlog =
+            (!prepared.is_open).then_some(Backlog { cases: sections.owed(), slots, mean, window });
+        let successors = sizing::successors(&args, jobs, backlog, &prepared.config, &queue_limits);
         let shape = match workflow_size {
             _ if prepared.config.whole_node => {
                 let cores = prepared.config.cores_per_node.unwrap_or(u32::MAX);
@@ -200,6 +211,7 @@ impl Checked {
             share: (args.size == Size::OnePerCase).then_some(slots),
             args,
             jobs,
+            successors,
             largest_array,
             time_limit: builder.time_limit()?,
             site_rules: builder.site_rules,
@@ -270,7 +282,9 @@ impl Checked {
     pub fn try_out(&self) -> Result<()> {
         checks::raise(self.later_obstacles.iter().filter(|it| it.is_sure).cloned())?;
         let (number, builder) = (self.prepared.number, &self.builder);
-        builder.array(&self.submission, PathBuf::new()).try_out(builder.script.text())?;
+        // Slurm may refuse the successors, which the round can do without.
+        let without_successors = Submission { successors: None, ..self.submission.clone() };
+        builder.array(&without_successors, PathBuf::new()).try_out(builder.script.text())?;
         if self.has_follow_up {
             let follow_up = builder.follow_up(PathBuf::new())?;
             follow_up.try_out("#!/bin/bash\n").context("the follow-up job")?;

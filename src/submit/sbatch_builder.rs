@@ -1,7 +1,6 @@
 //! Checks the job script and sbatch arguments, and turns them into a round's sbatch commands.
 
 use std::ffi::OsString;
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -141,16 +140,19 @@ impl SbatchBuilder {
         Ok(())
     }
 
+    /// The command that submits the round's own array.
     pub fn array(&self, submission: &Submission, script: PathBuf) -> Sbatch {
-        self.array_of(1..=submission.jobs.max(1), submission, script)
+        let array = match submission {
+            Submission { jobs, successors: Some(1..), .. } => {
+                format!("1-{}%{jobs}", submission.array_size())
+            }
+            Submission { jobs, .. } => format!("1-{}", jobs.max(&1)),
+        };
+        self.array_of(&array, submission, script)
     }
 
-    pub fn array_of(
-        &self,
-        tasks: RangeInclusive<u32>,
-        submission: &Submission,
-        script: PathBuf,
-    ) -> Sbatch {
+    /// Like [`Self::array`], with `array` as the value of `--array`.
+    pub fn array_of(&self, array: &str, submission: &Submission, script: PathBuf) -> Sbatch {
         let mut args = self.defaults(&self.options, "");
         args.extend(self.args.to_args());
         // The job's steps inherit this. A Slurm that has the rule also has the option.
@@ -159,7 +161,7 @@ impl SbatchBuilder {
         }
         args.extend(submission.shape.iter().cloned());
         args.extend(crate::slurm::warning_for_batch_script(&self.options));
-        args.push(format!("--array={}-{}", tasks.start(), tasks.end()));
+        args.push(format!("--array={array}"));
         self.sbatch(args, script)
     }
 

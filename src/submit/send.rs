@@ -1,5 +1,6 @@
 //! Submits a round's jobs: the array that runs cases, and the job that follows it up.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -8,8 +9,9 @@ use super::SbatchBuilder;
 use super::scripts::Scripts;
 use crate::case::RoundNumber;
 use crate::problem::{self, Problem};
+use crate::queue::{Activity, pruning};
 use crate::slurm::{self, JobId, Sbatch, SubmitError};
-use crate::state::{Farm, Mark, Role, Round, Submission};
+use crate::state::{Farm, Mark, Role, Round, Submission, job_records};
 use crate::store::{files, fresh};
 use crate::wording::count;
 
@@ -17,28 +19,74 @@ pub fn needs_follow_up(farm: &Farm, submission: &Submission) -> bool {
     submission.args.has_follow_up(farm.final_script().is_some())
 }
 
-/// Submits the array. If Slurm refuses it, the round is taken back.
+/// Submits the array. If Slurm refuses it even without successors, the round is taken back.
 pub fn submit_array(round: &Round, builder: &SbatchBuilder) -> Result<JobId> {
-    let submission @ Submission { jobs, tag, .. } = round.submission()?;
-    let sbatch = builder.array(submission, round.files.script(Role::Cases, tag));
+    let mut submission = round.submission()?.clone();
+    let path = round.files.script(Role::Cases, &submission.tag);
     let script = Scripts::of(round)?.job(&builder.script)?;
-    let id =
-        submit(round, &round.files.job_id(Role::Cases), &script, &sbatch).inspect_err(|_| {
-            if !fresh::exists(&sbatch.script) {
-                _ = round.discard();
+    let mut send = || loop {
+        let sbatch = builder.array(&submission, path.clone());
+        match submit(round, &round.files.job_id(Role::Cases), &script, &sbatch) {
+            Err(error) if slurm::may_take_fewer(&error) && submission.successors > Some(0) => {
+                // On record they count as pruned, since the plan that names them is never rewritten.
+                let size = submission.array_size();
+                submission.successors = submission.successors.map(fewer);
+                let dropped = Vec::from_iter(submission.array_size() + 1..=size);
+                job_records::list_as_pruned(&round.files, &dropped)?;
             }
-        })?;
-    let (cases, jobs) = (count(round.plan.sections.total(), "case"), count(*jobs, "job"));
-    round.log(&format!("submitted {jobs} for {cases}, as array {id}"));
+            result => return result,
+        }
+    };
+    let id = send().inspect_err(|_| {
+        if !fresh::exists(&path) {
+            _ = round.discard();
+        }
+    })?;
+    let (cases, jobs) = (count(round.plan.sections.total(), "case"), count(submission.jobs, "job"));
+    let successors = submission.successors.filter(|it| *it > 0).map(|it| count(it, "successor"));
+    let with = successors.map(|successors| format!(", with {successors}")).unwrap_or_default();
+    round.log(&format!("submitted {jobs} for {cases}, as array {id}{with}"));
     Ok(id)
 }
 
+/// The number of successors to try after a refusal. Falling fast leaves room below the unknown
+/// limit, and asks few times.
+fn fewer(successors: u32) -> u32 {
+    successors / 3
+}
+
+/// The successors that have been neither refused nor pruned.
+pub fn successors_left(round: &Round) -> Result<Vec<u32>> {
+    let (submission, pruned) = (round.submission()?, job_records::pruned_tasks(&round.files)?);
+    let tasks = submission.jobs + 1..=submission.array_size();
+    Ok(tasks.filter(|task| !pruned.contains(task)).collect())
+}
+
+/// Cancels some successors that have yet to start, and says whether there were any.
+fn make_room(round: &Round) -> Result<bool> {
+    let (activity, mut tasks) = (Activity::of(&round.farm)?, successors_left(round)?);
+    let pending = BTreeSet::from_iter(activity.pending_tasks(round.number));
+    tasks.retain(|task| pending.contains(task));
+    let kept = fewer(tasks.len() as u32) as usize;
+    pruning::prune_some(&activity, round, &tasks[kept..]).map(|()| !tasks.is_empty())
+}
+
+/// Submits the follow-up job, at the cost of successors if Slurm has no room for it.
 pub fn submit_follow_up(round: &Round, builder: &SbatchBuilder, arrays: &[JobId]) -> Result<JobId> {
     let (submission, array) = (round.submission()?, arrays[0]);
     let sbatch =
         builder.follow_up(round.files.script(Role::FollowUp, &submission.tag))?.after(arrays);
     let script = Scripts::of(round)?.follow_up()?;
-    submit(round, &round.files.job_id(Role::FollowUp), &script, &sbatch).map_err(|error| {
+    let sent = loop {
+        match submit(round, &round.files.job_id(Role::FollowUp), &script, &sbatch) {
+            Err(error)
+                if slurm::may_take_fewer(&error)
+                    && submission.successors > Some(0)
+                    && make_room(round).unwrap_or(false) => {}
+            result => break result,
+        }
+    };
+    sent.map_err(|error| {
         let command = submission.args.resubmit_command();
         let problem = Problem::new(
             format!(

@@ -1,5 +1,7 @@
 //! Turns the `N` of `farm submit N` into a number of jobs, and their shape.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use nix::unistd::getuid;
 use tracing::{info, warn};
@@ -7,7 +9,8 @@ use tracing::{info, warn};
 use crate::config::{Config, Resources};
 use crate::problem::Problem;
 use crate::queue::Activity;
-use crate::slurm::{self, Options};
+use crate::schedule::rolling::{self, Backlog};
+use crate::slurm::{self, Options, TimeLimit};
 use crate::state::{Size, SubmitArgs};
 use crate::wording::count;
 
@@ -62,6 +65,29 @@ pub fn jobs(
         warn!("{limit} allows only {most} of the {wanted} jobs{rest}");
     }
     Ok(wanted.min(most.into()) as u32)
+}
+
+/// How many successors `jobs` jobs get, or `None` if they do not roll. `backlog` is `None` for an
+/// open farm. Successors take at most half of the room that is left, so that the user can still
+/// submit other work, or type `farm add`.
+pub fn successors(
+    args: &SubmitArgs,
+    jobs: u32,
+    backlog: Option<Backlog>,
+    config: &Config,
+    queue_limits: &QueueLimits,
+) -> Option<u32> {
+    let rolls = args.auto && args.size != Size::OnePerCase && !config.workload.is_workflow();
+    let room = queue_limits.most(config.max_jobs, 1).0.saturating_sub(jobs);
+    rolls.then(|| rolling::successors(jobs.into(), backlog).min((room / 2).into()) as u32)
+}
+
+/// The time that a job is sure to have for cases, unless that is unlimited.
+pub fn window(options: &Options, config: &Config) -> Result<Option<Duration>> {
+    Ok(match options.least_time()? {
+        Some(TimeLimit::Limited(limit)) => Some(limit.saturating_sub(config.time_reserve)),
+        _ => None,
+    })
 }
 
 impl QueueLimits {

@@ -34,7 +34,17 @@ pub fn read_stream(path: &Path, max_bytes: u64) -> Result<String> {
     let file = File::open(path).with_context(cannot_read)?;
     let size = file.metadata().with_context(cannot_read)?.len();
     check_size(path, size, max_bytes)?;
+    read_from(file, size, path, max_bytes)
+}
 
+/// Like [`read`], for the standard input.
+pub fn read_stdin(max_bytes: u64) -> Result<String> {
+    read_from(std::io::stdin(), 0, Path::new("stdin"), max_bytes)
+}
+
+/// `size` is how many bytes to expect, and `path` names them in messages.
+fn read_from(file: impl Read, size: u64, path: &Path, max_bytes: u64) -> Result<String> {
+    let cannot_read = || cannot_read(path);
     let (mut file, mut bytes) = (file.take(max_bytes + 1), Vec::new());
     file.by_ref().take(FIRST_BYTES).read_to_end(&mut bytes).with_context(cannot_read)?;
     if bytes.len() as u64 == FIRST_BYTES && !decode(&bytes).0.contains('\0') {

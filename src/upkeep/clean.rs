@@ -39,7 +39,10 @@ pub fn case_dirs(farm: &Farm) -> Result<Vec<PathBuf>> {
     // After a plain `farm clean`, only the table can say which ids were cases.
     let unrecorded = || workload::unrecorded_cases(farm);
     let rounds = farm.round_numbers()?;
-    let recorded = rounds.iter().flat_map(|round| Frozen::read(&farm.files_of(*round).table()));
+    let recorded = rounds.iter().flat_map(|round| {
+        let mut table = Frozen::read(&farm.files_of(*round).table())?;
+        table.catch_up(farm).map(|()| table)
+    });
     let mut dirs = Vec::new();
     for table in recorded.chain(rounds.is_empty().then(unrecorded).transpose()?) {
         let known = unknown.extract_if(.., |id| table.index_of(*id).is_some());

@@ -57,6 +57,8 @@ impl Repair<'_> {
                 before: Counts::default(),
                 barren_rounds: 0,
                 submission: None,
+                inbox: None,
+                is_open: false,
             };
             self.store(number, &plan)?;
         }

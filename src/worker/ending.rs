@@ -131,11 +131,27 @@ impl Worker {
         }
     }
 
+    /// Ends one case alone, as a timeout would.
+    pub(super) fn withdraw(&mut self, case: CaseId, now: Timestamp) {
+        if let Some(at) = self.queue.iter().position(|(assignment, _)| assignment.case == case) {
+            self.queue.remove(at);
+            self.reports.push(Report::Returned(case));
+        }
+        let mut running = self.processes.values_mut().filter(|p| matches!(p.stage, Stage::Running));
+        if let Some(process) = running.find(|it| it.start.case == case && self.halt.is_none()) {
+            self.system.signal(process.group, SIGTERM);
+            process.stage = Stage::Overdue { exit: None, kill_at: now + self.setup.grace };
+            (process.is_withdrawn, self.review_at) = (true, Some(now));
+        }
+    }
+
     fn exited(&mut self, group: Pid, mut exit: Exit) {
         let Some(process) = self.processes.get_mut(&group) else { return };
         if let Stage::Overdue { exit: end, .. } = &mut process.stage {
             let failure = process.due.map_or(Failure::Timeout, |(_, failure)| failure);
-            *end = Some(Exit { outcome: Outcome::Failed(failure), ..exit });
+            let outcome =
+                if process.is_withdrawn { Outcome::Interrupted } else { Outcome::Failed(failure) };
+            *end = Some(Exit { outcome, ..exit });
             return;
         }
         match self.setup.recorder.judge(&process.start, exit.outcome) {

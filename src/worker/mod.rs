@@ -147,6 +147,7 @@ impl Worker {
             }
             Instruction::Deadline(deadline) => self.move_deadline(deadline),
             Instruction::Delivered(case, result) => self.delivered(case, result),
+            Instruction::Withdraw(case) => self.withdraw(case, now),
         }
     }
 

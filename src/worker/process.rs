@@ -31,6 +31,7 @@ pub struct Process {
     pub suspended: Duration,
     /// Whether it has been passed a warning signal.
     pub is_warned: bool,
+    pub is_withdrawn: bool,
     stderr_tail: Vec<u8>,
 }
 
@@ -42,7 +43,8 @@ pub enum Stage {
         exit: Exit,
         until: Timestamp,
     },
-    /// It has run for too long and been told to stop, or has failed and left processes behind.
+    /// It has been told to stop, for running too long or being withdrawn, or it has failed and left
+    /// processes behind.
     Overdue {
         exit: Option<Exit>,
         kill_at: Timestamp,
@@ -71,6 +73,7 @@ impl Process {
             due: None,
             suspended: Duration::ZERO,
             is_warned: false,
+            is_withdrawn: false,
             stderr_tail: Vec::new(),
         }
     }

@@ -67,6 +67,8 @@ pub enum Instruction {
     Deadline(Option<Timestamp>),
     /// Answers [`Report::Forward`], with the cause if the data could not be written.
     Delivered(CaseId, Result<(), String>),
+    /// End this case, or return it if it has not started. Its attempt counts as interrupted.
+    Withdraw(CaseId),
 }
 
 /// Each assignment is answered by one `Ended` or `Returned`.

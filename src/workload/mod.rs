@@ -46,7 +46,7 @@ impl Workload {
             ));
         }
         match self {
-            Self::Table => table::listing::read(reading).map(|(cases, it)| (cases, Some(it))),
+            Self::Table => table::listing::read(reading),
             Self::Dag(_) => Ok((dag::listing::read(reading)?, None)),
             Self::Model(_) => Ok((model::resume::read(reading)?, None)),
         }

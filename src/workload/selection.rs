@@ -14,6 +14,8 @@ pub struct Selection {
     pub only: Option<String>,
     pub redo: Option<String>,
     pub sample: Option<usize>,
+    /// Whether more cases are to come, by `farm push`.
+    pub is_open: bool,
     pub model_flags: ModelFlags,
     /// Decides whether edited cases run again.
     pub on_edit: EditPolicy,

@@ -6,7 +6,7 @@
 use anyhow::Result;
 
 use crate::inspect::polling::Polling;
-use crate::queue::{Activity, pruning};
+use crate::queue::{Activity, spare_jobs};
 use crate::slurm::Allocation;
 use crate::state::{Farm, Ledger, Role, Round};
 use crate::store::claims::Claims;
@@ -31,7 +31,7 @@ pub fn wait(farm: &Farm, condition: WaitIf) -> Result<()> {
     );
     // A wait that has begun outlasts a controller that does not answer.
     while activity.unknown.is_some() || is_ending(&activity, condition)? {
-        pruning::prune_if_all_started(&activity)?;
+        spare_jobs::prune_if_all_started(&activity)?;
         polling.pause(&activity)?;
         activity = Activity::of(farm)?;
     }

@@ -23,6 +23,8 @@ struct Status<'a> {
     /// `null` when Slurm does not answer.
     live: Option<bool>,
     complete: bool,
+    /// Whether the farm expects more cases.
+    open: bool,
     cases_per_second: Option<f64>,
     seconds_left: Option<u64>,
     core_hours: Usage,
@@ -31,6 +33,8 @@ struct Status<'a> {
     /// A sentence on the cases that run one at a time, if any do.
     apart: Option<String>,
     queued: Vec<Queued>,
+    /// The jobs that wait for another of the farm's to end. They are not in `queued`.
+    waiting_for_turn: usize,
     next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failures: Option<Vec<FailureGroup>>,
@@ -75,6 +79,7 @@ impl Serialize for Rows<'_> {
 pub fn print(snapshot: &Snapshot, args: &Args) -> Result<()> {
     let groups = args.failed.then(|| failures::group(&snapshot.ledger)).transpose()?;
     let rows = args.all.then(|| rows(snapshot)).transpose()?;
+    let waits_for_turn = snapshot.activity.waits_for_turn();
     let status = Status {
         cases: CaseCounts {
             counts: snapshot.counts,
@@ -83,12 +88,14 @@ pub fn print(snapshot: &Snapshot, args: &Args) -> Result<()> {
         rounds: snapshot.round().map_or(0, |round| round.number.0),
         live: snapshot.activity.unknown.is_none().then(|| !snapshot.activity.is_over()),
         complete: snapshot.is_complete(),
+        open: snapshot.is_open,
         cases_per_second: snapshot.rate(),
         seconds_left: snapshot.time_left().map(|left| left.as_secs()),
         core_hours: Usage::of(snapshot.ledger.workers()),
         stuck: &snapshot.stuck_cases,
         apart: snapshot.cases_apart()?,
         queued: Queued::in_farm(&snapshot.activity),
+        waiting_for_turn: snapshot.activity.live_jobs().filter(|it| waits_for_turn(it)).count(),
         next: snapshot.next_command(),
         failures: groups.map(|groups| groups.into_iter().map(FailureGroup::from).collect()),
         rows: rows.map(|rows| Rows(RefCell::new(Box::new(rows)))),

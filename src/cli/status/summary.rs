@@ -19,21 +19,28 @@ pub fn lines(snapshot: &Snapshot) -> Result<Vec<String>> {
         ($($format:tt)*) => { lines.push(format!($($format)*)) };
     }
 
-    let Counts { total, succeeded, failed, running, pending } = snapshot.counts;
+    let Counts { total, succeeded, failed, running, pending, withdrawn } = snapshot.counts;
     let blocked = match snapshot.blocked.len() {
         0 => String::new(),
         tasks => format!(" ({} blocked)", HumanCount(tasks as u64)),
+    };
+    let withdrawn = match withdrawn {
+        0 => String::new(),
+        cases => format!("; {} withdrawn", HumanCount(cases)),
     };
     let percent = 100 * succeeded / total.max(1);
     let [total, succeeded, failed, running, pending] =
         [total, succeeded, failed, running, pending].map(HumanCount);
     let label = if snapshot.is_workflow()? { "Tasks" } else { "Cases" };
     add!(
-        "{label}   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending{blocked}"
+        "{label}   {succeeded} of {total} succeeded ({percent}%), {failed} failed, {running} running, {pending} pending{blocked}{withdrawn}"
     );
     add!("Round   {}", describe_round(snapshot));
     lines.extend(queued_lines(snapshot));
     let Some(round) = snapshot.round() else { return Ok(lines) };
+    if snapshot.is_open {
+        add!("Open    the farm takes more cases with `farm push`, until `farm close`");
+    }
     if let Some(rate) = snapshot.rate() {
         let hedge = if snapshot.has_straggler() { "at least" } else { "about" };
         let left = snapshot.time_left().map(|left| format!(", {hedge} {} left", Rounded(left)));
@@ -50,6 +57,7 @@ pub fn lines(snapshot: &Snapshot) -> Result<Vec<String>> {
         Some(_) if snapshot.activity.live_jobs().any(is_final_queued) => {}
         Some(code) => add!("Final   final.sh failed with exit code {code}"),
         None if snapshot.farm.final_script().is_none() || final_is_live => {}
+        None if snapshot.is_open => add!("Final   final.sh waits for `farm close`"),
         None if !snapshot.counts.all_succeeded() => {
             add!("Final   final.sh waits for every case to succeed")
         }
@@ -73,14 +81,20 @@ pub fn lines(snapshot: &Snapshot) -> Result<Vec<String>> {
     if let Some(apart) = snapshot.cases_apart()? {
         add!("Apart   {apart}");
     }
+    if let Some(reason) = round.files.marked(Mark::Halted).filter(|_| !snapshot.activity.is_over())
+    {
+        add!("Auto    no further job will start in this round: {reason}");
+    }
     if let Some(verdict) = round.files.marked(Mark::Verdict) {
         let not_yet_said = |text: String, stuck| text.replace(&format!("; {stuck}"), "");
         let verdict = snapshot.stuck_cases.iter().fold(verdict, not_yet_said);
         add!("Auto    {}", verdict.replace('\n', "\n        "));
     }
     if snapshot.table_was_edited() {
+        let takes_push = round.plan.layout().is_some() && !snapshot.activity.is_over();
+        let hint = if takes_push { ", or for new lines from `farm push`" } else { "" };
         add!(
-            "Edited  {} was saved after this round began; that counts from the next one you start",
+            "Edited  {} was saved after this round began; that counts from the next one you start{hint}",
             round.plan.config.workload.file().display()
         );
     }
@@ -114,12 +128,17 @@ fn describe_activity(activity: &Activity) -> String {
     if let Some(owner) = &activity.owner {
         return format!("in the hands of process {} on {}", owner.pid, owner.host);
     }
-    let mut parts = Vec::new();
+    let (mut parts, waits_for_turn) = (Vec::new(), activity.waits_for_turn());
     for (state, is_queued) in [("running", false), ("queued", true)] {
         let in_state = || activity.live_jobs().filter(|it| it.job.is_queued() == is_queued);
-        let jobs = |role| in_state().filter(|it| it.role == role).count();
+        let jobs = |role| in_state().filter(|it| it.role == role && !waits_for_turn(it)).count();
         let cases = jobs(Role::Cases);
         parts.extend((cases > 0).then(|| format!("{} {state}", count(cases, "job"))));
+        let waiting = in_state().filter(|it| waits_for_turn(it)).count();
+        let their = if waiting == 1 { "its" } else { "their" };
+        parts.extend(
+            (waiting > 0).then(|| format!("{} waiting for {their} turn", count(waiting, "job"))),
+        );
         parts.extend((jobs(Role::FollowUp) > 0).then(|| format!("follow-up job {state}")));
         parts.extend((jobs(Role::Final) > 0).then(|| format!("final.sh {state}")));
     }

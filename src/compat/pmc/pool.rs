@@ -33,10 +33,12 @@ impl RemoteWorkers for RankPool<'_, '_> {
                 self.busy.insert(assignment.case, (host, rank));
                 rank
             }
-            Instruction::Delivered(case, _) => match self.busy.get(case) {
-                Some((_, rank)) => *rank,
-                None => return,
-            },
+            Instruction::Delivered(case, _) | Instruction::Withdraw(case) => {
+                match self.busy.get(case) {
+                    Some((_, rank)) => *rank,
+                    None => return,
+                }
+            }
             Instruction::Halt(_) | Instruction::Warn(_) | Instruction::Deadline(_) => {
                 return self.send_to_all(instruction);
             }

@@ -65,6 +65,12 @@ const REFUSALS: &[(&[&str], &str)] = &[
     ),
 ];
 
+/// The first words of those of the [`REFUSALS`] that fewer jobs may avoid.
+const OF_NUMBER: [&str; 4] =
+    ["submitjob", "temporarily unable to accept", "accounting/qos policy", "invalid job array"];
+
+const NOT_TAKEN: &str = "Slurm did not take the job";
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Reply {
     Accepted(JobId),
@@ -99,7 +105,7 @@ impl Reply {
         if was_cut_off || error_has(LOST_REPLIES) || !ids.is_empty() {
             return Self::Lost(complaint);
         }
-        let message = format!("Slurm did not take the job: {complaint}");
+        let message = format!("{NOT_TAKEN}: {complaint}");
         // A job_submit filter gives its own words, and then an error that says nothing.
         let is_filtered = error.starts_with("unspecified error") && before.contains('\n');
         let is_known = REFUSALS.iter().any(|(phrases, _)| error_has(phrases));
@@ -116,6 +122,15 @@ impl Reply {
             )),
         }
     }
+}
+
+/// Whether the problem is a refusal that the number of jobs may have caused. Sites word their own
+/// limits in their own ways, so only the refusals that are known to have another cause are ruled out.
+pub fn may_be_about_number(Problem { message, .. }: &Problem) -> bool {
+    let lower = message.to_lowercase();
+    let known = REFUSALS.iter().find(|(phrases, _)| phrases.iter().any(|it| lower.contains(it)));
+    message.starts_with(NOT_TAKEN)
+        && known.is_none_or(|(phrases, _)| OF_NUMBER.contains(&phrases[0]))
 }
 
 /// Everything that sbatch and the site's wrappers printed, except the id.

@@ -6,12 +6,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::bits::Bits;
 use super::roster::Roster;
 use crate::case::{CaseId, Outcome, RoundNumber};
 use crate::schedule::History;
 use crate::state::imported::{self, Imported};
-use crate::state::{Farm, State, WorkerLog, WorkerName};
+use crate::state::{Farm, Frozen, State, WorkerLog, WorkerName};
 use crate::store::fresh;
+use crate::store::inbox::{Body, Position};
 use crate::store::journal::{self, Ended, Record, Scan, Started};
 use crate::time::Timestamp;
 
@@ -32,7 +34,11 @@ pub struct Latest {
 pub struct Fold {
     pub roster: Roster,
     pub workers: BTreeMap<(RoundNumber, WorkerName), WorkerLog>,
-    succeeded: Vec<u64>,
+    pub succeeded: Bits,
+    /// A case that is in both sets has succeeded.
+    pub withdrawn: Bits,
+    /// How far the messages of the inbox have been applied.
+    pub inbox: Position,
     /// The cases that have been tried and have not succeeded.
     pub unsettled: BTreeMap<usize, Latest>,
     /// The runtimes of the attempts that succeeded.
@@ -44,9 +50,11 @@ pub struct Fold {
 }
 
 impl Fold {
-    pub fn new(roster: Roster, imported: Vec<Imported>) -> Self {
-        let succeeded = vec![0; roster.len().div_ceil(64)];
-        let mut fold = Self { roster, succeeded, ..Self::default() };
+    pub fn new(table: &Frozen, imported: Vec<Imported>) -> Self {
+        let mut fold = Self { roster: Roster::of(table), inbox: table.inbox(), ..Self::default() };
+        for (index, _) in table.iter().enumerate().filter(|(_, case)| case.is_withdrawn) {
+            fold.withdrawn.insert(index);
+        }
         if !imported.is_empty() {
             let mut worker = WorkerLog::new(RoundNumber::IMPORTED, WorkerName::default());
             imported.iter().for_each(|status| fold.apply(&mut worker, imported::as_record(status)));
@@ -56,16 +64,8 @@ impl Fold {
         fold
     }
 
-    pub fn has_succeeded(&self, index: usize) -> bool {
-        self.succeeded[index / 64] >> (index % 64) & 1 == 1
-    }
-
-    pub fn successes(&self) -> u64 {
-        self.succeeded.iter().map(|word| u64::from(word.count_ones())).sum()
-    }
-
     pub fn forget(&mut self, index: usize, case: CaseId) {
-        self.succeeded[index / 64] &= !(1 << (index % 64));
+        self.succeeded.remove(index);
         self.unsettled.remove(&index);
         self.cut_off.remove(&case);
     }
@@ -73,37 +73,59 @@ impl Fold {
     /// Reads what is new, and says how many bytes that was. `None` if a journal has changed in
     /// another way than by growing, after which this fold is of no use.
     pub fn catch_up(&mut self, farm: &Farm) -> Result<Option<u64>> {
-        let (mut bytes, mut journals) = (0, 0);
+        let mut journals = Vec::new();
         for round in farm.round_numbers()? {
             let files = farm.files_of(round);
             for name in files.worker_names()? {
                 let path = files.journal(name);
                 let stamp = fresh::stamp_of_listed(&path);
                 let stamp = stamp.with_context(|| format!("cannot read {}", path.display()))?;
-                let known = self.workers.remove(&(round, name));
-                let mut worker = known.unwrap_or_else(|| WorkerLog::new(round, name));
-                match worker.stamp.replace(stamp) {
-                    Some(old) if old == stamp => {}
-                    Some(old) if worker.has_closed || old.size >= stamp.size => return Ok(None),
-                    // NFS may store a later write first, so what looked like damage may be filled in.
-                    Some(_) if worker.scan.damaged => return Ok(None),
-                    _ => {
-                        let before = worker.scan;
-                        let new = journal::read(&path, before.intact_to, |record| {
-                            self.apply(&mut worker, record)
-                        })?;
-                        let (intact_to, damaged) =
-                            (before.intact_to + new.intact_to, before.damaged || new.damaged);
-                        worker.scan = Scan { intact_to, damaged, ..new };
-                        bytes += new.intact_to;
-                    }
-                }
-                self.workers.insert((round, name), worker);
-                journals += 1;
+                journals.push((round, name, path, stamp));
             }
         }
+        // The journals are read only as far as they reached before this, so every case is known.
+        self.read_inbox(farm)?;
+
+        let mut bytes = 0;
+        for &(round, name, ref path, stamp) in &journals {
+            let known = self.workers.remove(&(round, name));
+            let mut worker = known.unwrap_or_else(|| WorkerLog::new(round, name));
+            match worker.stamp.replace(stamp) {
+                Some(old) if old == stamp => {}
+                Some(old) if worker.has_closed || old.size >= stamp.size => return Ok(None),
+                // NFS may store a later write first, so what looked like damage may be filled in.
+                Some(_) if worker.scan.damaged => return Ok(None),
+                _ => {
+                    let before = worker.scan;
+                    let new = journal::read_within(path, before.intact_to..stamp.size, |record| {
+                        self.apply(&mut worker, record)
+                    })?;
+                    let (intact_to, damaged) =
+                        (before.intact_to + new.intact_to, before.damaged || new.damaged);
+                    worker.scan = Scan { intact_to, damaged, ..new };
+                    bytes += new.intact_to;
+                }
+            }
+            self.workers.insert((round, name), worker);
+        }
         let known = self.workers.values().filter(|worker| !worker.is_imported()).count();
-        Ok((known == journals).then_some(bytes))
+        Ok((known == journals.len()).then_some(bytes))
+    }
+
+    fn read_inbox(&mut self, farm: &Farm) -> Result<()> {
+        for message in farm.inbox(self.inbox).catch_up()? {
+            match &message.body {
+                Body::Push(push) => {
+                    push.ids.0.iter().for_each(|ids| self.roster.push(ids, push.round))
+                }
+                Body::Withdraw(ids) => (ids.iter())
+                    .filter_map(|case| self.roster.index_for(case, RoundNumber(u32::MAX)))
+                    .for_each(|index| self.withdrawn.insert(index)),
+                Body::Repeat(_) | Body::Close | Body::Reserve(_) => {}
+            }
+            self.inbox = message.end();
+        }
+        Ok(())
     }
 
     fn apply(&mut self, worker: &mut WorkerLog, record: Record) {
@@ -136,9 +158,9 @@ impl Fold {
 
     fn advance(&mut self, worker: &WorkerLog, start: &Started, state: State) {
         let index = self.roster.index_for(start.case, worker.round);
-        let Some(index) = index.filter(|index| !self.has_succeeded(*index)) else { return };
+        let Some(index) = index.filter(|index| !self.succeeded.contains(*index)) else { return };
         if state == State::Succeeded {
-            self.succeeded[index / 64] |= 1 << (index % 64);
+            self.succeeded.insert(index);
             self.unsettled.remove(&index);
             return;
         }

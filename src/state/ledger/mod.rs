@@ -1,5 +1,6 @@
 //! The state of every case: a fold over all the journals.
 
+mod bits;
 mod fold;
 mod roster;
 pub mod spent;
@@ -9,6 +10,7 @@ mod worker_log;
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -21,6 +23,7 @@ pub use self::worker_log::WorkerLog;
 use super::{Counts, Farm, Frozen, JobRecords, Round, RunEvidence, WorkerName, imported};
 use crate::case::{CaseId, RoundNumber};
 use crate::schedule::{ForecastInput, RuntimeStats};
+use crate::store::inbox::Position;
 use crate::store::journal::Ended;
 use crate::store::{files, frames, growth};
 use crate::time::Timestamp;
@@ -29,7 +32,7 @@ use crate::time::Timestamp;
 const WORTH_A_SUMMARY: u64 = 1 << 16;
 /// The version of the summary's layout. Raise the last number when the same journals fold to
 /// something else, or `Fold` changes.
-const SUMMARY_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-4");
+const SUMMARY_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-5");
 
 /// A case's first success decides its state, and failing that its latest attempt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +43,8 @@ pub enum State {
     Interrupted,
     Failed,
     Succeeded,
+    /// Taken out with `farm kill --only`, before it had succeeded.
+    Withdrawn,
 }
 
 impl State {
@@ -50,6 +55,7 @@ impl State {
             Self::Running => "running",
             Self::Failed => "failed",
             Self::Succeeded => "succeeded",
+            Self::Withdrawn => "withdrawn",
         }
     }
 }
@@ -105,13 +111,20 @@ impl Ledger {
 
     /// Reads what the journals have gained. Returns `None` if they must be read afresh.
     pub fn caught_up(mut self, is_running: impl IsRunning) -> Result<Option<Self>> {
-        Ok(self.fold.catch_up(&self.farm)?.map(|_| self.with_lives(is_running)))
+        if self.fold.catch_up(&self.farm)?.is_none() {
+            return Ok(None);
+        }
+        if let Some(table) = self.table.get_mut() {
+            table.catch_up_to(&self.farm, self.fold.inbox)?;
+        }
+        Ok(Some(self.with_lives(is_running)))
     }
 
     /// Folds every journal from its start, and says how many bytes that was.
-    fn fold_journals(farm: &Farm, table: Frozen) -> Result<(Self, u64)> {
-        let mut fold = Fold::new(Roster::of(&table), imported::read(farm)?);
+    fn fold_journals(farm: &Farm, mut table: Frozen) -> Result<(Self, u64)> {
+        let mut fold = Fold::new(&table, imported::read(farm)?);
         let bytes = fold.catch_up(farm)?.context("a journal was listed twice")?;
+        table.catch_up_to(farm, fold.inbox)?;
         Ok((
             Self { farm: farm.clone(), fold, table: table.into(), table_path: PathBuf::new() },
             bytes,
@@ -150,10 +163,22 @@ impl Ledger {
     }
 
     pub fn table(&self) -> Result<&Frozen> {
-        match self.table.get() {
-            Some(table) => Ok(table),
-            None => Frozen::read(&self.table_path).map(|table| self.table.get_or_init(|| table)),
+        if let Some(table) = self.table.get() {
+            return Ok(table);
         }
+        let mut table = Frozen::read(&self.table_path)?;
+        table.catch_up_to(&self.farm, self.fold.inbox)?;
+        Ok(self.table.get_or_init(|| table))
+    }
+
+    /// How much of the inbox this ledger includes.
+    pub fn inbox(&self) -> Position {
+        self.fold.inbox
+    }
+
+    /// The places of the cases that have come since the user's round began.
+    pub fn newcomers(&self) -> Range<usize> {
+        self.fold.roster.len_at_start..self.len()
     }
 
     /// The latest few failures, of cases that have not succeeded since.
@@ -164,7 +189,7 @@ impl Ledger {
         })
     }
 
-    /// The number of cases.
+    /// The number of cases, with the withdrawn ones.
     pub fn len(&self) -> usize {
         self.fold.roster.len()
     }
@@ -180,8 +205,11 @@ impl Ledger {
 
     /// The state of a case. Here and below, `index` is its place in the frozen table.
     pub fn state(&self, index: usize) -> State {
-        if self.fold.has_succeeded(index) {
+        if self.fold.succeeded.contains(index) {
             return State::Succeeded;
+        }
+        if self.fold.withdrawn.contains(index) {
+            return State::Withdrawn;
         }
         self.fold.unsettled.get(&index).map_or(State::NeverTried, |latest| match latest.state {
             State::Running if !self.fold.workers[&(latest.round, latest.worker)].alive => {
@@ -191,9 +219,10 @@ impl Ledger {
         })
     }
 
-    /// The cases that have not succeeded, in ascending order.
+    /// The cases that have neither succeeded nor been withdrawn, in ascending order.
     pub fn left(&self) -> impl Iterator<Item = usize> {
-        (0..self.len()).filter(|index| !self.fold.has_succeeded(*index))
+        let Fold { succeeded, withdrawn, .. } = &self.fold;
+        (0..self.len()).filter(|index| !succeeded.contains(*index) && !withdrawn.contains(*index))
     }
 
     /// The cases that have been tried and have not succeeded, in ascending order.
@@ -235,11 +264,13 @@ impl Ledger {
     }
 
     pub fn counts(&self) -> Counts {
-        let (total, succeeded) = (self.len() as u64, self.fold.successes());
+        let withdrawn = self.fold.withdrawn.len_without(&self.fold.succeeded);
+        let (total, succeeded) = (self.len() as u64 - withdrawn, self.fold.succeeded.len());
         let count =
             |state| self.unsettled().filter(|index| self.state(*index) == state).count() as u64;
         let (failed, running) = (count(State::Failed), count(State::Running));
-        Counts { total, succeeded, failed, running, pending: total - succeeded - failed - running }
+        let pending = total - succeeded - failed - running;
+        Counts { total, succeeded, failed, running, pending, withdrawn }
     }
 
     /// The place of a case, if what it did in `round` still counts.
@@ -257,6 +288,21 @@ impl Ledger {
             self.fold.forget(index, case);
         }
         Ok(())
+    }
+
+    /// Brings withdrawn cases back.
+    pub fn reinstate(&mut self, indices: &[usize]) -> Result<()> {
+        let table = self.table()?;
+        let ids = Vec::from_iter(indices.iter().map(|index| table.get(*index).id));
+        self.table.get_mut().expect("it has just been read").set_withdrawn(ids.into_iter(), false);
+        indices.iter().for_each(|index| self.fold.withdrawn.remove(*index));
+        Ok(())
+    }
+
+    /// The mean runtime of the cases that have succeeded, if any has.
+    pub fn mean_runtime(&self) -> Option<Duration> {
+        let runtimes = &self.fold.history.runtimes;
+        (runtimes.count() > 0).then(|| runtimes.mean())
     }
 
     /// For each case, whether it has had its turn since `origin`, and failed. A retry that a later

@@ -1,6 +1,8 @@
 //! The ids of the frozen cases without their commands, as ranges. Most tables need one range for
 //! all of them.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::case::{CaseId, RoundNumber};
@@ -20,6 +22,8 @@ pub struct Roster {
     /// In the order of their ids.
     ranges: Vec<IdRange>,
     len: usize,
+    /// See [`Frozen::len_at_start`].
+    pub len_at_start: usize,
 }
 
 impl Roster {
@@ -34,7 +38,20 @@ impl Roster {
             }
         }
         ranges.sort_unstable_by_key(|range| range.first_id);
-        Self { ranges, len: table.len() }
+        Self { ranges, len: table.len(), len_at_start: table.len_at_start() }
+    }
+
+    /// Adds cases at the end of the table.
+    pub fn push(&mut self, ids: &Range<u64>, since: RoundNumber) {
+        let (first_index, len) = (self.len as u32, (ids.end - ids.start) as u32);
+        let at = self.ranges.partition_point(|range| range.first_id < ids.start);
+        let next_in =
+            |it: &IdRange| (it.first_id + u64::from(it.len), it.first_index + it.len, it.since);
+        match self.ranges[..at].last_mut() {
+            Some(range) if next_in(range) == (ids.start, first_index, since) => range.len += len,
+            _ => self.ranges.insert(at, IdRange { first_id: ids.start, first_index, len, since }),
+        }
+        self.len += len as usize;
     }
 
     pub fn len(&self) -> usize {

@@ -3,7 +3,6 @@ use std::fs;
 use proptest::prelude::*;
 
 use super::fold::Fold;
-use super::roster::Roster;
 use super::*;
 use crate::case::{Failure, Outcome};
 use crate::store::journal::{Ended, Record, Started};
@@ -40,7 +39,7 @@ proptest! {
         let dir = tempfile::tempdir().unwrap();
         let farm = Farm { dir: dir.path().into() };
         let table = Table::parse("true\n".repeat(7), None, None).unwrap();
-        let new_fold = || Fold::new(Roster::of(&freeze(&table, None, RoundNumber::FIRST).0), Vec::new());
+        let new_fold = || Fold::new(&freeze(&table, None, RoundNumber::FIRST).0, Vec::new());
         let frames = Vec::from_iter(records.into_iter().enumerate().map(record));
         let (mut growing, mut written) = (new_fold(), [0; 3]);
         for (worker, more) in growth.into_iter().chain((0..3).map(|worker| (worker, 1 << 20))) {
@@ -59,7 +58,7 @@ proptest! {
         let mut whole = new_fold();
         whole.catch_up(&farm).unwrap();
         let states = |fold: &Fold| {
-            let state = |at| (fold.has_succeeded(at), fold.unsettled.get(&at).map(|latest| latest.state));
+            let state = |at| (fold.succeeded.contains(at), fold.unsettled.get(&at).map(|latest| latest.state));
             (Vec::from_iter((0..7).map(state)), Vec::from_iter(fold.workers.values().map(|log| (log.finished, log.scan))))
         };
         prop_assert_eq!(states(&growing), states(&whole));

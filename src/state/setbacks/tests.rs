@@ -63,6 +63,7 @@ impl Story {
                 sbatch_args: vec![],
             },
             jobs: 1,
+            successors: None,
             share: None,
             shape: Vec::new(),
             time_limit: Some(Duration::from_secs(600)),
@@ -84,6 +85,8 @@ impl Story {
             before: Default::default(),
             barren_rounds: 0,
             submission: Some(submission),
+            inbox: None,
+            is_open: false,
         }
     }
 

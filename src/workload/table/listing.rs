@@ -8,11 +8,28 @@ use crate::state::{Frozen, Ids, Ledger};
 use crate::workload::edits::{Edits, IdAssigner};
 use crate::workload::{Cases, Listing, Reading, Selected, Selection};
 
-pub fn read(reading: Reading) -> Result<(Cases, Table)> {
+/// Returns the cases, and the table unless it is blank.
+pub fn read(reading: Reading) -> Result<(Cases, Option<Table>)> {
     reading.selection.refuse_model_flags()?;
-    let previous = reading.previous()?;
-    let table = Table::read(&reading.farm.dir, reading.config.table_ids, previous.as_ref())?;
-    let (frozen, edits) = freeze(&table, previous.as_ref(), reading.next_round());
+    let Reading { farm, config, latest, selection, .. } = reading;
+    let mut lines = match reading.previous()? {
+        Some(previous) => previous,
+        None => Frozen::of_pushed(farm)?,
+    };
+    let pushed = lines.split_off_pushed();
+    let previous = latest.map(|_| &lines);
+    // A farm may live on pushes alone. One that has had lines has more likely lost its table.
+    let may_be_blank =
+        lines.len() == 0 && (selection.is_open || pushed.len() > 0 || latest.is_some());
+    let table = match may_be_blank && Table::is_blank(&farm.dir)? {
+        true => None,
+        false => Some(Table::read(&farm.dir, config.table_ids, previous)?),
+    };
+    let (mut frozen, edits) = match &table {
+        Some(table) => freeze(table, previous, reading.next_round()),
+        None => (Frozen::empty(Ids::Counted, lines.next_id()), Edits::default()),
+    };
+    frozen.inherit(&lines, &pushed)?;
     Ok((Cases { listing: Box::new(Independent), frozen, edits }, table))
 }
 

@@ -23,6 +23,7 @@ use self::id_column::FirstColumn;
 use self::lint::refusal_of_directives;
 pub use self::write::{Existing, write};
 use crate::case::CaseId;
+use crate::config::Config;
 use crate::config::workload::TABLE_FILE;
 use crate::problem::Problem;
 use crate::state::Frozen;
@@ -74,8 +75,15 @@ impl Table {
         Self::parse(text::read(&path, text::LARGE_FILE)?, table_ids, previous)
     }
 
+    /// Whether the farm has no table, or one with no case.
+    pub fn is_blank(farm_dir: &Path) -> Result<bool> {
+        let path = farm_dir.join(TABLE_FILE);
+        Ok(matches!(path.try_exists(), Ok(false))
+            || rows(&text::read(&path, text::LARGE_FILE)?).next().is_none())
+    }
+
     pub fn parse(text: String, table_ids: Option<bool>, previous: Option<&Frozen>) -> Result<Self> {
-        let row_count = count_within_limits(&text)?;
+        let row_count = count_within_limits(&text, TABLE_FILE)?;
         let first_column = match table_ids {
             Some(true) => FirstColumn::Id,
             Some(false) => FirstColumn::Command,
@@ -118,8 +126,9 @@ impl Table {
     }
 
     pub fn is_frozen_as(&self, frozen: &Frozen) -> bool {
-        let has_ids = |ids: &[CaseId]| frozen.iter().map(|case| case.id).eq(ids.iter().copied());
-        self.lines().map(|line| line.command).eq(frozen.iter().map(|case| case.command))
+        let cases = || frozen.iter().filter(|case| !case.is_pushed);
+        let has_ids = |ids: &[CaseId]| cases().map(|case| case.id).eq(ids.iter().copied());
+        self.lines().map(|line| line.command).eq(cases().map(|case| case.command))
             && self.own_ids().is_none_or(has_ids)
     }
 
@@ -136,6 +145,24 @@ impl Table {
     pub(super) fn spans(&self) -> (Arc<String>, impl Iterator<Item = Span>) {
         (Arc::clone(&self.text), self.cases.iter().map(|case| case.command))
     }
+}
+
+/// Returns the commands in a text that is to be pushed, which is read as a table without ids is.
+/// `name` says where the text came from.
+pub fn commands_to_push<'a>(text: &'a str, name: &str, config: &Config) -> Result<Vec<&'a str>> {
+    count_within_limits(text, name)?;
+    let are_commands = config.command.is_none() && config.conventions.case_script.is_none();
+    let starts_with_number =
+        |row: &Row| row.text.split(is_space).next().is_some_and(|word| word.parse::<f64>().is_ok());
+    if let Some(Row { line, text, .. }) =
+        rows(text).find(|it| are_commands && starts_with_number(it))
+    {
+        bail!(Problem::new(
+            format!("{name}:{line}: `{text}` starts with a number, so it is no command"),
+            "put each whole command in quotes, as in `farm push '../solve 3'`, and give it no id",
+        ));
+    }
+    Ok(rows(text).map(|row| row.text).collect())
 }
 
 /// A line that is neither blank nor a comment, before anyone knows what its first column means.
@@ -174,13 +201,13 @@ fn is_case(text: &str) -> bool {
     !text.is_empty() && !text.starts_with('#')
 }
 
-fn count_within_limits(text: &str) -> Result<usize> {
+fn count_within_limits(text: &str, name: &str) -> Result<usize> {
     let mut count = 0;
     for row in rows(text) {
         count += 1;
         if count > MAX_CASES {
             bail!(Problem::new(
-                format!("{TABLE_FILE} has more than {MAX_CASES} cases, which is the limit"),
+                format!("{name} has more than {MAX_CASES} cases, which is the limit"),
                 "split it between farms, or do several computations in each line",
             ));
         }
@@ -188,7 +215,7 @@ fn count_within_limits(text: &str) -> Result<usize> {
             let cause =
                 format!("has {} bytes, and the limit is {MAX_COMMAND_BYTES}", row.text.len());
             bail!(Problem::new(
-                format!("{TABLE_FILE}:{}: this line {cause}", row.line),
+                format!("{name}:{}: this line {cause}", row.line),
                 "move the long part into a script or an input file",
             ));
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::changes::{Change, Changes};
 use crate::case::{CaseId, RoundNumber};
-use crate::state::{Frozen, Goal, State};
+use crate::state::{Frozen, Goal, Ids, State};
 use crate::workload::model::Operation;
 use crate::workload::model::execution::{DataFiles, Execution, WorkItem};
 use crate::workload::model::planner::Planner;
@@ -154,7 +154,7 @@ impl<'a> Replay<'a> {
                 *is_done || (!self.past.has_succeeded(index) && case.command == line);
             cases.insert(case.id, (if keeps_attempts { case.since } else { round }, line));
         }
-        let mut table = Frozen::of_tasks(unused_id);
+        let mut table = Frozen::empty(Ids::Named, unused_id);
         cases.into_iter().for_each(|(id, (since, line))| table.push(id, since, line));
         table
     }

@@ -14,7 +14,7 @@ use crate::case::CaseId;
 use crate::problem::Problem;
 use crate::request::Request;
 use crate::schedule::Host;
-use crate::state::{Farm, Frozen, Goal, Ledger, Round, RoundFiles};
+use crate::state::{Farm, Frozen, Goal, Ids, Ledger, Round, RoundFiles};
 use crate::store::fresh;
 use crate::store::growth::{Growth, GrowthLog};
 use crate::wording::count;
@@ -158,7 +158,7 @@ impl Listing for ModelListing {
 /// Returns the results of all rounds up to `latest`, which are none if there is no round yet.
 pub fn ledger_after(farm: &Farm, latest: Option<&Round>) -> Result<Ledger> {
     let table = latest.map(Round::cases).transpose()?;
-    Ledger::read(farm, table.unwrap_or_else(|| Frozen::of_tasks(CaseId(1))), |_, _| false)
+    Ledger::read(farm, table.unwrap_or_else(|| Frozen::empty(Ids::Named, CaseId(1))), |_, _| false)
 }
 
 pub fn too_wide(module: &Module, cpus: u32) -> Problem {

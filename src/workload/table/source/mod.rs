@@ -1,45 +1,64 @@
 //! The source of a table's cases. A job claims them from the round's list, which it shares with the
 //! other jobs, or of which it has a part to itself.
 //!
-//! `executor::claim` makes each claim. This module gives it the ranges and the entries from
-//! `store`, and keeps the lines of the cases that the job has won until they have ended.
+//! `executor::claim` makes each claim. This module gives it the ranges and the entries, and keeps
+//! the lines of the cases that the job has won until they have ended. `arrivals` follows the inbox,
+//! `segments` finds the line at a place, and `leaving` has all that the job does at its end.
+
+mod arrivals;
+mod leaving;
+mod segments;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use anyhow::Result;
-use tracing::warn;
 
+use self::arrivals::Arrivals;
+pub use self::arrivals::LOOK_INTERVAL;
+use self::leaving::Account;
+use self::segments::Segments;
 use crate::background::Background;
 use crate::case::{CaseId, Outcome, Stop};
-use crate::executor::{Available, CaseList, Source};
-use crate::queue::pruning;
+use crate::executor::{Available, CaseList, News, Source};
+use crate::queue::spare_jobs;
 use crate::request::Request;
 use crate::schedule::{
     Candidate, ClaimRange, End, Event, ForecastInput, Found, HolderWait, Host, HostId, ListEntry,
-    Ticket,
+    Segment, Ticket,
 };
 use crate::state::{Round, StopCheck, WorkerName};
 use crate::store::claims::Claims;
 use crate::store::journal::{self, Record};
-use crate::store::list::List;
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Command};
 
-/// How long a job that has finished its cases stays for the controller to answer its pruning.
-const PRUNING_PATIENCE: Duration = Duration::from_secs(10);
+/// Tells `farm push` which case calls it. It holds the id, a colon, and a name for the attempt.
+pub const CASE_VARIABLE: &str = "FARM_CASE";
 
 pub struct TableSource<'a> {
     round: &'a Round,
-    list: List,
+    me: WorkerName,
+    segments: Segments<'a>,
+    arrivals: Arrivals,
     ranges: Ranges,
     /// The cases of its own ranges that the job finished before it was requeued.
     finished: HashSet<CaseId>,
-    /// The cases that the job has won, with their places in the list.
+    /// The cases that the job has won, with their places.
     held: HashMap<CaseId, (u64, ListEntry)>,
+    account: Account,
+    /// How many attempts the job has started.
+    attempts: u64,
     stop_check: StopCheck<'a>,
     holder_wait: HolderWait,
-    pruning: Option<Background<()>>,
+    /// Whether the last claim found nothing, so that a slot is waiting for work.
+    is_hungry: bool,
+    /// Whether the last look at the inbox showed new cases, which may need more jobs.
+    has_fresh_cases: bool,
+    /// Whether this job has found that every case had started.
+    has_pruned: bool,
+    /// The calls to Slurm's controller that may still be under way.
+    calls: Vec<Background<()>>,
     /// Every case has the same request.
     request: Request,
     /// The CPUs of a case that is to have a host to itself.
@@ -93,7 +112,7 @@ pub fn offer(
 ) -> Result<Stop> {
     let mut source = TableSource::new(round, leader, hosts)?;
     let stop = run(&mut source);
-    source.close().map(|()| stop)
+    source.close(&stop).map(|()| stop)
 }
 
 impl<'a> TableSource<'a> {
@@ -102,45 +121,90 @@ impl<'a> TableSource<'a> {
         let repeats_ranges = me.restart > 0 && matches!(ranges, Ranges::Own { .. });
         Ok(Self {
             round,
+            me,
             finished: if repeats_ranges { finished_before(round, me)? } else { HashSet::new() },
-            list: List::open(&round.files.list())?,
+            segments: Segments::of(round)?,
+            arrivals: Arrivals::of(round),
             ranges,
             held: HashMap::new(),
-            stop_check: StopCheck::of(round),
+            account: Account::new(),
+            attempts: 0,
+            stop_check: StopCheck::of_job(round, me.task),
             holder_wait: HolderWait::default(),
-            pruning: None,
+            is_hungry: false,
+            has_fresh_cases: false,
+            has_pruned: false,
+            calls: Vec::new(),
             request: hosts[0].slot,
             widest_host: hosts.iter().map(|host| host.cpus).max().unwrap_or(1),
         })
     }
 
-    pub fn close(self) -> Result<()> {
-        let Ranges::Shared(mut claims) = self.ranges else { return Ok(()) };
-        let released = claims.release();
-        self.pruning.iter().for_each(|it| _ = it.result_within(PRUNING_PATIENCE));
-        released
+    /// Does something with the round's queued jobs, while the cases go on.
+    fn call_slurm(&mut self, call: fn(&Round) -> Result<()>) {
+        let round = self.round.clone();
+        self.calls.retain(|call| call.result_within(Duration::ZERO).is_none());
+        self.calls.push(Background::start(move || {
+            if let Err(error) = call(&round) {
+                tracing::warn!("cannot adjust the pending jobs: {error:#}");
+            }
+        }));
     }
 
-    /// Starts to cancel the pending jobs, which would find no case left.
+    /// Starts to cancel the pending jobs that would find no case left.
     fn prune(&mut self) {
-        self.pruning.get_or_insert_with(|| {
-            let round = self.round.clone();
-            Background::start(move || {
-                if let Err(error) = pruning::prune_once(&round) {
-                    warn!("cannot prune the pending jobs: {error:#}");
-                }
-            })
-        });
+        if !self.arrivals.is_open() && !std::mem::replace(&mut self.has_pruned, true) {
+            self.call_slurm(spare_jobs::prune_once);
+        }
+    }
+
+    /// Reads the inbox to its end, and puts the cases that have been pushed on offer.
+    fn read_inbox(&mut self) -> Result<()> {
+        let pushed = self.arrivals.read()?;
+        if pushed.is_empty() {
+            return Ok(());
+        }
+        (self.has_fresh_cases, self.holder_wait) = (true, HolderWait::default());
+        match &mut self.ranges {
+            Ranges::Shared(claims) => claims.expect_pushed(pushed.end),
+            // Under `-1` each job would take them for its own. They wait for the next round.
+            Ranges::Own { .. } if self.round.plan.submission.is_some() => {}
+            Ranges::Own { ranges, .. } => {
+                let [start, end] = [pushed.start, pushed.end].map(|it| Segment::Pushed.place(it));
+                ranges.push_back(ClaimRange::of(start..end));
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings back the jobs that were held for lack of work, if the running ones have not taken all
+    /// the new cases within a look or two.
+    fn call_for_help(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.has_fresh_cases)
+            && self.round.plan.rolling().is_some()
+            && self.is_anything_owed()?
+        {
+            self.call_slurm(spare_jobs::restore_throttle);
+        }
+        Ok(())
+    }
+
+    fn is_anything_owed(&mut self) -> Result<bool> {
+        match &mut self.ranges {
+            Ranges::Shared(claims) => claims.is_anything_owed(),
+            Ranges::Own { ranges, .. } => Ok(!ranges.is_empty()),
+        }
     }
 
     fn ticket(&self, case: CaseId, place: u64) -> Ticket {
         let sections = self.round.plan.sections;
         let [_, never_tried, _, apart, _] = sections.ranges();
         let cpus = if apart.contains(&place) { self.widest_host } else { self.request.cpus };
+        let is_new = never_tried.contains(&place) || Segment::of(place).0 == Segment::Pushed;
         Ticket {
             tries: self.round.plan.config.tries,
             // Giving up on a node makes sense only where other jobs can take the cases.
-            tests_node: never_tried.contains(&place) && matches!(self.ranges, Ranges::Shared(_)),
+            tests_node: is_new && matches!(self.ranges, Ranges::Shared(_)),
             is_alone: apart.contains(&place) && place - apart.start < sections.alone,
             ..Ticket::new(case, Request { cpus, ..self.request })
         }
@@ -149,6 +213,7 @@ impl<'a> TableSource<'a> {
 
 impl CaseList for TableSource<'_> {
     fn next_range(&mut self, end: End) -> Result<Found> {
+        self.is_hungry = true;
         let found = match &mut self.ranges {
             Ranges::Shared(claims) => claims.next_range(end)?,
             Ranges::Own { ranges, refusal } => {
@@ -160,6 +225,11 @@ impl CaseList for TableSource<'_> {
             }
         };
         match found {
+            // Another worker has heard of these cases first.
+            Found::Range(ref candidate) if !self.arrivals.knows(&candidate.range) => {
+                self.read_inbox()?;
+                return Ok(found);
+            }
             Found::NothingYet if self.holder_wait.is_over(Timestamp::now()) => {
                 return Ok(Found::NothingLeft);
             }
@@ -172,7 +242,7 @@ impl CaseList for TableSource<'_> {
     }
 
     fn read(&self, places: &[u64]) -> Result<Vec<ListEntry>> {
-        self.list.read(places)
+        self.segments.read(places, self.arrivals.inbox())
     }
 
     fn replace(&mut self, range: ClaimRange) -> Result<bool> {
@@ -192,10 +262,11 @@ impl CaseList for TableSource<'_> {
     }
 
     fn tickets(&mut self, places: Vec<u64>) -> Result<Vec<Ticket>> {
-        self.holder_wait = HolderWait::default();
+        (self.holder_wait, self.is_hungry) = (HolderWait::default(), false);
+        self.arrivals.stop_lingering();
         let mut tickets = Vec::new();
-        for (entry, place) in self.list.read(&places)?.into_iter().zip(places) {
-            if !self.finished.contains(&entry.case) {
+        for (entry, place) in self.read(&places)?.into_iter().zip(places) {
+            if !self.finished.contains(&entry.case) && !self.arrivals.is_withdrawn(entry.case) {
                 tickets.push(self.ticket(entry.case, place));
                 self.held.insert(entry.case, (place, entry));
             }
@@ -212,6 +283,27 @@ impl Source for TableSource<'_> {
         })
     }
 
+    fn news(&mut self, now: Timestamp) -> Result<News> {
+        if self.arrivals.take_turn(now) {
+            self.call_for_help()?;
+            if self.arrivals.seems_to_have_more()? {
+                self.read_inbox()?;
+            }
+        }
+        Ok(self.arrivals.take_news(self.held.keys().copied(), now))
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        Some(self.arrivals.wake_at(self.is_hungry))
+    }
+
+    fn run_dry(&mut self, now: Timestamp) -> Result<Event> {
+        if self.arrivals.lingers(now) {
+            return Ok(Event::NothingYet);
+        }
+        Ok(if self.try_to_leave()? { Event::NothingLeft } else { Event::News })
+    }
+
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
         self.held[&case].1.forecast_input()
     }
@@ -222,13 +314,27 @@ impl Source for TableSource<'_> {
 
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
         let line = &self.held[&case].1.line;
-        let variables = vec![("ID".into(), case.to_string()), ("COMM".into(), line.clone())];
+        self.attempts += 1;
+        let attempt = format!("{case}:{}.{}.{}", self.round.number, self.me, self.attempts);
+        let variables = vec![
+            ("ID".into(), case.to_string()),
+            ("COMM".into(), line.clone()),
+            (CASE_VARIABLE.into(), attempt),
+        ];
         let command = self.round.plan.config.command.as_ref().unwrap_or(line).clone();
         Ok(Assignment::new(case, self.request, Command::Line(command), variables))
     }
 
-    fn settle(&mut self, case: CaseId, _: Outcome) -> Result<Option<Event>> {
-        self.held.remove(&case);
+    fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) -> Result<()> {
+        self.account.ended(case, outcome, runtime);
+        Ok(())
+    }
+
+    fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
+        // A case that was cut off is held until the job ends, and then handed on.
+        if outcome != Outcome::Interrupted || self.arrivals.is_withdrawn(case) {
+            self.held.remove(&case);
+        }
         Ok(None)
     }
 

@@ -1,0 +1,86 @@
+//! Decides which of a round's queued jobs are still needed, once its cases have all started.
+//!
+//! In most rounds none is. Where jobs roll, each busy job keeps one successor, since it may yet hand
+//! a case on. Slurm would start those in the places of the jobs that have left, so farm also lowers
+//! the array's throttle to the number of busy jobs.
+
+use anyhow::Result;
+
+use super::{Activity, pruning};
+use crate::slurm::{self, JobId};
+use crate::state::{JobRecords, Mark, Round, job_records};
+
+/// Prunes the spare jobs if no case is left for them to claim, and says whether there were any.
+pub fn prune_if_all_started(activity: &Activity) -> Result<bool> {
+    let own = activity.latest.as_ref().filter(|_| activity.other_user.is_none());
+    let Some(round) = own else { return Ok(false) };
+    let Some(mut claims) = round.claims()? else { return Ok(false) };
+    Ok(claims.all_started()? && !round.is_open()? && prune_in(activity, round)?)
+}
+
+/// Prunes the spare jobs, unless another worker already has. A worker calls this on finding that
+/// every case has started.
+pub fn prune_once(round: &Round) -> Result<()> {
+    if job_records::mark_pruning(&round.files)? { prune(round) } else { Ok(()) }
+}
+
+/// Prunes the spare jobs. Each rolling job calls this if it leaves with no case on offer.
+pub fn prune(round: &Round) -> Result<()> {
+    let activity = Activity::of(&round.farm)?;
+    activity.require_known()?;
+    if activity.latest.as_ref().is_some_and(|latest| latest.number == round.number) {
+        prune_in(&activity, round)?;
+    }
+    Ok(())
+}
+
+/// Lets all of the round's jobs run again, if the throttle has been lowered. Pushed cases need that.
+pub fn restore_throttle(round: &Round) -> Result<()> {
+    let array = round.files.marked(Mark::Throttled).and_then(|id| id.parse().ok());
+    let Some(array) = array else { return Ok(()) };
+    round.files.unmark(Mark::Throttled)?;
+    slurm::throttle(JobId(array), round.submission()?.jobs)
+}
+
+fn prune_in(activity: &Activity, round: &Round) -> Result<bool> {
+    let Some(submission) = round.plan.rolling() else {
+        return Ok(pruning::prune_in(activity)? > 0);
+    };
+    let pending = Vec::from_iter(activity.pending_tasks(round.number));
+    let records = JobRecords::read(&round.files)?;
+    let busy = activity.array_elements(round.number).into_iter().filter(|(task, job)| {
+        *task <= submission.array_size()
+            && job.is_live()
+            && !job.is_queued()
+            && !records.is_out(*task)
+    });
+    let busy = Vec::from_iter(busy.map(|(_, job)| job.id));
+    // A job hands its cases on before it says that it has left, so they are looked for afterwards.
+    let is_owed = || round.claims()?.map_or(Ok(false), |mut claims| claims.is_anything_owed());
+    if pending.is_empty() || is_owed()? {
+        return Ok(false);
+    }
+
+    // A farm that has had a push may get another, which every job could be needed for.
+    let expects_pushes =
+        round.is_open()? || round.inbox().catch_up()?.iter().any(|it| it.push().is_some());
+    let successors = pending.iter().copied().filter(|task| round.plan.is_successor(*task));
+    let mut kept = match expects_pushes {
+        true if !busy.is_empty() => pending.clone(),
+        _ => successors.take(busy.len()).collect(),
+    };
+    if !kept.is_empty() {
+        match slurm::throttle(busy[0], busy.len() as u32) {
+            Ok(()) => round.files.mark(Mark::Throttled, &busy[0].to_string())?,
+            // They would start one after the other, with nothing to do.
+            Err(error) => {
+                tracing::warn!(
+                    "cannot hold the waiting jobs back, so all are cancelled: {error:#}"
+                );
+                kept.clear();
+            }
+        }
+    }
+    let spare = Vec::from_iter(pending.into_iter().filter(|it| kept.binary_search(it).is_err()));
+    pruning::prune_some(activity, round, &spare).map(|()| !spare.is_empty())
+}

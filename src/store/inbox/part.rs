@@ -1,0 +1,151 @@
+//! Reads and writes one file of the inbox. `format::inbox` gives its layout.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Seek, SeekFrom};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::format::frames::{self, decode_one};
+use crate::format::inbox::{HEAD_NUMBERS, Message, NUMBER_SIZE};
+use crate::store::files::{self, if_exists};
+use crate::store::fresh;
+
+/// The file in the folder of a loose message. Renaming a folder, unlike a file, replaces nothing.
+pub fn path_in(folder: &Path) -> PathBuf {
+    folder.join("part")
+}
+
+/// Returns the bytes of a part. There is at least one message.
+pub fn encode(commands: &[impl AsRef<str>], messages: &[Message]) -> io::Result<Vec<u8>> {
+    let mut numbers = vec![messages[0].at.cases, commands.len() as u64];
+    let mut offset = (HEAD_NUMBERS + commands.len() as u64 + 1) * NUMBER_SIZE;
+    for command in commands {
+        numbers.push(offset);
+        offset += command.as_ref().len() as u64 + 1;
+    }
+    numbers.push(offset);
+    let mut bytes = Vec::from_iter(numbers.into_iter().flat_map(u64::to_le_bytes));
+    for command in commands {
+        bytes.extend(command.as_ref().as_bytes());
+        bytes.push(b'\n');
+    }
+    bytes.extend(frames::encode(&messages)?);
+    Ok(bytes)
+}
+
+pub struct Part {
+    path: PathBuf,
+    file: File,
+    size: u64,
+    cases: Range<u64>,
+}
+
+impl Part {
+    /// Returns `None` if there is no such file.
+    pub fn open(path: &Path) -> io::Result<Option<Self>> {
+        let Some(file) = if_exists(fresh::open(path))? else { return Ok(None) };
+        let mut part = Self { path: path.into(), size: file.metadata()?.len(), file, cases: 0..0 };
+        let (first, count) = (part.number(0)?, part.number(1)?);
+        part.cases = first..first.saturating_add(count.min(part.size));
+        Ok(Some(part))
+    }
+
+    /// The indices of its cases among all pushed cases.
+    pub fn cases(&self) -> Range<u64> {
+        self.cases.clone()
+    }
+
+    pub fn messages(&self) -> io::Result<Vec<Message>> {
+        let mut frame = self.bytes(self.offset_of(self.cases.end)?..self.size)?;
+        decode_one(&mut frame).ok_or_else(|| self.damaged())
+    }
+
+    /// Returns the commands of `cases`, as far as this part has them. It must have the first.
+    pub fn commands(&self, cases: Range<u64>) -> io::Result<Vec<String>> {
+        if !self.cases.contains(&cases.start) {
+            return Err(self.damaged());
+        }
+        let end = cases.end.min(self.cases.end);
+        let bytes = self.bytes(self.offset_of(cases.start)?..self.offset_of(end)?)?;
+        let text = str::from_utf8(&bytes).map_err(|_| self.damaged())?;
+        let commands = Vec::from_iter(text.split_terminator('\n').map(String::from));
+        let is_whole = commands.len() as u64 == end - cases.start && !text.contains('\0');
+        is_whole.then_some(commands).ok_or_else(|| self.damaged())
+    }
+
+    fn offset_of(&self, case: u64) -> io::Result<u64> {
+        self.number(HEAD_NUMBERS + case - self.cases.start)
+    }
+
+    fn number(&self, index: u64) -> io::Result<u64> {
+        let bytes = self.bytes(index * NUMBER_SIZE..(index + 1) * NUMBER_SIZE)?;
+        Ok(u64::from_le_bytes(bytes.try_into().map_err(|_| self.damaged())?))
+    }
+
+    fn bytes(&self, stretch: Range<u64>) -> io::Result<Vec<u8>> {
+        if stretch.start > stretch.end || stretch.end > self.size {
+            return Err(self.damaged());
+        }
+        let mut bytes = vec![0; (stretch.end - stretch.start) as usize];
+        self.file.read_exact_at(&mut bytes, stretch.start).map(|()| bytes)
+    }
+
+    fn damaged(&self) -> io::Error {
+        let path = self.path.display();
+        let text = format!("{path} is damaged; restore it, or delete it and push its cases again");
+        io::Error::new(ErrorKind::InvalidData, text)
+    }
+}
+
+/// A loose message that has no number yet. It is deleted if it never gets one.
+pub struct Draft {
+    folder: PathBuf,
+    /// How many commands have been written, and where they end.
+    written: Option<(usize, u64)>,
+}
+
+impl Draft {
+    pub fn in_folder(inbox: &Path) -> Self {
+        Self { folder: files::draft_of(&inbox.join("draft")), written: None }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Writes the message. After a lost race the commands stay as they are, or a large push could
+    /// never keep up with a stream of small ones.
+    pub fn write(&mut self, commands: &[&str], message: &Message) -> Result<()> {
+        files::create_folders(&self.folder)?;
+        let (path, messages) = (path_in(&self.folder), std::slice::from_ref(message));
+        let mut write = || {
+            let mut file = File::options().write(true).create(true).truncate(false).open(&path)?;
+            let (frame, size) = (frames::encode(&messages)?, file.metadata()?.len());
+            match self.written.filter(|(count, _)| *count == commands.len() && size > 0) {
+                Some((_, end)) => {
+                    files::write(&mut file, &message.at.cases.to_le_bytes())?;
+                    file.set_len(end)?;
+                    file.seek(SeekFrom::Start(end))?;
+                    files::write(&mut file, &frame)?;
+                }
+                None => {
+                    let bytes = encode(commands, messages)?;
+                    file.set_len(0)?;
+                    files::write(&mut file, &bytes)?;
+                    self.written = Some((commands.len(), (bytes.len() - frame.len()) as u64));
+                }
+            }
+            file.sync_data()
+        };
+        write().with_context(|| files::cannot_write(&path))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        _ = fs::remove_dir_all(&self.folder);
+    }
+}

@@ -1,0 +1,94 @@
+use std::path::Path;
+
+use super::*;
+use crate::case::RoundNumber;
+
+fn from_start(dir: &Path) -> Inbox {
+    Inbox::at(dir.into(), Position::default())
+}
+
+fn push_of(inbox: &Inbox, cases: usize) -> Result<Option<Body>> {
+    let ids = (inbox.next_id().0..).take(cases).map(CaseId).collect();
+    Ok(Some(Body::Push(Push { ids, round: RoundNumber::FIRST, key: None, is_from_table: false })))
+}
+
+fn push(dir: &Path, commands: &[&str]) -> Vec<u64> {
+    let mut inbox = from_start(dir);
+    inbox.skip_to_last().unwrap();
+    let sent = inbox.send(commands, |inbox| push_of(inbox, commands.len())).unwrap().unwrap();
+    sent.push().unwrap().ids.iter().map(|id| id.0).collect()
+}
+
+fn all_commands(dir: &Path) -> Vec<String> {
+    let mut inbox = from_start(dir);
+    inbox.catch_up().unwrap();
+    inbox.commands(0..inbox.position().cases).unwrap()
+}
+
+#[test]
+fn many_senders_at_once_get_ids_of_their_own_and_leave_few_files() {
+    let dir = tempfile::tempdir().unwrap();
+    let send = |sender| {
+        let commands = (0..50).map(|number| format!("echo {sender} {number}"));
+        Vec::from_iter(commands.map(|command| (push(dir.path(), &[&command])[0], command)))
+    };
+    let mut sent: Vec<_> = std::thread::scope(|scope| {
+        let senders = Vec::from_iter((0..6).map(|sender| scope.spawn(move || send(sender))));
+        senders.into_iter().flat_map(|sender| sender.join().unwrap()).collect()
+    });
+    sent.sort();
+    assert_eq!(Vec::from_iter((1..).zip(all_commands(dir.path()))), sent);
+    assert_eq!(sent.len(), 300);
+    assert!(fs::read_dir(dir.path()).unwrap().count() < 50);
+}
+
+#[test]
+fn a_slow_sender_that_wins_a_packed_number_tries_again() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut is_first_try = true;
+    let compose = |inbox: &Inbox| {
+        if std::mem::take(&mut is_first_try) {
+            (0..20).for_each(|_| _ = push(dir.path(), &["quick"]));
+        }
+        push_of(inbox, 2)
+    };
+    let sent = from_start(dir.path()).send(&["slow", "slower"], compose).unwrap().unwrap();
+    assert_eq!(sent.at, Position { messages: 20, cases: 20 });
+    assert_eq!(all_commands(dir.path()), [vec!["quick"; 20], vec!["slow", "slower"]].concat());
+}
+
+#[test]
+fn a_sender_that_loses_a_race_keeps_its_commands() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut rivals = 0..3;
+    let compose = |inbox: &Inbox| {
+        rivals.next().into_iter().for_each(|_| _ = push(dir.path(), &["rival"]));
+        push_of(inbox, 2)
+    };
+    from_start(dir.path()).send(&["a", "b"], compose).unwrap();
+    assert_eq!(all_commands(dir.path()), ["rival", "rival", "rival", "a", "b"]);
+}
+
+#[test]
+fn a_deleted_message_costs_only_its_own_cases() {
+    let dir = tempfile::tempdir().unwrap();
+    ["a", "b", "c"].into_iter().for_each(|command| _ = push(dir.path(), &[command]));
+    fs::remove_dir_all(dir.path().join("1")).unwrap();
+    assert_eq!(push(dir.path(), &["d"]), [4]);
+    let mut inbox = from_start(dir.path());
+    assert_eq!(inbox.catch_up().unwrap().len(), 3);
+    assert_eq!(inbox.commands(2..4).unwrap(), ["c", "d"]);
+}
+
+#[test]
+fn a_part_that_is_cut_short_anywhere_is_named() {
+    let dir = tempfile::tempdir().unwrap();
+    push(dir.path(), &["one", "two"]);
+    let path = dir.path().join("0/part");
+    let whole = fs::read(&path).unwrap();
+    for size in 0..whole.len() - 1 {
+        fs::write(&path, &whole[..size]).unwrap();
+        let error = from_start(dir.path()).catch_up().unwrap_err();
+        assert!(format!("{error:#}").contains("0/part is damaged"), "{size}: {error:#}");
+    }
+}
