@@ -35,6 +35,14 @@ pub fn write(file: &mut File, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)
 }
 
+/// Sends what has been written to the file server, where other nodes can see it.
+///
+/// An NFS client does that whenever a descriptor is closed, even a duplicate. An error is left for
+/// the next sync to report.
+pub fn publish(file: &File) {
+    drop(file.try_clone());
+}
+
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     seam!(rename(from, to));
     fs::rename(from, to)

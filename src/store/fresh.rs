@@ -135,7 +135,8 @@ pub fn refresh(path: &Path) {
     }
 }
 
-fn is_coherent(path: &Path) -> bool {
+/// Whether all nodes see a write to `path` at once.
+pub fn is_coherent(path: &Path) -> bool {
     seam!(is_coherent());
     COHERENT_FOLDER.get().is_some_and(|folder| path.starts_with(folder))
 }

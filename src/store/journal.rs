@@ -104,6 +104,10 @@ impl Journal {
         self.file.sync_data().with_context(|| cannot_write(&self.path))
     }
 
+    pub fn publish(&self) {
+        files::publish(&self.file);
+    }
+
     fn is_deleted(&self) -> bool {
         self.file.metadata().is_ok_and(|file| file.nlink() == 0)
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::files::cannot_write;
+use super::files::{self, cannot_write};
 use super::fresh;
 use crate::case::CaseId;
 pub use crate::format::output::Stream;
@@ -35,6 +35,10 @@ impl Output {
         self.file.write_all(&chunk).with_context(|| cannot_write(&self.path))?;
         self.length += chunk.len() as u64;
         Ok(())
+    }
+
+    pub fn publish(&self) {
+        files::publish(&self.file);
     }
 
     pub fn sync(&mut self) -> Result<()> {
