@@ -17,6 +17,7 @@ mod changed;
 mod clean;
 mod doctor;
 mod estimate;
+mod events;
 mod init;
 mod kill;
 mod link;
@@ -130,6 +131,12 @@ Examples:
     /// Show a case's command, attempts and output
     #[command(after_help = "Examples:\n  farm log 17\n  farm log 17 --stdout > result.txt")]
     Log(log::Args),
+    /// Print a line of JSON for each case that ends
+    #[command(after_help = "\
+Examples:
+  farm events --follow | ./driver
+  farm events --after \"$cursor\"    # go on after the line that had this cursor")]
+    Events(events::Args),
     /// Write one HTML page on what the farm did and what it cost
     #[command(after_help = "Example:\n  farm report -o report.html")]
     Report(report::Args),
@@ -303,6 +310,7 @@ fn dispatch(Cli { dir, command }: Cli, is_meta_name: bool) -> Result<ExitCode> {
         Command::Resubmit(args) => submit::resubmit(&farm()?, &args),
         Command::Status(args) => status::run(&farm()?, &args),
         Command::Log(args) => log::run(&farm()?, &args),
+        Command::Events(args) => events::run(&farm()?, &args),
         Command::Queue(args) => queue::run(&farm()?, &args),
         Command::Kill => kill::kill(&farm()?),
         Command::Prune => kill::prune(&farm()?),

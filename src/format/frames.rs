@@ -52,8 +52,16 @@ pub struct Scan {
 }
 
 pub fn scan<T: DeserializeOwned>(
-    mut input: impl BufRead,
+    input: impl BufRead,
     mut visit: impl FnMut(T),
+) -> io::Result<Scan> {
+    scan_stepwise(input, |record, _| visit(record))
+}
+
+/// Like [`scan`], but each record comes with what the scan has found up to that record's end.
+pub fn scan_stepwise<T: DeserializeOwned>(
+    mut input: impl BufRead,
+    mut visit: impl FnMut(T, Scan),
 ) -> io::Result<Scan> {
     let (mut scan, mut position, mut frame) = (Scan::default(), 0, Vec::new());
     // A scan that goes on from an earlier one may begin with the padding of that one's last frame.
@@ -71,7 +79,7 @@ pub fn scan<T: DeserializeOwned>(
             // Only padding and the frame's own leading zero should lie between it and the last one.
             scan.damaged |= position > scan.intact_to + padding + 1;
             (scan.intact_to, padding) = (position + length, its_padding);
-            visit(record);
+            visit(record, scan);
         } else if frame != [0] {
             padding = 0;
         }

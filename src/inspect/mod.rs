@@ -4,6 +4,7 @@
 
 pub mod doctor;
 pub mod estimate;
+pub mod events;
 pub mod failures;
 pub mod polling;
 mod progress;

@@ -45,10 +45,20 @@ impl Polling {
 
     /// Sleeps until Slurm should be asked again. `last` is the answer that has just come.
     pub fn pause(&mut self, last: &Activity) -> Result<()> {
+        self.pause_with(last, FILE_INTERVALS.1, || Ok(()))
+    }
+
+    /// Like [`Self::pause`], but calls `look` after each sleep, and sleeps for at most `longest`.
+    pub fn pause_with(
+        &mut self,
+        last: &Activity,
+        longest: Duration,
+        mut look: impl FnMut() -> Result<()>,
+    ) -> Result<()> {
         let asked_at = self.began.elapsed();
         loop {
-            let (shortest, longest) = FILE_INTERVALS;
-            std::thread::sleep((self.began.elapsed() / 50).clamp(shortest, longest));
+            std::thread::sleep((self.began.elapsed() / 50).max(FILE_INTERVALS.0).min(longest));
+            look()?;
             let sign = match Round::latest(&self.farm)? {
                 // Slurm is not asked about a local run.
                 _ if last.is_local_run => return Ok(()),

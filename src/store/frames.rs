@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::files::if_exists;
 use super::fresh;
 use crate::format::frames::decode_one;
-pub use crate::format::frames::{Scan, encode, encode_all, scan};
+pub use crate::format::frames::{Scan, encode, encode_all, scan, scan_stepwise};
 
 /// Reads a file that holds a single record. Returns `None` if it is missing or damaged.
 pub fn read_one<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {

@@ -3,7 +3,8 @@
 //! The records here are those in memory. `format::journal` defines how they are stored.
 
 use std::fs::File;
-use std::io::{self, BufReader, Seek, SeekFrom};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -132,10 +133,21 @@ pub fn is_closed(path: &Path) -> bool {
 
 /// Visits the intact records from byte `from` on.
 pub fn read(path: &Path, from: u64, mut visit: impl FnMut(Record)) -> Result<Scan> {
+    read_stretch(path, from..u64::MAX, |record, _| visit(record))
+}
+
+/// Visits the intact records in a stretch of bytes, each with the scan from the stretch's start to
+/// the record's end.
+pub fn read_stretch(
+    path: &Path,
+    stretch: Range<u64>,
+    mut visit: impl FnMut(Record, Scan),
+) -> Result<Scan> {
     let mut scan = || {
         let mut file = fresh::open(path)?;
-        file.seek(SeekFrom::Start(from))?;
-        frames::scan(BufReader::with_capacity(1 << 16, file), |it: stored::Record| visit(it.into()))
+        file.seek(SeekFrom::Start(stretch.start))?;
+        let input = BufReader::with_capacity(1 << 16, file.take(stretch.end - stretch.start));
+        frames::scan_stepwise(input, |it: stored::Record, scan| visit(it.into(), scan))
     };
     scan().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -71,7 +71,14 @@ impl JournalRecorder {
         let is_coherent = fresh::is_coherent(journal);
         let journal = Journal::create(journal.into())?;
         let output = Output::create(output.into())?;
-        let mut records = Self { journal, output, opened: opened.clone(), sync_at: None, is_coherent, publish_at: None };
+        let mut records = Self {
+            journal,
+            output,
+            opened: opened.clone(),
+            sync_at: None,
+            is_coherent,
+            publish_at: None,
+        };
         records.note(&Record::Opened(opened))?;
         Ok(records)
     }

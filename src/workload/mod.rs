@@ -15,6 +15,7 @@ mod run_mode;
 pub mod selection;
 pub mod table;
 
+use std::collections::HashMap;
 use std::mem::discriminant;
 use std::path::Path;
 
@@ -25,7 +26,7 @@ pub use self::listing::{Cases, Listing, Reading};
 pub use self::run_mode::RunMode;
 pub use self::selection::{ModelFlags, Selected, Selection};
 use self::table::Table;
-use crate::case::Stop;
+use crate::case::{CaseId, Stop};
 use crate::compat::meta;
 use crate::config::{Config, UncheckedConfig, Workload};
 use crate::executor::Source;
@@ -65,6 +66,14 @@ impl Workload {
             Self::Table => table::source::offer(round, leader, hosts, run),
             Self::Dag(_) => dag::source::offer(round, hosts, run),
             Self::Model(_) => model::source::offer(round, hosts, run),
+        }
+    }
+
+    /// The round's cases that give their own number of tries, each with that number.
+    pub fn own_tries(&self, round: &Round) -> Result<HashMap<CaseId, u32>> {
+        match self {
+            Self::Table | Self::Model(_) => Ok(HashMap::new()),
+            Self::Dag(_) => dag::listing::own_tries(round),
         }
     }
 

@@ -14,6 +14,7 @@ mod crashes;
 mod cutoff;
 mod direct_execution;
 mod docs;
+mod events;
 mod example;
 mod example_workflow;
 mod file_systems;

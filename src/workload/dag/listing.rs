@@ -1,11 +1,12 @@
 //! Prepares a round of a DAG. A task's index in the file is its index among the frozen cases.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
 use super::Dag;
-use crate::case::RoundNumber;
+use crate::case::{CaseId, RoundNumber};
 use crate::problem::Problem;
 use crate::request::Request;
 use crate::schedule::Host;
@@ -96,6 +97,13 @@ fn copy_in(round: &Round) -> PathBuf {
 /// Reads the round's copy of the DAG.
 pub fn frozen_in(round: &Round) -> Result<Dag> {
     Dag::read(spare::require(&copy_in(round))?)
+}
+
+/// Returns the tasks of the round's DAG that have `-t`, each with its value.
+pub fn own_tries(round: &Round) -> Result<HashMap<CaseId, u32>> {
+    let (dag, table) = (frozen_in(round)?, round.cases()?);
+    let tries = |index| Some((table.get(index).id, dag.tries(dag.index_of(table.name(index)?)?)?));
+    Ok((0..table.len()).filter_map(tries).collect())
 }
 
 /// Returns the DAG of `round`, unless it is the same as `dag` or has been lost.

@@ -1,0 +1,106 @@
+//! `farm events`: a line for each case that ends, and a cursor from which to go on.
+
+use serde_json::{Value, json};
+
+use crate::support::{Mode, TestFarm, in_every_mode, times, wait_until};
+
+fn parse(lines: &str) -> Vec<Value> {
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn events(farm: &TestFarm, arguments: &str) -> Vec<Value> {
+    parse(&farm.exec(&format!("events {arguments}")).succeeds().stdout)
+}
+
+fn after(event: &Value) -> String {
+    format!("--after {}", event["cursor"].as_str().unwrap())
+}
+
+/// The values of some fields in each event, sorted.
+fn fields(events: &[Value], names: &[&str]) -> Value {
+    let values = |event: &Value| Value::from_iter(names.iter().map(|name| event[name].clone()));
+    let mut all = Vec::from_iter(events.iter().map(values));
+    all.sort_by_key(Value::to_string);
+    all.into()
+}
+
+in_every_mode!(each_case_gives_one_event_that_agrees_with_status);
+fn each_case_gives_one_event_that_agrees_with_status(mode: Mode) {
+    let farm = mode.farm(["true", "exit 3", "test -e tried || ! touch tried"]);
+    let farm = farm.with_config(&format!("tries = 2\n{}", mode.config()));
+    mode.run(&farm);
+
+    let all = events(&farm, "");
+    let states = json!([[1, "succeeded"], [2, "failed"], [3, "succeeded"]]);
+    assert_eq!(fields(&all, &["id", "state"]), states);
+    let status = farm.exec("status --all --json").json();
+    for (index, event) in all.iter().enumerate() {
+        let row = &status["rows"][event["id"].as_u64().unwrap() as usize - 1];
+        for (name, value) in event.as_object().unwrap() {
+            assert!(name == "cursor" || row[name] == *value, "{name} of {event} and {row}");
+        }
+        assert_eq!(events(&farm, &after(event)), all[index + 1..]);
+    }
+}
+
+#[test]
+fn a_driver_follows_a_live_farm_dies_and_goes_on_where_it_was() {
+    let farm = TestFarm::on_slurm(["true", "witness gate go"]);
+    farm.exec("submit 1").succeeds();
+    farm.wait_for_starts(1);
+    farm.shell("farm events --follow >seen & until [ -s seen ]; do sleep 0.1; done; kill $!");
+    let seen = parse(&farm.read("seen"));
+    assert_eq!(fields(&seen, &["id"]), json!([[1]]));
+
+    let follower = farm.spawn(&format!("events --follow {}", after(&seen[0])));
+    farm.open_gate("go");
+    assert_eq!(fields(&parse(&follower.finish().succeeds().stdout), &["id"]), json!([[2]]));
+}
+
+#[test]
+fn an_interrupted_case_gives_no_event_and_a_later_round_gives_more() {
+    let farm = TestFarm::local(["test -e ../mended", "witness gate go"]);
+    let run = farm.spawn("run -j 1");
+    farm.wait_for_starts(1);
+    wait_until("the first case has its event", || events(&farm, "").len() == 1);
+    run.signal(nix::sys::signal::Signal::SIGTERM);
+    run.finish();
+    let first = farm.unchanged_by(|| events(&farm, "--follow"));
+    assert_eq!(fields(&first, &["id", "state"]), json!([[1, "failed"]]));
+
+    farm.write("mended", "");
+    farm.open_gate("go");
+    farm.exec("run").succeeds();
+    let rest = events(&farm, &after(&first[0]));
+    assert_eq!(fields(&rest, &["id", "round"]), json!([[1, 2], [2, 2]]));
+}
+
+#[test]
+fn a_task_with_tries_of_its_own_gives_one_event_with_its_name() {
+    let farm = TestFarm::of_dag("TASK thrice -t 3 /bin/false\nTASK once /bin/false\n");
+    farm.exec("run").exits(1);
+    assert_eq!(fields(&events(&farm, ""), &["name"]), json!([["once"], ["thrice"]]));
+}
+
+#[test]
+fn a_cursor_that_is_not_this_farms_is_refused() {
+    let farm = TestFarm::local(["true"]);
+    assert!(events(&farm, "").is_empty());
+    farm.refuses("events --follow").says("nothing has been submitted");
+    farm.exec("run").succeeds();
+    let old = format!("events {}", after(&events(&farm, "")[0]));
+    farm.refuses(&old[..old.len() - 2]).says("not a cursor");
+
+    farm.exec("clean --yes").succeeds();
+    farm.refuses(&old).says("before `farm clean`");
+    farm.exec("run").succeeds();
+    farm.refuses(&old).says("before `farm clean`");
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly() {
+    let farm = TestFarm::local(times(1000, "true")).with_config("case_dirs = false");
+    farm.exec("run").succeeds();
+    let reply = farm.shell("set -o pipefail; farm events | head -1").exits(141);
+    assert_eq!((parse(&reply.stdout).len(), reply.stderr.as_str()), (1, ""));
+}
