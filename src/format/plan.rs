@@ -23,9 +23,9 @@ pub struct Plan {
     pub before: Counts,
     pub barren_rounds: u32,
     pub submission: Option<Submission>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inbox: Option<Position>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_open: bool,
 }
 
@@ -60,7 +60,7 @@ pub struct Config {
     pub min_time: Option<Duration>,
     pub max_time: Option<Duration>,
     pub scratch: Vec<String>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub linger: Option<Duration>,
     pub _layout: Layout,
 }
@@ -134,7 +134,7 @@ pub struct Counts {
     pub failed: u64,
     pub running: u64,
     pub pending: u64,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub withdrawn: u64,
 }
 
@@ -142,7 +142,7 @@ pub struct Counts {
 pub struct Submission {
     pub request: Request,
     pub jobs: u32,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub successors: Option<u32>,
     pub share: Option<u64>,
     pub shape: Vec<String>,
@@ -175,4 +175,8 @@ pub struct Request {
 pub enum Size {
     OnePerCase,
     Count(u32),
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -97,9 +97,6 @@ fn output_again(mut bytes: &[u8]) -> Vec<u8> {
 /// Checks that the plan comes back the same, but for the fields that have been added since.
 fn check_plan(path: &Path, bytes: &[u8]) {
     let mut expected: Value = serde_json::from_slice(bytes).unwrap();
-    (expected["inbox"], expected["is_open"]) = (json!(null), json!(false));
-    (expected["config"]["linger"], expected["before"]["withdrawn"]) = (json!(null), json!(0));
-    expected["submission"]["successors"] = json!(null);
     expected["sections"]["alone"] = json!(0);
     expected["submission"]["site_rules"] = json!({"needs_gpu": false, "kills_step_on_oom": false});
     Plan::read(path).unwrap().write(path).unwrap();

@@ -41,13 +41,16 @@ pub struct Inbox {
     dir: PathBuf,
     position: Position,
     messages: Vec<Message>,
+    /// The next id according to the messages that were skipped, as far as is known.
+    least_id: CaseId,
     open_parts: RefCell<Vec<Part>>,
 }
 
 impl Inbox {
     /// Opens the inbox at `position`, and reads nothing yet.
     pub fn at(dir: PathBuf, position: Position) -> Self {
-        Self { dir, position, messages: Vec::new(), open_parts: RefCell::default() }
+        let (messages, open_parts) = Default::default();
+        Self { dir, position, messages, least_id: CaseId(1), open_parts }
     }
 
     /// How far this reader has got.
@@ -62,7 +65,7 @@ impl Inbox {
 
     /// An id above all that the messages have given out.
     pub fn next_id(&self) -> CaseId {
-        self.messages.last().map_or(CaseId(1), |last| last.next_id)
+        self.messages.last().map_or(self.least_id, |last| last.next_id)
     }
 
     /// Whether a listing shows unread messages. That is cheap, but may lag by a moment.
@@ -136,6 +139,13 @@ impl Inbox {
         mut compose: impl FnMut(&Self) -> Result<Option<Body>>,
     ) -> Result<Option<Message>> {
         let (mut draft, nonce) = (Draft::in_folder(&self.dir), fastrand::u64(..));
+        // The last message says which ids are taken, so it is read even if the caller has skipped it.
+        let last = Position { messages: self.position.messages.saturating_sub(1), cases: 0 };
+        let mut earlier = Self::at(self.dir.clone(), last);
+        if self.messages.is_empty() && self.position.messages > 0 {
+            earlier.read_group()?;
+        }
+        self.least_id = earlier.next_id();
         for lost_races in 0.. {
             time::sleep(PAUSE.mul_f64(fastrand::f64()) * lost_races);
             self.catch_up()?;

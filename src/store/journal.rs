@@ -105,6 +105,10 @@ impl Journal {
         self.file.sync_data().with_context(|| cannot_write(&self.path))
     }
 
+    pub fn publish(&self) {
+        files::publish(&self.file);
+    }
+
     fn is_deleted(&self) -> bool {
         self.file.metadata().is_ok_and(|file| file.nlink() == 0)
     }
@@ -128,17 +132,23 @@ pub fn is_closed(path: &Path) -> bool {
 }
 
 /// Visits the intact records from byte `from` on.
-pub fn read(path: &Path, from: u64, visit: impl FnMut(Record)) -> Result<Scan> {
-    read_within(path, from..u64::MAX, visit)
+pub fn read(path: &Path, from: u64, mut visit: impl FnMut(Record)) -> Result<Scan> {
+    read_stretch(path, from..u64::MAX, |record, _| visit(record))
 }
 
-/// Visits the intact records in a stretch of bytes.
-pub fn read_within(path: &Path, bytes: Range<u64>, mut visit: impl FnMut(Record)) -> Result<Scan> {
+/// Visits the intact records in a stretch of bytes, each with the scan from the stretch's start to
+/// the record's end.
+pub fn read_stretch(
+    path: &Path,
+    stretch: Range<u64>,
+    mut visit: impl FnMut(Record, Scan),
+) -> Result<Scan> {
     let mut scan = || {
         let mut file = fresh::open(path)?;
-        file.seek(SeekFrom::Start(bytes.start))?;
-        let file = file.take(bytes.end.saturating_sub(bytes.start));
-        frames::scan(BufReader::with_capacity(1 << 16, file), |it: stored::Record| visit(it.into()))
+        file.seek(SeekFrom::Start(stretch.start))?;
+        let input =
+            BufReader::with_capacity(1 << 16, file.take(stretch.end.saturating_sub(stretch.start)));
+        frames::scan_stepwise(input, |it: stored::Record, scan| visit(it.into(), scan))
     };
     scan().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -97,9 +97,10 @@ impl Fold {
                 Some(_) if worker.scan.damaged => return Ok(None),
                 _ => {
                     let before = worker.scan;
-                    let new = journal::read_within(path, before.intact_to..stamp.size, |record| {
-                        self.apply(&mut worker, record)
-                    })?;
+                    let new =
+                        journal::read_stretch(path, before.intact_to..stamp.size, |record, _| {
+                            self.apply(&mut worker, record)
+                        })?;
                     let (intact_to, damaged) =
                         (before.intact_to + new.intact_to, before.damaged || new.damaged);
                     worker.scan = Scan { intact_to, damaged, ..new };

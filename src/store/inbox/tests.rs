@@ -70,6 +70,15 @@ fn a_sender_that_loses_a_race_keeps_its_commands() {
 }
 
 #[test]
+fn a_message_from_one_who_skipped_the_pushes_keeps_their_ids_taken() {
+    let dir = tempfile::tempdir().unwrap();
+    push(dir.path(), &["a", "b"]);
+    let mut late = Inbox::at(dir.path().into(), Position { messages: 1, cases: 2 });
+    late.send(&[], |_| Ok(Some(Body::Close))).unwrap();
+    assert_eq!(push(dir.path(), &["c"]), [3]);
+}
+
+#[test]
 fn a_deleted_message_costs_only_its_own_cases() {
     let dir = tempfile::tempdir().unwrap();
     ["a", "b", "c"].into_iter().for_each(|command| _ = push(dir.path(), &[command]));
