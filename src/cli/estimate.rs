@@ -48,9 +48,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     let time = if let Some(TimeLimit::Limited(time)) = args.time { Some(time) } else { None };
     let options = JobScript::read(&dir.join("job_script.sh"))
         .map_or(Options::default(), |script| script.options);
-    let more =
-        String::from_iter(given.to_args().iter().map(|arg| format!(" {}", quote_on_one_line(arg))));
-    let options = options.overridden_by(given);
+    let options = options.overridden_by(given.clone());
     let number = |name| options.number(name).unwrap_or(1);
     let cpus_of_job = number("cpus-per-task").saturating_mul(number("ntasks"));
     let (slots, cpus_per_case) = match config.cpus_per_case {
@@ -60,7 +58,8 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         Some(each) => ((cpus_of_job / each).max(1).into(), each),
         None => (1, cpus_of_job),
     };
-    let Estimate { jobs, time, rounds, duration } = Estimate::of(&left, slots, time, &config)?;
+    let Estimate { jobs, successors, time, rounds, duration } =
+        Estimate::of(&left, slots, time, &config)?;
 
     let core_hours =
         left.cases as f64 * left.mean.as_secs_f64() * f64::from(cpus_per_case) / 3600.0;
@@ -71,7 +70,12 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         Rounded(left.mean),
         usize::from(core_hours < 100.0)
     );
-    say!("Jobs    {jobs} of {}, in {}", count(slots, "slot"), count(rounds, "round"));
+    say!(
+        "Jobs    {jobs} of {}, in {}, with {} to take over",
+        count(slots, "slot"),
+        count(rounds, "round"),
+        count(successors, "successor")
+    );
     say!(
         "Finish  {qualifier}{} after they start: {}{}, with no wait in the queue",
         Rounded(duration),
@@ -85,8 +89,20 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         tracing::warn!("some cases look far longer than any that has finished, and may not fit");
     }
     let size = jobs * u64::from(config.nodes_per_job);
+    let more = more_arguments(given, &options, time);
     say!("\nfarm submit {size} -auto --time={}{more}", TimeLimit::Limited(time));
     Ok(())
+}
+
+/// The `given` arguments, each after a space. A `--time-min` in `options` is lowered to fit `time`.
+fn more_arguments(given: Options, options: &Options, time: Duration) -> String {
+    let least = options.value("time-min").and_then(|text| text.parse::<TimeLimit>().ok());
+    let mut args = given.to_args();
+    if least.is_some_and(|least| least.as_duration() > time) {
+        args = given.without(&["time-min"]).to_args();
+        args.push(format!("--time-min={}", TimeLimit::Limited(time)));
+    }
+    String::from_iter(args.iter().map(|arg| format!(" {}", quote_on_one_line(arg))))
 }
 
 /// The last submit's sbatch arguments, which the next needs too, to run the cases as the pilot did.

@@ -6,22 +6,31 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use crate::config::parse_duration;
 use crate::problem::Problem;
 use crate::schedule::Rule;
-use crate::simulate::scenarios::{self, BLIND, SINGLE_CORES, SWEEPS, WHOLE_NODES};
-use crate::simulate::{JobShape, META, SimulatedCase, Simulation, SlotHours};
+use crate::simulate::scenarios::{
+    self, BLIND, BUSY_CORES, BUSY_NODES, SINGLE_CORES, SWEEPS, WHOLE_NODES,
+};
+use crate::simulate::{
+    Comparison, Cost, JobShape, META, Queue, SimulatedCase, Simulation, SlotHours,
+};
 use crate::slurm::TimeLimit;
 use crate::text;
+use crate::time::Rounded;
 
 const RULES: [(&str, Rule); 3] = [("off", Rule::Off), ("0.875", META), ("auto", Rule::Auto)];
 const MAX_FILE_BYTES: u64 = 200_000_000;
 const LONGEST_SECONDS: f64 = 1e8;
+const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
+/// The tails of the wait with which the comparison is repeated.
+const SIGMAS: [f64; 5] = [0.0, 0.5, 1.0, 1.5, 2.0];
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Your own cases: on each line, the seconds that one takes and then its command
     file: Option<PathBuf>,
-    /// The jobs in a round
+    /// The jobs that may run at once
     #[arg(long, value_name = "N", default_value = "1", requires = "file")]
     jobs: NonZeroU16,
     /// The cases that a job runs at once
@@ -30,16 +39,28 @@ pub struct Args {
     /// A job's time limit, as Slurm takes it
     #[arg(long, default_value = "24:00:00", requires = "file")]
     time: TimeLimit,
+    /// A job's mean wait in the queue, such as 2h, to compare rolling jobs with rounds
+    #[arg(long, value_name = "TIME", value_parser = parse_wait)]
+    wait: Option<Duration>,
     /// How many times to play each farm
     #[arg(long, value_name = "N", default_value = "8")]
     seeds: NonZeroU64,
 }
 
 pub fn run(here: &Path, args: &Args) -> Result<()> {
-    match &args.file {
-        Some(file) => compare_on(&read_cases(&here.join(file))?, args),
-        None => compare_on_scenarios(args.seeds.get()),
+    if let Some(file) = &args.file {
+        return compare_on(&read_cases(&here.join(file))?, args);
     }
+    if args.wait.is_none() {
+        compare_on_scenarios(args.seeds.get())?;
+        say!("");
+    }
+    compare_rolling_on_scenarios(args.wait.unwrap_or(BUSY_CORES.window), args.seeds.get())
+}
+
+fn parse_wait(text: &str) -> Result<Duration, String> {
+    let wait = parse_duration(text)?;
+    if wait > LONGEST_WAIT { Err("it is more than a year".into()) } else { Ok(wait) }
 }
 
 fn compare_on_scenarios(seeds: u64) -> Result<()> {
@@ -78,19 +99,61 @@ fn compare_on(cases: &[SimulatedCase], args: &Args) -> Result<()> {
     };
     let window = limit - crate::job::deadline::margin(limit);
     let jobs = JobShape { count: args.jobs.get().into(), slots: args.slots.get().into(), window };
+    let seeds = args.seeds.get();
     say!("{:>18}{:^40}", "", "core-hours");
     say!("cutoff{:>10}{:>14}{:>14}{:>14}", "rounds", "useful", "killed", "idle");
     for (name, rule) in RULES {
-        let rounds = Vec::from_iter(
-            (0..args.seeds.get()).flat_map(|seed| Simulation::new(cases, jobs, rule, seed).play()),
-        );
-        let SlotHours { useful, killed, held, .. } =
-            rounds.iter().flatten().map(|job| job.hours).sum();
-        let [rounds, useful, killed, idle] =
-            [rounds.len() as f64, useful, killed, (held - useful - killed).max(0.0)]
-                .map(|sum| sum / args.seeds.get() as f64);
+        let plays = (0..seeds).map(|seed| Simulation::new(cases, jobs, rule, seed).play());
+        let Cost { rounds, useful, killed, idle, .. } = Cost::mean_of(plays);
         say!("{name:<6}{rounds:>10.1}{useful:>14.4}{killed:>14.4}{idle:>14.4}");
     }
+    let Some(wait) = args.wait else { return Ok(()) };
+    say!("\nWith a mean wait of {} in the queue:", Rounded(wait));
+    say!("{:>40}{:^42}", "", "core-hours");
+    let names = ["hours", "useful", "killed", "idle"].map(|it| format!("{it:>14}")).concat();
+    say!("cutoff  jobs{:>14}{names}", "rounds");
+    for (name, rule) in RULES {
+        let both = Comparison::of(cases, jobs, rule, Queue::with_mean(wait), seeds);
+        for (kind, cost) in [("in rounds", both.in_rounds), ("rolling", both.rolling)] {
+            let hours = [cost.elapsed, cost.useful, cost.killed, cost.idle];
+            let hours = hours.map(|it| format!("{it:>14.4}")).concat();
+            say!("{name:<8}{kind:<10}{:>8.1}{hours}", cost.rounds);
+        }
+    }
+    Ok(())
+}
+
+fn compare_rolling_on_scenarios(wait: Duration, seeds: u64) -> Result<()> {
+    let queue = Queue::with_mean(wait);
+    say!("In rounds / rolling, with a mean wait of {} in the queue:", Rounded(wait));
+    say!("{:24}slots  cutoff{:>16}  share{:>18}{:>18}", "", "days", "core-hours killed", "idle");
+    for scenario in [BLIND[2], SWEEPS[2]] {
+        for jobs in [BUSY_CORES, BUSY_NODES] {
+            for (name, rule) in RULES {
+                let both = scenario.compare(jobs, rule, queue, seeds);
+                let pair = |of: fn(Cost) -> f64| {
+                    format!("{:.1} / {:.1}", of(both.in_rounds), of(both.rolling))
+                };
+                say!(
+                    "{:24}{:5}  {name:6}{:>16}{:7.2}{:>18}{:>18}",
+                    scenario.name,
+                    jobs.slots,
+                    pair(|cost| cost.elapsed / 24.0),
+                    both.share_of_time(),
+                    pair(|cost| cost.killed),
+                    pair(|cost| cost.idle)
+                );
+            }
+        }
+    }
+    let shares = SIGMAS.map(|sigma| {
+        let both = SWEEPS[2].compare(BUSY_CORES, Rule::Auto, Queue { sigma, ..queue }, seeds);
+        format!("{sigma} {:.2}", both.share_of_time())
+    });
+    say!(
+        "\nThe share for the sweep, one slot and auto, by the wait's sigma: {}",
+        shares.join(", ")
+    );
     Ok(())
 }
 

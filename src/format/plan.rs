@@ -142,6 +142,8 @@ pub struct Submission {
     pub mpi_executor: Option<PathBuf>,
     pub uid: u32,
     pub tag: String,
+    #[serde(default)]
+    pub least_time: Option<Duration>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::config::Config;
 use crate::problem::Problem;
+use crate::schedule::rolling::{self, Backlog};
 use crate::schedule::{ForecastInput, Forecaster};
 use crate::slurm::TimeLimit;
 use crate::state::{Ledger, State};
@@ -97,7 +98,10 @@ impl CasesLeft {
 
 #[derive(Debug, PartialEq)]
 pub struct Estimate {
+    /// The jobs that run at once.
     pub jobs: u64,
+    /// The jobs of a round that wait to take over from those.
+    pub successors: u64,
     pub time: Duration,
     pub rounds: u64,
     /// The time until the last case ends, with no wait in the queue.
@@ -134,13 +138,48 @@ impl Estimate {
             bail!(Problem::new(message, help));
         }
         let by_time = (MARGIN * left.cases as f64 * mean / usable / slots as f64).ceil() as u64;
-        let wanted = by_time.max(waves.div_ceil((usable / mean) as u64)).clamp(1, waves.max(1));
-        let rounds = wanted.div_ceil(config.max_jobs.into());
-        let jobs = wanted.div_ceil(rounds);
-        let duration =
-            Duration::from_secs_f64(waves.div_ceil(jobs) as f64 * mean).max(left.longest);
-        Ok(Self { jobs, time, rounds, duration })
+        let waves_per_job = (usable / mean) as u64;
+        let wanted = by_time.max(waves.div_ceil(waves_per_job)).clamp(1, waves.max(1));
+        let jobs = jobs_at_once(wanted, config.max_jobs.into());
+        let window = Some(Duration::from_secs_f64(usable));
+        let backlog = Backlog { cases: left.cases, slots, mean: Some(left.mean), window };
+        let successors = rolling::successors(jobs, Some(backlog))
+            .min(room_for_successors(jobs, config.max_jobs.into()));
+        let rounds = wanted.div_ceil(jobs + successors);
+        let in_a_row = waves_in_a_row(waves, waves_per_job, jobs, successors);
+        let duration = Duration::from_secs_f64(in_a_row as f64 * mean).max(left.longest);
+        Ok(Self { jobs, successors, time, rounds, duration })
     }
+}
+
+/// Successors take at most half of the room that the other jobs leave.
+fn room_for_successors(jobs: u64, max_jobs: u64) -> u64 {
+    max_jobs.saturating_sub(jobs) / 2
+}
+
+/// How many of the `wanted` jobs should run at once. If not all can, they leave room for successors.
+fn jobs_at_once(wanted: u64, max_jobs: u64) -> u64 {
+    if wanted <= max_jobs {
+        return wanted;
+    }
+    let most = (1..max_jobs).rev().find(|jobs| room_for_successors(*jobs, max_jobs) > 0);
+    wanted.div_ceil(wanted.div_ceil(most.unwrap_or(max_jobs)))
+}
+
+/// How many waves of cases run one after another, if a job has time for `per_job` of them. A
+/// successor starts as soon as a job has ended, and a round when the last successor has.
+fn waves_in_a_row(mut waves: u64, per_job: u64, jobs: u64, successors: u64) -> u64 {
+    let per_round = per_job.saturating_mul(jobs + successors);
+    let mut in_a_row = waves / per_round * per_job * (jobs + successors).div_ceil(jobs);
+    waves %= per_round;
+    let mut unstarted = jobs + successors;
+    while waves > 0 {
+        let running = unstarted.min(jobs);
+        let step = waves.div_ceil(running).min(per_job);
+        (in_a_row, unstarted) = (in_a_row + step, unstarted - running);
+        waves = waves.saturating_sub(step * running);
+    }
+    in_a_row
 }
 
 fn usual_limit(left: &CasesLeft, waves: u64, config: &Config) -> Duration {
@@ -215,5 +254,17 @@ mod tests {
         assert_eq!(estimate(10_000_000, 60, 1, Some(24)), (926, 1440, 9));
         assert_eq!(estimate(1_000_000, 1, 1, None), (667, 30, 1));
         assert_eq!(estimate(3, 1, 1, None), (1, 10, 1));
+    }
+
+    #[test]
+    fn jobs_that_cannot_all_run_at_once_leave_room_for_successors() {
+        assert_eq!([10, 11, 20, 80].map(|wanted| jobs_at_once(wanted, 10)), [10, 6, 7, 8]);
+        assert_eq!([1, 2, 3].map(|max_jobs| jobs_at_once(6, max_jobs)), [1, 2, 1]);
+    }
+
+    #[test]
+    fn successors_follow_their_jobs_at_once_and_a_round_follows_its_successors() {
+        let in_a_row = |waves| waves_in_a_row(waves, 10, 6, 2);
+        assert_eq!([0, 6, 60, 62, 80, 86].map(in_a_row), [0, 1, 10, 11, 20, 21]);
     }
 }

@@ -24,7 +24,7 @@ pub struct Deadline {
     /// How much later they get KILL.
     pub grace: Duration,
     /// When Slurm gave this deadline. It is long ago for a guess, which counts the time limit from
-    /// the start of `farm work`.
+    /// the start of `farm work` or may be out of date, so that the worker asks at once.
     pub known_at: Timestamp,
     /// How often to ask Slurm whether it has moved.
     pub ask_interval: Duration,
@@ -34,7 +34,10 @@ impl Deadline {
     /// The deadline as far as it can be known without asking the controller.
     pub fn at_start(job: &ThisJob) -> Result<Self> {
         if let Some(times) = Times::from_environment() {
-            return Ok(Self::told(job, times, times.start.into()));
+            // Backfill launches a job that has `--time-min`, and only then settles its limit.
+            let is_settled = job.round.submission()?.least_time.is_none();
+            let known_at = if is_settled { times.start.into() } else { Timestamp::default() };
+            return Ok(Self::told(job, times, known_at));
         }
         let guess = Times::of(SystemTime::now(), job.round.submission()?.time_limit);
         Ok(Self::of(guess, job.round.plan.config.time_reserve, Timestamp::default()))

@@ -7,11 +7,11 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use super::Demand;
 use super::cutoff::{Cutoff, Prospect};
 use super::forecast::ForecastInput;
 use super::range::{ClaimRange, End};
 use super::sharing::JOBS_PER_RANGE;
+use super::{Demand, Segment};
 use crate::case::{CaseId, Stop};
 use crate::time::Timestamp;
 
@@ -95,6 +95,9 @@ impl Cutoff {
         now: Timestamp,
     ) -> Result<Choice, Unread> {
         let (Candidate { range, ends, .. }, batch) = (candidate, candidate.fair_share(demand));
+        if matches!(Segment::of(range.positions.start).0, Segment::CutOff(_)) {
+            return self.choose_restarts(candidate, demand, now);
+        }
         if !self.is_auto() {
             return Ok(Choice::Take(demand.end, batch));
         }

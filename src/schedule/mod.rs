@@ -8,7 +8,7 @@
 //! - Where a case runs: [`ticket`], [`ready`], [`hosts`], [`placement`] and [`breaker`].
 //! - Which cases a job claims: [`pace`], [`segment`], [`sharing`], [`range`] and [`choice`].
 //! - How many jobs wait to take over: [`rolling`].
-//! - Whether a case has time: [`cutoff`], [`forecast`] and [`end_time`].
+//! - Whether a case has time: [`cutoff`], [`restart`], [`forecast`] and [`end_time`].
 
 mod breaker;
 mod choice;
@@ -20,6 +20,7 @@ mod pace;
 mod placement;
 mod range;
 mod ready;
+mod restart;
 pub mod rolling;
 mod segment;
 mod sharing;

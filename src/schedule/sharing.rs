@@ -11,12 +11,17 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::range::End;
+use super::{Rule, Segment};
 use crate::time::Timestamp;
 
 /// Gives enough ranges that few jobs contend for each, and few enough to list quickly.
 pub(super) const JOBS_PER_RANGE: u64 = 16;
 /// How long an idle job waits for cases that another holds, and may yet hand back.
 const PATIENCE: Duration = Duration::from_secs(6);
+/// How many of the list's sections there are up to the end of its never-tried cases, and up to the
+/// end of those that run again.
+const NEVER_TRIED_END: usize = 2;
+const AGAIN_END: usize = 3;
 
 /// How a list is cut into ranges. All the jobs of a round derive the same layout from its plan.
 #[derive(Default, Clone)]
@@ -24,6 +29,8 @@ pub struct ListLayout {
     /// Parts of the list, to be claimed one after the other.
     pub sections: Vec<Range<u64>>,
     pub jobs: u64,
+    /// Decides when the cases that a job has cut off get their turn.
+    pub rule: Rule,
 }
 
 impl ListLayout {
@@ -37,17 +44,27 @@ impl ListLayout {
         })
     }
 
-    /// Returns the handles of the `open` ranges that lie in the earliest section, in the order in
+    /// Returns the handles of the `open` ranges whose turn is the earliest, in the order in
     /// which to try them. The order is random, to spread the jobs out, unless the far end is wanted.
     pub fn to_try<T>(&self, mut open: Vec<(Range<u64>, T)>, end: End, rng: &mut Rng) -> Vec<T> {
-        let section = |range: &Range<u64>| self.sections.partition_point(|s| s.end <= range.start);
-        let first = open.iter().map(|(range, _)| section(range)).min();
+        let first = open.iter().map(|(range, _)| self.turn_of(range)).min();
         rng.shuffle(&mut open);
-        open.retain(|(range, _)| Some(section(range)) == first);
+        open.retain(|(range, _)| Some(self.turn_of(range)) == first);
         if end == End::Far {
             open.sort_by_key(|(range, _)| Reverse(range.end));
         }
         open.into_iter().map(|(_, handle)| handle).collect()
+    }
+
+    /// Returns how many sections of the list come before a range, and whether it lies in the list.
+    /// Cut-off cases go where `prepare::order` would put them in a new round.
+    fn turn_of(&self, range: &Range<u64>) -> (usize, bool) {
+        match Segment::of(range.start).0 {
+            Segment::List => (self.sections.partition_point(|it| it.end <= range.start), true),
+            Segment::CutOff(_) if self.rule == Rule::Auto => (0, false),
+            Segment::CutOff(_) => (NEVER_TRIED_END, false),
+            Segment::Pushed => (AGAIN_END, false),
+        }
     }
 }
 
@@ -68,9 +85,28 @@ mod tests {
 
     #[test]
     fn only_the_earliest_section_is_tried_and_a_suspect_host_starts_at_its_far_end() {
-        let layout = ListLayout { sections: vec![0..30, 30..40], jobs: 48 };
+        let layout = ListLayout { sections: vec![0..30, 30..40], jobs: 48, rule: Rule::Off };
         let open = vec![(30..34, "later"), (5..10, "near"), (20..30, "far"), (12..20, "middle")];
         let order = layout.to_try(open, End::Far, &mut Rng::with_seed(0));
         assert_eq!(order, ["far", "middle", "near"]);
+    }
+
+    #[test]
+    fn pushed_and_cut_off_cases_take_their_turns_among_the_sections() {
+        let turns = |rule| {
+            let sections = Vec::from_iter((0..5).map(|at| at..at + 1));
+            let names = ["long", "new", "again", "apart", "failed", "pushed", "cut"];
+            let later = [Segment::Pushed, Segment::CutOff(2)].map(|it| it.place(0)..it.place(1));
+            let mut open = Vec::from_iter(sections.iter().cloned().chain(later).zip(names));
+            let layout = ListLayout { sections, jobs: 1, rule };
+            let in_turn = names.map(|_| {
+                let next = layout.to_try(open.clone(), End::Near, &mut Rng::with_seed(0));
+                open.retain(|(_, name)| !next.contains(name));
+                next.concat()
+            });
+            in_turn.join(" ")
+        };
+        assert_eq!(turns(Rule::Auto), "cut long new again pushed apart failed");
+        assert_eq!(turns(Rule::Off), "long new cut again pushed apart failed");
     }
 }

@@ -1,21 +1,64 @@
 //! A simulated round's list, and its ranges. It stands in for `store::list` and `store::claims`, in
 //! memory, where no job ever loses a race.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use fastrand::Rng;
 
-use crate::case::Stop;
+use crate::case::{CaseId, Stop};
 use crate::executor::CaseList;
 use crate::request::Request;
-use crate::schedule::{Candidate, ClaimRange, End, Found, ListEntry, ListLayout, Ticket};
+use crate::schedule::{Candidate, ClaimRange, End, Found, ListEntry, ListLayout, Segment, Ticket};
 
 pub struct SimulatedList {
-    pub entries: Vec<ListEntry>,
-    pub layout: ListLayout,
-    /// The ranges of the layout, and then those that jobs have handed back.
-    pub ranges: Vec<ClaimRange>,
+    segments: HashMap<Segment, Vec<ListEntry>>,
+    /// The place at which each case was last offered.
+    place_of: HashMap<CaseId, u64>,
+    layout: ListLayout,
+    /// The ranges of the layout, and then those that jobs have handed back or cut off.
+    ranges: Vec<ClaimRange>,
+}
+
+impl SimulatedList {
+    pub fn new(entries: Vec<ListEntry>, layout: ListLayout) -> Self {
+        let ranges = layout.ranges().map(ClaimRange::of).collect();
+        let mut list = Self { segments: HashMap::new(), place_of: HashMap::new(), layout, ranges };
+        list.add(Segment::List, entries);
+        list
+    }
+
+    pub fn entry_of(&self, case: CaseId) -> &ListEntry {
+        self.entry_at(self.place_of[&case])
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.ranges.iter().all(ClaimRange::is_empty)
+    }
+
+    pub fn hand_back(&mut self, cases: &[CaseId]) {
+        let places = Vec::from_iter(cases.iter().map(|case| self.place_of[case]));
+        self.ranges.extend((!cases.is_empty()).then(|| ClaimRange::holding(places)));
+    }
+
+    /// Offers the cases that the end of a job has cut off, as a segment with one range.
+    pub fn offer_cut_off(&mut self, entries: Vec<ListEntry>) {
+        if !entries.is_empty() {
+            let segment = Segment::CutOff(self.segments.len() as u32 + 1);
+            self.ranges.push(ClaimRange::of(segment.place(0)..segment.place(entries.len() as u64)));
+            self.add(segment, entries);
+        }
+    }
+
+    fn add(&mut self, segment: Segment, entries: Vec<ListEntry>) {
+        self.place_of.extend(entries.iter().map(|entry| entry.case).zip(segment.place(0)..));
+        self.segments.insert(segment, entries);
+    }
+
+    fn entry_at(&self, place: u64) -> &ListEntry {
+        let (segment, index) = Segment::of(place);
+        &self.segments[&segment][index as usize]
+    }
 }
 
 /// One job's access to the list, for the length of a claim.
@@ -47,7 +90,7 @@ impl CaseList for ListAccess<'_> {
     }
 
     fn read(&self, places: &[u64]) -> Result<Vec<ListEntry>> {
-        Ok(places.iter().map(|place| self.list.entries[*place as usize].clone()).collect())
+        Ok(places.iter().map(|place| self.list.entry_at(*place).clone()).collect())
     }
 
     fn replace(&mut self, range: ClaimRange) -> Result<bool> {
@@ -61,7 +104,7 @@ impl CaseList for ListAccess<'_> {
     }
 
     fn tickets(&mut self, places: Vec<u64>) -> Result<Vec<Ticket>> {
-        let cases = places.into_iter().map(|place| self.list.entries[place as usize].case);
+        let cases = places.into_iter().map(|place| self.list.entry_at(place).case);
         Ok(cases.map(|case| Ticket::new(case, Request::ONE_CPU)).collect())
     }
 }

@@ -1,10 +1,14 @@
 //! Plays whole farms on a virtual clock for `farm simulate`, through the real scheduler and claims.
 //!
 //! A [`Simulation`] plays one [`round`] after another, on a user's table or one of the [`scenarios`].
+//! Its jobs may wait in a [`queue`], and may roll, which a [`comparison`] sets against closed rounds.
 //! A job knows only what a real one would: its own attempts, what it hears from other jobs, and the
 //! summary of earlier rounds. Faults are left to the tests in `chaos`.
 
+mod comparison;
+mod job;
 mod list;
+mod queue;
 mod round;
 pub mod scenarios;
 #[cfg(test)]
@@ -15,6 +19,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+pub use self::comparison::{Comparison, Cost};
+pub use self::queue::Queue;
 use self::round::SimulatedRound;
 use crate::case::CaseId;
 use crate::prepare::order::Order;
@@ -23,6 +29,8 @@ use crate::time::Timestamp;
 
 /// The cutoff that META-Farm applies.
 pub const META: Rule = Rule::Quantile(0.875);
+/// Without a queue, a round's jobs start within this share of the time limit.
+const STAGGER: f64 = 0.1;
 
 /// A case, with the runtime that it will have. Its id is its index in the table.
 #[derive(Clone)]
@@ -31,7 +39,7 @@ pub struct SimulatedCase {
     pub runtime: Duration,
 }
 
-/// The number and size of the jobs in each round.
+/// The size of the jobs, and how many may run at once.
 #[derive(Clone, Copy)]
 pub struct JobShape {
     pub count: usize,
@@ -76,6 +84,9 @@ pub struct Simulation<'a> {
     cases: &'a [SimulatedCase],
     jobs: JobShape,
     rule: Rule,
+    queue: Option<Queue>,
+    /// Whether a job has successors, and hands on the cases that it cuts off.
+    is_rolling: bool,
     rng: Rng,
     history: History,
     /// For each case, its longest interrupted attempt. `None` once it has succeeded or been set
@@ -88,7 +99,18 @@ pub struct Simulation<'a> {
 impl<'a> Simulation<'a> {
     pub fn new(cases: &'a [SimulatedCase], jobs: JobShape, rule: Rule, seed: u64) -> Self {
         let (rng, left) = (Rng::with_seed(seed), vec![Some(Duration::ZERO); cases.len()]);
-        Self { cases, jobs, rule, rng, history: History::default(), left, set_aside: Vec::new() }
+        let (history, set_aside) = Default::default();
+        Self { cases, jobs, rule, queue: None, is_rolling: false, rng, history, left, set_aside }
+    }
+
+    /// Lets every job wait in `queue`. Nothing takes an ended job's place before the next round.
+    pub fn in_rounds(self, queue: Queue) -> Self {
+        Self { queue: Some(queue), ..self }
+    }
+
+    /// Lets every job wait in `queue`, and a successor take its place when it ends, as under `-auto`.
+    pub fn rolling(self, queue: Queue) -> Self {
+        Self { is_rolling: true, ..self.in_rounds(queue) }
     }
 
     /// Lets so many random cases have succeeded already.
@@ -103,13 +125,24 @@ impl<'a> Simulation<'a> {
         self.cases.iter().zip(&self.left).filter_map(|(case, left)| left.map(|_| case.runtime))
     }
 
-    /// Plays round after round, as `-auto` does, and returns the jobs of each.
+    /// Plays round after round, and returns the jobs of each.
     pub fn play(mut self) -> Vec<Vec<JobResult>> {
-        let mut rounds = Vec::new();
+        let (mut rounds, mut submitted) = (Vec::new(), Timestamp::default());
         while self.left.iter().any(Option::is_some) {
-            rounds.push(SimulatedRound::new(&mut self).play());
+            let jobs = SimulatedRound::new(&mut self).play(submitted);
+            // The follow-up job waits in the queue too.
+            let wait = self.queue.map(|queue| queue.draw_wait(&mut self.rng)).unwrap_or_default();
+            submitted = jobs.iter().map(|job| job.ended).fold(submitted, Ord::max) + wait;
+            rounds.push(jobs);
         }
         rounds
+    }
+
+    fn draw_wait(&mut self) -> Duration {
+        match self.queue {
+            Some(queue) => queue.draw_wait(&mut self.rng),
+            None => self.jobs.window.mul_f64(STAGGER * self.rng.f64()),
+        }
     }
 
     fn entry(&self, index: usize) -> ListEntry {

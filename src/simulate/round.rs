@@ -1,73 +1,98 @@
 //! Plays one round of a [`Simulation`]. Its jobs start one after another, and share a list.
 //!
 //! This module carries out each scheduler's actions on a virtual clock, as `executor` does for a
-//! real job. The decisions are made by `schedule`, and the list's order by `prepare::order`.
+//! real job, and releases and prunes jobs as Slurm and the workers do. The decisions are made by
+//! `schedule`, and the list's order by `prepare::order`.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::time::Duration;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
+use super::job::SimulatedJob;
 use super::list::{ListAccess, SimulatedList};
-use super::{JobResult, JobShape, Simulation, SlotHours};
-use crate::case::{CaseId, Outcome, Stop};
+use super::{JobResult, JobShape, Simulation};
+use crate::case::{Outcome, Stop};
 use crate::executor;
-use crate::schedule::{
-    Action, ClaimRange, Demand, Event, HolderWait, Host, ListLayout, RuntimeStats, Scheduler,
-};
+use crate::schedule::rolling::{self, Backlog};
+use crate::schedule::{Action, Demand, Event, HolderWait, ListLayout, RuntimeStats};
 use crate::store::stats::MOST_READS;
 use crate::time::Timestamp;
-
-/// Jobs start within this share of the time limit.
-const STAGGER: f64 = 0.1;
-
-#[derive(Default)]
-struct SimulatedJob {
-    scheduler: Scheduler,
-    began: Timestamp,
-    /// The start of each running case, in the order of their ends.
-    running: BTreeMap<(Timestamp, CaseId), Timestamp>,
-    has_halted: bool,
-    /// Whether it has cases that it may yet hand back.
-    is_holding: bool,
-    holder_wait: HolderWait,
-    /// The indices of the ranges in which nothing fits.
-    passed: BTreeSet<usize>,
-    published: RuntimeStats,
-    result: JobResult,
-}
 
 pub struct SimulatedRound<'s, 'a> {
     farm: &'s mut Simulation<'a>,
     list: SimulatedList,
-    place_of: HashMap<CaseId, u64>,
     /// What the earlier rounds measured.
     earlier: RuntimeStats,
+    /// The jobs that have been released to wait for the cluster, including those since pruned.
     jobs: Vec<SimulatedJob>,
+    /// When each job that runs, or waits for the cluster, next has something to do.
+    agenda: BTreeSet<(Timestamp, usize)>,
+    /// The most jobs that may be on the agenda.
+    throttle: usize,
+    /// How many more jobs wait for a place on it.
+    held_back: usize,
 }
 
 impl<'s, 'a> SimulatedRound<'s, 'a> {
     pub fn new(farm: &'s mut Simulation<'a>) -> Self {
-        let order = farm.order();
+        let (order, JobShape { count, slots, window }) = (farm.order(), farm.jobs);
         let entries = Vec::from_iter(order.indices().map(|index| farm.entry(index)));
-        let count = farm.jobs.count.min(entries.len().div_ceil(farm.jobs.slots as usize));
-        let layout = ListLayout { sections: order.sections().ranges().into(), jobs: count as u64 };
-        let ranges = layout.ranges().map(ClaimRange::of).collect();
-        let place_of = entries.iter().map(|entry| entry.case).zip(0..).collect();
+        let throttle = count.min(entries.len().div_ceil(slots as usize));
+        let (sections, jobs) = (order.sections().ranges().into(), throttle as u64);
         let earlier = farm.stats(&entries);
-        let jobs = (0..count).map(|_| SimulatedJob::new(farm)).collect();
-        Self { farm, list: SimulatedList { entries, layout, ranges }, place_of, earlier, jobs }
+        let backlog = Backlog {
+            cases: entries.len() as u64,
+            slots: slots.into(),
+            mean: (earlier.finished.count() > 0).then(|| earlier.finished.mean()),
+            window: Some(window),
+        };
+        let successors = if farm.is_rolling { rolling::successors(jobs, Some(backlog)) } else { 0 };
+        let list = SimulatedList::new(entries, ListLayout { sections, jobs, rule: farm.rule });
+        let held_back = throttle + successors as usize;
+        Self { farm, list, earlier, jobs: Vec::new(), agenda: BTreeSet::new(), throttle, held_back }
     }
 
-    pub fn play(mut self) -> Vec<JobResult> {
-        let mut agenda = BTreeSet::from_iter(self.jobs.iter().map(|job| job.began).zip(0..));
-        while let Some((now, number)) = agenda.pop_first() {
-            agenda.extend(self.turn(number, now).map(|next| (next, number)));
+    /// Plays the round from the time of its submit, and returns the jobs that started.
+    pub fn play(mut self, submitted: Timestamp) -> Vec<JobResult> {
+        self.release(submitted);
+        while let Some((now, number)) = self.agenda.pop_first() {
+            let next = self.turn(number, now);
+            self.agenda.extend(next.map(|next| (next, number)));
+            if self.farm.queue.is_some() && self.list.is_spent() && !self.has_holders() {
+                self.prune();
+            }
+            self.release(now);
         }
-        self.jobs.into_iter().map(|job| job.result).collect()
+        self.jobs.into_iter().filter(|job| job.has_begun).map(|job| job.result).collect()
+    }
+
+    /// Lets jobs begin their wait for the cluster, as far as the throttle allows.
+    fn release(&mut self, now: Timestamp) {
+        while self.held_back > 0 && self.agenda.len() < self.throttle {
+            let began = now + self.farm.draw_wait();
+            self.held_back -= 1;
+            self.agenda.insert((began, self.jobs.len()));
+            self.jobs.push(SimulatedJob::new(self.farm, began));
+        }
+    }
+
+    /// Cancels the waiting jobs. If jobs roll, it holds back a spare for each that is still busy.
+    fn prune(&mut self) {
+        let released = self.agenda.len();
+        self.agenda.retain(|(_, number)| self.jobs[*number].has_begun);
+        self.held_back += released - self.agenda.len();
+        let busy = self.agenda.iter().filter(|(_, at)| !self.jobs[*at].running.is_empty()).count();
+        self.throttle = if self.farm.is_rolling { busy } else { 0 };
+        self.held_back = self.held_back.min(self.throttle);
+    }
+
+    fn has_holders(&self) -> bool {
+        self.agenda.iter().any(|(_, number)| self.jobs[*number].is_holding)
     }
 
     /// Does all that is due in one job. Returns when more will be due, or `None` if the job has ended.
     fn turn(&mut self, number: usize, now: Timestamp) -> Option<Timestamp> {
         let job = &mut self.jobs[number];
+        job.has_begun = true;
         let deadline = job.began + self.farm.jobs.window;
         job.end_cases(Outcome::Succeeded, self.farm, now);
         if now >= deadline {
@@ -78,8 +103,7 @@ impl<'s, 'a> SimulatedRound<'s, 'a> {
             match action {
                 Action::Claim(demand) => self.claim(number, demand, now),
                 Action::Describe(case) => {
-                    let entry = &self.list.entries[self.place_of[&case] as usize];
-                    job.scheduler.admit(entry.forecast_input(), now);
+                    job.scheduler.admit(self.list.entry_of(case).forecast_input(), now);
                 }
                 Action::Start { case, .. } => {
                     job.running.insert((now + self.farm.cases[case.0 as usize].runtime, case), now);
@@ -87,17 +111,13 @@ impl<'s, 'a> SimulatedRound<'s, 'a> {
                 Action::Settle { .. } => {}
                 Action::Release(cases) => {
                     job.is_holding = false;
-                    let places = Vec::from_iter(cases.iter().map(|case| self.place_of[case]));
-                    self.list
-                        .ranges
-                        .extend((!cases.is_empty()).then(|| ClaimRange::holding(places)));
+                    self.list.hand_back(&cases);
                 }
                 Action::ExchangeStats => self.exchange_stats(number, now),
                 Action::Halt(stop) => job.halt(stop, self.farm, now),
                 Action::Finish(_) => {
-                    job.published = job.scheduler.stats(now);
-                    (job.is_holding, job.result.ended) = (false, now);
-                    job.result.hours.held = job.result.hours.slots * hours(now - job.began);
+                    job.finish(now);
+                    self.hand_on_cut_off(number);
                     return None;
                 }
             }
@@ -107,9 +127,20 @@ impl<'s, 'a> SimulatedRound<'s, 'a> {
         [next_end, job.scheduler.wake_at(), Some(deadline)].into_iter().flatten().min()
     }
 
+    /// Offers the cases that a rolling job has cut off to the others, unless they were set aside.
+    fn hand_on_cut_off(&mut self, number: usize) {
+        if self.farm.is_rolling {
+            let indices = self.jobs[number].cut_off.iter().map(|case| case.0 as usize);
+            let left = indices.filter(|index| self.farm.left[*index].is_some());
+            let mut entries = Vec::from_iter(left.map(|index| self.farm.entry(index)));
+            entries.sort_by_key(|entry| Reverse(entry.ran_for));
+            self.list.offer_cut_off(entries);
+        }
+    }
+
     fn claim(&mut self, number: usize, demand: Demand, now: Timestamp) {
         self.jobs[number].is_holding = false;
-        let has_holders = self.jobs.iter().any(|job| job.is_holding);
+        let has_holders = self.has_holders();
         let (list, rng, job) = (&mut self.list, &mut self.farm.rng, &mut self.jobs[number]);
         let list =
             &mut ListAccess { list, rng, passed: &mut job.passed, refusal: None, current: 0 };
@@ -126,54 +157,10 @@ impl<'s, 'a> SimulatedRound<'s, 'a> {
 
     fn exchange_stats(&mut self, number: usize, now: Timestamp) {
         self.jobs[number].published = self.jobs[number].scheduler.stats(now);
-        let others = (0..self.jobs.len()).filter(|at| *at != number && self.jobs[*at].began <= now);
+        let others = (0..self.jobs.len()).filter(|at| *at != number && self.jobs[*at].has_begun);
         let heard = self.farm.rng.choose_multiple(others, MOST_READS - 1);
         let heard = heard.into_iter().map(|other| &self.jobs[other].published);
         let heard = heard.fold(self.earlier.clone(), RuntimeStats::merged);
         self.jobs[number].scheduler.handle(Event::Learned(heard), now);
     }
-}
-
-impl SimulatedJob {
-    fn new(farm: &mut Simulation) -> Self {
-        let JobShape { slots, window, .. } = farm.jobs;
-        let began = Timestamp::default() + window.mul_f64(STAGGER * farm.rng.f64());
-        let (hosts, seed) = (vec![Host::with_slots(slots)], farm.rng.u64(..));
-        let scheduler = Scheduler::new(hosts, farm.rule, began, Some(began + window), seed);
-        let hours = SlotHours { slots: slots.into(), ..SlotHours::default() };
-        Self {
-            scheduler,
-            began,
-            result: JobResult { hours, ..Default::default() },
-            ..Self::default()
-        }
-    }
-
-    fn halt(&mut self, stop: Stop, farm: &mut Simulation, now: Timestamp) {
-        if !std::mem::replace(&mut self.has_halted, true) {
-            self.scheduler.handle(Event::Stop(stop), now);
-        }
-        self.end_cases(Outcome::Interrupted, farm, now);
-    }
-
-    /// Ends the cases that have succeeded by now, or interrupts all.
-    fn end_cases(&mut self, outcome: Outcome, farm: &mut Simulation, now: Timestamp) {
-        let ends_now = |end: Timestamp| end <= now || outcome == Outcome::Interrupted;
-        while let Some(first) = self.running.first_entry().filter(|it| ends_now(it.key().0)) {
-            let ((_, case), start) = first.remove_entry();
-            let runtime = now - start;
-            self.scheduler.handle(Event::Ended { case, outcome, runtime }, now);
-            if outcome == Outcome::Succeeded {
-                self.result.hours.useful += hours(runtime);
-                farm.succeed(case);
-            } else {
-                self.result.hours.killed += hours(runtime);
-                farm.interrupt(case, runtime);
-            }
-        }
-    }
-}
-
-fn hours(time: Duration) -> f64 {
-    time.as_secs_f64() / 3600.0
 }

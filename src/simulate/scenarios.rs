@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::{JobShape, SimulatedCase, Simulation, SlotHours};
+use super::{Comparison, JobShape, Queue, SimulatedCase, Simulation, SlotHours};
 use crate::schedule::Rule;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -13,6 +13,10 @@ pub const SINGLE_CORES: JobShape = JobShape { count: 48, slots: 1, window: DAY }
 pub const WHOLE_NODES: JobShape = JobShape { count: 2, slots: 192, window: DAY };
 /// A table has about this many rounds' worth of work.
 const ROUNDS: f64 = 4.5;
+/// The jobs on which rolling is compared with rounds, and the rounds' worth of work that they get.
+pub const BUSY_CORES: JobShape = JobShape { count: 32, slots: 1, window: DAY };
+pub const BUSY_NODES: JobShape = JobShape { slots: 16, ..BUSY_CORES };
+const BUSY_ROUNDS: f64 = 10.0;
 /// The cases of a pilot, which gives a farm its history.
 const PILOT: usize = 20;
 
@@ -92,7 +96,7 @@ fn noise(rng: &mut Rng) -> f64 {
     (0.1 * normal(rng)).exp()
 }
 
-fn normal(rng: &mut Rng) -> f64 {
+pub(super) fn normal(rng: &mut Rng) -> f64 {
     (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos()
 }
 
@@ -114,11 +118,20 @@ impl Scenario {
 
     /// Runs the whole table from a cold start, and sums the jobs that ran out of time.
     pub fn play(&self, jobs: JobShape, rule: Rule, seed: u64) -> SlotHours {
-        let table =
-            self.table((ROUNDS * 24.0 * jobs.count as f64 * f64::from(jobs.slots)) as usize, seed);
+        let table = self.table(cases_for(ROUNDS, jobs), seed);
         let played = Simulation::new(&table, jobs, rule, seed).play().into_iter().flatten();
         played.filter(|job| !job.ran_out_of_work).map(|job| job.hours).sum()
     }
+
+    /// Runs the whole table from a cold start, in closed rounds and with rolling jobs.
+    pub fn compare(&self, jobs: JobShape, rule: Rule, queue: Queue, seeds: u64) -> Comparison {
+        Comparison::of(&self.table(cases_for(BUSY_ROUNDS, jobs), 0), jobs, rule, queue, seeds)
+    }
+}
+
+/// How many cases of an hour fill so many rounds of day-long jobs.
+fn cases_for(rounds: f64, jobs: JobShape) -> usize {
+    (rounds * 24.0 * jobs.count as f64 * f64::from(jobs.slots)) as usize
 }
 
 /// Returns the time that one node takes for a rising sweep after a pilot, divided by

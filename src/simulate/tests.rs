@@ -1,6 +1,8 @@
 //! The targets of `docs/cutoff.md`, on farms small enough for a test.
 
-use super::scenarios::{BLIND, SINGLE_CORES, SWEEPS, Scenario, WHOLE_NODES, finish_of_small_sweep};
+use super::scenarios::{
+    BLIND, BUSY_CORES, SINGLE_CORES, SWEEPS, Scenario, WHOLE_NODES, finish_of_small_sweep,
+};
 use super::*;
 
 const CORES: JobShape = JobShape { count: 10, ..SINGLE_CORES };
@@ -107,4 +109,37 @@ fn batches_of_short_cases_need_no_second_round_where_the_jobs_have_just_enough_t
 fn long_cases_that_hide_in_the_last_batch_are_shared_out() {
     let (without, with) = (end_of_short_cases(1000, &[]), end_of_short_cases(1000, &[100.0; 6]));
     assert!(with < without + 115.0, "{without} {with}");
+}
+
+#[test]
+fn where_jobs_wait_as_long_as_they_run_rolling_takes_half_the_time_and_wastes_no_more() {
+    let both = BLIND[2].compare(BUSY_CORES, Rule::Off, Queue::with_mean(BUSY_CORES.window), 4);
+    let Comparison { in_rounds, rolling } = both;
+    assert!(both.share_of_time() <= 0.5, "{both:?}");
+    assert!(rolling.killed + rolling.idle <= in_rounds.killed + in_rounds.idle, "{both:?}");
+}
+
+#[test]
+fn rolling_jobs_finish_every_case_that_fits_and_never_exceed_their_number() {
+    let case =
+        |size: u32| SimulatedCase { line: format!("solve {size}"), runtime: hours(size.into()) };
+    let table = Vec::from_iter((0..120).map(|at| case(if at == 50 { 100 } else { 1 + at % 9 })));
+    let (jobs, queue) = (JobShape { count: 3, slots: 2, ..CORES }, Queue::with_mean(hours(2.0)));
+    for rule in [Rule::Off, META, Rule::Auto] {
+        let played = Simulation::new(&table, jobs, rule, 0).rolling(queue).play();
+        let played = Vec::from_iter(played.iter().flatten());
+        assert_eq!(played.iter().map(|job| job.hours.useful).sum::<f64>(), 585.0);
+        let life = |job: &JobResult| job.ended - hours(job.hours.held / 2.0)..job.ended;
+        let running_at = |at| played.iter().filter(|job| life(job).contains(&at)).count();
+        assert_eq!(played.iter().map(|job| running_at(life(job).start)).max(), Some(3));
+    }
+}
+
+#[test]
+fn a_spare_takes_over_the_case_that_the_last_job_cuts_off() {
+    let table = [14.0, 14.0].map(|it| SimulatedCase { line: "solve".into(), runtime: hours(it) });
+    let farm = Simulation::new(&table, JobShape { count: 1, ..CORES }, Rule::Off, 0);
+    let rounds = farm.rolling(Queue::with_mean(Duration::ZERO)).play();
+    let ends = Vec::from_iter(rounds[0].iter().map(|job| job.ended - Timestamp::default()));
+    assert_eq!((rounds.len(), ends), (1, vec![hours(24.0), hours(38.0)]));
 }

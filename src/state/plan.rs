@@ -63,7 +63,8 @@ impl Plan {
             .submission
             .as_ref()
             .filter(|s| s.share.is_none() && s.jobs > 0 && !self.config.workload.is_workflow())?;
-        Some(ListLayout { sections: self.sections.ranges().into(), jobs: submission.jobs.into() })
+        let (sections, rule) = (self.sections.ranges().into(), self.config.cutoff);
+        Some(ListLayout { sections, jobs: submission.jobs.into(), rule })
     }
 }
 
@@ -117,6 +118,8 @@ pub struct Submission {
     pub uid: u32,
     /// Ends the names of the round's scripts, by which Slurm's queue shows its jobs.
     pub tag: String,
+    /// The jobs' `--time-min`, down to which Slurm may shorten one to start it sooner.
+    pub least_time: Option<Duration>,
 }
 
 /// What the cluster was found to require at submit, which the jobs of later rounds must meet too.
@@ -195,6 +198,7 @@ stored_as!(struct Plan = stored::Plan {
 stored_as!(struct Sections = stored::Sections { long, never_tried, again, apart, alone, failed });
 stored_as!(struct Submission = stored::Submission {
     args as request, jobs, share, shape, time_limit, largest_array, site_rules, mpi_executor, uid, tag,
+    least_time,
 });
 stored_as!(struct SiteRules = stored::SiteRules { needs_gpu, kills_step_on_oom });
 stored_as!(struct SubmitArgs = stored::Request { size, auto, rounds, sbatch_args });

@@ -60,7 +60,10 @@ impl Setbacks {
             let (round, window) = (worker.round, window(worker).unwrap_or_default());
             let had_all = worker.cut_off.iter().filter(|(_, ran)| had_whole_job(*ran, window));
             let too_long = Vec::from_iter(had_all.filter_map(|(case, _)| unsettled(case)));
-            if !too_long.is_empty() && window >= longest_windows[&round].mul_f64(FULL_JOB) {
+            if !too_long.is_empty()
+                && window >= longest_windows[&round].mul_f64(FULL_JOB)
+                && !was_shortened(ledger, worker)
+            {
                 let (limit, was_lowered) = limit_of(ledger, worker);
                 for index in too_long {
                     let is_again = matches!(
@@ -100,7 +103,8 @@ impl Setbacks {
         {
             return Ok(());
         }
-        let Some(longest) = workers().max_by_key(|worker| window(worker)) else { return Ok(()) };
+        let longest = workers().max_by_key(|worker| window(worker));
+        let Some(longest) = longest.filter(|it| !was_shortened(ledger, it)) else { return Ok(()) };
         let (forecaster, window) =
             (Forecaster::given(ledger.stats()?), window(longest).unwrap_or_default());
         if !forecaster.tells_lines_apart() || forecaster.reach() < window {
@@ -203,6 +207,12 @@ fn limit_of(ledger: &Ledger, worker: &WorkerLog) -> (Option<Duration>, bool) {
     let Ok(round) = Round::open(&ledger.farm, worker.round) else { return (None, false) };
     let limit = time_limits::of(&round, worker.name);
     (limit, limit.zip(time_limits::asked(&round)).is_some_and(|(had, asked)| had < asked))
+}
+
+/// Whether `--time-min` gave the worker's job less time than its round asked for.
+fn was_shortened(ledger: &Ledger, worker: &WorkerLog) -> bool {
+    Round::open(&ledger.farm, worker.round)
+        .is_ok_and(|round| time_limits::was_shortened(&round, worker.name))
 }
 
 /// For each round, the most time that a worker had for cases.

@@ -32,3 +32,12 @@ pub fn of(round: &Round, worker: WorkerName) -> Option<Duration> {
         None => asked(round),
     }
 }
+
+/// Whether the worker's job has less time than its round asked for, as far as `--time-min` allows.
+/// A case that such a job cuts off is never too long, since the next job may have all of its time.
+pub fn was_shortened(round: &Round, worker: WorkerName) -> bool {
+    let least = round.plan.submission.as_ref().and_then(|submission| submission.least_time);
+    let Some(least) = least else { return false };
+    let shorter = least..asked(round).unwrap_or(Duration::MAX);
+    of(round, worker).is_some_and(|limit| shorter.contains(&limit))
+}

@@ -206,6 +206,7 @@ impl Checked {
             mpi_executor,
             uid,
             tag: format!("{:08x}", fastrand::u32(..)),
+            least_time: builder.least_time()?,
         };
         let plan = prepared.plan(Some(submission.clone()));
         let (farm, later_obstacles) = (farm.clone(), Vec::new());

@@ -101,7 +101,8 @@ impl SbatchBuilder {
                 "put your Slurm account there; `sshare -U` lists yours",
             ));
         }
-        self.check_time_limit()
+        self.check_time_limit()?;
+        self.check_least_time()
     }
 
     /// The jobs' time limit, or `None` if it is unlimited.
@@ -116,11 +117,16 @@ impl SbatchBuilder {
         }
     }
 
+    /// The jobs' `--time-min`, if that lets Slurm shorten them.
+    pub fn least_time(&self) -> Result<Option<Duration>> {
+        let limit = self.time_limit()?.unwrap_or(Duration::MAX);
+        Ok(self.options.least_time()?.map(TimeLimit::as_duration).filter(|least| *least < limit))
+    }
+
     fn check_time_limit(&self) -> Result<()> {
         let limit = self.time_limit()?.unwrap_or(Duration::MAX);
         let origin = &self.options.get("time").context("no time limit")?.origin;
-        let Config { cluster, min_time, max_time, .. } = &self.config;
-        let on = if cluster == GENERIC { String::new() } else { format!("on {cluster}, ") };
+        let (Config { min_time, max_time, .. }, on) = (&self.config, self.on_cluster());
         let own = self.config.conventions.time_bounds_help;
         let beyond = (min_time.filter(|least| limit < *least).map(|least| ("at least", least)))
             .or(max_time.filter(|most| limit > *most).map(|most| ("at most", most)));
@@ -139,6 +145,46 @@ impl SbatchBuilder {
             ));
         }
         Ok(())
+    }
+
+    /// Refuses a `--time-min` that Slurm could not give, or in which a job could do nothing.
+    fn check_least_time(&self) -> Result<()> {
+        let (Some(setting), Some(least)) =
+            (self.options.get("time-min"), self.options.least_time()?)
+        else {
+            return Ok(());
+        };
+        let limit = self.time_limit()?.map_or(TimeLimit::Unlimited, TimeLimit::Limited);
+        let Config { min_time, time_reserve, .. } = self.config;
+        let problem = if least.as_duration() > limit.as_duration() {
+            Problem::new(
+                format!("a --time-min of {least} is more than the time limit of {limit}"),
+                "lower --time-min, or raise --time",
+            )
+        } else if let Some(bound) = min_time.filter(|bound| least.as_duration() < *bound) {
+            let (on, bound) = (self.on_cluster(), TimeLimit::Limited(bound));
+            Problem::new(
+                format!(
+                    "{on}a job's time limit must be at least {bound}, and --time-min allows less"
+                ),
+                format!("use --time-min={bound}{}", self.config.conventions.time_bounds_help),
+            )
+        } else if time_reserve >= least.as_duration() {
+            let reserve = Rounded(time_reserve);
+            Problem::new(
+                format!("a time_reserve of {reserve} leaves the cases no time in a job of {least}"),
+                "raise --time-min, or lower time_reserve in farm.toml",
+            )
+        } else {
+            return Ok(());
+        };
+        bail!(problem.at(&setting.origin))
+    }
+
+    /// The words that begin a sentence about the cluster's own rule.
+    fn on_cluster(&self) -> String {
+        let cluster = &self.config.cluster;
+        if cluster == GENERIC { String::new() } else { format!("on {cluster}, ") }
     }
 
     pub fn array(&self, submission: &Submission, script: PathBuf) -> Sbatch {

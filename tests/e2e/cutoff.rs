@@ -21,6 +21,7 @@ fn with_history_the_longest_cases_start_early() {
 fn simulate_compares_the_cutoffs_on_a_users_own_runtimes() {
     let farm = TestFarm::empty();
     farm.write("mine.txt", "\u{feff}# seconds, line\r\n1800 ./solve a\r\n\r\n5400\t./solve b");
+    farm.exec("simulate mine.txt --wait 2h --seeds 1").succeeds().says("in rounds").says("rolling");
     let reply = farm.exec("simulate mine.txt --slots 2 --time 3:00:00").succeeds();
     let last = Vec::from_iter(reply.stdout.lines().last().unwrap().split_whitespace());
     assert_eq!(last, ["auto", "1.0", "2.0000", "0.0000", "1.0000"]);

@@ -47,6 +47,7 @@ mod submit;
 mod support;
 mod table_edits;
 mod test_cluster;
+mod time_min;
 mod trillium;
 mod whole_node;
 mod workflow;

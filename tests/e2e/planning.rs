@@ -61,6 +61,16 @@ fn estimate_follows_the_recipe_without_a_farm() {
 }
 
 #[test]
+fn estimate_leaves_room_for_successors_and_keeps_time_min_within_the_limit() {
+    let farm = TestFarm::local(["true"])
+        .with_config("max_jobs = 10")
+        .with_job_script("#SBATCH --time=24:00:00 --time-min=3:00:00\nfarm work");
+    let reply = farm.exec("estimate --cases 20 --runtime 40m --time 1:00:00").succeeds();
+    let reply = reply.says("7 of 1 slot, in 3 rounds, with 1 successor").says("3h 20m after");
+    reply.says("farm submit 7 -auto --time=1:00:00 --time-min=1:00:00");
+}
+
+#[test]
 fn a_pilot_runs_random_cases_whose_results_count_and_feed_the_estimate() {
     let farm = TestFarm::on_slurm(times(200, "witness")).with_final("echo gathered");
     farm.refuses("estimate").says("--sample 20");

@@ -238,6 +238,11 @@ impl Forecaster {
         self.longest * REACH
     }
 
+    /// Whether one of this job's own cases has succeeded or been interrupted.
+    pub fn has_seen_an_end(&self) -> bool {
+        self.own.finished.count() + self.own.unfinished.count() > 0
+    }
+
     /// Whether cases are long enough for their order to matter.
     pub fn has_long_cases(&self) -> bool {
         self.curve.is_some() && self.mean >= self.short

@@ -15,11 +15,16 @@ const LONG: usize = 12;
 struct Story {
     dir: tempfile::TempDir,
     rounds: Vec<Round>,
+    least_time: Option<Duration>,
 }
 
 impl Story {
     fn new() -> Self {
-        Self { dir: tempfile::tempdir().unwrap(), rounds: Vec::new() }
+        Self { dir: tempfile::tempdir().unwrap(), rounds: Vec::new(), least_time: None }
+    }
+
+    fn with_time_min(minutes: u64) -> Self {
+        Self { least_time: Some(Duration::from_secs(60 * minutes)), ..Self::new() }
     }
 
     fn farm(&self) -> Farm {
@@ -71,6 +76,7 @@ impl Story {
             mpi_executor: None,
             uid: 0,
             tag: String::new(),
+            least_time: self.least_time,
         };
         Plan {
             created: Timestamp::default(),
@@ -136,4 +142,25 @@ fn cases_of_seconds_are_no_ground_to_call_one_too_long_for_ten_minutes() {
     let (given_up, said) = story.stuck();
     assert_eq!(given_up, [LONG, LONG + 1]);
     assert!(said.contains("14") && said.contains("not started, and likely too long"), "{said}");
+}
+
+#[test]
+fn jobs_that_time_min_shortened_make_no_case_too_long_however_many_there_are() {
+    let mut story = Story::with_time_min(1);
+    story.job_of(1, 0..LONG);
+    for minutes in [1, 1, 1, 9, 9] {
+        story.job_of(minutes, [LONG]);
+        assert_eq!(story.stuck(), (vec![], String::new()));
+    }
+
+    story.job_of(10, [LONG]);
+    assert_eq!(story.stuck().0, [LONG, LONG + 1]);
+}
+
+#[test]
+fn a_limit_below_time_min_was_lowered_by_something_else() {
+    let mut story = Story::with_time_min(5);
+    story.job_of(1, [LONG]);
+    story.job_of(1, [LONG]);
+    assert_eq!(story.stuck().0, [LONG]);
 }

@@ -13,8 +13,10 @@ struct Round {
 impl Round {
     fn new(boundaries: &[u64], jobs: u64) -> Self {
         let sections = boundaries.windows(2).map(|pair| pair[0]..pair[1]).collect();
-        let round =
-            Self { dir: tempfile::tempdir().unwrap(), layout: ListLayout { sections, jobs } };
+        let round = Self {
+            dir: tempfile::tempdir().unwrap(),
+            layout: ListLayout { sections, jobs, ..Default::default() },
+        };
         create_tokens(&round.tokens(), &round.layout).unwrap();
         round
     }

@@ -1,0 +1,42 @@
+//! How long a simulated job waits for the cluster.
+//!
+//! Each job draws a wait of its own from a lognormal distribution. That is the plainest one that
+//! is never negative, and in which most jobs start soon while a few wait many times the mean.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::scenarios::normal;
+
+/// The median wait is then 0.6 of the mean, and one job in a hundred waits six times the mean.
+pub const USUAL_SIGMA: f64 = 1.0;
+
+#[derive(Clone, Copy)]
+pub struct Queue {
+    pub mean_wait: Duration,
+    /// The standard deviation of the wait's logarithm. The tail grows with it.
+    pub sigma: f64,
+}
+
+impl Queue {
+    pub fn with_mean(mean_wait: Duration) -> Self {
+        Self { mean_wait, sigma: USUAL_SIGMA }
+    }
+
+    pub fn draw_wait(&self, rng: &mut Rng) -> Duration {
+        self.mean_wait.mul_f64((self.sigma * normal(rng) - self.sigma.powi(2) / 2.0).exp())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waits_have_the_mean_that_was_asked_for() {
+        let (queue, rng) = (Queue::with_mean(Duration::from_secs(100)), &mut Rng::with_seed(0));
+        let mean = (0..20_000).map(|_| queue.draw_wait(rng)).sum::<Duration>() / 20_000;
+        assert!((97..103).contains(&mean.as_secs()), "{mean:?}");
+    }
+}
