@@ -9,14 +9,14 @@ use crate::inspect::events::Events;
 use crate::inspect::polling::Polling;
 use crate::problem::Problem;
 use crate::slurm;
-use crate::state::Farm;
+use crate::state::{Farm, Round};
 
 /// The longest time between two looks at the journals.
 const INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Go on printing until no job is left
+    /// Go on printing until no job is left and the farm is not open
     #[arg(short, long)]
     follow: bool,
     /// Leave out the event that had this cursor, and all before it
@@ -33,8 +33,16 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     }
     loop {
         print_new(&mut events)?;
-        if !args.follow || activity.is_over() {
+        if !args.follow {
             return Ok(());
+        }
+        if activity.is_over() {
+            let Some(round) = &activity.latest else { return Ok(()) };
+            if !follow_idle_farm(round, &mut events)? {
+                return Ok(());
+            }
+            activity = events.ask_what_is_alive()?;
+            continue;
         }
         if !was_unknown && let Some(cause) = &activity.unknown {
             slurm::require_sbatch()?;
@@ -44,6 +52,21 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
         polling.pause_with(&activity, INTERVAL, || print_new(&mut events))?;
         activity = events.ask_what_is_alive()?;
     }
+}
+
+/// Goes on printing while the farm is open and has no job, which takes no call to Slurm. Returns
+/// whether it may have jobs again.
+fn follow_idle_farm(round: &Round, events: &mut Events) -> Result<bool> {
+    let has_next_round = || Ok(round.farm.round_numbers()?.pop() != Some(round.number));
+    // Since Slurm answered, a driver may have started a round with a push, and closed the farm.
+    if !round.is_open()? {
+        return has_next_round();
+    }
+    while round.is_open()? && !has_next_round()? {
+        std::thread::sleep(INTERVAL);
+        print_new(events)?;
+    }
+    Ok(true)
 }
 
 fn print_new(events: &mut Events) -> Result<()> {

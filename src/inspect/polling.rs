@@ -73,7 +73,8 @@ impl Polling {
 
     fn sign_of_end(&mut self, round: &Round, last: &Activity) -> Result<Option<SignOfEnd>> {
         let has = |mark| round.files.marked(mark).is_some();
-        let has_final_mark = [Mark::Killed, Mark::Verdict, Mark::FinalExit].into_iter().any(has)
+        let final_marks = [Mark::Killed, Mark::Verdict, Mark::Resting, Mark::FinalExit];
+        let has_final_mark = final_marks.into_iter().any(has)
             || (has(Mark::Complete) && self.farm.final_script().is_none());
         let has_later_job = match (&last.unknown, &round.plan.submission) {
             (Some(_), Some(submission)) => needs_follow_up(&self.farm, submission),

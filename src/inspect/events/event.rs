@@ -50,6 +50,24 @@ impl<'a> Event<'a> {
             cursor: cursor.word()?,
         })
     }
+
+    /// A withdrawal is no attempt, so the fields that describe one are empty.
+    pub(super) fn of_withdrawn(id: CaseId, line: Line<'a>, cursor: &Cursor) -> Result<Self> {
+        Ok(Self {
+            id,
+            name: line.name,
+            state: State::Withdrawn.name(),
+            exit_code: None,
+            signal: None,
+            cause: None,
+            seconds: None,
+            started: None,
+            round: None,
+            host: None,
+            command: line.command,
+            cursor: cursor.word()?,
+        })
+    }
 }
 
 /// What the table has on a case.
@@ -67,7 +85,7 @@ pub struct Commands {
 }
 
 impl Commands {
-    /// Lets the next unknown id cause the table to be read again.
+    /// Lets the next unknown id bring the table up to date.
     pub fn allow_refresh(&mut self) {
         self.is_fresh = false;
     }
@@ -78,6 +96,12 @@ impl Commands {
             Some((of, table))
                 if of == origin && (self.is_fresh || table.index_of(case).is_some()) =>
             {
+                table
+            }
+            // A table grows only by pushes, so a driver's every batch need not cost a whole reading.
+            Some((of, mut table)) if of == origin && !round.plan.config.workload.is_workflow() => {
+                self.is_fresh = true;
+                table.catch_up(&round.farm)?;
                 table
             }
             _ => {

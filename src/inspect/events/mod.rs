@@ -1,8 +1,9 @@
 //! Turns the journals into a stream of events, one for each case that ends.
 //!
 //! [`Events`] goes through the rounds in order. `round` finds a round's journals, `job` reads what
-//! they have gained, and `retries` decides which attempts give an event. `event` adds the command,
-//! and the `cursor` from which another reader can go on.
+//! they have gained, and `retries` decides which attempts give an event. `withdrawals` has the cases
+//! that ended without one. `event` adds the command, and the `cursor` from which another reader can
+//! go on.
 
 mod cursor;
 mod event;
@@ -12,6 +13,7 @@ mod retries;
 mod round;
 #[cfg(test)]
 mod tests;
+mod withdrawals;
 
 use std::collections::BTreeSet;
 
@@ -21,6 +23,7 @@ use self::cursor::Cursor;
 use self::event::Commands;
 pub use self::event::Event;
 use self::round::RoundReader;
+use self::withdrawals::Withdrawals;
 use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::queue::Activity;
@@ -31,6 +34,7 @@ pub struct Events {
     cursor: Cursor,
     /// The reader of the cursor's round.
     reader: Option<RoundReader>,
+    withdrawals: Withdrawals,
     commands: Commands,
     /// The workers whose job or local run is known to have ended.
     gone: BTreeSet<(RoundNumber, WorkerName)>,
@@ -41,7 +45,8 @@ impl Events {
     pub fn after(farm: &Farm, cursor: Option<&str>) -> Result<Self> {
         let cursor = cursor.map_or(Ok(Cursor::default()), Cursor::parse)?;
         let (reader, commands, gone) = Default::default();
-        let mut events = Self { farm: farm.clone(), cursor, reader, commands, gone };
+        let withdrawals = Withdrawals::after(farm, cursor.withdrawn);
+        let mut events = Self { farm: farm.clone(), cursor, reader, withdrawals, commands, gone };
         events.check_identity(&farm.round_numbers()?)?;
         Ok(events)
     }
@@ -65,10 +70,35 @@ impl Events {
 
     /// Gives the events that are new. After an error, this reader is of no further use.
     pub fn read(&mut self, give: &mut dyn FnMut(Event) -> Result<()>) -> Result<()> {
+        // The inbox comes first, so that the round of each withdrawal is among those listed.
+        self.withdrawals.catch_up()?;
         let rounds = self.farm.round_numbers()?;
         self.check_identity(&rounds)?;
-        for &number in &rounds[rounds.partition_point(|number| *number < self.cursor.round)..] {
-            self.read_round(number, rounds.last() != Some(&number), give)?;
+        for index in rounds.partition_point(|number| *number < self.cursor.round)..rounds.len() {
+            let (number, next) = (rounds[index], rounds.get(index + 1).copied());
+            self.read_round(number, next.is_some(), give)?;
+            self.read_withdrawals(number, next, give)?;
+        }
+        Ok(())
+    }
+
+    /// Gives the withdrawals from before the `next` round began, since that may bring a case back.
+    fn read_withdrawals(
+        &mut self,
+        number: RoundNumber,
+        next: Option<RoundNumber>,
+        give: &mut dyn FnMut(Event) -> Result<()>,
+    ) -> Result<()> {
+        if self.withdrawals.is_empty() {
+            return Ok(());
+        }
+        let round = Round::open(&self.farm, number)?;
+        let next = next.map(|next| Round::open(&self.farm, next)).transpose()?;
+        let end = next.map(|next| next.plan.inbox.unwrap_or_default());
+        self.commands.allow_refresh();
+        while let Some(case) = self.withdrawals.take_before(end) {
+            self.cursor.withdrawn += 1;
+            give(Event::of_withdrawn(case, self.commands.find(&round, case)?, &self.cursor)?)?;
         }
         Ok(())
     }
