@@ -3,10 +3,10 @@
 //! farm's own code runs on a real directory. Each process is a thread, and only one runs at a time.
 //! At every `seam!` the seed decides who goes next and what goes wrong, so a seed replays exactly.
 //!
-//! `user` types the commands, `driver` pushes and withdraws cases,
-//! `controller` stands in for Slurm, and `job` runs what Slurm starts. A
-//! job that runs cases is `farm work` itself, on the operating system in `system`. `attempts`
-//! checks farm's promises about cases, and `witness` those about jobs and rounds.
+//! `user` types the commands, `driver` pushes and withdraws cases, `controller` stands in for Slurm,
+//! and `job` runs what Slurm starts. A job that runs cases is `farm work` itself, on the operating
+//! system in `system`. `attempts` checks farm's promises about cases, and `witness` those about jobs
+//! and rounds.
 //!
 //! `FARM_SEEDS=N` sets the number of farms, and `FARM_SEED=N` prints every step of one.
 
@@ -38,6 +38,8 @@ use crate::state::Farm;
 
 /// Enough for every kind of fault to strike, and every situation to come about.
 const USUAL_SEEDS: u64 = 300;
+/// A run goes on after a seed has failed, since a long one should show several kinds at once.
+const MOST_FAILURES: usize = 20;
 
 fn simulate(seed: u64, is_traced: bool, sabotage: Option<Sabotage>) -> World {
     let dir = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
@@ -60,17 +62,18 @@ fn farms_survive_every_fault() {
     let seeds = number_in("FARM_SEEDS").unwrap_or(USUAL_SEEDS);
     let (next, struck) = (AtomicU64::new(0), Mutex::new(BTreeMap::<Fault, u64>::new()));
     let reached = Mutex::new(BTreeMap::<Situation, u64>::new());
+    let failures = Mutex::new(Vec::new());
     let work = || {
         while let seed = next.fetch_add(1, Ordering::Relaxed)
             && seed < seeds
         {
             let world = simulate(seed, false, None);
             if let Some(failure) = world.failure {
-                next.store(seeds, Ordering::Relaxed);
-                panic!(
-                    "seed {seed}: {failure}\n\
-                     replay it with: FARM_SEED={seed} cargo test --lib chaos -- --nocapture"
-                );
+                let mut failures = failures.lock().unwrap();
+                failures.push(format!("seed {seed}: {failure}"));
+                if failures.len() >= MOST_FAILURES {
+                    next.store(seeds, Ordering::Relaxed);
+                }
             }
             let mut struck = struck.lock().unwrap();
             world.faults.struck.iter().for_each(|fault| *struck.entry(*fault).or_default() += 1);
@@ -83,6 +86,11 @@ fn farms_survive_every_fault() {
             scope.spawn(work);
         }
     });
+    let failures = failures.into_inner().unwrap().join("\n");
+    assert!(
+        failures.is_empty(),
+        "{failures}\nreplay one with: FARM_SEED=N cargo test --lib chaos::farms -- --nocapture"
+    );
     let (struck, reached) = (struck.into_inner().unwrap(), reached.into_inner().unwrap());
     println!("{seeds} farms survived {struck:#?}\nof which so many reached {reached:#?}");
     for (fault, _) in Fault::ODDS {

@@ -33,6 +33,8 @@ impl TestFarm {
 
     fn start_round(&self, number: u32) {
         let plan = Plan {
+            inbox: None,
+            is_open: false,
             created: Timestamp::now(),
             origin: RoundNumber::FIRST,
             config: load_config(&self.farm.dir, None).unwrap(),
@@ -45,7 +47,7 @@ impl TestFarm {
             barren_rounds: 0,
             submission: None,
         };
-        let table = Frozen::of_tasks(CaseId(1));
+        let table = Frozen::empty(crate::state::Ids::Named, CaseId(1));
         Round::create(&self.farm, RoundNumber(number), plan, |files| table.write(&files.table()))
             .unwrap();
     }
