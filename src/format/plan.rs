@@ -153,7 +153,7 @@ pub struct Submission {
     pub mpi_executor: Option<PathBuf>,
     pub uid: u32,
     pub tag: String,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub least_time: Option<Duration>,
 }
 

@@ -68,13 +68,14 @@ mod tests {
         Timestamp::default() + Duration::from_secs(seconds)
     }
 
-    /// Whether a job of 1,000 seconds, which has finished `own` cases of 10 seconds and up, takes one
-    /// that was cut off after `ran_for`.
+    /// Whether a job of 1,000 seconds, which has finished `own` cases of 10 to 200 seconds, takes
+    /// one that was cut off after `ran_for`.
     fn restarts(rule: Rule, own: u64, ran_for: u64, left: u64) -> bool {
         let mut cutoff = Cutoff::new(rule, at(0), Some(at(1000)), 4, 0);
         for case in (1..=own).map(CaseId) {
             cutoff.admit(ForecastInput::new(case, "solve"), 1, at(0)).unwrap();
-            cutoff.forecaster.ended(case, Outcome::Succeeded, Duration::from_secs(10 * case.0));
+            let runtime = Duration::from_secs(10 + case.0 * 70 % 200);
+            cutoff.forecaster.ended(case, Outcome::Succeeded, runtime);
         }
         let (first, ran_for) = (Segment::CutOff(2).place(0), Duration::from_secs(ran_for));
         let entries = vec![ListEntry { case: CaseId(0), line: "solve".into(), ran_for }];

@@ -38,6 +38,7 @@ mod planning;
 #[cfg(feature = "mpi")]
 mod pmc;
 mod resources;
+mod rolling;
 mod seeing;
 mod signals;
 mod slurm_faults;

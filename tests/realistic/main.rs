@@ -5,6 +5,8 @@ mod controller;
 mod launching;
 mod main_job;
 mod nfs;
+mod pushes;
+mod rolling;
 mod signals;
 mod sites;
 mod support;
