@@ -8,8 +8,10 @@ use anyhow::{Result, bail};
 use crate::inspect::events::Events;
 use crate::inspect::polling::Polling;
 use crate::problem::Problem;
+use crate::queue::Activity;
+use crate::rounds::Snapshot;
 use crate::slurm;
-use crate::state::{Farm, Round};
+use crate::state::Farm;
 
 /// The longest time between two looks at the journals.
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -37,11 +39,10 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
             return Ok(());
         }
         if activity.is_over() {
-            let Some(round) = &activity.latest else { return Ok(()) };
-            if !follow_idle_farm(round, &mut events)? {
+            if !follow_idle_farm(activity, &mut events)? {
                 return Ok(());
             }
-            activity = events.ask_what_is_alive()?;
+            (polling, activity) = (Polling::of(farm), events.ask_what_is_alive()?);
             continue;
         }
         if !was_unknown && let Some(cause) = &activity.unknown {
@@ -56,10 +57,11 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
 
 /// Goes on printing while the farm is open and has no job, which takes no call to Slurm. Returns
 /// whether it may have jobs again.
-fn follow_idle_farm(round: &Round, events: &mut Events) -> Result<bool> {
+fn follow_idle_farm(activity: Activity, events: &mut Events) -> Result<bool> {
+    let Some(round) = activity.latest.clone() else { return Ok(false) };
     let has_next_round = || Ok(round.farm.round_numbers()?.pop() != Some(round.number));
     // Since Slurm answered, a driver may have started a round with a push, and closed the farm.
-    if !round.is_open()? {
+    if !round.is_open()? || !Snapshot::given(&round.farm, activity)?.is_open {
         return has_next_round();
     }
     while round.is_open()? && !has_next_round()? {

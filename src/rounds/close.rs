@@ -17,7 +17,11 @@ pub fn close(farm: &Farm) -> Result<bool> {
         push::require_listening(&round)?;
         round.inbox().send(&[], |_| Ok(Some(Body::Close)))?;
         round.log("closed with `farm close`");
-    } else if round.files.marked(Mark::Resting).is_none() || round.is_stopped() {
+    } else if round.files.marked(Mark::Resting).is_none()
+        || round.is_stopped()
+        || round.awaits_close()?
+    {
+        // Only a close that was cut short has left something to do.
         return Ok(false);
     }
 
@@ -34,7 +38,7 @@ pub fn close(farm: &Farm) -> Result<bool> {
     } else if activity.live_job(round, Role::Cases).is_some() {
         spare_jobs::prune_if_all_started(&activity)?;
     } else if activity.owner.is_none() && !wake::awaits_verdict(round, &activity) {
-        follow_up::run_here(farm, round.number)?;
+        follow_up::run_if_latest(farm, round.number)?;
     }
     Ok(true)
 }

@@ -22,18 +22,25 @@ pub fn run(farm: &Farm, number: RoundNumber) -> Result<()> {
 }
 
 pub fn run_here(farm: &Farm, number: RoundNumber) -> Result<()> {
+    if !run_if_latest(farm, number)? {
+        tracing::info!("Round {number} is no longer the latest, so there is nothing to do.");
+    }
+    Ok(())
+}
+
+/// Follows the round up from this process. Returns false if another has started a later round.
+pub fn run_if_latest(farm: &Farm, number: RoundNumber) -> Result<bool> {
     let _lock = farm.lock();
     let activity = Activity::of(farm)?;
     let Some(round) = activity.latest.as_ref().filter(|latest| latest.number == number) else {
-        tracing::info!("Round {number} is no longer the latest, so there is nothing to do.");
-        return Ok(());
+        return Ok(false);
     };
     let follow = || match verdict::judge(round, &activity)? {
         Verdict::Complete => final_job::submit(round, &SbatchBuilder::frozen_in(round)?).map(drop),
         Verdict::GoOn(next_round) => start_next(round, &next_round, &activity),
         Verdict::Rest | Verdict::Stop(_) => Ok(()),
     };
-    verdict::conclude_on_error(round, follow())
+    verdict::conclude_on_error(round, follow()).map(|()| true)
 }
 
 /// Follows the latest round up, from a job that farm did not submit.

@@ -4,9 +4,9 @@ mod reasons;
 
 use anyhow::Result;
 
-use crate::queue::Activity;
+use crate::queue::{Activity, job_ends};
 use crate::schedule::Rule;
-use crate::state::{Counts, Farm, Ledger, Round, Setbacks, State, WorkerLog};
+use crate::state::{Counts, Farm, Ledger, Mark, Round, Setbacks, State, WorkerLog};
 use crate::workload;
 
 pub struct Snapshot {
@@ -81,7 +81,7 @@ impl Snapshot {
             farm: ledger.farm.clone(),
             stuck_cases: setbacks.explain(&ledger, latest)?,
             counts: ledger.counts(),
-            is_open: latest.map_or(Ok(false), Round::is_open)?,
+            is_open: is_open(&activity, &ledger)?,
             blocked: blocked.unwrap_or_default(),
             activity,
             ledger,
@@ -136,4 +136,13 @@ impl Snapshot {
         let states = places.chain(self.ledger.newcomers()).map(|index| self.ledger.state(index));
         Some(states.filter(|state| *state != State::Withdrawn))
     }
+}
+
+/// Whether the farm expects more cases. A cancel closes it, but if that hit the follow-up job too,
+/// no verdict says so.
+fn is_open(activity: &Activity, ledger: &Ledger) -> Result<bool> {
+    let Some(round) = &activity.latest else { return Ok(false) };
+    let lacks_verdict = || activity.is_over() && round.files.marked(Mark::Resting).is_none();
+    Ok(round.is_open()?
+        && !(lacks_verdict() && job_ends::any_was_cancelled(round, ledger, activity)?))
 }

@@ -70,13 +70,15 @@ pub fn after_push(farm: &Farm) -> Result<Runner> {
         return Ok(Runner::NextRound);
     }
     // A farm that is not open goes on only if the push has come while it was still ending.
-    let is_expected = round.awaits_close()? || !activity.is_over();
+    let is_expected = round.is_open()? || !activity.is_over();
     let final_has_begun = activity.live_in(round.number, Role::Final).any(|job| !job.is_queued());
     let has_jobs = activity.live_job(round, Role::Cases).is_some();
     if !submission.args.auto || !is_expected || final_has_begun || has_jobs {
         return Ok(Runner::Nothing);
     }
-    follow_up::run_here(farm, round.number)?;
+    if !follow_up::run_if_latest(farm, round.number)? {
+        return after_push(farm);
+    }
     if !round.is_ended() {
         return Ok(Runner::Nothing);
     }

@@ -128,6 +128,11 @@ impl Frozen {
         format!("{}{} {}", self.noun(), if ids.len() == 1 { "" } else { "s" }, self.list(ids))
     }
 
+    /// Whether these are a workflow's tasks.
+    pub fn has_names(&self) -> bool {
+        self.ids == Ids::Named
+    }
+
     pub fn has_own_ids(&self) -> bool {
         self.ids == Ids::Own
     }

@@ -99,7 +99,7 @@ impl Commands {
                 table
             }
             // A table grows only by pushes, so a driver's every batch need not cost a whole reading.
-            Some((of, mut table)) if of == origin && !round.plan.config.workload.is_workflow() => {
+            Some((of, mut table)) if of == origin && !table.has_names() => {
                 self.is_fresh = true;
                 table.catch_up(&round.farm)?;
                 table
