@@ -118,7 +118,7 @@ impl LocalRun {
     /// Runs `final.sh`, if there is one, the farm is not open, and every case has succeeded.
     pub fn run_final_script(&self) -> Result<()> {
         // From here on `farm close` does not count on this process.
-        if self.round.plan.is_open {
+        if self.round.awaits_close()? {
             self.round.files.mark(Mark::Resting, "")?;
         }
         if self.round.farm.final_script().is_some()
