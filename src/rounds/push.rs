@@ -58,7 +58,6 @@ impl Pusher {
             }
             require_listening(round)?;
         }
-        farm.create_records()?;
         Ok(Self { farm: farm.clone(), latest, config })
     }
 
@@ -66,6 +65,7 @@ impl Pusher {
         if commands.is_empty() {
             return Ok(Pushed::default());
         }
+        self.farm.create_records()?;
         let key = match identity {
             Identity::None => None,
             Identity::Named(name) => Some(Key::Named(name.clone())),
@@ -104,6 +104,7 @@ impl Pusher {
     /// Pushes the lines that have been added to the table since the latest round began.
     pub fn push_new_lines(&self) -> Result<Pushed> {
         let Some(round) = &self.latest else { bail!(Problem::nothing_submitted()) };
+        self.farm.create_records()?;
         let _lock = self.farm.lock();
         loop {
             let cases = workload::present_cases(&self.farm, &self.config, Some(round))?.0;
