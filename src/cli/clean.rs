@@ -31,9 +31,16 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
     let records = if_there(farm.records());
     let (outputs, cases) =
         (count(job_outputs.len(), "job output file"), count(case_dirs.len(), "case"));
+    // The inbox may be damaged, which is a reason to clean.
+    let mut inbox = farm.inbox(Default::default());
+    let pushes = inbox.catch_up().unwrap_or_default().iter().filter_map(|message| message.push());
+    let pushed = match pushes.filter(|it| !it.is_from_table).map(|it| it.ids.len()).sum::<u64>() {
+        0 => String::new(),
+        cases => format!(", and the only copy of {}", count(cases, "pushed case")),
+    };
     // The records go first: a success on record must never outlive its results.
     let mut kinds = vec![
-        (".farm/, the record of every case's result and output".to_owned(), records),
+        (format!(".farm/, the record of every case's result and output{pushed}"), records),
         ("META-Farm's status files and records".to_owned(), meta::records(&farm.dir)?),
         ("farm.log".to_owned(), if_there(farm.log_file())),
         (format!("{outputs} in OUTPUT/"), job_outputs),

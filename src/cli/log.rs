@@ -75,6 +75,9 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
             let note = if attempt.counts(ledger) { "" } else { ", before a redo or an edit" };
             say!("attempt {number}{note}: {}", describe(attempt));
         }
+        if !attempts.is_empty() && ledger.state(index) == State::Withdrawn {
+            say!("withdrawn with `farm kill --only`");
+        }
     }
     let refuse = |cause: &str, help| bail!(Problem::new(format!("{case} {cause}"), help));
     let attempt = match chosen {
@@ -152,7 +155,10 @@ fn follow(farm: &Farm, mut watch: Watch, case: CaseId, args: &Args) -> Result<()
         } else if followed.is_some() || has_ended(&watch, index) {
             let Some(attempt) = Attempt::all_of(ledger, index)?.into_iter().find(is_followed)
             else {
-                let message = format!("the farm stopped before case {case} started");
+                let message = match ledger.state(index) {
+                    State::Withdrawn => format!("case {case} was withdrawn before it started"),
+                    _ => format!("the farm stopped before case {case} started"),
+                };
                 bail!(Problem::new(message, "see `farm status`"));
             };
             attempt.copy_output(farm, position, args.streams(), &mut stdout())?;

@@ -74,14 +74,19 @@ pub fn push(farm: &Farm, args: &Args) -> Result<()> {
         ids.iter().try_for_each(|id| writeln!(out, "{id}"))?;
     }
     out.flush()?;
+    if !is_new && ids.len() > 0 {
+        info!("This push has been made before, so it has added nothing.");
+    }
     match (runner, latest) {
         _ if ids.len() == 0 => info!("There is no new case."),
-        (Some(Runner::Queued), _) => info!("No job is running. One in the queue will run this."),
-        (Some(Runner::NextRound), _) => info!("No job is running. The next round will run this."),
         (Some(Runner::NewRound), Some(round)) => {
             info!("No job was live, so round {} has been submitted to run this.", round.number)
         }
-        (Some(Runner::Nothing), latest) if is_new => {
+        // These cases may have run long ago.
+        _ if !is_new => {}
+        (Some(Runner::Queued), _) => info!("No job is running. One in the queue will run this."),
+        (Some(Runner::NextRound), _) => info!("No job is running. The next round will run this."),
+        (Some(Runner::Nothing), latest) => {
             let verdict = latest.and_then(|round| round.files.marked(Mark::Verdict));
             let why = verdict.map(|verdict| format!(" ({verdict})")).unwrap_or_default();
             info!("No job is live{why}. To run this, type `{}`.", next.unwrap_or_default());
@@ -92,11 +97,16 @@ pub fn push(farm: &Farm, args: &Args) -> Result<()> {
 }
 
 pub fn close(farm: &Farm) -> Result<()> {
-    match close::close(farm)? {
-        true => say!("The farm is closed. Its cases run to their end, and then any final.sh."),
-        false => say!("This farm is not open."),
+    let was_open = close::close(farm)?;
+    let snapshot = Snapshot::of(farm)?;
+    let final_exit = snapshot.round().and_then(|round| round.files.marked(Mark::FinalExit));
+    match final_exit.filter(|code| code != "0") {
+        _ if !was_open => say!("This farm is not open."),
+        Some(code) => say!("The farm is closed. final.sh failed with exit code {code}."),
+        None if snapshot.activity.is_over() => say!("The farm is closed."),
+        None => say!("The farm is closed. Its cases run to their end, and then any final.sh."),
     }
-    if let Some(command) = Snapshot::of(farm)?.next_command() {
+    if let Some(command) = snapshot.next_command() {
         say!("Next: {command}");
     }
     Ok(())

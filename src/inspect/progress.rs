@@ -105,7 +105,7 @@ impl Snapshot {
         let was_pilot = round.plan.chosen.as_ref().is_some_and(|chosen| chosen.is_sample)
             && self.has_done_as_asked();
         (!self.is_complete()).then(|| match was_pilot {
-            _ if self.is_open && self.waiting() == 0 => "farm close".into(),
+            _ if self.is_open && self.counts.all_succeeded() => "farm close".into(),
             true => "farm estimate".into(),
             false => round.command_to_go_on(),
         })

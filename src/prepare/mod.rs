@@ -136,6 +136,9 @@ impl Prepared {
         let final_is_due =
             farm.final_script().is_some() && !latest.is_some_and(Round::final_succeeded);
         this.is_due = sections.total() > 0 || is_edited || final_is_due || this.is_open;
+        if this.is_due && !this.is_open && latest.map_or(Ok(false), Round::is_open)? {
+            info!("The last round was open. Without --open, this one closes the farm.");
+        }
         Ok(this)
     }
 

@@ -46,19 +46,22 @@ pub fn page(snapshot: &Snapshot) -> Result<String> {
     let svg = |chart: Result<Option<String>>| anyhow::Ok(chart?.map(Value::from_safe_string));
     let (succeeded, total) = (HumanCount(counts.succeeded), HumanCount(counts.total));
     let useful = 100.0 * usage.spent.useful / usage.held().max(f64::MIN_POSITIVE);
-    let tiles = [
+    let mut tiles = vec![
         (format!("{succeeded} of {total}"), "cases succeeded"),
         (HumanCount(counts.failed).to_string(), "failed"),
         (Rounded(figures.span).to_string(), "from first job to last"),
         (charts::amount(usage.held()), "core-hours held"),
         (format!("{useful:.0}%"), "of them useful"),
     ];
+    if counts.withdrawn > 0 {
+        tiles.insert(2, (HumanCount(counts.withdrawn).to_string(), "withdrawn"));
+    }
     let values = context! {
         name => snapshot.farm.dir.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         now => Timestamp::now().to_string(),
         rounds => snapshot.round().map_or(0, |round| round.number.0),
         is_live => !snapshot.activity.is_over(),
-        tiles => Vec::from_iter(tiles.map(|(figure, label)| context! { figure, label })),
+        tiles => Vec::from_iter(tiles.into_iter().map(|(figure, label)| context! { figure, label })),
         advice => advice::for_next_run(snapshot, &figures, &groups),
         progress => svg(charts::progress(&figures, counts.total))?,
         runtimes => svg(charts::runtimes(&figures, quantile))?,
