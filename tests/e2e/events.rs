@@ -104,3 +104,38 @@ fn a_closed_pipe_ends_it_quietly() {
     let reply = farm.shell("set -o pipefail; farm events | head -1").exits(141);
     assert_eq!((parse(&reply.stdout).len(), reply.stderr.as_str()), (1, ""));
 }
+
+#[test]
+fn a_withdrawal_gives_an_event_which_comes_before_that_of_the_case_brought_back() {
+    let farm = TestFarm::local(["test -e ../mended"]);
+    farm.exec("run").exits(1);
+    farm.exec("push 'echo pushed'").succeeds();
+    farm.exec("kill --only 1-2").succeeds();
+    farm.write("mended", "");
+    farm.exec("run --only 1").succeeds();
+
+    let all = events(&farm, "");
+    let gist = |event: &Value| json!([event["id"], event["state"]]);
+    assert_eq!(
+        Value::from_iter(all.iter().map(gist)),
+        json!([[1, "failed"], [1, "withdrawn"], [2, "withdrawn"], [1, "succeeded"]])
+    );
+    assert_eq!(all[2]["command"], "echo pushed");
+    for (index, event) in all.iter().enumerate() {
+        assert_eq!(events(&farm, &after(event)), all[index + 1..]);
+    }
+}
+
+#[test]
+fn a_follower_stays_with_an_open_farm_that_has_no_job_until_it_is_closed() {
+    let farm = TestFarm::on_slurm(["echo first"]).with_config("linger = '1s'");
+    farm.finish("submit 1 --open");
+    farm.shell("(farm events --follow >seen; echo $? >code) >/dev/null 2>&1 &").succeeds();
+    wait_until("it has begun", || farm.has("seen") && !farm.read("seen").is_empty());
+
+    farm.exec("push 'echo second'").succeeds();
+    farm.exec("close").succeeds();
+    wait_until("it has ended", || farm.has("code") && farm.read("code") == "0\n");
+    let seen = fields(&parse(&farm.read("seen")), &["id", "command"]);
+    assert_eq!(seen, json!([[1, "echo first"], [2, "echo second"]]));
+}

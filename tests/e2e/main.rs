@@ -32,11 +32,13 @@ mod model_plans;
 mod models;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod open_farms;
 mod other_runners;
 mod other_users;
 mod planning;
 #[cfg(feature = "mpi")]
 mod pmc;
+mod pushes;
 mod resources;
 mod rolling;
 mod seeing;
@@ -52,4 +54,5 @@ mod test_cluster;
 mod time_min;
 mod trillium;
 mod whole_node;
+mod withdrawals;
 mod workflow;

@@ -56,6 +56,12 @@ impl TestFarm {
         self.exec("status --json").succeeds().json()["rounds"].as_u64().unwrap()
     }
 
+    /// False too before the first round, when `status` refuses a blank table.
+    pub fn is_open(&self) -> bool {
+        let reply = self.exec("status --json");
+        reply.status.success() && reply.json()["open"] == true
+    }
+
     #[track_caller]
     pub fn rows(&self) -> Vec<Row> {
         Vec::deserialize(&self.exec("status --json --all").succeeds().json()["rows"]).unwrap()
