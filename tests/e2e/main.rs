@@ -16,6 +16,7 @@ mod direct_execution;
 mod docs;
 mod events;
 mod example;
+mod example_search;
 mod example_workflow;
 mod file_systems;
 mod follow_up;
