@@ -39,6 +39,7 @@ pages! {
     planning: "docs/planning.md",
     other_runners: "docs/other-runners.md",
     watching: "docs/watching.md",
+    pushing: "docs/pushing.md",
     models: "docs/models.md",
     cutoff: "docs/cutoff.md",
     records: "docs/records.md",
