@@ -98,11 +98,12 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
 fn more_arguments(given: Options, options: &Options, time: Duration) -> String {
     let least = options.value("time-min").and_then(|text| text.parse::<TimeLimit>().ok());
     let mut args = given.to_args();
+    let mut lowered = String::new();
     if least.is_some_and(|least| least.as_duration() > time) {
         args = given.without(&["time-min"]).to_args();
-        args.push(format!("--time-min={}", TimeLimit::Limited(time)));
+        lowered = format!(" --time-min={}", TimeLimit::Limited(time));
     }
-    String::from_iter(args.iter().map(|arg| format!(" {}", quote_on_one_line(arg))))
+    String::from_iter(args.iter().map(|arg| format!(" {}", quote_on_one_line(arg)))) + &lowered
 }
 
 /// The last submit's sbatch arguments, which the next needs too, to run the cases as the pilot did.

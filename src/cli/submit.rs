@@ -138,10 +138,7 @@ fn report(Submitted { round, jobs }: &Submitted) -> Result<()> {
                 }
                 say!("Round {}: submitted {jobs} for {cases}, as array {id}.", round.number);
                 if let successors @ 1.. = send::successors_left(round)?.len() {
-                    say!(
-                        "Up to {} will take their places as they end.",
-                        count(successors, "more job")
-                    );
+                    say!("As jobs end, up to {} will take over.", count(successors, "more job"));
                 }
             }
             Role::FollowUp if submission.args.auto => {

@@ -98,6 +98,11 @@ impl Order {
         }
     }
 
+    /// Leaves out the cases that would only be retried in passing.
+    pub fn drop_failed(&mut self) {
+        self.failed.clear();
+    }
+
     pub fn sections(&self) -> Sections {
         let [long, never_tried, again, apart, failed] = self.parts().map(|part| part.len() as u64);
         let alone = self.apart.iter().filter(|index| self.alone.contains(index)).count() as u64;

@@ -2,6 +2,7 @@
 //! that something runs them.
 
 use std::collections::HashSet;
+use std::iter;
 
 use anyhow::{Result, bail};
 
@@ -91,7 +92,7 @@ impl Pusher {
                     .map(Body::Repeat));
             }
             let first = inbox.next_id().max(least_id).0;
-            let ids = IdRuns(Vec::from_iter([first..first + commands.len() as u64]));
+            let ids = IdRuns(Vec::from_iter(iter::once(first..first + commands.len() as u64)));
             pushed = Pushed { ids: ids.clone(), is_new: true };
             self.message(
                 inbox,

@@ -135,6 +135,10 @@ fn judge_by(snapshot: Snapshot, round: &Round, activity: &Activity) -> Result<(V
     )?;
     order.limit_to(round.plan.chosen.as_ref(), snapshot.ledger.table()?);
     order.hold_back(&snapshot.blocked);
+    if round.plan.is_open {
+        // Each push may start a round, and the driver has already had these answers.
+        order.drop_failed();
+    }
     let barren_rounds =
         if made_progress(round, &snapshot, &order) { 0 } else { round.plan.barren_rounds + 1 };
     if barren_rounds > 0 {

@@ -7,8 +7,6 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::scenarios::normal;
-
 /// The median wait is then 0.6 of the mean, and one job in a hundred waits six times the mean.
 pub const USUAL_SIGMA: f64 = 1.0;
 
@@ -27,6 +25,11 @@ impl Queue {
     pub fn draw_wait(&self, rng: &mut Rng) -> Duration {
         self.mean_wait.mul_f64((self.sigma * normal(rng) - self.sigma.powi(2) / 2.0).exp())
     }
+}
+
+/// Draws from the standard normal distribution.
+pub(super) fn normal(rng: &mut Rng) -> f64 {
+    (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos()
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+use super::queue::normal;
 use super::{Comparison, JobShape, Queue, SimulatedCase, Simulation, SlotHours};
 use crate::schedule::Rule;
 
@@ -94,10 +95,6 @@ fn with_category(share: f64, rng: &mut Rng) -> (String, f64) {
 
 fn noise(rng: &mut Rng) -> f64 {
     (0.1 * normal(rng)).exp()
-}
-
-pub(super) fn normal(rng: &mut Rng) -> f64 {
-    (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos()
 }
 
 impl Scenario {

@@ -300,7 +300,9 @@ impl RoundFiles {
     pub fn looks_automatic(&self) -> bool {
         let frozen = [self.table(), self.job_script(), self.environment()];
         let was_submitted = fresh::exists(&self.job_id(Role::Cases));
-        let has_run_jobs = files::names_in(&self.started_jobs()).is_ok_and(|it| !it.is_empty());
+        // A local run leaves its notes as task 0.
+        let notes = files::names_in(&self.started_jobs()).unwrap_or_default();
+        let has_run_jobs = notes.iter().any(|name| !name.starts_with("0."));
         (was_submitted || has_run_jobs) && !frozen.iter().any(|file| fresh::exists(file))
     }
 

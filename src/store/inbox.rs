@@ -24,7 +24,7 @@ use anyhow::{Context, Result};
 use tracing::warn;
 
 use self::part::{Draft, Part};
-use super::{files, fresh};
+use super::{files, fresh, spare};
 use crate::case::CaseId;
 pub use crate::format::inbox::{Body, IdRuns, Key, Message, Position, Push, digest};
 use crate::time;
@@ -233,19 +233,17 @@ impl Inbox {
         anyhow::ensure!(messages.len() as u64 == size, "some of the messages are lost");
         let commands =
             reader.commands(messages[0].at.cases..messages[size as usize - 1].end().cases)?;
-        files::replace(&self.pack_path(first, size), &part::encode(&commands, messages)?)?;
+        part::write(&self.pack_path(first, size), &commands, messages)?;
         drop(reader);
 
         for numbers in self.listed()?.into_iter().filter(|it| first <= it.start && it.end <= end) {
             match numbers.end - numbers.start {
                 1 => {
                     let folder = self.dir.join(numbers.start.to_string());
-                    _ = files::remove(&part::path_in(&folder));
+                    part::remove(&part::path_in(&folder));
                     _ = fs::remove_dir(folder);
                 }
-                smaller if smaller < size => {
-                    _ = files::remove(&self.pack_path(numbers.start, smaller));
-                }
+                smaller if smaller < size => part::remove(&self.pack_path(numbers.start, smaller)),
                 _ => {}
             }
         }
@@ -255,7 +253,9 @@ impl Inbox {
     /// The numbers of the messages in each part that a listing shows.
     fn listed(&self) -> Result<Vec<Range<u64>>> {
         let numbers = |name: &String| match name.split_once('-') {
-            Some((first, end)) => Some(first.parse().ok()?..end.parse().ok()?),
+            Some((first, end)) => {
+                Some(first.parse().ok()?..end.trim_end_matches(spare::SUFFIX).parse().ok()?)
+            }
             None => name.parse::<u32>().ok().map(|it| u64::from(it)..u64::from(it) + 1),
         };
         let names = files::names_in(&self.dir)?;

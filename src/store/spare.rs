@@ -14,7 +14,7 @@ use super::files::{self, cannot_write};
 use super::fresh::{self, Stamp};
 use crate::problem::Problem;
 
-const SUFFIX: &str = ".spare";
+pub const SUFFIX: &str = ".spare";
 
 pub fn path_of(file: &Path) -> PathBuf {
     let mut path = file.as_os_str().to_owned();

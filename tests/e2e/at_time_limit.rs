@@ -3,7 +3,7 @@
 //! Tests start in alphabetical order, so this module's name lets its minutes overlap with the rest.
 
 use crate::signals::{warns_and_ends_nothing, with_warning};
-use crate::support::{Counts, Mode, TestFarm, times};
+use crate::support::{Counts, Mode, NO_SUCCESSORS, TestFarm, times};
 
 /// A table that keeps `slots` busy for 62 s, and runs `first` at the start of each case.
 fn just_over_a_minute(slots: usize, first: &str) -> Vec<String> {
@@ -19,7 +19,7 @@ fn outlasts_a_job(farm: TestFarm, submit: &str) {
 
     assert_eq!(farm.attempts(), vec![1; cases], "the cutoff should have spared every case");
     assert_eq!(farm.counts(), Counts::succeeded(cases));
-    assert!(farm.rounds() >= 2);
+    assert!(farm.distinct(|start| start.job) >= 2 && farm.rounds() == 1);
     assert!(farm.job_output().contains("cutoff"));
     assert_eq!(farm.read("final-runs"), "gathered\n");
     let jobs = farm.cluster().case_jobs();
@@ -54,6 +54,7 @@ fn auto_completes_a_two_node_farm() {
 fn every_round_has_the_submitters_environment_and_a_working_srun_under_export_none() {
     let table = just_over_a_minute(1, "greet >>../greetings && srun printenv NAME >>../names");
     let farm = TestFarm::on_slurm(table)
+        .with_config(NO_SUCCESSORS)
         .with_job_script("#SBATCH --time=1 --ntasks=2 --mem-per-cpu=100\nfarm work")
         .with_final("srun printenv NAME");
     farm.force_export_none();

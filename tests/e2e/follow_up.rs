@@ -1,6 +1,6 @@
 //! The follow-up job: the next round, `final.sh`, or a stop with its reason.
 
-use crate::support::{Counts, TestFarm, wait_until};
+use crate::support::{Counts, NO_SUCCESSORS, TestFarm, wait_until};
 
 #[test]
 fn a_case_that_always_fails_stops_auto_and_runs_alone_after_the_fix() {
@@ -32,7 +32,7 @@ fn auto_and_final_share_one_follow_up_job() {
 
     farm.exec("submit 2 -auto").succeeds();
 
-    assert_eq!(farm.cluster().jobs().len(), 3);
+    assert_eq!(farm.cluster().jobs().iter().filter(|job| !job.is_in_array).count(), 1);
     assert_eq!(farm.queued_roles(), ["cases", "follow-up"]);
 }
 
@@ -103,7 +103,7 @@ fn auto_reruns_every_mended_case_however_many_rounds_that_takes() {
 fn an_interrupted_retry_of_a_failed_case_gets_no_further_round() {
     // In each job one case fails, and the job ends during the next.
     let line = "if mkdir ../job$SLURM_JOB_ID; then false; else kill $PPID; gate never; fi";
-    let farm = TestFarm::on_slurm([line; 2]);
+    let farm = TestFarm::on_slurm([line; 2]).with_config(NO_SUCCESSORS);
 
     farm.finish("submit 1 -auto");
 

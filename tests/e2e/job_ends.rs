@@ -84,7 +84,7 @@ fn an_added_job_that_is_cancelled_in_the_queue_stops_the_farm() {
 
     end_unseen(&farm, || {
         farm.exec("add 1").succeeds();
-        let added = farm.read(".farm/rounds/0001/added/2.id");
+        let added = farm.read(".farm/rounds/0001/added/4.id");
         farm.cluster().exec(&format!("scancel {added}")).succeeds();
         farm.open_gate("go");
     });

@@ -53,6 +53,7 @@ fn a_table_that_has_ended_keeps_its_results_through_the_loss_of_any_file() {
     // The ids no longer follow from table.dat alone.
     farm.set_table(["witness echo new", "witness", mendable]);
     farm.finish("submit 1 -auto");
+    farm.exec("push 'echo pushed'").succeeds();
     farm.write("../mended", "");
 
     goes_on_after_each_loss(&farm, |name| assert_eq!(farm.attempts(), [0, 1], "{name}"));
@@ -76,7 +77,7 @@ fn live_jobs_outlast_each_loss(lose: Loss) -> TestFarm {
 
     for file in one_of_each_kind(&farm) {
         lose(&file);
-        farm.exec("resubmit 1").refused().says("it has 3 jobs queued or running");
+        farm.exec("resubmit 1").refused().says("it has 7 jobs queued or running");
     }
 
     farm.open_gate("all");
@@ -123,12 +124,12 @@ fn jobs_whose_records_were_deleted_are_still_seen_and_killed() {
     for gone in [".farm/rounds/0001", ".farm", "OUTPUT farm.log"] {
         farm.shell(&format!("rm -r {gone}")).succeeds();
         for command in ["submit 1", "run", "clean --yes"] {
-            farm.refuses(command).says("2 jobs queued or running, whose records").says("farm kill");
+            farm.refuses(command).says("4 jobs queued or running, whose records").says("farm kill");
         }
     }
     farm.exec("status").says("records are gone: 1 job running");
     assert_eq!(farm.queued_roles(), ["cases", "follow-up"]);
-    farm.exec("kill").succeeds().says("Cancelled 2 jobs");
+    farm.exec("kill").succeeds().says("Cancelled 4 jobs");
 
     farm.open_gate("all");
     farm.finish("submit 1");

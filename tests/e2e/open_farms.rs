@@ -146,3 +146,11 @@ fn a_round_without_open_closes_the_farm() {
     farm.exec("run").succeeds().says("closes the farm");
     assert!(!farm.is_open());
 }
+
+#[test]
+fn a_round_that_a_push_starts_leaves_the_failed_cases_alone() {
+    let farm = TestFarm::on_slurm(["witness false"]).with_config("linger = '1s'");
+    farm.finish("submit 1 --open");
+    farm.finish("push witness");
+    assert_eq!((farm.rounds(), farm.attempts()), (2, vec![1, 1]));
+}

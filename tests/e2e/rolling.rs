@@ -27,8 +27,7 @@ fn assert_no_successor_runs(farm: &TestFarm) {
 
 #[test]
 fn a_job_is_replaced_while_another_still_runs() {
-    let farm = rolling(times(5, "witness; if is-start 1; then gate go; else end-job 0; fi"));
-    farm.write("job_script.sh", format!("#!/bin/bash\n{}\n", SCRIPT.replace("farm work", LATE)));
+    let farm = rolling(times(5, "witness; if mkdir ../first; then gate go; else end-job 0; fi"));
     farm.exec("submit 2 -auto").succeeds();
     wait_until("four cases have succeeded", || {
         assert!(farm.cluster().case_jobs_in("RUNNING") <= 2);
@@ -43,14 +42,11 @@ fn a_job_is_replaced_while_another_still_runs() {
     assert_eq!(farm.read("final-runs"), "gathered\n");
 }
 
-/// Lets the first job have the first case, and be well into it.
-const LATE: &str = "((SLURM_ARRAY_TASK_ID == 1)) || { meet 1; sleep 1; }\nfarm work";
-
 #[test]
 fn the_last_case_is_handed_to_a_spare_when_its_job_cuts_it_off() {
-    let farm = rolling(["witness; ! is-start 1 || end-job 1"]);
+    let farm = rolling(["witness", "witness; ! is-start 2 || end-job 1"]);
     farm.finish("submit 1 -auto");
-    assert_eq!((farm.rounds(), farm.attempts()), (1, vec![2]));
+    assert_eq!((farm.rounds(), farm.attempts()), (1, vec![1, 2]));
     assert_eq!(farm.read("final-runs"), "gathered\n");
 }
 
@@ -59,12 +55,16 @@ fn successors_that_are_not_needed_never_start() {
     let farm = rolling(times(30, "true"));
     farm.finish("submit 2 -auto");
     assert!(farm.read("scripts").lines().count() <= 2);
-    assert_eq!((farm.counts(), farm.read("final-runs")), (Counts::succeeded(30), "gathered\n".into()));
+    assert_eq!(
+        (farm.counts(), farm.read("final-runs")),
+        (Counts::succeeded(30), "gathered\n".into())
+    );
 }
 
 #[test]
 fn status_tells_a_wait_for_a_turn_from_a_wait_for_the_cluster() {
-    let farm = rolling(times(8, "witness gate go")).with_job_script("#SBATCH -t 10 -c 4\nfarm work");
+    let farm =
+        rolling(times(8, "witness gate go")).with_job_script("#SBATCH -t 10 -c 4\nfarm work");
     farm.exec("submit 3 -auto").succeeds();
     farm.wait_for_starts(2);
     farm.exec("status").says("2 jobs running, 1 job queued, 8 jobs waiting for their turn");

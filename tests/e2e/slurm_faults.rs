@@ -53,7 +53,7 @@ fn a_job_that_was_accepted_despite_a_time_out_is_adopted() {
     assert_eq!(farm.queued_roles(), ["cases", "follow-up"]);
     farm.open_gate("go");
     farm.exec("wait").succeeds();
-    assert_eq!(farm.cluster().jobs().len(), 3);
+    assert_eq!(farm.cluster().jobs().len(), 4, "a job, its successor, the follow-up and final.sh");
     assert_eq!(farm.read("final-runs"), "gathered\n");
 }
 

@@ -62,7 +62,8 @@ impl Claims {
             return Ok(true);
         }
         let mut layout = ListLayout::clone(&self.layout);
-        layout.sections = vec![Segment::Pushed.place(count)..Segment::Pushed.place(known)];
+        let places = Segment::Pushed.place(count)..Segment::Pushed.place(known);
+        layout.sections = vec![places];
         let tokens = layout.ranges().map(|places| self.offer(ClaimRange::of(places)));
         let tokens = tokens.collect::<Result<Vec<_>>>()?;
         // They are tried at once only if nothing older waits, since a listing may not show them yet.

@@ -1,4 +1,4 @@
-//! Reads and writes one file of the inbox. `format::inbox` gives its layout.
+//! Reads and writes one file of the inbox, and its spare. `format::inbox` gives its layout.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
@@ -11,16 +11,32 @@ use anyhow::{Context, Result};
 use crate::format::frames::{self, decode_one};
 use crate::format::inbox::{HEAD_NUMBERS, Message, NUMBER_SIZE};
 use crate::store::files::{self, if_exists};
-use crate::store::fresh;
+use crate::store::{fresh, spare};
 
 /// The file in the folder of a loose message. Renaming a folder, unlike a file, replaces nothing.
 pub fn path_in(folder: &Path) -> PathBuf {
     folder.join("part")
 }
 
-/// Returns the bytes of a part. There is at least one message.
-pub fn encode(commands: &[impl AsRef<str>], messages: &[Message]) -> io::Result<Vec<u8>> {
-    let mut numbers = vec![messages[0].at.cases, commands.len() as u64];
+/// Writes a pack. There is at least one message.
+pub fn write(path: &Path, commands: &[String], messages: &[Message]) -> Result<()> {
+    let bytes = [encode_cases(commands, messages[0].at.cases), frames::encode(&messages)?].concat();
+    copies(path).iter().try_for_each(|path| files::replace(path, &bytes))
+}
+
+/// Deletes a part as far as it can. What stays is harmless.
+pub fn remove(path: &Path) {
+    copies(path).iter().rev().for_each(|path| _ = files::remove(path));
+}
+
+/// A part holds the only record of its cases, so it is kept twice.
+fn copies(path: &Path) -> [PathBuf; 2] {
+    [path.into(), spare::path_of(path)]
+}
+
+/// Returns the bytes of a part up to its frame. `first` is the index of its first case.
+fn encode_cases(commands: &[impl AsRef<str>], first: u64) -> Vec<u8> {
+    let mut numbers = vec![first, commands.len() as u64];
     let mut offset = (HEAD_NUMBERS + commands.len() as u64 + 1) * NUMBER_SIZE;
     for command in commands {
         numbers.push(offset);
@@ -32,8 +48,7 @@ pub fn encode(commands: &[impl AsRef<str>], messages: &[Message]) -> io::Result<
         bytes.extend(command.as_ref().as_bytes());
         bytes.push(b'\n');
     }
-    bytes.extend(frames::encode(&messages)?);
-    Ok(bytes)
+    bytes
 }
 
 pub struct Part {
@@ -44,10 +59,18 @@ pub struct Part {
 }
 
 impl Part {
-    /// Returns `None` if there is no such file.
+    /// Opens the part, or its spare if the part is lost. Returns `None` if there is neither.
     pub fn open(path: &Path) -> io::Result<Option<Self>> {
-        let Some(file) = if_exists(fresh::open(path))? else { return Ok(None) };
-        let mut part = Self { path: path.into(), size: file.metadata()?.len(), file, cases: 0..0 };
+        let mut found = None;
+        for path in copies(path) {
+            let Some(file) = if_exists(fresh::open(&path))? else { continue };
+            let size = file.metadata()?.len();
+            found = Some(Self { path, size, file, cases: 0..0 });
+            if size > 0 {
+                break;
+            }
+        }
+        let Some(mut part) = found else { return Ok(None) };
         let (first, count) = (part.number(0)?, part.number(1)?);
         part.cases = first..first.saturating_add(count.min(part.size));
         Ok(Some(part))
@@ -95,7 +118,7 @@ impl Part {
 
     fn damaged(&self) -> io::Error {
         let path = self.path.display();
-        let text = format!("{path} is damaged; restore it, or delete it and push its cases again");
+        let text = format!("{path} is damaged; delete it, and its spare will serve");
         io::Error::new(ErrorKind::InvalidData, text)
     }
 }
@@ -120,27 +143,30 @@ impl Draft {
     /// never keep up with a stream of small ones.
     pub fn write(&mut self, commands: &[&str], message: &Message) -> Result<()> {
         files::create_folders(&self.folder)?;
-        let (path, messages) = (path_in(&self.folder), std::slice::from_ref(message));
-        let mut write = || {
-            let mut file = File::options().write(true).create(true).truncate(false).open(&path)?;
-            let (frame, size) = (frames::encode(&messages)?, file.metadata()?.len());
-            match self.written.filter(|(count, _)| *count == commands.len() && size > 0) {
-                Some((_, end)) => {
-                    files::write(&mut file, &message.at.cases.to_le_bytes())?;
-                    file.set_len(end)?;
-                    file.seek(SeekFrom::Start(end))?;
-                    files::write(&mut file, &frame)?;
-                }
-                None => {
-                    let bytes = encode(commands, messages)?;
-                    file.set_len(0)?;
-                    files::write(&mut file, &bytes)?;
-                    self.written = Some((commands.len(), (bytes.len() - frame.len()) as u64));
-                }
+        let frame = frames::encode(&std::slice::from_ref(message))?;
+        let [path, spare] = copies(&path_in(&self.folder));
+        // The files are gone if an earlier rename has won its number in vain.
+        let kept =
+            self.written.filter(|(count, _)| *count == commands.len() && fresh::exists(&path));
+        let (head, frame_at) = match kept {
+            Some((_, frame_at)) => (message.at.cases.to_le_bytes().into(), frame_at),
+            None => {
+                let head = encode_cases(commands, message.at.cases);
+                let frame_at = head.len() as u64;
+                (head, frame_at)
             }
-            file.sync_data()
         };
-        write().with_context(|| files::cannot_write(&path))
+        let write = |path| {
+            let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
+            file.set_len(frame_at)?;
+            files::write(&mut file, &head)?;
+            file.seek(SeekFrom::Start(frame_at))?;
+            files::write(&mut file, &frame).map(|()| file)
+        };
+        write(&spare).with_context(|| files::cannot_write(&spare))?;
+        write(&path).and_then(|it| it.sync_data()).with_context(|| files::cannot_write(&path))?;
+        self.written = Some((commands.len(), frame_at));
+        Ok(())
     }
 }
 

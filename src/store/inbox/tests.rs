@@ -39,7 +39,7 @@ fn many_senders_at_once_get_ids_of_their_own_and_leave_few_files() {
     sent.sort();
     assert_eq!(Vec::from_iter((1..).zip(all_commands(dir.path()))), sent);
     assert_eq!(sent.len(), 300);
-    assert!(fs::read_dir(dir.path()).unwrap().count() < 50);
+    assert!(fs::read_dir(dir.path()).unwrap().count() < 30);
 }
 
 #[test]
@@ -90,12 +90,23 @@ fn a_deleted_message_costs_only_its_own_cases() {
 }
 
 #[test]
+fn a_part_or_a_pack_that_is_deleted_or_emptied_is_read_from_its_spare() {
+    for lose in [|file| fs::remove_file(file), |file| fs::write(file, "")] {
+        let dir = tempfile::tempdir().unwrap();
+        (0..17).for_each(|_| _ = push(dir.path(), &["old"]));
+        ["0-16", "16/part"].into_iter().for_each(|name| lose(dir.path().join(name)).unwrap());
+        assert_eq!(push(dir.path(), &["new"]), [18]);
+        assert_eq!(all_commands(dir.path()), [vec!["old"; 17], vec!["new"]].concat());
+    }
+}
+
+#[test]
 fn a_part_that_is_cut_short_anywhere_is_named() {
     let dir = tempfile::tempdir().unwrap();
     push(dir.path(), &["one", "two"]);
     let path = dir.path().join("0/part");
     let whole = fs::read(&path).unwrap();
-    for size in 0..whole.len() - 1 {
+    for size in 1..whole.len() - 1 {
         fs::write(&path, &whole[..size]).unwrap();
         let error = from_start(dir.path()).catch_up().unwrap_err();
         assert!(format!("{error:#}").contains("0/part is damaged"), "{size}: {error:#}");

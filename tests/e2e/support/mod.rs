@@ -23,6 +23,9 @@ pub use process::{Reply, is_alive, is_stopped};
 pub use status::Counts;
 pub use wait::wait_until;
 
+/// Leaves no room beside one job, so that `-auto` has to go round by round.
+pub const NO_SUCCESSORS: &str = "max_jobs = 1";
+
 /// Longer than any test needs on a busy machine. It only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(240);
 /// The longest time between two looks at a condition.
