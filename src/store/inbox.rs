@@ -90,9 +90,12 @@ impl Inbox {
         let (known, listed) = (self.messages.len(), self.listed()?);
         loop {
             while self.read_group()? {}
-            // A number is taken only after the one before it, so a gap means a deleted file.
+            // A number is taken only after the one before it, so a gap means a lost file.
             let next = self.position.messages;
-            let beyond = listed.iter().map(|numbers| numbers.start).filter(|start| *start > next);
+            let beyond = listed.iter().filter_map(|numbers| match numbers.contains(&next) {
+                true => part::is_emptied(&self.path_of(numbers)).then_some(numbers.end),
+                false => (numbers.start > next).then_some(numbers.start),
+            });
             let Some(start) = beyond.min() else { return Ok(&self.messages[known..]) };
             warn!("{} has lost files, and with them any cases that they held", self.dir.display());
             self.position.messages = start;
@@ -206,18 +209,25 @@ impl Inbox {
     }
 
     fn loose(&self, number: u64) -> io::Result<Option<Part>> {
-        Part::open(&part::path_in(&self.dir.join(number.to_string())))
+        Part::open(&self.path_of(&(number..number + 1)))
     }
 
     /// Looks from the smallest pack to the largest. A part is deleted only once a larger one holds
     /// its messages, so this order cannot miss them.
     fn pack_with(&self, number: u64) -> io::Result<Option<Part>> {
-        let open = |size: u64| Part::open(&self.pack_path(number - number % size, size));
+        let open = |size: u64| {
+            let first = number - number % size;
+            Part::open(&self.path_of(&(first..first + size)))
+        };
         PACK_SIZES.into_iter().find_map(|size| open(size).transpose()).transpose()
     }
 
-    fn pack_path(&self, first: u64, size: u64) -> PathBuf {
-        self.dir.join(format!("{first}-{}", first + size))
+    /// Where the part with these messages lies.
+    fn path_of(&self, &Range { start, end }: &Range<u64>) -> PathBuf {
+        match end - start {
+            1 => part::path_in(&self.dir.join(start.to_string())),
+            _ => self.dir.join(format!("{start}-{end}")),
+        }
     }
 
     /// Makes the largest pack that ends at `end`, if any does, and deletes what it replaces.
@@ -233,18 +243,15 @@ impl Inbox {
         anyhow::ensure!(messages.len() as u64 == size, "some of the messages are lost");
         let commands =
             reader.commands(messages[0].at.cases..messages[size as usize - 1].end().cases)?;
-        part::write(&self.pack_path(first, size), &commands, messages)?;
+        part::write(&self.path_of(&(first..end)), &commands, messages)?;
         drop(reader);
 
-        for numbers in self.listed()?.into_iter().filter(|it| first <= it.start && it.end <= end) {
-            match numbers.end - numbers.start {
-                1 => {
-                    let folder = self.dir.join(numbers.start.to_string());
-                    part::remove(&part::path_in(&folder));
-                    _ = fs::remove_dir(folder);
-                }
-                smaller if smaller < size => part::remove(&self.pack_path(numbers.start, smaller)),
-                _ => {}
+        let is_replaced =
+            |it: &Range<u64>| first <= it.start && it.end <= end && *it != (first..end);
+        for numbers in self.listed()?.into_iter().filter(is_replaced) {
+            part::remove(&self.path_of(&numbers));
+            if numbers.end - numbers.start == 1 {
+                _ = fs::remove_dir(self.dir.join(numbers.start.to_string()));
             }
         }
         Ok(())

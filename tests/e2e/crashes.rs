@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
 
-use crate::support::{Counts, Mode, TestFarm, is_alive, times, wait_until};
+use crate::support::{Counts, Mode, NO_SUCCESSORS, TestFarm, is_alive, times, wait_until};
 
 fn journals(farm: &TestFarm) -> Vec<PathBuf> {
     let mut files = farm.files(".farm/rounds/0001/workers");
@@ -123,7 +123,7 @@ fn auto_carries_on_after_a_worker_is_killed() {
 #[test]
 fn a_preempted_job_takes_up_its_work_again() {
     let line = "witness; if is-start 3; then gate never; fi";
-    let farm = TestFarm::on_slurm(times(5, line));
+    let farm = TestFarm::on_slurm(times(5, line)).with_config(NO_SUCCESSORS);
     let cluster = farm.cluster();
     // The cause must be told also by an answer from a later second than the preemption.
     farm.shim("squeue", r#"[[ $SLURM_JOB_ID ]] && sleep 1; exec "$real" "$@""#);

@@ -1,6 +1,9 @@
 //! Why a job ended decides whether the farm goes on, and whether its cases are under suspicion.
 
-use crate::support::{Cluster, Counts, TestFarm, wait_until};
+use crate::support::{Cluster, Counts, NO_SUCCESSORS, TestFarm, wait_until};
+
+/// Leaves no room for successors, so that the follow-up job is the one to judge.
+const TWO_JOBS: &str = "max_jobs = 2";
 
 /// Slurm forgets a job within seconds of its end.
 fn forgetful() -> Cluster {
@@ -34,6 +37,7 @@ fn wait_for_state(farm: &TestFarm, job: &str, state: &str) {
 /// Two jobs take a case each. The first ends, and `send_back` returns the second to the queue.
 fn cancel_after_a_requeue(submit: &str, send_back: fn(&Cluster, &str)) {
     let farm = TestFarm::local(["witness gate first", "witness gate go"])
+        .with_config(if submit.ends_with("-auto") { TWO_JOBS } else { "" })
         .with_job_script("#SBATCH --time=10 --exclusive\nfarm work")
         .on(forgetful());
     farm.exec(submit).succeeds();
@@ -78,13 +82,15 @@ fn a_cancel_after_a_requeue_stops_rounds_queued_ahead() {
 #[test]
 fn an_added_job_that_is_cancelled_in_the_queue_stops_the_farm() {
     // The only running job leaves after one case, so that the other would need a second round.
-    let farm = TestFarm::local(["witness; gate go; kill -TERM $PPID", "witness"]).on(forgetful());
+    let farm = TestFarm::local(["witness; gate go; kill -TERM $PPID", "witness"]);
+    // An array has room for the added job, and none for a successor.
+    let farm = farm.on(Cluster::start_with("--set MinJobAge=2 --set MaxArraySize=3"));
     farm.exec("submit 1 -auto").succeeds();
     farm.wait_for_starts(1);
 
     end_unseen(&farm, || {
         farm.exec("add 1").succeeds();
-        let added = farm.read(".farm/rounds/0001/added/4.id");
+        let added = farm.read(".farm/rounds/0001/added/2.id");
         farm.cluster().exec(&format!("scancel {added}")).succeeds();
         farm.open_gate("go");
     });
@@ -96,7 +102,7 @@ fn an_added_job_that_is_cancelled_in_the_queue_stops_the_farm() {
 #[test]
 fn a_job_that_came_back_from_a_requeue_and_died_does_not_stop_the_farm() {
     let line = "witness; is-start 1 && gate never; is-start 2 && gate go && kill -KILL $PPID; true";
-    let farm = TestFarm::local([line]).on(forgetful());
+    let farm = TestFarm::local([line]).with_config(NO_SUCCESSORS).on(forgetful());
     farm.exec("submit 1 -auto").succeeds();
     farm.wait_for_starts(1);
     farm.cluster().requeue(&farm.starts()[0].job);
@@ -110,7 +116,7 @@ fn a_job_that_came_back_from_a_requeue_and_died_does_not_stop_the_farm() {
 #[test]
 fn cancels_of_a_suspended_job_stop_the_farm_and_count_against_no_case() {
     let farm = TestFarm::local(["witness gate go"; 4])
-        .with_config("whole_node = true\nexecutor = 'local'")
+        .with_config(&format!("whole_node = true\nexecutor = 'local'\n{NO_SUCCESSORS}"))
         .on(forgetful());
     for round in 1..=2 {
         farm.exec("submit 1 -auto").succeeds();
@@ -139,7 +145,7 @@ fn cancels_of_a_suspended_job_stop_the_farm_and_count_against_no_case() {
 #[test]
 fn a_job_that_was_resumed_and_then_died_does_not_stop_the_farm() {
     let farm = TestFarm::local(["witness; is-start 1 && gate go && kill -KILL $PPID; true"]);
-    let farm = farm.on(forgetful());
+    let farm = farm.with_config(NO_SUCCESSORS).on(forgetful());
     farm.exec("submit 1 -auto").succeeds();
     farm.wait_for_starts(1);
     let (job, note) = (job_of_case(&farm, 1), ".farm/rounds/0001/jobs/1.0.suspended");

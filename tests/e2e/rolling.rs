@@ -51,6 +51,19 @@ fn the_last_case_is_handed_to_a_spare_when_its_job_cuts_it_off() {
 }
 
 #[test]
+fn a_successor_takes_the_case_of_a_preempted_job_that_is_held_back() {
+    let farm = rolling(["witness; ! is-start 1 || gate never"]);
+    farm.exec("submit 1 -auto --requeue").succeeds();
+    farm.wait_for_starts(1);
+
+    farm.cluster().exec("srun --partition=urgent --nodes=2 --exclusive true").succeeds();
+    farm.cluster().settle();
+
+    assert_eq!(farm.distinct(|start| start.metajob_id), 2);
+    assert_eq!((farm.rounds(), farm.read("final-runs")), (1, "gathered\n".into()));
+}
+
+#[test]
 fn successors_that_are_not_needed_never_start() {
     let farm = rolling(times(30, "true"));
     farm.finish("submit 2 -auto");

@@ -29,6 +29,11 @@ pub fn remove(path: &Path) {
     copies(path).iter().rev().for_each(|path| _ = files::remove(path));
 }
 
+/// Whether all that is left of a part is empty files, which keep its numbers from being used.
+pub fn is_emptied(path: &Path) -> bool {
+    copies(path).iter().flat_map(|it| fresh::stamp(it)).map(|it| it.size).max() == Some(0)
+}
+
 /// A part holds the only record of its cases, so it is kept twice.
 fn copies(path: &Path) -> [PathBuf; 2] {
     [path.into(), spare::path_of(path)]
@@ -59,21 +64,18 @@ pub struct Part {
 }
 
 impl Part {
-    /// Opens the part, or its spare if the part is lost. Returns `None` if there is neither.
+    /// Opens the part, or its spare if the part is lost. Returns `None` if both are missing or empty.
     pub fn open(path: &Path) -> io::Result<Option<Self>> {
-        let mut found = None;
         for path in copies(path) {
             let Some(file) = if_exists(fresh::open(&path))? else { continue };
-            let size = file.metadata()?.len();
-            found = Some(Self { path, size, file, cases: 0..0 });
-            if size > 0 {
-                break;
+            let mut part = Self { path, size: file.metadata()?.len(), file, cases: 0..0 };
+            if part.size > 0 {
+                let (first, count) = (part.number(0)?, part.number(1)?);
+                part.cases = first..first.saturating_add(count.min(part.size));
+                return Ok(Some(part));
             }
         }
-        let Some(mut part) = found else { return Ok(None) };
-        let (first, count) = (part.number(0)?, part.number(1)?);
-        part.cases = first..first.saturating_add(count.min(part.size));
-        Ok(Some(part))
+        Ok(None)
     }
 
     /// The indices of its cases among all pushed cases.
@@ -118,7 +120,7 @@ impl Part {
 
     fn damaged(&self) -> io::Error {
         let path = self.path.display();
-        let text = format!("{path} is damaged; delete it, and its spare will serve");
+        let text = format!("{path} is damaged; delete it, and any other copy will serve");
         io::Error::new(ErrorKind::InvalidData, text)
     }
 }

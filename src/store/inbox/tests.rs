@@ -101,6 +101,18 @@ fn a_part_or_a_pack_that_is_deleted_or_emptied_is_read_from_its_spare() {
 }
 
 #[test]
+fn a_last_message_that_is_emptied_with_its_spare_does_not_block_the_next() {
+    let dir = tempfile::tempdir().unwrap();
+    ["a", "b"].into_iter().for_each(|command| _ = push(dir.path(), &[command]));
+    for name in ["1/part", "1/part.spare"] {
+        fs::write(dir.path().join(name), "").unwrap();
+    }
+    let sent = from_start(dir.path()).send(&["c"], |inbox| push_of(inbox, 1)).unwrap();
+    assert_eq!(sent.unwrap().at.messages, 2);
+    assert_eq!(all_commands(dir.path()), ["a", "c"]);
+}
+
+#[test]
 fn a_part_that_is_cut_short_anywhere_is_named() {
     let dir = tempfile::tempdir().unwrap();
     push(dir.path(), &["one", "two"]);

@@ -75,7 +75,7 @@ impl Trial<'_> {
         self.write("farm.toml", "");
 
         // With `-V`, sbatch succeeds without looking at the request.
-        let by_sbatch = (self.ask("sbatch -v --hold --array=1-1", "job_script.sh"))
+        let by_sbatch = (self.ask("sbatch -v --hold --array=1-2%1", "job_script.sh"))
             .and_then(|said| if said.contains("defined options") { Ok(said) } else { Err(said) });
         let by_farm = self.ask("farm submit 1 -auto -v --hold", "");
         let list_and_cancel = "squeue -h -S i -o '%P %a'; scancel --user $(id -un)";
