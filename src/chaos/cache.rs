@@ -34,18 +34,20 @@ impl World {
 
     /// Follows a path name by name, as the running process's node sees them.
     pub fn look_up(&mut self, path: &Path) -> io::Result<()> {
-        let (now, depth) =
-            (self.now, path.strip_prefix(&self.farm.dir).map(|it| it.iter().count()));
-        for name in Vec::from_iter(path.ancestors().take(depth.unwrap_or(0))).into_iter().rev() {
-            if self.cache().missing.get(name).is_some_and(|until| now < *until) {
-                return Err(ErrorKind::NotFound.into());
+        if !self.faults.has(Fault::CachedAbsence) {
+            return Ok(());
+        }
+        let now = self.now;
+        let depth = path.strip_prefix(&self.farm.dir).map_or(0, |it| it.iter().count());
+        let names = || path.ancestors().take(depth);
+        if names().any(|name| self.cache().missing.get(name).is_some_and(|until| now < *until)) {
+            return Err(ErrorKind::NotFound.into());
+        }
+        if let Some(name) = names().take_while(|name| !name.exists()).last() {
+            if self.strikes(Fault::CachedAbsence) {
+                self.cache().missing.insert(name.into(), now + LIFETIME);
             }
-            if !name.exists() {
-                if self.strikes(Fault::CachedAbsence) {
-                    self.cache().missing.insert(name.into(), now + LIFETIME);
-                }
-                return Err(ErrorKind::NotFound.into());
-            }
+            return Err(ErrorKind::NotFound.into());
         }
         Ok(())
     }

@@ -103,6 +103,11 @@ impl Faults {
         Self { odds: Fault::ODDS.into_iter().filter_map(choose).collect(), struck: Vec::new() }
     }
 
+    /// Whether this seed has that kind at all.
+    pub fn has(&self, fault: Fault) -> bool {
+        self.odds.iter().any(|(kind, _)| *kind == fault)
+    }
+
     pub fn strikes(&mut self, fault: Fault, rng: &mut Rng) -> bool {
         let strikes = self.odds.iter().any(|(kind, odds)| *kind == fault && rng.u32(..*odds) == 0);
         self.struck.extend(strikes.then_some(fault));

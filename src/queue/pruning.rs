@@ -22,13 +22,11 @@ pub fn prune_pending(farm: &Farm) -> Result<usize> {
     prune_in(&activity)
 }
 
-/// Cancels those of the latest round's pending jobs that have these indices.
-pub fn prune_some(activity: &Activity, round: &Round, tasks: &[u32]) -> Result<()> {
+/// Cancels those of the latest round's pending jobs that have these indices. They are named one by
+/// one, so that a job which comes back from a requeue meanwhile is spared.
+pub fn prune_some(round: &Round, tasks: &[u32]) -> Result<()> {
     if tasks.is_empty() {
         return Ok(());
-    }
-    if activity.pending_tasks(round.number).eq(tasks.iter().copied()) {
-        return prune_in(activity).map(drop);
     }
     job_records::list_as_pruned(&round.files, tasks)?;
     // scancel cannot both name elements and spare the running ones, so that takes a second look.

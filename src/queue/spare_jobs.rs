@@ -82,5 +82,5 @@ fn prune_in(activity: &Activity, round: &Round) -> Result<bool> {
         }
     }
     let spare = Vec::from_iter(pending.into_iter().filter(|it| kept.binary_search(it).is_err()));
-    pruning::prune_some(activity, round, &spare).map(|()| !spare.is_empty())
+    pruning::prune_some(round, &spare).map(|()| !spare.is_empty())
 }

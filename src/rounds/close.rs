@@ -37,7 +37,10 @@ pub fn close(farm: &Farm) -> Result<bool> {
         }
     } else if activity.live_job(round, Role::Cases).is_some() {
         spare_jobs::prune_if_all_started(&activity)?;
-    } else if activity.owner.is_none() && !wake::awaits_verdict(round, &activity) {
+    } else if activity.owner.is_none()
+        && !wake::awaits_verdict(round, &activity)
+        && follow_up::is_possible(round)?
+    {
         follow_up::run_if_latest(farm, round.number)?;
     }
     Ok(true)

@@ -28,6 +28,11 @@ pub fn run_here(farm: &Farm, number: RoundNumber) -> Result<()> {
     Ok(())
 }
 
+/// Whether Slurm has taken the round's array. If its submit died first, there is nothing to judge.
+pub fn is_possible(round: &Round) -> Result<bool> {
+    Ok(!round.files.job_ids(Role::Cases)?.is_empty())
+}
+
 /// Follows the round up from this process. Returns false if another has started a later round.
 pub fn run_if_latest(farm: &Farm, number: RoundNumber) -> Result<bool> {
     let _lock = farm.lock();

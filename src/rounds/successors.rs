@@ -57,7 +57,7 @@ fn halt(round: &Round, reason: &str) -> Result<()> {
     let activity = Activity::of(&round.farm)?;
     activity.require_known()?;
     let waiting = activity.pending_tasks(round.number).filter(|it| round.plan.is_successor(*it));
-    pruning::prune_some(&activity, round, &Vec::from_iter(waiting))
+    pruning::prune_some(round, &Vec::from_iter(waiting))
 }
 
 fn reason_to_halt(round: &Round) -> Result<Option<String>> {

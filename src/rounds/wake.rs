@@ -73,7 +73,8 @@ pub fn after_push(farm: &Farm) -> Result<Runner> {
     let is_expected = round.is_open()? || !activity.is_over();
     let final_has_begun = activity.live_in(round.number, Role::Final).any(|job| !job.is_queued());
     let has_jobs = activity.live_job(round, Role::Cases).is_some();
-    if !submission.args.auto || !is_expected || final_has_begun || has_jobs {
+    let may_go_on = submission.args.auto && is_expected && follow_up::is_possible(round)?;
+    if !may_go_on || final_has_begun || has_jobs {
         return Ok(Runner::Nothing);
     }
     if !follow_up::run_if_latest(farm, round.number)? {

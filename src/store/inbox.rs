@@ -44,13 +44,21 @@ pub struct Inbox {
     /// The next id according to the messages that were skipped, as far as is known.
     least_id: CaseId,
     open_parts: RefCell<Vec<Part>>,
+    /// The numbers of the messages in each part that the last listing showed.
+    listed: Vec<Range<u64>>,
 }
 
 impl Inbox {
     /// Opens the inbox at `position`, and reads nothing yet.
     pub fn at(dir: PathBuf, position: Position) -> Self {
-        let (messages, open_parts) = Default::default();
-        Self { dir, position, messages, least_id: CaseId(1), open_parts }
+        let (messages, open_parts, listed) = Default::default();
+        Self { dir, position, messages, least_id: CaseId(1), open_parts, listed }
+    }
+
+    /// Another reader, which starts at a message of its own.
+    fn reader_from(&self, number: u64) -> Self {
+        let position = Position { messages: number, cases: 0 };
+        Self { listed: self.listed.clone(), ..Self::at(self.dir.clone(), position) }
     }
 
     /// How far this reader has got.
@@ -69,8 +77,9 @@ impl Inbox {
     }
 
     /// Whether a listing shows unread messages. That is cheap, but may lag by a moment.
-    pub fn seems_to_have_more(&self) -> Result<bool> {
-        Ok(self.listed()?.iter().any(|numbers| numbers.end > self.position.messages))
+    pub fn seems_to_have_more(&mut self) -> Result<bool> {
+        self.list()?;
+        Ok(self.listed.iter().any(|numbers| numbers.end > self.position.messages))
     }
 
     /// Leaves out the messages before `position`.
@@ -80,19 +89,21 @@ impl Inbox {
 
     /// Leaves out all but the last few messages, for a sender that needs to know no more.
     pub fn skip_to_last(&mut self) -> Result<()> {
-        let last = self.listed()?.iter().map(|numbers| numbers.end - 1).max();
+        self.list()?;
+        let last = self.listed.iter().map(|numbers| numbers.end - 1).max();
         self.position.messages = self.position.messages.max(last.unwrap_or(0));
         Ok(())
     }
 
     /// Reads every message that had been sent before this call, and returns the new ones.
     pub fn catch_up(&mut self) -> Result<&[Message]> {
-        let (known, listed) = (self.messages.len(), self.listed()?);
+        let known = self.messages.len();
+        self.list()?;
         loop {
             while self.read_group()? {}
             // A number is taken only after the one before it, so a gap means a lost file.
             let next = self.position.messages;
-            let beyond = listed.iter().filter_map(|numbers| match numbers.contains(&next) {
+            let beyond = self.listed.iter().filter_map(|numbers| match numbers.contains(&next) {
                 true => part::is_emptied(&self.path_of(numbers)).then_some(numbers.end),
                 false => (numbers.start > next).then_some(numbers.start),
             });
@@ -143,12 +154,12 @@ impl Inbox {
     ) -> Result<Option<Message>> {
         let (mut draft, nonce) = (Draft::in_folder(&self.dir), fastrand::u64(..));
         // The last message says which ids are taken, so it is read even if the caller has skipped it.
-        let last = Position { messages: self.position.messages.saturating_sub(1), cases: 0 };
-        let mut earlier = Self::at(self.dir.clone(), last);
         if self.messages.is_empty() && self.position.messages > 0 {
+            self.list()?;
+            let mut earlier = self.reader_from(self.position.messages - 1);
             earlier.read_group()?;
+            self.least_id = earlier.next_id();
         }
-        self.least_id = earlier.next_id();
         for lost_races in 0.. {
             time::sleep(PAUSE.mul_f64(fastrand::f64()) * lost_races);
             self.catch_up()?;
@@ -209,7 +220,7 @@ impl Inbox {
     }
 
     fn loose(&self, number: u64) -> io::Result<Option<Part>> {
-        Part::open(&self.path_of(&(number..number + 1)))
+        self.open(number..number + 1)
     }
 
     /// Looks from the smallest pack to the largest. A part is deleted only once a larger one holds
@@ -217,9 +228,13 @@ impl Inbox {
     fn pack_with(&self, number: u64) -> io::Result<Option<Part>> {
         let open = |size: u64| {
             let first = number - number % size;
-            Part::open(&self.path_of(&(first..first + size)))
+            self.open(first..first + size)
         };
         PACK_SIZES.into_iter().find_map(|size| open(size).transpose()).transpose()
+    }
+
+    fn open(&self, numbers: Range<u64>) -> io::Result<Option<Part>> {
+        Part::open(&self.path_of(&numbers), self.listed.contains(&numbers))
     }
 
     /// Where the part with these messages lies.
@@ -231,12 +246,12 @@ impl Inbox {
     }
 
     /// Makes the largest pack that ends at `end`, if any does, and deletes what it replaces.
-    fn pack_up_to(&self, end: u64) -> Result<()> {
+    fn pack_up_to(&mut self, end: u64) -> Result<()> {
         let Some(size) = PACK_SIZES.into_iter().rfind(|size| end.is_multiple_of(*size)) else {
             return Ok(());
         };
         let first = end - size;
-        let mut reader = Self::at(self.dir.clone(), Position { messages: first, cases: 0 });
+        let mut reader = self.reader_from(first);
         while reader.position.messages < end && reader.read_group()? {}
         reader.messages.retain(|message| message.at.messages < end);
         let messages = reader.messages();
@@ -246,10 +261,11 @@ impl Inbox {
         part::write(&self.path_of(&(first..end)), &commands, messages)?;
         drop(reader);
 
+        self.list()?;
         let is_replaced =
-            |it: &Range<u64>| first <= it.start && it.end <= end && *it != (first..end);
-        for numbers in self.listed()?.into_iter().filter(is_replaced) {
-            part::remove(&self.path_of(&numbers));
+            |it: &&Range<u64>| first <= it.start && it.end <= end && **it != (first..end);
+        for numbers in self.listed.iter().filter(is_replaced) {
+            part::remove(&self.path_of(numbers));
             if numbers.end - numbers.start == 1 {
                 _ = fs::remove_dir(self.dir.join(numbers.start.to_string()));
             }
@@ -257,8 +273,7 @@ impl Inbox {
         Ok(())
     }
 
-    /// The numbers of the messages in each part that a listing shows.
-    fn listed(&self) -> Result<Vec<Range<u64>>> {
+    fn list(&mut self) -> Result<()> {
         let numbers = |name: &String| match name.split_once('-') {
             Some((first, end)) => {
                 Some(first.parse().ok()?..end.trim_end_matches(spare::SUFFIX).parse().ok()?)
@@ -266,7 +281,8 @@ impl Inbox {
             None => name.parse::<u32>().ok().map(|it| u64::from(it)..u64::from(it) + 1),
         };
         let names = files::names_in(&self.dir)?;
-        Ok(names.iter().filter_map(numbers).filter(|it| !it.is_empty()).collect())
+        self.listed = names.iter().filter_map(numbers).filter(|it| !it.is_empty()).collect();
+        Ok(())
     }
 
     fn cannot_read(&self) -> String {

@@ -68,7 +68,7 @@ fn make_room(round: &Round) -> Result<bool> {
     let pending = BTreeSet::from_iter(activity.pending_tasks(round.number));
     tasks.retain(|task| pending.contains(task));
     let kept = fewer(tasks.len() as u32) as usize;
-    pruning::prune_some(&activity, round, &tasks[kept..]).map(|()| !tasks.is_empty())
+    pruning::prune_some(round, &tasks[kept..]).map(|()| !tasks.is_empty())
 }
 
 /// Submits the follow-up job, at the cost of successors if Slurm has no room for it.

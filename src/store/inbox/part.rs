@@ -64,9 +64,10 @@ pub struct Part {
 }
 
 impl Part {
-    /// Opens the part, or its spare if the part is lost. Returns `None` if both are missing or empty.
-    pub fn open(path: &Path) -> io::Result<Option<Self>> {
-        for path in copies(path) {
+    /// Returns `None` if the part is missing or empty. Most looks are for parts that do not exist, so
+    /// the spare is tried only if the part `was_listed`.
+    pub fn open(path: &Path, was_listed: bool) -> io::Result<Option<Self>> {
+        for path in copies(path).into_iter().take(if was_listed { 2 } else { 1 }) {
             let Some(file) = if_exists(fresh::open(&path))? else { continue };
             let mut part = Self { path, size: file.metadata()?.len(), file, cases: 0..0 };
             if part.size > 0 {

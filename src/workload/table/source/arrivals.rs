@@ -84,7 +84,7 @@ impl Arrivals {
         self.looked_at + if is_hungry { LOOK_INTERVAL } else { BUSY_INTERVAL }
     }
 
-    pub fn seems_to_have_more(&self) -> Result<bool> {
+    pub fn seems_to_have_more(&mut self) -> Result<bool> {
         self.inbox.seems_to_have_more()
     }
 
