@@ -183,6 +183,11 @@ pub fn lock() -> Lock {
     Lock::default()
 }
 
+/// Starting bash would take a fifth of the simulation's time.
+pub fn syntax_complaint() -> Result<Option<(String, String)>> {
+    Ok(None)
+}
+
 pub fn shell_functions() -> Result<Vec<u8>> {
     Ok(Vec::new())
 }

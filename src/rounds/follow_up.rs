@@ -28,9 +28,9 @@ pub fn run_here(farm: &Farm, number: RoundNumber) -> Result<()> {
     Ok(())
 }
 
-/// Whether Slurm has taken the round's array. If its submit died first, there is nothing to judge.
+/// Whether the round can be judged, which it cannot if its submit died before Slurm took the array.
 pub fn is_possible(round: &Round) -> Result<bool> {
-    Ok(!round.files.job_ids(Role::Cases)?.is_empty())
+    Ok(round.submission()?.jobs == 0 || !round.files.job_ids(Role::Cases)?.is_empty())
 }
 
 /// Follows the round up from this process. Returns false if another has started a later round.

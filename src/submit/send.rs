@@ -123,6 +123,7 @@ pub fn submit(round: &Round, id_file: &Path, script: &str, sbatch: &Sbatch) -> R
     let rounds =
         (round.plan.origin.0..=round.number.0).map(|n| round.farm.files_of(RoundNumber(n)));
     if rounds.into_iter().any(|files| files.marked(Mark::Killed).is_some()) {
+        _ = round.files.mark(Mark::Killed, "");
         slurm::cancel(&[id])?;
         bail!("job {id} was cancelled at once, because of `farm kill`");
     }

@@ -56,6 +56,7 @@ pub fn of_lines<'a>(lines: impl Iterator<Item = (String, &'a str)>) -> Result<Op
 
 /// bash's name for the line at fault, and what it says of it.
 fn complaint(code: &str) -> Result<Option<(String, String)>> {
+    seam!(syntax_complaint());
     // Through a pipe, since TMPDIR may be full, or left over from a job.
     let (reader, mut writer) = io::pipe()?;
     let reply = thread::scope(|scope| {
