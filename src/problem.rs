@@ -16,7 +16,7 @@ impl Problem {
     /// `what` is the kind of farm.
     pub fn takes_no_push(what: &str) -> Self {
         Self::new(
-            format!("{what} takes no pushed cases, since they are all known before it starts"),
+            format!("{what} takes no pushed cases"),
             "pushes and --open need a table, run with `farm submit N -auto` or `farm run`",
         )
     }

@@ -132,10 +132,19 @@ impl BenchFarm {
         Ok((seconds, self.number_in("peak")? * 1024.0 / 1e6))
     }
 
+    pub fn status(&self) -> Result<serde_json::Value> {
+        Ok(serde_json::from_str(&self.printed("farm status --json")?)?)
+    }
+
     /// Cases a second from the workers' start to their end, once it is sure that all succeeded.
     pub fn rate(&self) -> Result<f64> {
-        let status: serde_json::Value = serde_json::from_str(&self.printed("farm status --json")?)?;
-        ensure!(status["cases"]["succeeded"] == self.cases, "not every case succeeded: {status}");
+        self.rate_of(self.cases)
+    }
+
+    /// Like [`Self::rate`], for a farm that has more cases than its table.
+    pub fn rate_of(&self, cases: usize) -> Result<f64> {
+        let status = self.status()?;
+        ensure!(status["cases"]["succeeded"] == cases, "not every case succeeded: {status}");
         status["cases_per_second"].as_f64().context("there is no rate")
     }
 

@@ -7,7 +7,9 @@ mod claims;
 mod dag;
 mod idle;
 mod model;
+mod pushes;
 mod report;
+mod rolling;
 mod scale;
 mod scheduling;
 mod slots;
@@ -38,12 +40,14 @@ use self::report::Report;
 
 type Group = fn(&mut Report) -> Result<()>;
 
-const GROUPS: [(&str, Group); 8] = [
+const GROUPS: [(&str, Group); 10] = [
     ("speed", speed::measure),
     ("slots", slots::measure),
     ("scheduling", scheduling::measure),
     ("scale", scale::measure),
     ("claims", claims::measure),
+    ("rolling", rolling::measure),
+    ("pushes", pushes::measure),
     ("dag", dag::measure),
     ("idle", idle::measure),
     ("model", model::measure),

@@ -13,7 +13,7 @@ use crate::wording::{count, ranges};
 pub struct Args {
     /// End or withdraw only these cases, such as 3,7,10-20; `resubmit --only` brings them back
     #[arg(long, value_name = "IDS")]
-    only: Option<String>,
+    pub only: Option<String>,
 }
 
 pub fn kill(farm: &Farm, args: &Args) -> Result<()> {

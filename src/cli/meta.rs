@@ -73,7 +73,10 @@ pub fn query(farm: &Farm) -> Result<ExitCode> {
     let snapshot = snapshot_once_begun(farm)?;
     let activity = &snapshot.activity;
     activity.require_known()?;
-    let of_cases = || activity.live_jobs().filter(|job| job.role == Role::Cases);
+    // Successors are left out, so that the numbers add up to the N of the submit, as in META.
+    let waits_for_turn = activity.waits_for_turn();
+    let of_cases =
+        || activity.live_jobs().filter(|job| job.role == Role::Cases && !waits_for_turn(job));
     let queued = of_cases().filter(|job| job.job.is_pending()).count();
     let running = of_cases().count() - queued;
     let submission = snapshot.round().and_then(|round| round.plan.submission.as_ref());

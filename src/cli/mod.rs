@@ -284,6 +284,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(Cli { dir, command }: Cli, is_meta_name: bool) -> Result<ExitCode> {
     let farm = || Farm::find(&dir).inspect(restore_from_spares);
+    let driven_farm = || push::find_farm(&dir).inspect(restore_from_spares);
     let exit_with = |code: i32| Ok(ExitCode::from(code as u8));
     match command {
         Command::Run(args) => return run::run(&farm()?, &args),
@@ -327,12 +328,11 @@ fn dispatch(Cli { dir, command }: Cli, is_meta_name: bool) -> Result<ExitCode> {
         Command::Resubmit(args) => submit::resubmit(&farm()?, &args),
         Command::Status(args) => status::run(&farm()?, &args),
         Command::Log(args) => log::run(&farm()?, &args),
-        Command::Events(args) => events::run(&farm()?, &args),
+        Command::Events(args) => events::run(&driven_farm()?, &args),
         Command::Queue(args) => queue::run(&farm()?, &args),
-        Command::Push(args) => {
-            push::push(&push::find_farm(&dir).inspect(restore_from_spares)?, &args)
-        }
-        Command::Close => push::close(&farm()?),
+        Command::Push(args) => push::push(&driven_farm()?, &args),
+        Command::Close => push::close(&driven_farm()?),
+        Command::Kill(args) if args.only.is_some() => kill::kill(&driven_farm()?, &args),
         Command::Kill(args) => kill::kill(&farm()?, &args),
         Command::Prune => kill::prune(&farm()?),
         Command::Repair => repair::run(&farm()?),

@@ -32,10 +32,12 @@ pub struct Args {
     json: bool,
 }
 
-/// The farm to push to. A case means its own, wherever it has gone with `cd`, unless it gives `-C`.
+/// The farm that a driver means. A case that has gone to a folder outside any farm means its own.
 pub fn find_farm(dir: &Path) -> Result<Farm> {
-    let own = farm_of_this_case().filter(|_| dir == Path::new("."));
-    Farm::find(own.as_deref().unwrap_or(dir))
+    Farm::find(dir).or_else(|error| match farm_of_this_case() {
+        Some(own) if dir == Path::new(".") => Farm::find(&own),
+        _ => Err(error),
+    })
 }
 
 fn farm_of_this_case() -> Option<PathBuf> {

@@ -2,13 +2,14 @@
 //!
 //! In most rounds none is. Where jobs roll, each busy job keeps one successor, since it may yet hand
 //! a case on. Slurm would start those in the places of the jobs that have left, so farm also lowers
-//! the array's throttle to the number of busy jobs.
+//! the array's throttle. It goes a quarter below the number of busy jobs, so that most jobs of a large
+//! round can leave without a call to Slurm.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Activity, pruning};
-use crate::slurm::{self, JobId};
-use crate::state::{JobRecords, Mark, Round, job_records};
+use crate::slurm;
+use crate::state::{JobRecords, Mark, Role, Round, job_records};
 
 /// Prunes the spare jobs if no case is left for them to claim, and says whether there were any.
 pub fn prune_if_all_started(activity: &Activity) -> Result<bool> {
@@ -24,7 +25,27 @@ pub fn prune_once(round: &Round) -> Result<()> {
     if job_records::mark_pruning(&round.files)? { prune(round) } else { Ok(()) }
 }
 
-/// Prunes the spare jobs. Each rolling job calls this if it leaves with no case on offer.
+/// Keeps a spare job from starting in the place of one that has left with no case on offer.
+pub fn close_place(round: &Round) -> Result<()> {
+    let (busy, lowered) = (JobRecords::read(&round.files)?.busy_jobs(), lowered_throttle(round));
+    if lowered.is_some_and(|throttle| throttle <= busy) {
+        return Ok(());
+    }
+    // Jobs that leave in the same second need not wait for Slurm to see this.
+    if lowered.is_some() {
+        round.files.mark(Mark::Throttled, &throttle_for(busy).to_string())?;
+    }
+    prune(round)
+}
+
+/// Lets a spare job start in the place of one that has left cases on offer.
+pub fn open_place(round: &Round) -> Result<()> {
+    let Some(lowered) = lowered_throttle(round) else { return Ok(()) };
+    let wanted = round.submission()?.jobs.min(JobRecords::read(&round.files)?.busy_jobs() + 1);
+    if lowered < wanted { set_throttle(round, wanted) } else { Ok(()) }
+}
+
+/// Prunes the spare jobs, unless a case is on offer.
 pub fn prune(round: &Round) -> Result<()> {
     let activity = Activity::of(&round.farm)?;
     activity.require_known()?;
@@ -36,10 +57,25 @@ pub fn prune(round: &Round) -> Result<()> {
 
 /// Lets all of the round's jobs run again, if the throttle has been lowered. Pushed cases need that.
 pub fn restore_throttle(round: &Round) -> Result<()> {
-    let array = round.files.marked(Mark::Throttled).and_then(|id| id.parse().ok());
-    let Some(array) = array else { return Ok(()) };
-    round.files.unmark(Mark::Throttled)?;
-    slurm::throttle(JobId(array), round.submission()?.jobs)
+    let jobs = round.submission()?.jobs;
+    match lowered_throttle(round) {
+        Some(lowered) if lowered < jobs => set_throttle(round, jobs),
+        _ => Ok(()),
+    }
+}
+
+fn lowered_throttle(round: &Round) -> Option<u32> {
+    round.files.marked(Mark::Throttled)?.parse().ok()
+}
+
+fn throttle_for(busy: u32) -> u32 {
+    (busy - busy / 4).max(1)
+}
+
+fn set_throttle(round: &Round, jobs: u32) -> Result<()> {
+    let arrays = round.files.job_ids(Role::Cases)?;
+    slurm::throttle(*arrays.first().context("the array's id is lost")?, jobs)?;
+    round.files.mark(Mark::Throttled, &jobs.to_string())
 }
 
 fn prune_in(activity: &Activity, round: &Round) -> Result<bool> {
@@ -54,7 +90,7 @@ fn prune_in(activity: &Activity, round: &Round) -> Result<bool> {
             && !job.is_queued()
             && !records.is_out(*task)
     });
-    let busy = Vec::from_iter(busy.map(|(_, job)| job.id));
+    let busy = busy.count();
     // A job hands its cases on before it says that it has left, so they are looked for afterwards.
     let is_owed = || round.claims()?.map_or(Ok(false), |mut claims| claims.is_anything_owed());
     if pending.is_empty() || is_owed()? {
@@ -66,20 +102,15 @@ fn prune_in(activity: &Activity, round: &Round) -> Result<bool> {
         round.is_open()? || round.inbox().catch_up()?.iter().any(|it| it.push().is_some());
     let successors = pending.iter().copied().filter(|task| round.plan.is_successor(*task));
     let mut kept = match expects_pushes {
-        true if !busy.is_empty() => pending.clone(),
-        _ => successors.take(busy.len()).collect(),
+        true if busy > 0 => pending.clone(),
+        _ => successors.take(busy).collect(),
     };
-    if !kept.is_empty() {
-        match slurm::throttle(busy[0], busy.len() as u32) {
-            Ok(()) => round.files.mark(Mark::Throttled, &busy[0].to_string())?,
-            // They would start one after the other, with nothing to do.
-            Err(error) => {
-                tracing::warn!(
-                    "cannot hold the waiting jobs back, so all are cancelled: {error:#}"
-                );
-                kept.clear();
-            }
-        }
+    if !kept.is_empty()
+        && let Err(error) = set_throttle(round, throttle_for(busy as u32))
+    {
+        // They would start one after the other, with nothing to do.
+        tracing::warn!("cannot hold the waiting jobs back, so all are cancelled: {error:#}");
+        kept.clear();
     }
     let spare = Vec::from_iter(pending.into_iter().filter(|it| kept.binary_search(it).is_err()));
     pruning::prune_some(round, &spare).map(|()| !spare.is_empty())

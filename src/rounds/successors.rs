@@ -7,9 +7,11 @@
 use anyhow::Result;
 use tracing::{info, warn};
 
+use crate::case::Outcome;
 use crate::queue::{Activity, job_ends, pruning, spare_jobs};
 use crate::state::job_records::{self, Run};
 use crate::state::{Departure, JobRecords, Mark, Round};
+use crate::store::journal::{self, Record};
 use crate::wording::count;
 
 const CANCELLED: &str = "one of its jobs was cancelled";
@@ -81,9 +83,28 @@ fn reason_to_halt(round: &Round) -> Result<Option<String>> {
         records.departures().map(|(_, it)| it).filter(|it| *it != Departure::Blameless);
     let jobs = round.submission()?.jobs as usize;
     let in_vain = departures.take_while(|it| *it != Departure::Progress).take(jobs).count();
-    Ok(if in_vain > 0 && round.files.worker_names()?.is_empty() {
+    let has_progress = || records.departures().any(|(_, it)| it == Departure::Progress);
+    Ok(if in_vain == 0 {
+        None
+    } else if round.files.worker_names()?.is_empty() {
         Some("no job has got as far as `farm work`".into())
+    } else if in_vain == jobs {
+        Some(format!("the last {} finished no case", count(jobs, "job")))
     } else {
-        (in_vain == jobs).then(|| format!("the last {} finished no case", count(jobs, "job")))
+        (!has_progress() && !has_finished_a_case(round)?)
+            .then(|| "no job has finished a case".into())
     })
+}
+
+/// Whether any job of the round, running or not, has brought a case to an end.
+fn has_finished_a_case(round: &Round) -> Result<bool> {
+    let mut names = round.files.worker_names()?.into_iter();
+    let mut has_finished = false;
+    while !has_finished && let Some(name) = names.next() {
+        journal::read(&round.files.journal(name), 0, |record| {
+            has_finished |=
+                matches!(record, Record::Ended(it) if it.outcome != Outcome::Interrupted);
+        })?;
+    }
+    Ok(has_finished)
 }

@@ -174,7 +174,8 @@ fn reason_to_stop(
         "the chosen cases have succeeded".into()
     } else if job_ends::any_was_cancelled(round, &snapshot.ledger, activity)? {
         "its jobs were cancelled".into()
-    } else if owed == 0 && is_open {
+    } else if owed == 0 && is_open && snapshot.stuck_cases.is_empty() {
+        // A driver would wait for ever for a case that is stuck.
         return Ok(None);
     } else if owed == 0
         && pending <= snapshot.blocked.len() as u64

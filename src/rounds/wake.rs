@@ -7,7 +7,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use tracing::info;
 
 use super::{follow_up, verdict};
 use crate::queue::{Activity, FarmJob};
@@ -20,7 +21,7 @@ use crate::time::Timestamp;
 const TRUSTED: Duration = Duration::from_secs(5);
 
 /// What will run a pushed case. The names of the variants are values in `--json`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Runner {
     /// A job that is running, or a local run.
@@ -34,11 +35,13 @@ pub enum Runner {
     Nothing,
 }
 
-/// What Slurm last told a pusher: when, and the task and state of a job that could take cases.
-type Answer = (Timestamp, Option<(u32, bool)>);
+/// What Slurm last told a pusher: when, what would run the cases, and its task if that is a job.
+type Answer = (Timestamp, Runner, Option<u32>);
 
 pub fn after_push(farm: &Farm) -> Result<Runner> {
-    let Some(round) = Round::latest(farm)? else { return Ok(Runner::Nothing) };
+    let Some(round) = Round::latest(farm)?.filter(|round| !round.is_stopped()) else {
+        return Ok(Runner::Nothing);
+    };
     if let Some(runner) = by_recent_answer(&round)? {
         return Ok(runner);
     }
@@ -57,23 +60,39 @@ pub fn after_push(farm: &Farm) -> Result<Runner> {
     let Some(submission) = &round.plan.submission else { return Ok(Runner::Nothing) };
     let mut jobs = Vec::from_iter(activity.array_elements(round.number));
     jobs.retain(|(task, job)| job.is_live() && !records.is_out(*task));
-    let job = jobs.iter().map(|(task, job)| (*task, job.is_queued())).min_by_key(|it| it.1);
-    if job.is_some() || (activity.is_over() && !round.is_open()?) {
+    let remember = |runner, task: Option<u32>| {
         // This only spares later pushers a question.
-        _ = files::write_json(&round.files.mark_file(Mark::Asked), &(Timestamp::now(), job));
+        _ = files::write_json(
+            &round.files.mark_file(Mark::Asked),
+            &(Timestamp::now(), runner, task),
+        );
+        Ok(runner)
+    };
+    if let Some((task, job)) = jobs.iter().min_by_key(|(_, job)| job.is_queued()) {
+        let missing = (submission.jobs as usize).saturating_sub(jobs.len());
+        if missing > 0 && round.is_open()? {
+            info!(
+                "This round has no successor left. For more jobs, type `farm add {}`.",
+                missing as u32 * round.plan.config.nodes_per_job
+            );
+        }
+        return remember(
+            if job.is_queued() { Runner::Queued } else { Runner::Running },
+            Some(*task),
+        );
     }
-    if let Some((_, is_queued)) = job {
-        return Ok(if is_queued { Runner::Queued } else { Runner::Running });
-    }
-
     if submission.args.goes_on() && awaits_verdict(round, &activity) {
-        return Ok(Runner::NextRound);
+        return remember(Runner::NextRound, None);
     }
     // A farm that is not open goes on only if the push has come while it was still ending.
-    let is_expected = round.is_open()? || !activity.is_over();
+    let has = |mark| round.files.marked(mark).is_some();
+    let is_being_closed = has(Mark::Resting) && !has(Mark::Verdict);
+    if activity.is_over() && !round.is_open()? && !is_being_closed {
+        return remember(Runner::Nothing, None);
+    }
     let final_has_begun = activity.live_in(round.number, Role::Final).any(|job| !job.is_queued());
     let has_jobs = activity.live_job(round, Role::Cases).is_some();
-    let may_go_on = submission.args.auto && is_expected && follow_up::is_possible(round)?;
+    let may_go_on = submission.args.auto && follow_up::is_possible(round)?;
     if !may_go_on || final_has_begun || has_jobs {
         return Ok(Runner::Nothing);
     }
@@ -100,13 +119,16 @@ pub(super) fn awaits_verdict(round: &Round, activity: &Activity) -> bool {
 fn by_recent_answer(round: &Round) -> Result<Option<Runner>> {
     let answer = files::read_json::<Answer>(&round.files.mark_file(Mark::Asked)).ok().flatten();
     let now = Timestamp::now();
-    let Some((_, job)) = answer.filter(|(at, _)| *at <= now && now - *at < TRUSTED) else {
+    let Some((_, runner, task)) = answer.filter(|(at, ..)| *at <= now && now - *at < TRUSTED)
+    else {
         return Ok(None);
     };
-    let Some((task, is_queued)) = job else { return Ok(Some(Runner::Nothing)) };
-    let may_be_gone = round.is_stopped()
-        || verdict::is_on_record(round)
+    if runner == Runner::Nothing {
+        return Ok(Some(runner));
+    }
+    let has_left = |task| JobRecords::read(&round.files).map(|records| records.is_out(task));
+    let may_be_gone = verdict::is_on_record(round)
         || round.files.marked(Mark::Cancelled).is_some()
-        || JobRecords::read(&round.files)?.is_out(task);
-    Ok((!may_be_gone).then_some(if is_queued { Runner::Queued } else { Runner::Running }))
+        || task.map_or(Ok(false), has_left)?;
+    Ok((!may_be_gone).then_some(runner))
 }

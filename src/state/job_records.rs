@@ -120,6 +120,11 @@ impl JobRecords {
         self.pruned.contains(&task) || self.names.contains(&Note::Left.name(self.last_run(task)))
     }
 
+    /// How many jobs have begun and not left. A job whose node has died counts too.
+    pub fn busy_jobs(&self) -> u32 {
+        self.last_runs.keys().filter(|task| !self.is_out(**task)).count() as u32
+    }
+
     /// What came of each job that has left, the last to have begun first.
     pub fn departures(&self) -> impl Iterator<Item = (u32, Departure)> {
         let tasks = self.last_runs.keys().rev();

@@ -103,7 +103,9 @@ impl Round {
 
     /// Whether the farm expects more cases. Whatever stops a farm closes it too.
     pub fn is_open(&self) -> Result<bool> {
-        Ok(self.awaits_close()? && !self.is_stopped() && self.files.marked(Mark::Verdict).is_none())
+        let has = |mark| self.files.marked(mark).is_some();
+        Ok(self.awaits_close()?
+            && !(self.is_stopped() || has(Mark::Cancelled) || has(Mark::Verdict)))
     }
 
     /// Whether the user has typed `farm kill` or `farm drain`.

@@ -68,9 +68,9 @@ pub enum Mark {
     Resting,
     /// Why the round's successors were cancelled.
     Halted,
-    /// farm has lowered the number of jobs that may run at once, in the array with this id.
+    /// The number of jobs that may run at once, if farm has changed that.
     Throttled,
-    /// A pusher has asked Slurm: when, and which job would run its cases.
+    /// A pusher has asked Slurm: when, and what would run its cases.
     Asked,
     /// `farm push` has offered all that was new in the table.
     TableOffered,

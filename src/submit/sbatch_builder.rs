@@ -146,7 +146,7 @@ impl SbatchBuilder {
         Ok(())
     }
 
-    /// Refuses a `--time-min` that Slurm could not give, or in which a job could do nothing.
+    /// Warns of a `--time-min` that Slurm may not give, or in which a job could do nothing.
     fn check_least_time(&self) -> Result<()> {
         let (Some(setting), Some(least)) =
             (self.options.get("time-min"), self.options.least_time()?)
@@ -177,7 +177,8 @@ impl SbatchBuilder {
         } else {
             return Ok(());
         };
-        bail!(problem.at(&setting.origin))
+        problem.at(&setting.origin).warn();
+        Ok(())
     }
 
     /// The words that begin a sentence about the cluster's own rule.

@@ -154,3 +154,24 @@ fn a_round_that_a_push_starts_leaves_the_failed_cases_alone() {
     farm.finish("push witness");
     assert_eq!((farm.rounds(), farm.attempts()), (2, vec![1, 1]));
 }
+
+#[test]
+fn a_case_that_is_stuck_closes_the_farm_so_that_its_driver_does_not_wait_for_ever() {
+    let farm = TestFarm::on_slurm(["kill -KILL $PPID; gate never"]).with_config("linger = '1s'");
+    farm.exec("submit 1 --open").succeeds();
+    farm.exec("events --follow").succeeds();
+    farm.exec("status").says("stopped: no case is left that another round could finish");
+}
+
+#[test]
+fn a_cancel_of_one_job_sends_the_idle_ones_home() {
+    let farm = TestFarm::on_slurm(["witness gate go"; 2]).with_config("linger = '1h'");
+    farm.exec("submit 2 --open").succeeds();
+    farm.wait_for_starts(2);
+    farm.open_gate("go");
+
+    farm.cluster().cancel(&farm.starts()[0].job);
+    farm.cluster().settle();
+
+    assert_eq!(farm.exec("status --json").json()["open"], false);
+}

@@ -51,16 +51,40 @@ fn the_last_case_is_handed_to_a_spare_when_its_job_cuts_it_off() {
 }
 
 #[test]
-fn a_successor_takes_the_case_of_a_preempted_job_that_is_held_back() {
-    let farm = rolling(["witness; ! is-start 1 || gate never"]);
-    farm.exec("submit 1 -auto --requeue").succeeds();
-    farm.wait_for_starts(1);
+fn a_successor_takes_the_case_of_a_preempted_job() {
+    for requeue in ["--requeue", "--no-requeue"] {
+        let farm = rolling(["witness; ! is-start 1 || gate never"]);
+        farm.exec(&format!("submit 1 -auto {requeue}")).succeeds();
+        farm.wait_for_starts(1);
 
-    farm.cluster().exec("srun --partition=urgent --nodes=2 --exclusive true").succeeds();
+        farm.cluster().exec("srun --partition=urgent --nodes=2 --exclusive true").succeeds();
+        farm.cluster().settle();
+
+        assert_eq!(farm.distinct(|start| start.metajob_id), 2);
+        assert_eq!((farm.rounds(), farm.read("final-runs")), (1, "gathered\n".into()));
+    }
+}
+
+#[test]
+fn most_jobs_of_a_large_round_leave_without_a_call_and_the_last_still_gets_its_spare() {
+    const JOBS: usize = 16;
+    let line = format!("witness gate $ID; [ $ID != {JOBS} ] || ! mkdir ../cut || end-job 1");
+    let farm = TestFarm::local(times(JOBS, &line)).on(Cluster::start_with("--cpus 8"));
+    let farm = farm.with_job_script(&SCRIPT.replace("=10", "=10 --mem=10"));
+    farm.shim("scancel", r#"echo "$@" >>"$TEST_DIR/cancels"; exec "$real" "$@""#);
+    farm.exec(&format!("submit {JOBS} -auto")).succeeds();
+    farm.wait_for_starts(JOBS);
+
+    for case in 1..JOBS {
+        farm.open_gate(&case.to_string());
+        wait_until("its job has left", || farm.cluster().case_jobs_in("RUNNING") == JOBS - case);
+    }
+    assert!(farm.read("../cancels").lines().count() < JOBS * 2 / 3);
+    farm.open_gate(&JOBS.to_string());
     farm.cluster().settle();
 
-    assert_eq!(farm.distinct(|start| start.metajob_id), 2);
-    assert_eq!((farm.rounds(), farm.read("final-runs")), (1, "gathered\n".into()));
+    assert_eq!((farm.rounds(), farm.counts()), (1, Counts::succeeded(JOBS)));
+    assert_eq!(farm.read("scripts").lines().count(), JOBS + 1);
 }
 
 #[test]
@@ -82,6 +106,7 @@ fn status_tells_a_wait_for_a_turn_from_a_wait_for_the_cluster() {
     farm.wait_for_starts(2);
     farm.exec("status").says("2 jobs running, 1 job queued, 8 jobs waiting for their turn");
     assert_eq!(farm.exec("status --json").json()["waiting_for_turn"], 8);
+    farm.shell("query.run").says("2 running, 1 queued, 0 done");
 }
 
 #[test]
@@ -127,8 +152,11 @@ fn successors_stop_when_no_job_finishes_a_case() {
     farm.exec("submit 2 -auto").succeeds().says("20 more jobs");
     wait_until("the round has ended", || farm.read("farm.log").contains("round 1 ended"));
     farm.exec("kill").succeeds();
-    assert!(farm.read("farm.log").contains("the last 2 jobs finished no case"));
-    assert!(farm.files(".farm/rounds/0001/workers").len() <= 2 * 3);
+    assert!(farm.read("farm.log").contains("cancelling the jobs that wait for their turn"));
+    assert!(
+        farm.has(".farm/rounds/0001/jobs/2")
+            && !farm.has(".farm/rounds/0001/workers/3.0.0.journal")
+    );
 }
 
 #[test]

@@ -63,11 +63,12 @@ fn the_follow_up_job_and_the_final_script_are_never_shortened() {
 }
 
 #[test]
-fn submit_refuses_a_time_min_that_cannot_work() {
+fn submit_warns_of_a_time_min_that_cannot_work() {
     let farm = TestFarm::on_slurm(["true"]).with_config("time_reserve = '5m'");
-    farm.refuses("submit 1 --time=10 --time-min=20").says("more than the time limit of 0:10:00");
-    farm.refuses("submit 1 --time=10 --time-min=5").says("leaves the cases no time");
-
-    let farm = farm.with_config("min_time = '15m'");
-    farm.refuses("submit 1 --time=60 --time-min=10").says("use --time-min=0:15:00");
+    let warns = |farm: &TestFarm, options: &str, words: &str| {
+        farm.exec(&format!("submit 1 --dry-run {options}")).succeeds().complains(words);
+    };
+    warns(&farm, "--time=10 --time-min=20", "more than the time limit of 0:10:00");
+    warns(&farm, "--time=10 --time-min=5", "leaves the cases no time");
+    warns(&farm.with_config("min_time = '15m'"), "--time=60 --time-min=10", "--time-min=0:15:00");
 }

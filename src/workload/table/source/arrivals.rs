@@ -120,6 +120,15 @@ impl Arrivals {
         self.is_open && now < *self.linger_until.get_or_insert(now + self.linger)
     }
 
+    pub fn is_lingering(&self) -> bool {
+        self.is_open && self.linger_until.is_some()
+    }
+
+    /// Expects no more cases, as after `farm close`.
+    pub fn close(&mut self) {
+        (self.is_open, self.has_news) = (false, true);
+    }
+
     pub fn stop_lingering(&mut self) {
         self.linger_until = None;
     }

@@ -103,9 +103,12 @@ impl TableSource<'_> {
     fn leave(&mut self, stop: &Stop, is_anything_owed: bool) -> Result<()> {
         let departure = self.account.departure(stop, is_anything_owed);
         job_records::note_departure(&self.round.files, self.me.into(), departure)?;
-        if self.round.plan.rolling().is_some() && !is_anything_owed && !is_from_outside(stop) {
-            self.await_calls();
-            self.call_slurm(spare_jobs::prune);
+        self.await_calls();
+        match is_anything_owed {
+            _ if self.round.plan.rolling().is_none() => {}
+            true => self.call_slurm(spare_jobs::open_place),
+            false if is_from_outside(stop) => {}
+            false => self.call_slurm(spare_jobs::close_place),
         }
         self.await_calls();
         Ok(())

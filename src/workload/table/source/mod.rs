@@ -27,7 +27,7 @@ use crate::schedule::{
     Candidate, ClaimRange, End, Event, ForecastInput, Found, HolderWait, Host, HostId, ListEntry,
     Segment, Ticket,
 };
-use crate::state::{Round, StopCheck, WorkerName};
+use crate::state::{Mark, Round, StopCheck, WorkerName};
 use crate::store::claims::Claims;
 use crate::store::journal::{self, Record};
 use crate::time::Timestamp;
@@ -286,6 +286,9 @@ impl Source for TableSource<'_> {
     fn news(&mut self, now: Timestamp) -> Result<News> {
         if self.arrivals.take_turn(now) {
             self.call_for_help()?;
+            if self.arrivals.is_lingering() && self.round.files.marked(Mark::Cancelled).is_some() {
+                self.arrivals.close();
+            }
             if self.arrivals.seems_to_have_more()? {
                 self.read_inbox()?;
             }
