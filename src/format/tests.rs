@@ -94,6 +94,20 @@ fn output_again(mut bytes: &[u8]) -> Vec<u8> {
     again
 }
 
+/// Keeps the commands, and writes the messages after them anew.
+fn part_again(bytes: &[u8]) -> Vec<u8> {
+    let number = |index: u64| {
+        let bytes = &bytes[(index * inbox::NUMBER_SIZE) as usize..];
+        u64::from_le_bytes(*bytes.first_chunk().unwrap())
+    };
+    let (cases, frame) = bytes.split_at(number(inbox::HEAD_NUMBERS + number(1)) as usize);
+    let check = |messages: &Vec<inbox::Message>| {
+        let (first, end) = (messages[0].at.cases, messages.last().unwrap().end().cases);
+        assert_eq!((number(0), number(1)), (first, end - first));
+    };
+    [cases, &framed(frame, check)].concat()
+}
+
 /// Checks that the plan comes back the same, but for the fields that have been added since.
 fn check_plan(path: &Path, bytes: &[u8]) {
     let mut expected: Value = serde_json::from_slice(bytes).unwrap();
@@ -112,7 +126,10 @@ fn check(path: &Path) -> &str {
     let [name, folder] =
         [path, path.parent().unwrap()].map(|it| it.file_name().unwrap().to_str().unwrap());
     let kind = match folder {
-        "claims" | "evidence" | "jobs" => folder,
+        "jobs" if name.ends_with(".left") => "left",
+        "claims" | "evidence" | "jobs" | "pruned-jobs" => folder,
+        "inbox" => "part",
+        "cut-off" if !name.ends_with(".index") => "list",
         _ => name.rsplit('.').next().unwrap(),
     };
     let again = match kind {
@@ -123,6 +140,11 @@ fn check(path: &Path) -> &str {
         "table" => table_again(text()),
         "list" => list_again(text()),
         "index" => index_again(path),
+        "part" => part_again(&bytes),
+        "left" => json::<notes::Departure>(&bytes),
+        "pruned-jobs" => json::<Vec<u32>>(&bytes),
+        "spare" => fs::read(path.with_extension("")).unwrap(),
+        "inputs" => framed(&bytes, |_: &model::Input| ()),
         "growth" => framed(&bytes, |_: &model::Growth| ()),
         "evidence" => {
             // The release that made the fixture put up to two more zeros after a long frame.
@@ -134,6 +156,11 @@ fn check(path: &Path) -> &str {
             check_plan(path, &bytes);
             return kind;
         }
+        "claims" if list::parse_pushed(name).is_some() => {
+            let count = list::parse_pushed(name).unwrap();
+            assert_eq!(list::pushed_name(count, name.rsplit('.').next().unwrap()), name);
+            Vec::new()
+        }
         "claims" => {
             assert_eq!(list::Token::parse(name).unwrap().name(), name);
             Vec::new()
@@ -141,16 +168,19 @@ fn check(path: &Path) -> &str {
         "lock" | "drain" | "jobs" => Vec::new(),
         // Scripts, copies of the user's files, and lines of text.
         "sh" | "environment" | "dag" | "toml" | "pruned" | "verdict" => return "text",
+        "halted" | "killed" | "resting" | "throttled" | "table-offered" => return "text",
+        // Caches, which another release may ignore.
+        "summary" | "asked" => return "cache",
         _ => panic!("{} is of no known kind", path.display()),
     };
     assert_eq!(again, bytes, "{}", path.display());
     kind
 }
 
-#[test]
-fn every_file_of_format_1_is_written_back_as_it_was() {
+/// Checks every file of the farms in a fixture, and returns the numbers of files and of kinds.
+fn check_fixture(name: &str) -> (usize, usize) {
     let dir = tempfile::tempdir().unwrap();
-    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1.tar");
+    let archive = &format!("{}/tests/fixtures/{name}.tar", env!("CARGO_MANIFEST_DIR"));
     let mut tar = Command::new("tar");
     assert!(
         tar.args(["--no-same-owner", "-xf", archive]).current_dir(&dir).status().unwrap().success()
@@ -159,7 +189,17 @@ fn every_file_of_format_1_is_written_back_as_it_was() {
     let paths = glob::glob(&format!("{}/*/.farm/**/*", dir.path().display())).unwrap();
     let files = Vec::from_iter(paths.map(Result::unwrap).filter(|path| path.is_file()));
     let kinds = BTreeSet::from_iter(files.iter().map(|file| check(file)));
-    assert_eq!((files.len(), kinds.len()), (89, 15), "{kinds:?}");
+    (files.len(), kinds.len())
+}
+
+#[test]
+fn every_file_of_format_1_is_written_back_as_it_was() {
+    assert_eq!(check_fixture("format-1"), (89, 15));
+}
+
+#[test]
+fn every_file_of_format_2_is_written_back_as_it_was() {
+    assert_eq!(check_fixture("format-2"), (194, 21));
 }
 
 fn hex(value: &impl Serialize) -> String {
@@ -261,6 +301,16 @@ fn each_record_keeps_the_order_of_its_variants_and_fields() {
     pin::<list::Arrangement>("0109020203010405", json!(
         {"positions": {"start": 1, "end": 9}, "near": [2, 3], "far": [4], "based_on": 5}
     ));
+    pin::<inbox::Message>("0102030403", json!(
+        {"at": {"messages": 1, "cases": 2}, "nonce": 3, "next_id": 4, "body": "Close"}
+    ));
+    pin::<inbox::Body>("00010203040100016b00", json!(
+        {"Push": {"ids": [{"start": 2, "end": 3}], "round": 4, "key": {"Named": "k"},
+            "is_from_table": false}}
+    ));
+    pin::<inbox::Body>("01010203", json!({"Repeat": {"OfCase": {"lines": 2, "attempt": 3}}}));
+    pin::<inbox::Body>("02010304", json!({"Withdraw": [{"start": 3, "end": 4}]}));
+    pin::<inbox::Body>("0405", json!({"Reserve": 5}));
     pin::<stats::Seen>("000102", json!({"Finished": {"secs": 1, "nanos": 2}}));
     pin::<stats::Seen>("010102", json!({"AtLeast": {"secs": 1, "nanos": 2}}));
 }
@@ -270,6 +320,10 @@ fn the_notes_keep_their_names() {
     use FinalState::*;
     let states = [Cancelled, Preempted, TimedOut, Other].map(notes::FinalState::from);
     assert_eq!(text(&states), r#"["Cancelled","Preempted","TimedOut","Other"]"#);
+
+    use notes::Departure::*;
+    let departures = text(&[Progress, NoProgress, NoWorker(7), Blameless]);
+    assert_eq!(departures, r#"["Progress","NoProgress",{"NoWorker":7},"Blameless"]"#);
 
     let owner = r#"{"host":"n1","pid":2,"birth":3,"user":4,"place":{"dir":"/f","inode":5}}"#;
     assert_eq!(text(&serde_json::from_str::<notes::Owner>(owner).unwrap()), owner);

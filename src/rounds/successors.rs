@@ -89,7 +89,7 @@ fn reason_to_halt(round: &Round) -> Result<Option<String>> {
     } else if round.files.worker_names()?.is_empty() {
         Some("no job has got as far as `farm work`".into())
     } else if in_vain == jobs {
-        Some(format!("the last {} finished no case", count(jobs, "job")))
+        Some(format!("no case was finished by {} in a row", count(jobs, "job")))
     } else {
         (!has_progress() && !has_finished_a_case(round)?)
             .then(|| "no job has finished a case".into())

@@ -11,9 +11,8 @@ fn unpacked(fixture: &str, name: &str) -> TestFarm {
     farm
 }
 
-#[test]
-fn a_table_in_format_1_opens_whole_and_goes_on() {
-    let farm = unpacked("format-1", "table");
+fn a_table_opens_whole_and_goes_on(fixture: &str) {
+    let farm = unpacked(fixture, "table");
     assert_eq!(farm.counts(), Counts::succeeded(2).failed(2).pending(1));
     assert_eq!(Vec::from_iter(farm.rows().iter().map(|row| row.id)), [6, 1, 3, 4, 5]);
     farm.exec("status -f")
@@ -28,23 +27,57 @@ fn a_table_in_format_1_opens_whole_and_goes_on() {
     farm.exec("wait").succeeds();
 }
 
-#[test]
-fn a_workflow_in_format_1_opens_whole_and_goes_on() {
-    let farm = unpacked("format-1", "workflow");
+fn a_workflow_opens_whole_and_goes_on(fixture: &str) {
+    let farm = unpacked(fixture, "workflow");
     farm.exec("status -f").says("1 task failed with exit code 1: b").says("1 task blocked");
     farm.write("mended", "");
     farm.exec("run").succeeds();
     assert_eq!(farm.exec("status --json --all").json()["rows"][0]["attempts"], 1);
 }
 
-#[test]
-fn a_model_in_format_1_goes_on_inside_its_loop() {
-    let farm = unpacked("format-1", "model");
+fn a_model_goes_on_inside_its_loop(fixture: &str) {
+    let farm = unpacked(fixture, "model");
     farm.exec("status -f").says("failed with exit code 1: count@3");
     farm.write("mended", "");
     farm.exec("run").succeeds();
     assert_eq!(farm.read("counted"), "1\n2\n3\n4\n");
     assert_eq!(farm.read("data/n"), "4\n");
+}
+
+#[test]
+fn the_farms_in_format_1_open_whole_and_go_on() {
+    a_table_opens_whole_and_goes_on("format-1");
+    a_workflow_opens_whole_and_goes_on("format-1");
+    a_model_goes_on_inside_its_loop("format-1");
+}
+
+#[test]
+fn the_farms_in_format_2_open_whole_and_go_on() {
+    a_table_opens_whole_and_goes_on("format-2");
+    a_workflow_opens_whole_and_goes_on("format-2");
+    a_model_goes_on_inside_its_loop("format-2");
+}
+
+#[test]
+fn a_table_in_format_1_takes_a_push() {
+    let farm = unpacked("format-1", "table");
+    assert_eq!(farm.exec("push 'echo pushed'").succeeds().stdout, "7\n");
+    assert_eq!(farm.counts(), Counts::succeeded(2).failed(2).pending(2));
+    assert_eq!(farm.read(".farm/format"), "2");
+}
+
+#[test]
+fn an_open_farm_in_format_2_knows_its_pushes_and_goes_on() {
+    let farm = unpacked("format-2", "pushes");
+    assert_eq!(farm.counts(), Counts::succeeded(17).failed(1));
+    farm.exec("status").says("1 withdrawn");
+    assert_eq!(farm.exec("push --key key-3 other").succeeds().stdout, "7\n");
+    assert_eq!(farm.exec("log 19 --stdout").stdout, "child\n");
+
+    farm.write("mended", "");
+    farm.exec("run --redo 2").succeeds();
+    farm.exec("run").succeeds();
+    assert_eq!(farm.counts(), Counts::succeeded(18));
 }
 
 #[test]
