@@ -16,8 +16,8 @@ const LATE_SECONDS: f64 = 50.0;
 pub fn measure(report: &mut Report) -> Result<()> {
     // The cases only sleep, so the two farms do not disturb each other.
     let (rolling, in_rounds) = thread::scope(|scope| {
-        // This leaves no room for successors.
-        let in_rounds = scope.spawn(|| play("max_jobs = 4"));
+        // Beside the job that makes one late, this leaves no room for successors.
+        let in_rounds = scope.spawn(|| play("max_jobs = 5"));
         (play(""), in_rounds.join().expect("it does not panic"))
     });
     let ((seconds, wasted), (seconds_in_rounds, wasted_in_rounds)) = (rolling?, in_rounds?);

@@ -8,7 +8,8 @@
 //! system in `system`. `attempts` checks farm's promises about cases, and `witness` those about jobs
 //! and rounds.
 //!
-//! `FARM_SEEDS=N` sets the number of farms, and `FARM_SEED=N` prints every step of one.
+//! `FARM_SEEDS=N` sets the number of farms, `FARM_FIRST_SEED=N` where they begin, and `FARM_SEED=N`
+//! prints every step of one.
 
 mod attempts;
 mod cache;
@@ -60,19 +61,20 @@ fn farms_survive_every_fault() {
         return assert_eq!(world.failure, None);
     }
     let seeds = number_in("FARM_SEEDS").unwrap_or(USUAL_SEEDS);
-    let (next, struck) = (AtomicU64::new(0), Mutex::new(BTreeMap::<Fault, u64>::new()));
+    let first = number_in("FARM_FIRST_SEED").unwrap_or(0);
+    let (next, struck) = (AtomicU64::new(first), Mutex::new(BTreeMap::<Fault, u64>::new()));
     let reached = Mutex::new(BTreeMap::<Situation, u64>::new());
     let failures = Mutex::new(Vec::new());
     let work = || {
         while let seed = next.fetch_add(1, Ordering::Relaxed)
-            && seed < seeds
+            && seed < first + seeds
         {
             let world = simulate(seed, false, None);
             if let Some(failure) = world.failure {
                 let mut failures = failures.lock().unwrap();
                 failures.push(format!("seed {seed}: {failure}"));
                 if failures.len() >= MOST_FAILURES {
-                    next.store(seeds, Ordering::Relaxed);
+                    next.store(first + seeds, Ordering::Relaxed);
                 }
             }
             let mut struck = struck.lock().unwrap();

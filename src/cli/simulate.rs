@@ -51,11 +51,10 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     if let Some(file) = &args.file {
         return compare_on(&read_cases(&here.join(file))?, args);
     }
-    if args.wait.is_none() {
-        compare_on_scenarios(args.seeds.get())?;
-        say!("");
+    match args.wait {
+        Some(wait) => compare_rolling_on_scenarios(wait, args.seeds.get()),
+        None => compare_on_scenarios(args.seeds.get()),
     }
-    compare_rolling_on_scenarios(args.wait.unwrap_or(BUSY_CORES.window), args.seeds.get())
 }
 
 fn parse_wait(text: &str) -> Result<Duration, String> {

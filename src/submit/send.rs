@@ -77,12 +77,13 @@ pub fn submit_follow_up(round: &Round, builder: &SbatchBuilder, arrays: &[JobId]
     let sbatch =
         builder.follow_up(round.files.script(Role::FollowUp, &submission.tag))?.after(arrays);
     let script = Scripts::of(round)?.follow_up()?;
+    let mut may_get_room = submission.successors > Some(0);
     let sent = loop {
         match submit(round, &round.files.job_id(Role::FollowUp), &script, &sbatch) {
-            Err(error)
-                if slurm::may_take_fewer(&error)
-                    && submission.successors > Some(0)
-                    && make_room(round).unwrap_or(false) => {}
+            // Even with none left to cancel, the jobs themselves may just have pruned some.
+            Err(error) if may_get_room && slurm::may_take_fewer(&error) => {
+                may_get_room = make_room(round).unwrap_or(false);
+            }
             result => break result,
         }
     };
