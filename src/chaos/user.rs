@@ -44,12 +44,15 @@ pub fn run_farm_to_its_end() -> Result<()> {
         if is_complete {
             break;
         }
+        let is_too_long = verdict.as_ref().is_some_and(|it| it.contains("too long for the time"));
         let has_excuse = world(|world| {
             let faults = &world.faults.struck[faults_before..];
             world.scenario.bad_case.is_some()
                 || world.scenario.has_broken_script
                 || world.driver.has_come_too_late
                 || faults.iter().any(|fault| fault.may_stop_chain())
+                // A worker that stalls again and again can make any case outlast its job.
+                || (is_too_long && faults.contains(&Fault::Stall))
         });
         let has_excuse = has_excuse || has_used_its_rounds(&farm, verdict.as_deref())?;
         ensure!(has_excuse, "a chain stopped short for no good reason; its verdict: {verdict:?}");

@@ -19,7 +19,18 @@ pub fn prune_pending(farm: &Farm) -> Result<usize> {
     let activity = Activity::of(farm)?;
     activity.require_known()?;
     activity.require_own_or_root()?;
-    prune_in(&activity)
+    let latest = activity.latest.as_ref();
+    let number = latest.map_or(RoundNumber::IMPORTED, |round| round.number);
+    let pending = activity.live_in(number, Role::Cases).filter(|job| job.is_pending());
+    let pending = Vec::from_iter(pending);
+    if let Some(round) = latest.filter(|_| !pending.is_empty()) {
+        let tasks = Vec::from_iter(pending.iter().filter_map(|job| job.task));
+        job_records::mark_pruning(&round.files)?;
+        job_records::list_as_pruned(&round.files, &tasks)?;
+    }
+    let arrays = BTreeSet::from_iter(pending.iter().map(|job| job.id));
+    arrays.into_iter().try_for_each(slurm::cancel_pending)?;
+    Ok(pending.len())
 }
 
 /// Cancels those of the latest round's pending jobs that have these indices. They are named one by
@@ -39,19 +50,4 @@ pub fn prune_some(round: &Round, tasks: &[u32]) -> Result<()> {
         }
     }
     by_array.into_iter().try_for_each(|(array, tasks)| slurm::cancel_elements(array, &tasks))
-}
-
-pub(super) fn prune_in(activity: &Activity) -> Result<usize> {
-    let latest = activity.latest.as_ref();
-    let number = latest.map_or(RoundNumber::IMPORTED, |round| round.number);
-    let pending = activity.live_in(number, Role::Cases).filter(|job| job.is_pending());
-    let pending = Vec::from_iter(pending);
-    if let Some(round) = latest.filter(|_| !pending.is_empty()) {
-        let tasks = Vec::from_iter(pending.iter().filter_map(|job| job.task));
-        job_records::mark_pruning(&round.files)?;
-        job_records::list_as_pruned(&round.files, &tasks)?;
-    }
-    let arrays = BTreeSet::from_iter(pending.iter().map(|job| job.id));
-    arrays.into_iter().try_for_each(slurm::cancel_pending)?;
-    Ok(pending.len())
 }

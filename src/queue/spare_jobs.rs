@@ -79,10 +79,10 @@ fn set_throttle(round: &Round, jobs: u32) -> Result<()> {
 }
 
 fn prune_in(activity: &Activity, round: &Round) -> Result<bool> {
-    let Some(submission) = round.plan.rolling() else {
-        return Ok(pruning::prune_in(activity)? > 0);
-    };
     let pending = Vec::from_iter(activity.pending_tasks(round.number));
+    let Some(submission) = round.plan.rolling() else {
+        return pruning::prune_some(round, &pending).map(|()| !pending.is_empty());
+    };
     let records = JobRecords::read(&round.files)?;
     let busy = activity.array_elements(round.number).into_iter().filter(|(task, job)| {
         *task <= submission.array_size()

@@ -10,7 +10,7 @@ use tracing::{info, warn};
 use crate::case::Outcome;
 use crate::queue::{Activity, job_ends, pruning, spare_jobs};
 use crate::state::job_records::{self, Run};
-use crate::state::{Departure, JobRecords, Mark, Round};
+use crate::state::{Departure, JobRecords, Mark, Round, WorkerName, time_limits};
 use crate::store::journal::{self, Record};
 use crate::wording::count;
 
@@ -83,7 +83,6 @@ fn reason_to_halt(round: &Round) -> Result<Option<String>> {
         records.departures().map(|(_, it)| it).filter(|it| *it != Departure::Blameless);
     let jobs = round.submission()?.jobs as usize;
     let in_vain = departures.take_while(|it| *it != Departure::Progress).take(jobs).count();
-    let has_progress = || records.departures().any(|(_, it)| it == Departure::Progress);
     Ok(if in_vain == 0 {
         None
     } else if round.files.worker_names()?.is_empty() {
@@ -91,9 +90,21 @@ fn reason_to_halt(round: &Round) -> Result<Option<String>> {
     } else if in_vain == jobs {
         Some(format!("no case was finished by {} in a row", count(jobs, "job")))
     } else {
-        (!has_progress() && !has_finished_a_case(round)?)
-            .then(|| "no job has finished a case".into())
+        is_hopeless(round, &records)?.then(|| "no job has finished a case".into())
     })
+}
+
+/// Whether a job has had all of its time in vain, and no other has done better. Waiting for N such
+/// jobs would let as many successors waste their time too.
+fn is_hopeless(round: &Round, records: &JobRecords) -> Result<bool> {
+    let had_full_limit = |task| {
+        let leader = WorkerName { task, restart: records.last_run(task).restart, rank: 0 };
+        time_limits::of(round, leader) >= time_limits::asked(round)
+    };
+    let departures = Vec::from_iter(records.departures());
+    Ok(departures.iter().all(|(_, it)| *it != Departure::Progress)
+        && departures.iter().any(|(task, it)| *it != Departure::Blameless && had_full_limit(*task))
+        && !has_finished_a_case(round)?)
 }
 
 /// Whether any job of the round, running or not, has brought a case to an end.

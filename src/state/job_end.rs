@@ -57,7 +57,8 @@ impl RunEvidence {
         match self.final_state {
             None | Some(FinalState::Cancelled) => match (self.was_pruned, self.was_in_queue()) {
                 (true, true) => JobEnd::Pruned,
-                (true, false) if was_hit_starting => JobEnd::Pruned,
+                // A suspended job goes back to the queue without a record.
+                (true, false) if was_hit_starting || self.was_suspended => JobEnd::Pruned,
                 (false, true) => JobEnd::CancelledInQueue,
                 _ => self.run_end(),
             },

@@ -17,7 +17,9 @@ fn assert_out_of_memory(farm: &TestFarm, cases: usize) {
 fn in_a_later_round_too_only_the_case_that_runs_out_of_memory_dies() {
     let ends_the_first_round = "((FARM_ROUND > 1)) || { kill $PPID; gate never; }";
     let table = ["true", ends_the_first_round, &format!("{ends_the_first_round}; {HOG}")];
-    let farm = TestFarm::sharing(Nfs::V4).with_table(table).with_job_script(SCRIPT);
+    let farm = TestFarm::alone(Nfs::V4).with_table(table).with_job_script(SCRIPT);
+    // This leaves no room for successors.
+    let farm = farm.with_config("max_jobs = 1");
     let own_choice = farm.exec("submit 1 --dry-run --oom-kill-step=1").succeeds();
     assert!(!own_choice.stdout.contains("--oom-kill-step=0"), "{own_choice}");
 
