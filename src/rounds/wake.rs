@@ -54,10 +54,11 @@ pub fn after_push(farm: &Farm) -> Result<Runner> {
     if activity.is_local_run {
         return Ok(if records.is_out(0) { Runner::Nothing } else { Runner::Running });
     }
-    if activity.owner.is_some() {
-        return Ok(Runner::Queued);
-    }
     let Some(submission) = &round.plan.submission else { return Ok(Runner::Nothing) };
+    if activity.owner.is_some() {
+        // The round is being submitted, perhaps with no job but that of `final.sh`.
+        return Ok(if submission.jobs > 0 { Runner::Queued } else { Runner::Nothing });
+    }
     let mut jobs = Vec::from_iter(activity.array_elements(round.number));
     jobs.retain(|(task, job)| job.is_live() && !records.is_out(*task));
     let remember = |runner, task: Option<u32>| {

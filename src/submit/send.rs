@@ -1,6 +1,5 @@
 //! Submits a round's jobs: the array that runs cases, and the job that follows it up.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -64,9 +63,9 @@ pub fn successors_left(round: &Round) -> Result<Vec<u32>> {
 
 /// Cancels some successors that have yet to start, and says whether there were any.
 fn make_room(round: &Round) -> Result<bool> {
-    let (activity, mut tasks) = (Activity::of(&round.farm)?, successors_left(round)?);
-    let pending = BTreeSet::from_iter(activity.pending_tasks(round.number));
-    tasks.retain(|task| pending.contains(task));
+    let activity = Activity::of(&round.farm)?;
+    let pending = activity.pending_tasks(round.number);
+    let tasks = Vec::from_iter(pending.filter(|task| round.plan.is_successor(*task)));
     let kept = fewer(tasks.len() as u32) as usize;
     pruning::prune_some(round, &tasks[kept..]).map(|()| !tasks.is_empty())
 }

@@ -6,19 +6,18 @@ const SCRIPT: &str = "#SBATCH --time=5\n>script.$SLURM_ARRAY_TASK_ID\nfarm work"
 const GATHER: &str = "#!/bin/sh\necho ran >>final-runs\n";
 
 #[test]
-fn a_case_that_the_time_limit_cuts_off_goes_on_while_another_job_still_runs() {
-    let cut_off_once = "if mkdir ../first; then \
-        scontrol update job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID timelimit=1; gate never; fi";
+fn a_case_that_is_cut_off_goes_on_while_another_job_still_runs() {
+    let cut_off_once = "witness; ! mkdir ../first || end-job 1";
     let farm = TestFarm::alone(Nfs::V3).with_job_script(&SCRIPT.replace("=5", "=15"));
-    let farm = farm.with_table(["witness gate go", &format!("witness; {cut_off_once}")]);
+    let farm = farm.with_table(["witness gate go", "true", cut_off_once]);
     farm.write_program("final.sh", GATHER);
 
     farm.exec("submit 2 -auto").succeeds();
-    wait_until("the second case has succeeded", || farm.counts().succeeded == 1);
+    wait_until("the last case has succeeded", || farm.counts().succeeded == 2);
     farm.open_gate("go");
     farm.settle();
 
-    assert_eq!((farm.rounds(), farm.counts()), (1, Counts::succeeded(2)));
+    assert_eq!((farm.rounds(), farm.counts()), (1, Counts::succeeded(3)));
     assert_eq!((farm.starts().len(), farm.read("final-runs")), (3, "ran\n".into()));
 }
 

@@ -56,7 +56,7 @@ fn a_cancel_is_told_from_a_warning_that_is_term_too() {
 
 #[test]
 fn a_cancel_of_a_suspended_job_is_known_from_its_own_records() {
-    let farm = TestFarm::sharing(Nfs::V3).with_table(["witness gate never"; 2]);
+    let farm = TestFarm::sharing(Nfs::V3).with_table(["witness gate never"]);
     let farm = farm.with_job_script(&job_script("farm work"));
     farm.exec("submit 1 -auto").succeeds();
     farm.wait_for_starts(1);
