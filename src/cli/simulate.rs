@@ -9,9 +9,7 @@ use anyhow::{Result, bail};
 use crate::config::parse_duration;
 use crate::problem::Problem;
 use crate::schedule::Rule;
-use crate::simulate::scenarios::{
-    self, BLIND, BUSY_CORES, BUSY_NODES, SINGLE_CORES, SWEEPS, WHOLE_NODES,
-};
+use crate::simulate::scenarios::{self, BLIND, BUSY_CORES, SINGLE_CORES, SWEEPS, WHOLE_NODES};
 use crate::simulate::{
     Comparison, Cost, JobShape, META, Queue, SimulatedCase, Simulation, SlotHours,
 };
@@ -23,8 +21,6 @@ const RULES: [(&str, Rule); 3] = [("off", Rule::Off), ("0.875", META), ("auto", 
 const MAX_FILE_BYTES: u64 = 200_000_000;
 const LONGEST_SECONDS: f64 = 1e8;
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
-/// The tails of the wait with which the comparison is repeated.
-const SIGMAS: [f64; 5] = [0.0, 0.5, 1.0, 1.5, 2.0];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +48,7 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         return compare_on(&read_cases(&here.join(file))?, args);
     }
     match args.wait {
-        Some(wait) => compare_rolling_on_scenarios(wait, args.seeds.get()),
+        Some(wait) => compare_rolling_on_scenario(wait, args.seeds.get()),
         None => compare_on_scenarios(args.seeds.get()),
     }
 }
@@ -122,37 +118,18 @@ fn compare_on(cases: &[SimulatedCase], args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn compare_rolling_on_scenarios(wait: Duration, seeds: u64) -> Result<()> {
-    let queue = Queue::with_mean(wait);
-    say!("In rounds / rolling, with a mean wait of {} in the queue:", Rounded(wait));
-    say!("{:24}slots  cutoff{:>16}  share{:>18}{:>18}", "", "days", "core-hours killed", "idle");
-    for scenario in [BLIND[2], SWEEPS[2]] {
-        for jobs in [BUSY_CORES, BUSY_NODES] {
-            for (name, rule) in RULES {
-                let both = scenario.compare(jobs, rule, queue, seeds);
-                let pair = |of: fn(Cost) -> f64| {
-                    format!("{:.1} / {:.1}", of(both.in_rounds), of(both.rolling))
-                };
-                say!(
-                    "{:24}{:5}  {name:6}{:>16}{:7.2}{:>18}{:>18}",
-                    scenario.name,
-                    jobs.slots,
-                    pair(|cost| cost.elapsed / 24.0),
-                    both.share_of_time(),
-                    pair(|cost| cost.killed),
-                    pair(|cost| cost.idle)
-                );
-            }
-        }
+fn compare_rolling_on_scenario(wait: Duration, seeds: u64) -> Result<()> {
+    let scenario = BLIND[2];
+    say!("{}, with a mean wait of {} in the queue.", scenario.name, Rounded(wait));
+    say!("Each pair is in rounds / rolling.");
+    say!("cutoff{:>16}  share{:>20}", "days", "core-hours killed");
+    for (name, rule) in RULES {
+        let both = scenario.compare(BUSY_CORES, rule, Queue::with_mean(wait), seeds);
+        let pair =
+            |of: fn(Cost) -> f64| format!("{:.1} / {:.1}", of(both.in_rounds), of(both.rolling));
+        let (days, killed) = (pair(|cost| cost.elapsed / 24.0), pair(|cost| cost.killed));
+        say!("{name:6}{days:>16}{:7.2}{killed:>20}", both.share_of_time());
     }
-    let shares = SIGMAS.map(|sigma| {
-        let both = SWEEPS[2].compare(BUSY_CORES, Rule::Auto, Queue { sigma, ..queue }, seeds);
-        format!("{sigma} {:.2}", both.share_of_time())
-    });
-    say!(
-        "\nThe share for the sweep, one slot and auto, by the wait's sigma: {}",
-        shares.join(", ")
-    );
     Ok(())
 }
 

@@ -7,23 +7,22 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-/// The median wait is then 0.6 of the mean, and one job in a hundred waits six times the mean.
-pub const USUAL_SIGMA: f64 = 1.0;
+/// The standard deviation of the wait's logarithm. The median wait is then 0.6 of the mean, and one
+/// job in a hundred waits six times the mean.
+const SIGMA: f64 = 1.0;
 
 #[derive(Clone, Copy)]
 pub struct Queue {
-    pub mean_wait: Duration,
-    /// The standard deviation of the wait's logarithm. The tail grows with it.
-    pub sigma: f64,
+    mean_wait: Duration,
 }
 
 impl Queue {
     pub fn with_mean(mean_wait: Duration) -> Self {
-        Self { mean_wait, sigma: USUAL_SIGMA }
+        Self { mean_wait }
     }
 
     pub fn draw_wait(&self, rng: &mut Rng) -> Duration {
-        self.mean_wait.mul_f64((self.sigma * normal(rng) - self.sigma.powi(2) / 2.0).exp())
+        self.mean_wait.mul_f64((SIGMA * normal(rng) - SIGMA.powi(2) / 2.0).exp())
     }
 }
 

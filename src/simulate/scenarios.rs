@@ -16,7 +16,6 @@ pub const WHOLE_NODES: JobShape = JobShape { count: 2, slots: 192, window: DAY }
 const ROUNDS: f64 = 4.5;
 /// The jobs on which rolling is compared with rounds, and the rounds' worth of work that they get.
 pub const BUSY_CORES: JobShape = JobShape { count: 32, slots: 1, window: DAY };
-pub const BUSY_NODES: JobShape = JobShape { slots: 4, ..BUSY_CORES };
 const BUSY_ROUNDS: f64 = 10.0;
 /// The cases of a pilot, which gives a farm its history.
 const PILOT: usize = 20;
