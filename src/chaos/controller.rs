@@ -202,7 +202,7 @@ fn sbatch(world: &mut World, options: &[&str], script: &Path) -> Result<String, 
     let name_of = |path: &Path| path.file_name().unwrap().to_str().unwrap().to_owned();
     let after = value("--dependency=afterany:").into_iter().flat_map(|ids| ids.split(':'));
     let submitter = own_index(world).map(|index| world.controller.jobs[index].clone());
-    let text = std::fs::read_to_string(script).unwrap();
+    let text = std::fs::read_to_string(script).map_err(|_| "Unable to open file")?;
     let array =
         value("--array=1-").map(|it| Vec::from_iter(it.split('%').flat_map(str::parse::<u32>)));
     let (size, throttle) =
