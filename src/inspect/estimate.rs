@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::config::Config;
 use crate::problem::Problem;
-use crate::schedule::rolling::{self, Backlog};
+use crate::schedule::rolling::{self, Backlog, room_for_successors};
 use crate::schedule::{ForecastInput, Forecaster};
 use crate::slurm::TimeLimit;
 use crate::state::{Ledger, State};
@@ -150,11 +150,6 @@ impl Estimate {
         let duration = Duration::from_secs_f64(in_a_row as f64 * mean).max(left.longest);
         Ok(Self { jobs, successors, time, rounds, duration })
     }
-}
-
-/// Successors take at most half of the room that the other jobs leave.
-fn room_for_successors(jobs: u64, max_jobs: u64) -> u64 {
-    max_jobs.saturating_sub(jobs) / 2
 }
 
 /// How many of the `wanted` jobs should run at once. If not all can, they leave room for successors.

@@ -225,6 +225,11 @@ impl Activity {
         move |it| Some(it.round) == round && it.job.task.is_some_and(|task| tasks.contains(&task))
     }
 
+    /// The indices of the round's successors that are pending, in ascending order.
+    pub fn pending_successors(&self, round: &Round) -> Vec<u32> {
+        self.pending_tasks(round.number).filter(|task| round.plan.is_successor(*task)).collect()
+    }
+
     /// Whether neither farm nor another manager has a job or a round to show.
     pub fn is_untouched(&self) -> bool {
         self.latest.is_none() && self.is_over()

@@ -100,10 +100,9 @@ fn prune_in(activity: &Activity, round: &Round) -> Result<bool> {
     // A farm that has had a push may get another, which every job could be needed for.
     let expects_pushes =
         round.is_open()? || round.inbox().catch_up()?.iter().any(|it| it.push().is_some());
-    let successors = pending.iter().copied().filter(|task| round.plan.is_successor(*task));
     let mut kept = match expects_pushes {
         true if busy > 0 => pending.clone(),
-        _ => successors.take(busy).collect(),
+        _ => activity.pending_successors(round).into_iter().take(busy).collect(),
     };
     if !kept.is_empty()
         && let Err(error) = set_throttle(round, throttle_for(busy as u32))

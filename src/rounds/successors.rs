@@ -58,8 +58,7 @@ fn halt(round: &Round, reason: &str) -> Result<()> {
     }
     let activity = Activity::of(&round.farm)?;
     activity.require_known()?;
-    let waiting = activity.pending_tasks(round.number).filter(|it| round.plan.is_successor(*it));
-    pruning::prune_some(round, &Vec::from_iter(waiting))
+    pruning::prune_some(round, &activity.pending_successors(round))
 }
 
 fn reason_to_halt(round: &Round) -> Result<Option<String>> {
@@ -99,7 +98,7 @@ fn reason_to_halt(round: &Round) -> Result<Option<String>> {
 fn is_hopeless(round: &Round, records: &JobRecords) -> Result<bool> {
     let had_full_limit = |task| {
         let leader = WorkerName { task, restart: records.last_run(task).restart, rank: 0 };
-        time_limits::of(round, leader) >= time_limits::asked(round)
+        time_limits::is_full(round, leader)
     };
     let departures = Vec::from_iter(records.departures());
     Ok(departures.iter().all(|(_, it)| *it != Departure::Progress)

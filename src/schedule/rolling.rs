@@ -30,3 +30,9 @@ pub fn successors(jobs: u64, backlog: Option<Backlog>) -> u64 {
     });
     needed.clamp(jobs, jobs * MOST_FOR_EACH_JOB)
 }
+
+/// The most successors beside `jobs` jobs, where a round may have `most_jobs` in all. They take half
+/// of the room that is left, so that the user can still submit other work, or type `farm add`.
+pub fn room_for_successors(jobs: u64, most_jobs: u64) -> u64 {
+    most_jobs.saturating_sub(jobs) / 2
+}

@@ -33,6 +33,11 @@ pub fn of(round: &Round, worker: WorkerName) -> Option<Duration> {
     }
 }
 
+/// Whether the worker's job has all the time that its round asked for, as far as it knows.
+pub fn is_full(round: &Round, worker: WorkerName) -> bool {
+    of(round, worker) >= asked(round)
+}
+
 /// Whether the worker's job has less time than its round asked for, as far as `--time-min` allows.
 /// A case that such a job cuts off is never too long, since the next job may have all of its time.
 pub fn was_shortened(round: &Round, worker: WorkerName) -> bool {

@@ -63,9 +63,7 @@ pub fn successors_left(round: &Round) -> Result<Vec<u32>> {
 
 /// Cancels some successors that have yet to start, and says whether there were any.
 fn make_room(round: &Round) -> Result<bool> {
-    let activity = Activity::of(&round.farm)?;
-    let pending = activity.pending_tasks(round.number);
-    let tasks = Vec::from_iter(pending.filter(|task| round.plan.is_successor(*task)));
+    let tasks = Activity::of(&round.farm)?.pending_successors(round);
     let kept = fewer(tasks.len() as u32) as usize;
     pruning::prune_some(round, &tasks[kept..]).map(|()| !tasks.is_empty())
 }

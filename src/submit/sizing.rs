@@ -68,8 +68,7 @@ pub fn jobs(
 }
 
 /// How many successors `jobs` jobs get, or `None` if they do not roll. `backlog` is `None` for an
-/// open farm. Successors take at most half of the room that is left, so that the user can still
-/// submit other work, or type `farm add`.
+/// open farm.
 pub fn successors(
     args: &SubmitArgs,
     jobs: u32,
@@ -78,8 +77,9 @@ pub fn successors(
     queue_limits: &QueueLimits,
 ) -> Option<u32> {
     let rolls = args.auto && args.size != Size::OnePerCase && !config.workload.is_workflow();
-    let room = queue_limits.most(config.max_jobs, 1).0.saturating_sub(jobs);
-    rolls.then(|| rolling::successors(jobs.into(), backlog).min((room / 2).into()) as u32)
+    let room =
+        rolling::room_for_successors(jobs.into(), queue_limits.most(config.max_jobs, 1).0.into());
+    rolls.then(|| rolling::successors(jobs.into(), backlog).min(room) as u32)
 }
 
 /// The time that a job is sure to have for cases, unless that is unlimited.

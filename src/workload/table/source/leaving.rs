@@ -124,8 +124,7 @@ impl TableSource<'_> {
         if self.round.plan.rolling().is_none() || !stop.is_for_lack_of_time() {
             return Ok(());
         }
-        let had_full_limit = *stop == Stop::TimeLimit
-            && time_limits::of(self.round, self.me) >= time_limits::asked(self.round);
+        let had_full_limit = *stop == Stop::TimeLimit && time_limits::is_full(self.round, self.me);
         let [_, _, _, apart, failed] = self.round.plan.sections.ranges();
         let mut cases = Vec::new();
         for (case, (place, entry)) in self.held.drain() {
