@@ -88,6 +88,13 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     })
 }
 
+pub fn create_new(path: &Path) -> io::Result<File> {
+    driver::race_with_record(path);
+    step(format_args!("makes {}", path.display()));
+    world(|world| world.made(path));
+    File::create_new(path)
+}
+
 pub fn remove(path: &Path) -> io::Result<()> {
     step(format_args!("removes {}", path.display()));
     fs::remove_file(path)

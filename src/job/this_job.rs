@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::slurm::{Allocation, JobId};
-use crate::state::{Farm, Note, Round, WorkerName, job_records, spares};
+use crate::state::{Farm, Note, Round, WorkerName, pruned, spares};
 
 /// The job that the generated script is running in.
 #[derive(Clone)]
@@ -42,7 +42,7 @@ impl ThisJob {
 
     /// Whether farm has cancelled this job in the queue, or is about to.
     pub fn is_pruned(&self) -> Result<bool> {
-        Ok(job_records::pruned_tasks(&self.round.files)?.contains(&self.leader.task))
+        Ok(pruned::tasks(&self.round.files)?.contains(&self.leader.task))
     }
 
     pub fn note(&self, note: Note) -> PathBuf {

@@ -12,7 +12,7 @@ use anyhow::Result;
 use super::Activity;
 use crate::case::RoundNumber;
 use crate::slurm;
-use crate::state::{Farm, Role, Round, job_records};
+use crate::state::{Farm, Role, Round, job_records, pruned};
 
 /// Cancels the pending jobs that would run cases, and says how many there were.
 pub fn prune_pending(farm: &Farm) -> Result<usize> {
@@ -26,7 +26,7 @@ pub fn prune_pending(farm: &Farm) -> Result<usize> {
     if let Some(round) = latest.filter(|_| !pending.is_empty()) {
         let tasks = Vec::from_iter(pending.iter().filter_map(|job| job.task));
         job_records::mark_pruning(&round.files)?;
-        job_records::list_as_pruned(&round.files, &tasks)?;
+        pruned::add(&round.files, &tasks)?;
     }
     let arrays = BTreeSet::from_iter(pending.iter().map(|job| job.id));
     arrays.into_iter().try_for_each(slurm::cancel_pending)?;
@@ -39,7 +39,7 @@ pub fn prune_some(round: &Round, tasks: &[u32]) -> Result<()> {
     if tasks.is_empty() {
         return Ok(());
     }
-    job_records::list_as_pruned(&round.files, tasks)?;
+    pruned::add(&round.files, tasks)?;
     // scancel cannot both name elements and spare the running ones, so that takes a second look.
     let activity = Activity::of(&round.farm)?;
     activity.require_known()?;

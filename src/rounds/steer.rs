@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use crate::problem::Problem;
 use crate::queue::{Activity, pruning};
 use crate::slurm::{self, JobId};
-use crate::state::{Farm, Plan, Role, Round, Size, Submission, SubmitArgs, job_records};
+use crate::state::{Farm, Plan, Role, Round, Size, Submission, SubmitArgs, pruned};
 use crate::store::files::{self, append_to, cannot_write, names_in};
 use crate::store::fresh;
 use crate::submit::scripts::Scripts;
@@ -61,7 +61,7 @@ pub fn add(farm: &Farm, size: u32) -> Result<(JobId, u32)> {
         slurm::release(array)
     };
     let take_back = || {
-        job_records::list_as_pruned(&round.files, &Vec::from_iter(tasks.clone()))?;
+        pruned::add(&round.files, &Vec::from_iter(tasks.clone()))?;
         slurm::cancel(&[array])
     };
     release()

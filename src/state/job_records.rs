@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Mark, RoundFiles, RunEvidence, WorkerName};
+use super::{Mark, RoundFiles, RunEvidence, WorkerName, pruned};
 use crate::case::Stop;
 pub use crate::format::notes::Departure;
 use crate::format::{journal, notes};
@@ -83,7 +83,7 @@ impl JobRecords {
             files: files.clone(),
             last_runs: runs.into_iter().map(|run| (run.task, run.restart)).collect(),
             names: names.into_iter().collect(),
-            pruned: pruned_tasks(files)?,
+            pruned: pruned::tasks(files)?,
             has_unlisted_pruning: files.marked(Mark::Pruned).is_some_and(|text| text != LISTED),
         })
     }
@@ -170,21 +170,4 @@ pub fn mark_pruning(files: &RoundFiles) -> Result<bool> {
         files.mark(Mark::Pruned, LISTED)?;
     }
     Ok(is_first)
-}
-
-/// Lists jobs that farm is about to cancel, so that this does not pass for the user's cancel.
-pub fn list_as_pruned(files: &RoundFiles, tasks: &[u32]) -> Result<()> {
-    // Several processes may prune at once, so each has a file of its own.
-    files::create_folders(&files.pruned_jobs())?;
-    files::write_json(&files.pruned_jobs().join(format!("{:016x}", fastrand::u64(..))), &tasks)
-}
-
-/// The jobs that farm has cancelled, or is about to.
-pub fn pruned_tasks(files: &RoundFiles) -> Result<BTreeSet<u32>> {
-    let (dir, mut tasks) = (files.pruned_jobs(), BTreeSet::new());
-    for name in files::names_in(&dir)? {
-        // A lost list only makes its jobs look cancelled, which stops the rounds with a message.
-        tasks.extend(files::read_json::<Vec<u32>>(&dir.join(name)).into_iter().flatten().flatten());
-    }
-    Ok(tasks)
 }

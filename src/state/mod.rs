@@ -16,6 +16,7 @@ pub mod job_records;
 pub mod ledger;
 mod owner;
 mod plan;
+pub mod pruned;
 mod round;
 mod round_files;
 mod setbacks;

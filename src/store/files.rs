@@ -25,6 +25,22 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     attempt().inspect_err(|_| drop(remove(&draft))).with_context(|| cannot_write(path))
 }
 
+/// Writes a file unless the name is taken, and says whether it did. A reader may see only a part of
+/// the file until this returns, and for good if it fails.
+pub fn write_new(path: &Path, bytes: &[u8]) -> Result<bool> {
+    let attempt = || {
+        let Some(mut file) = if_new(create_new(path))? else { return Ok(false) };
+        write(&mut file, bytes)?;
+        file.sync_data().map(|()| true)
+    };
+    attempt().with_context(|| cannot_write(path))
+}
+
+fn create_new(path: &Path) -> io::Result<File> {
+    seam!(create_new(path));
+    File::create_new(path)
+}
+
 /// Returns a new name beside `path`, under which to prepare its replacement.
 pub fn draft_of(path: &Path) -> PathBuf {
     path.with_file_name(format!(".{:016x}", fastrand::u64(..)))

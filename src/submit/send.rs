@@ -10,7 +10,7 @@ use crate::case::RoundNumber;
 use crate::problem::{self, Problem};
 use crate::queue::{Activity, pruning};
 use crate::slurm::{self, JobId, Sbatch, SubmitError};
-use crate::state::{Farm, Mark, Role, Round, Submission, job_records};
+use crate::state::{Farm, Mark, Role, Round, Submission, pruned};
 use crate::store::{files, fresh};
 use crate::wording::count;
 
@@ -31,7 +31,7 @@ pub fn submit_array(round: &Round, builder: &SbatchBuilder) -> Result<JobId> {
                 let size = submission.array_size();
                 submission.successors = submission.successors.map(fewer);
                 let dropped = Vec::from_iter(submission.array_size() + 1..=size);
-                job_records::list_as_pruned(&round.files, &dropped)?;
+                pruned::add(&round.files, &dropped)?;
             }
             result => return result,
         }
@@ -56,7 +56,7 @@ fn fewer(successors: u32) -> u32 {
 
 /// The successors that have been neither refused nor pruned.
 pub fn successors_left(round: &Round) -> Result<Vec<u32>> {
-    let (submission, pruned) = (round.submission()?, job_records::pruned_tasks(&round.files)?);
+    let (submission, pruned) = (round.submission()?, pruned::tasks(&round.files)?);
     let tasks = submission.jobs + 1..=submission.array_size();
     Ok(tasks.filter(|task| !pruned.contains(task)).collect())
 }
