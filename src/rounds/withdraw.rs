@@ -5,7 +5,8 @@ use anyhow::{Result, bail};
 use super::{Snapshot, push};
 use crate::case::CaseId;
 use crate::problem::Problem;
-use crate::state::{Farm, State};
+use crate::queue::Activity;
+use crate::state::{Farm, Role, Round, State};
 use crate::store::inbox::Body;
 use crate::time;
 use crate::workload::selection;
@@ -30,6 +31,12 @@ pub fn withdraw(farm: &Farm, list: &str) -> Result<Withdrawn> {
         ));
     }
     push::require_listening(round)?;
+    if may_be_taken_back(round, &snapshot.activity) {
+        bail!(Problem::new(
+            format!("round {} is still being submitted, so nothing was changed", round.number),
+            "type the command again once that submit has returned",
+        ));
+    }
     let (ledger, mut withdrawn) = (&snapshot.ledger, Withdrawn::default());
     let table = ledger.table()?;
     for index in selection::places(table, list)? {
@@ -54,4 +61,12 @@ pub fn withdraw(farm: &Farm, list: &str) -> Result<Withdrawn> {
         }
     }
     Ok(withdrawn)
+}
+
+/// Whether Slurm may yet refuse the round. The ids that it gave to new lines would then be void.
+fn may_be_taken_back(round: &Round, activity: &Activity) -> bool {
+    let is_being_submitted = activity.owner.is_some() && !activity.is_local_run;
+    is_being_submitted
+        && round.number == round.plan.origin
+        && activity.live_job(round, Role::Cases).is_none()
 }

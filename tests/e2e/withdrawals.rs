@@ -74,3 +74,14 @@ fn what_cannot_be_withdrawn_is_refused() {
     workflow.exec("run").exits(1);
     workflow.refuses("kill --only a").says("cannot be withdrawn");
 }
+
+#[test]
+fn a_round_that_slurm_may_yet_refuse_takes_no_withdrawal() {
+    let farm = TestFarm::on_slurm(["true"; 2]);
+    let withdraw = format!("'{}' kill --only 1 2>withdrawal.txt", env!("CARGO_BIN_EXE_farm"));
+    farm.shim("sbatch", &format!(r#"{withdraw}; exec "$real" "$@""#));
+    farm.exec("submit 1").succeeds();
+    assert!(farm.read("withdrawal.txt").contains("round 1 is still being submitted"));
+    farm.exec("wait").succeeds();
+    assert_eq!(states(&farm), ["succeeded"; 2]);
+}
