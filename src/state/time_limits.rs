@@ -35,7 +35,7 @@ pub fn of(round: &Round, worker: WorkerName) -> Option<Duration> {
 
 /// Whether the worker's job has all the time that its round asked for, as far as it knows.
 pub fn is_full(round: &Round, worker: WorkerName) -> bool {
-    of(round, worker) >= asked(round)
+    of(round, worker).is_none_or(|limit| asked(round).is_some_and(|asked| limit >= asked))
 }
 
 /// Whether the worker's job has less time than its round asked for, as far as `--time-min` allows.
