@@ -155,7 +155,9 @@ impl Inbox {
         let (mut draft, nonce) = (Draft::in_folder(&self.dir), fastrand::u64(..));
         // The last message says which ids are taken, so it is read even if the caller has skipped it.
         if self.messages.is_empty() && self.position.messages > 0 {
-            self.list()?;
+            if self.listed.is_empty() {
+                self.list()?;
+            }
             let mut earlier = self.reader_from(self.position.messages - 1);
             earlier.read_group()?;
             self.least_id = earlier.next_id();
