@@ -164,6 +164,9 @@ pub fn answer(world: &mut World, command: &Command) -> Output {
                 let job = &world.controller.jobs[index];
                 let is_spared = filter == ["--state=PENDING"] && job.state != State::Pending;
                 if job.id.to_string() == *id && !is_spared {
+                    // Pruning always has a filter, or names the elements.
+                    let is_kill = filter.is_empty() && job.role == Role::Cases && job.is_live();
+                    world.witness.killed_rounds.extend(is_kill.then_some(job.round));
                     interrupt(world, index, Interruption::Cancel);
                 }
             }

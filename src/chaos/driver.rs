@@ -31,6 +31,8 @@ pub struct Driver {
     wants_open: bool,
     /// The round with which the user opened the farm, until `farm close` is typed.
     pub opened: Option<RoundNumber>,
+    /// The chains whose command had `--rounds`, which no push can prolong.
+    pub fixed_chains: BTreeSet<usize>,
     pushes_left: u32,
     withdrawals_left: u32,
     /// The cases that push a child in each of their attempts.
@@ -249,8 +251,9 @@ fn judge_answer(world: &mut World, runner: Runner, ids: impl Iterator<Item = Cas
                 |it: &Job| it.role == Role::Final && it.state != JobState::Pending;
             let is_over = jobs.iter().all(|job| !job.is_live() || job.is_queued_ahead)
                 || jobs.iter().any(has_final_begun);
-            let has_follow_up =
-                jobs.last().is_some_and(|job| job.role != Role::Cases && !job.is_queued_ahead);
+            let has_follow_up = jobs.last().is_some_and(|job| {
+                job.role != Role::Cases && !world.driver.fixed_chains.contains(&job.chain)
+            });
             world.driver.has_come_too_late |=
                 world.driver.opened.is_none() && (is_over || !has_follow_up);
         }

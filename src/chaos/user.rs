@@ -99,6 +99,7 @@ fn type_command(farm: &Farm, is_open: bool) {
                 EditPolicy { flag: None, ask: |doubt| panic!("{doubt}"), keeps_folders: false };
             let selection = Selection { on_edit, is_open, ..Selection::default() };
             let checked = Checked::new(&farm, &activity, args, &selection)?;
+            world(|world| world.driver.fixed_chains.extend(rounds.map(|_| world.current)));
             let round = checked.submit()?.round.number;
             world(|world| world.driver.opened = is_open.then_some(round).or(world.driver.opened));
         }

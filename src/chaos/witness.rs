@@ -19,6 +19,8 @@ pub struct Witness {
     cancelled: Vec<(usize, Job)>,
     /// The chains that were live when the user typed a `farm kill` that has since returned.
     pub killed_chains: BTreeSet<usize>,
+    /// The rounds whose array `farm kill` has cancelled, whether or not it got further.
+    pub killed_rounds: BTreeSet<RoundNumber>,
 }
 
 struct Run {
@@ -66,6 +68,7 @@ impl Witness {
     /// Whether the round was cancelled, or has a job that died before it could leave any sign.
     pub fn could_look_cancelled(&self, round: RoundNumber) -> bool {
         self.cancels_in(round).next().is_some()
+            || self.killed_rounds.contains(&round)
             || self.runs.values().any(|run| run.round == round && !run.has_begun)
     }
 
@@ -82,8 +85,7 @@ impl Witness {
                     alike.all(|(it, index)| it.round != job.round || was_unused(it, index));
                 assert!(is_first, "a round has two arrays");
                 assert!(job.round.0 <= MOST_ROUNDS, "a chain does not end");
-                self.runs.retain(|_, run| run.round != job.round);
-                self.cancelled.retain(|(_, other)| other.round != job.round);
+                self.forget(job.round);
             }
             Role::FollowUp => {}
             // Only a final.sh that died, never ran or was overtaken by a push may have another, in a
@@ -96,7 +98,19 @@ impl Witness {
                     is_first && (may_grow || self.finished.is_empty()),
                     "final.sh is submitted twice"
                 );
+                // A round with no array may take such a free number too.
+                let mut namesakes = earlier.iter().filter(|other| other.round == job.round);
+                if !job.is_queued_ahead && namesakes.all(|other| other.is_queued_ahead) {
+                    self.forget(job.round);
+                }
             }
         }
+    }
+
+    /// Forgets the jobs that were queued for an earlier round with this number.
+    fn forget(&mut self, round: RoundNumber) {
+        self.runs.retain(|_, run| run.round != round);
+        self.cancelled.retain(|(_, job)| job.round != round);
+        self.killed_rounds.remove(&round);
     }
 }
