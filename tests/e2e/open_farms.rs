@@ -175,3 +175,16 @@ fn a_cancel_of_one_job_sends_the_idle_ones_home() {
 
     assert_eq!(farm.exec("status --json").json()["open"], false);
 }
+
+#[test]
+fn idle_successors_do_not_follow_one_another_in_the_place_of_a_job_that_died() {
+    // The first job loses its supervisor, and so never says that it has left.
+    let script = "#SBATCH --time=10\necho $SLURM_ARRAY_TASK_ID >>scripts\n\
+                  [ $SLURM_ARRAY_TASK_ID != 1 ] || kill -KILL $PPID $$\nfarm work";
+    let farm = TestFarm::on_slurm(["true"]).with_job_script(script).with_config("linger = '1s'");
+    farm.exec("submit 2 --open").succeeds().says("20 more jobs");
+    farm.exec("wait").succeeds();
+    assert!(!farm.has(".farm/rounds/0001/jobs/1.0.left"));
+    let scripts = farm.read("scripts");
+    assert!(scripts.lines().count() < 10, "these jobs ran: {scripts}");
+}

@@ -174,9 +174,12 @@ fn a_job_has_its_full_time_unless_its_limit_is_lower_than_was_asked() {
     story.job_of(10, []);
     let (round, worker) = (&story.rounds[0], WorkerName::default());
     let minutes = |minutes: u64| TimeLimit::Limited(Duration::from_secs(60 * minutes));
-    for (limit, is_full) in
-        [(minutes(9), false), (minutes(10), true), (minutes(11), true), (TimeLimit::Unlimited, true)]
-    {
+    for (limit, is_full) in [
+        (minutes(9), false),
+        (minutes(10), true),
+        (minutes(11), true),
+        (TimeLimit::Unlimited, true),
+    ] {
         time_limits::note(round, worker, limit).unwrap();
         assert_eq!(time_limits::is_full(round, worker), is_full, "{limit}");
     }

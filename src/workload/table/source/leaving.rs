@@ -46,6 +46,10 @@ impl Account {
         }
     }
 
+    fn has_run_nothing(&self) -> bool {
+        !self.has_succeeded && !self.has_failed && self.interrupted.is_empty()
+    }
+
     fn departure(&self, stop: &Stop, is_anything_owed: bool) -> Departure {
         // Failures on a worker that gave up say more about the worker than about the cases.
         if self.has_succeeded || (self.has_failed && *stop != Stop::FailingAtOnce) {
@@ -108,6 +112,12 @@ impl TableSource<'_> {
             _ if self.round.plan.rolling().is_none() => {}
             true => self.call_slurm(spare_jobs::open_place),
             false if is_from_outside(stop) => {}
+            // It may have had the place of a job that died, which only Slurm can tell from a busy one.
+            false
+                if self.round.plan.is_successor(self.me.task) && self.account.has_run_nothing() =>
+            {
+                self.call_slurm(spare_jobs::prune);
+            }
             false => self.call_slurm(spare_jobs::close_place),
         }
         self.await_calls();
