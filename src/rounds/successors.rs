@@ -10,7 +10,7 @@ use tracing::{info, warn};
 use crate::case::Outcome;
 use crate::queue::{Activity, job_ends, pruning, spare_jobs};
 use crate::state::job_records::{self, Run};
-use crate::state::{Departure, JobRecords, Mark, Round, WorkerName, time_limits};
+use crate::state::{Departure, JobRecords, Mark, Round, time_limits};
 use crate::store::journal::{self, Record};
 use crate::wording::count;
 
@@ -96,13 +96,12 @@ fn reason_to_halt(round: &Round) -> Result<Option<String>> {
 /// Whether a job has had all of its time in vain, and no other has done better. Waiting for N such
 /// jobs would let as many successors waste their time too.
 fn is_hopeless(round: &Round, records: &JobRecords) -> Result<bool> {
-    let had_full_limit = |task| {
-        let leader = WorkerName { task, restart: records.last_run(task).restart, rank: 0 };
-        time_limits::is_full(round, leader)
-    };
-    let departures = Vec::from_iter(records.departures());
-    Ok(departures.iter().all(|(_, it)| *it != Departure::Progress)
-        && departures.iter().any(|(task, it)| *it != Departure::Blameless && had_full_limit(*task))
+    let had_full_limit = |task| time_limits::is_full(round, records.last_run(task));
+    // Each departure is a file, so the search ends at the first sign of progress.
+    Ok(records.departures().all(|(_, it)| it != Departure::Progress)
+        && records
+            .departures()
+            .any(|(task, it)| it != Departure::Blameless && had_full_limit(task))
         && !has_finished_a_case(round)?)
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::job_records::Run;
 use super::{Note, Round, WorkerName};
 use crate::slurm::TimeLimit;
 use crate::store::{files, fresh};
@@ -23,9 +24,9 @@ pub fn note(round: &Round, worker: WorkerName, limit: TimeLimit) -> Result<()> {
     Ok(())
 }
 
-/// The last time limit that the worker's job knew of.
-pub fn of(round: &Round, worker: WorkerName) -> Option<Duration> {
-    let noted = files::read_json::<String>(&Note::TimeLimit.path(&round.files, worker.into()));
+/// The last time limit that this run of a job knew of.
+pub fn of(round: &Round, run: impl Into<Run>) -> Option<Duration> {
+    let noted = files::read_json::<String>(&Note::TimeLimit.path(&round.files, run.into()));
     match noted.ok().flatten().and_then(|text| text.parse().ok()) {
         Some(TimeLimit::Limited(limit)) => Some(limit),
         Some(TimeLimit::Unlimited) => None,
@@ -33,9 +34,9 @@ pub fn of(round: &Round, worker: WorkerName) -> Option<Duration> {
     }
 }
 
-/// Whether the worker's job has all the time that its round asked for, as far as it knows.
-pub fn is_full(round: &Round, worker: WorkerName) -> bool {
-    of(round, worker).is_none_or(|limit| asked(round).is_some_and(|asked| limit >= asked))
+/// Whether this run of a job has all the time that its round asked for, as far as it knows.
+pub fn is_full(round: &Round, run: impl Into<Run>) -> bool {
+    of(round, run).is_none_or(|limit| asked(round).is_some_and(|asked| limit >= asked))
 }
 
 /// Whether the worker's job has less time than its round asked for, as far as `--time-min` allows.
