@@ -46,10 +46,32 @@ pub enum Outcome {
     Failed(Failure),
     /// The attempt was stopped from outside. That says nothing about the case, so it runs again.
     Interrupted,
+    /// The case has not failed, and is owed another attempt, which costs it none of its tries.
+    Again(Again),
+}
+
+impl Outcome {
+    /// Whether the case has succeeded or failed.
+    pub fn is_result(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed(_))
+    }
+}
+
+/// How a case is to run again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Again {
+    /// It ran out of memory, and is to have so many megabytes.
+    WithMemory(u32),
+    /// It outlasted its time or a whole job, and is to have so many seconds.
+    WithSeconds(u32),
+    /// It failed while something in its job ran out of memory. The next attempt shows what did.
+    AsSuspect,
+    /// It was told to save its state, and goes on from there.
+    FromCheckpoint,
 }
 
 /// What a failed case did.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Failure {
     Exit(i32),
     Signal(i32),
@@ -65,6 +87,8 @@ pub enum Failure {
     Walltime,
     /// It exited 0 without a file that it should have written.
     MissingOutput,
+    /// It ran for longer than the `time` of its own request.
+    OwnTime,
 }
 
 impl Failure {
@@ -87,6 +111,7 @@ impl fmt::Display for Failure {
             Self::Exit(code) => write!(f, "exit code {code}"),
             Self::OutOfMemory => f.write_str("an out-of-memory kill"),
             Self::Walltime => f.write_str("a timeout (walltime)"),
+            Self::OwnTime => f.write_str("a timeout (its own time)"),
             Self::MissingOutput => f.write_str("a missing output"),
             Self::Forwarding => f.write_str("a forwarding error"),
             Self::Timeout => f.write_str("a timeout (case_timeout)"),

@@ -107,6 +107,36 @@ impl fmt::Display for Timestamp {
     }
 }
 
+/// Reads a length of time such as `90s`, `1h 30m`, `1:30:00` or `2-12:00:00`. An error is the rest
+/// of a sentence that begins with the text.
+pub fn parse_length(text: &str) -> Result<Duration, &'static str> {
+    const YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
+    let length = match text.split(':').collect::<Vec<_>>()[..] {
+        ["0"] => Some(Duration::ZERO),
+        [number] if number.parse::<f64>().is_ok() => {
+            return Err("is ambiguous: it could be seconds or minutes");
+        }
+        [word] if word.ends_with('M') => return Err("is in months: minutes are \"m\""),
+        [_, _] => return Err("is ambiguous: it could be H:M or M:S"),
+        [hours, minutes, seconds] => {
+            let (days, hours) = hours.split_once('-').unwrap_or(("0", hours));
+            clock_time([(days, 86_400), (hours, 3600), (minutes, 60), (seconds, 1)])
+        }
+        _ => humantime::parse_duration(text).ok(),
+    };
+    match length {
+        None => Err("is not a length of time"),
+        Some(length) if length > YEAR => Err("is longer than a year"),
+        Some(length) => Ok(length),
+    }
+}
+
+/// Adds up fields, each of which comes with the seconds of its unit.
+fn clock_time(fields: [(&str, u64); 4]) -> Option<Duration> {
+    let seconds = fields.map(|(field, unit)| Some(u64::from(field.parse::<u32>().ok()?) * unit));
+    seconds.into_iter().sum::<Option<u64>>().map(Duration::from_secs)
+}
+
 /// Shows a span in its two largest units.
 pub struct Rounded(pub Duration);
 

@@ -29,8 +29,9 @@ const LAYERS: &[&[&str]] = &[
     &["store"],
     &["schedule"],
     &["format"],
+    &["request"],
     &["background", "case", "draft", "machine", "problem", "template", "text", "time", "timeout"],
-    &["request", "shell", "wording"],
+    &["shell", "wording"],
 ];
 
 /// The only modules below `cli` that may call into `compat::meta`, each for one translation.

@@ -25,8 +25,10 @@ macro_rules! seam {
 #[path = "../../src"]
 mod library {
     pub mod case;
+    pub mod problem;
     pub mod request;
     pub mod schedule;
+    pub mod shell;
     pub mod time;
     pub mod wording;
 }
@@ -35,7 +37,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use self::library::{case, request, schedule, time, wording};
+use self::library::{case, problem, request, schedule, shell, time, wording};
 use self::report::Report;
 
 type Group = fn(&mut Report) -> Result<()>;

@@ -9,13 +9,14 @@ use super::controller::own_job;
 use super::driver;
 use super::faults::Fault;
 use super::process::world;
+use super::scenario::{JOB_MEMORY, TIME_LIMIT};
 use super::world::{Situation, World};
-use crate::case::{CaseId, Outcome, RoundNumber, Stop};
+use crate::case::{Again, CaseId, Failure, Outcome, RoundNumber, Stop};
 use crate::state::{Ledger, State};
 use crate::store::journal::{Ended, Record};
 use crate::store::output::Stream;
 use crate::time::Timestamp;
-use crate::worker::Recorder;
+use crate::worker::{Assignment, Recorder};
 
 #[derive(Default)]
 pub struct Attempts {
@@ -30,6 +31,10 @@ pub struct Attempts {
     pub succeeded: BTreeSet<CaseId>,
     /// The successes that a journal has taken whole.
     recorded: BTreeSet<CaseId>,
+    /// The work that each case has saved at checkpoints.
+    saved: BTreeMap<CaseId, Duration>,
+    /// The last attempt of each case that a journal has taken whole, with its worker's process.
+    last_recorded: BTreeMap<CaseId, (Outcome, usize)>,
     /// By process.
     workers: BTreeMap<usize, WorkerFacts>,
 }
@@ -38,6 +43,8 @@ struct Running {
     process: usize,
     slot: u32,
     cpus: u32,
+    memory: u32,
+    is_saving: bool,
     is_signalled: bool,
 }
 
@@ -69,6 +76,17 @@ impl Attempts {
 
     pub fn case_is_signalled(&mut self, case: CaseId) {
         self.running.entry(case).and_modify(|running| running.is_signalled = true);
+    }
+
+    pub fn case_saves(&mut self, case: CaseId, work: Duration) {
+        let running = self.running.get_mut(&case).unwrap();
+        assert!(!running.is_saving, "case {case} gets the checkpoint signal twice");
+        (running.is_saving, running.is_signalled) = (true, true);
+        *self.saved.entry(case).or_default() += work;
+    }
+
+    pub fn saved(&self, case: CaseId) -> Duration {
+        self.saved.get(&case).copied().unwrap_or_default()
     }
 
     pub fn case_exits(&mut self, case: CaseId, truth: Outcome) {
@@ -126,7 +144,8 @@ pub fn worker_sleeps(world: &mut World, until: Timestamp) {
     }
 }
 
-pub fn case_starts(world: &mut World, case: CaseId, slot: u32) {
+pub fn case_starts(world: &mut World, assignment: &Assignment, slot: u32) {
+    let Assignment { case, request, past, .. } = *assignment;
     let (process, job, needs) = (world.current, own_job(world).clone(), world.scenario.case(case));
     driver::case_starts(world, case);
     let attempts = &mut world.attempts;
@@ -152,10 +171,36 @@ pub fn case_starts(world: &mut World, case: CaseId, slot: u32) {
     let busy = needs.cpus + others.iter().map(|other| other.cpus).sum::<u32>();
     assert!(busy <= job.cpus, "cases take {busy} CPUs in a job that has {}", job.cpus);
 
+    let held = request.memory + others.iter().map(|other| other.memory).sum::<u32>();
+    assert!(held <= job.memory, "cases hold {held} MB in a job that has {}", job.memory);
+    assert!(request.memory >= needs.memory.unwrap_or(0), "case {case} gets less than it asked for");
+    let (last, last_process) = attempts.last_recorded.get(&case).copied().unzip();
+    assert!(last.is_none() || past.attempts > 0, "case {case} is told of no earlier attempt");
+    match last {
+        Some(Outcome::Again(Again::WithMemory(more))) => {
+            assert!(request.memory >= more, "case {case} does not get the {more} MB that it needs");
+        }
+        Some(Outcome::Again(Again::WithSeconds(more))) => {
+            let has_it = request.time.is_none_or(|time| time.as_secs() >= more.into());
+            assert!(has_it, "case {case} does not get the {more} s that it needs");
+        }
+        _ => {}
+    }
+
     let is_dag = world.scenario.is_dag;
+    let is_raised_here = last_process == Some(process) && past.memory > 0;
     let situations = [
         (Situation::SeveralCasesInAJob, !others.is_empty() && !is_dag),
         (Situation::WideTaskBesideOthers, !others.is_empty() && needs.cpus > 1),
+        (
+            Situation::CaseBesideOneOfAnotherSize,
+            !is_dag && others.iter().any(|it| it.cpus != needs.cpus),
+        ),
+        (Situation::MoreMemoryInTheSameJob, is_raised_here),
+        (Situation::SuspectTriedAgain, past.is_suspect),
+        (Situation::MoreMemoryInLargerJob, request.memory > JOB_MEMORY),
+        (Situation::MoreTimeInLongerJob, request.promise > Some(TIME_LIMIT)),
+        (Situation::ResumedFromCheckpoint, past.resumes > 0),
         (Situation::CaseInSuccessor, job.is_successor()),
         (Situation::CutOffCaseHandedOn, attempts.cut_off.get(&case) == Some(&job.round)),
         (Situation::TaskWithParents, !needs.parents.is_empty()),
@@ -163,7 +208,14 @@ pub fn case_starts(world: &mut World, case: CaseId, slot: u32) {
         (Situation::TaskInRoundQueuedAhead, job.is_queued_ahead && is_dag),
     ];
     world.reached.extend(situations.into_iter().filter(|it| it.1).map(|it| it.0));
-    let running = Running { process, slot, cpus: needs.cpus, is_signalled: false };
+    let running = Running {
+        process,
+        slot,
+        cpus: needs.cpus,
+        memory: request.memory,
+        is_saving: false,
+        is_signalled: false,
+    };
     assert!(attempts.running.insert(case, running).is_none(), "case {case} runs twice at once");
 }
 
@@ -171,7 +223,7 @@ pub fn case_starts(world: &mut World, case: CaseId, slot: u32) {
 fn worker_records(world: &mut World, record: &Record, is_written: bool) {
     let worker = world.attempts.worker(world.current);
     match record {
-        Record::Opened(_) => {}
+        Record::Opened(_) | Record::Offers(_) => {}
         Record::Started(start) => {
             worker.announced = is_written.then_some(start.case);
             world.attempts.tried.insert(start.case);
@@ -200,11 +252,24 @@ fn check_end(world: &mut World, ended: &Ended, is_written: bool) {
     // A worker trusts no exit once it has told the case to stop.
     let is_interrupted = outcome == Outcome::Interrupted;
     let is_withdrawn = is_interrupted && !worker.is_halting && world.driver.may_withdraw(case);
-    let is_fair = outcome == truth || (is_interrupted && worker.is_halting) || is_withdrawn;
+    let (scenario, has_failed) = (&world.scenario, matches!(truth, Outcome::Failed(_)));
+    // A timeout cuts the work short, unless a stall has hidden the exit from the worker.
+    let may_be_late = truth == Outcome::Interrupted || world.faults.struck.contains(&Fault::Stall);
+    let is_overdue =
+        may_be_late && scenario.case(case).time.is_some_and(|it| ended.runtime() >= it);
+    let is_fair = match outcome {
+        Outcome::Interrupted => worker.is_halting || is_withdrawn,
+        Outcome::Again(Again::FromCheckpoint) => worker.is_halting && scenario.has_checkpoints,
+        Outcome::Again(Again::WithSeconds(_)) => is_overdue || worker.lacks_time,
+        Outcome::Again(_) | Outcome::Failed(Failure::OutOfMemory) => has_failed,
+        Outcome::Failed(Failure::OwnTime) => is_overdue,
+        _ => false,
+    } || outcome == truth;
     world.reached.extend(is_withdrawn.then_some(Situation::RunningCaseWithdrawn));
     let cut_off_in = worker.round.filter(|_| is_interrupted && worker.lacks_time);
     attempts.cut_off.extend(cut_off_in.map(|round| (case, round)));
     assert!(is_fair, "case {case} is {truth:?}, and is recorded as {outcome:?}");
+    attempts.last_recorded.extend(is_written.then_some((case, (outcome, world.current))));
     attempts.recorded.extend((is_written && outcome == Outcome::Succeeded).then_some(case));
 }
 

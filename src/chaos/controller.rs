@@ -10,10 +10,11 @@ use fastrand::Rng;
 use super::faults::Fault;
 use super::interruptions::{Interruption, interrupt};
 use super::process;
-use super::scenario::TIME_LIMIT;
+use super::scenario::{JOB_MEMORY, TIME_LIMIT};
 use super::world::{STALENESS, Situation, World};
 use crate::case::RoundNumber;
-use crate::slurm::{JobId, Times};
+use crate::request::megabytes;
+use crate::slurm::{JobId, TimeLimit, Times};
 use crate::state::Role;
 use crate::time::Timestamp;
 
@@ -41,6 +42,9 @@ pub struct Job {
     /// Whether it waits, under `--rounds`, for rounds that may leave it nothing to do.
     pub is_queued_ahead: bool,
     pub cpus: u32,
+    /// In megabytes.
+    pub memory: u32,
+    pub time_limit: Duration,
     pub state: State,
     /// When its present run reaches the time limit.
     pub ends_at: Timestamp,
@@ -68,6 +72,11 @@ pub enum State {
 impl Job {
     pub fn is_live(&self) -> bool {
         !matches!(self.state, State::Ended { .. })
+    }
+
+    /// When its present run began.
+    pub fn began(&self) -> Timestamp {
+        self.ends_at - self.time_limit
     }
 
     pub fn is_successor(&self) -> bool {
@@ -226,6 +235,9 @@ fn sbatch(world: &mut World, options: &[&str], script: &Path) -> Result<String, 
         role: Role::ALL.into_iter().find(|role| name_of(script).starts_with(role.name())).unwrap(),
         is_queued_ahead: text.contains(" begin ") || text.trim_end().ends_with(" finish"),
         cpus: value("--ntasks=").map_or(world.scenario.cpus_per_job, |cpus| cpus.parse().unwrap()),
+        memory: value("--mem=").map_or(JOB_MEMORY, |amount| megabytes(amount).unwrap()),
+        time_limit: value("--time=")
+            .map_or(TIME_LIMIT, |limit| limit.parse::<TimeLimit>().unwrap().as_duration()),
         state: State::Pending,
         ends_at: Timestamp::default(),
         interruption: None,
@@ -270,7 +282,7 @@ pub fn check_may_follow(world: &World, round: RoundNumber) {
 pub fn check_may_succeed(world: &World) {
     let job = own_job(world);
     let has_ended_before = |index: usize| match world.controller.jobs[index].state {
-        State::Ended { at, .. } => at + STALENESS < job.ends_at - TIME_LIMIT,
+        State::Ended { at, .. } => at + STALENESS < job.began(),
         _ => false,
     };
     let is_late = visible_cancels(world, job.round).any(has_ended_before);
@@ -295,8 +307,8 @@ fn visible_cancels(world: &World, round: RoundNumber) -> impl Iterator<Item = us
 
 /// The times of the present job, in whole seconds as Slurm gives them.
 pub fn own_times(world: &World) -> Times {
-    let start = (own_job(world).ends_at - TIME_LIMIT).local().timestamp();
-    Times::of(UNIX_EPOCH + Duration::from_secs(start as u64), Some(TIME_LIMIT))
+    let start = own_job(world).began().local().timestamp();
+    Times::of(UNIX_EPOCH + Duration::from_secs(start as u64), Some(own_job(world).time_limit))
 }
 
 /// What a job learns when it asks when it will end, or why it has got TERM.
@@ -309,8 +321,8 @@ fn own_record(world: &World) -> String {
     };
     let (state, restarts) =
         (state_word(world, job).unwrap(), job.restarts + u32::from(is_requeued));
-    let (start, end) = (seconds(job.ends_at - TIME_LIMIT), seconds(job.ends_at));
-    let limit = TIME_LIMIT.as_secs() / 60;
+    let (start, end) = (seconds(job.began()), seconds(job.ends_at));
+    let limit = job.time_limit.as_secs() / 60;
     format!("{}|{state}|{restarts}|{start}|{end}|{preempted}|{limit}:00|None\n", job.id)
 }
 

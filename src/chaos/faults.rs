@@ -44,11 +44,13 @@ pub enum Fault {
     /// The user types `farm resubmit` while the farm is live, or in two terminals.
     Impatience,
     CaseFailure,
+    /// When one case runs out of memory, the kernel kills its neighbour too.
+    InnocentKill,
 }
 
 impl Fault {
     /// Each fault strikes at most once in this many chances, on average.
-    pub const ODDS: [(Self, u32); 23] = [
+    pub const ODDS: [(Self, u32); 24] = [
         (Self::CommandCrash, 80),
         (Self::WorkerCrash, 80),
         (Self::SmallJobCrash, 40),
@@ -72,6 +74,7 @@ impl Fault {
         (Self::SlurmDown, 10),
         (Self::Impatience, 15),
         (Self::CaseFailure, 4),
+        (Self::InnocentKill, 1),
     ];
 
     /// Whether a chain that meets it may stop short, and need the user.
@@ -87,6 +90,7 @@ impl Fault {
                 | StaleHandle
                 | LostAnswer
                 | Impatience
+                | InnocentKill
         )
     }
 }
@@ -94,13 +98,18 @@ impl Fault {
 pub struct Faults {
     odds: Vec<(Fault, u32)>,
     pub struck: Vec<Fault>,
+    pub is_eased: bool,
 }
 
 impl Faults {
     /// Each seed has only some kinds, since with all at once few farms would get far.
     pub fn new(rng: &mut Rng) -> Self {
         let choose = |(fault, odds)| rng.bool().then(|| (fault, odds * rng.u32(1..=4)));
-        Self { odds: Fault::ODDS.into_iter().filter_map(choose).collect(), struck: Vec::new() }
+        Self {
+            odds: Fault::ODDS.into_iter().filter_map(choose).collect(),
+            struck: Vec::new(),
+            is_eased: false,
+        }
     }
 
     /// Whether this seed has that kind at all.
@@ -116,6 +125,7 @@ impl Faults {
 
     /// Keeps only the faults that must not stop a chain.
     pub fn ease(&mut self) {
+        self.is_eased = true;
         self.odds.retain(|(fault, _)| !fault.may_stop_chain());
     }
 }

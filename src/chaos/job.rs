@@ -7,7 +7,6 @@ use super::driver;
 use super::faults::Fault;
 use super::interruptions::JobSignal;
 use super::process::{self, world};
-use super::scenario::TIME_LIMIT;
 use super::world::{Situation, World};
 use crate::case::RoundNumber;
 use crate::job::this_job::ThisJob;
@@ -37,7 +36,8 @@ pub fn start_those_due() {
             world.witness.job_starts(index, &world.controller.jobs[index]);
             world.processes[process].allocation = Some(allocation);
             world.processes[process].node = world.rng.u32(1..=COMPUTE_NODES);
-            world.controller.jobs[index].ends_at = world.now + TIME_LIMIT;
+            world.controller.jobs[index].ends_at =
+                world.now + world.controller.jobs[index].time_limit;
             world.controller.jobs[index].state = State::Running { process };
         });
     }
@@ -105,7 +105,7 @@ pub fn run_final_script(round: &Round) -> Result<()> {
     process::step("runs final.sh");
     std::fs::write(round.files.mark_file(Mark::FinalExit), "0\n")?;
     world(|world| {
-        let began = controller::own_job(world).ends_at - TIME_LIMIT;
+        let began = controller::own_job(world).began();
         assert!(world.has_done_all_before(began), "final.sh runs too early");
         assert!(!world.driver.keeps_open(round.plan.origin), "final.sh runs in an open farm");
         let is_queued_ahead = controller::own_job(world).is_queued_ahead;

@@ -164,6 +164,10 @@ pub fn job_times() -> Option<Times> {
     Some(world(|world| controller::own_times(world)))
 }
 
+pub fn memory_of_job() -> Option<u32> {
+    Some(world(|world| controller::own_job(world).memory))
+}
+
 pub fn open_worker(setup: Setup) -> Result<Worker> {
     let setup = Setup { recorder: Box::new(CheckedRecorder(setup.recorder)), ..setup };
     Worker::on(Box::new(SimulatedSystem::open()), setup)

@@ -16,22 +16,28 @@ use super::scenario::Defect;
 use super::{attempts, driver};
 use crate::case::{CaseId, Failure, Outcome};
 use crate::time::Timestamp;
-use crate::worker::Assignment;
 use crate::worker::system::{Arrived, Exit, MOST_READY, Pipes, Ready, System};
+use crate::worker::{Assignment, Saving};
 
 /// Above every id that Linux gives, so that no real process can be taken for a case.
 const FIRST_GROUP: i32 = 1 << 30;
+
+const FAILED: Outcome = Outcome::Failed(Failure::Exit(1));
 
 pub struct SimulatedSystem {
     groups: BTreeMap<Pid, Group>,
     spawned: i32,
     /// Slurm has signalled the cases themselves, and the worker's TERM is still on its way.
     is_term_delayed: bool,
+    memory_kills: u64,
 }
 
 /// The processes of one attempt.
 struct Group {
     case: CaseId,
+    began: Timestamp,
+    /// The megabytes at which the kernel kills it, if it has too few.
+    killed_at_memory: Option<u32>,
     /// When the first process exits, and how.
     exit_at: Timestamp,
     exit: Outcome,
@@ -59,7 +65,7 @@ fn has_signal() -> bool {
 impl SimulatedSystem {
     pub fn open() -> Self {
         world(attempts::worker_opens);
-        Self { groups: BTreeMap::new(), spawned: 0, is_term_delayed: false }
+        Self { groups: BTreeMap::new(), spawned: 0, is_term_delayed: false, memory_kills: 0 }
     }
 
     fn next_exit(&self) -> Option<(Timestamp, Pid)> {
@@ -77,6 +83,14 @@ impl SimulatedSystem {
         let is_gone = |_: &Pid, it: &mut Group| it.is_reaped && now >= it.exit_at + it.lingers;
         for (_, group) in self.groups.extract_if(.., is_gone) {
             world(|world| world.attempts.case_is_gone(group.case));
+        }
+    }
+
+    fn kill_for_memory(&mut self) {
+        self.memory_kills += 1;
+        let neighbour = self.groups.values_mut().find(|it| !it.is_reaped && !it.is_cut_short);
+        if let Some(group) = neighbour.filter(|_| world(|it| it.strikes(Fault::InnocentKill))) {
+            (group.exit_at, group.exit) = (Timestamp::now(), killed_by(SIGKILL));
         }
     }
 
@@ -106,20 +120,30 @@ impl System for SimulatedSystem {
         let case = assignment.case;
         let (runtime, fails, defect) = world(|world| {
             world.note(format_args!("starts case {case} in slot {slot}"));
-            attempts::case_starts(world, case, slot);
+            attempts::case_starts(world, assignment, slot);
             let defect = world.scenario.bad_case.filter(|(bad, _)| *bad == case).map(|it| it.1);
-            (world.scenario.case(case).runtime, world.strikes(Fault::CaseFailure), defect)
+            let runtime =
+                world.scenario.case(case).runtime.saturating_sub(world.attempts.saved(case));
+            (runtime, world.strikes(Fault::CaseFailure), defect)
         });
+        let needs = world(|world| world.scenario.case(case).needs_memory);
+        let killed_at_memory = Some(assignment.request.memory).filter(|held| needs > *held);
         let fails = fails | driver::push_children(assignment).is_err();
         let (runtime, exit) = match (defect, fails) {
             (Some(Defect::KillsWorker), _) => process::crash(),
+            // A wrapper may turn the kill into any exit code.
+            _ if killed_at_memory.is_some() => {
+                (runtime.min(up_to(3000)), fastrand::choice([killed_by(SIGKILL), FAILED]).unwrap())
+            }
             (Some(Defect::NeverEnds), _) => (Duration::MAX, Outcome::Succeeded),
-            (Some(Defect::Fails), _) | (None, true) => (runtime, Outcome::Failed(Failure::Exit(1))),
+            (Some(Defect::Fails), _) | (None, true) => (runtime, FAILED),
             (None, false) => (runtime, Outcome::Succeeded),
         };
         let leaves_processes = exit != Outcome::Succeeded && fastrand::u32(..4) == 0;
         let group = Group {
             case,
+            began: Timestamp::now(),
+            killed_at_memory,
             exit_at: Timestamp::now() + runtime,
             exit,
             is_cut_short: false,
@@ -182,12 +206,18 @@ impl System for SimulatedSystem {
         group.is_reaped = true;
         let (case, outcome) = (group.case, group.exit);
         let truth = if group.is_cut_short { Outcome::Interrupted } else { outcome };
+        let peak = group.killed_at_memory.filter(|_| !group.is_cut_short);
         world(|world| {
             world.note(format_args!("case {case} exits as {outcome:?}, and is {truth:?}"));
             world.attempts.case_exits(case, truth);
         });
+        if peak.is_some() {
+            self.kill_for_memory();
+        }
         self.sweep();
-        Some((id, Exit { at: now, outcome, cpu_micros: 0, peak_memory_kib: 0 }))
+        // The largest process may be only a part of the case.
+        let peak_memory_kib = peak.map_or(0, |peak| u64::from(fastrand::u32(..2 * peak + 1)) << 10);
+        Some((id, Exit { at: now, outcome, cpu_micros: 0, peak_memory_kib }))
     }
 
     fn signal(&mut self, id: Pid, signal: Signal) {
@@ -204,6 +234,27 @@ impl System for SimulatedSystem {
 
     fn warn(&mut self, _: &HashSet<Pid>, signal: Signal) -> HashSet<Pid> {
         panic!("the simulation sends no warning, yet the worker passes on {signal}")
+    }
+
+    fn ask_to_save(&mut self, cases: &[(Pid, CaseId)], _: &Saving) -> HashSet<CaseId> {
+        let (now, mut asked) = (Timestamp::now(), HashSet::new());
+        for (id, case) in cases {
+            let Some(group) = self.groups.get_mut(id).filter(|it| now < it.exit_at) else {
+                continue;
+            };
+            // A program that has only just begun has yet to set its handler.
+            if now - group.began >= Duration::from_millis(20) && !group.is_cut_short {
+                let exit = fastrand::choice([Outcome::Succeeded, FAILED]).unwrap();
+                (group.exit_at, group.exit, group.is_cut_short) = (now + up_to(7000), exit, true);
+                world(|world| world.attempts.case_saves(*case, now - group.began));
+                asked.insert(*case);
+            }
+        }
+        asked
+    }
+
+    fn memory_kills(&mut self) -> u64 {
+        self.memory_kills
     }
 
     fn suspended(&mut self) -> Duration {

@@ -54,7 +54,11 @@ pub fn run_farm_to_its_end() -> Result<()> {
                 // A worker that stalls again and again can make any case outlast its job.
                 || (is_too_long && faults.contains(&Fault::Stall))
         });
-        let has_excuse = has_excuse || has_used_its_rounds(&farm, verdict.as_deref())?;
+        // Only -auto can submit larger jobs.
+        let lacks_larger_jobs = verdict.as_ref().is_some_and(|it| it.contains(", and a job has"))
+            && Round::latest(&farm)?.is_some_and(|it| !it.submission().unwrap().args.auto);
+        let has_excuse =
+            has_excuse || lacks_larger_jobs || has_used_its_rounds(&farm, verdict.as_deref())?;
         ensure!(has_excuse, "a chain stopped short for no good reason; its verdict: {verdict:?}");
     }
     Ok(())
@@ -78,7 +82,9 @@ fn set_up() -> Result<Farm> {
 
 /// `farm submit N` with `-auto` or `--rounds K`, which on a farm with rounds is `resubmit`.
 fn type_command(farm: &Farm, is_open: bool) {
-    let rounds = (fastrand::u32(..3) == 0 && !is_open).then(|| fastrand::u32(1..=4));
+    let may_be_fixed =
+        !is_open && !world(|world| world.scenario.has_retries && world.faults.is_eased);
+    let rounds = (fastrand::u32(..3) == 0 && may_be_fixed).then(|| fastrand::u32(1..=4));
     let size = match fastrand::u32(..16) {
         // For a DAG, N counts the cores of its one job.
         _ if world(|world| world.scenario.is_dag) => Size::Count(fastrand::u32(WIDEST_TASK..=4)),

@@ -68,10 +68,16 @@ pub enum Situation {
     PushRepeatedByCase,
     RunningCaseWithdrawn,
     CloseAtRest,
+    CaseBesideOneOfAnotherSize,
+    MoreMemoryInTheSameJob,
+    SuspectTriedAgain,
+    MoreMemoryInLargerJob,
+    MoreTimeInLongerJob,
+    ResumedFromCheckpoint,
 }
 
 impl Situation {
-    pub const ALL: [Self; 19] = [
+    pub const ALL: [Self; 25] = [
         Self::SeveralCasesInAJob,
         Self::WideTaskBesideOthers,
         Self::TaskWithParents,
@@ -91,6 +97,12 @@ impl Situation {
         Self::PushRepeatedByCase,
         Self::RunningCaseWithdrawn,
         Self::CloseAtRest,
+        Self::CaseBesideOneOfAnotherSize,
+        Self::MoreMemoryInTheSameJob,
+        Self::SuspectTriedAgain,
+        Self::MoreMemoryInLargerJob,
+        Self::MoreTimeInLongerJob,
+        Self::ResumedFromCheckpoint,
     ];
 }
 

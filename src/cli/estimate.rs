@@ -7,11 +7,14 @@ use anyhow::{Result, bail};
 
 use crate::config::{Config, JobScript, parse_duration};
 use crate::inspect::estimate::{CasesLeft, Estimate};
+use crate::inspect::holdings::Holdings;
+use crate::inspect::suggestions;
 use crate::problem::Problem;
+use crate::request::Capacity;
 use crate::shell::quote_on_one_line;
 use crate::slurm::{Options, TimeLimit};
 use crate::state::{Farm, Ledger, Round, Size};
-use crate::submit::sizing;
+use crate::submit::{fit, sizing};
 use crate::time::{Rounded, Timestamp};
 use crate::wording::count;
 use crate::workload::table::MAX_CASES;
@@ -33,7 +36,7 @@ pub struct Args {
 pub fn run(here: &Path, args: &Args) -> Result<()> {
     let farm = Farm::find(here);
     let dir = farm.as_ref().map_or(here.into(), |farm| farm.dir.clone());
-    let config = load_config(&dir, None)?;
+    let mut config = load_config(&dir, None)?;
     let given = farm.as_ref().map_or(Ok(Options::default()), options_of_last_submit)?;
     if config.workload.is_workflow() && args.cases.is_none() {
         bail!(Problem::new(
@@ -41,9 +44,9 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
             "give N as the CPUs that its tasks can use at once"
         ));
     }
-    let left = match (args.cases, args.runtime) {
-        (Some(cases), Some(mean)) => CasesLeft::even(cases, mean),
-        _ => from_history(&farm?, &config, args)?,
+    let (mut left, holdings) = match (args.cases, args.runtime) {
+        (Some(cases), Some(mean)) => (CasesLeft::even(cases, mean), None),
+        _ => from_history(&farm?, &mut config, args)?,
     };
     let time = if let Some(TimeLimit::Limited(time)) = args.time { Some(time) } else { None };
     let options = JobScript::read(&dir.join("job_script.sh"))
@@ -51,22 +54,39 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
     let options = options.overridden_by(given.clone());
     let number = |name| options.number(name).unwrap_or(1);
     let cpus_of_job = number("cpus-per-task").saturating_mul(number("ntasks"));
-    let (slots, cpus_per_case) = match config.cpus_per_case {
+    let (mut slots, mut cpus_per_case) = match config.cpus_per_case {
         _ if config.whole_node => {
-            (sizing::expected_slots(Size::OnePerCase, &config, &options)?, config.request().cpus)
+            let slots = sizing::expected_slots(Size::OnePerCase, &config, &options)?;
+            (slots, f64::from(config.request().cpus))
         }
-        Some(each) => ((cpus_of_job / each).max(1).into(), each),
-        None => (1, cpus_of_job),
+        Some(each) => ((cpus_of_job / each).max(1).into(), f64::from(each)),
+        None => (1, f64::from(cpus_of_job)),
     };
+    let (cases, mut to_fit) = (left.cases, Vec::new());
+    if let Some(holdings) = holdings.as_ref().filter(|_| config.has_room_requests()) {
+        let node =
+            Capacity { room: sizing::expected_room(&config, &options)?, time: Duration::MAX };
+        if !config.whole_node {
+            to_fit = fit::arguments(holdings.largest, node, &config, &options);
+        }
+        let at_once =
+            holdings.at_once(node.join(holdings.largest).room) * f64::from(config.nodes_per_job);
+        (slots, cpus_per_case) = (at_once as u64, holdings.cpus());
+        // Slots are whole, so the part of a case that they leave out comes off the work.
+        left.cases = (cases as f64 * slots as f64 / at_once).ceil() as u64;
+    }
+    // No job may be shorter than a case's promise.
+    let promise = holdings.map(|it| it.largest.time + config.reserve()).unwrap_or_default();
+    config.min_time =
+        config.min_time.max(Some(Duration::from_secs(promise.as_secs().next_multiple_of(60))));
     let Estimate { jobs, successors, time, rounds, duration } =
         Estimate::of(&left, slots, time, &config)?;
 
-    let core_hours =
-        left.cases as f64 * left.mean.as_secs_f64() * f64::from(cpus_per_case) / 3600.0;
+    let core_hours = cases as f64 * left.mean.as_secs_f64() * cpus_per_case / 3600.0;
     let qualifier = left.qualifier();
     say!(
         "Work    {} of {qualifier}{} on average: {qualifier}{core_hours:.*} core-hours",
-        count(left.cases, "case"),
+        count(cases, "case"),
         Rounded(left.mean),
         usize::from(core_hours < 100.0)
     );
@@ -82,14 +102,15 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         Timestamp::now() + duration,
         if left.is_lower_bound { " or later" } else { "" }
     );
-    if left.longest >= time {
+    let must_fit = config.checkpoints.is_none();
+    if must_fit && left.longest >= time {
         let longest = Rounded(left.longest);
         tracing::warn!("the longest cases may take {qualifier}{longest}, and so not fit");
-    } else if left.is_lower_bound {
+    } else if must_fit && left.is_lower_bound {
         tracing::warn!("some cases look far longer than any that has finished, and may not fit");
     }
     let size = jobs * u64::from(config.nodes_per_job);
-    let more = more_arguments(given, &options, time);
+    let more = more_arguments(given.overridden_by(Options::from_args(&to_fit)?), &options, time);
     say!("\nfarm submit {size} -auto --time={}{more}", TimeLimit::Limited(time));
     Ok(())
 }
@@ -113,9 +134,32 @@ fn options_of_last_submit(farm: &Farm) -> Result<Options> {
     Ok(Options::from_args(&args)?.without(&["time", "hold", "begin", "dependency"]))
 }
 
-fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<CasesLeft> {
-    let table = workload::present_cases(farm, config, Round::latest(farm)?.as_ref())?.0.frozen;
-    let ledger = Ledger::read(farm, table, |_, _| false)?;
+/// Returns the cases that are left, with what they hold if any has a request.
+fn from_history(
+    farm: &Farm,
+    config: &mut Config,
+    args: &Args,
+) -> Result<(CasesLeft, Option<Holdings>)> {
+    let cases = workload::present_cases(farm, config, Round::latest(farm)?.as_ref())?.0;
+    config.largest_asked = cases.listing.largest_asked();
+    let ledger = Ledger::read(farm, cases.frozen, |_, _| false)?;
+    if !config.workload.is_workflow() {
+        for sentence in suggestions::requests(&ledger, config)? {
+            say!("Used    {sentence}");
+        }
+    }
+    let holdings = ledger.may_have_requests(config).then(|| Holdings::of(&ledger, config));
+    let holdings = holdings.transpose()?;
+    let promised = holdings.as_ref().and_then(|it| Some((it.promised?, it.largest.time)));
+    Ok((cases_left(&ledger, promised, args)?, holdings))
+}
+
+/// `promised` is the mean and the longest of the cases' own times, if each has one.
+fn cases_left(
+    ledger: &Ledger,
+    promised: Option<(Duration, Duration)>,
+    args: &Args,
+) -> Result<CasesLeft> {
     let counts = ledger.counts();
     let Some(cases) = args.cases.or(Some(counts.total - counts.succeeded).filter(|left| *left > 0))
     else {
@@ -127,7 +171,11 @@ fn from_history(farm: &Farm, config: &Config, args: &Args) -> Result<CasesLeft> 
     if let Some(mean) = args.runtime {
         return Ok(CasesLeft::even(cases, mean));
     }
-    let Some((left, seen)) = CasesLeft::in_ledger(&ledger, args.cases)? else {
+    let Some((left, seen)) = CasesLeft::in_ledger(ledger, args.cases)? else {
+        if let Some((mean, longest)) = promised {
+            say!("From    the times that the cases ask for; the longest is {}", Rounded(longest));
+            return Ok(CasesLeft { longest, ..CasesLeft::even(cases, mean) });
+        }
         bail!(Problem::new(
             "no case has succeeded yet, so their runtime is unknown",
             "run a pilot with `farm submit 1 --sample 20`, or give a guess such as --runtime 95s",

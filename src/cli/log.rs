@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::messages::printable;
-use crate::case::{CaseId, Outcome};
+use crate::case::{Again, CaseId, Outcome};
 use crate::inspect::watch::Watch;
 use crate::problem::Problem;
+use crate::request::Megabytes;
 use crate::state::{Attempt, Farm, State};
 use crate::store::output::Stream;
 use crate::time::Rounded;
@@ -123,6 +124,21 @@ fn describe(Attempt { worker, start, ended, .. }: &Attempt) -> String {
         Some((Outcome::Interrupted, took)) => match &worker.stop {
             Some(stop) => format!("interrupted after {took} ({stop})"),
             None => format!("interrupted after {took}"),
+        },
+        Some((Outcome::Again(how), took)) => match how {
+            Again::WithMemory(more) => {
+                format!("ran out of memory after {took}, and gets {}", Megabytes(more))
+            }
+            Again::WithSeconds(more) => {
+                format!(
+                    "ran out of time after {took}, and gets {}",
+                    Rounded(Duration::from_secs(more.into()))
+                )
+            }
+            Again::AsSuspect => {
+                format!("failed after {took} as its job ran out of memory, and gets a second try")
+            }
+            Again::FromCheckpoint => format!("stopped at a checkpoint after {took}"),
         },
         None if worker.alive => "running".into(),
         None => "interrupted when its worker died".into(),

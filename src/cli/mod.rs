@@ -54,7 +54,7 @@ use self::messages::Audience;
 pub use self::mpi::mpi_main;
 use crate::case::RoundNumber;
 use crate::job::this_job::ThisJob;
-use crate::job::{launch, supervisor, work};
+use crate::job::{launch, remote_savers, supervisor, work};
 use crate::rounds::{ahead, final_script, follow_up};
 use crate::state::spares::restore_from_spares;
 use crate::state::{Farm, Round};
@@ -246,6 +246,9 @@ Examples:
     /// What an MPI launcher's daemon runs under
     #[command(hide = true)]
     Shield { daemon: OsString, arguments: Vec<OsString> },
+    /// What brings the checkpoint signal to a node without a worker
+    #[command(hide = true)]
+    Save { signal: String, mark: String, node_of_worker: String },
     /// What the job scripts of the first release run on TERM
     #[command(hide = true)]
     Signalled,
@@ -271,6 +274,7 @@ pub fn main() -> ExitCode {
         | Command::Finish
         | Command::Supervise { .. }
         | Command::Shield { .. }
+        | Command::Save { .. }
         | Command::Signalled => Audience::JobOutput,
         _ => Audience::Person,
     };
@@ -340,6 +344,9 @@ fn dispatch(Cli { dir, command }: Cli, is_meta_name: bool) -> Result<ExitCode> {
         Command::FollowUp { round, here: false } => follow_up::run(&farm()?, RoundNumber(round)),
         Command::FollowUp { round, here: true } => {
             follow_up::run_here(&farm()?, RoundNumber(round))
+        }
+        Command::Save { signal, mark, node_of_worker } => {
+            remote_savers::answer(&signal, &mark, &node_of_worker)
         }
         Command::Signalled => supervisor::record_ending(&ThisJob::find()?).map(drop),
     }?;

@@ -50,7 +50,7 @@ pub fn push(farm: &Farm, args: &Args) -> Result<()> {
         bail!(Problem::new(message, "give a short name, such as generation-7"));
     }
     let pusher = Pusher::of(farm)?;
-    let Pushed { ids, is_new } = match &args.lines[..] {
+    let pushed = match &args.lines[..] {
         [] => pusher.push_new_lines()?,
         lines => {
             let (text, name) = text_of(lines)?;
@@ -60,6 +60,9 @@ pub fn push(farm: &Farm, args: &Args) -> Result<()> {
     };
 
     // The cases are safe from here on, so nothing below may make the push look failed.
+    // Without Slurm or a job script, it takes a round to find what does not fit.
+    _ = pusher.warn_of_misfits(&pushed);
+    let Pushed { ids, is_new, .. } = pushed;
     let runner = match farm_of_this_case() {
         _ if ids.len() == 0 => None,
         // The case's own job has yet to leave.

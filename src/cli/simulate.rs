@@ -8,10 +8,12 @@ use anyhow::{Result, bail};
 
 use crate::config::parse_duration;
 use crate::problem::Problem;
-use crate::schedule::Rule;
+use crate::request::{self, Capacity, OwnRequest};
+use crate::schedule::{Rule, margin};
+use crate::simulate::mixes::MIXES;
 use crate::simulate::scenarios::{self, BLIND, BUSY_CORES, SINGLE_CORES, SWEEPS, WHOLE_NODES};
 use crate::simulate::{
-    Comparison, Cost, JobShape, META, Queue, SimulatedCase, Simulation, SlotHours,
+    Comparison, Cost, Fullness, JobShape, META, Queue, SimulatedCase, Simulation, SlotHours,
 };
 use crate::slurm::TimeLimit;
 use crate::text;
@@ -29,9 +31,15 @@ pub struct Args {
     /// The jobs that may run at once
     #[arg(long, value_name = "N", default_value = "1", requires = "file")]
     jobs: NonZeroU16,
-    /// The cases that a job runs at once
+    /// A job's CPUs, of which a case takes one unless it has a request
     #[arg(long, value_name = "N", default_value = "1", requires = "file")]
     slots: NonZeroU16,
+    /// A job's memory, such as 750G [default: enough]
+    #[arg(long, value_name = "SIZE", value_parser = parse_memory, requires = "file")]
+    mem: Option<u32>,
+    /// A job's GPUs
+    #[arg(long, value_name = "N", default_value = "0", requires = "file")]
+    gpus: u16,
     /// A job's time limit, as Slurm takes it
     #[arg(long, default_value = "24:00:00", requires = "file")]
     time: TimeLimit,
@@ -51,6 +59,10 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         Some(wait) => compare_rolling_on_scenario(wait, args.seeds.get()),
         None => compare_on_scenarios(args.seeds.get()),
     }
+}
+
+fn parse_memory(text: &str) -> Result<u32, &'static str> {
+    request::megabytes(text).filter(|it| *it > 0).ok_or("it is no amount of memory; write 750G")
 }
 
 fn parse_wait(text: &str) -> Result<Duration, String> {
@@ -85,6 +97,13 @@ fn compare_on_scenarios(seeds: u64) -> Result<()> {
     };
     let finishes = RULES.map(|(name, rule)| format!("{name} {:.3}", finish(rule)));
     say!("\nA sweep that fits one node, its time over the least possible: {}", finishes.join(", "));
+    say!("\n{:27}Used of nodes of 192 while cases wait", "Mixed requests");
+    for mix in MIXES {
+        let plays = Vec::from_iter((0..seeds).map(|seed| mix.fullness(seed)));
+        let [cpus, memory] =
+            [0, 1].map(|at| plays.iter().map(|it| it[at]).sum::<f64>() / seeds as f64);
+        say!("{:27}CPUs {cpus:.3}  memory {memory:.3}", mix.name);
+    }
     Ok(())
 }
 
@@ -92,15 +111,31 @@ fn compare_on(cases: &[SimulatedCase], args: &Args) -> Result<()> {
     let TimeLimit::Limited(limit) = args.time else {
         bail!(Problem::new("a cutoff needs a time limit", "give one, such as --time 3:00:00"));
     };
-    let window = limit - crate::job::deadline::margin(limit);
-    let jobs = JobShape { count: args.jobs.get().into(), slots: args.slots.get().into(), window };
+    let window = limit - margin(limit);
+    let jobs = JobShape::new(args.jobs.get().into(), args.slots.get().into(), window);
+    let jobs = JobShape { memory: args.mem.unwrap_or(u32::MAX), gpus: args.gpus.into(), ..jobs };
+    let capacity = Capacity { room: jobs.host().room(), time: limit };
+    if let Some(case) = cases.iter().find(|case| !capacity.holds(case.request.need())) {
+        let [needed, there] = capacity.lack(case.request.need());
+        let message = format!("`{}` needs {needed}, and a job has {there}", case.line.trim());
+        bail!(Problem::new(message, "raise --slots, --mem, --gpus or --time"));
+    }
     let seeds = args.seeds.get();
     say!("{:>18}{:^40}", "", "core-hours");
     say!("cutoff{:>10}{:>14}{:>14}{:>14}", "rounds", "useful", "killed", "idle");
+    let mut shares = [0.0; 3];
     for (name, rule) in RULES {
         let plays = (0..seeds).map(|seed| Simulation::new(cases, jobs, rule, seed).play());
-        let Cost { rounds, useful, killed, idle, .. } = Cost::mean_of(plays);
+        let plays = Vec::from_iter(plays);
+        shares = Fullness::shares(plays.iter().flatten().flatten().map(|job| job.fullness));
+        let Cost { rounds, useful, killed, idle, .. } = Cost::mean_of(plays.into_iter());
         say!("{name:<6}{rounds:>10.1}{useful:>14.4}{killed:>14.4}{idle:>14.4}");
+    }
+    if cases.iter().any(|case| OwnRequest::of(&case.line).asks_for_room()) {
+        let kinds = [("CPUs", true), ("memory", args.mem.is_some()), ("GPUs", args.gpus > 0)];
+        let used = kinds.into_iter().zip(shares).filter(|((_, is_there), _)| *is_there);
+        let used = used.map(|((kind, _), share)| format!("{:.1}% of the {kind}", 100.0 * share));
+        say!("\nWhile cases waited, jobs used {} (auto).", Vec::from_iter(used).join(", "));
     }
     let Some(wait) = args.wait else { return Ok(()) };
     say!("\nWith a mean wait of {} in the queue:", Rounded(wait));
@@ -146,7 +181,10 @@ fn read_cases(path: &Path) -> Result<Vec<SimulatedCase>> {
             let problem = Problem::new(cause, "write lines such as `95.5 ./solve --size 100`");
             bail!(problem.at(format!("{}:{number}", path.display())));
         };
-        cases.push(SimulatedCase { line: line.into(), runtime: Duration::from_secs_f64(seconds) });
+        if let Some(Err(problem)) = request::split(line).1.map(OwnRequest::parse) {
+            bail!(problem.at(format!("{}:{number}", path.display())));
+        }
+        cases.push(SimulatedCase::new(line.into(), Duration::from_secs_f64(seconds)));
     }
     Ok(cases)
 }

@@ -22,6 +22,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use nix::sys::signal::Signal;
 
 pub use self::conventions::{Conventions, OtherManager};
 pub use self::job_script::JobScript;
@@ -32,6 +33,7 @@ pub use self::starter_files::Starter;
 pub use self::values::parse_duration;
 pub use self::workload::Workload;
 use crate::problem::Problem;
+use crate::request::{Capacity, Gpus};
 use crate::schedule::Rule;
 use crate::text;
 
@@ -71,7 +73,7 @@ pub struct Config {
     pub command: Option<String>,
     /// In megabytes.
     pub memory_per_case: Option<u32>,
-    pub gpus_per_case: Option<u32>,
+    pub gpus_per_case: Option<Gpus>,
     pub pin_cpus: bool,
     pub case_timeout: Option<Duration>,
     pub node_setup: Option<PathBuf>,
@@ -83,7 +85,23 @@ pub struct Config {
     pub scratch: Vec<String>,
     /// How long an idle worker of an open farm waits, if the user has said.
     pub linger: Option<Duration>,
+    /// In megabytes.
+    pub max_memory_per_case: Option<u32>,
+    pub max_time_per_case: Option<Duration>,
+    pub checkpoints: Option<Checkpoints>,
+    /// The most of each thing that a case of the user's file asks for itself. It has CPUs only if a
+    /// case asks for more than time. It is no setting, and is filled in when the file is read.
+    pub largest_asked: Capacity,
     pub conventions: Conventions,
+}
+
+/// How cases are told to save their state before their job ends.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Checkpoints {
+    pub signal: Signal,
+    /// The time from that signal to TERM.
+    pub grace: Duration,
+    pub max_resumes: u32,
 }
 
 /// Settings that have been read, and may still be adjusted before they are checked against each other.
@@ -151,7 +169,7 @@ impl UncheckedConfig {
             max_split_depth: layers.get("max_split_depth", values::count)?,
             command,
             memory_per_case: layers.optional("memory_per_case", values::memory)?,
-            gpus_per_case: layers.optional("gpus_per_case", values::count)?,
+            gpus_per_case: layers.optional("gpus_per_case", values::gpus)?,
             pin_cpus: layers.get("pin_cpus", values::switch)?,
             case_timeout: layers.optional("case_timeout", values::limit)?.flatten(),
             node_setup: layers.optional("node_setup", values::path)?,
@@ -162,6 +180,10 @@ impl UncheckedConfig {
             max_time: layers.optional("max_time", values::limit)?.flatten(),
             scratch: layers.get("scratch", values::arguments)?,
             linger: layers.optional("linger", values::duration)?,
+            max_memory_per_case: layers.optional("max_memory_per_case", values::memory)?,
+            max_time_per_case: layers.optional("max_time_per_case", values::limit)?.flatten(),
+            checkpoints: Checkpoints::read(&mut layers)?,
+            largest_asked: Capacity::default(),
             conventions: Conventions::default(),
         };
         layers.refuse_unknown_keys()?;
@@ -182,7 +204,33 @@ impl UncheckedConfig {
     }
 }
 
+impl Checkpoints {
+    fn read(layers: &mut Layers) -> Result<Option<Self>> {
+        let signal = layers.optional("checkpoint_signal", values::signal)?;
+        let grace = layers.get("checkpoint_grace", values::duration)?;
+        let max_resumes = layers.get("max_resumes", values::job_count)?;
+        if signal.is_none() && layers.is_users("checkpoint_grace") {
+            bail!(layers.problem(
+                "checkpoint_grace",
+                "checkpoint_grace is set, but checkpoint_signal is not",
+                "name the signal at which your program saves, as in checkpoint_signal = \"USR1\"",
+            ));
+        }
+        Ok(signal.map(|signal| Self { signal, grace, max_resumes }))
+    }
+}
+
 impl Config {
+    /// The time at the end of a job in which no case works: that of `time_reserve`, and of saving.
+    pub fn reserve(&self) -> Duration {
+        self.time_reserve + self.checkpoints.map(|it| it.grace).unwrap_or_default()
+    }
+
+    /// Whether the cases that the end of a job has cut off go before those never tried.
+    pub fn runs_cut_off_first(&self) -> bool {
+        self.cutoff == Rule::Auto || self.checkpoints.is_some()
+    }
+
     /// Whether each case gets a `RUN<id>/`, from farm or from the user's script.
     pub fn makes_case_dirs(&self) -> bool {
         self.case_dirs || self.conventions.case_script.is_some()

@@ -1,6 +1,8 @@
 //! Converts the settings to and from their form in `plan.json`.
 
-use super::{Config, Executor, Workload};
+use nix::sys::signal::Signal;
+
+use super::{Checkpoints, Config, Executor, Workload};
 use crate::format::{plan, stored_as};
 use crate::schedule::Rule;
 
@@ -9,9 +11,23 @@ stored_as!(enum Rule = plan::Rule { Auto, Off, Quantile(share) });
 stored_as!(struct Config = plan::Config {
     cluster, whole_node, cores_per_node, nodes_per_job, executor: Option, launcher, cpus_per_case,
     case_dirs, tries, time_reserve, max_jobs, cutoff, table_ids, follow_up_args, workload,
-    max_repeats, max_split_depth, command, memory_per_case, gpus_per_case, pin_cpus, case_timeout,
-    node_setup, submit_host, min_time, max_time, scratch, linger, conventions as _layout,
+    max_repeats, max_split_depth, command, memory_per_case, gpus_per_case: Option, pin_cpus, case_timeout,
+    node_setup, submit_host, min_time, max_time, scratch, linger, max_memory_per_case,
+    max_time_per_case, checkpoints as _checkpoints: Option, largest_asked as _largest_asked,
+    conventions as _layout,
 });
+
+impl From<Checkpoints> for plan::Checkpoints {
+    fn from(Checkpoints { signal, grace, max_resumes }: Checkpoints) -> Self {
+        Self { signal: signal.as_str().into(), grace, max_resumes }
+    }
+}
+
+impl From<plan::Checkpoints> for Checkpoints {
+    fn from(plan::Checkpoints { signal, grace, max_resumes }: plan::Checkpoints) -> Self {
+        Self { signal: signal.parse().unwrap_or(Signal::SIGTERM), grace, max_resumes }
+    }
+}
 
 impl From<Workload> for plan::Workload {
     fn from(workload: Workload) -> Self {

@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use nix::sys::signal::Signal;
 use toml::Value;
 
 use super::Executor;
+use crate::request::{Gpus, megabytes};
 use crate::schedule::Rule;
-use crate::shell;
+use crate::time::parse_length;
+use crate::{shell, slurm};
 
 /// The largest count. The product of two such counts still fits a `u32`.
 const MAX_COUNT: u32 = 65_535;
 /// Slurm's largest job array.
 const MAX_JOBS: u32 = 4_000_000;
-const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 
 pub type Reader<T> = fn(&Value) -> Result<T, Misfit>;
 
@@ -46,8 +48,27 @@ pub fn line(value: &Value) -> Result<String, Misfit> {
 /// Reads an amount of memory as megabytes, which is also Slurm's unit for a bare number.
 pub fn memory(value: &Value) -> Result<u32, Misfit> {
     let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
-    let megabytes = crate::slurm::megabytes(&text).filter(|megabytes| *megabytes > 0);
+    let megabytes = megabytes(&text).filter(|megabytes| *megabytes > 0);
     megabytes.ok_or_else(|| misfit("is not an amount of memory", r#""4G" or "500M""#))
+}
+
+pub fn gpus(value: &Value) -> Result<Gpus, Misfit> {
+    let number = value.as_float().or(value.as_integer().map(|count| count as f64));
+    let cause = "must be a whole number from 1, or a share of one GPU, without quotes";
+    number.and_then(Gpus::of).filter(|it| *it > Gpus::NONE).ok_or_else(|| misfit(cause, "0.25"))
+}
+
+/// Reads a signal that a case can catch, and that means nothing else to a shell or to farm.
+pub fn signal(value: &Value) -> Result<Signal, Misfit> {
+    use Signal::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP};
+    let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+    match slurm::signal_named(&text) {
+        None => Err(misfit("is not a signal", r#""USR1""#)),
+        Some(SIGKILL | SIGSTOP | SIGCHLD | SIGCONT) => {
+            Err(misfit("cannot tell a program to save", r#""USR1""#))
+        }
+        Some(signal) => Ok(signal),
+    }
 }
 
 /// Reads a time limit. Zero means no limit.
@@ -116,30 +137,11 @@ pub fn duration(value: &Value) -> Result<Duration, Misfit> {
         Value::Integer(_) | Value::Float(_) => value.to_string(),
         _ => return Err(refuse("must be a length of time in quotes")),
     };
-    let duration = match text.split(':').collect::<Vec<_>>()[..] {
-        ["0"] => Some(Duration::ZERO),
-        [number] if number.parse::<f64>().is_ok() => {
-            return Err(refuse("is ambiguous: it could be seconds or minutes"));
-        }
-        [word] if word.ends_with('M') => return Err(refuse("is in months: minutes are \"m\"")),
-        [_, _] => return Err(refuse("is ambiguous: it could be H:M or M:S")),
-        [hours, minutes, seconds] => clock_time([hours, minutes, seconds]),
-        _ => humantime::parse_duration(&text).ok(),
-    };
-    match duration {
-        None => Err(refuse("is not a length of time")),
-        Some(duration) if duration > MAX_DURATION => Err(refuse("is longer than a year")),
-        Some(duration) => Ok(duration),
-    }
+    parse_length(&text).map_err(refuse)
 }
 
 /// Reads a length of time from a flag, by the rules of `farm.toml`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     duration(&text.into())
         .map_err(|misfit| format!("it {}; write {}", misfit.cause, misfit.example))
-}
-
-fn clock_time(fields: [&str; 3]) -> Option<Duration> {
-    let add = |total, field: &str| Some(total * 60 + u64::from(field.parse::<u32>().ok()?));
-    fields.into_iter().try_fold(0, add).map(Duration::from_secs)
 }

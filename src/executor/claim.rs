@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::case::Stop;
 use crate::schedule::{
-    Choice, ClaimRange, Cutoff, Demand, End, Event, Found, ListEntry, Ticket, Unread,
+    Choice, ClaimRange, Cutoff, Demand, Event, Found, ListEntry, Ticket, Unread,
 };
 use crate::time::Timestamp;
 
@@ -17,7 +17,7 @@ const ENTRIES_PER_READ: usize = 256;
 /// One job's access to a list of cases, whose unclaimed places lie in ranges.
 pub trait CaseList {
     /// Finds a range to claim from. It becomes the current one.
-    fn next_range(&mut self, end: End) -> Result<Found>;
+    fn next_range(&mut self, demand: Demand) -> Result<Found>;
 
     /// Returns the entries at these places, in the same order.
     fn read(&self, places: &[u64]) -> Result<Vec<ListEntry>>;
@@ -41,7 +41,7 @@ pub fn claim(
 ) -> Result<Event> {
     loop {
         // Read which cases are on offer.
-        let mut candidate = match list.next_range(demand.end)? {
+        let mut candidate = match list.next_range(demand)? {
             Found::Range(candidate) => candidate,
             Found::NothingFits(refusal) => return Ok(Event::NothingFits(refusal)),
             Found::NothingYet => return Ok(Event::NothingYet),

@@ -10,7 +10,7 @@ use crate::case::{Outcome, Stop};
 use crate::schedule::{Action, Event, HostId, Scheduler};
 use crate::store::stats::SharedStats;
 use crate::time::Timestamp;
-use crate::worker::{Instruction, Report, Worker};
+use crate::worker::{Assignment, Instruction, Report, Worker};
 
 /// The node on which the loop runs.
 const HERE: HostId = HostId(0);
@@ -31,6 +31,7 @@ impl EventLoop<'_> {
     /// Returns why the job stops, once no case is running on any node.
     pub fn run(mut self) -> Stop {
         self.scheduler.expect_deadline_to_move();
+        self.mind_sizes();
         loop {
             let now = Timestamp::now();
             if let Err(error) = self.take_news(now) {
@@ -79,10 +80,11 @@ impl EventLoop<'_> {
                     Event::NothingLeft if self.scheduler.is_idle() => self.source.run_dry(now)?,
                     event => event,
                 };
+                self.mind_sizes();
                 self.scheduler.handle(event, now);
             }
             Action::Describe(case) => self.scheduler.admit(self.source.forecast_input(case), now),
-            Action::Start { case, host } => {
+            Action::Start { case, host, gpus, is_queued } => {
                 if let Some(stop) = self.source.stop_reason() {
                     self.scheduler.handle(Event::Returned(case), now);
                     self.scheduler.stop(stop);
@@ -91,7 +93,7 @@ impl EventLoop<'_> {
                 let assignment = self.source.start(case, host);
                 let assignment =
                     assignment.inspect_err(|_| self.handle_report(Report::Returned(case)))?;
-                self.send(host, Instruction::Run(assignment));
+                self.send(host, Instruction::Run(Assignment { gpus, is_queued, ..assignment }));
             }
             Action::Settle { case, outcome } => {
                 (self.on_settle)(outcome);
@@ -105,6 +107,12 @@ impl EventLoop<'_> {
             Action::Finish(stop) => return Ok(Some(stop)),
         }
         Ok(None)
+    }
+
+    fn mind_sizes(&mut self) {
+        if self.source.has_mixed_sizes() {
+            self.scheduler.expect_mixed_sizes();
+        }
     }
 
     fn take_news(&mut self, now: Timestamp) -> Result<()> {

@@ -31,6 +31,11 @@ pub struct News {
 pub trait Source {
     fn available(&mut self) -> Result<Available<'_>>;
 
+    /// Whether the cases of the list differ in size, as far as is known by now.
+    fn has_mixed_sizes(&self) -> bool {
+        false
+    }
+
     /// Looks for news, if that is due. It is called whenever the job wakes.
     fn news(&mut self, _now: Timestamp) -> Result<News> {
         Ok(News::default())

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::plan::Capacity;
 use crate::case::CaseId;
 use crate::time::Timestamp;
 
@@ -20,6 +21,15 @@ pub enum Record<'a> {
     Ended(Ended<'a>),
     Halting(Timestamp, Stop),
     Closed(Timestamp, Stop),
+    Offers(Offer),
+}
+
+/// The most that the worker can give one case.
+#[derive(Serialize, Deserialize)]
+pub struct Offer {
+    pub capacity: Capacity,
+    /// Whether its job is larger than those that the user submitted.
+    pub is_enlarged: bool,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -62,6 +72,15 @@ pub enum Outcome {
     Succeeded,
     Failed(Failure),
     Interrupted,
+    Again(Again),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Again {
+    WithMemory(u32),
+    WithSeconds(u32),
+    AsSuspect,
+    FromCheckpoint,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -74,6 +93,7 @@ pub enum Failure {
     OutOfMemory,
     Walltime,
     MissingOutput,
+    OwnTime,
 }
 
 /// A job's `.ending` note holds one too, as JSON, so the names are fixed as well as the order.

@@ -1,24 +1,72 @@
 //! A round's cases in running order, and the tokens in `claims/` by which jobs share them.
 //!
-//! `list` has a line per case: its id, the milliseconds of its longest interrupted attempt, and its
-//! command. `list.index` has the offset of each line and of the end, as little-endian 64-bit numbers.
+//! `list` has a line per case: its id, its past, and its line of the table. The past is the
+//! milliseconds of its longest interrupted attempt. If it has had attempts, five numbers follow after
+//! commas. `list.index` has the offset of each line and of the end, as little-endian 64-bit numbers.
 
 use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::plan::Capacity;
 use crate::case::CaseId;
 
-pub fn line(case: CaseId, ran_for: Duration, command: &str) -> String {
-    format!("{case} {} {command}\n", ran_for.as_millis())
+/// `request::Past` explains the fields.
+#[derive(Debug, Default, Clone, Copy, PartialEq)]
+pub struct Past {
+    pub attempts: u32,
+    pub resumes: u32,
+    pub memory: u32,
+    pub seconds: u32,
+    pub is_suspect: bool,
 }
 
-/// Reads a line without its newline.
-pub fn parse_line(line: &str) -> Option<(CaseId, Duration, &str)> {
-    let mut fields = line.splitn(3, ' ');
-    let mut number = || fields.next()?.parse().ok();
-    Some((CaseId(number()?), Duration::from_millis(number()?), fields.next()?))
+pub struct Line<'a> {
+    pub case: CaseId,
+    pub ran_for: Duration,
+    pub past: Past,
+    pub text: &'a str,
+}
+
+impl<'a> Line<'a> {
+    /// Returns the line with its newline.
+    pub fn written(&self) -> String {
+        let (Self { case, past, text, .. }, milliseconds) = (self, self.ran_for.as_millis());
+        if *past == Past::default() {
+            return format!("{case} {milliseconds} {text}\n");
+        }
+        let Past { attempts, resumes, memory, seconds, is_suspect } = *past;
+        let suspect = u8::from(is_suspect);
+        format!("{case} {milliseconds},{attempts},{resumes},{memory},{seconds},{suspect} {text}\n")
+    }
+
+    /// Reads a line without its newline.
+    pub fn parse(line: &'a str) -> Option<Self> {
+        let (case, rest) = line.split_once(' ')?;
+        let (past, text) = rest.split_once(' ')?;
+        let (milliseconds, past) = match past.split_once(',') {
+            None => (past, Past::default()),
+            Some((milliseconds, numbers)) => (milliseconds, parse_past(numbers)?),
+        };
+        let ran_for = Duration::from_millis(milliseconds.parse().ok()?);
+        Some(Self { case: CaseId(case.parse().ok()?), ran_for, past, text })
+    }
+}
+
+fn parse_past(numbers: &str) -> Option<Past> {
+    let numbers: Vec<u32> = numbers.split(',').map(|it| it.parse().ok()).collect::<Option<_>>()?;
+    let [attempts, resumes, memory, seconds, suspect] = numbers[..] else { return None };
+    Some(Past { attempts, resumes, memory, seconds, is_suspect: suspect > 0 })
+}
+
+/// Starts the id of a token whose cases were too large for the job that had claimed them.
+const LARGE: &str = "large-";
+
+/// The id of such a token: `large-<cpus>-<megabytes>-<thousandths of GPUs>-<milliseconds>-<name>`.
+pub fn large_id(too_little: Capacity, name: &str) -> String {
+    let Capacity { cpus, megabytes, gpu_thousandths, milliseconds } = too_little;
+    format!("{LARGE}{cpus}-{megabytes}-{gpu_thousandths}-{milliseconds}-{name}")
 }
 
 /// Starts the name of a file that marks a worker with unstarted cases, which it may yet hand back.
@@ -61,6 +109,19 @@ impl Token {
     /// Whether a worker made it, of cases that it handed back.
     pub fn is_returned(&self) -> bool {
         self.id.parse::<usize>().is_err()
+    }
+
+    /// The capacity that has proved too little for the token's cases, if one has.
+    pub fn too_little(&self) -> Option<Capacity> {
+        let mut fields = self.id.strip_prefix(LARGE)?.split('-');
+        let mut amount = || fields.next()?.parse().ok();
+        let (cpus, megabytes, gpu_thousandths) = (amount()?, amount()?, amount()?);
+        Some(Capacity {
+            cpus,
+            megabytes,
+            gpu_thousandths,
+            milliseconds: fields.next()?.parse().ok()?,
+        })
     }
 
     pub fn name(&self) -> String {

@@ -27,6 +27,8 @@ pub struct Plan {
     pub inbox: Option<Position>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_open: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<Capacity>,
 }
 
 /// Each key is named for its key in `farm.toml`, except those that start with an underscore.
@@ -52,7 +54,7 @@ pub struct Config {
     pub max_split_depth: u32,
     pub command: Option<String>,
     pub memory_per_case: Option<u32>,
-    pub gpus_per_case: Option<u32>,
+    pub gpus_per_case: Option<serde_json::Number>,
     pub pin_cpus: bool,
     pub case_timeout: Option<Duration>,
     pub node_setup: Option<PathBuf>,
@@ -62,7 +64,33 @@ pub struct Config {
     pub scratch: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub linger: Option<Duration>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_memory_per_case: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_time_per_case: Option<Duration>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub _checkpoints: Option<Checkpoints>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub _largest_asked: Capacity,
     pub _layout: Layout,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Checkpoints {
+    /// Its name, such as `SIGUSR1`.
+    pub signal: String,
+    pub grace: Duration,
+    pub max_resumes: u32,
+}
+
+/// Journals hold one too, so the order of the fields is fixed as well as their names.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct Capacity {
+    pub cpus: u32,
+    pub megabytes: u32,
+    pub gpu_thousandths: u32,
+    /// The largest such number stands for no limit.
+    pub milliseconds: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -155,6 +183,10 @@ pub struct Submission {
     pub tag: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub least_time: Option<Duration>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ceiling: Option<Capacity>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 
 use super::output::Stream;
 use super::*;
-use crate::case::{CaseId, Failure, Outcome, RoundNumber, Stop};
+use crate::case::{Again, CaseId, Failure, Outcome, RoundNumber, Stop};
 use crate::config::Executor;
 use crate::machine::User;
-use crate::schedule::{ForecastInput, Rule, RuntimeStats};
+use crate::schedule::{Rule, RuntimeStats};
 use crate::slurm::{FinalState, JobId};
 use crate::state::Plan;
 use crate::store::list::{List, write};
@@ -63,8 +63,7 @@ fn table_again(text: &str) -> Vec<u8> {
 }
 
 fn list_again(text: &str) -> Vec<u8> {
-    let cases = text.lines().map(|line| list::parse_line(line).unwrap());
-    String::from_iter(cases.map(|(case, ran_for, line)| list::line(case, ran_for, line))).into()
+    String::from_iter(text.lines().map(|line| list::Line::parse(line).unwrap().written())).into()
 }
 
 /// Reads the list through its index, and returns the index of a copy.
@@ -72,11 +71,7 @@ fn index_again(index: &Path) -> Vec<u8> {
     let (list, copy) =
         (List::open(&index.with_extension("")).unwrap(), tempfile::tempdir().unwrap());
     let cases = list.read(&Vec::from_iter(0..list.cases().unwrap())).unwrap();
-    let cases = (cases.iter()).map(|it| ForecastInput {
-        case: it.case,
-        line: &it.line,
-        ran_for: it.ran_for,
-    });
+    let cases = cases.iter().map(list::Line::from);
     write(&copy.path().join("list"), cases).unwrap();
     fs::read(copy.path().join("list.index")).unwrap()
 }
@@ -264,7 +259,12 @@ fn each_outcome_keeps_its_number() {
         (Outcome::Failed(Failure::OutOfMemory), "0105"),
         (Outcome::Failed(Failure::Walltime), "0106"),
         (Outcome::Failed(Failure::MissingOutput), "0107"),
+        (Outcome::Failed(Failure::OwnTime), "0108"),
         (Outcome::Interrupted, "02"),
+        (Outcome::Again(Again::WithMemory(5)), "030005"),
+        (Outcome::Again(Again::WithSeconds(6)), "030106"),
+        (Outcome::Again(Again::AsSuspect), "0302"),
+        (Outcome::Again(Again::FromCheckpoint), "0303"),
     ] {
         let stored = journal::Outcome::from(outcome);
         assert_eq!((hex(&stored), Outcome::from(stored)), (bytes.into(), outcome));
@@ -288,6 +288,10 @@ fn each_record_keeps_the_order_of_its_variants_and_fields() {
     ));
     pin::<journal::Record>("03010d", json!({"Halting": [1, "Warned"]}));
     pin::<journal::Record>("04010c", json!({"Closed": [1, "Drained"]}));
+    pin::<journal::Record>("050203040501", json!(
+        {"Offers": {"capacity": {"cpus": 2, "megabytes": 3, "gpu_thousandths": 4, "milliseconds": 5},
+            "is_enlarged": true}}
+    ));
     pin::<forwarded::Entry>("000101610102", json!(
         {"Appending": {"lengths": [["a", 1]], "bytes": 2}}
     ));
@@ -368,4 +372,12 @@ fn stored_types_borrow_only_the_pinned_numbers() {
             assert!(names.all(|name| allowed.contains(&name)), "{}: {path}", file.display());
         }
     }
+}
+
+#[test]
+fn a_line_of_the_list_keeps_the_order_of_its_past() {
+    let line = list::Line::parse("7 1500,2,3,400,60,1 ./a 1,2").unwrap();
+    let past = list::Past { attempts: 2, resumes: 3, memory: 400, seconds: 60, is_suspect: true };
+    assert_eq!((line.past, line.text), (past, "./a 1,2"));
+    assert_eq!(line.written(), "7 1500,2,3,400,60,1 ./a 1,2\n");
 }

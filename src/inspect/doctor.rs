@@ -151,7 +151,7 @@ impl<'a> Doctor<'a> {
             false => {
                 let options = JobScript::read(&self.farm.job_script())?.options;
                 let options = options.overridden_by(Options::from_env());
-                let any_node = Host::with_any_memory(u32::MAX);
+                let any_node = Host::with_only_cpus_known(u32::MAX);
                 let for_memory = room::cpus_for_memory(&self.site, &options, prepared);
                 prepared.largest_request(any_node)?.cpus.max(for_memory)
             }
@@ -164,7 +164,8 @@ impl<'a> Doctor<'a> {
         };
         // Jobs that are live now will have ended by the next submit.
         let activity = Activity { latest: Round::latest(self.farm)?, ..Activity::default() };
-        Checked::on(&self.site, self.farm, &activity, args, &Selection::default())?.try_out()
+        let checked = Checked::on(&self.site, self.farm, &activity, args, &Selection::default())?;
+        checked.require_all_to_fit().and_then(|()| checked.try_out())
     }
 }
 

@@ -118,12 +118,29 @@ impl Estimate {
     ) -> Result<Self> {
         let (waves, mean) = (left.cases.div_ceil(slots), left.mean.as_secs_f64());
         let time = time.unwrap_or_else(|| usual_limit(left, waves, config));
-        let usable = time.saturating_sub(config.time_reserve).as_secs_f64();
+        let usable = time.saturating_sub(config.reserve()).as_secs_f64();
         let longest_limit = config.max_time.unwrap_or(Duration::MAX);
         if time > longest_limit {
             let most = TimeLimit::Limited(longest_limit);
             let message = format!("a job on {} may last at most {most}", config.cluster);
             bail!(Problem::new(message, "give a shorter --time"));
+        }
+        if config.checkpoints.is_some() && mean >= usable && usable > 0.0 {
+            // Each case takes several jobs, one after the other.
+            let pieces = (mean / usable).floor() as u32 + 1;
+            let first = Self::of(
+                &CasesLeft::even(left.cases, left.mean / pieces),
+                slots,
+                Some(time),
+                config,
+            )?;
+            let rounds =
+                (first.rounds * u64::from(pieces)).div_ceil(1 + first.successors / first.jobs);
+            return Ok(Self {
+                rounds,
+                duration: (first.duration * pieces).max(left.longest),
+                ..first
+            });
         }
         if mean >= usable {
             let (qualifier, mean) = (left.qualifier(), Rounded(left.mean));
@@ -184,10 +201,11 @@ fn usual_limit(left: &CasesLeft, waves: u64, config: &Config) -> Duration {
     let in_one_round = Duration::try_from_secs_f64(in_one_round).unwrap_or_default();
     let needed =
         all.min(left.mean * CASES_PER_JOB.0).max(left.longest * CASES_PER_JOB.1).max(in_one_round)
-            + config.time_reserve;
+            + config.reserve();
     let limits = USUAL_LIMITS.map(|minutes| Duration::from_secs(60 * minutes));
     // Beyond a day, only what a single case needs is worth the longer wait in the queue.
-    let needed = needed.min(limits[5].max(left.longest.mul_f64(MARGIN) + config.time_reserve));
+    let one_case = if config.checkpoints.is_some() { Duration::ZERO } else { left.longest };
+    let needed = needed.min(limits[5].max(one_case.mul_f64(MARGIN) + config.reserve()));
     let limit = limits.into_iter().find(|limit| *limit >= needed).unwrap_or(needed);
     limit.max(config.min_time.unwrap_or_default()).min(config.max_time.unwrap_or(Duration::MAX))
 }

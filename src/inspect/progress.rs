@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::holdings::Holdings;
 use crate::queue::Queued;
 use crate::rounds::Snapshot;
-use crate::state::{Mark, Round, State};
+use crate::state::{Mark, Round, State, WorkerLog};
 use crate::store::fresh;
 use crate::text;
 use crate::time::Timestamp;
@@ -46,7 +47,18 @@ impl Snapshot {
         let finished = self.workers().map(|worker| worker.finished).sum();
         let rate = self.rate().filter(|_| !is_ending)?;
         let left = time_for(self.waiting(), self.counts.running, finished, rate)?;
+        let left =
+            Duration::try_from_secs_f64(left.as_secs_f64() * self.growth().unwrap_or(1.0)).ok()?;
         Some(self.longest_cut_off(State::Interrupted).max(left))
+    }
+
+    /// How many times the CPUs of a finished case one of those left holds, if cases differ in that.
+    fn growth(&self) -> Option<f64> {
+        let config = &self.round()?.plan.config;
+        let is_mixed = config.has_room_requests() && !config.workload.is_workflow();
+        let left = is_mixed.then(|| Holdings::of(&self.ledger, config))?.ok()?.cpus();
+        let sum = |of: fn(&WorkerLog) -> u64| self.ledger.workers().map(of).sum::<u64>() as f64;
+        Some(left * sum(|it| it.finished) / sum(|it| it.finished_cpus)).filter(|it| it.is_normal())
     }
 
     /// Whether a case has far outlasted all that succeeded, so that the time left is a lower bound.

@@ -32,6 +32,9 @@ impl CaseRunner<'_> {
         round.plan.config.workload.offer(round, name, &hosts, |source| {
             let (now, seed) = (Timestamp::now(), name.task.into());
             let scheduler = &mut Scheduler::new(hosts.clone(), rule, now, deadline, seed);
+            if let Some(checkpoints) = round.plan.config.checkpoints {
+                scheduler.cutoff().expect_checkpoints(checkpoints.grace);
+            }
             EventLoop { scheduler, source, worker, remote, shared_stats, on_settle }.run()
         })
     }

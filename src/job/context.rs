@@ -12,6 +12,7 @@ use tracing::{info, warn};
 
 use super::case_runner::CaseRunner;
 use super::deadline::Deadline;
+use super::remote_savers;
 use super::setup::{self, WorkerBuilder};
 use super::this_job::ThisJob;
 use crate::background::Background;
@@ -21,10 +22,10 @@ use crate::executor::RemoteWorkers;
 use crate::format::FORMAT;
 use crate::machine::node_name;
 use crate::problem::{self, Problem};
-use crate::request::Request;
+use crate::request::{CpusFrom, Request};
 use crate::schedule::Host;
 use crate::slurm::{self, Allocation, Ending, JobId};
-use crate::state::{Round, WorkerName};
+use crate::state::{Plan, Round, WorkerName};
 use crate::store::journal::{Opened, Record};
 use crate::time::Timestamp;
 use crate::wording::count;
@@ -76,8 +77,13 @@ pub fn stop_for(ending: Ending) -> Stop {
 impl JobContext {
     /// The number of nodes that have a worker. Where a case has the whole job, only the first does.
     pub fn nodes(&self) -> usize {
-        let spreads = self.round.plan.config.spreads_over_nodes();
-        if spreads { self.info.allocation.cpus_per_node.len() } else { 1 }
+        if self.spreads() { self.info.allocation.cpus_per_node.len() } else { 1 }
+    }
+
+    fn spreads(&self) -> bool {
+        let Plan { config, submission, .. } = &self.round.plan;
+        config.spreads_over_nodes()
+            || submission.as_ref().is_some_and(|it| it.mpi_executor.is_some())
     }
 
     /// The CPUs that cases may use on a node. Launchers number ranks in the order of the nodes.
@@ -89,17 +95,25 @@ impl JobContext {
 
     fn host(&self, rank: usize, environment: &Environment) -> Result<Host, Problem> {
         let config = &self.round.plan.config;
-        if !config.packs_cases() {
-            let cpus = self.info.allocation.cpus_per_node.iter().sum::<u32>().max(1);
-            return Ok(Host::of_equal_slots(1, Request { cpus, ..config.request() }));
-        }
         let given = self.info.allocation.cpus_per_node.get(rank).copied().unwrap_or(1);
-        let resources = Resources {
-            cpus: self.cores(rank),
-            memory: if config.minds_memory() { slurm::memory_on_node(given) } else { 0 },
-            gpus: gpus(environment).1.len() as u32,
+        let (cpus, gpus) = (self.cores(rank), gpus(environment).1.len() as u32);
+        let memory = match config.minds_memory() {
+            true => slurm::memory_on_node(given),
+            false => slurm::rough_memory_on_node(given),
         };
-        Ok(Host { remote: rank > 0, ..setup::host(config, resources)? })
+        if !config.packs_cases() {
+            let usual = Request { memory, ..self.whole_job(environment) };
+            return Ok(Host { memory, gpus, usual, slots: 1, ..Host::with_slots(cpus) });
+        }
+        Ok(Host { remote: rank > 0, ..setup::host(config, Resources { cpus, memory, gpus })? })
+    }
+
+    /// The request of a case that has all of the job's nodes, with a rank for each of its tasks.
+    fn whole_job(&self, environment: &Environment) -> Request {
+        let all = self.info.allocation.cpus_per_node.iter().sum::<u32>().max(1);
+        let tasks = environment.number("SLURM_NTASKS").filter(|tasks| all.is_multiple_of(*tasks));
+        let (ranks, cpus_from) = (tasks.unwrap_or(1), CpusFrom::Job);
+        Request { cpus: all / ranks, ranks, cpus_from, ..self.round.plan.config.request() }
     }
 
     /// Runs `node_setup` and opens the node's worker. An unfit node gets a worker too, whose
@@ -116,23 +130,24 @@ impl JobContext {
             Ok((host, left_running)) => (Ok(host), left_running),
             Err(Problem { message, help }) => (Err(format!("on {node}, {message}; {help}")), None),
         };
-        let slots = host.as_ref().map_or(0, |host| host.slots);
+        let own_host = host.clone().unwrap_or(Host::with_slots(0));
         let job = format!("{array}_{}", leader.task);
         let opened = Opened {
             format: FORMAT,
             at: Timestamp::now(),
             host: node,
             job: Some(allocation.id.0),
-            slots,
-            cpus: match round.plan.config.spreads_over_nodes() {
+            slots: own_host.slots,
+            cpus: match self.spreads() {
                 true => self.cores(rank),
                 false => allocation.cpus_per_node.iter().sum(),
             },
             deadline: *deadline,
         };
         let name = WorkerName { rank: rank as u32, ..*leader };
+        let has_peers = self.nodes() > 1;
         let builder =
-            WorkerBuilder { round, name, opened, environment, job, has_peers: self.nodes() > 1 };
+            WorkerBuilder { round, name, opened, host: own_host, environment, job, has_peers };
         let mut worker = Worker::open(Setup { grace: *grace, ..builder.setup()? }, signals)?;
         if rank == 0 {
             self.put_in_touch_with_slurm(&mut worker);
@@ -152,6 +167,12 @@ impl JobContext {
                     _ = slurm::signal_steps(array, task, signal).inspect_err(|it| warn!("{it:#}"));
                 }
             });
+        }
+        // A case that has a job of several nodes may have ranks on all of them.
+        if let nodes @ 2.. = self.info.allocation.cpus_per_node.len()
+            && !self.round.plan.config.packs_cases()
+        {
+            worker.reach_other_nodes_by(move |saving| remote_savers::ask(nodes, &saving));
         }
         let (job, Deadline { known_at, ask_interval, .. }) = (self.job(), self.info.deadline);
         worker.update_deadline_by(known_at, ask_interval, move || Some(Deadline::ask(&job)?.at));
@@ -226,7 +247,7 @@ impl JobContext {
         let on_settle = &mut |outcome| match outcome {
             Outcome::Succeeded => succeeded += 1,
             Outcome::Failed(_) => failed += 1,
-            Outcome::Interrupted => {}
+            Outcome::Interrupted | Outcome::Again(_) => {}
         };
         let runner = CaseRunner {
             round,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::this_job::ThisJob;
+use crate::schedule::margin;
 use crate::slurm::Times;
 use crate::state::time_limits;
 use crate::time::Timestamp;
@@ -19,9 +20,9 @@ const ASK_INTERVALS: (Duration, Duration) = (Duration::from_secs(300), Duration:
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Deadline {
-    /// When running cases get TERM.
+    /// When running cases get TERM, or with checkpoints the signal to save.
     pub at: Option<Timestamp>,
-    /// How much later they get KILL.
+    /// How long after TERM they get KILL.
     pub grace: Duration,
     /// When Slurm gave this deadline. It is long ago for a guess, which counts the time limit from
     /// the start of `farm work` or may be out of date, so that the worker asks at once.
@@ -40,7 +41,7 @@ impl Deadline {
             return Ok(Self::told(job, times, known_at));
         }
         let guess = Times::of(SystemTime::now(), job.round.submission()?.time_limit);
-        Ok(Self::of(guess, job.round.plan.config.time_reserve, Timestamp::default()))
+        Ok(Self::of(guess, job.round.plan.config.reserve(), Timestamp::default()))
     }
 
     /// Asks the controller, since `--time-min`, `scontrol update` and a suspension move a job's end.
@@ -59,7 +60,7 @@ impl Deadline {
         if let Err(error) = time_limits::note(round, *leader, times.limit) {
             warn!("{error:#}");
         }
-        Self::of(times, round.plan.config.time_reserve, known_at)
+        Self::of(times, round.plan.config.reserve(), known_at)
     }
 
     fn of(times: Times, reserve: Duration, known_at: Timestamp) -> Self {
@@ -71,12 +72,6 @@ impl Deadline {
             ask_interval: (limit / 10).clamp(ASK_INTERVALS.0, ASK_INTERVALS.1),
         }
     }
-}
-
-/// The time that a job keeps for ending its cases and writing the journal: little of a short job,
-/// and ample in a long one.
-pub fn margin(limit: Duration) -> Duration {
-    (limit / 200).clamp(Duration::from_secs(3), Duration::from_secs(120))
 }
 
 #[cfg(test)]

@@ -20,6 +20,7 @@ use crate::schedule::Host;
 use crate::slurm::{self, Allocation};
 use crate::state::{Farm, Mark, Ownership, Round, WorkerName, spares};
 use crate::store::journal::Opened;
+use crate::submit::fit;
 use crate::time::Timestamp;
 use crate::worker::{Environment, Signals, Worker, gpus};
 use crate::workload::{RunMode, Selection, load_config};
@@ -55,22 +56,35 @@ impl LocalRun {
         if !prepared.is_due {
             return Ok(None);
         }
-        let (plan, cpus) = (prepared.plan(None), cpus()?);
+        let (mut plan, cpus) = (prepared.plan(None), cpus()?);
         let config = &plan.config;
         let resources = Resources {
             cpus: slots.map_or_else(
                 || unasked_cpus(cpus, is_login_node()),
                 |slots| slots.get().saturating_mul(config.request().cpus),
             ),
-            memory: if config.minds_memory() { slurm::memory_on_node(cpus) } else { 0 },
+            memory: match config.minds_memory() {
+                true => slurm::memory_on_node(cpus),
+                false => slurm::rough_memory_on_node(cpus),
+            },
             gpus: gpus(&Environment::inherited()).1.len() as u32,
         };
         let mut host = setup::host(config, resources)?;
         if !config.workload.grows() {
             let least = if config.workload.is_workflow() { 1 } else { SLOTS_FOR_PUSHES };
-            host.slots = u64::from(host.slots).min(plan.sections.total().max(least)) as u32;
+            let most = plan.sections.total().max(least).min(u32::MAX.into()) as u32;
+            (host.slots, host.most_cases) = (host.slots.min(most), host.most_cases.min(most));
         }
         prepared.largest_request(host)?;
+        let capacity = plan.capacity_of(host.room());
+        plan.capacity = Some(capacity);
+        if let Some(misfits) = prepared.misfits(capacity, false)? {
+            let problem = fit::problem(&misfits, prepared.table()?, &plan.config, None);
+            if misfits.cases.len() as u64 == plan.sections.total() && !plan.is_open {
+                bail!(problem);
+            }
+            problem.warn();
+        }
         let store = |files: &_| prepared.store(&plan, files);
         let (round, of_round) = Round::create(farm, prepared.number, plan.clone(), store)?;
         let _ownership = [of_round, Ownership::of_local_run(farm)?];
@@ -86,11 +100,20 @@ impl LocalRun {
 
         let environment = setup::environment(round, Environment::inherited());
         let _left_running = setup::run_node_setup(round, &environment, None)?;
-        let (at, host, cpus) =
-            (Timestamp::now(), host_name(), slots * round.plan.config.request().cpus);
+        let (at, host, config) = (Timestamp::now(), host_name(), &round.plan.config);
+        let is_mixed = config.has_room_requests() || config.workload.is_workflow();
+        let cpus = if is_mixed { self.host.cpus } else { slots * config.request().cpus };
         let opened = Opened { format: FORMAT, at, host, job: None, slots, cpus, deadline: None };
         let job = format!("local{}", round.number);
-        let builder = WorkerBuilder { round, name, opened, environment, job, has_peers: false };
+        let builder = WorkerBuilder {
+            round,
+            name,
+            opened,
+            host: self.host,
+            environment,
+            job,
+            has_peers: false,
+        };
         let mut worker = Worker::open(builder.setup()?, signals)?;
         let (hosts, remote) = (vec![self.host], &mut NoRemoteWorkers);
         let stop = CaseRunner {

@@ -11,6 +11,7 @@ mod launcher;
 pub mod local;
 #[cfg(feature = "mpi")]
 pub mod rank;
+pub mod remote_savers;
 mod setup;
 pub mod supervisor;
 pub mod this_job;

@@ -7,24 +7,25 @@ use anyhow::Result;
 use tracing::warn;
 
 use crate::compat::meta;
-use crate::config::{Config, Resources};
+use crate::config::{Checkpoints, Config, Resources};
 use crate::problem::Problem;
 use crate::schedule::Host;
 use crate::state::{Round, WorkerName};
-use crate::store::journal::Opened;
+use crate::store::journal::{Offer, Opened, Record};
 use crate::worker::{
-    Environment, HostScript, JournalRecorder, Setup, Slot, THREADS, affinity, gpus,
+    Allowance, Environment, HostScript, JournalRecorder, Saving, Setup, THREADS, affinity,
 };
+use crate::workload::with_share_of_memory;
 
 const GRACE: Duration = Duration::from_secs(3);
 
-/// What a node with these resources offers the scheduler.
+/// What a node with these resources offers to cases that are packed.
 pub fn host(config: &Config, resources: Resources) -> Result<Host, Problem> {
-    let slots = config.slots_in(resources)?;
-    Ok(match config.workload.is_workflow() {
-        true => Host { cpus: resources.cpus, memory: resources.memory, ..Host::with_slots(slots) },
-        false => Host::of_equal_slots(slots, config.request()),
-    })
+    let Resources { cpus, memory, gpus } = resources;
+    // A case of `cpus_per_case` runs even on a node with fewer.
+    let cpus = cpus.max(config.request().cpus);
+    let host = Host { memory, gpus, slots: config.slots_in(resources)?, ..Host::with_slots(cpus) };
+    Ok(Host { usual: with_share_of_memory(config.request(), config, &host), ..host })
 }
 
 /// Adds the variables that all of the round's cases see.
@@ -76,6 +77,7 @@ pub struct WorkerBuilder<'a> {
     pub round: &'a Round,
     pub name: WorkerName,
     pub opened: Opened,
+    pub host: Host,
     pub environment: Environment,
     /// The job's name, `<array>_<task>`, or that of the local run.
     pub job: String,
@@ -88,8 +90,25 @@ impl WorkerBuilder<'_> {
         let (Round { farm, files, plan, .. }, name) = (self.round, self.name);
         let tables = files.one_row_tables(name).strip_prefix(&farm.dir)?.to_owned();
         let rank = self.opened.job.map(|_| name.rank);
-        let setup = Setup {
-            slots: self.slots()?,
+        let slot = |number: u32| vec![("FARM_SLOT".into(), number.to_string())];
+        let saving = plan.config.checkpoints.map(|Checkpoints { signal, grace, .. }| Saving {
+            signal,
+            grace,
+            mark: format!("{:016x}", fastrand::u64(..)),
+        });
+        let capacity = plan.capacity_of(self.host.room());
+        let allowance = Allowance {
+            memory: plan.config.max_memory_per_case,
+            time: plan.config.max_time_per_case,
+            ceiling: capacity
+                .join(plan.submission.as_ref().and_then(|it| it.ceiling).unwrap_or_default()),
+        };
+        let mut setup = Setup {
+            host: self.host,
+            slots: (0..self.host.most_cases).map(slot).collect(),
+            cpus_to_pin: self.cpus_to_pin()?,
+            allowance,
+            saving,
             limits_memory: false,
             deadline: self.opened.deadline,
             dir: farm.dir.clone(),
@@ -102,6 +121,11 @@ impl WorkerBuilder<'_> {
                 self.opened,
             )?),
         };
+        // A round of format 1 may be read by a program that knows no such record.
+        if plan.inbox.is_some() && self.host.slots > 0 {
+            let is_enlarged = plan.submission.as_ref().is_some_and(|it| !it.more.is_empty());
+            setup.recorder.note(&Record::Offers(Offer { capacity, is_enlarged }))?;
+        }
         let identity = meta::worker::Identity { job: self.job, rank, has_peers: self.has_peers };
         meta::worker::adapt(
             setup,
@@ -109,20 +133,6 @@ impl WorkerBuilder<'_> {
             identity,
             (plan.case_script.clone(), tables),
         )
-    }
-
-    fn slots(&self) -> Result<Vec<Slot>> {
-        let (config, (variable, gpus)) = (&self.round.plan.config, gpus(&self.environment));
-        let cpus = self.cpus_to_pin()?;
-        let mut cpus = cpus.chunks(config.request().cpus as usize);
-        let mut gpus = config.gpus_per_case.map(|each| gpus.chunks(each as usize));
-        let slot = |number: u32| {
-            let mut variables = vec![("FARM_SLOT".into(), number.to_string())];
-            let own_gpus = gpus.as_mut().and_then(Iterator::next);
-            variables.extend(own_gpus.map(|own| (variable.into(), own.join(","))));
-            Slot { variables, cpus: cpus.next().unwrap_or_default().into() }
-        };
-        Ok((0..self.opened.slots).map(slot).collect())
     }
 
     fn cpus_to_pin(&self) -> Result<Vec<usize>> {
@@ -134,7 +144,9 @@ impl WorkerBuilder<'_> {
             return Ok(Vec::new());
         }
         let cpus = affinity::current()?;
-        let (found, needed) = (cpus.len() as u32, self.opened.slots * config.request().cpus);
+        let of_slots = self.host.slots * config.request().cpus;
+        let (found, needed) =
+            (cpus.len() as u32, if config.has_room_requests() { self.host.cpus } else { of_slots });
         // Other jobs on the node would choose the same ones.
         let are_shared =
             self.opened.job.is_some() && !config.whole_node && found > self.opened.cpus;

@@ -18,10 +18,11 @@ use crate::case::{CaseId, RoundNumber};
 use crate::config::user_script::Script;
 use crate::config::{CONFIG_FILE, Config};
 use crate::problem::Problem;
-use crate::request::Request;
+use crate::request::{Capacity, Past, Request};
 use crate::schedule::Host;
 use crate::state::{
-    Chosen, Farm, Frozen, Ledger, Plan, Round, RoundFiles, Setbacks, State, Submission, imported,
+    Chosen, Farm, Frozen, Ledger, Misfits, Plan, Round, RoundFiles, Setbacks, State, Submission,
+    imported,
 };
 use crate::store::files;
 use crate::time::Timestamp;
@@ -57,7 +58,7 @@ impl Prepared {
     /// the `latest` round may still be alive.
     pub fn new(
         farm: &Farm,
-        config: Config,
+        mut config: Config,
         latest: Option<&Round>,
         selection: &Selection,
         mode: RunMode,
@@ -68,6 +69,7 @@ impl Prepared {
             bail!(Problem::takes_no_push("a workflow"));
         }
         let (Cases { listing, frozen, edits }, lines) = config.workload.read(reading)?;
+        config.largest_asked = listing.largest_asked();
         lines.map(|table| lint::check(&farm.dir, &table, &config, mode)).transpose()?;
         let reservation = is_table.then(|| Reservation::of(&frozen));
         let ledger = Ledger::read(farm, frozen, |_, _| false)?;
@@ -147,6 +149,27 @@ impl Prepared {
         self.listing.largest_request(&self.ledger, host)
     }
 
+    /// Whether any case may need more than the farm's settings say.
+    pub fn has_requests(&self) -> bool {
+        self.ledger.may_have_requests(&self.config)
+    }
+
+    /// The cases to run for which `capacity` is too little. If a retry has raised a case's request,
+    /// that counts unless the jobs `may_grow` for it.
+    pub fn misfits(&self, capacity: Capacity, may_grow: bool) -> Result<Option<Misfits>> {
+        if !self.has_requests() {
+            return Ok(None);
+        }
+        let table = self.ledger.table()?;
+        let need = |index| {
+            let case = table.get(index);
+            let past =
+                if may_grow { Past::default() } else { self.ledger.past(case.id, self.number) };
+            (index, self.config.need_of(case.command, past))
+        };
+        Ok(Misfits::among(self.order.indices().map(need), capacity))
+    }
+
     pub fn mean_runtime(&self) -> Option<Duration> {
         self.ledger.mean_runtime()
     }
@@ -171,6 +194,7 @@ impl Prepared {
             submission,
             inbox: Some(self.ledger.inbox()),
             is_open: self.is_open,
+            capacity: None,
         }
     }
 

@@ -8,7 +8,9 @@ use anyhow::Result;
 
 use crate::case::RoundNumber;
 use crate::schedule::Rule;
-use crate::state::{Chosen, Frozen, Ledger, Plan, RoundFiles, Sections, Setbacks, State};
+use crate::state::{
+    Chosen, Frozen, FrozenCase, Ledger, Plan, RoundFiles, Sections, Setbacks, State,
+};
 use crate::store::stats::SharedStats;
 use crate::store::{claims, list};
 
@@ -25,18 +27,22 @@ pub struct Order {
 }
 
 impl Order {
-    /// Orders cases that have neither failed nor harmed a worker. `ran_for` tells how long one of
-    /// those that were `interrupted` had run when the end of a job cut it off.
+    /// Orders cases that have neither failed nor harmed a worker. Of those that were `interrupted`,
+    /// the ones with a `head_start` go first, the greatest at the front.
     pub fn new(
         never_tried: Vec<u32>,
         interrupted: Vec<u32>,
-        ran_for: impl Fn(usize) -> Duration,
-        rule: Rule,
+        head_start: impl Fn(usize) -> Duration,
     ) -> Self {
-        let is_long = |index: &u32| rule == Rule::Auto && !ran_for(*index as usize).is_zero();
+        let is_long = |index: &u32| !head_start(*index as usize).is_zero();
         let (mut long, again): (Vec<_>, _) = interrupted.into_iter().partition(is_long);
-        long.sort_by_cached_key(|index| Reverse(ran_for(*index as usize)));
+        long.sort_by_cached_key(|index| Reverse(head_start(*index as usize)));
         Self { long, never_tried, again, ..Self::default() }
+    }
+
+    /// The order of a round for just these cases, which have all been tried.
+    pub fn of_only(cases: &[usize]) -> Self {
+        Self { again: cases.iter().map(|index| *index as u32).collect(), ..Self::default() }
     }
 
     /// Orders the cases that have not succeeded, except those that have been set aside since
@@ -49,11 +55,16 @@ impl Order {
     ) -> Result<Self> {
         let [mut never_tried, mut interrupted, mut apart, mut failed] = [const { Vec::new() }; 4];
         let table = ledger.table()?;
-        let ran_for = |index: usize| ledger.ran_for(table.get(index).id);
+        let head_start = |index: usize| match table.get(index).id {
+            case if !ledger.saved_time(case).is_zero() => Duration::MAX,
+            case if rule == Rule::Auto => ledger.ran_for(case),
+            _ => Duration::ZERO,
+        };
         let (has_failed, mut failed_earlier) = (ledger.failed_since(origin), Vec::new());
         for (index, has_failed) in has_failed.into_iter().enumerate() {
             let section = match ledger.state(index) {
                 State::Succeeded | State::Withdrawn => continue,
+                _ if setbacks.is_too_large(index) => continue,
                 State::NeverTried => &mut never_tried,
                 State::Failed if has_failed => &mut failed,
                 State::Failed => &mut failed_earlier,
@@ -64,8 +75,7 @@ impl Order {
             };
             section.push(index as u32);
         }
-        let mut order =
-            Self { apart, failed, ..Self::new(never_tried, interrupted, ran_for, rule) };
+        let mut order = Self { apart, failed, ..Self::new(never_tried, interrupted, head_start) };
         order.again.append(&mut failed_earlier);
         order.alone.extend(order.apart.iter().filter(|at| setbacks.needs_whole_job(**at as usize)));
         order.apart.sort_by_key(|index| !order.alone.contains(index));
@@ -120,8 +130,11 @@ impl Order {
     pub fn store(&self, ledger: &Ledger, plan: &Plan, files: &RoundFiles) -> Result<()> {
         if !plan.config.workload.is_workflow() {
             let table = ledger.table()?;
-            let cases = self.indices().map(|index| ledger.forecast_input(table, index));
-            list::write(&files.list(), cases)?;
+            let line = |FrozenCase { id: case, command: text, .. }| {
+                let (ran_for, past) = (ledger.ran_for(case), ledger.past(case, plan.origin));
+                list::Line { case, ran_for, past: past.into(), text }
+            };
+            list::write(&files.list(), self.indices().map(|index| line(table.get(index))))?;
         }
         if let Some(layout) = plan.layout() {
             claims::create_tokens(&files.claims(), &layout)?;

@@ -14,6 +14,7 @@ use anyhow::{Context, Result};
 use tracing::info;
 
 use crate::case::CaseId;
+use crate::request::command_of;
 use crate::state::{Farm, Frozen, Round, RoundFiles};
 use crate::store::{files, fresh};
 use crate::wording::{count, ranges};
@@ -169,8 +170,9 @@ pub fn reused_ids(farm: &Farm, table: &Frozen, added: &[CaseId]) -> Result<Vec<C
     let has_folder = |case: &&CaseId| fresh::exists(&case_dir(&farm.dir, **case));
     let own = added.iter().filter(|_| table.has_own_ids());
     let (mut unknown, mut reused) = (Vec::from_iter(own.filter(has_folder).copied()), Vec::new());
-    let line =
-        |table: &Frozen, case| table.index_of(case).map(|at| table.get(at).command.to_owned());
+    let line = |table: &Frozen, case| {
+        table.index_of(case).map(|at| command_of(table.get(at).command).to_owned())
+    };
     let mut rounds = farm.round_numbers()?;
     while !unknown.is_empty()
         && let Some(number) = rounds.pop()

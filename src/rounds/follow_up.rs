@@ -7,9 +7,9 @@ use crate::case::RoundNumber;
 use crate::problem::Problem;
 use crate::queue::Activity;
 use crate::schedule::rolling::Backlog;
-use crate::state::{Farm, Role, Round, Submission};
+use crate::state::{Farm, Role, Round, Submission, WorkerLog};
 use crate::submit::sizing::{self, QueueLimits};
-use crate::submit::{SbatchBuilder, final_job, login_node, send};
+use crate::submit::{SbatchBuilder, final_job, larger, login_node, send};
 
 /// Follows a round up, here or on the login node that the round names.
 pub fn run(farm: &Farm, number: RoundNumber) -> Result<()> {
@@ -69,8 +69,11 @@ pub fn run_unasked(farm: &Farm) -> Result<()> {
 fn start_next(round: &Round, next_round: &NextRound, activity: &Activity) -> Result<()> {
     let (earlier, config) = (round.submission()?, &round.plan.config);
     // The last round has shown what the nodes hold, so no job is asked for in vain.
-    let seen =
-        next_round.snapshot.workers().filter_map(|worker| Some(worker.opened.as_ref()?.slots));
+    let slots_of = |worker: &WorkerLog| {
+        let largest = worker.offer.map(|it| sizing::largest_cases_in(it.capacity.room, config));
+        Some(worker.opened.as_ref()?.slots.min(largest.unwrap_or(u32::MAX)))
+    };
+    let seen = next_round.snapshot.workers().filter_map(slots_of);
     let seen = seen.filter(|slots| config.whole_node && *slots > 0).min();
     let slots = earlier.share.or(seen.map(|slots| u64::from(slots * config.nodes_per_job)));
     let other_jobs =
@@ -79,21 +82,24 @@ fn start_next(round: &Round, next_round: &NextRound, activity: &Activity) -> Res
     let other_jobs = other_jobs.min(config.max_jobs - 1);
     let queue_limits = QueueLimits { other_jobs, largest_array: earlier.largest_array };
     let (sections, slots) = (next_round.sections(), slots.unwrap_or(1));
-    let cases = if next_round.is_open { u64::MAX } else { sections.total() };
+    let expects_more = next_round.is_open && next_round.outgrown.is_none();
+    let cases = if expects_more { u64::MAX } else { sections.total() };
     let jobs = sizing::jobs(&earlier.args, cases, slots, config, &queue_limits)?;
 
     let builder = SbatchBuilder::frozen_in(round)?;
-    let (mean, window) =
-        (next_round.snapshot.ledger.mean_runtime(), sizing::window(&builder.options, config)?);
+    let mut submission = Submission { jobs, ..earlier.clone() };
+    larger::resize(&mut submission, next_round.outgrown.as_ref(), &builder, config)?;
+    // The mean runtime says little of the cases that have outgrown their jobs.
+    let mean = next_round.snapshot.ledger.mean_runtime().filter(|_| submission.more.is_empty());
+    let window = sizing::window(&builder.options, config)?;
     let backlog =
-        (!next_round.is_open).then_some(Backlog { cases: sections.owed(), slots, mean, window });
-    let successors = sizing::successors(&earlier.args, jobs, backlog, config, &queue_limits);
-    let (next, _ownership) =
-        match next_round.create(round, Submission { jobs, successors, ..earlier.clone() }) {
-            // Where the lock does not reach, a pusher may have been quicker.
-            Err(_) if round.is_ended() => return Ok(()),
-            created => created?,
-        };
+        (!expects_more).then_some(Backlog { cases: sections.owed(), slots, mean, window });
+    submission.successors = sizing::successors(&earlier.args, jobs, backlog, config, &queue_limits);
+    let (next, _ownership) = match next_round.create(round, submission) {
+        // Where the lock does not reach, a pusher may have been quicker.
+        Err(_) if round.is_ended() => return Ok(()),
+        created => created?,
+    };
     let array = send::submit_array(&next, &builder)?;
     send::submit_follow_up(&next, &builder, &[array]).map(drop)
 }

@@ -7,12 +7,17 @@ use std::iter;
 use anyhow::{Result, bail};
 
 use crate::case::{CaseId, RoundNumber};
-use crate::config::Config;
+use crate::config::{Config, JobScript};
 use crate::machine::User;
 use crate::problem::Problem;
 use crate::queue::Activity;
-use crate::state::{Farm, Frozen, Mark, Round, Size};
+use crate::request::{self, Capacity, Past};
+use crate::slurm::{Options, Site};
+use crate::state::{Farm, Frozen, Mark, Misfits, Round, Size};
 use crate::store::inbox::{Body, IdRuns, Inbox, Key, Position, Push, digest};
+use crate::submit::checks::room;
+use crate::submit::{SbatchBuilder, fit};
+use crate::wording::ranges;
 use crate::workload::table::{MAX_CASES, Table};
 use crate::workload::{self, load_config};
 
@@ -33,6 +38,8 @@ pub struct Pushed {
     pub ids: IdRuns,
     /// False if the same push had been made before.
     pub is_new: bool,
+    /// Each case that has a request, with what it needs of a job.
+    pub needs: Vec<(CaseId, Capacity)>,
 }
 
 /// A farm that has been found to take pushes.
@@ -85,7 +92,7 @@ impl Pusher {
         let mut pushed = Pushed::default();
         inbox.send(commands, |inbox| {
             if let Some(ids) = key.as_ref().and_then(|key| pushed_before(inbox, key)) {
-                pushed = Pushed { ids, is_new: false };
+                pushed = Pushed { ids, ..Pushed::default() };
                 return Ok(key
                     .clone()
                     .filter(|it| matches!(it, Key::OfCase { .. }))
@@ -93,7 +100,7 @@ impl Pusher {
             }
             let first = inbox.next_id().max(least_id).0;
             let ids = IdRuns(Vec::from_iter(iter::once(first..first + commands.len() as u64)));
-            pushed = Pushed { ids: ids.clone(), is_new: true };
+            pushed = self.newly_pushed(&ids, commands);
             self.message(
                 inbox,
                 Push { ids, round: self.round(), key: key.clone(), is_from_table: false },
@@ -131,7 +138,7 @@ impl Pusher {
                 if is_outdated || commands.is_empty() {
                     return Ok(None);
                 }
-                pushed = Pushed { ids: ids.clone(), is_new: true };
+                pushed = self.newly_pushed(&ids, &commands);
                 self.message(
                     inbox,
                     Push { ids, round: self.round(), key: None, is_from_table: true },
@@ -150,6 +157,39 @@ impl Pusher {
             }
             return Ok(pushed);
         }
+    }
+
+    /// Warns of the pushed cases that fit none of the farm's jobs.
+    pub fn warn_of_misfits(&self, Pushed { needs, .. }: &Pushed) -> Result<()> {
+        if needs.is_empty() {
+            return Ok(());
+        }
+        let builder = match &self.latest {
+            Some(round) if round.plan.submission.is_none() => None,
+            Some(round) => Some(SbatchBuilder::frozen_in(round)?),
+            None => {
+                let script = JobScript::read(&self.farm.job_script())?;
+                Some(SbatchBuilder::new(&self.farm, &self.config, script, Options::default()))
+            }
+        };
+        let capacity = match (self.latest.as_ref().and_then(|it| it.plan.capacity), &builder) {
+            (Some(capacity), _) => capacity,
+            (None, Some(builder)) => room::capacity(&Site::ask(), builder, &self.config, None)?,
+            (None, None) => return Ok(()),
+        };
+        if let Some(misfits) = Misfits::among(needs.iter().map(|it| it.1).enumerate(), capacity) {
+            let ids = ranges(misfits.cases.iter().map(|index| needs[*index].0.0));
+            let names = format!("case{} {ids}", if misfits.cases.len() == 1 { "" } else { "s" });
+            let options = builder.as_ref().map(|builder| &builder.options);
+            fit::problem_of(&names, &misfits, &self.config, options).warn();
+        }
+        Ok(())
+    }
+
+    fn newly_pushed(&self, ids: &IdRuns, commands: &[&str]) -> Pushed {
+        let asking = ids.iter().zip(commands).filter(|(_, line)| request::split(line).1.is_some());
+        let needs = asking.map(|(id, line)| (id, self.config.need_of(line, Past::default())));
+        Pushed { ids: ids.clone(), is_new: true, needs: needs.collect() }
     }
 
     /// Moves on to where the round's table has got, in case the inbox has lost files. Returns the

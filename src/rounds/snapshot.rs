@@ -1,5 +1,6 @@
 //! A farm at one moment: what is alive, what is done, and what is stuck.
 
+mod needs;
 mod reasons;
 
 use anyhow::Result;
@@ -74,10 +75,11 @@ impl Snapshot {
         if let Some(round) = latest.filter(|round| round.plan.config.cutoff == Rule::Auto) {
             setbacks.foresee(&ledger, round.number)?;
         }
+        latest.map(|round| setbacks.add_limits(&ledger, round)).transpose()?;
         let blocked = latest
             .map(|round| round.plan.config.workload.blocked(round, &ledger, &setbacks))
             .transpose()?;
-        Ok(Self {
+        let mut this = Self {
             farm: ledger.farm.clone(),
             stuck_cases: setbacks.explain(&ledger, latest)?,
             counts: ledger.counts(),
@@ -86,7 +88,9 @@ impl Snapshot {
             activity,
             ledger,
             setbacks,
-        })
+        };
+        this.stuck_cases.extend(this.too_large()?);
+        Ok(this)
     }
 
     pub fn round(&self) -> Option<&Round> {

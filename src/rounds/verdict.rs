@@ -8,7 +8,9 @@ use crate::case::Stop;
 use crate::prepare::order::Order;
 use crate::problem;
 use crate::queue::{Activity, job_ends};
-use crate::state::{Counts, Mark, Ownership, Plan, Round, Sections, Submission, SubmitArgs};
+use crate::state::{
+    Counts, Mark, Misfits, Ownership, Plan, Round, Sections, Submission, SubmitArgs,
+};
 use crate::time::Timestamp;
 use crate::wording::count;
 
@@ -32,6 +34,8 @@ pub struct NextRound {
     pub snapshot: Snapshot,
     order: Order,
     barren_rounds: u32,
+    /// Set if the round is for these cases alone, in larger jobs.
+    pub outgrown: Option<Misfits>,
     pub is_open: bool,
 }
 
@@ -139,13 +143,19 @@ fn judge_by(snapshot: Snapshot, round: &Round, activity: &Activity) -> Result<(V
         // Each push may start a round, and the driver has already had these answers.
         order.drop_failed();
     }
-    let barren_rounds =
-        if made_progress(round, &snapshot, &order) { 0 } else { round.plan.barren_rounds + 1 };
+    let has_progressed = made_progress(round, &snapshot, &order);
+    // The larger jobs come last, when all the cases that need them are known.
+    let outgrown = snapshot.outgrown().filter(|_| order.sections().owed() == 0);
+    if let Some(outgrown) = &outgrown {
+        order = Order::of_only(&outgrown.cases);
+    }
+    let is_news = outgrown.is_some() && round.submission()?.more.is_empty();
+    let barren_rounds = if has_progressed || is_news { 0 } else { round.plan.barren_rounds + 1 };
     if barren_rounds > 0 {
         order.shuffle();
     }
     let is_out_of_work = order.sections().owed() == 0;
-    let next = NextRound { snapshot, order, barren_rounds, is_open };
+    let next = NextRound { snapshot, order, barren_rounds, outgrown, is_open };
     let verdict = match reason_to_stop(round, args, activity, &next)? {
         Some(reason) => {
             Verdict::Stop([vec![reason], next.snapshot.stuck_cases].concat().join("; "))
@@ -163,7 +173,7 @@ fn reason_to_stop(
     activity: &Activity,
     next: &NextRound,
 ) -> Result<Option<String>> {
-    let &NextRound { ref snapshot, ref order, barren_rounds, is_open } = next;
+    let &NextRound { ref snapshot, ref order, barren_rounds, is_open, .. } = next;
     let Counts { failed, pending, .. } = snapshot.counts;
     let owed = order.sections().owed();
     let gave_up = snapshot.workers().any(|worker| worker.stop == Some(Stop::FailingAtOnce));
@@ -212,6 +222,7 @@ fn made_progress(round: &Round, snapshot: &Snapshot, left: &Order) -> bool {
     round.plan.sections.owed() == 0
         || after.succeeded > before.succeeded
         || after.withdrawn > before.withdrawn
+        || snapshot.workers().any(|worker| worker.advanced > 0)
         || (left.sections().owed() < round.plan.sections.owed() + pushed && settled_some)
         || snapshot.setbacks.closed_in_on_killer_in(round.number)
 }

@@ -72,7 +72,7 @@ impl Breaker {
             self.end_trials(host);
             return None;
         }
-        trial.failed += usize::from(watched && outcome != Outcome::Interrupted);
+        trial.failed += usize::from(watched && outcome.is_result());
         if trial.failed < CASES_PER_TRIAL {
             None
         } else if self.suspects.contains(&host) {

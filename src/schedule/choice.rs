@@ -8,11 +8,12 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use super::cutoff::{Cutoff, Prospect};
-use super::forecast::ForecastInput;
+use super::forecast::{FEWEST_RUNTIMES, ForecastInput};
 use super::range::{ClaimRange, End};
 use super::sharing::JOBS_PER_RANGE;
 use super::{Demand, Segment};
 use crate::case::{CaseId, Stop};
+use crate::request::Past;
 use crate::time::Timestamp;
 
 /// One case in so many is a random one. Otherwise the forecasts would learn only of the longest.
@@ -29,11 +30,20 @@ pub struct ListEntry {
     pub line: String,
     /// The longest of its interrupted attempts.
     pub ran_for: Duration,
+    pub past: Past,
+    /// See [`ForecastInput::promise`]. Whoever reads the list works it out from the line.
+    pub promise: Option<Duration>,
 }
 
 impl ListEntry {
+    /// The entry of a case that has never been tried.
+    pub fn new(case: CaseId, line: String) -> Self {
+        Self { case, line, ran_for: Duration::ZERO, past: Past::default(), promise: None }
+    }
+
     pub fn forecast_input(&self) -> ForecastInput<'_> {
-        ForecastInput { case: self.case, line: &self.line, ran_for: self.ran_for }
+        let Self { case, ref line, ran_for, promise, .. } = *self;
+        ForecastInput { case, line, ran_for, promise }
     }
 }
 
@@ -65,6 +75,10 @@ pub struct Candidate {
 impl Candidate {
     /// Returns the most cases to take. It falls as the list runs out, so that jobs finish together.
     fn fair_share(&self, demand: Demand) -> u64 {
+        if demand.is_for_choosing {
+            let share = self.on_offer.max(self.range.len()).div_ceil(self.jobs.max(1));
+            return share.clamp(demand.at_least, demand.at_most);
+        }
         let share = self.range.len() / (1 + self.jobs.min(JOBS_PER_RANGE));
         let share = share.max(self.on_offer / (1 + self.jobs));
         // Cases that were handed back may be far longer than those that this job knows.
@@ -102,8 +116,11 @@ impl Cutoff {
             return Ok(Choice::Take(demand.end, batch));
         }
         self.forecaster.revise(now);
-        let may_arrange = self.minds_order(now) && range.len() > demand.at_least;
-        let is_stale = range.is_stale(self.forecaster.runtimes().count());
+        self.has_promises |= ends.iter().flatten().any(|entry| entry.promise.is_some());
+        // Cases that have been passed over for their size keep their order, the largest first.
+        let is_passed_over = demand.is_for_choosing && candidate.is_returned;
+        let may_arrange = !is_passed_over && self.minds_order(now) && range.len() > demand.at_least;
+        let is_stale = range.is_stale(self.evidence());
         if may_arrange && demand.end == End::Near && is_stale {
             return Ok(self.arranging(range));
         }
@@ -118,7 +135,7 @@ impl Cutoff {
             prospects.iter().take_while(|prospect| is_good(prospect)).count() as u64
         };
         // A case that is taken only to be refused would be handed back and taken again, for ever.
-        if demand.end == End::Far && (self.is_fresh() || prospects_at(End::Far)?[0].is_worthwhile) {
+        if demand.end == End::Far && self.may_start(&prospects_at(End::Far)?[0]) {
             return Ok(Choice::Take(End::Far, batch));
         }
         let near = prospects_at(End::Near)?;
@@ -133,7 +150,7 @@ impl Cutoff {
         let fits_no_job = |end: End| self.runtime_of(&ends[end as usize][0]).is_none();
         if may_arrange
             && range.taken() > 0
-            && self.forecaster.tells_lines_apart()
+            && self.tells_lines_apart()
             && fits_no_job(End::Near) != fits_no_job(End::Far)
         {
             return Ok(self.arranging(range));
@@ -146,19 +163,25 @@ impl Cutoff {
             false => (End::Near, near),
         };
         Ok(match leading(&prospects, |prospect| prospect.is_worthwhile) {
-            0 if !self.is_fresh() => Choice::Pass(self.refusal(&prospects[0], now)),
+            0 if !self.may_start(&prospects[0]) => Choice::Pass(self.refusal(&prospects[0], now)),
             worthwhile => Choice::Take(end, worthwhile.max(1)),
         })
     }
 
     /// Chooses to arrange the range. It asks for no runtimes if the lines tell nothing about them.
     fn arranging(&self, range: &ClaimRange) -> Choice {
-        let reads_lines = self.forecaster.tells_lines_apart();
-        Choice::Arrange(if reads_lines { range.within_reach() } else { Vec::new() })
+        Choice::Arrange(if self.tells_lines_apart() { range.within_reach() } else { Vec::new() })
+    }
+
+    fn tells_lines_apart(&self) -> bool {
+        self.forecaster.tells_lines_apart() || self.orders_by_promises()
     }
 
     /// Returns the runtime by which a case is ordered, or `None` if it is unlikely to fit any job.
     pub fn runtime_of(&self, entry: &ListEntry) -> Option<Duration> {
+        if entry.promise.is_some() {
+            return entry.promise;
+        }
         let forecast = self.forecaster.forecast(entry.forecast_input())?;
         self.could_fit_a_job(&forecast).then(|| forecast.quantile(CAUTIOUS))
     }
@@ -176,7 +199,13 @@ impl Cutoff {
         // The cases that fit no job go in the middle, where they block neither end.
         let middle = places.len().div_ceil(2);
         places.splice(middle..middle, fit_no_job);
-        range.arranged(places, self.forecaster.runtimes().count())
+        range.arranged(places, self.evidence())
+    }
+
+    /// The number of runtimes on which an arrangement rests. One that rests on promises alone lasts
+    /// until there are forecasts.
+    fn evidence(&self) -> u64 {
+        self.forecaster.runtimes().count().max(FEWEST_RUNTIMES / 2)
     }
 }
 
@@ -200,7 +229,7 @@ mod tests {
     }
 
     fn listed(place: u64, size: u64) -> ListEntry {
-        ListEntry { case: CaseId(place), line: format!("solve {size}"), ran_for: Duration::ZERO }
+        ListEntry::new(CaseId(place), format!("solve {size}"))
     }
 
     /// A job of 1,000 seconds, which has seen that a case runs for as long as its size.
@@ -227,7 +256,7 @@ mod tests {
         let (mut candidate, mut taken) = (of(ClaimRange::of(0..sizes.len() as u64)), Vec::new());
         while !candidate.range.is_empty() {
             let range = &candidate.range;
-            match cutoff.choose(&candidate, Demand { at_least: 1, at_most: 1, end }, now) {
+            match cutoff.choose(&candidate, Demand::new(1, 1, end), now) {
                 Err(Unread(end, places)) => candidate.ends[end as usize] = read(places),
                 Ok(Choice::Take(end, count)) => {
                     taken.extend(range.places(end, count).iter().map(|at| sizes[*at as usize]));
@@ -248,7 +277,7 @@ mod tests {
         let asks_for_far_end = |size| {
             let ends = [vec![listed(0, size)], Vec::new()];
             let candidate = Candidate { range: ClaimRange::of(0..1), ends, ..Candidate::default() };
-            let demand = Demand { at_least: 1, at_most: 1, end: End::Near };
+            let demand = Demand::new(1, 1, End::Near);
             let choice = near_its_end(at(900)).choose(&candidate, demand, at(900));
             matches!(choice, Err(Unread(End::Far, _)))
         };

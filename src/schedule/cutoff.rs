@@ -21,6 +21,10 @@ const LEAST_CHANCE: f64 = 0.1;
 const LIKELY: f64 = 0.875;
 /// A case that had this share of a job's time could not have had much more.
 const NEARLY_ALL: f64 = 0.98;
+/// A job that has started nothing, and has this share of its time left, is as good as a new one.
+const JUST_BEGUN: f64 = 0.9;
+/// However long cases take to save, at most this share of a job is too late to start one.
+const LAST_PART: f64 = 0.25;
 /// Cases shorter than this, or than this share of a job, waste too little to be told apart.
 const SHORT: (Duration, u32) = (Duration::from_millis(500), 2000);
 /// How many times in its life a job exchanges runtimes with the others.
@@ -46,10 +50,13 @@ pub(super) struct Prospect {
     pub chance: f64,
     pub is_worthwhile: bool,
     needed: Duration,
+    /// Whether `needed` is the case's own word, and no forecast.
+    is_promised: bool,
 }
 
 impl Prospect {
-    const SURE: Self = Self { chance: 1.0, is_worthwhile: true, needed: Duration::ZERO };
+    const SURE: Self =
+        Self { chance: 1.0, is_worthwhile: true, needed: Duration::ZERO, is_promised: false };
 
     pub fn is_sure(&self) -> bool {
         self.chance == 1.0
@@ -67,8 +74,12 @@ pub struct Cutoff {
     began: Timestamp,
     pub(super) deadline: Option<Timestamp>,
     slots: u64,
-    /// How many cases have been admitted.
+    /// The slots of all the cases that have been admitted.
     started: u64,
+    /// Set if cases save their state at the deadline: the time that they have for that.
+    checkpoint_grace: Option<Duration>,
+    /// Whether some case has said how long it takes.
+    pub(super) has_promises: bool,
     pub(super) forecaster: Forecaster,
     pub(super) rng: Rng,
     /// When the next exchange of runtimes is due.
@@ -89,6 +100,11 @@ impl Cutoff {
         let forecaster = Forecaster::new(short, rule == Rule::Auto, seed);
         let (rng, exchange_at) = (Rng::with_seed(seed), (rule != Rule::Off).then_some(began));
         Self { rule, began, deadline, slots, forecaster, rng, exchange_at, ..Self::default() }
+    }
+
+    /// Says that cases lose nothing at the deadline, after which they have `grace` to save.
+    pub fn expect_checkpoints(&mut self, grace: Duration) {
+        self.checkpoint_grace = Some(grace);
     }
 
     /// Leaves arranging to others for a while, since a range changed before this job had arranged it.
@@ -116,10 +132,25 @@ impl Cutoff {
         self.started < self.slots
     }
 
+    /// Whether the case is worth starting, or must start since the job is fresh.
+    pub(super) fn may_start(&self, prospect: &Prospect) -> bool {
+        prospect.is_worthwhile || (self.is_fresh() && !prospect.is_promised)
+    }
+
     /// Whether arranging a range could pay. With one slot and no deadline, any order is as good.
     pub(super) fn minds_order(&self, now: Timestamp) -> bool {
         let has_an_end = self.slots > 1 || self.deadline.is_some();
-        has_an_end && self.forecaster.has_long_cases() && now >= self.arrange_from
+        let has_long_cases = self.forecaster.has_long_cases() || self.orders_by_promises();
+        has_an_end && has_long_cases && now >= self.arrange_from
+    }
+
+    pub(super) fn orders_by_promises(&self) -> bool {
+        self.has_promises && !self.forecaster.has_short_cases()
+    }
+
+    /// Whether a job like this one has so many seconds for a case.
+    pub(super) fn has_job_for(&self, seconds: u32) -> bool {
+        self.deadline.is_none_or(|at| Duration::from_secs(seconds.into()) <= at - self.began)
     }
 
     pub(super) fn could_fit_a_job(&self, forecast: &Forecast) -> bool {
@@ -137,7 +168,7 @@ impl Cutoff {
     }
 
     pub(super) fn review_interval(&self) -> Option<Duration> {
-        self.part_of_job(REVIEWS).filter(|_| self.is_auto())
+        self.part_of_job(REVIEWS).filter(|_| self.is_auto() && self.checkpoint_grace.is_none())
     }
 
     /// Notes the case as started, or returns why it must not start.
@@ -149,10 +180,10 @@ impl Cutoff {
     ) -> Result<(), Stop> {
         self.forecaster.revise(now);
         let prospect = self.prospect(input, now);
-        if !prospect.is_worthwhile && !self.is_fresh() {
+        if !self.may_start(&prospect) {
             return Err(self.refusal(&prospect, now));
         }
-        self.started += 1;
+        self.started += u64::from(slots);
         self.forecaster.started(input, slots, now);
         Ok(())
     }
@@ -160,7 +191,7 @@ impl Cutoff {
     /// Returns the reason for not starting a case, with the time that it is said to need.
     pub(super) fn refusal(&self, prospect: &Prospect, now: Timestamp) -> Stop {
         let left = self.deadline.unwrap_or(now) - now;
-        let is_known = prospect.needed <= self.forecaster.reach();
+        let is_known = prospect.is_promised || prospect.needed <= self.forecaster.reach();
         Stop::Cutoff { left, needed: if is_known { prospect.needed.max(left) } else { left } }
     }
 
@@ -169,12 +200,25 @@ impl Cutoff {
         let left = deadline - now;
         let plain = |needed| {
             let is_worthwhile = needed <= left;
-            Prospect { chance: f64::from(is_worthwhile), is_worthwhile, needed }
+            Prospect { chance: f64::from(is_worthwhile), is_worthwhile, needed, is_promised: false }
         };
+        let window = deadline - self.began;
+        // A case that saves is worth starting if it can work for as long as it may take to save.
+        let least = self.checkpoint_grace.map(|grace| grace.min(window.mul_f64(LAST_PART)));
+        if least.is_some_and(|least| left >= least) {
+            return Prospect::SURE;
+        }
+        if let Some(promise) = input.promise {
+            // A case may ask for all of a job, whose start has taken a little of that.
+            let unspent = if self.started == 0 { JUST_BEGUN } else { NEARLY_ALL };
+            let is_its_chance = left >= window.mul_f64(unspent);
+            let prospect = if is_its_chance { Prospect::SURE } else { plain(promise) };
+            return Prospect { is_promised: true, ..prospect };
+        }
         let runtimes = self.forecaster.runtimes();
         let forecast = match (self.rule, self.forecaster.forecast(input)) {
             (Rule::Auto, Some(forecast)) => forecast,
-            (Rule::Auto, None) => return plain(input.ran_for),
+            (Rule::Auto, None) => return plain(least.unwrap_or(input.ran_for)),
             (Rule::Quantile(share), _) if runtimes.count() >= FEWEST_RUNTIMES => {
                 return plain(runtimes.quantile(share));
             }
@@ -186,13 +230,12 @@ impl Cutoff {
             _ if chance < LEAST_CHANCE => false,
             1 => {
                 // The risk leaves out the runtimes that fit no job, which leaving would not avoid.
-                let window = deadline - self.began;
                 let risk = 1.0 - chance / forecast.chance_within(window);
                 risk <= RISK * left.div_duration_f64(window)
             }
             _ => true,
         };
-        Prospect { chance, is_worthwhile, needed: forecast.quantile(LIKELY) }
+        Prospect { chance, is_worthwhile, needed: forecast.quantile(LIKELY), is_promised: false }
     }
 
     /// Whether to hold the job for its running cases. That pays if, within some time, the cases that
@@ -213,8 +256,9 @@ impl Cutoff {
         let (mut saved, mut all_ended) = (waits.map(|_| 0.0), waits.map(|_| 1.0));
         for case in self.forecaster.running() {
             let Some(forecast) = self.forecaster.forecast_running(case, now) else { return true };
-            let (age, mut outcomes) =
-                ((now - case.since).as_secs_f64(), forecast.seconds().peekable());
+            let longest = case.promise.map_or(f64::MAX, |promise| promise.as_secs_f64());
+            let mut outcomes = forecast.seconds().map(|seconds| seconds.min(longest)).peekable();
+            let age = (now - case.since).as_secs_f64();
             let (each, mut chance, mut work) = (1.0 / outcomes.len() as f64, 0.0, 0.0);
             for (step, wait) in waits.iter().enumerate() {
                 while let Some(seconds) = outcomes.next_if(|seconds| *seconds <= age + wait) {

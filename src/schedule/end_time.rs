@@ -12,6 +12,12 @@ use crate::time::Timestamp;
 /// How long a deadline that has been confirmed is taken on trust.
 const TRUSTED: Duration = Duration::from_secs(2);
 
+/// The time that a job keeps for ending its cases and writing the journal: little of a short job,
+/// and ample in a long one.
+pub fn margin(limit: Duration) -> Duration {
+    (limit / 200).clamp(Duration::from_secs(3), Duration::from_secs(120))
+}
+
 #[derive(Default)]
 pub(super) struct EndTime {
     /// Until when the deadline needs no confirming. `None` where it cannot move.

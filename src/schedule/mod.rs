@@ -5,8 +5,9 @@
 //! When the scheduler needs to know something, it asks for it with an [`Action`]. Cases may be
 //! offered at any moment, so dependencies are the business of whoever offers them.
 //!
-//! - Where a case runs: [`ticket`], [`ready`], [`hosts`], [`placement`] and [`breaker`].
-//! - Which cases a job claims: [`pace`], [`segment`], [`sharing`], [`range`] and [`choice`].
+//! - Where a case runs: [`ticket`], [`ready`], [`hosts`], [`gpus`], [`placement`] and [`breaker`].
+//! - Which cases a job claims: [`pace`], [`lookahead`], [`segment`], [`sharing`], [`range`] and
+//!   [`choice`].
 //! - How many jobs wait to take over: [`rolling`].
 //! - Whether a case has time: [`cutoff`], [`restart`], [`forecast`] and [`end_time`].
 
@@ -15,7 +16,9 @@ mod choice;
 mod cutoff;
 mod end_time;
 mod forecast;
+mod gpus;
 mod hosts;
+mod lookahead;
 mod pace;
 mod placement;
 mod range;
@@ -35,7 +38,9 @@ use hashbrown::{HashMap, HashSet};
 
 pub use choice::{Candidate, Choice, Found, ListEntry, Unread};
 pub use cutoff::{Cutoff, Rule, could_fit, had_whole_job};
+pub use end_time::margin;
 pub use forecast::{Features, ForecastInput, Forecaster, History, Observation, RuntimeStats, Seen};
+pub use gpus::Devices;
 pub use hosts::{Host, HostId};
 pub use range::{Arrangement, ClaimRange, End};
 pub use segment::Segment;
@@ -45,10 +50,12 @@ pub use ticket::{Ticket, Urgency};
 use self::breaker::{Breaker, Finding};
 use self::end_time::EndTime;
 use self::hosts::Hosts;
+use self::lookahead::{Lookahead, Stage};
 use self::pace::Pace;
-use self::placement::Reservation;
+use self::placement::{Placement, Reservation};
 use self::ready::Ready;
-use crate::case::{CaseId, Outcome, Stop};
+use crate::case::{Again, CaseId, Outcome, Stop};
+use crate::request::Room;
 use crate::time::Timestamp;
 
 /// How often the progress of a batch is checked. If it has slowed down, its rest goes to other jobs.
@@ -57,7 +64,7 @@ const OVERRUN: Duration = Duration::from_secs(2);
 /// What a driver tells the scheduler.
 #[derive(Debug)]
 pub enum Event {
-    /// A batch from the round's list. Its cases start in this order, whatever their urgency.
+    /// A batch from the round's list. Its cases start in this order, unless they differ in size.
     Offered(Vec<Ticket>),
     /// Cases that are this job's to keep, such as those whose parents have succeeded.
     Ready(Vec<Ticket>),
@@ -91,6 +98,9 @@ pub enum Action {
     Start {
         case: CaseId,
         host: HostId,
+        gpus: Devices,
+        /// Whether the host is full, so that the case must wait there for a slot.
+        is_queued: bool,
     },
     /// The case has had its last attempt in this job.
     Settle {
@@ -113,6 +123,16 @@ pub struct Demand {
     pub at_least: u64,
     pub at_most: u64,
     pub end: End,
+    /// Whether the job will hand back at once what it does not start. See [`lookahead`].
+    pub is_for_choosing: bool,
+    /// Whether it holds such cases already, so that finding no more is not the end of the work.
+    pub is_adding: bool,
+}
+
+impl Demand {
+    pub fn new(at_least: u64, at_most: u64, end: End) -> Self {
+        Self { at_least, at_most, end, is_for_choosing: false, is_adding: false }
+    }
 }
 
 /// The state of one job's scheduling.
@@ -127,19 +147,21 @@ pub struct Scheduler {
     is_strict: bool,
     reservation: Reservation,
     ready: Ready,
+    /// Set if the cases of the list differ in size.
+    lookahead: Option<Lookahead>,
     /// How many cases have come as [`Event::Offered`].
     offered: u64,
     /// The case that waits for [`Self::admit`], with its host.
-    proposed: Option<(Ticket, HostId)>,
+    proposed: Option<(Ticket, Placement)>,
     /// The proposed case once it has been found to have time. Starting it is the next action.
-    admitted: Option<(Ticket, HostId)>,
+    admitted: Option<(Ticket, Placement)>,
     /// The cases for the next [`Action::Release`].
     given_up: Vec<CaseId>,
     /// Whether the cases have come as [`Event::Ready`], so that no other job can take them.
     keeps_cases: bool,
     /// Ready cases that stay with this job, as another would not know how many tries are left.
     retrying: HashSet<CaseId>,
-    running: HashMap<CaseId, (Ticket, HostId)>,
+    running: HashMap<CaseId, (Ticket, HostId, Devices)>,
     /// Running cases that are to have no further attempt.
     withdrawn: HashSet<CaseId>,
     /// The case that started last, if it is to have the job to itself.
@@ -190,7 +212,12 @@ impl Scheduler {
 
     /// Returns the host on which a case is running.
     pub fn host_of(&self, case: CaseId) -> Option<HostId> {
-        self.running.get(&case).map(|(_, host)| *host)
+        self.running.get(&case).map(|(_, host, _)| *host)
+    }
+
+    /// Whether a case has been left for lack of time, so that the job is no longer meant to be full.
+    pub fn has_refused(&self) -> bool {
+        self.refusal.is_some()
     }
 
     pub fn is_idle(&self) -> bool {
@@ -214,9 +241,17 @@ impl Scheduler {
         match event {
             Event::Offered(mut tickets) => {
                 for ticket in &mut tickets {
-                    ticket.urgency = Urgency::by_place(self.offered);
+                    let by_place = Urgency::by_place(self.offered);
+                    ticket.urgency = match self.lookahead {
+                        None => by_place,
+                        Some(_) => {
+                            let (priority, weight) = (ticket.urgency.priority, self.weight(ticket));
+                            Urgency { priority, weight, ..by_place }
+                        }
+                    };
                     self.offered += 1;
                 }
+                self.set_stage(Stage::Choosing);
                 (self.overrun_at, self.turnover) = (Some(now + OVERRUN), 0);
                 self.take_in(tickets);
             }
@@ -235,8 +270,8 @@ impl Scheduler {
             Event::News => self.pace.found_work(),
             Event::Ended { case, outcome, runtime } => self.ended(case, outcome, runtime),
             Event::Returned(case) => {
-                if let Some((ticket, host)) = self.running.remove(&case) {
-                    self.hosts.vacate(host, ticket.room);
+                if let Some((ticket, host, gpus)) = self.running.remove(&case) {
+                    self.hosts.vacate(host, ticket.room, &gpus);
                     self.hosts.stall(host);
                     self.breaker.forget(host, case);
                     self.cutoff.forecaster.forget(case);
@@ -253,8 +288,8 @@ impl Scheduler {
     /// Returns the next action, or `None` if the driver should wait for an event or
     /// [`Self::wake_at`].
     pub fn next(&mut self, now: Timestamp) -> Option<Action> {
-        if let Some((ticket, host)) = self.admitted.take() {
-            return Some(self.occupy(ticket, host));
+        if let Some((ticket, placement)) = self.admitted.take() {
+            return Some(self.occupy(ticket, placement));
         }
         if let Some(action) = self.decided.pop_front() {
             return Some(action);
@@ -272,7 +307,7 @@ impl Scheduler {
             return Some(action);
         }
         match &self.stop {
-            None => self.release_overrun(now),
+            None => self.stop_choosing(now).or_else(|| self.release_overrun(now)),
             Some(_) if !self.ready.is_empty() => Some(self.release_all_but(0)),
             Some(_) if !self.running.is_empty() => None,
             Some(Stop::Cutoff { .. }) if !self.end_time.is_sure(now) => None,
@@ -282,11 +317,11 @@ impl Scheduler {
 
     /// Answers [`Action::Describe`]. If the case has time it starts, and otherwise it is given up.
     pub fn admit(&mut self, input: ForecastInput, now: Timestamp) {
-        let Some((ticket, host)) = self.proposed.take() else { return };
-        let slots = self.hosts.slots_for(host, ticket.room.cpus);
+        let Some((ticket, placement)) = self.proposed.take() else { return };
+        let slots = self.hosts.slots_for(placement.host, ticket.room);
         let next = match self.cutoff.admit(input, slots, now) {
             Ok(()) => {
-                self.admitted = Some((ticket, host));
+                self.admitted = Some((ticket, placement));
                 self.release_given_up()
             }
             Err(refusal) => {
@@ -334,11 +369,11 @@ impl Scheduler {
 
     /// Finds the best case that has room. Under a cutoff, it must be admitted before it starts.
     fn propose(&mut self) -> Option<Action> {
-        let Some((ticket, host)) = self.pop_best() else { return self.release_given_up() };
+        let Some((ticket, placement)) = self.pop_best() else { return self.release_given_up() };
         if self.cutoff.rule == Rule::Off {
-            return Some(self.occupy(ticket, host));
+            return Some(self.occupy(ticket, placement));
         }
-        self.proposed = Some((ticket, host));
+        self.proposed = Some((ticket, placement));
         Some(Action::Describe(ticket.case))
     }
 
@@ -354,42 +389,43 @@ impl Scheduler {
     }
 
     /// Takes the most urgent case that has room now, and chooses its host.
-    fn pop_best(&mut self) -> Option<(Ticket, HostId)> {
+    fn pop_best(&mut self) -> Option<(Ticket, Placement)> {
         if self.alone.is_some_and(|case| self.running.contains_key(&case)) {
             return None;
         }
+        self.reservation.renew(&mut self.ready, &mut self.hosts);
         let choice = (self.reservation.ripe(&self.hosts))
             .or_else(|| placement::choose(&self.ready, &self.hosts, &self.pace))
             .filter(|_| self.stop.is_none());
         // No case can be passed by one that is just like it.
         if !self.is_strict && !self.ready.are_alike() {
-            self.reservation.observe(choice.map(|(needs, _)| needs), &self.ready, &mut self.hosts);
+            self.reservation.observe(choice.map(|it| it.needs), &self.ready, &mut self.hosts);
         }
-        let Some((needs, host)) = choice else {
+        let Some(placement) = choice else {
             if let Some(ticket) = self.ready.best().filter(|_| self.running.is_empty()) {
                 self.stop(Stop::Error(format!("case {} fits on no node of this job", ticket.case)));
             }
             return None;
         };
-        let ticket = self.ready.pop(needs)?;
+        let ticket = self.ready.pop(placement.needs)?;
         if ticket.is_alone && !self.running.is_empty() {
             self.ready.push(ticket);
             return None;
         }
-        Some((ticket, host))
+        Some((ticket, placement))
     }
 
-    fn occupy(&mut self, ticket: Ticket, host: HostId) -> Action {
+    fn occupy(&mut self, ticket: Ticket, Placement { host, is_queued, .. }: Placement) -> Action {
         if !self.retrying.is_empty() {
             self.retrying.remove(&ticket.case);
         }
-        self.hosts.occupy(host, ticket.room);
-        self.running.insert(ticket.case, (ticket, host));
+        let gpus = self.hosts.occupy(host, ticket.room);
+        self.running.insert(ticket.case, (ticket, host, gpus.clone()));
         self.alone = ticket.is_alone.then_some(ticket.case);
         if ticket.tests_node {
             self.breaker.watch(host, ticket.case);
         }
-        Action::Start { case: ticket.case, host }
+        Action::Start { case: ticket.case, host, gpus, is_queued }
     }
 
     /// Ends the job early if its idle slots would cost more than restarting the running cases. It is
@@ -415,6 +451,9 @@ impl Scheduler {
     }
 
     fn wants_work(&self) -> bool {
+        if let Some(lookahead) = self.lookahead.filter(|_| !self.breaker.has_suspect()) {
+            return self.wants_more_to_choose(lookahead);
+        }
         self.ready.is_empty()
             && (self.hosts.free_slots() > 0 || self.hosts.short_queue(&self.pace).is_some())
     }
@@ -422,11 +461,12 @@ impl Scheduler {
     fn claim(&mut self, now: Timestamp) -> Option<Action> {
         (self.stop.is_none() && self.wants_work() && now >= self.pace.next_claim()).then(|| {
             let at_least = self.hosts.free_slots().max(1);
-            Action::Claim(match self.breaker.has_suspect() {
-                true => Demand { at_least, at_most: at_least, end: End::Far },
-                false => {
+            Action::Claim(match self.lookahead {
+                _ if self.breaker.has_suspect() => Demand::new(at_least, at_least, End::Far),
+                Some(lookahead) => self.demand_to_choose(lookahead),
+                None => {
                     let at_most = self.pace.batch(self.hosts.slots()).max(at_least);
-                    Demand { at_least, at_most, end: End::Near }
+                    Demand::new(at_least, at_most, End::Near)
                 }
             })
         })
@@ -439,6 +479,10 @@ impl Scheduler {
         if !self.ready.is_empty() && !Pace::is_overrun(self.ready.len(), turnover, OVERRUN) {
             self.overrun_at = Some(now + OVERRUN);
             return None;
+        }
+        if self.is_choosing() {
+            self.pace.forget();
+            return Some(self.hand_back_choices(now));
         }
         // If slots are free, the first case is waiting for more. Released, it would be claimed again.
         let kept = (self.hosts.free_slots() as usize).min(self.ready.len());
@@ -460,15 +504,22 @@ impl Scheduler {
                 self.give_up(ticket);
             }
         }
-        if !self.given_up.is_empty() {
+        // A job that is choosing will claim the same cases again.
+        if !self.given_up.is_empty() && self.lookahead.is_none() {
             self.reservation.cancel(&mut self.hosts);
         }
         Action::Release(std::mem::take(&mut self.given_up))
     }
 
+    fn retry(&mut self, ticket: Ticket) {
+        self.ready.push(Ticket { tests_node: false, ..ticket });
+        self.retrying.insert(ticket.case);
+    }
+
     fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) {
-        let Some((ticket, host)) = self.running.remove(&case) else { return };
-        self.hosts.vacate(host, ticket.room);
+        let Some((ticket, host, gpus)) = self.running.remove(&case) else { return };
+        self.hosts.vacate(host, ticket.room, &gpus);
+        self.look_again();
         self.pace.record(runtime);
         self.turnover += 1;
         if self.running.is_empty() {
@@ -480,9 +531,16 @@ impl Scheduler {
                 self.decided.push_back(Action::Settle { case, outcome });
             }
             Outcome::Failed(_) if ticket.tries > 1 => {
-                let tries = ticket.tries - 1;
-                self.ready.push(Ticket { tries, tests_node: false, ..ticket });
-                self.retrying.insert(case);
+                self.retry(Ticket { tries: ticket.tries - 1, ..ticket });
+            }
+            Outcome::Again(Again::AsSuspect) => self.retry(ticket),
+            Outcome::Again(Again::WithSeconds(seconds)) if self.cutoff.has_job_for(seconds) => {
+                self.retry(ticket);
+            }
+            Outcome::Again(Again::WithMemory(memory))
+                if self.hosts.could_hold(Room { memory, ..ticket.room }) =>
+            {
+                self.retry(Ticket { room: Room { memory, ..ticket.room }, ..ticket });
             }
             // Another job can take over, unless the case may simply be too long for one.
             Outcome::Interrupted if !self.stop.as_ref().is_some_and(Stop::is_for_lack_of_time) => {

@@ -49,6 +49,11 @@ impl Pace {
         if usual < 2 { usual } else { usual.max(thrifty).min(LARGEST_BATCH) }
     }
 
+    /// Whether `waiting` cases are so little work for `slots` that other jobs can do without them.
+    pub fn are_soon_done(&self, waiting: usize, slots: usize) -> bool {
+        waiting as u64 <= self.cases_in(THRIFTY_BATCH.1, slots as u64)
+    }
+
     /// Whether the `waiting` cases would take too long, at the rate of `started` cases in `time`.
     pub fn is_overrun(waiting: usize, started: u64, time: Duration) -> bool {
         waiting as f64 * time.as_secs_f64() >= 2.0 * THRIFTY_BATCH.1 * started as f64
@@ -74,6 +79,11 @@ impl Pace {
 
     pub fn found_work(&mut self) {
         (self.pause, self.next_claim) = Default::default();
+    }
+
+    /// Puts the next claim off for as long as may be.
+    pub fn rest(&mut self, now: Timestamp) {
+        self.next_claim = now + LONGEST_PAUSE;
     }
 
     pub fn found_nothing(&mut self, now: Timestamp) {

@@ -6,17 +6,27 @@
 use super::hosts::{HostId, Hosts};
 use super::pace::Pace;
 use super::ready::Ready;
-use super::ticket::Room;
+use crate::request::Room;
 
-/// Returns the room that the next case takes, by which [`Ready::pop`] finds it, and its host.
-pub fn choose(ready: &Ready, hosts: &Hosts, pace: &Pace) -> Option<(Room, HostId)> {
-    if let Some(ticket) = ready.best_fitting(hosts.rooms().map(|(room, _)| room)) {
-        let (_, host) = hosts.rooms().find(|(room, _)| room.memory >= ticket.room.memory)?;
-        return Some((ticket.room, host));
+/// Where the next case goes.
+#[derive(Clone, Copy)]
+pub struct Placement {
+    /// The room that the case takes, by which [`Ready::pop`] finds it.
+    pub needs: Room,
+    pub host: HostId,
+    /// Whether the host is full, so that the case waits there for a slot.
+    pub is_queued: bool,
+}
+
+pub fn choose(ready: &Ready, hosts: &Hosts, pace: &Pace) -> Option<Placement> {
+    if let Some(ticket) = ready.best_fitting(|gpus| hosts.rooms(gpus).map(|(room, _)| room)) {
+        let needs = ticket.room;
+        let (_, host) = hosts.rooms(needs.gpus).find(|(room, _)| room.memory >= needs.memory)?;
+        return Some(Placement { needs, host, is_queued: false });
     }
     // No case has room, but the best one may queue at a remote host.
     let (needs, host) = (ready.best()?.room, hosts.short_queue(pace)?);
-    hosts.fills_a_slot(host, needs).then_some((needs, host))
+    hosts.fills_a_slot(host, needs).then_some(Placement { needs, host, is_queued: true })
 }
 
 /// Keeps small cases from taking, for ever, each CPU that a large one waits for.
@@ -33,10 +43,26 @@ struct Waiting {
 }
 
 impl Reservation {
-    /// Returns the waiting case's room and the reserved host, once the case fits there.
-    pub fn ripe(&self, hosts: &Hosts) -> Option<(Room, HostId)> {
+    /// Places the waiting case on the reserved host, once it fits there.
+    pub fn ripe(&self, hosts: &Hosts) -> Option<Placement> {
         let Waiting { needs, host, .. } = *self.0.as_ref()?;
-        host.filter(|host| hosts.has_room(*host, needs)).map(|host| (needs, host))
+        let host = host.filter(|host| hosts.has_room(*host, needs))?;
+        Some(Placement { needs, host, is_queued: false })
+    }
+
+    pub fn holds_a_host(&self) -> bool {
+        self.0.as_ref().is_some_and(|waiting| waiting.host.is_some())
+    }
+
+    /// Passes the turn to the best case, if the one that waited has gone to another job.
+    pub fn renew(&mut self, ready: &mut Ready, hosts: &mut Hosts) {
+        let Some(waiting) = self.0.as_mut().filter(|it| !ready.has(it.needs)) else { return };
+        let Some(best) = ready.best() else { return };
+        waiting.needs = best.room;
+        if let Some(host) = waiting.host {
+            hosts.unreserve(host);
+            waiting.host = hosts.reserve(best.room);
+        }
     }
 
     /// Counts how often the best case is passed, and reserves a host for it in time. Call it when

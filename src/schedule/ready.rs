@@ -3,13 +3,14 @@
 
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
-use super::ticket::{Room, Ticket};
+use super::ticket::Ticket;
+use crate::request::{Gpus, Room};
 
-/// The tickets, by CPUs and then by memory. CPU counts are few enough to try each, but memory sizes
-/// can all differ.
+/// The tickets, by GPUs and CPUs and then by memory. Counts of those are few enough to try each, but
+/// memory sizes can all differ.
 #[derive(Default)]
 pub struct Ready {
-    by_cpus: BTreeMap<u32, ByMemory>,
+    by_counts: BTreeMap<(Gpus, u32), ByMemory>,
     len: usize,
     /// No case has asked for more memory than this.
     most_memory: u32,
@@ -27,32 +28,47 @@ impl Ready {
     pub fn push(&mut self, ticket: Ticket) {
         self.len += 1;
         self.most_memory = self.most_memory.max(ticket.room.memory);
-        let tree = self.by_cpus.entry(ticket.room.cpus).or_default();
+        let tree = self.by_counts.entry((ticket.room.gpus, ticket.room.cpus)).or_default();
         tree.change(ticket.room.memory, |queue| queue.push(ticket));
     }
 
     /// Takes the best of the cases with exactly these needs.
     pub fn pop(&mut self, needs: Room) -> Option<Ticket> {
-        let ticket = self.by_cpus.get_mut(&needs.cpus)?.change(needs.memory, Queue::pop)?;
+        let ticket =
+            self.by_counts.get_mut(&(needs.gpus, needs.cpus))?.change(needs.memory, Queue::pop)?;
         self.len -= 1;
         Some(ticket)
     }
 
+    /// Whether a case with exactly these needs is here.
+    pub fn has(&mut self, needs: Room) -> bool {
+        let tree = self.by_counts.get_mut(&(needs.gpus, needs.cpus));
+        tree.is_some_and(|tree| tree.change(needs.memory, |queue| queue.peek().is_some()))
+    }
+
     pub fn best(&self) -> Option<Ticket> {
-        self.by_cpus.values().filter_map(|tree| tree.root.best).max()
+        self.by_counts.values().filter_map(|tree| tree.root.best).max()
     }
 
     /// Whether all tickets so far have asked for the same CPUs and no memory, as a table's mostly do.
     pub fn are_alike(&self) -> bool {
-        self.by_cpus.len() == 1 && self.most_memory == 0
+        self.by_counts.len() == 1 && self.most_memory == 0
     }
 
-    /// Returns the most urgent ticket that fits. `rooms` is what the hosts have free, from the most
-    /// CPUs down.
-    pub fn best_fitting(&self, rooms: impl Iterator<Item = Room>) -> Option<Ticket> {
-        let (mut rooms, mut memory) = (rooms.peekable(), None);
-        let trees = self.by_cpus.iter().rev().filter(|(_, tree)| tree.root.best.is_some());
-        let best_of = |(cpus, tree): (&u32, &ByMemory)| {
+    /// Returns the most urgent ticket that fits. `rooms_with` tells what is free on the hosts that
+    /// have so many GPUs, from the most CPUs down.
+    pub fn best_fitting<Rooms: Iterator<Item = Room>>(
+        &self,
+        rooms_with: impl Fn(Gpus) -> Rooms,
+    ) -> Option<Ticket> {
+        let (mut level, mut memory) = (Gpus::NONE, None);
+        let mut rooms = None;
+        let trees = self.by_counts.iter().rev().filter(|(_, tree)| tree.root.best.is_some());
+        let best_of = |((gpus, cpus), tree): (&(Gpus, u32), &ByMemory)| {
+            if std::mem::replace(&mut level, *gpus) != *gpus {
+                (rooms, memory) = (None, None);
+            }
+            let rooms = rooms.get_or_insert_with(|| rooms_with(*gpus).peekable());
             while memory < Some(self.most_memory)
                 && let Some(room) = rooms.next_if(|room| room.cpus >= *cpus)
             {
@@ -165,23 +181,23 @@ mod tests {
 
         #[test]
         fn the_choice_is_that_of_a_full_scan(
-            cases in prop::collection::vec((-3..3i32, 1..4u32, prop_oneof![0..40u32, any::<u32>()]), 0..40),
-            rooms in prop::collection::vec((1..4u32, prop_oneof![0..40u32, any::<u32>()]), 60),
+            cases in prop::collection::vec((-3..3i32, 1..4u32, prop_oneof![0..40u32, any::<u32>()], 0..3u32), 0..40),
+            rooms in prop::collection::vec((1..4u32, prop_oneof![0..40u32, any::<u32>()], 0..3u32), 60),
         ) {
-            let mut all: Vec<_> = (0..).zip(cases).map(|(place, (priority, cpus, memory))| Ticket {
+            let mut all: Vec<_> = (0..).zip(cases).map(|(place, (priority, cpus, memory, gpus))| Ticket {
                 urgency: Urgency { priority, ..Urgency::by_place(place) },
                 case: CaseId(place),
-                room: Room { cpus, memory },
+                room: Room { cpus, memory, gpus: Gpus::whole(gpus) },
                 tries: 1,
                 tests_node: false,
                 is_alone: false,
             }).collect();
             let mut ready = Ready::default();
             all.iter().for_each(|ticket| ready.push(*ticket));
-            for (cpus, memory) in rooms {
-                let fitting = all.iter().filter(|t| t.room.cpus <= cpus && t.room.memory <= memory);
-                let expected = fitting.max().copied();
-                let chosen = ready.best_fitting([Room { cpus, memory }].into_iter());
+            for (cpus, memory, gpus) in rooms {
+                let room = Room { cpus, memory, gpus: Gpus::whole(gpus) };
+                let expected = all.iter().filter(|it| room.holds(it.room)).max().copied();
+                let chosen = ready.best_fitting(|gpus| (room.gpus >= gpus).then_some(room).into_iter());
                 prop_assert_eq!(chosen.and_then(|ticket| ready.pop(ticket.room)), expected);
                 all.retain(|ticket| Some(*ticket) != expected);
             }

@@ -45,10 +45,10 @@ impl Cutoff {
             return false;
         }
         // No job will have more time for it than one that is still filling its slots.
-        if self.is_fresh() && !self.forecaster.has_seen_an_end() {
-            return true;
-        }
         let prospect = self.prospect(input, now);
+        if self.is_fresh() && !self.forecaster.has_seen_an_end() {
+            return self.may_start(&prospect);
+        }
         match self.is_auto() && self.forecaster.forecast(input).is_some() {
             true => prospect.is_sure(),
             false => prospect.is_worthwhile && left >= entry.ran_for * GROWTH,
@@ -78,10 +78,10 @@ mod tests {
             cutoff.forecaster.ended(case, Outcome::Succeeded, runtime);
         }
         let (first, ran_for) = (Segment::CutOff(2).place(0), Duration::from_secs(ran_for));
-        let entries = vec![ListEntry { case: CaseId(0), line: "solve".into(), ran_for }];
+        let entries = vec![ListEntry { ran_for, ..ListEntry::new(CaseId(0), "solve".into()) }];
         let (range, ends) = (ClaimRange::of(first..first + 1), [entries.clone(), entries]);
         let candidate = Candidate { range, ends, ..Candidate::default() };
-        let demand = Demand { at_least: 1, at_most: 1, end: End::Near };
+        let demand = Demand::new(1, 1, End::Near);
         matches!(cutoff.choose(&candidate, demand, at(1000 - left)), Ok(Choice::Take(..)))
     }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::range::End;
-use super::{Rule, Segment};
+use super::{Demand, Segment};
 use crate::time::Timestamp;
 
 /// Gives enough ranges that few jobs contend for each, and few enough to list quickly.
@@ -29,8 +29,8 @@ pub struct ListLayout {
     /// Parts of the list, to be claimed one after the other.
     pub sections: Vec<Range<u64>>,
     pub jobs: u64,
-    /// Decides when the cases that a job has cut off get their turn.
-    pub rule: Rule,
+    /// Whether the cases that a job has cut off go before those that have never been tried.
+    pub are_cut_off_first: bool,
 }
 
 impl ListLayout {
@@ -46,12 +46,21 @@ impl ListLayout {
 
     /// Returns the handles of the `open` ranges whose turn is the earliest, in the order in
     /// which to try them. The order is random, to spread the jobs out, unless the far end is wanted.
-    pub fn to_try<T>(&self, mut open: Vec<(Range<u64>, T)>, end: End, rng: &mut Rng) -> Vec<T> {
+    /// A job that is choosing begins with the cases that have been passed over before.
+    pub fn to_try<T>(
+        &self,
+        mut open: Vec<(Range<u64>, T)>,
+        is_returned: impl Fn(&T) -> bool,
+        demand: Demand,
+        rng: &mut Rng,
+    ) -> Vec<T> {
         let first = open.iter().map(|(range, _)| self.turn_of(range)).min();
         rng.shuffle(&mut open);
         open.retain(|(range, _)| Some(self.turn_of(range)) == first);
-        if end == End::Far {
+        if demand.end == End::Far {
             open.sort_by_key(|(range, _)| Reverse(range.end));
+        } else if demand.is_for_choosing {
+            open.sort_by_key(|(_, handle)| !is_returned(handle));
         }
         open.into_iter().map(|(_, handle)| handle).collect()
     }
@@ -61,7 +70,7 @@ impl ListLayout {
     fn turn_of(&self, range: &Range<u64>) -> (usize, bool) {
         match Segment::of(range.start).0 {
             Segment::List => (self.sections.partition_point(|it| it.end <= range.start), true),
-            Segment::CutOff(_) if self.rule == Rule::Auto => (0, false),
+            Segment::CutOff(_) if self.are_cut_off_first => (0, false),
             Segment::CutOff(_) => (NEVER_TRIED_END, false),
             Segment::Pushed => (AGAIN_END, false),
         }
@@ -85,28 +94,35 @@ mod tests {
 
     #[test]
     fn only_the_earliest_section_is_tried_and_a_suspect_host_starts_at_its_far_end() {
-        let layout = ListLayout { sections: vec![0..30, 30..40], jobs: 48, rule: Rule::Off };
+        let layout =
+            ListLayout { sections: vec![0..30, 30..40], jobs: 48, are_cut_off_first: false };
         let open = vec![(30..34, "later"), (5..10, "near"), (20..30, "far"), (12..20, "middle")];
-        let order = layout.to_try(open, End::Far, &mut Rng::with_seed(0));
+        let order =
+            layout.to_try(open, |_| false, Demand::new(1, 1, End::Far), &mut Rng::with_seed(0));
         assert_eq!(order, ["far", "middle", "near"]);
     }
 
     #[test]
     fn pushed_and_cut_off_cases_take_their_turns_among_the_sections() {
-        let turns = |rule| {
+        let turns = |are_cut_off_first| {
             let sections = Vec::from_iter((0..5).map(|at| at..at + 1));
             let names = ["long", "new", "again", "apart", "failed", "pushed", "cut"];
             let later = [Segment::Pushed, Segment::CutOff(2)].map(|it| it.place(0)..it.place(1));
             let mut open = Vec::from_iter(sections.iter().cloned().chain(later).zip(names));
-            let layout = ListLayout { sections, jobs: 1, rule };
+            let layout = ListLayout { sections, jobs: 1, are_cut_off_first };
             let in_turn = names.map(|_| {
-                let next = layout.to_try(open.clone(), End::Near, &mut Rng::with_seed(0));
+                let next = layout.to_try(
+                    open.clone(),
+                    |_| false,
+                    Demand::new(1, 1, End::Near),
+                    &mut Rng::with_seed(0),
+                );
                 open.retain(|(_, name)| !next.contains(name));
                 next.concat()
             });
             in_turn.join(" ")
         };
-        assert_eq!(turns(Rule::Auto), "cut long new again pushed apart failed");
-        assert_eq!(turns(Rule::Off), "long new cut again pushed apart failed");
+        assert_eq!(turns(true), "cut long new again pushed apart failed");
+        assert_eq!(turns(false), "long new cut again pushed apart failed");
     }
 }

@@ -91,7 +91,7 @@ fn run_until(
                 scheduler.handle(Event::Offered(list.drain(from..from + count).collect()), now);
                 job.claims += 1;
             }
-            Some(Action::Start { case, host }) => {
+            Some(Action::Start { case, host, .. }) => {
                 let (outcome, runtime) = behave(case.0, host.0);
                 let (runtime, end) = (seconds(runtime), now + seconds(runtime));
                 endings.push((end, Event::Ended { case, outcome, runtime }));
@@ -205,7 +205,7 @@ fn actions(scheduler: &mut Scheduler, time: f64) -> Vec<Action> {
 }
 
 fn start(id: u64) -> Action {
-    Action::Start { case: CaseId(id), host: HostId(0) }
+    Action::Start { case: CaseId(id), host: HostId(0), gpus: Devices::default(), is_queued: false }
 }
 
 /// A job of 100 s and eight slots, whose tasks take 45 s. At 70 s, one runs and one is refused.

@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 
 use crate::case::CaseId;
-use crate::request::Request;
+use crate::request::{Request, Room};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket {
@@ -43,20 +43,5 @@ impl Ticket {
     pub fn new(case: CaseId, request: Request) -> Self {
         let urgency = Urgency::default();
         Self { urgency, case, room: request.into(), tries: 1, tests_node: false, is_alone: false }
-    }
-}
-
-/// The part of a request by which cases are packed: what a case takes of a host, besides a slot, or
-/// what a host has free.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Room {
-    pub cpus: u32,
-    /// In megabytes.
-    pub memory: u32,
-}
-
-impl From<Request> for Room {
-    fn from(Request { cpus, memory, .. }: Request) -> Self {
-        Self { cpus, memory }
     }
 }

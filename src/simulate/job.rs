@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{JobResult, JobShape, Simulation, SlotHours};
 use crate::case::{CaseId, Outcome, Stop};
-use crate::schedule::{Event, HolderWait, Host, RuntimeStats, Scheduler};
+use crate::schedule::{Event, HolderWait, RuntimeStats, Scheduler};
 use crate::time::Timestamp;
 
 #[derive(Default)]
@@ -26,20 +26,44 @@ pub struct SimulatedJob {
     pub passed: BTreeSet<usize>,
     pub published: RuntimeStats,
     pub result: JobResult,
+    last_turn: Timestamp,
+    /// What its running cases hold, as in [`Room::amounts`](crate::request::Room::amounts).
+    held: [u64; 3],
 }
 
 impl SimulatedJob {
     pub fn new(farm: &mut Simulation, began: Timestamp) -> Self {
         let JobShape { slots, window, .. } = farm.jobs;
-        let (hosts, seed) = (vec![Host::with_slots(slots)], farm.rng.u64(..));
-        let scheduler = Scheduler::new(hosts, farm.rule, began, Some(began + window), seed);
+        let (hosts, seed) = (vec![farm.jobs.host()], farm.rng.u64(..));
+        let mut scheduler = Scheduler::new(hosts, farm.rule, began, Some(began + window), seed);
+        if farm.has_mixed_sizes {
+            scheduler.expect_mixed_sizes();
+        }
         let hours = SlotHours { slots: slots.into(), ..SlotHours::default() };
         Self {
             scheduler,
             began,
+            last_turn: began,
             result: JobResult { hours, ..Default::default() },
             ..Self::default()
         }
+    }
+
+    /// Accounts for the time since its last turn.
+    pub fn take_turn(&mut self, do_cases_wait: bool, farm: &Simulation, now: Timestamp) {
+        let span = hours(now - std::mem::replace(&mut self.last_turn, now));
+        if do_cases_wait && !self.scheduler.has_refused() {
+            let (fullness, all) = (&mut self.result.fullness, farm.jobs.host().room().amounts());
+            fullness.hours += span;
+            for kind in 0..all.len() {
+                fullness.held[kind] += span * self.held[kind] as f64 / all[kind].max(1) as f64;
+            }
+        }
+    }
+
+    pub fn start(&mut self, case: CaseId, farm: &Simulation, now: Timestamp) {
+        self.running.insert((now + farm.cases[case.0 as usize].runtime, case), now);
+        self.held.iter_mut().zip(farm.room_of(case).amounts()).for_each(|(sum, it)| *sum += it);
     }
 
     /// Frees what an ended job no longer needs, and closes its account.
@@ -61,13 +85,14 @@ impl SimulatedJob {
         let ends_now = |end: Timestamp| end <= now || outcome == Outcome::Interrupted;
         while let Some(first) = self.running.first_entry().filter(|it| ends_now(it.key().0)) {
             let ((_, case), start) = first.remove_entry();
-            let runtime = now - start;
+            let (runtime, room) = (now - start, farm.room_of(case));
+            self.held.iter_mut().zip(room.amounts()).for_each(|(sum, it)| *sum -= it);
             self.scheduler.handle(Event::Ended { case, outcome, runtime }, now);
             if outcome == Outcome::Succeeded {
-                self.result.hours.useful += hours(runtime);
+                self.result.hours.useful += hours(runtime) * f64::from(room.cpus);
                 farm.succeed(case);
             } else {
-                self.result.hours.killed += hours(runtime);
+                self.result.hours.killed += hours(runtime) * f64::from(room.cpus);
                 farm.interrupt(case, runtime);
                 self.cut_off.push(case);
             }

@@ -6,10 +6,12 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use fastrand::Rng;
 
+use super::SimulatedCase;
 use crate::case::{CaseId, Stop};
 use crate::executor::CaseList;
-use crate::request::Request;
-use crate::schedule::{Candidate, ClaimRange, End, Found, ListEntry, ListLayout, Segment, Ticket};
+use crate::schedule::{
+    Candidate, ClaimRange, Demand, Found, ListEntry, ListLayout, Segment, Ticket,
+};
 
 pub struct SimulatedList {
     segments: HashMap<Segment, Vec<ListEntry>>,
@@ -64,6 +66,7 @@ impl SimulatedList {
 /// One job's access to the list, for the length of a claim.
 pub struct ListAccess<'a> {
     pub list: &'a mut SimulatedList,
+    pub cases: &'a [SimulatedCase],
     pub rng: &'a mut Rng,
     /// The indices of the ranges in which nothing fits the job.
     pub passed: &'a mut BTreeSet<usize>,
@@ -72,18 +75,20 @@ pub struct ListAccess<'a> {
 }
 
 impl CaseList for ListAccess<'_> {
-    fn next_range(&mut self, end: End) -> Result<Found> {
+    fn next_range(&mut self, demand: Demand) -> Result<Found> {
         let SimulatedList { layout, ranges, .. } = &self.list;
         let open = ranges.iter().map(|range| range.positions.clone()).zip(0..);
         let open = open.filter(|(range, at)| !range.is_empty() && !self.passed.contains(at));
-        let Some(&at) = layout.to_try(open.collect(), end, self.rng).first() else {
+        let first_returned = layout.ranges().count();
+        let is_returned = |at: &usize| *at >= first_returned;
+        let Some(&at) = layout.to_try(open.collect(), is_returned, demand, self.rng).first() else {
             return Ok(self.refusal.take().map_or(Found::NothingYet, Found::NothingFits));
         };
         self.current = at;
         Ok(Found::Range(Candidate {
             range: ranges[at].clone(),
             jobs: layout.jobs,
-            is_returned: at >= layout.ranges().count(),
+            is_returned: is_returned(&at),
             on_offer: ranges.iter().map(ClaimRange::len).sum(),
             ends: Default::default(),
         }))
@@ -105,6 +110,6 @@ impl CaseList for ListAccess<'_> {
 
     fn tickets(&mut self, places: Vec<u64>) -> Result<Vec<Ticket>> {
         let cases = places.into_iter().map(|place| self.list.entry_at(place).case);
-        Ok(cases.map(|case| Ticket::new(case, Request::ONE_CPU)).collect())
+        Ok(cases.map(|case| Ticket::new(case, self.cases[case.0 as usize].request)).collect())
     }
 }

@@ -8,6 +8,7 @@
 mod comparison;
 mod job;
 mod list;
+pub mod mixes;
 mod queue;
 mod round;
 pub mod scenarios;
@@ -24,7 +25,8 @@ pub use self::queue::Queue;
 use self::round::SimulatedRound;
 use crate::case::CaseId;
 use crate::prepare::order::Order;
-use crate::schedule::{History, ListEntry, Rule, RuntimeStats, had_whole_job};
+use crate::request::{OwnRequest, Request, Room};
+use crate::schedule::{History, Host, ListEntry, Rule, RuntimeStats, had_whole_job};
 use crate::time::Timestamp;
 
 /// The cutoff that META-Farm applies.
@@ -37,15 +39,37 @@ const STAGGER: f64 = 0.1;
 pub struct SimulatedCase {
     pub line: String,
     pub runtime: Duration,
+    pub request: Request,
+}
+
+impl SimulatedCase {
+    pub fn new(line: String, runtime: Duration) -> Self {
+        Self { request: OwnRequest::of(&line).over(Request::ONE_CPU), line, runtime }
+    }
 }
 
 /// The size of the jobs, and how many may run at once.
 #[derive(Clone, Copy)]
 pub struct JobShape {
     pub count: usize,
+    /// Its CPUs, each of which is a slot for a case without a request.
     pub slots: u32,
+    /// In megabytes.
+    pub memory: u32,
+    pub gpus: u32,
     /// The time that each has for cases.
     pub window: Duration,
+}
+
+impl JobShape {
+    /// Jobs of which only the CPUs count.
+    pub const fn new(count: usize, slots: u32, window: Duration) -> Self {
+        Self { count, slots, memory: u32::MAX, gpus: 0, window }
+    }
+
+    pub fn host(&self) -> Host {
+        Host { memory: self.memory, gpus: self.gpus, ..Host::with_slots(self.slots) }
+    }
 }
 
 /// How some jobs spent their time. The hours are summed over their slots.
@@ -77,6 +101,24 @@ pub struct JobResult {
     /// Whether the list ran out before the job did, so that the job says little about a cutoff.
     pub ran_out_of_work: bool,
     pub ended: Timestamp,
+    pub fullness: Fullness,
+}
+
+/// How full some jobs were while they could have started cases that were waiting.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Fullness {
+    hours: f64,
+    /// The hours for which the CPUs, the memory and the GPUs were held, each as a share of a job's.
+    held: [f64; 3],
+}
+
+impl Fullness {
+    /// The shares of the CPUs, the memory and the GPUs that cases held.
+    pub fn shares(all: impl Iterator<Item = Self>) -> [f64; 3] {
+        let all = Vec::from_iter(all);
+        let hours = all.iter().map(|it| it.hours).sum::<f64>().max(f64::MIN_POSITIVE);
+        std::array::from_fn(|kind| all.iter().map(|it| it.held[kind]).sum::<f64>() / hours)
+    }
 }
 
 /// One farm, from its first round to its last.
@@ -87,6 +129,7 @@ pub struct Simulation<'a> {
     queue: Option<Queue>,
     /// Whether a job has successors, and hands on the cases that it cuts off.
     is_rolling: bool,
+    has_mixed_sizes: bool,
     rng: Rng,
     history: History,
     /// For each case, its longest interrupted attempt. `None` once it has succeeded or been set
@@ -100,7 +143,19 @@ impl<'a> Simulation<'a> {
     pub fn new(cases: &'a [SimulatedCase], jobs: JobShape, rule: Rule, seed: u64) -> Self {
         let (rng, left) = (Rng::with_seed(seed), vec![Some(Duration::ZERO); cases.len()]);
         let (history, set_aside) = Default::default();
-        Self { cases, jobs, rule, queue: None, is_rolling: false, rng, history, left, set_aside }
+        let has_mixed_sizes = cases.iter().any(|it| Room::from(it.request) != jobs.host().slot());
+        Self {
+            cases,
+            jobs,
+            rule,
+            queue: None,
+            is_rolling: false,
+            has_mixed_sizes,
+            rng,
+            history,
+            left,
+            set_aside,
+        }
     }
 
     /// Lets every job wait in `queue`. Nothing takes an ended job's place before the next round.
@@ -138,6 +193,10 @@ impl<'a> Simulation<'a> {
         rounds
     }
 
+    fn room_of(&self, case: CaseId) -> Room {
+        self.cases[case.0 as usize].request.into()
+    }
+
     fn draw_wait(&mut self) -> Duration {
         match self.queue {
             Some(queue) => queue.draw_wait(&mut self.rng),
@@ -146,9 +205,9 @@ impl<'a> Simulation<'a> {
     }
 
     fn entry(&self, index: usize) -> ListEntry {
-        let (line, ran_for) =
-            (self.cases[index].line.clone(), self.left[index].unwrap_or_default());
-        ListEntry { case: CaseId(index as u64), line, ran_for }
+        let SimulatedCase { line, request, .. } = &self.cases[index];
+        let (ran_for, promise) = (self.left[index].unwrap_or_default(), request.promise);
+        ListEntry { ran_for, promise, ..ListEntry::new(CaseId(index as u64), line.clone()) }
     }
 
     /// Returns the order of the next round's list.
@@ -156,7 +215,9 @@ impl<'a> Simulation<'a> {
         let ran_for = |index: usize| self.left[index].unwrap_or_default();
         let left = (0..self.cases.len() as u32).filter(|at| self.left[*at as usize].is_some());
         let (never_tried, interrupted) = left.partition(|at| ran_for(*at as usize).is_zero());
-        Order::new(never_tried, interrupted, ran_for, self.rule)
+        let head_start =
+            |index| if self.rule == Rule::Auto { ran_for(index) } else { Duration::ZERO };
+        Order::new(never_tried, interrupted, head_start)
     }
 
     /// Returns what the rounds so far tell the jobs of the round that has this list.

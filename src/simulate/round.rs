@@ -13,7 +13,7 @@ use super::{JobResult, JobShape, Simulation};
 use crate::case::{Outcome, Stop};
 use crate::executor;
 use crate::schedule::rolling::{self, Backlog};
-use crate::schedule::{Action, Demand, Event, HolderWait, ListLayout, RuntimeStats};
+use crate::schedule::{Action, Demand, Event, HolderWait, ListLayout, Rule, RuntimeStats};
 use crate::store::stats::MOST_READS;
 use crate::time::Timestamp;
 
@@ -34,8 +34,11 @@ pub struct SimulatedRound<'s, 'a> {
 
 impl<'s, 'a> SimulatedRound<'s, 'a> {
     pub fn new(farm: &'s mut Simulation<'a>) -> Self {
-        let (order, JobShape { count, slots, window }) = (farm.order(), farm.jobs);
+        let (order, JobShape { count, slots, window, .. }) = (farm.order(), farm.jobs);
         let entries = Vec::from_iter(order.indices().map(|index| farm.entry(index)));
+        let fitting =
+            |index: usize| farm.jobs.host().room().times(farm.cases[index].request.into());
+        let slots = order.indices().map(fitting).fold(slots, u32::min).max(1);
         let throttle = count.min(entries.len().div_ceil(slots as usize));
         let (sections, jobs) = (order.sections().ranges().into(), throttle as u64);
         let earlier = farm.stats(&entries);
@@ -46,7 +49,8 @@ impl<'s, 'a> SimulatedRound<'s, 'a> {
             window: Some(window),
         };
         let successors = if farm.is_rolling { rolling::successors(jobs, Some(backlog)) } else { 0 };
-        let list = SimulatedList::new(entries, ListLayout { sections, jobs, rule: farm.rule });
+        let are_cut_off_first = farm.rule == Rule::Auto;
+        let list = SimulatedList::new(entries, ListLayout { sections, jobs, are_cut_off_first });
         let held_back = throttle + successors as usize;
         Self { farm, list, earlier, jobs: Vec::new(), agenda: BTreeSet::new(), throttle, held_back }
     }
@@ -93,6 +97,7 @@ impl<'s, 'a> SimulatedRound<'s, 'a> {
     fn turn(&mut self, number: usize, now: Timestamp) -> Option<Timestamp> {
         let job = &mut self.jobs[number];
         job.has_begun = true;
+        job.take_turn(!self.list.is_spent(), self.farm, now);
         let deadline = job.began + self.farm.jobs.window;
         job.end_cases(Outcome::Succeeded, self.farm, now);
         if now >= deadline {
@@ -105,9 +110,7 @@ impl<'s, 'a> SimulatedRound<'s, 'a> {
                 Action::Describe(case) => {
                     job.scheduler.admit(self.list.entry_of(case).forecast_input(), now);
                 }
-                Action::Start { case, .. } => {
-                    job.running.insert((now + self.farm.cases[case.0 as usize].runtime, case), now);
-                }
+                Action::Start { case, .. } => job.start(case, self.farm, now),
                 Action::Settle { .. } => {}
                 Action::Release(cases) => {
                     job.is_holding = false;
@@ -139,15 +142,23 @@ impl<'s, 'a> SimulatedRound<'s, 'a> {
     }
 
     fn claim(&mut self, number: usize, demand: Demand, now: Timestamp) {
-        self.jobs[number].is_holding = false;
-        let has_holders = self.has_holders();
+        self.jobs[number].is_holding = demand.is_adding;
+        let (has_holders, cases) = (self.has_holders(), self.farm.cases);
         let (list, rng, job) = (&mut self.list, &mut self.farm.rng, &mut self.jobs[number]);
-        let list =
-            &mut ListAccess { list, rng, passed: &mut job.passed, refusal: None, current: 0 };
+        let list = &mut ListAccess {
+            list,
+            cases,
+            rng,
+            passed: &mut job.passed,
+            refusal: None,
+            current: 0,
+        };
         let claimed = executor::claim(list, job.scheduler.cutoff(), demand, || now);
         let mut event = claimed.expect("memory can be read");
         if let Event::Offered(_) = event {
             (job.is_holding, job.holder_wait) = (true, HolderWait::default());
+        } else if demand.is_adding {
+            event = Event::NothingYet;
         } else if let (is_over, Event::NothingYet) = (job.holder_wait.is_over(now), &event) {
             job.result.ran_out_of_work = true;
             event = if is_over || !has_holders { Event::NothingLeft } else { event };

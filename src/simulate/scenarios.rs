@@ -10,12 +10,12 @@ use super::{Comparison, JobShape, Queue, SimulatedCase, Simulation, SlotHours};
 use crate::schedule::Rule;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
-pub const SINGLE_CORES: JobShape = JobShape { count: 48, slots: 1, window: DAY };
-pub const WHOLE_NODES: JobShape = JobShape { count: 2, slots: 192, window: DAY };
+pub const SINGLE_CORES: JobShape = JobShape::new(48, 1, DAY);
+pub const WHOLE_NODES: JobShape = JobShape::new(2, 192, DAY);
 /// A table has about this many rounds' worth of work.
 const ROUNDS: f64 = 4.5;
 /// The jobs on which rolling is compared with rounds, and the rounds' worth of work that they get.
-pub const BUSY_CORES: JobShape = JobShape { count: 32, slots: 1, window: DAY };
+pub const BUSY_CORES: JobShape = JobShape::new(32, 1, DAY);
 const BUSY_ROUNDS: f64 = 10.0;
 /// The cases of a pilot, which gives a farm its history.
 const PILOT: usize = 20;
@@ -105,9 +105,8 @@ impl Scenario {
             rng.shuffle(&mut rows);
         }
         let unit = 3600.0 * cases as f64 / rows.iter().map(|(_, runtime)| runtime).sum::<f64>();
-        let case = |(line, runtime): (String, f64)| SimulatedCase {
-            line,
-            runtime: Duration::from_secs_f64(unit * runtime),
+        let case = |(line, runtime): (String, f64)| {
+            SimulatedCase::new(line, Duration::from_secs_f64(unit * runtime))
         };
         rows.into_iter().map(case).collect()
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::partition::memory_of_node;
 use crate::background::Background;
+use crate::request::megabytes;
 
 /// How long to wait for sinfo. The cases wait too, and the installed memory is a fair substitute.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -12,39 +13,29 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// The job's megabytes on this node, where it has `cpus`. Outside a job, or without a limit, it is
 /// all that the node has.
 pub fn memory_on_node(cpus: u32) -> u32 {
+    let ask = || {
+        let node = env::var("SLURMD_NODENAME").ok()?;
+        Background::start(move || memory_of_node(&node)).result_within(PATIENCE)?
+    };
+    memory_of_job(cpus).or_else(ask).unwrap_or_else(installed_memory)
+}
+
+/// Like [`memory_on_node`], but with no call to the controller, so it may be a little too high.
+pub fn rough_memory_on_node(cpus: u32) -> u32 {
+    memory_of_job(cpus).unwrap_or_else(installed_memory)
+}
+
+fn memory_of_job(cpus: u32) -> Option<u32> {
+    seam!(memory_of_job());
     // To Slurm, zero means all.
     let amount = |name| megabytes(&env::var(name).ok()?).filter(|amount| *amount > 0);
-    let installed = || nix::sys::sysinfo::sysinfo().map_or(u64::MAX, |info| info.ram_total() >> 20);
+    let gpus = || env::var("SLURM_GPUS_ON_NODE").ok()?.parse().ok();
     (amount("SLURM_MEM_PER_NODE"))
+        .or_else(|| Some(amount("SLURM_MEM_PER_GPU")?.saturating_mul(gpus()?)))
         .or_else(|| Some(amount("SLURM_MEM_PER_CPU")?.saturating_mul(cpus)))
-        .or_else(|| {
-            let node = env::var("SLURMD_NODENAME").ok()?;
-            Background::start(move || memory_of_node(&node)).result_within(PATIENCE)?
-        })
-        .unwrap_or_else(|| installed().try_into().unwrap_or(u32::MAX))
 }
 
-/// Reads an amount as Slurm writes it, such as `4G` or `500`, and as people do: `1.5 GB`.
-pub fn megabytes(text: &str) -> Option<u32> {
-    let text = text.trim().to_uppercase();
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let power = match unit {
-        "K" | "KB" | "KIB" => -1,
-        "" | "M" | "MB" | "MIB" => 0,
-        "G" | "GB" | "GIB" => 1,
-        "T" | "TB" | "TIB" => 2,
-        _ => return None,
-    };
-    let amount = number.trim().parse::<f64>().ok()? * 1024_f64.powi(power);
-    (0.0..=u32::MAX.into()).contains(&amount).then_some(amount.ceil() as u32)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn any_bytes_give_a_value_or_an_error() {
-        crate::mangle::text("1.5 GB", |text| megabytes(text).is_some());
-    }
+fn installed_memory() -> u32 {
+    let installed = nix::sys::sysinfo::sysinfo().map_or(u64::MAX, |info| info.ram_total() >> 20);
+    installed.try_into().unwrap_or(u32::MAX)
 }

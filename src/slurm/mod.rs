@@ -29,7 +29,7 @@ use serde::{Deserialize, Serialize};
 
 pub use allocation::{Allocation, Ending, Times};
 pub use directives::Directives;
-pub use memory::{megabytes, memory_on_node};
+pub use memory::{memory_on_node, rough_memory_on_node};
 pub use options::{Memory, Options};
 pub use output_name::{OutputPlace, output_glob};
 pub use partition::{NodeSize, Partition, smallest_node};
@@ -39,7 +39,7 @@ pub use queue::{
     jobs_of, release, throttle, wait_for,
 };
 pub use sbatch::{Sbatch, SubmitError, may_take_fewer, require_sbatch};
-pub use signal::{signal_steps, warning_for_batch_script, warning_signal};
+pub use signal::{signal_named, signal_steps, warning_for_batch_script, warning_signal};
 pub use site::Site;
 pub use srun::check_srun;
 pub use step::{Share, Step, binds_cpus};

@@ -14,7 +14,12 @@ fn parts(options: &Options) -> Option<(&str, &str)> {
 
 /// The signal that the job has asked for.
 pub fn warning_signal(options: &Options) -> Option<Signal> {
-    let name = parts(options)?.1.split('@').next()?.trim().to_uppercase();
+    signal_named(parts(options)?.1.split('@').next()?)
+}
+
+/// Reads a signal as Slurm does: a number, or a name with or without `SIG`.
+pub fn signal_named(name: &str) -> Option<Signal> {
+    let name = name.trim().to_uppercase();
     match name.parse::<i32>() {
         Ok(number) => Signal::try_from(number).ok(),
         Err(_) => format!("SIG{}", name.trim_start_matches("SIG")).parse().ok(),

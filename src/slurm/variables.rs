@@ -11,7 +11,8 @@ const OF_A_JOB: &[&str] = &[
     "HOST", "HOSTNAME", "TMPDIR", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
     "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK",
     // What farm tells its own jobs and cases.
-    "FARM_DIR", "FARM_ROUND", "FARM_SIGNALLED", "FARM_SLOT", "METAJOB_ID", "BASH_FUNC_farm%%",
+    "FARM_DIR", "FARM_ROUND", "FARM_SIGNALLED", "FARM_SLOT", "FARM_CPUS", "FARM_RANKS",
+    "FARM_MEMORY_MB", "FARM_ATTEMPT", "METAJOB_ID", "BASH_FUNC_farm%%",
     "BASH_FUNC_farm_outlive%%", "BASH_FUNC_task.run%%",
 ];
 

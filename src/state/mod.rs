@@ -31,7 +31,7 @@ pub use self::counts::Counts;
 pub use self::farm::Farm;
 #[cfg(test)]
 pub use self::farm::Lock;
-pub use self::frozen::{Frozen, Ids};
+pub use self::frozen::{Frozen, FrozenCase, Ids};
 pub use self::goal::{Criterion, Goal, Measured};
 pub use self::job_end::{JobEnd, RunEvidence};
 pub use self::job_records::{Departure, JobRecords, Note};
@@ -40,5 +40,5 @@ pub use self::owner::{Owner, Ownership};
 pub use self::plan::{Plan, Sections, SiteRules, Size, Submission, SubmitArgs};
 pub use self::round::Round;
 pub use self::round_files::{Mark, Role, RoundFiles, ScriptName, WorkerName};
-pub use self::setbacks::Setbacks;
+pub use self::setbacks::{Misfits, Setbacks};
 pub use self::stop_check::StopCheck;

@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Chosen, Counts, Goal};
+use super::{Chosen, Counts, Frozen, Goal};
 use crate::case::{CaseId, RoundNumber};
 use crate::config::Config;
 use crate::format::{plan as stored, stored_as};
+use crate::request::{Capacity, Room};
 use crate::schedule::ListLayout;
 use crate::store::files;
 use crate::store::inbox::Position;
@@ -40,6 +41,8 @@ pub struct Plan {
     pub inbox: Option<Position>,
     /// Whether the farm expected more cases when the round began.
     pub is_open: bool,
+    /// The most that the user's jobs might give a case, if that has been worked out.
+    pub capacity: Option<Capacity>,
 }
 
 impl Plan {
@@ -59,8 +62,18 @@ impl Plan {
         (self.origin.0 + 1..self.origin.0 + rounds).map(RoundNumber)
     }
 
+    /// What one of the round's jobs can give a case on a node with this room.
+    pub fn capacity_of(&self, room: Room) -> Capacity {
+        self.config.capacity(room, self.submission.as_ref().and_then(|it| it.time_limit))
+    }
+
     pub fn includes(&self, case: CaseId) -> bool {
         self.chosen.as_ref().is_none_or(|chosen| chosen.contains(case))
+    }
+
+    /// Like [`Self::includes`], for the case at `index`. Cases that have been pushed since count too.
+    pub fn includes_at(&self, index: usize, table: &Frozen) -> bool {
+        index >= table.len_at_start() || self.includes(table.get(index).id)
     }
 
     /// The submission, if the round's jobs **roll**: when one ends, a successor takes its place.
@@ -79,8 +92,8 @@ impl Plan {
             .submission
             .as_ref()
             .filter(|s| s.share.is_none() && s.jobs > 0 && !self.config.workload.is_workflow())?;
-        let (sections, rule) = (self.sections.ranges().into(), self.config.cutoff);
-        Some(ListLayout { sections, jobs: submission.jobs.into(), rule })
+        let (sections, jobs) = (self.sections.ranges().into(), submission.jobs.into());
+        Some(ListLayout { sections, jobs, are_cut_off_first: self.config.runs_cut_off_first() })
     }
 }
 
@@ -139,6 +152,10 @@ pub struct Submission {
     pub tag: String,
     /// The jobs' `--time-min`, down to which Slurm may shorten one to start it sooner.
     pub least_time: Option<Duration>,
+    /// The sbatch arguments that make this round's jobs larger than those that the user submitted.
+    pub more: Vec<String>,
+    /// The memory and the time up to which the follow-up job may raise the jobs, if it may at all.
+    pub ceiling: Option<Capacity>,
 }
 
 impl Submission {
@@ -219,12 +236,12 @@ impl fmt::Display for Size {
 
 stored_as!(struct Plan = stored::Plan {
     created, origin, config, case_script as single_case, node_setup, chosen: Option, goal: Option,
-    sections, before, barren_rounds, submission: Option, inbox, is_open,
+    sections, before, barren_rounds, submission: Option, inbox, is_open, capacity: Option,
 });
 stored_as!(struct Sections = stored::Sections { long, never_tried, again, apart, alone, failed });
 stored_as!(struct Submission = stored::Submission {
     args as request, jobs, successors, share, shape, time_limit, least_time, largest_array,
-    site_rules, mpi_executor, uid, tag,
+    site_rules, mpi_executor, uid, tag, more, ceiling: Option,
 });
 stored_as!(struct SiteRules = stored::SiteRules { needs_gpu, kills_step_on_oom });
 stored_as!(struct SubmitArgs = stored::Request { size, auto, rounds, sbatch_args });

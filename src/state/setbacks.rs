@@ -1,5 +1,7 @@
-//! Finds the cases that never get to fail: those too long for a job, and those that kill it.
+//! Finds the cases that never get to fail: those too long or too large for a job, those that kill
+//! it, and those that are resumed in vain.
 
+mod limits;
 #[cfg(test)]
 mod tests;
 
@@ -8,12 +10,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use self::limits::Misfits;
 use super::too_long::{self, Need, TimeLimits};
 use super::{Ledger, Round, State, WorkerLog, time_limits};
 use crate::case::{CaseId, RoundNumber, Stop};
+use crate::request::Capacity;
 use crate::schedule::{Forecaster, could_fit, had_whole_job};
 use crate::slurm::TimeLimit;
 use crate::time::Rounded;
+use crate::wording::count;
 
 /// How many deaths of its worker make a case a suspect. One can be anyone's fault, or the node's.
 const DEATHS_TO_SUSPECT: u32 = 2;
@@ -37,6 +42,10 @@ pub enum Setback {
     /// Is predicted to need more than a job of that round. Only once another case has been found
     /// too long is that enough to set it aside.
     Foreseen { round: RoundNumber, limit: Option<Duration>, is_borne_out: bool },
+    /// Needs more than any of the user's jobs has had. `is_raised` if only a retry has made it so.
+    TooLarge { need: Capacity, is_raised: bool },
+    /// Has been resumed as often as `max_resumes` allows.
+    OutOfResumes,
 }
 
 /// The setbacks of unfinished cases, by their place in the table.
@@ -146,6 +155,7 @@ impl Setbacks {
             Some(Setback::Killer(round)) => *round >= origin,
             Some(Setback::TooLong { round, may_get_more, .. }) => *round >= origin && !may_get_more,
             Some(Setback::Foreseen { is_borne_out, .. }) => *is_borne_out,
+            Some(Setback::TooLarge { .. } | Setback::OutOfResumes) => true,
             Some(Setback::Suspect(_) | Setback::JointSuspect(_)) | None => false,
         }
     }
@@ -157,12 +167,14 @@ impl Setbacks {
     }
 
     /// A sentence for each kind of case that cannot finish, and for each time limit that was too short.
+    /// Cases that are too large are left to `submit::fit`, which knows the options that would help.
     pub fn explain(&self, ledger: &Ledger, latest: Option<&Round>) -> Result<Vec<String>> {
         if self.0.is_empty() {
             return Ok(Vec::new());
         }
         let (asked, windows) = (latest.and_then(time_limits::asked), longest_windows(ledger));
         let (mut by_limit, mut killers) = (BTreeMap::<_, (Duration, Vec<_>)>::new(), Vec::new());
+        let mut resumed = Vec::new();
         for (index, setback) in &self.0 {
             let (is_foreseen, limit, window) = match *setback {
                 Setback::TooLong { limit, window, .. } => (false, limit, window),
@@ -171,7 +183,13 @@ impl Setbacks {
                     killers.push(*index);
                     continue;
                 }
-                Setback::Suspect(_) | Setback::JointSuspect(_) => continue,
+                Setback::OutOfResumes => {
+                    resumed.push(*index);
+                    continue;
+                }
+                Setback::Suspect(_) | Setback::JointSuspect(_) | Setback::TooLarge { .. } => {
+                    continue;
+                }
             };
             by_limit.entry((is_foreseen, limit)).or_insert((window, Vec::new())).1.push(*index);
         }
@@ -197,6 +215,15 @@ impl Setbacks {
         if !killers.is_empty() {
             let fault = "set aside for killing the worker or its node, even when run alone";
             sentences.push(format!("{}: {fault}", describe(&killers)));
+        }
+        let checkpoints = latest.and_then(|round| round.plan.config.checkpoints);
+        if let Some(checkpoints) = checkpoints.filter(|_| !resumed.is_empty()) {
+            sentences.push(format!(
+                "{}: still not finished after {} (max_resumes); see with `farm log` that it saves \
+                 and goes on from there, and resubmit for as many more",
+                describe(&resumed),
+                count(checkpoints.max_resumes, "resume"),
+            ));
         }
         Ok(sentences)
     }

@@ -7,8 +7,10 @@
 //! [`Claims::next_range`] reads a token, `schedule::choice` decides what to do with it, and
 //! [`Claims::replace`] renames it. `executor::claim` takes these steps in turn.
 //!
-//! Pushed cases get their tokens from whichever worker first wants them: see [`pushed`].
+//! Pushed cases get their tokens from whichever worker first wants them: see [`pushed`]. Cases that
+//! do not fit the job that has claimed them get a token that only larger jobs see: see [`large`].
 
+mod large;
 mod pushed;
 
 use std::collections::HashSet;
@@ -19,6 +21,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
+use self::large::Large;
 use self::pushed::Pushed;
 pub use self::pushed::create_count_of_pushed;
 use super::files::{self, cannot_write, if_exists, names_in, touch};
@@ -26,7 +29,7 @@ use super::{frames, fresh};
 use crate::case::Stop;
 use crate::format::list::{self, HOLDER, Token};
 use crate::format::stored_as;
-use crate::schedule::{Arrangement, Candidate, ClaimRange, End, Found, ListLayout};
+use crate::schedule::{Arrangement, Candidate, ClaimRange, Demand, End, Found, ListLayout};
 
 /// A lost race says nothing about the other tokens, so it needs no new listing.
 const TRIES_PER_LISTING: usize = 3;
@@ -54,6 +57,8 @@ struct Search {
     /// The number of cases in that listing.
     on_offer: u64,
     lost_races: u32,
+    /// See [`Demand::is_adding`].
+    is_adding: bool,
 }
 
 /// One worker's access to the tokens.
@@ -74,6 +79,7 @@ pub struct Claims {
     names_made: u64,
     holding: bool,
     pushed: Pushed,
+    large: Large,
 }
 
 impl Claims {
@@ -82,9 +88,10 @@ impl Claims {
     }
 
     /// Finds a range to claim from, and lists the tokens only if it knows of none.
-    pub fn next_range(&mut self, end: End) -> Result<Found> {
+    pub fn next_range(&mut self, demand: Demand) -> Result<Found> {
+        self.search.is_adding = demand.is_adding;
         while self.search.lost_races < MOST_LOST_RACES {
-            let last = self.last.take().filter(|_| end == End::Near);
+            let last = self.last.take().filter(|_| demand.end == End::Near);
             if let Some(token) = last.or_else(|| self.search.untried.next()) {
                 let Some(range) = self.range_of(&token) else {
                     self.search.lost_races += 1;
@@ -109,7 +116,8 @@ impl Claims {
                 return self.give_up(false, Found::NothingFits(refusal));
             }
             let open = open.into_iter().map(|token| (token.places.clone(), token)).collect();
-            let mut tokens = self.layout.to_try(open, end, &mut fastrand::Rng::new());
+            let rng = &mut fastrand::Rng::new();
+            let mut tokens = self.layout.to_try(open, Token::is_returned, demand, rng);
             tokens.truncate(TRIES_PER_LISTING);
             self.search.untried = tokens.into_iter();
         }
@@ -123,6 +131,7 @@ impl Claims {
         let takes_cases = range.positions != old.places;
         if takes_cases {
             self.hold()?;
+            self.large.takes_from(&old);
         }
         let order = self.store_arrangement(range)?;
         // `who` is never the same twice, or a stale listing would let an earlier win pass for this one.
@@ -172,7 +181,12 @@ impl Claims {
 
     /// Makes a new token.
     fn offer(&mut self, range: ClaimRange) -> Result<Token> {
-        let (id, order) = (self.new_name(), self.store_arrangement(&range)?);
+        let id = self.new_name();
+        self.offer_as(id, range)
+    }
+
+    fn offer_as(&mut self, id: String, range: ClaimRange) -> Result<Token> {
+        let order = self.store_arrangement(&range)?;
         let token = Token { id, places: range.positions, who: self.me.clone(), order };
         touch(&self.dir.join(token.name())).map(|()| token)
     }
@@ -212,7 +226,9 @@ impl Claims {
     /// Ends a claim that has won nothing. If the round's work `may_be_out`, a second listing
     /// decides that, since a holder may have handed cases back and left during the first.
     fn give_up(&mut self, may_be_out: bool, otherwise: Found) -> Result<Found> {
-        self.search = Search::default();
+        if std::mem::take(&mut self.search).is_adding {
+            return Ok(Found::NothingYet);
+        }
         self.release()?;
         Ok(if may_be_out && self.all_started()? { Found::NothingLeft } else { otherwise })
     }
@@ -229,7 +245,7 @@ impl Claims {
             names_in(&self.dir)?.into_iter().partition(|name| name.starts_with(HOLDER));
         self.pushed.find_count_in(&names);
         let (spent, open): (Vec<_>, Vec<_>) = (names.iter())
-            .filter_map(|name| Token::parse(name))
+            .filter_map(|name| Token::parse(name).filter(|token| self.large.may_fit(token)))
             .partition(|token| token.places.is_empty());
         self.seen_spent.extend(spent.iter().filter_map(|token| token.id.parse::<usize>().ok()));
         Ok((open, holders.len()))

@@ -15,9 +15,10 @@ use serde::{Deserialize, Serialize};
 use super::files::{self, cannot_write};
 pub use super::frames::Scan;
 use super::{frames, fresh};
-use crate::case::{Failure, Outcome, Stop};
+use crate::case::{Again, Failure, Outcome, Stop};
 pub use crate::format::journal::{Opened, Started};
 use crate::format::{journal as stored, stored_as};
+use crate::request::Capacity;
 use crate::time::Timestamp;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -28,6 +29,15 @@ pub enum Record {
     /// The worker is ending its cases, so a start without an end was not the worker's death.
     Halting(Timestamp, Stop),
     Closed(Timestamp, Stop),
+    Offers(Offer),
+}
+
+/// The most that a worker can give one case.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub capacity: Capacity,
+    /// Whether its job is larger than those that the user submitted.
+    pub is_enlarged: bool,
 }
 
 /// The end of an attempt. It repeats the start, so that it counts even if that record is damaged.
@@ -63,14 +73,19 @@ impl Record {
 }
 
 stored_as!(enum Record = stored::Record<'static> {
-    Opened(opened), Started(start), Ended(ended), Halting(at, stop), Closed(at, stop),
+    Opened(opened), Started(start), Ended(ended), Halting(at, stop), Closed(at, stop), Offers(offer),
 });
+stored_as!(struct Offer = stored::Offer { capacity, is_enlarged });
 stored_as!(struct Ended = stored::Ended<'static> {
     start, at, outcome, cpu_micros, peak_memory_kib, output_to, stderr_tail,
 });
-stored_as!(enum Outcome = stored::Outcome { Succeeded, Failed(failure), Interrupted });
+stored_as!(enum Outcome = stored::Outcome { Succeeded, Failed(failure), Interrupted, Again(how) });
+stored_as!(enum Again = stored::Again {
+    WithMemory(megabytes), WithSeconds(seconds), AsSuspect, FromCheckpoint,
+});
 stored_as!(enum Failure = stored::Failure {
     Exit(code), Signal(number), Forwarding, Timeout, NoStatus, OutOfMemory, Walltime, MissingOutput,
+    OwnTime,
 });
 stored_as!(enum Stop = stored::Stop {
     NoCaseLeft, Cutoff { left, needed }, TimeLimit, Signal, Cancelled, Preempted, Requeued,

@@ -12,19 +12,19 @@ use anyhow::{Context, Result};
 
 use super::files::{cannot_write, if_exists};
 use super::fresh;
-use crate::format::list;
+pub use crate::format::list::Line;
 use crate::problem::Problem;
-use crate::schedule::{ForecastInput, ListEntry};
+use crate::schedule::ListEntry;
 
 const OFFSET_SIZE: u64 = 8;
 
-pub fn write<'a>(path: &Path, cases: impl Iterator<Item = ForecastInput<'a>>) -> Result<()> {
+pub fn write<'a>(path: &Path, cases: impl Iterator<Item = Line<'a>>) -> Result<()> {
     let write = || -> io::Result<()> {
         let mut lines = BufWriter::new(File::create(path)?);
         let mut index = BufWriter::new(File::create(path.with_extension("index"))?);
         let mut offset = 0u64;
-        for ForecastInput { case, line, ran_for } in cases {
-            let line = list::line(case, ran_for, line);
+        for case in cases {
+            let line = case.written();
             index.write_all(&offset.to_le_bytes())?;
             lines.write_all(line.as_bytes())?;
             offset += line.len() as u64;
@@ -34,6 +34,12 @@ pub fn write<'a>(path: &Path, cases: impl Iterator<Item = ForecastInput<'a>>) ->
         index.into_inner()?.sync_data()
     };
     write().with_context(|| cannot_write(path))
+}
+
+impl<'a> From<&'a ListEntry> for Line<'a> {
+    fn from(ListEntry { case, line, ran_for, past, .. }: &'a ListEntry) -> Self {
+        Self { case: *case, ran_for: *ran_for, past: (*past).into(), text: line }
+    }
 }
 
 pub struct List {
@@ -94,8 +100,8 @@ impl List {
 }
 
 fn parse_line(line: &str) -> Option<ListEntry> {
-    let (case, ran_for, line) = list::parse_line(line)?;
-    Some(ListEntry { case, ran_for, line: line.into() })
+    let Line { case, ran_for, past, text } = Line::parse(line)?;
+    Some(ListEntry { ran_for, past: past.into(), ..ListEntry::new(case, text.into()) })
 }
 
 #[cfg(test)]
@@ -107,11 +113,9 @@ mod tests {
     fn any_bytes_give_a_value_or_an_error() {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("list");
-        write(
-            &path,
-            [ForecastInput::new(CaseId(1), "a b"), ForecastInput::new(CaseId(7), "é")].into_iter(),
-        )
-        .unwrap();
+        let cases =
+            [ListEntry::new(CaseId(1), "a b".into()), ListEntry::new(CaseId(7), "é".into())];
+        write(&path, cases.iter().map(Line::from)).unwrap();
         for file in [&path, &path.with_extension("index")] {
             let sound = std::fs::read(file).unwrap();
             crate::mangle::bytes(&sound, |bytes| {

@@ -20,5 +20,6 @@ pub mod inbox;
 pub mod journal;
 pub mod list;
 pub mod output;
+mod requests;
 pub mod spare;
 pub mod stats;

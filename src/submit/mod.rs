@@ -6,6 +6,8 @@ mod ahead;
 pub mod checks;
 pub mod environment;
 pub mod final_job;
+pub mod fit;
+pub mod larger;
 pub mod login_node;
 mod sbatch_builder;
 pub mod scripts;
@@ -59,6 +61,8 @@ pub struct Checked {
     has_follow_up: bool,
     /// What is in the way of the follow-up job and `final.sh`, and does not hold up the cases.
     later_obstacles: Vec<Obstacle>,
+    /// Names the cases that fit no job, where others do.
+    misfits: Option<Problem>,
 }
 
 pub struct Submitted {
@@ -159,7 +163,7 @@ impl Checked {
         doubts.extend(checks::memory_requests("the jobs", &builder.options, &profile));
         let has_follow_up = args.has_follow_up(final_script.is_some());
         doubts.extend(later_jobs::doubts(has_follow_up, final_script.as_ref(), &config, &profile)?);
-        let mpi_executor = mpi_executor(&config)?;
+        let mut mpi_executor = mpi_executor(&config)?;
         if mpi_executor.is_some()
             && spans_nodes
             && !lint::may_provide_programs(builder.script.body())
@@ -178,10 +182,19 @@ impl Checked {
         // An open farm gets all the jobs that were asked for, whatever it has to do so far.
         let sections = prepared.order.sections();
         let cases = if prepared.is_open { u64::MAX } else { sections.total() };
+        let cores = workflow_size.filter(|_| !prepared.config.whole_node);
         if cases > 0 {
-            let cores = workflow_size.filter(|_| !prepared.config.whole_node);
             checks::raise(room::obstacle(site, &builder, &prepared, cores)?)?;
         }
+        let limits = SiteLimits::ask(site);
+        let ceiling =
+            larger::ceiling((site, &limits), (&prepared.config, &profile), &args, &builder.options);
+        let capacity = prepared.has_requests() || prepared.is_open;
+        let capacity = capacity.then(|| room::capacity(site, &builder, &prepared.config, cores));
+        let capacity = capacity.transpose()?;
+        let misfits =
+            capacity.map(|it| room::misfits(&prepared, it, (&args, &builder.options), site));
+        let misfits = misfits.transpose()?.flatten();
         let (uid, largest_array) = (nix::unistd::getuid().as_raw(), site.largest_array);
         // Where Slurm has not answered once, asking again would only double the wait.
         let other_jobs = site.name.as_ref().map_or(0, |_| sizing::live_jobs_of_user(activity));
@@ -196,13 +209,20 @@ impl Checked {
         let shape = match workflow_size {
             _ if prepared.config.whole_node => {
                 let cores = prepared.config.cores_per_node.unwrap_or(u32::MAX);
-                prepared.largest_request(Host::with_any_memory(cores))?;
+                prepared.largest_request(Host::with_only_cpus_known(cores))?;
                 sizing::whole_nodes(&prepared.config)
             }
             Some(cores) => {
                 let most_nodes = if mpi_executor.is_some() { cores } else { 1 };
                 let widest = room::least_cpus(site, &builder.options, &prepared, cores)?;
                 sizing::cores(cores, widest, most_nodes)
+            }
+            None if prepared.config.has_room_requests() => {
+                let widest = prepared.config.largest_asked.room.cpus;
+                let (shape, spans_nodes) = sizing::for_requests(site, &builder.options, widest);
+                mpi_executor =
+                    spans_nodes.then(|| executor_for_requests(&prepared.config)).transpose()?;
+                shape
             }
             None => Vec::new(),
         };
@@ -219,18 +239,33 @@ impl Checked {
             uid,
             tag: format!("{:08x}", fastrand::u32(..)),
             least_time: builder.least_time()?,
+            more: Vec::new(),
+            ceiling,
         };
-        let plan = prepared.plan(Some(submission.clone()));
+        let plan = Plan { capacity, ..prepared.plan(Some(submission.clone())) };
         let (farm, later_obstacles) = (farm.clone(), Vec::new());
-        let mut this =
-            Self { farm, prepared, builder, plan, submission, has_follow_up, later_obstacles };
-        this.check_jobs(site, final_script.as_ref())?;
+        let mut this = Self {
+            farm,
+            prepared,
+            builder,
+            plan,
+            submission,
+            has_follow_up,
+            later_obstacles,
+            misfits,
+        };
+        this.check_jobs(site, &limits, final_script.as_ref())?;
         Ok(this)
     }
 
     /// Refuses jobs that Slurm would never start, and warns of what awaits the later ones.
-    fn check_jobs(&mut self, site: &Site, final_script: Option<&JobScript>) -> Result<()> {
-        let (builder, limits) = (&self.builder, SiteLimits::ask(site));
+    fn check_jobs(
+        &mut self,
+        site: &Site,
+        limits: &SiteLimits,
+        final_script: Option<&JobScript>,
+    ) -> Result<()> {
+        let builder = &self.builder;
         if self.submission.jobs > 0 {
             let array = builder.array(&self.submission, PathBuf::new());
             let options = array.options_over(&builder.script.options)?;
@@ -257,6 +292,11 @@ impl Checked {
         later.iter().for_each(|obstacle| obstacle.problem.warn());
         self.later_obstacles = later;
         Ok(())
+    }
+
+    /// Fails if a case fits no job, although the others could run.
+    pub fn require_all_to_fit(&self) -> Result<()> {
+        self.misfits.clone().map_or(Ok(()), |problem| bail!(problem))
     }
 
     /// Has bash parse a few of the lines, and warns of one that it cannot.
@@ -362,7 +402,7 @@ pub(super) fn mpi_executor(config: &Config) -> Result<Option<PathBuf>> {
             "set executor = \"mpi\", or submit 1",
         ));
     }
-    let path = std::env::current_exe()?.with_file_name("farm-mpi");
+    let path = path_of_farm_mpi()?;
     if !is_executable(&path) && (config.executor.is_some() || config.nodes_per_job > 1) {
         bail!(Problem::new(
             format!("this round needs the MPI executor, and {} is not installed", path.display()),
@@ -370,4 +410,23 @@ pub(super) fn mpi_executor(config: &Config) -> Result<Option<PathBuf>> {
         ));
     }
     Ok(is_executable(&path).then_some(path))
+}
+
+/// The path of `farm-mpi`, for a table with requests whose jobs have several shared nodes.
+fn executor_for_requests(config: &Config) -> Result<PathBuf> {
+    let path = path_of_farm_mpi()?;
+    let cause = match config.conventions.case_script {
+        Some(script) => format!("{script} has one status file for a job"),
+        None if config.executor == Some(Executor::Local) => "the executor is local".into(),
+        None if !is_executable(&path) => format!("{} is not installed", path.display()),
+        None => return Ok(path),
+    };
+    bail!(Problem::new(
+        format!("the jobs may have several nodes, and cases could use only one, since {cause}"),
+        "ask for one node in job_script.sh, and submit more jobs",
+    ))
+}
+
+fn path_of_farm_mpi() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name("farm-mpi"))
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use crate::config::profile::{GENERIC, PLACEHOLDER_ACCOUNT};
 use crate::config::{Config, JobScript};
 use crate::problem::Problem;
+use crate::schedule::margin;
 use crate::slurm::{Options, Sbatch, TimeLimit};
 use crate::state::{Farm, Round, SiteRules, Submission};
 use crate::time::Rounded;
@@ -43,6 +44,7 @@ pub fn follow_up_script_args(farm: &Farm, config: &Config) -> Result<Vec<String>
     Ok(options.without(&ONE_TIME).to_args())
 }
 
+#[derive(Clone)]
 pub struct SbatchBuilder {
     farm: Farm,
     config: Config,
@@ -69,6 +71,12 @@ impl SbatchBuilder {
         let script = JobScript::read(&round.origin().job_script())?;
         let builder = Self::new(&round.farm, &round.plan.config, script, args.without(&ONE_TIME));
         Ok(Self { site_rules: *site_rules, ..builder })
+    }
+
+    /// Returns the builder as it would be with more arguments. Only its options are of use.
+    pub fn with_arguments(&self, more: &[String]) -> Result<Self> {
+        let options = self.options.clone().overridden_by(Options::from_args(more)?);
+        Ok(Self { options, ..self.clone() })
     }
 
     pub fn check(&self) -> Result<()> {
@@ -143,6 +151,14 @@ impl SbatchBuilder {
                 format!("lower it, or raise the time limit ({origin})"),
             ));
         }
+        if let Some(grace) = self.config.checkpoints.map(|it| Rounded(it.grace))
+            && self.config.reserve() + margin(limit) >= self.least_time()?.unwrap_or(limit)
+        {
+            bail!(Problem::new(
+                format!("farm.toml: a checkpoint_grace of {grace} leaves the cases no time"),
+                format!("set it to what a save takes, or raise the time limit ({origin})"),
+            ));
+        }
         Ok(())
     }
 
@@ -206,7 +222,7 @@ impl SbatchBuilder {
         if self.site_rules.kills_step_on_oom && self.options.get("oom-kill-step").is_none() {
             args.push("--oom-kill-step=0".into());
         }
-        args.extend(submission.shape.iter().cloned());
+        args.extend(submission.shape.iter().chain(&submission.more).cloned());
         args.extend(crate::slurm::warning_for_batch_script(&self.options));
         args.push(format!("--array={array}"));
         self.sbatch(args, script)

@@ -44,7 +44,9 @@ pub fn submit_array(round: &Round, builder: &SbatchBuilder) -> Result<JobId> {
     let (cases, jobs) = (count(round.plan.sections.total(), "case"), count(submission.jobs, "job"));
     let successors = submission.successors.filter(|it| *it > 0).map(|it| count(it, "successor"));
     let with = successors.map(|successors| format!(", with {successors}")).unwrap_or_default();
-    round.log(&format!("submitted {jobs} for {cases}, as array {id}{with}"));
+    let more = String::from_iter(submission.more.iter().map(|arg| format!(" {arg}")));
+    let size = if more.is_empty() { more } else { format!(" of{more}") };
+    round.log(&format!("submitted {jobs}{size} for {cases}, as array {id}{with}"));
     Ok(id)
 }
 

@@ -9,8 +9,9 @@ use tracing::{info, warn};
 use crate::config::{Config, Resources};
 use crate::problem::Problem;
 use crate::queue::Activity;
+use crate::request::{Gpus, Room};
 use crate::schedule::rolling::{self, Backlog};
-use crate::slurm::{self, Options, TimeLimit};
+use crate::slurm::{self, Options, Site, TimeLimit};
 use crate::state::{Size, SubmitArgs};
 use crate::wording::count;
 
@@ -85,7 +86,7 @@ pub fn successors(
 /// The time that a job is sure to have for cases, unless that is unlimited.
 pub fn window(options: &Options, config: &Config) -> Result<Option<Duration>> {
     Ok(match options.least_time()? {
-        Some(TimeLimit::Limited(limit)) => Some(limit.saturating_sub(config.time_reserve)),
+        Some(TimeLimit::Limited(limit)) => Some(limit.saturating_sub(config.reserve())),
         _ => None,
     })
 }
@@ -115,11 +116,29 @@ pub fn expected_slots(size: Size, config: &Config, options: &Options) -> Result<
         (None, Size::OnePerCase) => smallest().map(|node| (node.0, Some(node)))?,
         (None, Size::Count(_)) => return Ok(1),
     };
-    let of_node = || config.memory_per_case.and_then(|_| Some(node.or_else(|| smallest().ok())?.1));
+    let of_node = || config.minds_memory().then(|| Some(node.or_else(|| smallest().ok())?.1))?;
     let memory = options.memory_per_node(cpus).or_else(of_node).unwrap_or(u32::MAX);
-    let gpus = options.gpus_per_node().or(config.gpus_per_case).unwrap_or_default();
-    Ok(u64::from(config.slots_in(Resources { cpus, memory, gpus })?)
-        * u64::from(config.nodes_per_job))
+    let gpus = options.gpus_per_node().or(config.gpus_per_case.map(Gpus::devices));
+    let node = Resources { cpus, memory, gpus: gpus.unwrap_or_default() };
+    let slots = config.slots_in(node)?.min(largest_cases_in(node.into(), config));
+    Ok(u64::from(slots) * u64::from(config.nodes_per_job))
+}
+
+/// What a job is likely to have on one node. Memory that the options leave open counts as enough.
+pub fn expected_room(config: &Config, options: &Options) -> Result<Room> {
+    let smallest = || slurm::smallest_node(options.value("partition"));
+    let (cpus, memory) = match (config.whole_node, config.cores_per_node) {
+        (false, _) => (options.cpus_of_tasks().unwrap_or(1), u32::MAX),
+        (true, Some(cores)) => (cores, smallest().map_or(u32::MAX, |node| node.1)),
+        (true, None) => smallest()?,
+    };
+    let gpus = Gpus::whole(options.most_gpus().unwrap_or(1));
+    Ok(Room { cpus, memory: options.memory_per_node(cpus).unwrap_or(memory), gpus })
+}
+
+/// How many cases a node holds if each asks for the most that any does. It is never zero.
+pub fn largest_cases_in(node: Room, config: &Config) -> u32 {
+    if config.has_room_requests() { node.times(config.largest_asked.room).max(1) } else { u32::MAX }
 }
 
 /// The sbatch arguments for a job of whole nodes, with a task on each for the launcher.
@@ -139,6 +158,23 @@ pub fn cores(cores: u32, widest: u32, most_nodes: u32) -> Vec<String> {
     let sizes = [("ntasks", cores), ("cpus-per-task", 1), ("mincpus", widest)];
     let sizes = sizes.iter().map(|(name, n)| format!("--{name}={n}"));
     sizes.chain([format!("--nodes=1-{nodes}")]).collect()
+}
+
+/// The sbatch arguments for the shared nodes of a table with requests, and whether its jobs may have
+/// several nodes. A case lives on one, so a job is kept to one if that can hold it.
+pub fn for_requests(site: &Site, options: &Options, widest: u32) -> (Vec<String>, bool) {
+    let tasks = options.number("ntasks").unwrap_or(1);
+    if let Some(nodes) = options.value("nodes") {
+        return (Vec::new(), nodes.split('-').any(|bound| bound.trim() != "1"));
+    }
+    if tasks == 1 || options.number("ntasks-per-node").is_some() {
+        return (Vec::new(), options.number("ntasks-per-node").is_some_and(|each| each < tasks));
+    }
+    let node = site.largest_node_of(options).map_or(u32::MAX, |node| node.cpus);
+    match options.cpus_of_tasks().unwrap_or(tasks) <= node {
+        true => (vec!["--nodes=1".into()], false),
+        false => (vec![format!("--mincpus={}", widest.min(node))], true),
+    }
 }
 
 /// The number of nodes or cores for a workflow's one job.

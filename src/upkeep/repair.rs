@@ -58,6 +58,7 @@ impl Repair<'_> {
                 barren_rounds: 0,
                 submission: None,
                 inbox: None,
+                capacity: None,
                 is_open: false,
             };
             self.store(number, &plan)?;

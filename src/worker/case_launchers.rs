@@ -4,11 +4,16 @@
 
 use std::ffi::OsStr;
 
+use nix::unistd::getuid;
+
 use super::{Environment, Variables};
+use crate::request::{CpusFrom, Request};
 use crate::slurm;
 
 /// Holds the id of the job in which the case is packed. A job that the case submits has another.
 const PACKED_IN: &str = "SLURM_FARM_JOB";
+
+const SESSION_FOLDER: &str = "OMPI_MCA_orte_top_session_dir";
 
 /// Open MPI 5 reads a setting under either name.
 const MAPPING: [&str; 2] =
@@ -31,9 +36,26 @@ const MPI_DEFAULTS: &[(&[&str], &str)] = &[
 
 /// The variables of a packed case that depend on what it has. Its own affinity and list of GPUs
 /// tell [`super::srun`] the rest.
-pub(super) fn variables_of_case(cpus: u32) -> Variables {
-    // This is how many ranks `mpirun` starts if it is given no number.
-    vec![("SLURM_TASKS_PER_NODE".into(), cpus.max(1).to_string())]
+pub(super) fn variables_in_job(request: &Request) -> Variables {
+    let Request { cpus, ranks, .. } = *request;
+    // The first is how many ranks `mpirun` starts if it is given no number, and the next is srun's.
+    let counts = match request.cpus_from {
+        CpusFrom::Comment => &[
+            ("SLURM_TASKS_PER_NODE", ranks),
+            ("SLURM_NTASKS", ranks),
+            ("SLURM_NPROCS", ranks),
+            ("SLURM_CPUS_PER_TASK", cpus),
+        ][..],
+        _ => &[("SLURM_TASKS_PER_NODE", request.all_cpus().max(1))],
+    };
+    counts.iter().map(|(name, count)| (name.to_string(), count.to_string())).collect()
+}
+
+/// Tells Open MPI 4 and 5 how many ranks to start, where no job does.
+pub(super) fn variables_outside_jobs(request: &Request) -> Variables {
+    let names = ["OMPI_MCA_orte_set_default_slots", "PRTE_MCA_prte_set_default_slots"];
+    let names = names.into_iter().filter(|_| request.cpus_from == CpusFrom::Comment);
+    names.map(|name| (name.into(), request.ranks.to_string())).collect()
 }
 
 impl Environment {
@@ -48,6 +70,17 @@ impl Environment {
         if !mapping.to_lowercase().contains("oversub") {
             self.set(MAPPING[0], format!("{mapping}:oversubscribe"));
         }
+    }
+
+    /// Returns the variable that gives the `mpirun` of a slot a session folder of its own. Open MPI 4
+    /// would share one, and fail if another `mpirun` made or removed it at the same moment.
+    pub(super) fn session_folder(&self, slot: u32) -> Option<(String, String)> {
+        let is_unset = |name| self.get(name).is_none();
+        let is_ours = [SESSION_FOLDER, "OMPI_MCA_orte_tmpdir_base"].into_iter().all(is_unset);
+        let is_shared = MAPPING.iter().any(|name| !is_unset(name));
+        let parent = self.text("TMPDIR").filter(|it| !it.is_empty()).unwrap_or("/tmp");
+        let folder = format!("{parent}/ompi.{}.{}.{slot}", getuid(), std::process::id());
+        (is_ours && is_shared).then(|| (SESSION_FOLDER.into(), folder))
     }
 
     /// Turns a job's variables into those of a job of one task on `node`, where it has `cpus`.

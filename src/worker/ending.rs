@@ -12,10 +12,12 @@ use anyhow::Result;
 use nix::sys::signal::Signal::{self, SIGINT, SIGKILL, SIGTERM};
 use nix::unistd::Pid;
 
-use super::process::{Exit, Stage};
+use super::more::Suspect;
+use super::process::{Beginning, Exit, Stage, died_of};
+use super::saving::TimeToSave;
 use super::suspension::suspend_with;
-use super::{Report, Worker};
-use crate::case::{CaseId, Failure, Outcome, Stop};
+use super::{Report, Setup, Worker};
+use crate::case::{Again, CaseId, Failure, Outcome, Stop};
 use crate::store::journal::{Ended, Record};
 use crate::store::output::Stream;
 use crate::time::Timestamp;
@@ -31,6 +33,8 @@ const MOST_FINAL_READS: usize = 17;
 
 pub(super) struct Halt {
     pub kill_at: Timestamp,
+    /// Set while the cases have time to save, before their TERM.
+    pub saving: Option<TimeToSave>,
     cause: Stop,
 }
 
@@ -80,10 +84,12 @@ impl Worker {
         let (now, is_unexplained) = (Timestamp::now(), stop == Stop::Signal);
         match &mut self.halt {
             None => {
-                self.halt = Some(Halt { kill_at: now + self.setup.grace, cause: stop.clone() });
+                let saving = self.setup.saving.as_ref().map(|it| TimeToSave::from(now, it.grace));
+                let kill_at = saving.map_or(now, |it| it.term_at) + self.setup.grace;
+                self.halt = Some(Halt { kill_at, saving, cause: stop.clone() });
                 self.review_at = Some(now);
-                self.announce(stop);
-                self.processes.keys().for_each(|group| self.system.signal(*group, SIGTERM));
+                self.announce(stop.clone());
+                self.tell_cases_to_stop(&stop);
                 if is_unexplained {
                     self.slurm_calls.ask_about_ending();
                 }
@@ -108,19 +114,23 @@ impl Worker {
             return;
         }
         self.warnings.push(signal);
-        let running = self.processes.values().filter(|it| matches!(it.stage, Stage::Running));
-        let warned = self.system.warn(&running.map(|process| process.group).collect(), signal);
-        self.processes.values_mut().for_each(|it| it.is_warned |= warned.contains(&it.group));
+        if self.setup.saving.as_ref().is_some_and(|saving| saving.signal == signal) {
+            self.ask_to_save();
+        } else {
+            let running = self.processes.values().filter(|it| matches!(it.stage, Stage::Running));
+            let warned = self.system.warn(&running.map(|process| process.group).collect(), signal);
+            self.processes.values_mut().for_each(|it| it.is_warned |= warned.contains(&it.group));
+            self.slurm_calls.pass_on(signal);
+        }
         let noted = self.setup.recorder.note(&Record::Halting(Timestamp::now(), Stop::Warned));
         self.halt_on_error(noted);
-        self.slurm_calls.pass_on(signal);
         self.reports.push(Report::Warned(signal as i32));
     }
 
     /// Sends TERM to the cases that have passed their timeout.
     pub(super) fn end_overdue(&mut self, now: Timestamp) {
         for process in self.processes.values_mut().filter(|p| matches!(p.stage, Stage::Running)) {
-            let Some((due, _)) = process.due.filter(|_| self.halt.is_none()) else { continue };
+            let Some(due) = process.due.filter(|_| self.halt.is_none()) else { continue };
             if now < due {
                 self.timeout_at = Some(self.timeout_at.map_or(due, |at| at.min(due)));
             } else {
@@ -148,14 +158,15 @@ impl Worker {
     fn exited(&mut self, group: Pid, mut exit: Exit) {
         let Some(process) = self.processes.get_mut(&group) else { return };
         if let Stage::Overdue { exit: end, .. } = &mut process.stage {
-            let failure = process.due.map_or(Failure::Timeout, |(_, failure)| failure);
-            let outcome =
-                if process.is_withdrawn { Outcome::Interrupted } else { Outcome::Failed(failure) };
+            let outcome = match process.is_withdrawn {
+                true => Outcome::Interrupted,
+                false => self.setup.allowance.after_timeout(&process.request),
+            };
             *end = Some(Exit { outcome, ..exit });
             return;
         }
         match self.setup.recorder.judge(&process.start, exit.outcome) {
-            Ok(outcome) => exit.outcome = self.oom_kills.explain(outcome),
+            Ok(outcome) => exit.outcome = self.mind_memory(group, Exit { outcome, ..exit }),
             Err(error) => self.halt(Stop::Error(format!("{error:#}"))),
         }
         let Some(process) = self.processes.get_mut(&group) else { return };
@@ -165,6 +176,9 @@ impl Worker {
         {
             exit.outcome = Outcome::Interrupted;
         }
+        if process.is_saving {
+            exit.outcome = Outcome::Again(Again::FromCheckpoint);
+        }
         if self.halt.is_some() || exit.looks_terminated() || exit.at < self.doubt_until {
             process.stage = Stage::InDoubt { exit, until: exit.at + DOUBT };
             self.review_at = Some(exit.at);
@@ -173,8 +187,32 @@ impl Worker {
         }
     }
 
+    /// Returns an attempt's outcome, given what the kernel has killed for lack of memory.
+    fn mind_memory(&mut self, group: Pid, exit: Exit) -> Outcome {
+        let (Outcome::Failed(_), Some(process)) = (exit.outcome, self.processes.get(&group)) else {
+            return exit.outcome;
+        };
+        let Setup { allowance, host, .. } = &self.setup;
+        if allowance.memory.is_some() {
+            let Beginning { memory_kills, alone_as, is_second_try } = process.beginning;
+            if self.system.memory_kills() > memory_kills {
+                let (held, peak) = (process.request.memory, (exit.peak_memory_kib >> 10) as u32);
+                let was_alone = alone_as == Some(self.attempts);
+                let suspect = Suspect { held, peak, was_alone, is_second_try };
+                return allowance.after_kill(suspect, host.memory);
+            }
+        } else if died_of(exit.outcome, SIGKILL)
+            && self.system.memory_kills() > self.explained_kills
+        {
+            self.explained_kills += 1;
+            return Outcome::Failed(Failure::OutOfMemory);
+        }
+        exit.outcome
+    }
+
     /// Takes each case that is ending to its next stage, if the time for that has come.
     pub(super) fn review(&mut self, now: Timestamp) {
+        self.review_saving(now);
         let kill_at = self.halt.as_ref().map(|halt| halt.kill_at);
         let out_of_grace = kill_at.is_some_and(|at| now >= at);
         let awaits_cause = self.halt_cause() == Some(&Stop::Signal)
@@ -285,22 +323,36 @@ impl Worker {
 
     /// Records a failure for a case that has exited 0, and adds the cause to its stderr.
     fn fail_after_exit(&mut self, group: Pid, exit: Exit, failure: Failure, cause: impl Display) {
+        self.add_to_stderr(group, cause);
+        self.record_end(group, Exit { outcome: Outcome::Failed(failure), ..exit });
+    }
+
+    pub(super) fn add_to_stderr(&mut self, group: Pid, cause: impl Display) {
         let Some(process) = self.processes.get_mut(&group) else { return };
         let line = format!("farm: {cause:#}\n").into_bytes();
         process.note_stderr(&line);
         let captured = self.setup.recorder.capture(process.start.case, Stream::Stderr, &line);
         self.halt_on_error(captured);
-        self.record_end(group, Exit { outcome: Outcome::Failed(failure), ..exit });
     }
 
     fn record_end(&mut self, group: Pid, exit: Exit) {
         let Some(mut process) = self.processes.remove(&group) else { return };
+        let at = (exit.at - process.suspended).max(process.start.at);
         // Even exit code 0 proves nothing once the case has been told to stop.
-        let outcome = if self.halt.is_some() { Outcome::Interrupted } else { exit.outcome };
+        let outcome = match self.halt_cause() {
+            None => exit.outcome,
+            Some(_) if process.is_withdrawn => Outcome::Interrupted,
+            Some(_) if self.setup.saving.is_some() => Outcome::Again(Again::FromCheckpoint),
+            Some(Stop::TimeLimit) => {
+                let window = self.setup.deadline.unwrap_or(at) - (self.opened_at + self.suspended);
+                self.setup.allowance.after_cut_off(&process.request, at - process.start.at, window)
+            }
+            Some(_) => Outcome::Interrupted,
+        };
         let failed = matches!(outcome, Outcome::Failed(_));
         let ended = Ended {
             start: process.start,
-            at: (exit.at - process.suspended).max(process.start.at),
+            at,
             outcome,
             cpu_micros: exit.cpu_micros,
             peak_memory_kib: exit.peak_memory_kib,
@@ -314,6 +366,7 @@ impl Worker {
         self.halt_on_error(noted);
         self.reports.push(Report::Ended { case, outcome, runtime });
         self.free_slots.push(slot);
+        self.setup.cpus_to_pin.append(&mut process.cpus);
 
         if !self.system.is_empty(group) {
             process.stage = Stage::Leftovers { signal: SIGTERM, at: exit.at + LEFTOVER_GRACE };

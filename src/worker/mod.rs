@@ -1,11 +1,12 @@
 //! Runs cases in the slots of one node, and keeps their journal.
 //!
 //! Its owner gives the [`Worker`] instructions and calls [`Worker::turn`] in a loop, which sleeps
-//! when nothing happens. This file starts the cases, `ending` judges their exits, and `deadline`
-//! stops them in time. They reach processes and signals through [`system::System`].
+//! when nothing happens. This file starts the cases, `ending` and `more` judge their exits,
+//! `deadline` stops them in time, and `saving` has them save first. They reach processes and signals through [`system::System`].
 
 pub mod affinity;
 mod case_launchers;
+mod case_variables;
 mod deadline;
 mod direct;
 mod ending;
@@ -13,12 +14,15 @@ mod environment;
 mod forwards;
 mod guardian;
 mod host_script;
+mod more;
 mod oom;
 mod outputs;
 mod process;
 mod protocol;
 mod records;
 mod relay;
+pub mod savers;
+mod saving;
 pub mod script;
 mod setup;
 mod signals;
@@ -42,25 +46,24 @@ pub use self::case_launchers::gpus;
 use self::deadline::DeadlineCheck;
 use self::ending::Halt;
 pub use self::environment::{Environment, THREADS};
-use self::forwards::Forwards;
 pub use self::host_script::HostScript;
 #[cfg(feature = "mpi")]
 pub use self::host_script::HostScriptError;
-use self::oom::OomKills;
+pub use self::more::Allowance;
 use self::outputs::Outputs;
-use self::process::Process;
+use self::process::{Beginning, Process};
 pub use self::protocol::{Assignment, Command, Instruction, Report, Variables};
 pub use self::records::{JournalRecorder, Recorder};
 pub use self::relay::{Notice, Relay, follow};
-pub use self::setup::{Setup, Slot};
+pub use self::saving::Saving;
+pub use self::setup::Setup;
 pub use self::signals::{Signals, USER_SIGNALS};
 pub use self::slurm_calls::ANSWER_PATIENCE;
 use self::slurm_calls::SlurmCalls;
 pub use self::spawn::case_dir;
 use self::system::{Linux, MOST_READY, Ready, System};
 pub use self::warning::warn_process;
-use crate::case::{Failure, Stop};
-use crate::request::Request;
+use crate::case::Stop;
 use crate::store::fresh;
 use crate::store::journal::{Record, Started};
 use crate::store::output::Stream;
@@ -76,7 +79,11 @@ const MOST_FINISHED_PIPES: usize = 16;
 pub struct Worker {
     setup: Setup,
     system: Box<dyn System>,
-    oom_kills: OomKills,
+    /// How many of the kernel's kills for lack of memory have been put down to a case.
+    explained_kills: u64,
+    opened_at: Timestamp,
+    /// How many attempts it has started.
+    attempts: u64,
     buffer: Vec<u8>,
     free_slots: Vec<u32>,
     /// Pipes that have ended. They are closed once the next cases have started, to save time.
@@ -111,12 +118,14 @@ impl Worker {
     }
 
     /// Opens a worker on the given operating system.
-    pub fn on(system: Box<dyn System>, setup: Setup) -> Result<Self> {
+    pub fn on(mut system: Box<dyn System>, setup: Setup) -> Result<Self> {
         let mut worker = Self {
             free_slots: (0..setup.slots.len() as u32).rev().collect(),
+            explained_kills: system.memory_kills(),
             setup,
             system,
-            oom_kills: OomKills::of_this_process(),
+            opened_at: Timestamp::now(),
+            attempts: 0,
             buffer: vec![0; READ_SIZE],
             finished_pipes: Vec::new(),
             queue: VecDeque::new(),
@@ -154,7 +163,11 @@ impl Worker {
     /// Whether a slot has nothing to run.
     #[cfg(feature = "mpi")]
     pub fn is_waiting(&self) -> bool {
-        self.free_slots.len() > self.queue.len()
+        self.busy_slots() + self.queue.len() < self.setup.host.slots as usize
+    }
+
+    fn busy_slots(&self) -> usize {
+        self.setup.slots.len() - self.free_slots.len()
     }
 
     /// Starts the cases that have a slot, sleeps until something happens or until `wake_at`, and
@@ -227,9 +240,11 @@ impl Worker {
     fn serve_queue(&mut self) -> Result<()> {
         while let Some((mut assignment, since)) = self.queue.pop_front() {
             let returned = Report::Returned(assignment.case);
+            let must_wait =
+                assignment.is_queued && self.busy_slots() >= self.setup.host.slots as usize;
             if self.halt.is_some() || !self.warnings.is_empty() {
                 self.reports.push(returned);
-            } else if let Some(slot) = self.free_slots.pop() {
+            } else if let Some(slot) = self.free_slots.pop_if(|_| !must_wait) {
                 if let Err(error) = self.start(&mut assignment, slot) {
                     self.queue.push_front((assignment, since));
                     return Err(error);
@@ -247,24 +262,44 @@ impl Worker {
     fn start(&mut self, assignment: &mut Assignment, slot: u32) -> Result<()> {
         let (readers, writers) = self.system.open_pipes(assignment.pipe_forwards.len())?;
         let output_from = self.setup.recorder.output_position();
-        let Request { cpus, time, has_own_time, .. } = assignment.request;
+        let cpus = assignment.request.all_cpus();
         let start = Started { case: assignment.case, at: self.now(), slot, cpus, output_from };
         assignment.input_folders.iter().for_each(|dir| fresh::refresh(&self.setup.dir.join(dir)));
         let outputs = Outputs::prepare(std::mem::take(&mut assignment.outputs))?;
         self.setup.recorder.introduce(assignment, slot)?;
         // The start is recorded first, since the case may kill the worker at once.
         self.setup.recorder.note(&Record::Started(start))?;
+        let (beginning, cpus) = (self.begin(assignment), self.take_cpus(assignment));
         let group = self.system.spawn(assignment, slot, writers)?;
 
-        let failure = if has_own_time { Failure::Walltime } else { Failure::Timeout };
-        let due = time.map(|time| (start.at + time, failure));
-        self.timeout_at = self.timeout_at.into_iter().chain(due.map(|(at, _)| at)).min();
         let watched = self.system.watch(slot, group, &readers);
-        let mut process = Process::new(group, start, readers, Forwards::of(assignment));
-        (process.outputs, process.due) = (outputs, due);
+        let mut process = Process::new(group, start, readers, assignment);
+        (process.outputs, process.beginning, process.cpus) = (outputs, beginning, cpus);
+        self.timeout_at = self.timeout_at.into_iter().chain(process.due).min();
         self.processes.insert(group, process);
         self.halt_on_error(watched);
         Ok(())
+    }
+
+    fn begin(&mut self, assignment: &Assignment) -> Beginning {
+        self.attempts += 1;
+        let minds_kills = self.setup.allowance.memory.is_some();
+        Beginning {
+            memory_kills: if minds_kills { self.system.memory_kills() } else { 0 },
+            alone_as: (self.busy_slots() == 1).then_some(self.attempts),
+            is_second_try: assignment.past.is_suspect,
+        }
+    }
+
+    /// Pins the case to the lowest CPUs that are free, which are the likeliest to be neighbours.
+    fn take_cpus(&mut self, assignment: &mut Assignment) -> Vec<usize> {
+        let (free, count) = (&mut self.setup.cpus_to_pin, assignment.request.all_cpus() as usize);
+        if free.len() < count {
+            return Vec::new();
+        }
+        free.sort_unstable();
+        assignment.cpus = free.drain(..count).collect();
+        assignment.cpus.clone()
     }
 
     /// Moves one read's worth of output to the file, and says whether there may be more.

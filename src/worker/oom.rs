@@ -1,15 +1,10 @@
-//! Tells an out-of-memory kill from any other SIGKILL, by the count that the worker's cgroup keeps.
+//! Reads how many processes the kernel has killed in the worker's job for lack of memory.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use nix::sys::signal::SIGKILL;
-
-use super::process::died_of;
-use crate::case::{Failure, Outcome};
-
-/// The file with the count, and how many of the kills have been accounted for.
-pub struct OomKills(Option<(PathBuf, u64)>);
+/// The file of the cgroup that keeps the count, if there is one.
+pub struct OomKills(Option<PathBuf>);
 
 impl OomKills {
     pub fn of_this_process() -> Self {
@@ -19,18 +14,11 @@ impl OomKills {
 
     fn find(groups: &str, root: &Path) -> Self {
         let mut files = groups.lines().flat_map(files_with_count).map(|file| root.join(file));
-        Self(files.find_map(|path| kills_in(&path).map(|kills| (path, kills))))
+        Self(files.find(|path| kills_in(path).is_some()))
     }
 
-    pub fn explain(&mut self, outcome: Outcome) -> Outcome {
-        if died_of(outcome, SIGKILL)
-            && let Some((path, explained)) = &mut self.0
-            && kills_in(path).is_some_and(|kills| kills > *explained)
-        {
-            *explained += 1;
-            return Outcome::Failed(Failure::OutOfMemory);
-        }
-        outcome
+    pub fn count(&self) -> u64 {
+        self.0.as_deref().and_then(kills_in).unwrap_or(0)
     }
 }
 
@@ -38,8 +26,11 @@ impl OomKills {
 fn files_with_count(line: &str) -> Vec<String> {
     let events_of = |group: &Path| format!(".{}/memory.events", group.display());
     match Vec::from_iter(line.splitn(3, ':'))[..] {
-        // Slurm may give only a job's or a step's group the memory controller.
-        [_, "", group] => Path::new(group).ancestors().map(events_of).collect(),
+        [_, "", group] => {
+            // The job's group also counts the kills in the steps that cases start with `srun`.
+            let job = group.rsplit_once("/step_").map(|(job, _)| Path::new(job));
+            job.into_iter().chain(Path::new(group).ancestors()).map(events_of).collect()
+        }
         [_, "memory", group] => vec![format!("memory{group}/memory.oom_control")],
         _ => Vec::new(),
     }
@@ -55,25 +46,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_new_kill_explains_one_sigkill_in_either_version_of_cgroups() {
-        for (groups, file) in [
-            ("0::/job/step/task", "job/step/memory.events"),
-            ("4:memory:/job\n0::/", "memory/job/memory.oom_control"),
+    fn the_count_is_found_under_either_version_of_cgroups() {
+        for (groups, files) in [
+            (
+                "0::/job_7/step_batch/user/task_0",
+                &["job_7/memory.events", "job_7/step_batch/memory.events"][..],
+            ),
+            ("0::/user.slice/session-3.scope", &["user.slice/memory.events"]),
+            ("5:cpu:/\n4:memory:/slurm/job_7", &["memory/slurm/job_7/memory.oom_control"]),
         ] {
             let root = tempfile::tempdir().unwrap();
-            let path = root.path().join(file);
-            fs::create_dir_all(path.with_file_name("")).unwrap();
-            let count = |kills: u32| {
-                fs::write(&path, format!("oom_kill_disable 0\noom_kill {kills}\n")).unwrap()
-            };
-            count(2);
-            let (mut kills, killed) =
-                (OomKills::find(groups, root.path()), Outcome::Failed(Failure::Signal(9)));
-            assert_eq!(kills.explain(killed), killed);
-            count(3);
-            assert_eq!(kills.explain(Outcome::Succeeded), Outcome::Succeeded);
-            assert_eq!(kills.explain(killed), Outcome::Failed(Failure::OutOfMemory));
-            assert_eq!(kills.explain(killed), killed);
+            for (file, kills) in files.iter().zip(3..) {
+                let path = root.path().join(file);
+                fs::create_dir_all(path.parent().unwrap()).unwrap();
+                fs::write(path, format!("oom 9\noom_kill_disable 0\noom_kill {kills}\n")).unwrap();
+            }
+            assert_eq!(OomKills::find(groups, root.path()).count(), 3, "{groups}");
         }
     }
 }

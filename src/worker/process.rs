@@ -7,9 +7,11 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
+use super::Assignment;
 use super::forwards::Forwards;
 use super::outputs::Outputs;
 use crate::case::{Failure, Outcome};
+use crate::request::Request;
 use crate::store::journal::Started;
 use crate::store::output::Stream;
 use crate::time::Timestamp;
@@ -25,14 +27,29 @@ pub struct Process {
     pub pipes: Vec<Option<File>>,
     pub forwards: Forwards,
     pub outputs: Outputs,
-    /// When the case times out, and the failure that it then gets.
-    pub due: Option<(Timestamp, Failure)>,
+    pub request: Request,
+    /// The CPUs that the worker has pinned it to.
+    pub cpus: Vec<usize>,
+    /// When the case times out.
+    pub due: Option<Timestamp>,
+    pub beginning: Beginning,
     /// For how long it has been suspended, which is left out of its runtime.
     pub suspended: Duration,
     /// Whether it has been passed a warning signal.
     pub is_warned: bool,
+    /// Whether the checkpoint signal has reached it.
+    pub is_saving: bool,
     pub is_withdrawn: bool,
     stderr_tail: Vec<u8>,
+}
+
+/// How things stood when an attempt began. It tells later whether it has run out of memory.
+#[derive(Default, Clone, Copy)]
+pub struct Beginning {
+    pub memory_kills: u64,
+    /// How many attempts the worker had started, with this one, if no other was running.
+    pub alone_as: Option<u64>,
+    pub is_second_try: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -61,18 +78,22 @@ pub enum Stage {
 }
 
 impl Process {
-    pub fn new(group: Pid, start: Started, pipes: Vec<File>, forwards: Forwards) -> Self {
+    pub fn new(group: Pid, start: Started, pipes: Vec<File>, assignment: &mut Assignment) -> Self {
         let (stage, pipes) = (Stage::Running, pipes.into_iter().map(Some).collect());
         Self {
             group,
             start,
             stage,
             pipes,
-            forwards,
+            forwards: Forwards::of(assignment),
             outputs: Outputs::default(),
-            due: None,
+            request: assignment.request,
+            cpus: Vec::new(),
+            due: assignment.request.time.map(|time| start.at + time),
+            beginning: Beginning::default(),
             suspended: Duration::ZERO,
             is_warned: false,
+            is_saving: false,
             is_withdrawn: false,
             stderr_tail: Vec::new(),
         }

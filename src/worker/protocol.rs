@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::case::{CaseId, Outcome, Stop};
-use crate::request::Request;
+use crate::request::{Past, Request};
+use crate::schedule::Devices;
 use crate::time::Timestamp;
 
 pub type Variables = Vec<(String, String)>;
@@ -15,13 +16,18 @@ pub type Variables = Vec<(String, String)>;
 pub struct Assignment {
     pub case: CaseId,
     pub request: Request,
+    pub past: Past,
+    /// The GPUs that the scheduler has given the case.
+    pub gpus: Devices,
+    /// Whether the node was full, so that the case must wait for a slot.
+    pub is_queued: bool,
     pub command: Command,
     pub variables: Variables,
     /// The names of variables. Each gets the descriptor of a pipe whose data is forwarded.
     pub pipe_forwards: Vec<String>,
     /// Files to forward, and delete, when the case has ended.
     pub file_forwards: Vec<PathBuf>,
-    /// The CPUs to pin the case to, in place of its slot's.
+    /// The CPUs to pin the case to. If there are none, the worker may choose some.
     pub cpus: Vec<usize>,
     /// Files that the case must write, each with the name that it gets once the case has succeeded.
     pub outputs: Vec<(PathBuf, PathBuf)>,
@@ -44,6 +50,9 @@ impl Assignment {
         Self {
             case,
             request,
+            past: Past::default(),
+            gpus: Devices::default(),
+            is_queued: false,
             command,
             variables,
             pipe_forwards: Vec::new(),

@@ -4,11 +4,19 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::protocol::Variables;
-use super::{Environment, Recorder};
+use super::{Allowance, Environment, Recorder, Saving};
+use crate::schedule::Host;
 use crate::time::Timestamp;
 
 pub struct Setup {
-    pub slots: Vec<Slot>,
+    pub host: Host,
+    /// For each case that may run at once, the variables that tell it from the others.
+    pub slots: Vec<Variables>,
+    /// The CPUs to share out among the cases. With none, no case is pinned.
+    pub cpus_to_pin: Vec<usize>,
+    pub allowance: Allowance,
+    /// Set if cases save their state when they are told to.
+    pub saving: Option<Saving>,
     /// Whether a case may use no more memory than it has requested.
     pub limits_memory: bool,
     /// When to end whatever is running.
@@ -20,12 +28,4 @@ pub struct Setup {
     pub environment: Environment,
     /// The time between TERM and KILL.
     pub grace: Duration,
-}
-
-/// What the cases in one slot get.
-#[derive(Default, Clone)]
-pub struct Slot {
-    pub variables: Variables,
-    /// The CPUs to pin them to, if any.
-    pub cpus: Vec<usize>,
 }

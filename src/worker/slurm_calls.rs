@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
-use super::Worker;
+use super::{Saving, Worker};
 use crate::background::Background;
 use crate::case::Stop;
 use crate::time::Timestamp;
@@ -24,6 +24,8 @@ pub(super) struct SlurmCalls {
     ask_ending: Option<AskEnding>,
     /// Has Slurm pass a warning to the job's steps.
     on_warning: Option<Arc<dyn Fn(Signal) + Send + Sync>>,
+    /// Brings the checkpoint signal to the job's other nodes. It is used once.
+    save_elsewhere: Option<Box<dyn FnOnce(Saving) + Send>>,
     /// The open question, if there is one.
     ending: Option<Background<Option<Stop>>>,
     ending_asked_at: Timestamp,
@@ -53,6 +55,12 @@ impl SlurmCalls {
         }
     }
 
+    /// Returns whether there are other nodes that had yet to be asked.
+    pub fn ask_other_nodes_to_save(&mut self, saving: &Saving) -> bool {
+        let (ask, saving) = (self.save_elsewhere.take(), saving.clone());
+        ask.map(|ask| Background::start(move || ask(saving))).is_some()
+    }
+
     pub fn awaits_ending(&self) -> bool {
         self.ending.is_some()
     }
@@ -77,6 +85,11 @@ impl Worker {
     /// Has the worker call `pass_on` in the background at each warning.
     pub fn pass_warnings_to(&mut self, pass_on: impl Fn(Signal) + Send + Sync + 'static) {
         self.slurm_calls.on_warning = Some(Arc::new(pass_on));
+    }
+
+    /// Has the worker call `ask` in the background when it tells its cases to save.
+    pub fn reach_other_nodes_by(&mut self, ask: impl FnOnce(Saving) + Send + 'static) {
+        self.slurm_calls.save_elsewhere = Some(Box::new(ask));
     }
 
     pub(super) fn take_answers(&mut self, now: Timestamp) {

@@ -14,12 +14,15 @@ use nix::unistd::Pid;
 use tracing::warn;
 
 use super::affinity::Pin;
-use super::case_launchers::variables_of_case;
+use super::case_variables::CaseVariables;
 use super::direct::PlainLines;
 use super::environment::entry;
 use super::srun::Links;
-use super::{Assignment, Command, Setup, Slot};
+use super::{Assignment, Command, Environment, Saving, Setup, THREADS, Variables, savers};
 use crate::case::CaseId;
+use crate::machine::node_name;
+use crate::request::{CpusFrom, Request};
+use crate::schedule::Host;
 use crate::shell::failing_line;
 use crate::store::files::if_new;
 
@@ -34,35 +37,68 @@ pub fn case_dir(farm_dir: &Path, case: CaseId) -> PathBuf {
 pub struct Spawner {
     dir: PathBuf,
     case_dirs: bool,
-    slots: Vec<Slot>,
+    host: Host,
+    slots: Vec<Variables>,
     limits_memory: bool,
-    environment: Vec<CString>,
-    is_packed_in_job: bool,
-    _srun: Option<Links>,
-    plain: PlainLines,
+    saving: Option<Saving>,
+    environment: Environment,
+    usual: Surroundings,
+    /// For a pushed case that asks for a part of a job in which the others each have all of it.
+    packed: Option<Surroundings>,
     attributes: PosixSpawnAttr,
     nothing: File,
+}
+
+/// What a case inherits.
+struct Surroundings {
+    entries: Vec<CString>,
+    case_variables: CaseVariables,
+    /// For each slot, the variable that keeps its `mpirun` out of the others' way.
+    session_folders: Vec<Option<CString>>,
+    _srun: Option<Links>,
+    plain: PlainLines,
+}
+
+impl Surroundings {
+    fn new(mut environment: Environment, host: Host) -> Self {
+        let is_packed = environment.is_packed_in_job();
+        let links = if is_packed { Links::add_to(&mut environment) } else { Ok(None) };
+        let links = links.unwrap_or_else(|error| {
+            warn!("a case's srun may leave its node and cores: {error:#}; set a writable TMPDIR");
+            None
+        });
+        let case_variables = CaseVariables::add_to(&mut environment, host);
+        let folder = |slot| environment.session_folder(slot).map(|(name, path)| entry(name, path));
+        Self {
+            entries: environment.entries(),
+            case_variables,
+            session_folders: (0..host.most_cases).map(folder).collect(),
+            _srun: links,
+            plain: PlainLines::new(environment),
+        }
+    }
+
+    fn packed(mut environment: Environment, host: Host) -> Self {
+        environment.unbind_ranks();
+        environment.pack_on(&node_name(), host.cpus);
+        environment.set(THREADS, "1");
+        Self::new(environment, Host { usual: Request::ONE_CPU, ..host })
+    }
 }
 
 impl Spawner {
     pub fn new(setup: &Setup) -> Result<Self> {
         enter(&setup.dir)?;
-        let mut environment = setup.environment.clone();
-        let is_packed_in_job = environment.is_packed_in_job();
-        let links = if is_packed_in_job { Links::add_to(&mut environment) } else { Ok(None) };
-        let links = links.unwrap_or_else(|error| {
-            warn!("a case's srun may leave its node and cores: {error:#}; set a writable TMPDIR");
-            None
-        });
         Ok(Self {
             dir: setup.dir.clone(),
             case_dirs: setup.case_dirs,
+            host: setup.host,
             slots: setup.slots.clone(),
             limits_memory: setup.limits_memory,
-            environment: environment.entries(),
-            is_packed_in_job,
-            _srun: links,
-            plain: PlainLines::new(environment),
+            saving: setup.saving.clone(),
+            environment: setup.environment.clone(),
+            usual: Surroundings::new(setup.environment.clone(), setup.host),
+            packed: None,
             attributes: attributes()?,
             nothing: File::open("/dev/null")?,
         })
@@ -85,11 +121,22 @@ impl Spawner {
             .map(|error| Command::Line(failing_line(&format!("farm: {error:#}"), 126)));
         let command = refusal.as_ref().unwrap_or(&assignment.command);
         let mut own = self.variables(assignment, slot, &dir);
-        let direct = self.plain.resolve(command);
+        let has_job = |request: Request| request.cpus_from == CpusFrom::Job;
+        let surroundings = match has_job(self.host.usual) && !has_job(assignment.request) {
+            true => (self.packed)
+                .get_or_insert_with(|| Surroundings::packed(self.environment.clone(), self.host)),
+            false => &mut self.usual,
+        };
+        let of_request = surroundings.case_variables.of(assignment);
+        // What the workload has set itself stays.
+        let is_unset = |(name, _): &&_| assignment.variables.iter().all(|(set, _)| set != name);
+        own.extend(of_request.iter().filter(is_unset).map(|(name, value)| entry(name, value)));
+        own.extend(surroundings.session_folders[slot as usize].clone());
+        let direct = surroundings.plain.resolve(command);
         // bash sets `_` to the program's path, by which some programs find their own files.
         own.extend(direct.as_ref().map(|(program, _)| entry("_", program)));
         let inherited =
-            self.environment.iter().filter(|old| !own.iter().any(|new| same_name(new, old)));
+            surroundings.entries.iter().filter(|old| !own.iter().any(|new| same_name(new, old)));
         let environment: Vec<&CStr> = inherited.chain(&own).map(CString::as_c_str).collect();
 
         let pipes = above_their_targets(pipes)?;
@@ -103,8 +150,7 @@ impl Spawner {
             Ok(posix_spawn(program, &actions, &self.attributes, &words, &environment)?)
         };
 
-        let own_cpus = Some(&assignment.cpus).filter(|cpus| !cpus.is_empty());
-        let _pin = Pin::to(own_cpus.unwrap_or(&self.slots[slot as usize].cpus))?;
+        let _pin = Pin::to(&assignment.cpus)?;
         let memory_limit =
             Some(assignment.request.memory).filter(|mb| self.limits_memory && *mb > 0);
         // If the direct start fails, bash takes over. It gives the usual message and exit code, or
@@ -128,11 +174,11 @@ impl Spawner {
     }
 
     fn variables(&self, assignment: &Assignment, slot: u32, dir: &Path) -> Vec<CString> {
-        let of_slot = self.slots[slot as usize].variables.iter();
-        let cpus = assignment.request.cpus;
-        let of_share = if self.is_packed_in_job { variables_of_case(cpus) } else { Vec::new() };
-        let given = of_slot.chain(&of_share).chain(&assignment.variables);
+        let given = self.slots[slot as usize].iter().chain(&assignment.variables);
         let given = given.map(|(name, value)| entry(name, value));
+        let mark =
+            |it: &Saving| entry(savers::VARIABLE, format!("{}.{}", it.mark, assignment.case));
+        let given = given.chain(self.saving.as_ref().map(mark));
         let pipes = assignment.pipe_forwards.iter().zip(STDERR_FILENO + 1..);
         let pipes = pipes.map(|(name, number)| entry(name, number.to_string()));
         given.chain(pipes).chain([entry("PWD", dir)]).collect()

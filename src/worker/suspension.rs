@@ -55,14 +55,17 @@ impl Worker {
             if matches!(process.stage, Stage::Running | Stage::Overdue { exit: None, .. }) {
                 process.suspended += span;
             }
-            process.due.iter_mut().for_each(|(at, _)| put_off(at));
+            process.due.iter_mut().for_each(put_off);
             if let Stage::Overdue { kill_at: at, .. } | Stage::Leftovers { at, .. } =
                 &mut process.stage
             {
                 put_off(at);
             }
         }
-        self.halt.iter_mut().for_each(|halt| put_off(&mut halt.kill_at));
+        if let Some(halt) = &mut self.halt {
+            put_off(&mut halt.kill_at);
+            halt.saving.iter_mut().for_each(|saving| put_off(&mut saving.term_at));
+        }
         // Slurm moves the job's end by as much, which the next answer will confirm.
         self.setup.deadline.iter_mut().for_each(put_off);
         self.deadline_check.iter_mut().for_each(|check| check.start_over());

@@ -21,13 +21,14 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, pipe2};
 
 use super::guardian::Guardian;
+use super::oom::OomKills;
 pub use super::process::Exit;
 pub use super::signals::Arrived;
 use super::spawn::Spawner;
 use super::suspension::Suspensions;
 use super::warning::warn_groups;
-use super::{Assignment, Setup, Signals};
-use crate::case::{Failure, Outcome};
+use super::{Assignment, Saving, Setup, Signals, savers};
+use crate::case::{CaseId, Failure, Outcome};
 use crate::store::output::Stream;
 use crate::time::Timestamp;
 
@@ -76,6 +77,12 @@ pub trait System {
     /// Sends a warning to the processes that handle it, and returns the groups that had one.
     fn warn(&mut self, groups: &HashSet<Pid>, signal: Signal) -> HashSet<Pid>;
 
+    /// Sends the checkpoint signal to these cases, and returns those that had a process ready for it.
+    fn ask_to_save(&mut self, cases: &[(Pid, CaseId)], saving: &Saving) -> HashSet<CaseId>;
+
+    /// How many of the job's processes the kernel has killed for lack of memory.
+    fn memory_kills(&mut self) -> u64;
+
     /// For how long the worker has been suspended, in all.
     fn suspended(&mut self) -> Duration;
 }
@@ -88,6 +95,7 @@ pub(super) struct Linux {
     /// The next case's pipes are opened while others run, and not between one and the next.
     spare_pipes: Option<Pipes>,
     suspensions: Suspensions,
+    oom_kills: OomKills,
 }
 
 impl Linux {
@@ -103,7 +111,8 @@ impl Linux {
         epoll.add(&signals, EpollEvent::new(EpollFlags::EPOLLIN, SIGNALS_KEY))?;
         let guardian = Guardian::start(slots, &mut setup.environment)?;
         let (spawner, suspensions) = (Spawner::new(setup)?, Suspensions::watch()?);
-        Ok(Self { spawner, guardian, signals, epoll, spare_pipes: None, suspensions })
+        let oom_kills = OomKills::of_this_process();
+        Ok(Self { spawner, guardian, signals, epoll, spare_pipes: None, suspensions, oom_kills })
     }
 
     fn poll(&self, time: Duration, events: &mut [EpollEvent]) -> nix::Result<usize> {
@@ -202,6 +211,14 @@ impl System for Linux {
 
     fn warn(&mut self, groups: &HashSet<Pid>, signal: Signal) -> HashSet<Pid> {
         warn_groups(groups, signal)
+    }
+
+    fn ask_to_save(&mut self, cases: &[(Pid, CaseId)], saving: &Saving) -> HashSet<CaseId> {
+        savers::signal(cases, saving.signal, &saving.mark)
+    }
+
+    fn memory_kills(&mut self) -> u64 {
+        self.oom_kills.count()
     }
 
     fn suspended(&mut self) -> Duration {

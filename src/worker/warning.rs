@@ -15,10 +15,11 @@ use super::signals::USER_SIGNALS;
 /// These launchers hand USR1 and USR2 on to their tasks, and take other signals as an order to abort.
 const LAUNCHERS: [&str; 5] = ["srun", "mpirun", "mpiexec", "orterun", "prte"];
 /// These shells block signals while they fork, and never in order to wait for one.
-const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "tcsh", "zsh"];
+pub(super) const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "tcsh", "zsh"];
 
-struct ProcessStatus {
-    parent: Pid,
+pub(super) struct ProcessStatus {
+    pub parent: Pid,
+    pub name: String,
     is_launcher: bool,
     has_one_thread: bool,
     /// Masks with a bit for each signal.
@@ -27,7 +28,7 @@ struct ProcessStatus {
 }
 
 impl ProcessStatus {
-    fn of(process: Pid) -> Option<Self> {
+    pub fn of(process: Pid) -> Option<Self> {
         Self::parse(&String::from_utf8_lossy(&fs::read(format!("/proc/{process}/status")).ok()?))
     }
 
@@ -37,6 +38,7 @@ impl ProcessStatus {
         let name = field("Name:")?;
         Some(Self {
             parent: Pid::from_raw(field("PPid:")?.parse().ok()?),
+            name: name.into(),
             is_launcher: LAUNCHERS.iter().any(|launcher| name.starts_with(launcher)),
             has_one_thread: field("Threads:")? == "1",
             caught: mask("SigCgt:")?,
@@ -45,7 +47,12 @@ impl ProcessStatus {
     }
 
     /// Whether the process, which runs `program`, would live through the signal and act on it.
-    fn is_ready_for(&self, signal: Signal, program: &str, script: impl FnOnce() -> String) -> bool {
+    pub fn is_ready_for(
+        &self,
+        signal: Signal,
+        program: &str,
+        script: impl FnOnce() -> String,
+    ) -> bool {
         let has = |mask: u64, signal: Signal| mask >> (signal as i32 - 1) & 1 == 1;
         // Nothing handles SYS on purpose, so a mask with that one in it has them all.
         if has(self.caught, signal) {
@@ -62,13 +69,29 @@ impl ProcessStatus {
 }
 
 fn is_ready_for(signal: Signal, process: Pid, status: &ProcessStatus) -> bool {
+    status.is_ready_for(signal, &program_of(process), || script_of(process))
+}
+
+/// The name of the file that a process executes. For a script, that is its interpreter.
+pub(super) fn program_of(process: Pid) -> String {
     let file = fs::read_link(format!("/proc/{process}/exe")).unwrap_or_default();
-    let program = file.file_name().unwrap_or_default().to_string_lossy();
-    status.is_ready_for(signal, &program, || script_of(process))
+    file.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+pub(super) fn all_processes() -> HashMap<Pid, ProcessStatus> {
+    let names = fs::read_dir("/proc").into_iter().flatten().flatten().map(|it| it.file_name());
+    let processes = names.filter_map(|name| name.to_str()?.parse().ok().map(Pid::from_raw));
+    processes.filter_map(|pid| Some((pid, ProcessStatus::of(pid)?))).collect()
+}
+
+/// A process, its parent, and so on.
+pub(super) fn ancestry(process: Pid, all: &HashMap<Pid, ProcessStatus>) -> Vec<Pid> {
+    let ancestry = std::iter::successors(Some(process), |pid| Some(all.get(pid)?.parent));
+    ancestry.take(all.len()).take_while(|it| it.as_raw() > 0).collect()
 }
 
 /// The arguments of a bash, and the text of the script that it is running.
-fn script_of(bash: Pid) -> String {
+pub(super) fn script_of(bash: Pid) -> String {
     let file = PathBuf::from(format!("/proc/{bash}/fd/255"));
     // Reading from a pipe would take the script away from bash.
     let files =
@@ -96,15 +119,9 @@ pub fn warn_process(process: Pid, signal: Signal) {
 
 /// Warns the processes in and below these process groups. Returns the groups that had one to warn.
 pub(super) fn warn_groups(groups: &HashSet<Pid>, signal: Signal) -> HashSet<Pid> {
-    let names = fs::read_dir("/proc").into_iter().flatten().flatten().map(|it| it.file_name());
-    let processes = names.filter_map(|name| name.to_str()?.parse().ok().map(Pid::from_raw));
-    let all: HashMap<_, _> =
-        processes.filter_map(|pid| Some((pid, ProcessStatus::of(pid)?))).collect();
-
-    let mut warned = HashSet::new();
+    let (all, mut warned) = (all_processes(), HashSet::new());
     for (pid, status) in &all {
-        let ancestry = std::iter::successors(Some(*pid), |pid| Some(all.get(pid)?.parent));
-        let ancestry = Vec::from_iter(ancestry.take(all.len()).take_while(|it| it.as_raw() > 0));
+        let ancestry = ancestry(*pid, &all);
         let group_of = |pid: &Pid| getpgid(Some(*pid)).ok().filter(|it| groups.contains(it));
         let Some(group) = ancestry.iter().find_map(group_of) else { continue };
         if !is_ready_for(signal, *pid, status) {

@@ -1,6 +1,7 @@
 //! Gives each case its id, keeping the ids of the last round through any edit.
 
 use crate::case::{CaseId, RoundNumber};
+use crate::request::command_of;
 use crate::state::Frozen;
 
 /// How the table differs from the last round's. Each list is in ascending order.
@@ -8,7 +9,8 @@ use crate::state::Frozen;
 pub struct Edits {
     pub added: Vec<CaseId>,
     pub removed: Vec<CaseId>,
-    /// The cases with a new command. They keep their results unless the user says otherwise.
+    /// The cases with a new command. They keep their results unless the user says otherwise. A new
+    /// request alone is no change.
     pub changed: Vec<CaseId>,
     /// The tasks that have gained or lost a parent, which are treated like changed cases.
     pub reparented: Vec<CaseId>,
@@ -52,7 +54,9 @@ impl<'a> IdAssigner<'a> {
     ) -> (CaseId, RoundNumber) {
         let old = self.previous.and_then(|old| Some(old.get(self.origins[index]? as usize)));
         if let Some(old) = old {
-            self.edits.changed.extend((old.command != command).then_some(old.id));
+            self.edits
+                .changed
+                .extend((command_of(old.command) != command_of(command)).then_some(old.id));
             return (old.id, old.since);
         }
         let id = own_id.unwrap_or(self.unused_id);

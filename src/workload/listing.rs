@@ -8,7 +8,8 @@ use super::edits::Edits;
 use super::{Selected, Selection};
 use crate::case::RoundNumber;
 use crate::config::Config;
-use crate::request::Request;
+use crate::problem::Problem;
+use crate::request::{Capacity, Gpus, Request};
 use crate::schedule::Host;
 use crate::state::{Farm, Frozen, Goal, Ledger, Round, RoundFiles};
 
@@ -63,6 +64,9 @@ pub trait Listing {
         Ok(())
     }
 
+    /// See [`Config::largest_asked`].
+    fn largest_asked(&self) -> Capacity;
+
     /// The most CPUs and the most memory that any case still to run asks for by itself. Refuses a
     /// case that does not fit on `host`.
     fn largest_request(&self, _ledger: &Ledger, _host: Host) -> Result<Request> {
@@ -83,4 +87,15 @@ pub trait Listing {
     fn store(&self, _files: &RoundFiles) -> Result<()> {
         Ok(())
     }
+}
+
+/// The refusal of a workflow's task or module, which `what` names, that finds too few GPUs.
+pub fn too_few_gpus(what: &str, gpus: Gpus) -> Problem {
+    Problem::new(
+        format!("{what} asks for gpus={gpus}, and no node has that many"),
+        format!(
+            "add --gpus-per-node={} to job_script.sh; for `farm run`, list them in CUDA_VISIBLE_DEVICES",
+            gpus.devices()
+        ),
+    )
 }

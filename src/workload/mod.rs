@@ -11,6 +11,7 @@ pub mod edits;
 mod find;
 mod listing;
 pub mod model;
+mod requests;
 mod run_mode;
 pub mod selection;
 pub mod table;
@@ -23,6 +24,7 @@ use anyhow::{Result, bail};
 
 pub use self::changed::{Changed, EditPolicy};
 pub use self::listing::{Cases, Listing, Reading};
+pub use self::requests::with_share_of_memory;
 pub use self::run_mode::RunMode;
 pub use self::selection::{ModelFlags, Selected, Selection};
 use self::table::Table;

@@ -32,6 +32,8 @@ struct Status<'a> {
     stuck: &'a [String],
     /// A sentence on the cases that run one at a time, if any do.
     apart: Option<String>,
+    /// A sentence on the cases that have needed more memory, and one on those that needed more time.
+    more: Vec<String>,
     queued: Vec<Queued>,
     /// The jobs that wait for another of the farm's to end. They are not in `queued`.
     waiting_for_turn: usize,
@@ -94,6 +96,7 @@ pub fn print(snapshot: &Snapshot, args: &Args) -> Result<()> {
         core_hours: Usage::of(snapshot.ledger.workers()),
         stuck: &snapshot.stuck_cases,
         apart: snapshot.cases_apart()?,
+        more: snapshot.needed_more()?,
         queued: Queued::in_farm(&snapshot.activity),
         waiting_for_turn: snapshot.activity.live_jobs().filter(|it| waits_for_turn(it)).count(),
         next: snapshot.next_command(),

@@ -74,7 +74,7 @@ pub fn rows(
         let (exit_code, failure) = match outcome {
             Some(Outcome::Succeeded) => (Some(0), None),
             Some(Outcome::Failed(failure)) => (failure.exit_code(), Some(failure)),
-            Some(Outcome::Interrupted) | None => (None, None),
+            Some(Outcome::Interrupted | Outcome::Again(_)) | None => (None, None),
         };
         // An attempt has figures only if farm ran it, and it has ended.
         let measured = |amount: u64, unit: f64| start.and(outcome).map(|_| amount as f64 / unit);

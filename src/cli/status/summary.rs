@@ -75,6 +75,9 @@ pub fn lines(snapshot: &Snapshot) -> Result<Vec<String>> {
             last_lines.iter().for_each(|line| add!("        | {}", printable(line)));
         }
     }
+    for sentence in snapshot.needed_more()? {
+        add!("More    {sentence}");
+    }
     for setback in &snapshot.stuck_cases {
         add!("Stuck   {setback}");
     }

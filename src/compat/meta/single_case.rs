@@ -118,7 +118,7 @@ impl Drop for SingleCase {
 /// Every name that a script of any age gives its status file.
 fn status_files(setup: &Setup, slot: usize) -> Vec<PathBuf> {
     let value = |name: &str| {
-        let own = setup.slots[slot].variables.iter().find(|(own, _)| own == name);
+        let own = setup.slots[slot].iter().find(|(own, _)| own == name);
         let inherited = || setup.environment.get(name).unwrap_or_default().to_string_lossy().into();
         own.map_or_else(inherited, |(_, value)| value.clone())
     };

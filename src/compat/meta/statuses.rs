@@ -29,9 +29,9 @@ pub fn status_of(outcome: Outcome) -> Option<i32> {
         Outcome::Failed(Failure::Signal(number)) => Some(128 + number),
         Outcome::Failed(Failure::OutOfMemory) => Some(128 + nix::libc::SIGKILL),
         // The code of timeout(1).
-        Outcome::Failed(Failure::Timeout) => Some(124),
+        Outcome::Failed(Failure::Timeout | Failure::OwnTime) => Some(124),
         Outcome::Failed(failure) => Some(failure.exit_code().unwrap_or(1)),
-        Outcome::Interrupted => None,
+        Outcome::Interrupted | Outcome::Again(_) => None,
     }
 }
 

@@ -51,18 +51,18 @@ pub fn adapt(
     call: (Vec<String>, PathBuf),
 ) -> Result<Setup> {
     let (has_script, is_alone) =
-        (conventions.case_script.is_some(), !has_peers && setup.slots.len() == 1);
+        (conventions.case_script.is_some(), !has_peers && setup.host.slots == 1);
     for (number, slot) in setup.slots.iter_mut().enumerate() {
         let name = match rank {
-            Some(_) if is_alone => job.clone(),
+            Some(_) if is_alone && number == 0 => job.clone(),
             Some(rank) => format!("{job}_{rank}_{number}"),
             None => format!("{job}_{number}"),
         };
-        slot.variables.push(("METAJOB_ID".into(), name));
+        slot.push(("METAJOB_ID".into(), name));
         if has_script && rank.is_none() {
             // The script makes its own METAJOB_ID of these.
-            slot.variables.push(("SLURM_ARRAY_JOB_ID".into(), job.clone()));
-            slot.variables.push(("SLURM_ARRAY_TASK_ID".into(), number.to_string()));
+            slot.push(("SLURM_ARRAY_JOB_ID".into(), job.clone()));
+            slot.push(("SLURM_ARRAY_TASK_ID".into(), number.to_string()));
         }
     }
     let (repeats, dir) = (conventions.repeats_results, setup.dir.join(statuses::DIR));

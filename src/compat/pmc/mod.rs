@@ -25,8 +25,9 @@ use anyhow::{Error, Result};
 pub use self::args::PmcArgs;
 use crate::mpi::{LEADER, Link};
 use crate::problem::Problem;
+use crate::schedule::Host;
 use crate::time::Timestamp;
-use crate::worker::{Environment, Recorder, Setup, Signals, Slot};
+use crate::worker::{Allowance, Environment, Recorder, Setup, Signals};
 
 /// The time between TERM and KILL. PMC stops at once, and `mpiexec` allows only a second.
 const GRACE: Duration = Duration::from_millis(500);
@@ -54,7 +55,11 @@ pub fn run(args: &PmcArgs, on_fatal: fn(Error) -> bool) -> Result<bool> {
 /// The setup of a worker that runs tasks in the launch directory.
 fn setup(slots: usize, recorder: Box<dyn Recorder>, environment: Environment) -> Result<Setup> {
     Ok(Setup {
-        slots: vec![Slot::default(); slots],
+        host: Host::with_slots(slots as u32),
+        slots: vec![Vec::new(); slots],
+        cpus_to_pin: Vec::new(),
+        allowance: Allowance::default(),
+        saving: None,
         limits_memory: false,
         deadline: None,
         recorder,

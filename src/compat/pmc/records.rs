@@ -26,7 +26,7 @@ pub fn status(outcome: Outcome) -> i32 {
         Outcome::Failed(failure) => {
             failure.signal().unwrap_or(failure.exit_code().unwrap_or(1) << 8)
         }
-        Outcome::Interrupted => nix::libc::SIGTERM,
+        Outcome::Interrupted | Outcome::Again(_) => nix::libc::SIGTERM,
     }
 }
 

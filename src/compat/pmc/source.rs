@@ -63,12 +63,12 @@ impl<'a> PmcSource<'a> {
             tries: args.tries.get(),
             max_failures: Some(args.max_failures).filter(|most| *most > 0),
             longest_path_first: false,
-            request: Request::ONE_CPU,
+            request: Box::new(|task| request(dag, task)),
         };
         let hosts: Vec<_> = nodes.iter().map(|node| node.host).collect();
         let walk = DagWalk::new(dag, roles, walk_options, &hosts, forwarding);
         if let Some(task) = walk.first_too_large() {
-            let (name, Request { cpus, memory, .. }) = (dag.name(task), dag.request(task));
+            let (name, Request { cpus, memory, .. }) = (dag.name(task), request(dag, task));
             bail!(Problem::new(
                 format!("FATAL ERROR: No host is capable of running task {name}"),
                 format!("it has -c {cpus} -m {memory}; see also --host-cpus and --host-memory"),
@@ -101,6 +101,11 @@ impl<'a> PmcSource<'a> {
     }
 }
 
+/// A task's `-c` and `-m`. pegasus-mpi-cluster knows no other request, so `#FARM` is a mere comment.
+fn request(dag: &Dag, task: usize) -> Request {
+    dag.options_over(task, Request::ONE_CPU)
+}
+
 impl Source for PmcSource<'_> {
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
         self.walk.forecast_input(case)
@@ -112,7 +117,7 @@ impl Source for PmcSource<'_> {
 
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {
         let (dag, task) = (self.dag, case.0 as usize);
-        let (name, Request { cpus, memory, .. }) = (dag.name(task), dag.request(task));
+        let (name, Request { cpus, memory, .. }) = (dag.name(task), request(dag, task));
         let mut assignment = self.walk.start(case, host)?;
         let program = match &assignment.command {
             Command::Words(words) => words[0].clone(),
@@ -160,7 +165,7 @@ impl Source for PmcSource<'_> {
             return Ok(());
         };
         let (task, node) = (case.0 as usize, &mut self.nodes[host.0]);
-        let (name, Request { cpus, memory, .. }) = (self.dag.name(task), self.dag.request(task));
+        let (name, Request { cpus, memory, .. }) = (self.dag.name(task), request(self.dag, task));
         node.host.slots += 1;
         node.host.cpus += cpus;
         node.host.memory += memory;
@@ -177,7 +182,7 @@ impl Source for PmcSource<'_> {
                 error!("Task {name} failed due to collective I/O errors");
             }
             Outcome::Failed(failure) => error!("Task {name} failed with {failure}"),
-            Outcome::Interrupted => warn!("Task {name} was interrupted"),
+            Outcome::Interrupted | Outcome::Again(_) => warn!("Task {name} was interrupted"),
         }
         Ok(())
     }

@@ -123,14 +123,14 @@ impl JournalReader {
                     let failure = match ended.outcome {
                         Outcome::Succeeded => None,
                         Outcome::Failed(failure) => Some(failure),
-                        Outcome::Interrupted => return,
+                        Outcome::Interrupted | Outcome::Again(_) => return,
                     };
                     let (case, started, host) =
                         (ended.start.case, ended.start.at, self.host.clone());
                     let end = End { case, failure, started, runtime: ended.runtime(), host };
                     result = visit(retries.note_end(end, tries.of(case)), self.read_to);
                 }
-                Record::Halting(..) => {}
+                Record::Halting(..) | Record::Offers(_) => {}
                 Record::Closed(..) => self.has_closed = true,
             }
         })?;

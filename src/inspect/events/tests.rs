@@ -35,6 +35,7 @@ impl TestFarm {
         let plan = Plan {
             inbox: None,
             is_open: false,
+            capacity: None,
             created: Timestamp::now(),
             origin: RoundNumber::FIRST,
             config: load_config(&self.farm.dir, None).unwrap(),

@@ -3,6 +3,7 @@
 use super::figures::Figures;
 use crate::case::Failure;
 use crate::inspect::failures::Group;
+use crate::inspect::suggestions;
 use crate::rounds::Snapshot;
 use crate::schedule::Rule;
 use crate::wording::count;
@@ -12,6 +13,7 @@ pub fn for_next_run(snapshot: &Snapshot, figures: &Figures, groups: &[Group]) ->
     advice.extend(failures(groups));
     advice.extend(bad_node(figures));
     advice.extend(memory(snapshot, figures, groups));
+    advice.extend(requests(snapshot));
     advice.extend(waste(snapshot, figures));
     advice.extend(snapshot.next_command().map(|command| format!("Next, type `{command}`.")));
     if advice.is_empty() {
@@ -39,7 +41,7 @@ fn bad_node(figures: &Figures) -> Option<String> {
 
 fn memory(snapshot: &Snapshot, figures: &Figures, groups: &[Group]) -> Option<String> {
     if groups.iter().any(|group| group.failure == Failure::OutOfMemory) {
-        return Some("Cases ran out of memory. Ask for more in job_script.sh, or on whole nodes raise `memory_per_case`.".into());
+        return Some("Cases ran out of memory. Ask for more in job_script.sh, give those cases a `#FARM mem=`, or set `max_memory_per_case` to have them tried with more.".into());
     }
     let (peak, asked) = (f64::from(*figures.peaks.last()?), figures.memory_asked?);
     let enough = (1.25 * peak / 100.0).ceil() * 100.0;
@@ -55,6 +57,14 @@ fn memory(snapshot: &Snapshot, figures: &Figures, groups: &[Group]) -> Option<St
     (2.0 * enough < asked).then(|| {
         format!("No process of a case passed {peak:.0} MB, and {asked:.0} MB were asked for. If a case is one process, {enough:.0} MB would do{of_whom}, and jobs would start sooner.")
     })
+}
+
+/// What the cases of a table with requests have used. They have no one amount to be measured by.
+fn requests(snapshot: &Snapshot) -> Vec<String> {
+    let config = snapshot.round().map(|round| &round.plan.config);
+    let config = config.filter(|it| snapshot.has_requests() && !it.workload.is_workflow());
+    let sentences = config.and_then(|it| suggestions::requests(&snapshot.ledger, it).ok());
+    sentences.into_iter().flatten().map(|sentence| format!("Measured: {sentence}.")).collect()
 }
 
 fn waste(snapshot: &Snapshot, figures: &Figures) -> Vec<String> {

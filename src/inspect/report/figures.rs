@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::case::Outcome;
+use crate::case::{Again, Outcome};
 use crate::inspect::usage::Usage;
 use crate::rounds::Snapshot;
 use crate::state::{Attempt, WorkerLog};
@@ -45,10 +45,10 @@ pub struct Figures {
     pub runtimes: Vec<f32>,
     /// The peak megabytes of each attempt that succeeded or failed, in ascending order.
     pub peaks: Vec<f32>,
-    /// The megabytes that a case had in the last round.
+    /// The megabytes that a case had in the last round, unless that differed from case to case.
     pub memory_asked: Option<f64>,
     pub time_limit: Option<Duration>,
-    /// The CPU time of the successes.
+    /// The CPU time of the useful attempts.
     pub cpu_hours: f64,
     pub rows: Vec<TimelineRow>,
     pub workers_per_row: usize,
@@ -108,23 +108,22 @@ impl Figures {
         let Attempt { worker, start, ended, decides, .. } = attempt;
         // This is an index into `busy`, and for the first two kinds into `endings`.
         let kind = match ended.as_ref().map(|ended| ended.outcome) {
-            Some(Outcome::Succeeded) => 0,
+            Some(Outcome::Succeeded | Outcome::Again(Again::FromCheckpoint)) => 0,
             None if worker.alive => 0,
             Some(Outcome::Failed(_)) => 1,
-            Some(Outcome::Interrupted) | None => 2,
+            Some(Outcome::Interrupted | Outcome::Again(_)) | None => 2,
         };
         let until = ended.as_ref().map_or(worker_end, |ended| ended.at);
         self.spread(&mut row.busy[kind], (start.at, until), start.cpus);
-        let Some(ended) = ended.as_ref().filter(|ended| ended.outcome != Outcome::Interrupted)
-        else {
-            return;
-        };
+        if let (0, Some(ended)) = (kind, ended) {
+            self.cpu_hours += ended.cpu_micros as f64 / 3.6e9;
+        }
+        let Some(ended) = ended.as_ref().filter(|ended| ended.outcome.is_result()) else { return };
         self.peaks.push(ended.peak_memory_kib as f32 / 1024.0);
         let bin = (self.bin_of(ended.at) as usize).min(BINS - 1);
         self.endings[kind][bin] += f64::from(*decides);
         if ended.outcome == Outcome::Succeeded {
             self.runtimes.push(ended.runtime().as_secs_f32());
-            self.cpu_hours += ended.cpu_micros as f64 / 3.6e9;
         }
         if let Some(opened) = &worker.opened {
             let tally = self.nodes.entry(opened.host.clone()).or_default();
@@ -147,7 +146,7 @@ impl Figures {
 }
 
 fn memory_asked(snapshot: &Snapshot) -> Option<f64> {
-    let round = snapshot.round()?;
+    let round = snapshot.round().filter(|_| !snapshot.has_requests())?;
     round.plan.config.memory_per_case.map(f64::from).or_else(|| {
         let opened = snapshot.workers().flat_map(|it| &it.opened).find(|it| it.slots > 0)?;
         let memory = SbatchBuilder::frozen_in(round).ok()?.options.memory_per_node(opened.cpus)?;

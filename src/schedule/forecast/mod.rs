@@ -49,11 +49,13 @@ pub struct ForecastInput<'a> {
     pub line: &'a str,
     /// The longest of its interrupted attempts.
     pub ran_for: Duration,
+    /// The time that it has asked for, which the cutoff prefers to any forecast.
+    pub promise: Option<Duration>,
 }
 
 impl<'a> ForecastInput<'a> {
     pub fn new(case: CaseId, line: &'a str) -> Self {
-        Self { case, line, ran_for: Duration::ZERO }
+        Self { case, line, ran_for: Duration::ZERO, promise: None }
     }
 }
 
@@ -98,6 +100,7 @@ fn logarithm(runtime: Duration) -> f64 {
 pub struct Running {
     features: Features,
     ran_for: Duration,
+    pub promise: Option<Duration>,
     pub since: Timestamp,
     pub slots: u32,
 }
@@ -144,8 +147,9 @@ impl Forecaster {
         if self.has_short_cases() {
             return;
         }
-        let (features, ran_for) = (Features::of(input.case, input.line), input.ran_for);
-        self.running.insert(input.case, Running { features, ran_for, since: now, slots });
+        let ForecastInput { case, line, ran_for, promise } = input;
+        let features = Features::of(case, line);
+        self.running.insert(case, Running { features, ran_for, promise, since: now, slots });
     }
 
     /// Leaves a suspension out of the time for which the running cases have run.
@@ -163,7 +167,7 @@ impl Forecaster {
         let seen = match outcome {
             Outcome::Succeeded => Seen::Finished(runtime),
             Outcome::Interrupted => Seen::AtLeast(runtime),
-            Outcome::Failed(_) => return,
+            Outcome::Failed(_) | Outcome::Again(_) => return,
         };
         self.own.count(seen);
         let Some(Running { features, .. }) = running else { return };

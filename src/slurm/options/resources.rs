@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Entry, Options};
-use crate::slurm::megabytes;
+use crate::request::megabytes;
 
 /// With one of these options, a job may get more CPUs than its Slurm tasks ask for.
 #[rustfmt::skip]
@@ -47,13 +47,20 @@ impl Options {
     /// The request that sbatch will use. A variable replaces the script's request of the same kind,
     /// such as `--mem`, but loses to one of another kind, such as `--mem-per-cpu`.
     pub fn memory(&self) -> Option<Memory> {
+        self.memory_request().map(|(_, memory)| memory)
+    }
+
+    /// The long name of the option that makes that request.
+    pub fn memory_option(&self) -> Option<&str> {
+        self.memory_request().map(|(entry, _)| entry.long_name.as_str())
+    }
+
+    fn memory_request(&self) -> Option<(&Entry, Memory)> {
         let request = |entry: &Entry| {
             let latest = self.0.iter().rfind(|other| other.long_name == entry.long_name)?;
-            let memory = Memory::of_option(&latest.long_name, &latest.value)?;
-            Some((latest.is_from_variable(), memory))
+            Some((latest, Memory::of_option(&latest.long_name, &latest.value)?))
         };
-        let requests = self.0.iter().filter_map(request);
-        requests.min_by_key(|(is_from_variable, _)| *is_from_variable).map(|(_, memory)| memory)
+        self.0.iter().filter_map(request).min_by_key(|(entry, _)| entry.is_from_variable())
     }
 
     /// The job's megabytes on a node where it has `cpus`. `None` if the options do not fix them.
@@ -74,6 +81,16 @@ impl Options {
         let is_unknown = self.asks_for_gpus() || WIDENING.iter().any(is_widening);
         let number = |name| self.number(name).unwrap_or(1);
         (!is_unknown).then(|| number("ntasks").saturating_mul(number("cpus-per-task")))
+    }
+
+    /// The most CPUs on one node that the job asks for by its Slurm tasks, if it counts those.
+    pub fn cpus_of_tasks(&self) -> Option<u32> {
+        let is_other = |name: &&str| !["nodes", "ntasks-per-node"].contains(name);
+        let is_widened = WIDENING.into_iter().filter(is_other).any(|it| self.get(it).is_some());
+        // A site may have a default number of CPUs for each GPU.
+        let each = self.number("cpus-per-task").or((!self.asks_for_gpus()).then_some(1))?;
+        let tasks = self.number("ntasks-per-node").or(self.number("ntasks")).unwrap_or(1);
+        (!is_widened).then(|| each.saturating_mul(tasks))
     }
 
     pub fn asks_for_gpus(&self) -> bool {

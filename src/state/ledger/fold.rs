@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bits::Bits;
 use super::roster::Roster;
-use crate::case::{CaseId, Outcome, RoundNumber};
+use crate::case::{Again, CaseId, Outcome, RoundNumber};
 use crate::schedule::History;
 use crate::state::imported::{self, Imported};
 use crate::state::{Farm, Frozen, State, WorkerLog, WorkerName};
@@ -26,6 +26,22 @@ pub struct Latest {
     pub round: RoundNumber,
     pub worker: WorkerName,
     pub started: Timestamp,
+    /// See [`Past::is_suspect`](crate::request::Past::is_suspect).
+    pub is_suspect: bool,
+    /// How many attempts the case has had, with this one.
+    pub attempts: u32,
+}
+
+/// What has come of a case's attempts that ended in [`Outcome::Again`].
+#[derive(Default, Serialize, Deserialize)]
+pub struct Carried {
+    /// The megabytes and the seconds to which its request has been raised, or else zero.
+    pub memory: u32,
+    pub seconds: u32,
+    /// The round of each attempt that has ended at a checkpoint.
+    pub checkpoints: Vec<RoundNumber>,
+    /// The runtimes of those attempts, added up.
+    pub saved: Duration,
 }
 
 /// What the journals add up to. A success takes one bit, since there may be ten million. Details
@@ -45,6 +61,7 @@ pub struct Fold {
     pub history: History,
     /// The longest attempt of each case that the end of a job has cut off.
     pub cut_off: BTreeMap<CaseId, Duration>,
+    pub carried: BTreeMap<CaseId, Carried>,
     /// The latest first.
     pub recent_failures: Vec<Ended>,
 }
@@ -68,6 +85,7 @@ impl Fold {
         self.succeeded.remove(index);
         self.unsettled.remove(&index);
         self.cut_off.remove(&case);
+        self.carried.remove(&case);
     }
 
     /// Reads what is new, and says how many bytes that was. `None` if a journal has changed in
@@ -131,18 +149,17 @@ impl Fold {
 
     fn apply(&mut self, worker: &mut WorkerLog, record: Record) {
         match &record {
-            Record::Started(start) => self.advance(worker, start, State::Running),
+            Record::Started(start) => self.advance(worker, start, None),
             Record::Ended(ended) => {
                 let case = ended.start.case;
-                let state = match ended.outcome {
-                    Outcome::Succeeded => State::Succeeded,
-                    Outcome::Failed(_) => State::Failed,
-                    Outcome::Interrupted => State::Interrupted,
-                };
-                self.advance(worker, &ended.start, state);
+                self.advance(worker, &ended.start, Some(ended.outcome));
+                let state = state_after(Some(ended.outcome));
                 let counts = self.roster.index_for(case, worker.round).is_some();
-                if counts && state == State::Succeeded && !worker.is_imported() {
-                    self.history.record(case, ended.runtime());
+                if let (true, Outcome::Again(how)) = (counts, ended.outcome) {
+                    self.carry(ended, how, worker.round);
+                } else if counts && state == State::Succeeded && !worker.is_imported() {
+                    let saved = self.carried.get(&case).map(|it| it.saved).unwrap_or_default();
+                    self.history.record(case, saved + ended.runtime());
                 } else if counts && state == State::Failed {
                     let place = self.recent_failures.partition_point(|other| other.at > ended.at);
                     self.recent_failures.insert(place, ended.clone());
@@ -152,12 +169,27 @@ impl Fold {
                     *longest = ended.runtime().max(*longest);
                 }
             }
-            Record::Opened(_) | Record::Halting(..) | Record::Closed(..) => {}
+            Record::Opened(_) | Record::Halting(..) | Record::Closed(..) | Record::Offers(_) => {}
         }
         worker.apply(record);
     }
 
-    fn advance(&mut self, worker: &WorkerLog, start: &Started, state: State) {
+    fn carry(&mut self, ended: &Ended, how: Again, round: RoundNumber) {
+        let carried = self.carried.entry(ended.start.case).or_default();
+        match how {
+            Again::WithMemory(memory) => carried.memory = carried.memory.max(memory),
+            Again::WithSeconds(seconds) => carried.seconds = carried.seconds.max(seconds),
+            Again::FromCheckpoint => {
+                carried.checkpoints.push(round);
+                carried.saved += ended.runtime();
+            }
+            Again::AsSuspect => {}
+        }
+    }
+
+    /// Takes in the start of an attempt or, with its `outcome`, its end.
+    fn advance(&mut self, worker: &WorkerLog, start: &Started, outcome: Option<Outcome>) {
+        let state = state_after(outcome);
         let index = self.roster.index_for(start.case, worker.round);
         let Some(index) = index.filter(|index| !self.succeeded.contains(*index)) else { return };
         if state == State::Succeeded {
@@ -165,11 +197,23 @@ impl Fold {
             self.unsettled.remove(&index);
             return;
         }
-        let new = Latest { state, round: worker.round, worker: worker.name, started: start.at };
+        let (round, started) = (worker.round, start.at);
+        let is_suspect = outcome == Some(Outcome::Again(Again::AsSuspect));
+        let new = Latest { state, round, worker: worker.name, started, is_suspect, attempts: 0 };
         let old = self.unsettled.entry(index).or_insert(new);
+        old.attempts = (old.attempts + u32::from(outcome.is_none())).max(1);
         // Only within a round do the nodes' clocks have a say.
         if (new.round, new.started) >= (old.round, old.started) {
-            *old = new;
+            *old = Latest { attempts: old.attempts, ..new };
         }
+    }
+}
+
+fn state_after(outcome: Option<Outcome>) -> State {
+    match outcome {
+        None => State::Running,
+        Some(Outcome::Succeeded) => State::Succeeded,
+        Some(Outcome::Failed(_)) => State::Failed,
+        Some(Outcome::Interrupted | Outcome::Again(_)) => State::Interrupted,
     }
 }

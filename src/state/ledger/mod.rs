@@ -22,6 +22,8 @@ use self::roster::Roster;
 pub use self::worker_log::WorkerLog;
 use super::{Counts, Farm, Frozen, JobRecords, Round, RunEvidence, WorkerName, imported};
 use crate::case::{CaseId, RoundNumber};
+use crate::config::Config;
+use crate::request::{Capacity, Past};
 use crate::schedule::{ForecastInput, RuntimeStats};
 use crate::store::inbox::Position;
 use crate::store::journal::Ended;
@@ -32,14 +34,14 @@ use crate::time::Timestamp;
 const WORTH_A_SUMMARY: u64 = 1 << 16;
 /// The version of the summary's layout. Raise the last number when the same journals fold to
 /// something else, or `Fold` changes.
-const SUMMARY_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-5");
+const SUMMARY_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-6");
 
 /// A case's first success decides its state, and failing that its latest attempt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum State {
     NeverTried,
     Running,
-    /// Stopped from outside, or running when its worker died.
+    /// Stopped from outside, running when its worker died, or owed an attempt with more.
     Interrupted,
     Failed,
     Succeeded,
@@ -239,7 +241,44 @@ impl Ledger {
 
     pub fn forecast_input<'a>(&self, table: &'a Frozen, index: usize) -> ForecastInput<'a> {
         let case = table.get(index);
-        ForecastInput { case: case.id, line: case.command, ran_for: self.ran_for(case.id) }
+        ForecastInput {
+            ran_for: self.ran_for(case.id),
+            ..ForecastInput::new(case.id, case.command)
+        }
+    }
+
+    /// What a case's attempts mean for its next, in the rounds that follow from `origin`.
+    pub fn past(&self, case: CaseId, origin: RoundNumber) -> Past {
+        let mut past = Past::default();
+        // Most farms have tried next to nothing that has not succeeded.
+        if !self.fold.unsettled.is_empty()
+            && let Some(index) = self.index_for(case, RoundNumber(u32::MAX))
+            && let Some(latest) = self.fold.unsettled.get(&index)
+        {
+            (past.attempts, past.is_suspect) = (latest.attempts, latest.is_suspect);
+        }
+        if let Some(carried) = self.fold.carried.get(&case) {
+            (past.memory, past.seconds) = (carried.memory, carried.seconds);
+            past.resumes = carried.checkpoints.iter().filter(|it| **it >= origin).count() as u32;
+        }
+        past
+    }
+
+    /// The cases that have been raised, suspected or stopped at a checkpoint, in ascending order.
+    pub fn carried(&self) -> impl Iterator<Item = CaseId> {
+        self.fold.carried.keys().copied()
+    }
+
+    /// Whether any case may need more than `config` gives it. This reads no line.
+    pub fn may_have_requests(&self, config: &Config) -> bool {
+        config.largest_asked != Capacity::default()
+            || self.fold.inbox.cases > 0
+            || !self.fold.carried.is_empty()
+    }
+
+    /// For how long the case has run in attempts that ended at a checkpoint.
+    pub fn saved_time(&self, case: CaseId) -> Duration {
+        self.fold.carried.get(&case).map(|it| it.saved).unwrap_or_default()
     }
 
     /// How long a case had run when the end of a job cut it off.

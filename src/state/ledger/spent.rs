@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::case::Outcome;
+use crate::case::{Again, Outcome};
 use crate::store::journal::Ended;
 
 /// The core-hours of the attempts that have ended. The names of the fields are keys in `--json`.
@@ -12,16 +12,16 @@ use crate::store::journal::Ended;
 pub struct Spent {
     pub useful: f64,
     pub failed: f64,
-    /// Of attempts that were interrupted.
+    /// Of attempts that were interrupted, or ran out of something and were tried again.
     pub killed: f64,
 }
 
 impl Spent {
     pub fn add(&mut self, ended: &Ended) {
         *match ended.outcome {
-            Outcome::Succeeded => &mut self.useful,
+            Outcome::Succeeded | Outcome::Again(Again::FromCheckpoint) => &mut self.useful,
             Outcome::Failed(_) => &mut self.failed,
-            Outcome::Interrupted => &mut self.killed,
+            Outcome::Interrupted | Outcome::Again(_) => &mut self.killed,
         } += core_hours(ended.start.cpus, ended.runtime());
     }
 }

@@ -11,7 +11,7 @@ use crate::case::{CaseId, Outcome, RoundNumber, Stop};
 use crate::state::imported::{self, Imported};
 use crate::state::{Farm, WorkerName};
 use crate::store::fresh::Stamp;
-use crate::store::journal::{self, Opened, Record, Scan, Started};
+use crate::store::journal::{self, Offer, Opened, Record, Scan, Started};
 use crate::time::Timestamp;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -20,6 +20,7 @@ pub struct WorkerLog {
     pub name: WorkerName,
     /// Its journal's first record, with the latest deadline.
     pub opened: Option<Opened>,
+    pub offer: Option<Offer>,
     /// The part of its life for which its job was suspended.
     pub suspended: Duration,
     /// The last reason it gave for stopping.
@@ -34,6 +35,10 @@ pub struct WorkerLog {
     pub highest_case: Option<CaseId>,
     /// Attempts that succeeded or failed.
     pub finished: u64,
+    /// The CPUs of those attempts, added up.
+    pub finished_cpus: u64,
+    /// Attempts that saved their state, or showed that their case needs more.
+    pub advanced: u64,
     pub unfinished: BTreeMap<CaseId, Started>,
     /// For how long each of those has been suspended, if at all.
     suspensions: BTreeMap<CaseId, Duration>,
@@ -122,16 +127,24 @@ impl WorkerLog {
             Record::Ended(ended) => {
                 let case = ended.start.case;
                 self.unfinished.remove(&case);
-                self.finished += u64::from(ended.outcome != Outcome::Interrupted);
+                if ended.outcome.is_result() {
+                    self.finished += 1;
+                    self.finished_cpus += u64::from(ended.start.cpus);
+                }
                 self.spent.add(&ended);
                 match ended.outcome {
                     Outcome::Failed(_) => self.failed.push(case),
                     Outcome::Interrupted if self.lacks_time() => {
                         self.cut_off.push((case, ended.runtime()))
                     }
+                    Outcome::Again(_) => self.advanced += 1,
                     Outcome::Interrupted | Outcome::Succeeded => {}
                 }
                 ended.at + self.suspensions.remove(&case).unwrap_or_default()
+            }
+            Record::Offers(offer) => {
+                self.offer = Some(offer);
+                self.last_record_at
             }
             Record::Halting(at, stop) => {
                 self.own_stop = Some(stop);

@@ -78,6 +78,8 @@ impl Story {
             uid: 0,
             tag: String::new(),
             least_time: self.least_time,
+            more: Vec::new(),
+            ceiling: None,
         };
         Plan {
             created: Timestamp::default(),
@@ -93,6 +95,7 @@ impl Story {
             submission: Some(submission),
             inbox: None,
             is_open: false,
+            capacity: None,
         }
     }
 

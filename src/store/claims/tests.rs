@@ -3,7 +3,8 @@ use std::ops::Range;
 use tempfile::TempDir;
 
 use super::*;
-use crate::schedule::Demand;
+use crate::request::{Capacity, Room};
+use crate::schedule::End;
 
 struct Round {
     dir: TempDir,
@@ -47,9 +48,13 @@ enum Taste {
 use Taste::Anything;
 
 impl Claims {
-    fn claim(&mut self, Demand { end, at_most, .. }: Demand, taste: &Taste) -> Result<Claim> {
+    fn claim(
+        &mut self,
+        demand @ Demand { end, at_most, .. }: Demand,
+        taste: &Taste,
+    ) -> Result<Claim> {
         loop {
-            let range = match self.next_range(end)? {
+            let range = match self.next_range(demand)? {
                 Found::Range(candidate) => candidate.range,
                 Found::NothingFits(refusal) => return Ok(Claim::NothingFits(refusal)),
                 Found::NothingYet => return Ok(Claim::Unsure),
@@ -76,7 +81,7 @@ fn won(places: Range<u64>) -> Claim {
 }
 
 fn exactly(count: u64) -> Demand {
-    Demand { at_least: count, at_most: count, end: End::Near }
+    Demand::new(count, count, End::Near)
 }
 
 #[test]
@@ -85,10 +90,7 @@ fn contending_workers_get_each_place_once() {
     let drain = |name| {
         let (mut claims, mut won) = (round.worker(name), Vec::new());
         loop {
-            match claims
-                .claim(Demand { at_least: 1, at_most: 7, end: End::Near }, &Anything)
-                .unwrap()
-            {
+            match claims.claim(Demand::new(1, 7, End::Near), &Anything).unwrap() {
                 Claim::Won(places) => won.extend(places),
                 Claim::Unsure => std::thread::yield_now(),
                 Claim::AllStarted => return won,
@@ -147,4 +149,27 @@ fn an_arrangement_holds_for_every_worker_and_goes_with_its_token() {
     assert_eq!(other.claim(exactly(9), &Anything).unwrap(), Claim::Won(vec![2, 0]));
     assert_eq!(other.claim(exactly(1), &Anything).unwrap(), Claim::AllStarted);
     assert_eq!(names_in(&round.tokens()).unwrap(), ["0.6-6.b_0_0+1"]);
+}
+
+#[test]
+fn cases_that_are_too_large_go_to_larger_jobs_alone_in_one_token() {
+    let round = Round::new(&[0, 4], 1);
+    let job = |name, cpus, memory| {
+        let room = Room { cpus, memory, ..Room::default() };
+        round.worker(name).with_capacity(Capacity { room, time: std::time::Duration::MAX })
+    };
+    let (mut small, mut wide) = (job("a", 2, 800), job("b", 8, 100));
+    for first in [0, 2] {
+        assert_eq!(small.claim(exactly(2), &Anything).unwrap(), won(first..first + 2));
+        small.leave_to_larger(vec![first + 1]).unwrap();
+    }
+    assert_eq!(small.claim(exactly(2), &Anything).unwrap(), Claim::AllStarted);
+    assert!(!round.worker("onlooker").is_anything_owed().unwrap());
+
+    assert_eq!(wide.claim(exactly(2), &Anything).unwrap(), Claim::Won(vec![1, 3]));
+    wide.leave_to_larger(vec![3]).unwrap();
+    for job in [&mut wide, &mut small] {
+        assert_eq!(job.claim(exactly(2), &Anything).unwrap(), Claim::AllStarted);
+    }
+    assert_eq!(job("c", 8, 900).claim(exactly(2), &Anything).unwrap(), won(3..4));
 }

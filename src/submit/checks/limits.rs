@@ -46,6 +46,15 @@ impl<'a> SiteLimits<'a> {
         }))
     }
 
+    /// The longest time limit with which a job could start, as far as that is known.
+    pub fn longest_time(&self, options: &Options) -> Duration {
+        let partitions = self.site.partitions_of(options);
+        let of_account = self.wall_limits.as_ref().and_then(|it| it.of_job(options, &partitions));
+        let of_partitions = partitions.iter().map(|partition| partition.longest_time()).max();
+        let of_partitions = of_partitions.filter(|_| !self.may_be_exempt(options));
+        of_partitions.into_iter().chain(of_account.map(|it| it.0)).min().unwrap_or(Duration::MAX)
+    }
+
     fn may_be_exempt(&self, options: &Options) -> bool {
         let by_qos = match &self.wall_limits {
             Some(limits) => limits.may_lift_partition_limits(),

@@ -8,13 +8,14 @@ use anyhow::{Result, bail};
 use super::Dag;
 use crate::case::{CaseId, RoundNumber};
 use crate::problem::Problem;
-use crate::request::Request;
+use crate::request::{Capacity, Request, Room};
 use crate::schedule::Host;
 use crate::state::{Frozen, Ids, Ledger, Round, State};
 use crate::store::{files, fresh, spare};
 use crate::text::Span;
 use crate::wording::count;
 use crate::workload::edits::{Edits, IdAssigner};
+use crate::workload::listing::too_few_gpus;
 use crate::workload::{Cases, Listing, Reading, Selected, Selection};
 
 pub fn read(reading: Reading) -> Result<Cases> {
@@ -75,10 +76,15 @@ impl Listing for Dag {
         self.descendants(tasks, |_| true)
     }
 
+    fn largest_asked(&self) -> Capacity {
+        let asked = (0..self.len()).filter_map(|task| Some(self.own_request(task)?.asked()));
+        asked.fold(Capacity::default(), Capacity::join)
+    }
+
     fn largest_request(&self, ledger: &Ledger, host: Host) -> Result<Request> {
         ledger.left().try_fold(Request::ONE_CPU, |most, task| {
-            let request @ Request { cpus, memory, .. } = self.request(task);
-            if !host.could_hold(request) {
+            let room @ Room { cpus, memory, .. } = self.request(task, Request::ONE_CPU).into();
+            if !host.could_hold(room) {
                 bail!(too_large(self, task, &[host]));
             }
             Ok(Request { cpus: most.cpus.max(cpus), memory: most.memory.max(memory), ..most })
@@ -133,7 +139,11 @@ pub fn behind(round: &Round, ledger: &Ledger, blockers: &[usize]) -> Result<Vec<
 }
 
 pub fn too_large(dag: &Dag, task: usize, hosts: &[Host]) -> Problem {
-    let (name, Request { cpus, memory, .. }) = (dag.name(task), dag.request(task));
+    let Room { cpus, memory, gpus } = dag.request(task, Request::ONE_CPU).into();
+    let name = dag.name(task);
+    if hosts.iter().all(|host| host.gpus < gpus.devices()) {
+        return too_few_gpus(&format!("task {name}"), gpus);
+    }
     let with_enough_cpus = hosts.iter().filter(|host| host.cpus >= cpus);
     if let Some(most) = with_enough_cpus.map(|host| host.memory).max() {
         return Problem::new(

@@ -27,7 +27,7 @@ use hashbrown::HashTable;
 use self::graph::Graph;
 pub use self::task::TaskCommand;
 use self::task::TaskOptions;
-use crate::request::Request;
+use crate::request::{OwnRequest, Request};
 use crate::text::{self, Span};
 
 pub struct Dag {
@@ -110,10 +110,20 @@ impl Dag {
         self.tasks[task].line.within(&self.text)
     }
 
-    /// Returns what the task's `-c` and `-m` ask for.
-    pub fn request(&self, task: usize) -> Request {
+    /// Returns `usual` with what the task's `-c`, `-m` and `#FARM` ask for.
+    pub fn request(&self, task: usize, usual: Request) -> Request {
+        let request = self.options_over(task, usual);
+        self.own_request(task).map_or(request, |own| own.over(request))
+    }
+
+    /// Returns `usual` with the task's `-c` and `-m`.
+    pub fn options_over(&self, task: usize, usual: Request) -> Request {
         let TaskOptions { cpus, memory, .. } = self.tasks[task].options;
-        Request { cpus, memory, ..Request::ONE_CPU }
+        Request { cpus, memory, ..usual }
+    }
+
+    pub fn own_request(&self, task: usize) -> Option<OwnRequest> {
+        self.tasks[task].options.has_request.then(|| OwnRequest::of(self.line(task)))
     }
 
     pub fn priority(&self, task: usize) -> i32 {

@@ -79,7 +79,7 @@ impl<'a> Parser<'a> {
                 self.pegasus_id = id.map(|id| Span::of(id, self.text));
             }
             ("EDGE" | "", _) => {}
-            (kind, _) if kind.starts_with('#') => {}
+            (kind, _) if kind.starts_with('#') => crate::request::refuse_alone(line.trim())?,
             (kind, _) => {
                 let start = String::from_iter(kind.chars().take(40));
                 let help = "a line starts with TASK, EDGE or #";

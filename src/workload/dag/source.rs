@@ -1,5 +1,9 @@
 //! Offers the tasks of a round's DAG to a job, leaving out those that earlier rounds have done.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 
 use super::walk::{DagWalk, Forwarding, TaskRole, WalkOptions};
@@ -10,9 +14,12 @@ use crate::schedule::{Event, ForecastInput, Host, HostId};
 use crate::state::{Ledger, Round, Setbacks, State, StopCheck};
 use crate::store::forward::Forwarder;
 use crate::worker::{Assignment, THREADS};
+use crate::workload::requests::{Pasts, Requests};
 
 struct DagSource<'a> {
     ledger: &'a Ledger,
+    /// The walk reads these too, for each task's request.
+    pasts: Rc<RefCell<Pasts<'a>>>,
     walk: DagWalk<'a>,
     stop_check: StopCheck<'a>,
 }
@@ -32,8 +39,22 @@ pub fn offer(
 impl<'a> DagSource<'a> {
     pub fn new(round: &'a Round, dag: &'a Dag, ledger: &'a Ledger, hosts: &[Host]) -> Result<Self> {
         let (table, setbacks) = (ledger.table()?, Setbacks::of(ledger));
+        let (requests, usual) = (Requests::new(&round.plan, hosts), round.plan.config.request());
+        let pasts = Rc::new(RefCell::new(Pasts::new(ledger, &round.plan)));
+        let past = {
+            let pasts = pasts.clone();
+            move |task| pasts.borrow().of(table.get(task).id)
+        };
+        // A task that its own CPUs, memory or GPUs rule out is an error, which the walk reports.
+        let waits_for_more = |task| {
+            let asked = dag.request(task, usual);
+            let may_run = requests.fits(&requests.complete(asked, past(task)))
+                && requests.may_resume(past(task));
+            !may_run && hosts.iter().any(|host| host.could_hold(asked))
+        };
         let role = |task| match ledger.state(task) {
             State::Succeeded => TaskRole::Done,
+            _ if waits_for_more(task) => TaskRole::LeftOut,
             _ if !round.plan.includes(table.get(task).id) => TaskRole::LeftOut,
             _ if setbacks.is_set_aside(task, round.plan.origin) => TaskRole::LeftOut,
             _ if setbacks.needs_whole_job(task) => TaskRole::RunsAlone(table.get(task).id),
@@ -41,13 +62,14 @@ impl<'a> DagSource<'a> {
             _ => TaskRole::Runs(table.get(task).id),
         };
         let roles = (0..dag.len()).map(role).collect();
-        let (tries, request) = (round.plan.config.tries, round.plan.config.request());
+        let request = Box::new(move |task| requests.complete(dag.request(task, usual), past(task)));
+        let tries = round.plan.config.tries;
         let options = WalkOptions { tries, request, max_failures: None, longest_path_first: true };
         let walk = DagWalk::new(dag, roles, options, hosts, forwarding(round, dag, ledger)?);
         if let Some(task) = walk.first_too_large() {
             bail!(listing::too_large(dag, task, hosts));
         }
-        Ok(Self { ledger, walk, stop_check: StopCheck::of(round) })
+        Ok(Self { ledger, pasts, walk, stop_check: StopCheck::of(round) })
     }
 }
 
@@ -80,6 +102,7 @@ impl Source for DagSource<'_> {
 
     fn start(&mut self, case: CaseId, host: HostId) -> Result<Assignment> {
         let mut assignment = self.walk.start(case, host)?;
+        assignment.past = self.pasts.borrow().of(case);
         assignment.variables.push(("ID".into(), case.to_string()));
         if std::env::var_os(THREADS).is_none() {
             assignment.variables.push((THREADS.into(), assignment.request.cpus.max(1).to_string()));
@@ -89,6 +112,11 @@ impl Source for DagSource<'_> {
 
     fn deliver(&mut self, case: CaseId, parts: &[Vec<u8>]) -> Result<()> {
         self.walk.deliver(case, parts)
+    }
+
+    fn ended(&mut self, case: CaseId, outcome: Outcome, _: Duration) -> Result<()> {
+        self.pasts.borrow_mut().add(case, outcome);
+        Ok(())
     }
 
     fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {

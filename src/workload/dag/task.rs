@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 
 use super::words;
 use crate::problem::Problem;
+use crate::request::{self, OwnRequest};
 
 /// Forwards are limited because each pipe takes a descriptor in the worker and in the task.
 const MOST_FORWARDS: usize = 64;
@@ -15,6 +16,8 @@ pub struct TaskOptions {
     pub memory: u32,
     pub priority: i32,
     pub tries: Option<NonZeroU32>,
+    /// Whether the line ends in `#FARM`.
+    pub has_request: bool,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -29,12 +32,19 @@ pub struct TaskCommand {
 
 /// Checks all of `line`, but returns only the options that scheduling needs.
 pub fn options(line: &str) -> Result<TaskOptions, Problem> {
-    read(line, &mut TaskCommand::default(), |_| {})
+    let (line, request) = request::split(line);
+    let options = read(line, &mut TaskCommand::default(), |_| {})?;
+    let Some(own) = request.map(OwnRequest::parse).transpose()? else { return Ok(options) };
+    if (options.cpus != 1 && own.cpus.is_some()) || (options.memory > 0 && own.memory.is_some()) {
+        let message = "the task gives its CPUs or its memory twice";
+        return Err(Problem::new(message, "keep either -c and -m, or cpus and mem after #FARM"));
+    }
+    Ok(TaskOptions { has_request: true, ..options })
 }
 
 pub fn command(line: &str) -> Result<TaskCommand, Problem> {
     let (mut command, mut words) = (TaskCommand::default(), Vec::new());
-    read(line, &mut command, |word| words.push(word.into_owned()))?;
+    read(request::command_of(line), &mut command, |word| words.push(word.into_owned()))?;
     Ok(TaskCommand { words, ..command })
 }
 
@@ -45,7 +55,8 @@ fn read(
     forwards: &mut TaskCommand,
     mut take_word: impl FnMut(Cow<str>),
 ) -> Result<TaskOptions, Problem> {
-    let mut options = TaskOptions { cpus: 1, memory: 0, priority: 0, tries: None };
+    let mut options =
+        TaskOptions { cpus: 1, memory: 0, priority: 0, tries: None, has_request: false };
     let program = loop {
         let word = words::next(&mut line)?.filter(|word| !word.is_empty()).ok_or_else(|| {
             Problem::new("the task has no program", "write TASK id [options] program [arguments]")

@@ -17,11 +17,21 @@ fn a_task_has_its_options_and_the_rest_is_its_command() {
          \tTASK\tb true",
     );
     assert_eq!(
-        (dag.request(0).cpus, dag.request(0).memory, dag.priority(0), dag.tries(0)),
+        (
+            dag.request(0, Request::ONE_CPU).cpus,
+            dag.request(0, Request::ONE_CPU).memory,
+            dag.priority(0),
+            dag.tries(0)
+        ),
         (2, 1, -3, Some(2))
     );
     assert_eq!(
-        (dag.request(1).cpus, dag.request(1).memory, dag.priority(1), dag.tries(1)),
+        (
+            dag.request(1, Request::ONE_CPU).cpus,
+            dag.request(1, Request::ONE_CPU).memory,
+            dag.priority(1),
+            dag.tries(1)
+        ),
         (1, 0, 0, None)
     );
     assert_eq!((dag.pegasus_id(0), dag.pegasus_id(1)), (Some("7"), None));

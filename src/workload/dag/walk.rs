@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::Dag;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::{Available, Source};
-use crate::request::Request;
+use crate::request::{Request, Room};
 use crate::schedule::{Event, ForecastInput, Host, HostId, Ticket, Urgency};
 use crate::store::forward::Forwarder;
 use crate::worker::{Assignment, Command};
@@ -29,11 +29,11 @@ pub enum TaskRole {
     LeftOut,
 }
 
-pub struct WalkOptions {
+pub struct WalkOptions<'a> {
     /// The tries of a task that does not give its own.
     pub tries: u32,
-    /// The GPUs and the time of every task, since a task cannot ask for those itself.
-    pub request: Request,
+    /// Gives the request of a task's next attempt.
+    pub request: Box<dyn Fn(usize) -> Request + 'a>,
     /// Nothing more starts once this many tasks have failed for good.
     pub max_failures: Option<u32>,
     /// Whether, among equal priorities, the task with the longest path below it goes first.
@@ -52,7 +52,7 @@ pub struct Forwarding<'a> {
 pub struct DagWalk<'a> {
     dag: &'a Dag,
     roles: Vec<TaskRole>,
-    options: WalkOptions,
+    options: WalkOptions<'a>,
     /// The job's hosts, with identical ones listed once.
     hosts: BTreeSet<Host>,
     forwarding: Forwarding<'a>,
@@ -72,7 +72,7 @@ impl<'a> DagWalk<'a> {
     pub fn new(
         dag: &'a Dag,
         roles: Vec<TaskRole>,
-        options: WalkOptions,
+        options: WalkOptions<'a>,
         hosts: &[Host],
         forwarding: Forwarding<'a>,
     ) -> Self {
@@ -108,8 +108,7 @@ impl<'a> DagWalk<'a> {
     }
 
     fn request(&self, task: usize) -> Request {
-        let Request { cpus, memory, .. } = self.dag.request(task);
-        Request { cpus, memory, ..self.options.request }
+        (self.options.request)(task)
     }
 
     fn hosts_for(&self, task: usize) -> impl Iterator<Item = &Host> {
@@ -119,26 +118,25 @@ impl<'a> DagWalk<'a> {
 
     /// Returns the task's ticket, if it is to run and all its parents have succeeded.
     fn offer(&mut self, task: usize) -> Option<Ticket> {
-        let mut request = self.request(task);
+        let mut room = Room::from(self.request(task));
         let case = match self.roles[task] {
             _ if self.unfinished_parents[task] > 0 => return None,
             TaskRole::Done | TaskRole::LeftOut => return None,
             TaskRole::Runs(case) => case,
             TaskRole::RunsApart(case) | TaskRole::RunsAlone(case) => {
-                request.cpus =
-                    self.hosts_for(task).map(|host| host.cpus).fold(request.cpus, u32::max);
+                room.cpus = self.hosts_for(task).map(|host| host.cpus).fold(room.cpus, u32::max);
                 case
             }
         };
         self.offered.insert(case, task);
         // Of equally urgent tasks the wider goes first, as narrow ones can fill in around it.
         let path = self.path_lengths.get(task);
-        let weight = path.map_or(0, |path| u64::from(*path) << 32 | u64::from(request.cpus));
+        let weight = path.map_or(0, |path| u64::from(*path) << 32 | u64::from(room.cpus));
         let priority = self.dag.priority(task);
         Some(Ticket {
             urgency: Urgency { priority, weight, ..Urgency::by_place(task as u64) },
             case,
-            room: request.into(),
+            room,
             tries: self.dag.tries(task).unwrap_or(self.options.tries),
             tests_node: false,
             is_alone: matches!(self.roles[task], TaskRole::RunsAlone(_)),
@@ -148,7 +146,9 @@ impl<'a> DagWalk<'a> {
 
 impl Source for DagWalk<'_> {
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
-        ForecastInput::new(case, self.dag.line(self.offered[&case]))
+        let task = self.offered[&case];
+        let promise = self.request(task).promise;
+        ForecastInput { promise, ..ForecastInput::new(case, self.dag.line(task)) }
     }
 
     fn available(&mut self) -> Result<Available<'_>> {
@@ -164,7 +164,7 @@ impl Source for DagWalk<'_> {
         let (request, command) = (self.request(task), dag.command(task));
         let variables = vec![
             ("PMC_TASK".into(), dag.name(task).into()),
-            ("PMC_CPUS".into(), request.cpus.to_string()),
+            ("PMC_CPUS".into(), request.all_cpus().to_string()),
             ("PMC_MEMORY".into(), request.memory.to_string()),
         ];
         let mut input_folders = Vec::new();
@@ -206,7 +206,7 @@ impl Source for DagWalk<'_> {
                 let is_last = self.options.max_failures == Some(self.failures);
                 is_last.then_some(Event::Stop(Stop::TooManyFailures))
             }
-            Outcome::Interrupted => None,
+            Outcome::Interrupted | Outcome::Again(_) => None,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Splits a task's line into words, as pegasus-mpi-cluster does.
 //!
 //! Quotes and backslashes work as in a shell, and nothing else does. Unlike in `shlex`, a `#` is an
-//! ordinary character, since a comment must start its line.
+//! ordinary character, since a comment other than a request must start its line.
 
 use std::borrow::Cow;
 

@@ -30,8 +30,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use self::execution::DataFiles;
+use crate::case::Failure;
 use crate::problem::Problem;
-use crate::request::Request;
+use crate::request::{OwnRequest, Request};
 use crate::template::Template;
 use crate::{text, wording};
 
@@ -63,14 +64,17 @@ pub struct Module {
     pub signature: Template,
     pub cores: u32,
     pub walltime: Option<Duration>,
+    /// Its `mem`, `gpus` and `time`.
+    pub own: OwnRequest,
     pub is_mpi: bool,
 }
 
 impl Module {
-    /// Returns the farm's `usual` request, with this module's `cores` and `walltime`.
+    /// Returns the farm's `usual` request, with what this module asks for.
     pub fn request(&self, usual: Request) -> Request {
-        let (time, has_own_time) = (self.walltime.or(usual.time), self.walltime.is_some());
-        Request { cpus: self.cores, time, has_own_time, ..usual }
+        let (cpus, ranks) = if self.is_mpi { (1, self.cores) } else { (self.cores, 1) };
+        let timeout = self.walltime.map_or(usual.timeout, |_| Failure::Walltime);
+        self.own.over(Request { cpus, ranks, time: self.walltime.or(usual.time), timeout, ..usual })
     }
 }
 

@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::Module;
 use super::execution::{DATA_DIR, Execution, Invocation, WORK_DIR, WorkItem, predicate};
 use super::fingerprints::Fingerprints;
 use super::results::{PastResults, line_of};
-use super::resume::{frozen_in, too_wide};
+use super::resume::{frozen_in, too_large};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::{Available, Source};
 use crate::problem::Problem;
-use crate::request::Request;
+use crate::request::{Request, Room};
 use crate::schedule::{Event, ForecastInput, Host, HostId, Ticket, Urgency};
 use crate::shell::{failing_line, quote_on_one_line};
 use crate::state::{Ledger, Round, Setbacks, StopCheck};
@@ -22,6 +23,7 @@ use crate::store::files::cannot_write;
 use crate::store::growth::{Growth, GrowthLog};
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Command, THREADS};
+use crate::workload::requests::{Pasts, Requests};
 
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -34,7 +36,8 @@ struct ModelSource<'a> {
     log: GrowthLog,
     sync_at: Timestamp,
     unused_id: CaseId,
-    widest_host: u32,
+    requests: Requests<'a>,
+    pasts: Pasts<'a>,
     /// The folders in which instances on other nodes write, if the job has several nodes.
     input_folders: Vec<PathBuf>,
     /// Each offered case's item, its line, and its answer if it is a predicate.
@@ -60,7 +63,8 @@ pub fn offer(
         sync_at: Timestamp::default(),
         unused_id: past.unused_id(),
         past,
-        widest_host: hosts.iter().map(|host| host.cpus).max().unwrap_or(1),
+        requests: Requests::new(&round.plan, hosts),
+        pasts: Pasts::new(&ledger, &round.plan),
         input_folders: shared_folders.iter().map(PathBuf::from).collect(),
         offered: HashMap::new(),
     };
@@ -91,13 +95,19 @@ impl ModelSource<'_> {
                 self.unused_id.0 += 1;
                 CaseId(self.unused_id.0 - 1)
             });
-            let (request, (priority, weight)) = (self.request(item), self.execution.urgency(item));
-            let is_apart = index.is_some_and(|index| self.setbacks.runs_apart(index));
-            let cpus = if is_apart { self.widest_host } else { request.cpus.min(self.widest_host) };
+            let (request, (priority, weight)) =
+                (self.request(item, case), self.execution.urgency(item));
+            if !self.requests.fits(&request) || !self.requests.may_resume(self.pasts.of(case)) {
+                continue;
+            }
+            let mut room = Room::from(request);
+            if index.is_some_and(|index| self.setbacks.runs_apart(index)) {
+                room.cpus = self.requests.widest_host_for(&request);
+            }
             tickets.push(Ticket {
                 urgency: Urgency { priority, weight, ..Urgency::by_place(case.0) },
                 case,
-                room: Request { cpus, ..request }.into(),
+                room,
                 tries: if item == WorkItem::FinalCheck { 1 } else { self.round.plan.config.tries },
                 tests_node: false,
                 is_alone: index.is_some_and(|index| self.setbacks.needs_whole_job(index)),
@@ -107,9 +117,18 @@ impl ModelSource<'_> {
         self.append_to_log(&new).map(|()| tickets)
     }
 
-    fn request(&self, item: WorkItem) -> Request {
+    /// The request of the case's next attempt. A module that fits no node only gets to say so.
+    fn request(&self, item: WorkItem, case: CaseId) -> Request {
         let usual = self.round.plan.config.request();
-        self.execution.module(item).map_or(usual, |module| module.request(usual))
+        let module = self.execution.module(item).filter(|module| self.fits(module));
+        let mut asked = module.map_or(usual, |module| module.request(usual));
+        // No line shows a module's time, so nothing could say later why its tasks never start.
+        asked.promise.take_if(|promise| *promise > self.requests.capacity().time);
+        self.requests.complete(asked, self.pasts.of(case))
+    }
+
+    fn fits(&self, module: &Module) -> bool {
+        self.requests.fits(&Request { promise: None, ..module.request(Request::ONE_CPU) })
     }
 
     fn append_to_log(&mut self, entries: &[Growth]) -> Result<()> {
@@ -136,6 +155,7 @@ impl Source for ModelSource<'_> {
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
         ForecastInput {
             ran_for: self.past.ledger.ran_for(case),
+            promise: self.request(self.offered[&case].0, case).promise,
             ..ForecastInput::new(case, &self.offered[&case].1)
         }
     }
@@ -152,16 +172,16 @@ impl Source for ModelSource<'_> {
 
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
         let item = self.offered[&case].0;
-        let (request, module) = (self.request(item), self.execution.module(item));
-        let cores = request.cpus;
+        let (request, module) = (self.request(item, case), self.execution.module(item));
+        let cores = request.all_cpus();
         let Invocation { mut command, outputs } = self.execution.invocation(item);
         let mut variables =
             vec![("ID".to_owned(), case.to_string()), ("FARM_CORES".into(), cores.to_string())];
         let is_mpi = module.is_some_and(|module| module.is_mpi);
-        variables.push((THREADS.into(), if is_mpi { 1 } else { cores }.to_string()));
-        if let Some(module) = module.filter(|_| cores > self.widest_host) {
+        variables.push((THREADS.into(), request.cpus.to_string()));
+        if let Some(module) = module.filter(|module| !self.fits(module)) {
             // `submit` could check only the modules of the first plan.
-            let Problem { message, help } = too_wide(module, self.widest_host);
+            let Problem { message, help } = too_large(module, self.requests.capacity().room);
             command = failing_line(&format!("{message}; {help}"), 1);
         } else if is_mpi {
             if module.is_some_and(|module| module.signature.is_compound) {
@@ -173,6 +193,7 @@ impl Source for ModelSource<'_> {
         }
         Ok(Assignment {
             pipe_forwards: Vec::from_iter(item.is_predicate().then(|| predicate::ANSWER.into())),
+            past: self.pasts.of(case),
             outputs,
             input_folders: self.input_folders[..].into(),
             ..Assignment::new(case, request, Command::Line(command), variables)
@@ -183,6 +204,11 @@ impl Source for ModelSource<'_> {
         let answer = predicate::holds(&parts.concat());
         self.offered.entry(case).and_modify(|(.., known)| *known = answer);
         self.append_to_log(&[Growth::Answer(case, answer)])
+    }
+
+    fn ended(&mut self, case: CaseId, outcome: Outcome, _: Duration) -> Result<()> {
+        self.pasts.add(case, outcome);
+        Ok(())
     }
 
     fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {

@@ -39,6 +39,9 @@ pub struct Module {
     pub signature: Option<Text>,
     pub cores: Option<Text>,
     pub walltime: Option<Text>,
+    pub mem: Option<Text>,
+    pub gpus: Option<Text>,
+    pub time: Option<Text>,
     pub run_mode: Option<Text>,
 }
 

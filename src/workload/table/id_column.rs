@@ -8,6 +8,7 @@ use super::{Row, Table, is_case, rows};
 use crate::case::CaseId;
 use crate::config::workload::TABLE_FILE;
 use crate::problem::Problem;
+use crate::request::command_of;
 use crate::state::Frozen;
 
 /// How many rows are looked up in the previous table.
@@ -40,13 +41,13 @@ pub fn detect(text: &str, previous: Option<&Frozen>) -> Result<FirstColumn> {
 fn judge_by_history(text: &str, previous: &Frozen) -> Option<FirstColumn> {
     let step = rows(text).count().div_ceil(SAMPLE_SIZE);
     let sample: Vec<_> = rows(text).step_by(step).collect();
-    let wholes = sample.iter().map(|row| row.text);
-    let rests = sample.iter().filter_map(|row| Some(row.numbered()?.1));
+    let wholes = sample.iter().map(|row| command_of(row.text));
+    let rests = sample.iter().filter_map(|row| Some(command_of(row.numbered()?.1)));
 
     let mut is_known: HashMap<_, _> =
         wholes.clone().chain(rests.clone()).map(|command| (command, false)).collect();
     for case in previous.iter() {
-        if let Some(known) = is_known.get_mut(case.command) {
+        if let Some(known) = is_known.get_mut(command_of(case.command)) {
             *known = true;
         }
     }
@@ -152,12 +153,14 @@ pub fn refuse_renumbering(table: &Table, previous: &Frozen) -> Result<()> {
     let mut new_ids = HashMap::new();
     for (line, &id) in table.lines().zip(ids) {
         match previous.index_of(id) {
-            Some(index) if previous.get(index).command == line.command => is_intact[index] = true,
+            Some(index) if command_of(previous.get(index).command) == line.command => {
+                is_intact[index] = true
+            }
             _ => _ = new_ids.entry(line.command).or_insert((line.number, id)),
         }
     }
     for (case, _) in previous.iter().zip(is_intact).filter(|(_, is_intact)| !is_intact) {
-        if let Some((line, id)) = new_ids.get(case.command) {
+        if let Some((line, id)) = new_ids.get(command_of(case.command)) {
             bail!(Problem::new(
                 format!(
                     "{TABLE_FILE}:{line}: this command was case {} in the last round, \

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{Table, matching};
 use crate::case::RoundNumber;
+use crate::request::Capacity;
 use crate::state::{Frozen, Ids, Ledger};
 use crate::workload::edits::{Edits, IdAssigner};
 use crate::workload::{Cases, Listing, Reading, Selected, Selection};
@@ -30,7 +31,8 @@ pub fn read(reading: Reading) -> Result<(Cases, Option<Table>)> {
         None => (Frozen::empty(Ids::Counted, lines.next_id()), Edits::default()),
     };
     frozen.inherit(&lines, &pushed)?;
-    Ok((Cases { listing: Box::new(Independent), frozen, edits }, table))
+    let largest_asked = table.as_ref().map(Table::largest_asked).unwrap_or_default();
+    Ok((Cases { listing: Box::new(Independent { largest_asked }), frozen, edits }, table))
 }
 
 /// Returns the cases of `round`, and how they differ from `previous`. In a farm's first round
@@ -49,10 +51,16 @@ pub fn freeze(table: &Table, previous: Option<&Frozen>, round: RoundNumber) -> (
     (Frozen::new(table.spans(), ids, identities, previous), assigner.edits())
 }
 
-/// The listing of a table. It holds nothing, since the frozen cases say all that a round needs.
-struct Independent;
+/// The listing of a table. The frozen cases say all else that a round needs.
+struct Independent {
+    largest_asked: Capacity,
+}
 
 impl Listing for Independent {
+    fn largest_asked(&self) -> Capacity {
+        self.largest_asked
+    }
+
     fn select(&self, selection: &Selection, ledger: &Ledger) -> Result<Option<Selected>> {
         selection.named_in(ledger)
     }

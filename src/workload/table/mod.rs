@@ -26,6 +26,7 @@ use crate::case::CaseId;
 use crate::config::Config;
 use crate::config::workload::TABLE_FILE;
 use crate::problem::Problem;
+use crate::request::{self, Capacity, OwnRequest, command_of};
 use crate::state::Frozen;
 use crate::text::{self, Span};
 
@@ -43,6 +44,7 @@ pub struct Table {
     cases: Vec<Case>,
     /// The id of each case, if the table has its own. No two are the same.
     ids: Option<Vec<CaseId>>,
+    largest_asked: Capacity,
 }
 
 #[derive(Debug)]
@@ -55,6 +57,7 @@ struct Case {
 pub struct Line<'a> {
     /// The line's number in the file, counting from 1.
     pub number: usize,
+    /// Without its request.
     pub command: &'a str,
 }
 
@@ -90,7 +93,7 @@ impl Table {
             None => id_column::detect(&text, previous)?,
         };
         let mut cases = Vec::with_capacity(row_count);
-        let mut ids = Vec::new();
+        let (mut ids, mut largest_asked) = (Vec::new(), Capacity::default());
         for row in rows(&text) {
             let command = match (first_column, row.numbered()) {
                 (FirstColumn::Command, _) => row.text,
@@ -102,6 +105,9 @@ impl Table {
                     rest
                 }
             };
+            if let Some(own) = checked_request(command, TABLE_FILE, row.line)? {
+                largest_asked = largest_asked.join(own.asked());
+            }
             cases.push(Case { line: row.line as u32, command: Span::of(command, &text) });
         }
         if cases.is_empty() {
@@ -109,7 +115,7 @@ impl Table {
         }
 
         let ids = (first_column == FirstColumn::Id).then_some(ids);
-        let table = Self { text: Arc::new(text), cases, ids };
+        let table = Self { text: Arc::new(text), cases, ids, largest_asked };
         id_column::refuse_duplicates(&table)?;
         if let (None, Some(previous)) = (table_ids, previous) {
             id_column::refuse_renumbering(&table, previous)?;
@@ -121,6 +127,11 @@ impl Table {
         self.cases.len()
     }
 
+    /// See [`Config::largest_asked`].
+    pub fn largest_asked(&self) -> Capacity {
+        self.largest_asked
+    }
+
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
         (0..self.len()).map(|index| self.line(index))
     }
@@ -128,13 +139,13 @@ impl Table {
     pub fn is_frozen_as(&self, frozen: &Frozen) -> bool {
         let cases = || frozen.iter().filter(|case| !case.is_pushed);
         let has_ids = |ids: &[CaseId]| cases().map(|case| case.id).eq(ids.iter().copied());
-        self.lines().map(|line| line.command).eq(cases().map(|case| case.command))
-            && self.own_ids().is_none_or(has_ids)
+        let lines = self.cases.iter().map(|case| case.command.within(&self.text));
+        lines.eq(cases().map(|case| case.command)) && self.own_ids().is_none_or(has_ids)
     }
 
     pub(super) fn line(&self, index: usize) -> Line<'_> {
         let case = &self.cases[index];
-        Line { number: case.line as usize, command: case.command.within(&self.text) }
+        Line { number: case.line as usize, command: command_of(case.command.within(&self.text)) }
     }
 
     pub(super) fn own_ids(&self) -> Option<&[CaseId]> {
@@ -162,7 +173,13 @@ pub fn commands_to_push<'a>(text: &'a str, name: &str, config: &Config) -> Resul
             "put each whole command in quotes, as in `farm push '../solve 3'`, and give it no id",
         ));
     }
-    Ok(rows(text).map(|row| row.text).collect())
+    rows(text).map(|row| checked_request(row.text, name, row.line).map(|_| row.text)).collect()
+}
+
+/// Reads the request of a line, if it has one. `name` and `number` say where the line stands.
+fn checked_request(line: &str, name: &str, number: usize) -> Result<Option<OwnRequest>> {
+    let request = request::split(line).1.map(OwnRequest::parse).transpose();
+    Ok(request.map_err(|problem| problem.at(format!("{name}:{number}")))?)
 }
 
 /// A line that is neither blank nor a comment, before anyone knows what its first column means.
@@ -186,10 +203,15 @@ impl<'a> Row<'a> {
 }
 
 fn rows(text: &str) -> impl Iterator<Item = Row<'_>> {
-    (1..)
-        .zip(text.lines())
-        .map(|(line, untrimmed)| Row { line, untrimmed, text: untrimmed.trim_matches(is_space) })
-        .filter(|row| is_case(row.text))
+    all_rows(text).filter(|row| is_case(row.text))
+}
+
+fn all_rows(text: &str) -> impl Iterator<Item = Row<'_>> {
+    (1..).zip(text.lines()).map(|(line, untrimmed)| Row {
+        line,
+        untrimmed,
+        text: untrimmed.trim_matches(is_space),
+    })
 }
 
 /// Counts a byte-order mark as a space, since joining files with `cat` leaves them in lines.
@@ -203,7 +225,11 @@ fn is_case(text: &str) -> bool {
 
 fn count_within_limits(text: &str, name: &str) -> Result<usize> {
     let mut count = 0;
-    for row in rows(text) {
+    for row in all_rows(text) {
+        if !is_case(row.text) {
+            request::refuse_alone(row.text).map_err(|it| it.at(format!("{name}:{}", row.line)))?;
+            continue;
+        }
         count += 1;
         if count > MAX_CASES {
             bail!(Problem::new(

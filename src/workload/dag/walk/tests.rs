@@ -34,7 +34,7 @@ fn run(
     let roles = (0..dag.len() as u64).map(|task| TaskRole::Runs(CaseId(task))).collect();
     let options = WalkOptions {
         tries: 1,
-        request: Request::ONE_CPU,
+        request: Box::new(|task| dag.request(task, Request::ONE_CPU)),
         max_failures: None,
         longest_path_first: is_fair,
     };
@@ -54,7 +54,7 @@ fn run(
                 Available::ToClaim(_) => panic!("a DAG has no list"),
             },
             Some(Action::Settle { case, outcome }) => walk.settle(case, outcome).unwrap(),
-            Some(Action::Start { case, host }) => {
+            Some(Action::Start { case, host, .. }) => {
                 let (task, host) = (case.0 as usize, host.0);
                 attempts.push(Attempt { task, host, start: now, end: now + behave(task).0 });
                 running.insert((now + behave(task).0, case));
@@ -134,8 +134,8 @@ proptest! {
         for one in &attempts {
             let beside = || attempts.iter().filter(|a| a.host == one.host && (a.start..a.end).contains(&one.start));
             prop_assert!(beside().count() as u32 <= hosts[one.host].slots);
-            prop_assert!(beside().map(|a| dag.request(a.task).cpus).sum::<u32>() <= hosts[one.host].cpus);
-            prop_assert!(beside().map(|a| dag.request(a.task).memory).sum::<u32>() <= hosts[one.host].memory);
+            prop_assert!(beside().map(|a| dag.request(a.task, Request::ONE_CPU).cpus).sum::<u32>() <= hosts[one.host].cpus);
+            prop_assert!(beside().map(|a| dag.request(a.task, Request::ONE_CPU).memory).sum::<u32>() <= hosts[one.host].memory);
         }
     }
 }

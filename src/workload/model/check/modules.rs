@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use super::misspelling::misspelling;
 use super::{Reporter, text_of};
+use crate::problem::Problem;
+use crate::request::{self, OwnRequest};
 use crate::template::Template;
 use crate::workload::model::{Module, syntax};
 
@@ -25,7 +27,10 @@ pub type CheckedModule = (Option<Formals>, Option<Module>);
 pub fn module(name: String, it: syntax::Module, report: &mut Reporter) -> CheckedModule {
     let formals = report.sides(&it.parameters).map(|sides| Formals::new(sides, report));
     let signature = report.required("signature", &it.signature);
+    let (signature, comment) = signature.map(request::split).unzip();
     let signature = signature.and_then(|text| formals.as_ref()?.parse("signature", text, report));
+    let own =
+        report.ok(own_request(&it, comment.flatten()).map_err(|it| format!("{it}; {}", it.help)));
     let cores = report.count("cores", &it.cores, MOST_CORES).unwrap_or(1);
     let walltime = text_of(&it.walltime).and_then(|text| report.ok(walltime(text)));
     let run_mode = text_of(&it.run_mode).unwrap_or("serial").to_lowercase();
@@ -33,7 +38,21 @@ pub fn module(name: String, it: syntax::Module, report: &mut Reporter) -> Checke
     if !is_mpi && run_mode != "serial" {
         report.add(format!("run_mode is {run_mode:?}, and must be serial or mpi"));
     }
-    (formals, signature.map(|signature| Module { name, signature, cores, walltime, is_mpi }))
+    let own = own.unwrap_or_default();
+    (formals, signature.map(|signature| Module { name, signature, cores, walltime, own, is_mpi }))
+}
+
+/// Reads the module's `mem`, `gpus` and `time`, over any `#FARM` at the end of its signature.
+fn own_request(it: &syntax::Module, comment: Option<&str>) -> Result<OwnRequest, Problem> {
+    let mut own = OwnRequest::parse(comment.unwrap_or_default())?;
+    for (key, value) in [("mem", &it.mem), ("gpus", &it.gpus), ("time", &it.time)] {
+        own.set(key, text_of(value).unwrap_or_default())?;
+    }
+    if own.cpus.or(own.ranks).is_some() {
+        let help = "give the module's cores instead, with run_mode mpi for ranks";
+        return Err(Problem::new("a module takes no cpus or ranks", help));
+    }
+    Ok(own)
 }
 
 fn walltime(text: &str) -> Result<Duration, String> {

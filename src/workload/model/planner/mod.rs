@@ -48,7 +48,9 @@ impl<'a> Planner<'a> {
     pub fn time(&self, operation: usize) -> (Duration, &'static str) {
         let operation = &self.model.operations[operation];
         let measured = self.measured.get(&operation.name).map(|time| (*time, "measured"));
-        let stated = self.model.modules[operation.module].walltime.map(|time| (time, "walltime"));
+        let module = &self.model.modules[operation.module];
+        let stated = module.own.time.map(|time| (time, "time"));
+        let stated = stated.or(module.walltime.map(|time| (time, "walltime")));
         let (each, source) = measured.or(stated).unwrap_or((ASSUMED_TIME, "assumed"));
         (each * operation.fan_out.unwrap_or(1), source)
     }

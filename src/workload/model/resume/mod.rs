@@ -11,7 +11,7 @@ mod start;
 
 use anyhow::Result;
 
-pub use self::start::{ledger_after, read, too_wide};
+pub use self::start::{ledger_after, read, too_large};
 use super::Model;
 use super::results::PastResults;
 use crate::state::{Goal, Ledger, Round};

@@ -12,13 +12,14 @@ use super::lost_files::LostFiles;
 use super::replay::Replay;
 use crate::case::CaseId;
 use crate::problem::Problem;
-use crate::request::Request;
+use crate::request::{Capacity, Request, Room};
 use crate::schedule::Host;
 use crate::state::{Farm, Frozen, Goal, Ids, Ledger, Round, RoundFiles};
 use crate::store::fresh;
 use crate::store::growth::{Growth, GrowthLog};
 use crate::wording::count;
 use crate::workload::edits::Edits;
+use crate::workload::listing::too_few_gpus;
 use crate::workload::model::execution::Execution;
 use crate::workload::model::fingerprints::Fingerprints;
 use crate::workload::model::goal::Purpose;
@@ -129,15 +130,25 @@ impl Listing for ModelListing {
         bail!(Problem::new(message, "put it there, or change the task's parameters"))
     }
 
+    fn largest_asked(&self) -> Capacity {
+        let asked = self.model.modules.iter().map(|module| module.own.asked());
+        asked.fold(Capacity::default(), Capacity::join)
+    }
+
     /// Counts every module that fits, since a later plan may use it.
-    fn largest_request(&self, _: &Ledger, Host { cpus, .. }: Host) -> Result<Request> {
+    fn largest_request(&self, _: &Ledger, host: Host) -> Result<Request> {
         let Model { modules, operations, .. } = &self.model;
+        let room = |module: &Module| Room::from(module.request(Request::ONE_CPU));
         let mut planned = self.goal.plan.iter().map(|step| &modules[operations[*step].module]);
-        if let Some(module) = planned.find(|module| module.cores > cpus) {
-            bail!(too_wide(module, cpus));
+        if let Some(module) = planned.find(|module| !host.could_hold(room(module))) {
+            bail!(too_large(module, host.room()));
         }
-        let fitting = modules.iter().map(|module| module.cores).filter(|cores| *cores <= cpus);
-        Ok(Request { cpus: fitting.fold(1, u32::max), ..Request::ONE_CPU })
+        let fitting = modules.iter().map(room).filter(|room| host.could_hold(*room));
+        Ok(fitting.fold(Request::ONE_CPU, |most, Room { cpus, memory, .. }| Request {
+            cpus: most.cpus.max(cpus),
+            memory: most.memory.max(memory),
+            ..most
+        }))
     }
 
     fn goal(&self) -> Option<Goal> {
@@ -161,8 +172,18 @@ pub fn ledger_after(farm: &Farm, latest: Option<&Round>) -> Result<Ledger> {
     Ledger::read(farm, table.unwrap_or_else(|| Frozen::empty(Ids::Named, CaseId(1))), |_, _| false)
 }
 
-pub fn too_wide(module: &Module, cpus: u32) -> Problem {
+/// Says what a module lacks on nodes that have at most this room.
+pub fn too_large(module: &Module, Room { cpus, memory, gpus }: Room) -> Problem {
     let (name, cores) = (&module.name, count(module.cores, "core"));
+    if let Some(wanted) = module.own.gpus.filter(|wanted| *wanted > gpus) {
+        return too_few_gpus(&format!("the module {name}"), wanted);
+    }
+    if let Some(wanted) = module.own.memory.filter(|wanted| *wanted > memory) {
+        return Problem::new(
+            format!("the module {name} needs {wanted} MB, and no node has more than {memory}"),
+            "lower its mem, or ask for more memory in job_script.sh",
+        );
+    }
     Problem::new(
         format!("the module {name} needs {cores}, and no node has more than {cpus}"),
         "lower its cores, or use more: a larger N for `farm submit`, or -j for `farm run`",

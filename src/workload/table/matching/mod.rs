@@ -13,18 +13,20 @@ use std::ops::Range;
 use self::equal::{Pair, Tokens};
 use self::similar::Aligner;
 use super::Table;
+use crate::request::command_of;
 use crate::state::Frozen;
 
 /// Returns, for each line of `new`, its index in `old`, or `None` if it was added. No index appears
 /// twice.
 pub fn origins(old: &Frozen, new: &Table) -> Vec<Option<u32>> {
     let (old_len, new_len) = (old.len(), new.len());
-    let same = |at_old, at_new| old.get(at_old).command == new.line(at_new).command;
+    let old_command = |at| command_of(old.get(at).command);
+    let same = |at_old, at_new| old_command(at_old) == new.line(at_new).command;
     let shorter = old_len.min(new_len);
     let head = (0..shorter).take_while(|&at| same(at, at)).count();
     let tail = (1..=shorter - head).take_while(|back| same(old_len - back, new_len - back)).count();
 
-    let before: Vec<_> = (head..old_len - tail).map(|at| old.get(at).command).collect();
+    let before: Vec<_> = (head..old_len - tail).map(old_command).collect();
     let after: Vec<_> = (head..new_len - tail).map(|at| new.line(at).command).collect();
     let middle = edited_origins(&before, &after);
     let middle = middle.into_iter().map(|origin| origin.map(|at| at + head as u32));

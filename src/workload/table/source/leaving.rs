@@ -5,13 +5,12 @@
 //! job says that it has left, and then reads the inbox. So at least one of them sees the other.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Ranges, TableSource};
-use crate::case::{CaseId, Outcome, Stop};
+use super::{Held, Ranges, TableSource};
+use crate::case::{Outcome, Stop};
 use crate::queue::spare_jobs;
 use crate::schedule::{ListEntry, had_whole_job};
 use crate::state::{Departure, job_records, time_limits};
@@ -23,36 +22,37 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// What a job has achieved.
 pub struct Account {
     began: Timestamp,
-    has_succeeded: bool,
+    /// Whether a case has succeeded, saved its state, or shown that it needs more.
+    has_advanced: bool,
     has_failed: bool,
-    /// For each attempt that was interrupted, its runtime and the job's age at its end.
-    interrupted: HashMap<CaseId, (Duration, Duration)>,
+    has_run_a_case: bool,
     has_left: bool,
+}
+
+/// How an attempt has ended.
+#[derive(Clone, Copy)]
+pub struct Ending {
+    outcome: Outcome,
+    runtime: Duration,
+    age_of_job: Duration,
 }
 
 impl Account {
     pub fn new() -> Self {
-        let (has_succeeded, has_failed, interrupted, has_left) = Default::default();
-        Self { began: Timestamp::now(), has_succeeded, has_failed, interrupted, has_left }
+        let (has_advanced, has_failed, has_run_a_case, has_left) = Default::default();
+        Self { began: Timestamp::now(), has_advanced, has_failed, has_run_a_case, has_left }
     }
 
-    pub fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) {
-        match outcome {
-            Outcome::Succeeded => self.has_succeeded = true,
-            Outcome::Failed(_) => self.has_failed = true,
-            Outcome::Interrupted => {
-                self.interrupted.insert(case, (runtime, Timestamp::now() - self.began));
-            }
-        }
-    }
-
-    fn has_run_nothing(&self) -> bool {
-        !self.has_succeeded && !self.has_failed && self.interrupted.is_empty()
+    pub fn ended(&mut self, outcome: Outcome, runtime: Duration) -> Ending {
+        self.has_run_a_case = true;
+        self.has_advanced |= matches!(outcome, Outcome::Succeeded | Outcome::Again(_));
+        self.has_failed |= matches!(outcome, Outcome::Failed(_));
+        Ending { outcome, runtime, age_of_job: Timestamp::now() - self.began }
     }
 
     fn departure(&self, stop: &Stop, is_anything_owed: bool) -> Departure {
         // Failures on a worker that gave up say more about the worker than about the cases.
-        if self.has_succeeded || (self.has_failed && *stop != Stop::FailingAtOnce) {
+        if self.has_advanced || (self.has_failed && *stop != Stop::FailingAtOnce) {
             Departure::Progress
         } else if !is_anything_owed || is_from_outside(stop) {
             Departure::Blameless
@@ -83,14 +83,14 @@ impl TableSource<'_> {
 
     /// Ends the job's part in the round, however it has stopped.
     pub(super) fn close(mut self, stop: &Stop) -> Result<()> {
-        if self.account.has_left {
-            return self.release_claims();
-        }
         // The follow-up job makes up for whatever fails here.
         let handed_on = self.hand_on(stop);
         self.release_claims()?;
+        if self.account.has_left && matches!(handed_on, Ok(false)) {
+            return Ok(());
+        }
         let is_owed =
-            handed_on.and_then(|()| self.read_inbox()).and_then(|()| self.is_anything_owed());
+            handed_on.and_then(|_| self.read_inbox()).and_then(|()| self.is_anything_owed());
         if let Err(error) = is_owed.and_then(|is_owed| self.leave(stop, is_owed)) {
             tracing::warn!("cannot pass this job's work on: {error:#}");
         }
@@ -113,9 +113,7 @@ impl TableSource<'_> {
             true => self.call_slurm(spare_jobs::open_place),
             false if is_from_outside(stop) => {}
             // It may have had the place of a job that died, which only Slurm can tell from a busy one.
-            false
-                if self.round.plan.is_successor(self.me.task) && self.account.has_run_nothing() =>
-            {
+            false if self.round.plan.is_successor(self.me.task) && !self.account.has_run_a_case => {
                 self.call_slurm(spare_jobs::prune);
             }
             false => self.call_slurm(spare_jobs::close_place),
@@ -128,27 +126,45 @@ impl TableSource<'_> {
         self.calls.drain(..).for_each(|call| _ = call.result_within(PATIENCE));
     }
 
-    /// Offers the cases that this job has cut off to the round's other jobs, the longest first.
-    fn hand_on(&mut self, stop: &Stop) -> Result<()> {
-        let Ranges::Shared(claims) = &mut self.ranges else { return Ok(()) };
-        if self.round.plan.rolling().is_none() || !stop.is_for_lack_of_time() {
-            return Ok(());
-        }
-        let had_full_limit = *stop == Stop::TimeLimit && time_limits::is_full(self.round, self.me);
+    /// Whether a place is in a section whose cases the follow-up job must judge: those that run apart,
+    /// and those that have failed before.
+    pub(super) fn has_own_rules(&self, place: u64) -> bool {
         let [_, _, _, apart, failed] = self.round.plan.sections.ranges();
-        let mut cases = Vec::new();
-        for (case, (place, entry)) in self.held.drain() {
-            let Some(&(ran, window)) = self.account.interrupted.get(&case) else { continue };
-            // The follow-up job judges the cases that are too long, or that have their own rules.
-            let is_ordinary = !apart.contains(&place) && !failed.contains(&place);
-            if is_ordinary && !(had_full_limit && had_whole_job(ran, window)) {
-                cases.push(ListEntry { ran_for: entry.ran_for.max(ran), ..entry });
-            }
-        }
-        if cases.is_empty() {
-            return Ok(());
-        }
+        apart.contains(&place) || failed.contains(&place)
+    }
+
+    /// Offers the cases that are owed another attempt to the round's other jobs, the longest first.
+    /// Returns whether there were any.
+    fn hand_on(&mut self, stop: &Stop) -> Result<bool> {
+        let held = std::mem::take(&mut self.held).into_values();
+        let mut cases = Vec::from_iter(held.filter_map(|held| self.to_hand_on(held, stop)));
         cases.sort_by_key(|entry| (Reverse(entry.ran_for), entry.case));
-        claims.hand_back(self.segments.add_cut_off(self.me, &cases)?)
+        match &mut self.ranges {
+            Ranges::Shared(claims) if !cases.is_empty() => {
+                claims.hand_back(self.segments.add_cut_off(self.me, &cases)?).map(|()| true)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Returns the entry under which a job like this one could go on with the case, if one could.
+    fn to_hand_on(&self, Held { place, entry, last }: Held, stop: &Stop) -> Option<ListEntry> {
+        let Ending { outcome, runtime, age_of_job } = last?;
+        let fits = self.requests.fits(&self.requests.of_line(&entry.line, entry.past));
+        if !fits || !self.requests.may_resume(entry.past) || self.has_own_rules(place) {
+            return None;
+        }
+        match outcome {
+            Outcome::Interrupted if stop.is_for_lack_of_time() => {
+                let is_too_long = *stop == Stop::TimeLimit
+                    && had_whole_job(runtime, age_of_job)
+                    && time_limits::is_full(self.round, self.me);
+                let ran_for = entry.ran_for.max(runtime);
+                (self.round.plan.rolling().is_some() && !is_too_long)
+                    .then_some(ListEntry { ran_for, ..entry })
+            }
+            Outcome::Interrupted | Outcome::Again(_) => Some(entry),
+            Outcome::Succeeded | Outcome::Failed(_) => None,
+        }
     }
 }

@@ -9,29 +9,30 @@ mod arrivals;
 mod leaving;
 mod segments;
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use anyhow::Result;
 
 use self::arrivals::Arrivals;
 pub use self::arrivals::LOOK_INTERVAL;
-use self::leaving::Account;
+use self::leaving::{Account, Ending};
 use self::segments::Segments;
 use crate::background::Background;
 use crate::case::{CaseId, Outcome, Stop};
 use crate::executor::{Available, CaseList, News, Source};
 use crate::queue::spare_jobs;
-use crate::request::Request;
+use crate::request::{Capacity, OwnRequest, Request, command_of};
 use crate::schedule::{
-    Candidate, ClaimRange, End, Event, ForecastInput, Found, HolderWait, Host, HostId, ListEntry,
-    Segment, Ticket,
+    Candidate, ClaimRange, Demand, Event, ForecastInput, Found, HolderWait, Host, HostId,
+    ListEntry, Segment, Ticket, Urgency,
 };
 use crate::state::{Mark, Round, StopCheck, WorkerName};
 use crate::store::claims::Claims;
 use crate::store::journal::{self, Record};
 use crate::time::Timestamp;
 use crate::worker::{Assignment, Command};
+use crate::workload::requests::Requests;
 
 /// Tells `farm push` which case calls it. It holds the id, a colon, and a name for the attempt.
 pub const CASE_VARIABLE: &str = "FARM_CASE";
@@ -42,10 +43,10 @@ pub struct TableSource<'a> {
     segments: Segments<'a>,
     arrivals: Arrivals,
     ranges: Ranges,
-    /// The cases of its own ranges that the job finished before it was requeued.
-    finished: HashSet<CaseId>,
-    /// The cases that the job has won, with their places.
-    held: HashMap<CaseId, (u64, ListEntry)>,
+    /// The attempts that the job made at the cases of its own ranges, before it was requeued.
+    earlier: HashMap<CaseId, Vec<Outcome>>,
+    /// The cases that the job has won.
+    held: HashMap<CaseId, Held>,
     account: Account,
     /// How many attempts the job has started.
     attempts: u64,
@@ -59,10 +60,16 @@ pub struct TableSource<'a> {
     has_pruned: bool,
     /// The calls to Slurm's controller that may still be under way.
     calls: Vec<Background<()>>,
-    /// Every case has the same request.
-    request: Request,
-    /// The CPUs of a case that is to have a host to itself.
-    widest_host: u32,
+    requests: Requests<'a>,
+    /// Whether a case may ask for a part of a node, as far as the job has seen.
+    has_mixed_sizes: bool,
+}
+
+struct Held {
+    place: u64,
+    entry: ListEntry,
+    /// The end of its last attempt in this job, if it has had one.
+    last: Option<Ending>,
 }
 
 /// Where the job's unclaimed ranges are kept.
@@ -74,10 +81,11 @@ enum Ranges {
 }
 
 impl Ranges {
-    fn of(round: &Round, me: WorkerName) -> Self {
+    fn of(round: &Round, me: WorkerName, capacity: Capacity) -> Self {
         let plan = &round.plan;
         if let Some(layout) = plan.layout() {
-            return Self::Shared(Claims::new(round.files.claims(), layout, me.to_string()).into());
+            let claims = Claims::new(round.files.claims(), layout, me.to_string());
+            return Self::Shared(claims.with_capacity(capacity).into());
         }
         let mut own = plan.sections.ranges().to_vec();
         if let Some(share) = plan.submission.as_ref().and_then(|submission| submission.share) {
@@ -90,18 +98,23 @@ impl Ranges {
     }
 }
 
-/// Returns the cases that a job finished before it was requeued.
-fn finished_before(round: &Round, me: WorkerName) -> Result<HashSet<CaseId>> {
-    let mut finished = HashSet::new();
+/// Returns the attempts that a job made before it was requeued. One without an end was interrupted.
+fn attempts_before(round: &Round, me: WorkerName) -> Result<HashMap<CaseId, Vec<Outcome>>> {
+    let mut attempts = HashMap::<_, Vec<_>>::new();
     for name in round.files.worker_names()?.into_iter().filter(|name| name.task == me.task) {
         journal::read(&round.files.journal(name), 0, |record| match record {
-            Record::Ended(ended) if ended.outcome != Outcome::Interrupted => {
-                finished.insert(ended.start.case);
+            Record::Started(start) => {
+                attempts.entry(start.case).or_default().push(Outcome::Interrupted)
+            }
+            Record::Ended(ended) => {
+                let outcomes = attempts.entry(ended.start.case).or_default();
+                outcomes.pop_if(|last| *last == Outcome::Interrupted);
+                outcomes.push(ended.outcome);
             }
             _ => {}
         })?;
     }
-    Ok(finished)
+    Ok(attempts)
 }
 
 pub fn offer(
@@ -117,12 +130,13 @@ pub fn offer(
 
 impl<'a> TableSource<'a> {
     pub fn new(round: &'a Round, me: WorkerName, hosts: &[Host]) -> Result<Self> {
-        let ranges = Ranges::of(round, me);
+        let requests = Requests::new(&round.plan, hosts);
+        let ranges = Ranges::of(round, me, requests.capacity());
         let repeats_ranges = me.restart > 0 && matches!(ranges, Ranges::Own { .. });
         Ok(Self {
             round,
             me,
-            finished: if repeats_ranges { finished_before(round, me)? } else { HashSet::new() },
+            earlier: if repeats_ranges { attempts_before(round, me)? } else { HashMap::new() },
             segments: Segments::of(round)?,
             arrivals: Arrivals::of(round),
             ranges,
@@ -135,8 +149,8 @@ impl<'a> TableSource<'a> {
             has_fresh_cases: false,
             has_pruned: false,
             calls: Vec::new(),
-            request: hosts[0].slot,
-            widest_host: hosts.iter().map(|host| host.cpus).max().unwrap_or(1),
+            requests,
+            has_mixed_sizes: round.plan.config.has_room_requests(),
         })
     }
 
@@ -196,26 +210,33 @@ impl<'a> TableSource<'a> {
         }
     }
 
-    fn ticket(&self, case: CaseId, place: u64) -> Ticket {
+    fn ticket(&self, entry: &ListEntry, request: &Request, place: u64) -> Ticket {
         let sections = self.round.plan.sections;
         let [_, never_tried, _, apart, _] = sections.ranges();
-        let cpus = if apart.contains(&place) { self.widest_host } else { self.request.cpus };
+        let mut room = self.requests.need(request).room;
+        if apart.contains(&place) {
+            room.cpus = self.requests.widest_host_for(request);
+        }
         let is_new = never_tried.contains(&place) || Segment::of(place).0 == Segment::Pushed;
+        let was_cut_off = entry.past.resumes > 0 || !entry.ran_for.is_zero();
+        let priority = (was_cut_off && self.round.plan.config.runs_cut_off_first()).into();
         Ticket {
+            urgency: Urgency { priority, ..Urgency::default() },
+            case: entry.case,
+            room,
             tries: self.round.plan.config.tries,
             // Giving up on a node makes sense only where other jobs can take the cases.
             tests_node: is_new && matches!(self.ranges, Ranges::Shared(_)),
             is_alone: apart.contains(&place) && place - apart.start < sections.alone,
-            ..Ticket::new(case, Request { cpus, ..self.request })
         }
     }
 }
 
 impl CaseList for TableSource<'_> {
-    fn next_range(&mut self, end: End) -> Result<Found> {
+    fn next_range(&mut self, demand: Demand) -> Result<Found> {
         self.is_hungry = true;
         let found = match &mut self.ranges {
-            Ranges::Shared(claims) => claims.next_range(end)?,
+            Ranges::Shared(claims) => claims.next_range(demand)?,
             Ranges::Own { ranges, refusal } => {
                 return Ok(match (refusal.take(), ranges.front().cloned()) {
                     (Some(refusal), _) => Found::NothingFits(refusal),
@@ -242,7 +263,13 @@ impl CaseList for TableSource<'_> {
     }
 
     fn read(&self, places: &[u64]) -> Result<Vec<ListEntry>> {
-        self.segments.read(places, self.arrivals.inbox())
+        let mut entries = self.segments.read(places, self.arrivals.inbox())?;
+        for entry in &mut entries {
+            // A case that fits no such job must not look like one that only comes too late for this.
+            let request = self.requests.of_line(&entry.line, entry.past);
+            entry.promise = request.promise.filter(|_| self.requests.fits(&request));
+        }
+        Ok(entries)
     }
 
     fn replace(&mut self, range: ClaimRange) -> Result<bool> {
@@ -264,12 +291,26 @@ impl CaseList for TableSource<'_> {
     fn tickets(&mut self, places: Vec<u64>) -> Result<Vec<Ticket>> {
         (self.holder_wait, self.is_hungry) = (HolderWait::default(), false);
         self.arrivals.stop_lingering();
-        let mut tickets = Vec::new();
-        for (entry, place) in self.read(&places)?.into_iter().zip(places) {
-            if !self.finished.contains(&entry.case) && !self.arrivals.is_withdrawn(entry.case) {
-                tickets.push(self.ticket(entry.case, place));
-                self.held.insert(entry.case, (place, entry));
+        let (mut tickets, mut too_large) = (Vec::new(), Vec::new());
+        let entries = self.segments.read(&places, self.arrivals.inbox())?;
+        for (mut entry, place) in entries.into_iter().zip(places) {
+            let earlier = self.earlier.get(&entry.case).map_or(&[][..], Vec::as_slice);
+            if earlier.iter().any(|it| it.is_result()) || self.arrivals.is_withdrawn(entry.case) {
+                continue;
             }
+            earlier.iter().for_each(|outcome| entry.past.add(*outcome));
+            let request = self.requests.of_line(&entry.line, entry.past);
+            if !self.requests.fits(&request) {
+                too_large.push(place);
+                continue;
+            }
+            self.has_mixed_sizes |= OwnRequest::of(&entry.line).asks_for_room();
+            tickets.push(self.ticket(&entry, &request, place));
+            entry.promise = request.promise;
+            self.held.insert(entry.case, Held { place, entry, last: None });
+        }
+        if let (Ranges::Shared(claims), false) = (&mut self.ranges, too_large.is_empty()) {
+            claims.leave_to_larger(too_large)?;
         }
         Ok(tickets)
     }
@@ -281,6 +322,10 @@ impl Source for TableSource<'_> {
             Some(stop) => Available::Known(Event::Stop(stop)),
             None => Available::ToClaim(self),
         })
+    }
+
+    fn has_mixed_sizes(&self) -> bool {
+        self.has_mixed_sizes
     }
 
     fn news(&mut self, now: Timestamp) -> Result<News> {
@@ -308,7 +353,7 @@ impl Source for TableSource<'_> {
     }
 
     fn forecast_input(&self, case: CaseId) -> ForecastInput<'_> {
-        self.held[&case].1.forecast_input()
+        self.held[&case].entry.forecast_input()
     }
 
     fn stop_reason(&mut self) -> Option<Stop> {
@@ -316,26 +361,35 @@ impl Source for TableSource<'_> {
     }
 
     fn start(&mut self, case: CaseId, _: HostId) -> Result<Assignment> {
-        let line = &self.held[&case].1.line;
+        let ListEntry { ref line, past, .. } = self.held[&case].entry;
+        let (request, line) = (self.requests.of_line(line, past), command_of(line));
         self.attempts += 1;
         let attempt = format!("{case}:{}.{}.{}", self.round.number, self.me, self.attempts);
         let variables = vec![
             ("ID".into(), case.to_string()),
-            ("COMM".into(), line.clone()),
+            ("COMM".into(), line.into()),
             (CASE_VARIABLE.into(), attempt),
         ];
-        let command = self.round.plan.config.command.as_ref().unwrap_or(line).clone();
-        Ok(Assignment::new(case, self.request, Command::Line(command), variables))
+        let command =
+            Command::Line(self.round.plan.config.command.as_deref().unwrap_or(line).into());
+        Ok(Assignment { past, ..Assignment::new(case, request, command, variables) })
     }
 
     fn ended(&mut self, case: CaseId, outcome: Outcome, runtime: Duration) -> Result<()> {
-        self.account.ended(case, outcome, runtime);
+        let ending = self.account.ended(outcome, runtime);
+        if outcome != Outcome::Succeeded
+            && let Some(Held { entry, last, .. }) = self.held.get_mut(&case)
+        {
+            entry.past.add(outcome);
+            entry.promise = self.requests.of_line(&entry.line, entry.past).promise;
+            *last = Some(ending);
+        }
         Ok(())
     }
 
     fn settle(&mut self, case: CaseId, outcome: Outcome) -> Result<Option<Event>> {
-        // A case that was cut off is held until the job ends, and then handed on.
-        if outcome != Outcome::Interrupted || self.arrivals.is_withdrawn(case) {
+        // A case that is owed another attempt is held until the job ends, and then handed on.
+        if outcome.is_result() || self.arrivals.is_withdrawn(case) {
             self.held.remove(&case);
         }
         Ok(None)
@@ -348,7 +402,14 @@ impl Source for TableSource<'_> {
     }
 
     fn release(&mut self, cases: &[CaseId]) -> Result<()> {
-        let places = Vec::from_iter(cases.iter().flat_map(|c| self.held.remove(c)).map(|it| it.0));
+        let mut places = Vec::new();
+        for case in cases {
+            // The list knows nothing of this job's attempts, so a case that has had one is handed on.
+            let is_as_listed = |it: &Held| it.last.is_none() || self.has_own_rules(it.place);
+            if self.held.get(case).is_some_and(is_as_listed) {
+                places.extend(self.held.remove(case).map(|held| held.place));
+            }
+        }
         match &mut self.ranges {
             Ranges::Own { .. } if places.is_empty() => {}
             Ranges::Own { ranges, .. } => ranges.push_front(ClaimRange::holding(places)),

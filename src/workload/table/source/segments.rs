@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::ops::Range;
-use std::time::Duration;
 
 use anyhow::Result;
 
@@ -10,7 +9,7 @@ use crate::schedule::{ListEntry, Segment};
 use crate::state::{Round, WorkerName};
 use crate::store::files;
 use crate::store::inbox::Inbox;
-use crate::store::list::{self, List};
+use crate::store::list::{self, Line, List};
 
 /// A job's segment is numbered by its task and its restart, which Slurm keeps far below this.
 const RESTARTS: u32 = 1000;
@@ -49,7 +48,7 @@ impl<'a> Segments<'a> {
         let number = job.task * RESTARTS + job.restart;
         let path = self.round.files.cut_off_list(number);
         files::create_folders(&path.with_file_name(""))?;
-        list::write(&path, cases.iter().map(ListEntry::forecast_input))?;
+        list::write(&path, cases.iter().map(Line::from))?;
         Ok((0..cases.len() as u64).map(|index| Segment::CutOff(number).place(index)).collect())
     }
 
@@ -65,5 +64,5 @@ impl<'a> Segments<'a> {
 
 fn pushed(inbox: &Inbox, indices: Range<u64>) -> Result<Vec<ListEntry>> {
     let cases = inbox.cases(indices)?.into_iter();
-    Ok(cases.map(|(case, line)| ListEntry { case, line, ran_for: Duration::ZERO }).collect())
+    Ok(cases.map(|(case, line)| ListEntry::new(case, line)).collect())
 }
