@@ -253,10 +253,8 @@ fn check_end(world: &mut World, ended: &Ended, is_written: bool) {
     let is_interrupted = outcome == Outcome::Interrupted;
     let is_withdrawn = is_interrupted && !worker.is_halting && world.driver.may_withdraw(case);
     let (scenario, has_failed) = (&world.scenario, matches!(truth, Outcome::Failed(_)));
-    // A timeout cuts the work short, unless a stall has hidden the exit from the worker.
-    let may_be_late = truth == Outcome::Interrupted || world.faults.struck.contains(&Fault::Stall);
-    let is_overdue =
-        may_be_late && scenario.case(case).time.is_some_and(|it| ended.runtime() >= it);
+    // Even exit code 0 proves nothing once a case has been told that its time is up.
+    let is_overdue = scenario.case(case).time.is_some_and(|time| ended.runtime() >= time);
     let is_fair = match outcome {
         Outcome::Interrupted => worker.is_halting || is_withdrawn,
         Outcome::Again(Again::FromCheckpoint) => worker.is_halting && scenario.has_checkpoints,

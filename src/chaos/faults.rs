@@ -98,18 +98,13 @@ impl Fault {
 pub struct Faults {
     odds: Vec<(Fault, u32)>,
     pub struck: Vec<Fault>,
-    pub is_eased: bool,
 }
 
 impl Faults {
     /// Each seed has only some kinds, since with all at once few farms would get far.
     pub fn new(rng: &mut Rng) -> Self {
         let choose = |(fault, odds)| rng.bool().then(|| (fault, odds * rng.u32(1..=4)));
-        Self {
-            odds: Fault::ODDS.into_iter().filter_map(choose).collect(),
-            struck: Vec::new(),
-            is_eased: false,
-        }
+        Self { odds: Fault::ODDS.into_iter().filter_map(choose).collect(), struck: Vec::new() }
     }
 
     /// Whether this seed has that kind at all.
@@ -125,7 +120,6 @@ impl Faults {
 
     /// Keeps only the faults that must not stop a chain.
     pub fn ease(&mut self) {
-        self.is_eased = true;
         self.odds.retain(|(fault, _)| !fault.may_stop_chain());
     }
 }

@@ -74,8 +74,11 @@ impl Scenario {
             let asks = has_requests && id <= count;
             let memory = (asks && rng.bool()).then(|| rng.u32(1..=JOB_MEMORY));
             let is_short_of_time = has_retries && rng.u32(..4) == 0;
-            let time =
-                if is_short_of_time { runtime / 3 } else { runtime + Duration::from_secs(25) };
+            let time = if is_short_of_time {
+                Duration::from_secs(runtime.as_secs() / 3)
+            } else {
+                runtime + Duration::from_secs(25)
+            };
             Case {
                 id: CaseId(id),
                 runtime,

@@ -9,6 +9,7 @@ use anyhow::Result;
 use nix::sys::signal::Signal::{self, SIGKILL, SIGTERM};
 use nix::unistd::Pid;
 
+use super::controller::own_job;
 use super::faults::Fault;
 use super::job::supervise_signal;
 use super::process::{self, world};
@@ -127,7 +128,10 @@ impl System for SimulatedSystem {
             (runtime, world.strikes(Fault::CaseFailure), defect)
         });
         let needs = world(|world| world.scenario.case(case).needs_memory);
-        let killed_at_memory = Some(assignment.request.memory).filter(|held| needs > *held);
+        // A case that is alone can use all of the job's memory, whatever it holds.
+        let (held, of_job) = (assignment.request.memory, world(|it| own_job(it).memory));
+        let has = if self.groups.values().all(|it| it.is_reaped) { of_job } else { held };
+        let killed_at_memory = (needs > has).then_some(held);
         let fails = fails | driver::push_children(assignment).is_err();
         let (runtime, exit) = match (defect, fails) {
             (Some(Defect::KillsWorker), _) => process::crash(),

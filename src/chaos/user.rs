@@ -45,6 +45,7 @@ pub fn run_farm_to_its_end() -> Result<()> {
             break;
         }
         let is_too_long = verdict.as_ref().is_some_and(|it| it.contains("too long for the time"));
+        let is_barren = verdict.as_ref().is_some_and(|it| it.contains("made no progress"));
         let has_excuse = world(|world| {
             let faults = &world.faults.struck[faults_before..];
             world.scenario.bad_case.is_some()
@@ -53,6 +54,8 @@ pub fn run_farm_to_its_end() -> Result<()> {
                 || faults.iter().any(|fault| fault.may_stop_chain())
                 // A worker that stalls again and again can make any case outlast its job.
                 || (is_too_long && faults.contains(&Fault::Stall))
+                // It can also keep a long case from having a whole job, and so from getting more.
+                || (is_barren && world.scenario.has_retries && faults.contains(&Fault::Stall))
         });
         // Only -auto can submit larger jobs.
         let lacks_larger_jobs = verdict.as_ref().is_some_and(|it| it.contains(", and a job has"))
@@ -82,8 +85,9 @@ fn set_up() -> Result<Farm> {
 
 /// `farm submit N` with `-auto` or `--rounds K`, which on a farm with rounds is `resubmit`.
 fn type_command(farm: &Farm, is_open: bool) {
-    let may_be_fixed =
-        !is_open && !world(|world| world.scenario.has_retries && world.faults.is_eased);
+    // A farm whose cases have outgrown its jobs goes on only under -auto.
+    let needs_auto = world(|world| world.scenario.has_retries && !world.attempts.tried.is_empty());
+    let may_be_fixed = !is_open && !needs_auto;
     let rounds = (fastrand::u32(..3) == 0 && may_be_fixed).then(|| fastrand::u32(1..=4));
     let size = match fastrand::u32(..16) {
         // For a DAG, N counts the cores of its one job.

@@ -144,12 +144,16 @@ fn judge_by(snapshot: Snapshot, round: &Round, activity: &Activity) -> Result<(V
         order.drop_failed();
     }
     let has_progressed = made_progress(round, &snapshot, &order);
-    // The larger jobs come last, when all the cases that need them are known.
-    let outgrown = snapshot.outgrown().filter(|_| order.sections().owed() == 0);
+    // The larger jobs come last, when all the cases that need them are known, unless the others
+    // are getting nowhere.
+    let was_usual = round.submission()?.more.is_empty();
+    let is_their_turn = order.sections().owed() == 0 || (was_usual && !has_progressed);
+    let outgrown = snapshot.outgrown().filter(|_| is_their_turn);
     if let Some(outgrown) = &outgrown {
         order = Order::of_only(&outgrown.cases);
     }
-    let is_news = outgrown.is_some() && round.submission()?.more.is_empty();
+    // A round may have done no more than show that its jobs are too small.
+    let is_news = outgrown.is_some() && was_usual && round.plan.barren_rounds == 0;
     let barren_rounds = if has_progressed || is_news { 0 } else { round.plan.barren_rounds + 1 };
     if barren_rounds > 0 {
         order.shuffle();

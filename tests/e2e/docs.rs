@@ -6,7 +6,7 @@ use std::fs;
 
 use crate::support::{TestFarm, in_repository};
 
-fn script_of(page: &str) -> String {
+pub fn script_of(page: &str) -> String {
     let text = fs::read_to_string(in_repository(page)).unwrap();
     let commands = |pair: &[&str]| {
         let (language, code) = pair[1].split_once('\n').unwrap();
@@ -39,6 +39,8 @@ pages! {
     planning: "docs/planning.md",
     other_runners: "docs/other-runners.md",
     watching: "docs/watching.md",
+    requests: "docs/requests.md",
+    checkpoints: "docs/checkpoints.md",
     pushing: "docs/pushing.md",
     models: "docs/models.md",
     cutoff: "docs/cutoff.md",

@@ -1,5 +1,6 @@
 //! End-to-end tests: the built binaries, on real Slurm clusters that the tests start themselves.
 
+mod at_checkpoints;
 #[cfg(feature = "mpi")]
 mod at_host_script_limit;
 mod at_moving_end;
@@ -8,6 +9,7 @@ mod bad_input;
 mod busy_controller;
 mod cancel;
 mod cases;
+mod checkpoints;
 mod clean;
 mod copies;
 mod crashes;
@@ -16,6 +18,7 @@ mod direct_execution;
 mod docs;
 mod events;
 mod example;
+mod example_sample_sheet;
 mod example_search;
 mod example_workflow;
 mod file_systems;
@@ -40,7 +43,9 @@ mod planning;
 #[cfg(feature = "mpi")]
 mod pmc;
 mod pushes;
+mod requests;
 mod resources;
+mod retries;
 mod rolling;
 mod seeing;
 mod signals;

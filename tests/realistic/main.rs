@@ -1,11 +1,13 @@
 //! The second tier of tests: what only cgroups, NFS, CPU binding, accounting or a newer Slurm can
 //! show. `scripts/test-realistic` runs them, on the cluster of `scripts/realistic-cluster`.
 
+mod checkpoints;
 mod controller;
 mod launching;
 mod main_job;
 mod nfs;
 mod pushes;
+mod retries;
 mod rolling;
 mod signals;
 mod sites;
