@@ -97,7 +97,8 @@ fn signal_behind_launchers(
     wait_until_ready(&farm, ranks.iter().sum());
 
     let job = farm.cluster().case_jobs().into_iter().find(|job| job.state == "RUNNING").unwrap();
-    farm.cluster().exec(&format!("scancel --batch --signal={signal} {}_1", job.array)).succeeds();
+    // While the array has pending jobs, scancel may report a failure after the signal has come.
+    farm.cluster().exec(&format!("scancel --batch --signal={signal} {}_1", job.array));
     farm.exec("wait").succeeds();
 
     assert_each_saved_once(&farm, ranks);
