@@ -33,3 +33,4 @@ while step < int(sys.argv[1]) and not must_stop:
         print(f"step {step} loss {loss:.4f}", file=progress)
 # Also at the finish: if the signal came just now, farm will start this again.
 save(step, loss)
+sys.exit(step < int(sys.argv[1]))

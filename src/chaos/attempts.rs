@@ -246,6 +246,7 @@ fn worker_records(world: &mut World, record: &Record, is_written: bool) {
 fn check_end(world: &mut World, ended: &Ended, is_written: bool) {
     let (case, outcome, attempts) = (ended.start.case, ended.outcome, &mut world.attempts);
     assert!(!attempts.running.contains_key(&case), "case {case} is reported while it still runs");
+    let has_saved = attempts.saved.contains_key(&case);
     let (truth, worker) = (attempts.truth[&case], attempts.worker(world.current));
     assert!(worker.unrecorded.remove(&case), "case {case} has a result without an attempt");
     worker.has_lost_result |= !is_written;
@@ -257,7 +258,7 @@ fn check_end(world: &mut World, ended: &Ended, is_written: bool) {
     let is_overdue = scenario.case(case).time.is_some_and(|time| ended.runtime() >= time);
     let is_fair = match outcome {
         Outcome::Interrupted => worker.is_halting || is_withdrawn,
-        Outcome::Again(Again::FromCheckpoint) => worker.is_halting && scenario.has_checkpoints,
+        Outcome::Again(Again::FromCheckpoint) => worker.is_halting && has_saved,
         Outcome::Again(Again::WithSeconds(_)) => is_overdue || worker.lacks_time,
         Outcome::Again(_) | Outcome::Failed(Failure::OutOfMemory) => has_failed,
         Outcome::Failed(Failure::OwnTime) => is_overdue,

@@ -34,6 +34,8 @@ pub struct Driver {
     /// The chains whose command had `--rounds`, which no push can prolong.
     pub fixed_chains: BTreeSet<usize>,
     pushes_left: u32,
+    /// How many of them it keeps until its open farm has come to rest.
+    pushes_kept: u32,
     withdrawals_left: u32,
     /// The cases that push a child in each of their attempts.
     parents: BTreeSet<CaseId>,
@@ -65,6 +67,7 @@ impl Driver {
             wants_open: rng.bool(),
             // Enough, now and then, to fill a pack of the inbox.
             pushes_left: rng.choice([1, 2, 3, 5, 8, 20]).unwrap(),
+            pushes_kept: rng.u32(..2),
             withdrawals_left: rng.u32(..3),
             parents: (0..rng.u32(..3)).map(|_| CaseId(rng.u64(1..30))).collect(),
             ..Self::default()
@@ -75,6 +78,10 @@ impl Driver {
     pub fn begin_chain(&mut self) -> bool {
         self.has_come_too_late = false;
         std::mem::take(&mut self.wants_open)
+    }
+
+    fn may_push(&self, is_busy: bool) -> bool {
+        self.pushes_left > if is_busy && self.opened.is_some() { self.pushes_kept } else { 0 }
     }
 
     pub fn has_pushed(&self) -> bool {
@@ -118,11 +125,12 @@ impl Driver {
 
 /// Does what the driver does at one tick, and says whether the farm may still be busy.
 pub fn act(is_busy: bool) -> bool {
-    let (is_open, pushes_left) =
-        world(|world| (world.driver.opened.is_some(), world.driver.pushes_left));
+    let (is_open, pushes_left, may_push) = world(|World { driver, .. }| {
+        (driver.opened.is_some(), driver.pushes_left, driver.may_push(is_busy))
+    });
     let is_due = |odds| if is_busy { fastrand::u32(..odds) == 0 } else { is_open };
-    if pushes_left > 0 && is_due(8) {
-        (0..fastrand::u32(1..=3)).for_each(|_| _ = start_push());
+    if may_push && is_due(8) {
+        (0..fastrand::u32(1..=3)).for_each(|_| _ = start_push(is_busy));
     } else if is_open && pushes_left == 0 && is_due(12) {
         start_close(is_busy);
     } else if is_busy && is_due(6) {
@@ -141,7 +149,7 @@ pub fn race_with_record(path: &Path) {
         _ if path.parent().unwrap().ends_with("pruned-jobs") => Situation::PushAsJobsArePruned,
         _ => return,
     };
-    if fastrand::u32(..3) == 0 && start_push() {
+    if fastrand::u32(..3) == 0 && start_push(true) {
         world(|world| world.reached.insert(situation));
         process::sleep(RACE.mul_f64(fastrand::f64()));
     }
@@ -194,11 +202,13 @@ fn start(name: &str, main: impl FnOnce() -> Result<()> + Send + 'static) {
     });
 }
 
-/// Starts a `farm push`, unless the driver has made all of its own.
-fn start_push() -> bool {
-    let left = world(|world| {
-        world.driver.pushes_left = world.driver.pushes_left.checked_sub(1)?;
-        Some(world.driver.pushes_left)
+/// Starts a `farm push`, if the driver has one to make.
+fn start_push(is_busy: bool) -> bool {
+    let left = world(|World { driver, .. }| {
+        driver.may_push(is_busy).then(|| {
+            driver.pushes_left -= 1;
+            driver.pushes_left
+        })
     });
     let Some(number) = left else { return false };
     start("push", move || {

@@ -45,7 +45,12 @@ pub fn run(here: &Path, args: &Args) -> Result<()> {
         ));
     }
     let (mut left, holdings) = match (args.cases, args.runtime) {
-        (Some(cases), Some(mean)) => (CasesLeft::even(cases, mean), None),
+        (Some(cases), Some(mean)) => {
+            // A guess needs no farm, and no table that can be read yet.
+            let farm = farm.ok().filter(|_| !config.workload.is_workflow());
+            let read = farm.and_then(|farm| read_cases(&farm, &mut config).ok());
+            (CasesLeft::even(cases, mean), read.and_then(|(_, holdings)| holdings))
+        }
         _ => from_history(&farm?, &mut config, args)?,
     };
     let time = if let Some(TimeLimit::Limited(time)) = args.time { Some(time) } else { None };
@@ -140,18 +145,22 @@ fn from_history(
     config: &mut Config,
     args: &Args,
 ) -> Result<(CasesLeft, Option<Holdings>)> {
-    let cases = workload::present_cases(farm, config, Round::latest(farm)?.as_ref())?.0;
-    config.largest_asked = cases.listing.largest_asked();
-    let ledger = Ledger::read(farm, cases.frozen, |_, _| false)?;
+    let (ledger, holdings) = read_cases(farm, config)?;
     if !config.workload.is_workflow() {
         for sentence in suggestions::requests(&ledger, config)? {
             say!("Used    {sentence}");
         }
     }
-    let holdings = ledger.may_have_requests(config).then(|| Holdings::of(&ledger, config));
-    let holdings = holdings.transpose()?;
     let promised = holdings.as_ref().and_then(|it| Some((it.promised?, it.largest.time)));
     Ok((cases_left(&ledger, promised, args)?, holdings))
+}
+
+fn read_cases(farm: &Farm, config: &mut Config) -> Result<(Ledger, Option<Holdings>)> {
+    let cases = workload::present_cases(farm, config, Round::latest(farm)?.as_ref())?.0;
+    config.largest_asked = cases.listing.largest_asked();
+    let ledger = Ledger::read(farm, cases.frozen, |_, _| false)?;
+    let holdings = ledger.may_have_requests(config).then(|| Holdings::of(&ledger, config));
+    Ok((ledger, holdings.transpose()?))
 }
 
 /// `promised` is the mean and the longest of the cases' own times, if each has one.

@@ -124,7 +124,7 @@ impl<'a> Doctor<'a> {
     }
 
     fn mpi(&self) -> Result<()> {
-        let Some(executor) = submit::mpi_executor(&self.config)? else { return Ok(()) };
+        let Some(executor) = submit::mpi_executor::for_config(&self.config)? else { return Ok(()) };
         check_starts(&executor, MPI_HELP)?;
         if self.config.nodes_per_job == 1 && !self.config.workload.is_workflow() {
             return Ok(());

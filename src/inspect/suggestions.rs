@@ -17,7 +17,7 @@ use crate::time::Rounded;
 const HEADROOM: f64 = 1.25;
 const MOST_SUGGESTIONS: usize = 6;
 
-/// The most that any of some cases with the same request has used.
+/// The most that any of some cases has used.
 #[derive(Default)]
 struct Used {
     cases: Vec<CaseId>,
@@ -36,6 +36,14 @@ impl Used {
         self.cpus = self.cpus.max(ended.cpu_micros as f64 / 1e6 / seconds);
         self.memory = self.memory.max(ended.peak_memory_kib.div_ceil(1024) as u32);
         self.time = self.time.max(runtime);
+    }
+
+    fn join(&mut self, other: Self) {
+        self.cases.extend(other.cases);
+        self.cpus = self.cpus.max(other.cpus);
+        self.memory = self.memory.max(other.memory);
+        self.time = self.time.max(other.time);
+        self.is_raised |= other.is_raised;
     }
 
     fn suggestion(&self, request: Request) -> String {
@@ -75,7 +83,7 @@ fn rounded_up(megabytes: f64) -> u32 {
     ((megabytes / step).ceil() * step) as u32
 }
 
-/// A sentence for each of the commonest requests, on what its cases used and what would do.
+/// A sentence for each of the commonest suggestions, with what its cases used.
 pub fn requests(ledger: &Ledger, config: &Config) -> Result<Vec<String>> {
     let (table, mut groups) = (ledger.table()?, BTreeMap::<_, Used>::new());
     Attempt::visit(ledger, ledger.workers().filter(|it| !it.is_imported()), |attempt| {
@@ -90,12 +98,16 @@ pub fn requests(ledger: &Ledger, config: &Config) -> Result<Vec<String>> {
         used.add(&ended, ledger.saved_time(case.id) + ended.runtime());
         used.is_raised |= past.memory > 0;
     })?;
-    let mut groups = Vec::from_iter(groups);
+    let mut by_suggestion = BTreeMap::<_, Used>::new();
+    for (request, used) in groups {
+        by_suggestion.entry(used.suggestion(request)).or_default().join(used);
+    }
+    let mut groups = Vec::from_iter(by_suggestion);
     // Those that have needed more matter most, and are few.
     groups.sort_by_key(|(_, used)| Reverse((used.is_raised, used.cases.len())));
-    let sentence = |(request, used): &(Request, Used)| {
+    let sentence = |(suggestion, used): &(String, Used)| {
         let (cases, time) = (table.describe(&used.cases), Rounded(used.time));
-        let (cpus, memory, suggestion) = (used.cpus, used.memory, used.suggestion(*request));
+        let Used { cpus, memory, .. } = used;
         format!(
             "{cases} used up to {cpus:.1} CPUs, {memory} MB and {time}: `{suggestion}` would do"
         )

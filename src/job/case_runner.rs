@@ -26,12 +26,18 @@ impl CaseRunner<'_> {
     pub fn run(self) -> Result<Stop> {
         let Self { round, name, hosts, deadline, worker, remote, on_settle } = self;
         // Under `-1` no other job could take a case that this one refused.
-        let has_share = round.plan.submission.as_ref().is_some_and(|s| s.share.is_some());
+        let submission = round.plan.submission.as_ref();
+        let has_share = submission.is_some_and(|it| it.share.is_some());
         let rule = if has_share { Rule::Off } else { round.plan.config.cutoff };
+        let has_time_min =
+            submission.is_some_and(|it| it.least_time.is_some() && it.least_time != it.time_limit);
+        let may_have_promises =
+            round.plan.is_open || !round.plan.config.largest_asked.time.is_zero();
         let shared_stats = Some(SharedStats::new(round.files.evidence(), name.to_string()));
         round.plan.config.workload.offer(round, name, &hosts, |source| {
             let (now, seed) = (Timestamp::now(), name.task.into());
             let scheduler = &mut Scheduler::new(hosts.clone(), rule, now, deadline, seed);
+            scheduler.cutoff().may_be_short = has_time_min && may_have_promises;
             if let Some(checkpoints) = round.plan.config.checkpoints {
                 scheduler.cutoff().expect_checkpoints(checkpoints.grace);
             }

@@ -135,7 +135,12 @@ impl Capacity {
         let is_lacking = amounts.map(|(has, needs)| has < needs).chain([self.time < need.time]);
         [need, self].map(|capacity| {
             let lacking = words(capacity).into_iter().zip(is_lacking.clone()).filter(|it| it.1);
-            Vec::from_iter(lacking.map(|(words, _)| words)).join(" and ")
+            match &Vec::from_iter(lacking.map(|(words, _)| words))[..] {
+                [others @ .., last] if others.len() > 1 => {
+                    format!("{} and {last}", others.join(", "))
+                }
+                few => few.join(" and "),
+            }
         })
     }
 }

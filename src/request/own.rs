@@ -45,21 +45,28 @@ pub fn command_of(line: &str) -> &str {
 /// Refuses a comment that is a request, and has a line to itself as an `#SBATCH` would.
 pub fn refuse_alone(comment: &str) -> Result<(), Problem> {
     let words = comment.strip_prefix('#').and_then(words_after);
-    match words.map(OwnRequest::parse) {
-        Some(Ok(request)) if request != OwnRequest::default() => Err(Problem::new(
-            "this request belongs to no case",
-            "put it at the end of its case's line; for all cases, use cpus_per_case and its kin",
-        )),
-        _ => Ok(()),
+    if words.is_some_and(|words| words.contains('=') && has_known_key(words)) {
+        let help =
+            "put it at the end of its case's line; for all cases, use cpus_per_case and its kin";
+        return Err(Problem::new("this request belongs to no case", help));
     }
+    Ok(())
+}
+
+fn has_known_key(words: &str) -> bool {
+    let mut keys = words.split_whitespace().filter_map(|word| word.split('=').next());
+    keys.any(|key| KEYS.iter().any(|known| known.eq_ignore_ascii_case(key)))
 }
 
 /// The words of the request in a comment, which is given without its `#`. Other spellings of the
-/// mark count only before a key, since `# farm run 3` is an ordinary comment.
+/// mark count only before `KEY=`, since `# farm run 3` is an ordinary comment.
 fn words_after(comment: &str) -> Option<&str> {
     let (mark, rest) = comment.trim_start().split_at_checked(MARK.len())?;
     let words = rest.strip_prefix(':').unwrap_or(rest).trim_start();
-    let has_key = || words.split_once('=').is_some_and(|(key, _)| KEYS.contains(&key.trim_end()));
+    let has_key = || {
+        let Some((first, _)) = words.split_once('=') else { return false };
+        first.split_whitespace().count() == 1 && (mark == MARK || has_known_key(words))
+    };
     let is_apart = rest.is_empty() || words.len() < rest.len();
     let is_mark = comment.starts_with(MARK) || (mark.eq_ignore_ascii_case(MARK) && has_key());
     (is_apart && is_mark).then_some(words)
@@ -88,6 +95,12 @@ fn comment_from(first: usize, line: &str) -> Option<(usize, &str)> {
     quoted.filter(|_| scanner.within().is_quotes())
 }
 
+/// Parts `cpus=2,mem=1G`, but not a number with a decimal comma.
+fn between_commas(word: &str) -> Vec<&str> {
+    let parts = Vec::from_iter(word.split_terminator(','));
+    if parts.iter().all(|part| part.contains('=')) { parts } else { vec![word] }
+}
+
 impl OwnRequest {
     /// The request of a line that has been checked. A mistake in it counts as no request.
     #[inline]
@@ -99,19 +112,21 @@ impl OwnRequest {
     pub fn parse(text: &str) -> Result<Self, Problem> {
         let refuse = |message| Problem::new(message, format!("write it like `{EXAMPLE}`"));
         let text = text.replace(char::is_whitespace, " ");
+        let text = text.replace(" #FARM ", " ").replace(" = ", "=");
         // A sweep quotes a value that is blank, or has a space in it.
         let words = shell::split(&text);
         let words = words.ok_or_else(|| refuse("the request has an unfinished quote".into()))?;
         let (mut request, mut seen) = (Self::default(), Vec::new());
-        for word in words.iter().take_while(|word| !word.starts_with('#')) {
-            let Some((key, value)) = word.trim_end_matches(',').split_once('=') else {
+        for word in words.iter().flat_map(|word| between_commas(word)) {
+            let Some((key, value)) = word.split_once('=') else {
                 return Err(refuse(format!("{word:?} in the request is not KEY=VALUE")));
             };
+            let key = key.to_lowercase();
             if seen.contains(&key) {
                 return Err(refuse(format!("the request gives {key} twice")));
             }
+            request.set(&key, value)?;
             seen.push(key);
-            request.set(key, value)?;
         }
         Ok(request)
     }
@@ -146,7 +161,7 @@ impl OwnRequest {
                 self.gpus = Some(number().and_then(Gpus::of).ok_or_else(fault)?);
             }
             _ => {
-                let time = parse_length(value.trim());
+                let time = parse_length(&value.trim().to_lowercase());
                 let time =
                     time.and_then(|it| if it.is_zero() { Err("is no time") } else { Ok(it) });
                 let fault = |cause| refuse(cause, "time=2h, time=90s or time=1:30:00");
@@ -161,7 +176,8 @@ impl OwnRequest {
         Self { time: None, ..*self } != Self::default()
     }
 
-    /// The amounts that it asks for. It has CPUs just if it asks for room.
+    /// The amounts that it asks for. A case that asks only for time has no CPU in them, which is
+    /// how `Config::has_room_requests` tells such tables from the others.
     pub fn asked(&self) -> Capacity {
         let cpus = self.asks_for_room().into();
         self.over(Request { cpus, ..Request::ONE_CPU }).need()

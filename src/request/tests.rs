@@ -15,6 +15,8 @@ fn a_request_is_read_however_it_is_typed() {
     for line in [
         "./a 1\t#FARM\tranks=3 gpus=.25 time=2:00:00 mem=12288 cpus=4.0",
         "./a 1 # farm: cpus=4, mem=12gb, time=120m, gpus=0.25, ranks=3  # the big one",
+        "./a 1 #FARM cpus=4 mem=12G #FARM time=2h gpus=0.25 ranks=3",
+        "./a 1 #farm CPUS = 4 mem=12g,time=2H,gpus=0.25, Ranks=3",
         "./a 1\u{a0}#FARM cpus=4\u{a0}mem='12 GB' time=0-02:00:00 gpus=0.25 ranks=3",
     ] {
         assert_eq!((command_of(line), request(line)), ("./a 1", clean), "{line}");
@@ -31,6 +33,8 @@ fn only_a_comment_is_a_request() {
         "echo \\#FARM cpus=4",
         "echo ${#FARM} # farm run 3",
         "echo #FARMING cpus=4",
+        "echo # farm id=3",
+        "echo # FARM run with mem=4",
     ] {
         assert_eq!(split(line), (line, None));
     }
@@ -40,10 +44,18 @@ fn only_a_comment_is_a_request() {
 }
 
 #[test]
+fn a_misspelt_key_is_not_ignored_after_a_loosely_typed_mark() {
+    for line in ["a # FARM cpu=2", "a # farm memory=2G cpus=2"] {
+        assert!(OwnRequest::parse(split(line).1.expect(line)).is_err(), "{line}");
+    }
+}
+
+#[test]
 fn a_mistake_is_named() {
     for (words, complaint) in [
         ("cpu=4", "no key \"cpu\""),
-        ("cpus = 4", "not KEY=VALUE"),
+        ("cpus 4", "not KEY=VALUE"),
+        ("gpus=0,25", "share of one GPU"),
         ("mem=12 GB", "\"GB\" in the request"),
         ("cpus=2 cpus=4", "cpus twice"),
         ("cpus=0", "no whole number"),

@@ -78,6 +78,8 @@ pub struct Cutoff {
     started: u64,
     /// Set if cases save their state at the deadline: the time that they have for that.
     checkpoint_grace: Option<Duration>,
+    /// Whether `--time-min` may have left the job too short for a promise that its round can hold.
+    pub may_be_short: bool,
     /// Whether some case has said how long it takes.
     pub(super) has_promises: bool,
     pub(super) forecaster: Forecaster,
@@ -211,7 +213,8 @@ impl Cutoff {
         if let Some(promise) = input.promise {
             // A case may ask for all of a job, whose start has taken a little of that.
             let unspent = if self.started == 0 { JUST_BEGUN } else { NEARLY_ALL };
-            let is_its_chance = left >= window.mul_f64(unspent);
+            let is_too_short = self.may_be_short && window < promise.mul_f64(JUST_BEGUN);
+            let is_its_chance = left >= window.mul_f64(unspent) && !is_too_short;
             let prospect = if is_its_chance { Prospect::SURE } else { plain(promise) };
             return Prospect { is_promised: true, ..prospect };
         }

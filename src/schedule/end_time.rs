@@ -60,6 +60,14 @@ impl Scheduler {
         self.end_time.trusted_until = Some(Timestamp::default());
     }
 
+    /// Whether cases may be judged by the deadline. One that has passed must be confirmed first, and
+    /// so must the first one of a job that may be short.
+    pub(super) fn trusts_deadline(&mut self, now: Timestamp) -> bool {
+        let is_a_guess =
+            self.cutoff.may_be_short && self.end_time.trusted_until == Some(Timestamp::default());
+        !(is_a_guess || self.cutoff.is_past_deadline(now)) || self.end_time.is_sure(now)
+    }
+
     /// Whether the scheduler newly wants to know if the deadline still holds.
     pub fn take_doubt(&mut self) -> bool {
         let has_arisen = self.end_time.doubt == Doubt::Arisen;

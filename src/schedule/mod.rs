@@ -6,11 +6,12 @@
 //! offered at any moment, so dependencies are the business of whoever offers them.
 //!
 //! - Where a case runs: [`ticket`], [`ready`], [`hosts`], [`gpus`], [`placement`] and [`breaker`].
-//! - Which cases a job claims: [`pace`], [`lookahead`], [`segment`], [`sharing`], [`range`] and
-//!   [`choice`].
+//! - Which cases a job claims: [`batches`], [`pace`], [`lookahead`], [`segment`], [`sharing`],
+//!   [`range`] and [`choice`].
 //! - How many jobs wait to take over: [`rolling`].
 //! - Whether a case has time: [`cutoff`], [`restart`], [`forecast`] and [`end_time`].
 
+mod batches;
 mod breaker;
 mod choice;
 mod cutoff;
@@ -19,6 +20,7 @@ mod forecast;
 mod gpus;
 mod hosts;
 mod lookahead;
+mod messages;
 mod pace;
 mod placement;
 mod range;
@@ -42,6 +44,7 @@ pub use end_time::margin;
 pub use forecast::{Features, ForecastInput, Forecaster, History, Observation, RuntimeStats, Seen};
 pub use gpus::Devices;
 pub use hosts::{Host, HostId};
+pub use messages::{Action, Demand, Event};
 pub use range::{Arrangement, ClaimRange, End};
 pub use segment::Segment;
 pub use sharing::{HolderWait, ListLayout};
@@ -57,83 +60,6 @@ use self::ready::Ready;
 use crate::case::{Again, CaseId, Outcome, Stop};
 use crate::request::Room;
 use crate::time::Timestamp;
-
-/// How often the progress of a batch is checked. If it has slowed down, its rest goes to other jobs.
-const OVERRUN: Duration = Duration::from_secs(2);
-
-/// What a driver tells the scheduler.
-#[derive(Debug)]
-pub enum Event {
-    /// A batch from the round's list. Its cases start in this order, unless they differ in size.
-    Offered(Vec<Ticket>),
-    /// Cases that are this job's to keep, such as those whose parents have succeeded.
-    Ready(Vec<Ticket>),
-    /// A claim found nothing, but another may.
-    NothingYet,
-    /// A claim found that every case has started.
-    NothingLeft,
-    /// There may be new cases, or a reason to stop waiting for them, so a claim is worth making now.
-    News,
-    /// A claim found cases, but none that is worth starting.
-    NothingFits(Stop),
-    Ended {
-        case: CaseId,
-        outcome: Outcome,
-        runtime: Duration,
-    },
-    /// A host gave back a case that it had not started.
-    Returned(CaseId),
-    /// The runtimes that other jobs and earlier rounds have measured.
-    Learned(RuntimeStats),
-    Stop(Stop),
-}
-
-/// What the scheduler asks its driver to do.
-#[derive(Debug, PartialEq)]
-pub enum Action {
-    /// Get more cases, and answer with `Offered`, `Ready`, one of the `Nothing`s, or `Stop`.
-    Claim(Demand),
-    /// Give the case's line to [`Scheduler::admit`], which decides whether it has time to run.
-    Describe(CaseId),
-    Start {
-        case: CaseId,
-        host: HostId,
-        gpus: Devices,
-        /// Whether the host is full, so that the case must wait there for a slot.
-        is_queued: bool,
-    },
-    /// The case has had its last attempt in this job.
-    Settle {
-        case: CaseId,
-        outcome: Outcome,
-    },
-    /// Give these cases, if any, to other jobs, and stop showing this job as a holder of cases.
-    Release(Vec<CaseId>),
-    /// Give [`Scheduler::stats`] to the other jobs, and answer with `Learned`.
-    ExchangeStats,
-    /// End the running cases, which are not worth waiting for.
-    Halt(Stop),
-    Finish(Stop),
-}
-
-/// How many cases a claim should take, and from which end of a range.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Demand {
-    /// The number that could start at once. A claim may find fewer.
-    pub at_least: u64,
-    pub at_most: u64,
-    pub end: End,
-    /// Whether the job will hand back at once what it does not start. See [`lookahead`].
-    pub is_for_choosing: bool,
-    /// Whether it holds such cases already, so that finding no more is not the end of the work.
-    pub is_adding: bool,
-}
-
-impl Demand {
-    pub fn new(at_least: u64, at_most: u64, end: End) -> Self {
-        Self { at_least, at_most, end, is_for_choosing: false, is_adding: false }
-    }
-}
 
 /// The state of one job's scheduling.
 #[derive(Default)]
@@ -239,22 +165,7 @@ impl Scheduler {
 
     pub fn handle(&mut self, event: Event, now: Timestamp) {
         match event {
-            Event::Offered(mut tickets) => {
-                for ticket in &mut tickets {
-                    let by_place = Urgency::by_place(self.offered);
-                    ticket.urgency = match self.lookahead {
-                        None => by_place,
-                        Some(_) => {
-                            let (priority, weight) = (ticket.urgency.priority, self.weight(ticket));
-                            Urgency { priority, weight, ..by_place }
-                        }
-                    };
-                    self.offered += 1;
-                }
-                self.set_stage(Stage::Choosing);
-                (self.overrun_at, self.turnover) = (Some(now + OVERRUN), 0);
-                self.take_in(tickets);
-            }
+            Event::Offered(tickets) => self.take_batch(tickets, now),
             Event::Ready(tickets) => {
                 self.keeps_cases = true;
                 self.take_in(tickets);
@@ -298,7 +209,7 @@ impl Scheduler {
             return Some(Action::ExchangeStats);
         }
         if self.stop.is_none()
-            && (!self.cutoff.is_past_deadline(now) || self.end_time.is_sure(now))
+            && self.trusts_deadline(now)
             && let Some(action) = self.propose().or_else(|| self.claim(now))
         {
             return Some(action);
@@ -377,17 +288,6 @@ impl Scheduler {
         Some(Action::Describe(ticket.case))
     }
 
-    /// Sets a case aside for other jobs or, if none can take it, in case the deadline moves.
-    fn give_up(&mut self, ticket: Ticket) {
-        let is_retry = self.retrying.remove(&ticket.case);
-        self.given_up.extend((!is_retry).then_some(ticket.case));
-        self.end_time.refused.extend((is_retry || self.keeps_cases).then_some(ticket));
-    }
-
-    fn release_given_up(&mut self) -> Option<Action> {
-        (!self.given_up.is_empty()).then(|| Action::Release(std::mem::take(&mut self.given_up)))
-    }
-
     /// Takes the most urgent case that has room now, and chooses its host.
     fn pop_best(&mut self) -> Option<(Ticket, Placement)> {
         if self.alone.is_some_and(|case| self.running.contains_key(&case)) {
@@ -448,67 +348,6 @@ impl Scheduler {
         let stop = Stop::Released { running: self.running.len() as u32 };
         self.stop = Some(stop.clone());
         Some(Action::Halt(stop))
-    }
-
-    fn wants_work(&self) -> bool {
-        if let Some(lookahead) = self.lookahead.filter(|_| !self.breaker.has_suspect()) {
-            return self.wants_more_to_choose(lookahead);
-        }
-        self.ready.is_empty()
-            && (self.hosts.free_slots() > 0 || self.hosts.short_queue(&self.pace).is_some())
-    }
-
-    fn claim(&mut self, now: Timestamp) -> Option<Action> {
-        (self.stop.is_none() && self.wants_work() && now >= self.pace.next_claim()).then(|| {
-            let at_least = self.hosts.free_slots().max(1);
-            Action::Claim(match self.lookahead {
-                _ if self.breaker.has_suspect() => Demand::new(at_least, at_least, End::Far),
-                Some(lookahead) => self.demand_to_choose(lookahead),
-                None => {
-                    let at_most = self.pace.batch(self.hosts.slots()).max(at_least);
-                    Demand::new(at_least, at_most, End::Near)
-                }
-            })
-        })
-    }
-
-    /// Hands the rest of a batch back if it has slowed down, and ends the holding once it is used up.
-    fn release_overrun(&mut self, now: Timestamp) -> Option<Action> {
-        self.overrun_at.take_if(|at| now >= *at)?;
-        let turnover = std::mem::take(&mut self.turnover);
-        if !self.ready.is_empty() && !Pace::is_overrun(self.ready.len(), turnover, OVERRUN) {
-            self.overrun_at = Some(now + OVERRUN);
-            return None;
-        }
-        if self.is_choosing() {
-            self.pace.forget();
-            return Some(self.hand_back_choices(now));
-        }
-        // If slots are free, the first case is waiting for more. Released, it would be claimed again.
-        let kept = (self.hosts.free_slots() as usize).min(self.ready.len());
-        if self.ready.len() > kept {
-            self.pace.forget();
-        }
-        if kept > 1 {
-            self.overrun_at = Some(now + OVERRUN);
-        }
-        Some(self.release_all_but(kept))
-    }
-
-    fn release_all_but(&mut self, kept: usize) -> Action {
-        for (place, ticket) in self.ready.drain().into_iter().enumerate() {
-            let is_retry = self.retrying.contains(&ticket.case);
-            if (place < kept || is_retry) && self.stop.is_none() {
-                self.ready.push(ticket);
-            } else {
-                self.give_up(ticket);
-            }
-        }
-        // A job that is choosing will claim the same cases again.
-        if !self.given_up.is_empty() && self.lookahead.is_none() {
-            self.reservation.cancel(&mut self.hosts);
-        }
-        Action::Release(std::mem::take(&mut self.given_up))
     }
 
     fn retry(&mut self, ticket: Ticket) {

@@ -55,8 +55,8 @@ impl SimulatedJob {
         if do_cases_wait && !self.scheduler.has_refused() {
             let (fullness, all) = (&mut self.result.fullness, farm.jobs.host().room().amounts());
             fullness.hours += span;
-            for kind in 0..all.len() {
-                fullness.held[kind] += span * self.held[kind] as f64 / all[kind].max(1) as f64;
+            for ((sum, held), all) in fullness.held.iter_mut().zip(self.held).zip(all) {
+                *sum += span * held as f64 / all.max(1) as f64;
             }
         }
     }

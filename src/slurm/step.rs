@@ -77,15 +77,20 @@ impl Step {
         }
 
         let keeps_own_gpus = takes_prolog && !options.iter().any(overrules_share_of_gpus);
-        if let Some(gpus) = share.gpus.as_ref().filter(|_| keeps_own_gpus) {
+        let asks_for_gpus =
+            options.iter().any(|it| gpus_asked_by(it).is_some() || it.name == "gres");
+        let own_gpus = share.gpus.as_ref().filter(|_| keeps_own_gpus);
+        if let Some(gpus) = own_gpus.filter(|gpus| !gpus.is_empty()) {
             let per_task = options.iter().rfind(|option| option.name == "gpus-per-task");
             let each = per_task.and_then(gpus_asked_by).unwrap_or(gpus.len());
             step.gpus = gpus.chunks(each.max(1)).map(Vec::from).collect();
             step.add(format!("--gpus-per-node={}", share.gpus_on_node));
             options.retain(|option| gpus_asked_by(option).is_none());
-        } else if options.iter().any(|it| gpus_asked_by(it).is_some() || it.name == "gres") {
+        } else if asks_for_gpus {
             // srun would add this variable to the request on its command line.
             step.unset.push("SLURM_GPUS_PER_NODE");
+        } else {
+            step.gpus.extend(own_gpus.cloned());
         }
 
         if !step.cpus.is_empty() || !step.gpus.is_empty() {

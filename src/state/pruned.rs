@@ -15,7 +15,7 @@ use crate::store::{files, fresh};
 /// Lists jobs that farm is about to cancel.
 pub fn add(files: &RoundFiles, tasks: &[u32]) -> Result<()> {
     let (dir, text) = (files.pruned_jobs(), serde_json::to_vec(tasks)?);
-    files::create_folders(&dir)?;
+    files::create_folder(&dir)?;
     let mut number = first_free(&dir, &files::names_in(&dir)?.into_iter().collect());
     while !files::write_new(&dir.join(number.to_string()), &text)? {
         number += 1;
@@ -50,6 +50,8 @@ mod tests {
     fn lists_add_up_beside_a_torn_one_and_those_of_an_older_release() {
         let dir = tempfile::tempdir().unwrap();
         let files = Farm { dir: dir.path().into() }.files_of(RoundNumber::FIRST);
+        assert!(add(&files, &[1]).is_err(), "a deleted round stays deleted");
+        std::fs::create_dir_all(files.workers()).unwrap();
         add(&files, &[1, 2]).unwrap();
         std::fs::write(files.pruned_jobs().join("1"), "[3, 4").unwrap();
         std::fs::write(files.pruned_jobs().join("0000000000000003"), "[5]").unwrap();

@@ -86,6 +86,15 @@ pub fn touch(path: &Path) -> Result<()> {
     File::create(path).map(drop).with_context(|| cannot_write(path))
 }
 
+/// Makes `dir` if it is missing, but no folder above it. A job must not bring back a round that the
+/// user has deleted.
+pub fn create_folder(dir: &Path) -> Result<()> {
+    seam!(create_folders(dir));
+    if_new(fs::create_dir(dir))
+        .map(drop)
+        .with_context(|| format!("cannot create {}", dir.display()))
+}
+
 /// Makes `dir`, and any folder above it that is missing.
 pub fn create_folders(dir: &Path) -> Result<()> {
     seam!(create_folders(dir));

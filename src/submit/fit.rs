@@ -3,7 +3,6 @@
 
 use std::time::Duration;
 
-use super::checks::MEMORY_OPTIONS;
 use crate::config::Config;
 use crate::problem::Problem;
 use crate::request::{Capacity, Megabytes, Room};
@@ -89,7 +88,7 @@ pub fn arguments(
         args.push(format!("{start}{}", need.room.gpus.devices()));
     }
     if need.room.memory > room.memory {
-        let name = options.memory_option().unwrap_or(MEMORY_OPTIONS[0]);
+        let name = options.memory_option().unwrap_or("mem");
         let (units, units_before) = match name {
             "mem-per-cpu" => (larger.cpus, room.cpus),
             "mem-per-gpu" => (larger.gpus.devices(), room.gpus.devices()),

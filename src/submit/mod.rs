@@ -9,6 +9,7 @@ pub mod final_job;
 pub mod fit;
 pub mod larger;
 pub mod login_node;
+pub mod mpi_executor;
 mod sbatch_builder;
 pub mod scripts;
 pub mod send;
@@ -26,14 +27,13 @@ pub use self::sbatch_builder::SbatchBuilder;
 use self::scripts::Scripts;
 use self::sizing::QueueLimits;
 use crate::compat::meta;
-use crate::config::{Config, Executor, JobScript, Profile};
+use crate::config::{JobScript, Profile};
 use crate::machine::host_name;
 use crate::prepare::Prepared;
 use crate::problem::{self, Problem};
 use crate::queue::Activity;
 use crate::schedule::Host;
 use crate::schedule::rolling::Backlog;
-use crate::shell::is_executable;
 use crate::slurm::{self, JobId, Options, Site};
 use crate::state::{
     Farm, Mark, Plan, Role, Round, SiteRules, Size, Submission, SubmitArgs, spares,
@@ -163,7 +163,7 @@ impl Checked {
         doubts.extend(checks::memory_requests("the jobs", &builder.options, &profile));
         let has_follow_up = args.has_follow_up(final_script.is_some());
         doubts.extend(later_jobs::doubts(has_follow_up, final_script.as_ref(), &config, &profile)?);
-        let mut mpi_executor = mpi_executor(&config)?;
+        let mut mpi_executor = mpi_executor::for_config(&config)?;
         if mpi_executor.is_some()
             && spans_nodes
             && !lint::may_provide_programs(builder.script.body())
@@ -220,8 +220,9 @@ impl Checked {
             None if prepared.config.has_room_requests() => {
                 let widest = prepared.config.largest_asked.room.cpus;
                 let (shape, spans_nodes) = sizing::for_requests(site, &builder.options, widest);
-                mpi_executor =
-                    spans_nodes.then(|| executor_for_requests(&prepared.config)).transpose()?;
+                mpi_executor = spans_nodes
+                    .then(|| mpi_executor::for_requests(&prepared.config))
+                    .transpose()?;
                 shape
             }
             None => Vec::new(),
@@ -386,47 +387,4 @@ impl Checked {
         }
         Ok(Submitted { round, jobs })
     }
-}
-
-/// The path of `farm-mpi` if it is to run the jobs of whole nodes or of a workflow, and `None` if
-/// `farm` does that itself.
-pub(super) fn mpi_executor(config: &Config) -> Result<Option<PathBuf>> {
-    if !config.spreads_over_nodes()
-        || (config.executor == Some(Executor::Local) && config.nodes_per_job == 1)
-    {
-        return Ok(None);
-    }
-    if config.executor == Some(Executor::Local) {
-        bail!(Problem::new(
-            "farm.toml: the local executor runs a DAG on one node only",
-            "set executor = \"mpi\", or submit 1",
-        ));
-    }
-    let path = path_of_farm_mpi()?;
-    if !is_executable(&path) && (config.executor.is_some() || config.nodes_per_job > 1) {
-        bail!(Problem::new(
-            format!("this round needs the MPI executor, and {} is not installed", path.display()),
-            "install farm with `--features mpi`, or use `executor = \"local\"` and one node a job",
-        ));
-    }
-    Ok(is_executable(&path).then_some(path))
-}
-
-/// The path of `farm-mpi`, for a table with requests whose jobs have several shared nodes.
-fn executor_for_requests(config: &Config) -> Result<PathBuf> {
-    let path = path_of_farm_mpi()?;
-    let cause = match config.conventions.case_script {
-        Some(script) => format!("{script} has one status file for a job"),
-        None if config.executor == Some(Executor::Local) => "the executor is local".into(),
-        None if !is_executable(&path) => format!("{} is not installed", path.display()),
-        None => return Ok(path),
-    };
-    bail!(Problem::new(
-        format!("the jobs may have several nodes, and cases could use only one, since {cause}"),
-        "ask for one node in job_script.sh, and submit more jobs",
-    ))
-}
-
-fn path_of_farm_mpi() -> Result<PathBuf> {
-    Ok(std::env::current_exe()?.with_file_name("farm-mpi"))
 }

@@ -28,11 +28,16 @@ enum Flaw {
 }
 
 /// One warning for each flaw in each of the `used` columns, and those about whole rows.
-pub(super) fn about(axis: &Axis, used: &[usize]) -> Vec<Problem> {
+pub(super) fn about(
+    axis: &Axis,
+    used: &[usize],
+    may_be_empty: impl Fn(usize) -> bool,
+) -> Vec<Problem> {
     if used.is_empty() || matches!(axis.origin, Origin::Generated) {
         return Vec::new();
     }
-    let mut doubts = Vec::from_iter(used.iter().flat_map(|column| about_column(axis, *column)));
+    let mut doubts =
+        Vec::from_iter(used.iter().flat_map(|it| about_column(axis, *it, may_be_empty(*it))));
     if let Origin::Sheet { .. } = axis.origin {
         doubts.extend(commented_row(axis));
         doubts.extend(total_row(axis));
@@ -51,14 +56,15 @@ pub(super) fn is_total(cell: &str) -> bool {
     TOTALS.iter().any(|label| cell.trim_end_matches(':').eq_ignore_ascii_case(label))
 }
 
-fn about_column(axis: &Axis, column: usize) -> Vec<Problem> {
+fn about_column(axis: &Axis, column: usize, may_be_empty: bool) -> Vec<Problem> {
     let is_of_sheet = matches!(axis.origin, Origin::Sheet { .. });
     let numeric = || axis.column(column).filter(|cell| numbers::parse(cell).is_some()).count();
     let is_of_numbers = is_of_sheet && numeric() * 2 > axis.len();
     // Each flaw, with its first row and the number of others.
     let mut flaws = Vec::<(Flaw, usize, usize)>::new();
     for (row, cell) in axis.column(column).enumerate() {
-        let Some(flaw) = flaw_of(cell, is_of_numbers) else { continue };
+        let flaw = flaw_of(cell, is_of_numbers).filter(|it| *it != Flaw::Empty || !may_be_empty);
+        let Some(flaw) = flaw else { continue };
         match flaws.iter_mut().find(|(known, ..)| *known == flaw) {
             Some((.., more)) => *more += 1,
             None => flaws.push((flaw, row, 0)),

@@ -19,6 +19,7 @@ use self::pattern::Pattern;
 pub use self::sheet::Sheet;
 pub use self::values::Paths;
 use crate::problem::Problem;
+use crate::request::command_of;
 use crate::shell::{self, Within};
 use crate::workload::table::MAX_CASES;
 
@@ -102,10 +103,13 @@ impl Sweep {
 
         let cases = axes.iter().try_fold(1, |cases: usize, axis| cases.checked_mul(axis.len()));
         let cases = cases.filter(|cases| *cases <= MAX_CASES).ok_or_else(too_many)?;
-        let mut first = 0;
+        // In a request, an empty value leaves the default.
+        let (mut first, before_request) =
+            (0, Pattern::parse(command_of(command), &names, columns)?);
         for axis in &axes {
             let used = (0..axis.names.len()).filter(|column| pattern.uses(first + column));
-            warnings.extend(doubts::about(axis, &Vec::from_iter(used)));
+            let may_be_empty = |column| !before_request.uses(first + column);
+            warnings.extend(doubts::about(axis, &Vec::from_iter(used), may_be_empty));
             first += axis.names.len();
         }
         let outputs = outputs::shared(command, paths.case_dirs);

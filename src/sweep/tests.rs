@@ -144,6 +144,7 @@ fn a_doubtful_command_or_list_gets_a_warning() {
         let (_, said) = outcome(command, definitions, None).unwrap();
         assert!(said.contains(warning), "{command}: {said}");
     }
+    assert_eq!(outcome("s $ID #FARM cpus={n}", "n=1,,2", None).unwrap().1, "");
     let own_files = "s {b} > {a}.out 2>> ../{a}.log -o ../{a}.$ID -o ../{a}{b}";
     assert_eq!(outcome(own_files, "a=1,2 b=x,y", None).unwrap().1, "");
 }

@@ -53,6 +53,8 @@ impl Worker {
             // A second Ctrl-C cuts the grace time short.
             (Some(SIGINT), Some(halt)) => halt.kill_at = now,
             (Some(_), None) => self.halt(Stop::Signal),
+            // The same signal may have reached the cases.
+            (Some(_), Some(_)) => self.processes.values_mut().for_each(|it| it.is_spared = false),
             _ => {}
         }
         // Warnings come before exits, since the same signal may have reached a case by another way.
@@ -179,7 +181,8 @@ impl Worker {
         if process.is_saving {
             exit.outcome = Outcome::Again(Again::FromCheckpoint);
         }
-        if self.halt.is_some() || exit.looks_terminated() || exit.at < self.doubt_until {
+        let is_halted = self.halt.is_some() && !process.is_spared;
+        if is_halted || exit.looks_terminated() || exit.at < self.doubt_until {
             process.stage = Stage::InDoubt { exit, until: exit.at + DOUBT };
             self.review_at = Some(exit.at);
         } else {
@@ -234,7 +237,9 @@ impl Worker {
                     }
                 }
                 // The case may run again as soon as it is reported, so all of it must be gone.
-                Stage::InDoubt { exit, .. } | Stage::Delivering { exit } if kill_at.is_some() => {
+                Stage::InDoubt { exit, .. } | Stage::Delivering { exit }
+                    if kill_at.is_some() && !process.is_spared =>
+                {
                     // Readers of the journal need the cause first, to blame the time limit.
                     if (out_of_grace || self.system.is_empty(group)) && !awaits_cause {
                         self.conclude(group, exit);
@@ -282,9 +287,10 @@ impl Worker {
     fn conclude(&mut self, group: Pid, exit: Exit) {
         self.drain(group);
         let Some(process) = self.processes.get_mut(&group) else { return };
+        let is_halted = self.halt.is_some() && !process.is_spared;
         // A retry must not run beside what the failed attempt has left in the background.
         if exit.outcome != Outcome::Succeeded
-            && self.halt.is_none()
+            && !is_halted
             && !matches!(process.stage, Stage::Overdue { .. })
             && !self.system.is_empty(group)
         {
@@ -293,7 +299,7 @@ impl Worker {
             return;
         }
         let (forwards, outputs) = (process.forwards.take(), std::mem::take(&mut process.outputs));
-        if exit.outcome != Outcome::Succeeded || self.halt.is_some() {
+        if exit.outcome != Outcome::Succeeded || is_halted {
             return self.record_end(group, exit);
         }
         if let Err(error) = outputs.publish() {
@@ -339,11 +345,14 @@ impl Worker {
         let Some(mut process) = self.processes.remove(&group) else { return };
         let at = (exit.at - process.suspended).max(process.start.at);
         // Even exit code 0 proves nothing once the case has been told to stop.
-        let outcome = match self.halt_cause() {
+        let outcome = match self.halt_cause().filter(|_| !process.is_spared) {
             None => exit.outcome,
             Some(_) if process.is_withdrawn => Outcome::Interrupted,
-            Some(_) if self.setup.saving.is_some() => Outcome::Again(Again::FromCheckpoint),
-            Some(Stop::TimeLimit) => {
+            Some(_) if process.is_saving || self.slurm_calls.has_asked_other_nodes => {
+                Outcome::Again(Again::FromCheckpoint)
+            }
+            // With checkpoints no case gets a longer job.
+            Some(Stop::TimeLimit) if self.setup.saving.is_none() => {
                 let window = self.setup.deadline.unwrap_or(at) - (self.opened_at + self.suspended);
                 self.setup.allowance.after_cut_off(&process.request, at - process.start.at, window)
             }

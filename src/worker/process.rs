@@ -39,6 +39,8 @@ pub struct Process {
     pub is_warned: bool,
     /// Whether the checkpoint signal has reached it.
     pub is_saving: bool,
+    /// Whether a halt has yet to send it any signal, so that its exit counts as usual.
+    pub is_spared: bool,
     pub is_withdrawn: bool,
     stderr_tail: Vec<u8>,
 }
@@ -94,6 +96,7 @@ impl Process {
             suspended: Duration::ZERO,
             is_warned: false,
             is_saving: false,
+            is_spared: false,
             is_withdrawn: false,
             stderr_tail: Vec::new(),
         }

@@ -66,6 +66,7 @@ impl Assignment {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "nearly every instruction is a `Run`")]
 pub enum Instruction {
     Run(Assignment),
     /// End the running cases, and start no more.

@@ -21,11 +21,12 @@ use crate::case::CaseId;
 pub const VARIABLE: &str = "SLURM_FARM_CASE";
 /// A process with another value of one of these is in a job or on a node that is not this one's.
 const PLACE: [&str; 2] = ["SLURM_JOB_ID", "SLURMD_NODENAME"];
-/// Programs that catch signals only to pass them on, or to abort. Some have a suffix after a dot.
+/// Programs that catch signals only to pass them on, to abort, or for an end of their own.
+/// Some have a suffix after a dot.
 #[rustfmt::skip]
-const LAUNCHERS: [&str; 12] = [
+const NEVER_MEANT: [&str; 16] = [
     "srun", "mpirun", "mpiexec", "orterun", "orted", "prte", "prted", "prterun", "hydra_pmi_proxy",
-    "hydra_bstrap_pr", "slurmstepd", "timeout",
+    "hydra_bstrap_pr", "slurmstepd", "timeout", "xargs", "make", "gmake", "parallel",
 ];
 
 /// A process that catches the signal.
@@ -112,8 +113,8 @@ fn catches(process: Pid, signal: Signal) -> Option<bool> {
         own_arguments == arguments(status.parent)
             && ProcessStatus::of(status.parent).is_some_and(|it| is_ready(status.parent, &it))
     };
-    let is_launcher = status.name.split('.').next().is_some_and(|it| LAUNCHERS.contains(&it));
-    (is_ready(process, &status) && !is_launcher && !(is_shell && is_fork())).then_some(is_shell)
+    let is_never_meant = status.name.split('.').next().is_some_and(|it| NEVER_MEANT.contains(&it));
+    (is_ready(process, &status) && !is_never_meant && !(is_shell && is_fork())).then_some(is_shell)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use nix::sys::signal::{SIGTERM, Signal};
 
 use super::Worker;
-use super::process::Stage;
+use super::process::{Process, Stage};
 use crate::case::Stop;
 use crate::time::Timestamp;
 
@@ -38,49 +38,62 @@ impl TimeToSave {
 impl Worker {
     /// Begins a halt: the cases that can save are told to, and the others get TERM.
     pub(super) fn tell_cases_to_stop(&mut self, stop: &Stop) {
-        let is_elsewhere = self.ask_to_save();
+        self.ask_to_save();
+        if self.slurm_calls.has_asked_other_nodes {
+            return;
+        }
         // At the time limit nothing presses, and a program may only be slow to set its handler.
-        let all_get_grace =
-            self.setup.saving.is_some() && (*stop == Stop::TimeLimit || is_elsewhere);
-        let unready = self.processes.values().filter(|it| !it.is_saving && !all_get_grace);
-        unready.for_each(|process| self.system.signal(process.group, SIGTERM));
+        if self.setup.saving.is_some() && *stop == Stop::TimeLimit {
+            for process in self.processes.values_mut() {
+                process.is_spared = !process.is_saving && matches!(process.stage, Stage::Running);
+            }
+        } else {
+            self.terminate(|process| !process.is_saving);
+        }
     }
 
-    /// Sends the checkpoint signal to the cases that have yet to get it. Returns whether they may
-    /// have processes on other nodes, which then get it too.
-    pub(super) fn ask_to_save(&mut self) -> bool {
-        let Some(saving) = &self.setup.saving else { return false };
+    /// Sends the checkpoint signal to the cases that have yet to get it.
+    pub(super) fn ask_to_save(&mut self) {
+        let Some(saving) = &self.setup.saving else { return };
         // A case's first process may have died of Slurm's TERM, and left its program running.
         let may_save = |stage| matches!(stage, Stage::Running | Stage::InDoubt { .. });
         let unasked = self.processes.values().filter(|it| may_save(it.stage) && !it.is_saving);
         let unasked = Vec::from_iter(unasked.map(|process| (process.group, process.start.case)));
         if unasked.is_empty() {
-            return false;
+            return;
         }
         let asked = self.system.ask_to_save(&unasked, saving);
-        self.processes.values_mut().for_each(|it| it.is_saving |= asked.contains(&it.start.case));
-        self.slurm_calls.ask_other_nodes_to_save(saving)
+        for process in self.processes.values_mut().filter(|it| asked.contains(&it.start.case)) {
+            (process.is_saving, process.is_spared) = (true, false);
+        }
+        self.slurm_calls.ask_other_nodes_to_save(saving);
     }
 
     /// Goes on with a halt in which cases have time to save.
     pub(super) fn review_saving(&mut self, now: Timestamp) {
         let Some(halt) = &mut self.halt else { return };
         if halt.saving.take_if(|it| now >= it.term_at).is_some() {
-            self.end_saving();
+            self.terminate(|_| true);
         } else if let Some(saving) = halt.saving.as_mut().filter(|it| now >= it.ask_at) {
             saving.ask_at = now + ASK_INTERVAL;
             self.ask_to_save();
         }
     }
 
-    fn end_saving(&mut self) {
-        let Some(Saving { signal, .. }) = self.setup.saving else { return };
-        let groups = Vec::from_iter(self.processes.values().map(|it| (it.group, it.is_saving)));
-        for (group, is_saving) in groups {
-            self.system.signal(group, SIGTERM);
-            if !is_saving {
-                self.add_to_stderr(group, format!("no process of this case catches {signal}"));
+    /// Sends TERM to these cases, and tells those that could not be asked to save.
+    fn terminate(&mut self, is_meant: fn(&Process) -> bool) {
+        let signal = self.setup.saving.as_ref().map(|saving| saving.signal);
+        let signal = signal.filter(|_| !self.slurm_calls.has_asked_other_nodes);
+        let mut unasked = Vec::new();
+        for process in self.processes.values_mut().filter(|it| is_meant(it)) {
+            self.system.signal(process.group, SIGTERM);
+            process.is_spared = false;
+            if !process.is_saving && matches!(process.stage, Stage::Running) {
+                unasked.extend(signal.map(|signal| (process.group, signal)));
             }
+        }
+        for (group, signal) in unasked {
+            self.add_to_stderr(group, format!("no process of this case catches {signal}"));
         }
     }
 }

@@ -26,6 +26,8 @@ pub(super) struct SlurmCalls {
     on_warning: Option<Arc<dyn Fn(Signal) + Send + Sync>>,
     /// Brings the checkpoint signal to the job's other nodes. It is used once.
     save_elsewhere: Option<Box<dyn FnOnce(Saving) + Send>>,
+    /// Whether it has been used. No answer says whether a process there has caught the signal.
+    pub has_asked_other_nodes: bool,
     /// The open question, if there is one.
     ending: Option<Background<Option<Stop>>>,
     ending_asked_at: Timestamp,
@@ -55,10 +57,12 @@ impl SlurmCalls {
         }
     }
 
-    /// Returns whether there are other nodes that had yet to be asked.
-    pub fn ask_other_nodes_to_save(&mut self, saving: &Saving) -> bool {
-        let (ask, saving) = (self.save_elsewhere.take(), saving.clone());
-        ask.map(|ask| Background::start(move || ask(saving))).is_some()
+    pub fn ask_other_nodes_to_save(&mut self, saving: &Saving) {
+        if let Some(ask) = self.save_elsewhere.take() {
+            let saving = saving.clone();
+            Background::start(move || ask(saving));
+            self.has_asked_other_nodes = true;
+        }
     }
 
     pub fn awaits_ending(&self) -> bool {

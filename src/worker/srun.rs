@@ -113,7 +113,7 @@ fn become_srun(arguments: &[OsString]) -> Result<std::convert::Infallible> {
         srun.env("PATH", env::join_paths(env::split_paths(path).filter(|dir| !is_of_links(dir)))?);
     }
     srun.env(CPUS, Vec::from_iter(step.cpus.iter().map(usize::to_string)).join(","));
-    srun.env(GPUS, Vec::from_iter(step.gpus.iter().map(|list| list.join(","))).join(" "));
+    srun.env(GPUS, String::from_iter(step.gpus.iter().map(|list| list.join(",") + ";")));
     srun.env(GPU_VARIABLE, gpus(&environment).0);
     Err(srun.exec()).with_context(|| format!("cannot start {}", program.display()))
 }
@@ -131,12 +131,14 @@ fn share_of(environment: &Environment) -> Result<Option<Share>> {
     let in_the_way = ["SLURM_TASK_PROLOG", "SRUN_CONTAINER", "SRUN_CONTAINER_ID"];
     let takes_prolog = in_the_way.iter().all(|name| environment.get(name).is_none());
     let is_part = |count, of_node| takes_prolog && (1..of_node).contains(&count);
+    let (variable, gpus) = gpus(environment);
+    let has_none = takes_prolog && gpus_on_node > 0 && !variable.is_empty() && gpus.is_empty();
     Ok(Some(Share {
         job: environment.text("SLURM_JOB_ID").unwrap_or_default().into(),
         node: node.into(),
         cpus: Some(affinity::current()?)
             .filter(|it| is_part(it.len(), on_node("SLURM_CPUS_ON_NODE"))),
-        gpus: Some(gpus(environment).1).filter(|it| is_part(it.len(), gpus_on_node)),
+        gpus: Some(gpus).filter(|it| has_none || is_part(it.len(), gpus_on_node)),
         gpus_on_node,
         has_own_binding: environment.has_own_cpu_binding(),
     }))
@@ -150,7 +152,7 @@ fn narrow_task(task: &Environment) {
         // This fails if there are no CPUs, or none that the step has. The task then runs unpinned.
         _ = affinity::set_of(Pid::from_raw(pid as i32), &Vec::from_iter(cpus));
     }
-    let mut lists = task.text(GPUS).unwrap_or_default().split_whitespace().cycle();
+    let mut lists = task.text(GPUS).unwrap_or_default().split_terminator(';').cycle();
     let own = lists.nth(task.number("SLURM_LOCALID").unwrap_or(0) as usize);
     if let Some((variable, list)) = task.text(GPU_VARIABLE).zip(own) {
         println!("export {variable}={list}");

@@ -9,7 +9,7 @@ use crate::schedule::Host;
 use crate::state::{Ledger, Plan};
 
 /// Gives a case that asks for no memory its CPUs' share of the host's, if it may be retried with more.
-/// Otherwise holding more would keep nothing from its neighbours.
+/// If its neighbours held none, a larger request would not make room for it.
 pub fn with_share_of_memory(request: Request, config: &Config, host: &Host) -> Request {
     if request.memory > 0 || config.max_memory_per_case.is_none() {
         return request;
@@ -41,7 +41,7 @@ impl<'a> Requests<'a> {
         self.complete(own.over(usual), past)
     }
 
-    /// Adds to what a case has asked for.
+    /// Gives a request its share of memory, and whatever retries have raised it to.
     pub fn complete(&self, request: Request, past: Past) -> Request {
         self.config.raised(with_share_of_memory(request, self.config, &self.first_host), past)
     }

@@ -36,6 +36,26 @@ fn a_case_that_ignores_the_signal_has_its_grace_and_is_given_up_in_the_end() {
 }
 
 #[test]
+fn a_case_that_never_gets_the_signal_may_finish_in_the_grace_or_else_is_too_long() {
+    // The first case ends once the second has had the signal.
+    let table = [
+        "witness gate asked",
+        "trap 'touch ../../gates/asked; exit' USR1; witness; \
+         while :; do sleep 0.2; done",
+        "witness gate never",
+    ];
+    let config = "checkpoint_signal = 'USR1'\ncheckpoint_grace = '15s'\ncpus_per_case = 1";
+    let farm = TestFarm::on_slurm(table).with_config(config);
+
+    farm.finish("submit 1 --time=1 -c 3");
+
+    assert_eq!(farm.counts(), Counts::succeeded(1).pending(2));
+    farm.exec("log 2").says("stopped at a checkpoint");
+    farm.exec("log 3").says("no process of this case catches SIGUSR1");
+    farm.exec("status").says("case 3").says("too long");
+}
+
+#[test]
 fn a_case_that_outlasts_a_whole_job_gets_a_longer_one_and_the_others_do_not() {
     let line =
         "witness; [[ $FARM_ATTEMPT = 2 ]] || gate never; squeue -h -j $SLURM_JOB_ID -o %l >limit";

@@ -67,21 +67,34 @@ fn ctrl_c_has_the_cases_of_a_local_run_save_and_the_next_run_resumes_them_first(
         "../wrapper ../program; true",
         "../forwarder ../program",
         "timeout 600 ../program",
+        "echo ../program | xargs env",
         "mpirun ../wrapper ../program #FARM ranks=2",
     ];
     let farm = saving(TestFarm::local(table), "USR1", "");
-    let run = farm.spawn("run -j 6");
-    wait_until_ready(&farm, 6);
+    let run = farm.spawn("run -j 7");
+    wait_until_ready(&farm, 7);
 
     run.signal(Signal::SIGINT);
     run.finish().exits(130);
 
-    assert_each_saved_once(&farm, &[1, 1, 1, 1, 2]);
+    assert_each_saved_once(&farm, &[1, 1, 1, 1, 1, 2]);
     assert_eq!(farm.shell("cat RUN*/wrapper-lived").stdout.len(), 3);
-    assert_eq!(farm.counts(), Counts::succeeded(0).pending(5), "exit code 0 proves nothing");
+    assert_eq!(farm.counts(), Counts::succeeded(0).pending(6), "exit code 0 proves nothing");
     farm.set_table(["ls ../RUN1/resumed"].into_iter().chain(table));
     farm.write_program("program", "#!/bin/sh\ntouch resumed\n");
-    farm.exec("run -j 1 --only 1,6").succeeds();
+    farm.exec("run -j 1 --only 1,7").succeeds();
+}
+
+#[test]
+fn a_case_that_does_not_catch_the_signal_is_not_said_to_have_saved() {
+    let farm = saving(TestFarm::local(["witness gate never"]), "USR1", "");
+    let run = farm.spawn("run");
+    farm.wait_for_starts(1);
+
+    run.signal(Signal::SIGINT);
+    run.finish().exits(130);
+
+    farm.exec("log 1").says("interrupted").says("no process of this case catches SIGUSR1");
 }
 
 /// Sends the job the signal as a warning, which has the cases save at once.

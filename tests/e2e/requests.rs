@@ -118,14 +118,14 @@ fn a_bare_launcher_starts_as_many_ranks_as_the_case_asked_for() {
 
 #[test]
 fn cases_get_whole_gpus_or_shares_of_one_and_the_others_see_none() {
-    let line =
-        |request| format!("echo \"[$CUDA_VISIBLE_DEVICES]\" >gpus; witness meet 4 {request}");
+    let tell = "echo [$CUDA_VISIBLE_DEVICES] $(srun printenv CUDA_VISIBLE_DEVICES) >gpus";
+    let line = |request| format!("{tell}; witness meet 4 {request}");
     let farm =
         TestFarm::on_slurm(["#FARM gpus=0.5", "#FARM gpus=1", "#FARM gpus=0.25", ""].map(line));
 
     farm.finish("submit 1 -c 4 --gres=gpu:2");
 
-    assert_eq!(farm.shell("cat RUN*/gpus").stdout, "[1]\n[0]\n[1]\n[]\n");
+    assert_eq!(farm.shell("cat RUN*/gpus").stdout, "[1] 1\n[0] 0\n[1] 1\n[]\n");
 }
 
 #[test]
@@ -187,7 +187,7 @@ fn pushed_requests_are_packed_into_a_job_whose_other_cases_have_all_of_it() {
 fn a_mistake_is_an_error_with_its_line() {
     let farm = TestFarm::local(["# samples", "true #FARM cpus=1", "true #FARM mem=lots"]);
     farm.refuses("run").says("table.dat:3: mem=lots is no amount of memory");
-    farm.set_table(["#FARM cpus=2", "true"]);
+    farm.set_table(["#FARM cpus=2 mem=12gigs", "true"]);
     farm.refuses("run").says("table.dat:1: this request belongs to no case");
     farm.set_table(["true"]);
     farm.refuses("push true 'true #FARM cores=2'").says("the arguments:2: a request has no key");
@@ -200,7 +200,7 @@ fn a_mistake_is_an_error_with_its_line() {
 fn a_new_request_alone_is_no_change_and_attempts_count_across_rounds() {
     let farm =
         TestFarm::local(["witness", "witness test $FARM_CPUS.$FARM_ATTEMPT = 2.2 #FARM cpus=1"]);
-    farm.exec("run -j 2").exits(1);
+    assert!(!farm.exec("run -j 2").exits(1).stderr.contains("will be empty"));
 
     farm.set_table([
         "witness #FARM mem=1M",
@@ -223,6 +223,19 @@ fn a_case_does_not_start_without_the_time_that_it_asks_for() {
 }
 
 #[test]
+fn a_job_that_is_shorter_than_was_asked_takes_only_the_cases_that_it_has_time_for() {
+    let farm = TestFarm::on_slurm(["witness #FARM time=8m", "witness #FARM time=10s"]);
+    farm.exec("submit 1 --time=10 --time-min=2 --hold").succeeds();
+    let job = farm.cluster().case_jobs().remove(0).array;
+
+    farm.shell(&format!("scontrol update job={job} timelimit=2 && scontrol release {job}"))
+        .succeeds();
+    farm.exec("wait");
+
+    assert_eq!(farm.attempts(), [0, 1]);
+}
+
+#[test]
 fn tasks_and_modules_ask_for_gpus_and_time_too() {
     let dag = "TASK a sh -c 'echo $CUDA_VISIBLE_DEVICES $* >a' - #FARM gpus=2\nTASK b gate never #FARM time=1s";
     let farm = TestFarm::of_dag(dag);
@@ -235,6 +248,13 @@ fn tasks_and_modules_ask_for_gpus_and_time_too() {
     farm.refuses("run").says("the module fit asks for gpus=0.5");
     farm.shell("CUDA_VISIBLE_DEVICES=7 farm run").succeeds();
     assert_eq!(farm.shell("cat data/*").stdout, "7 64\n");
+}
+
+#[test]
+fn a_module_whose_time_fits_no_job_is_named() {
+    let farm = TestFarm::empty().on_own_cluster().with_job_script("#SBATCH -t 10\nfarm work");
+    farm.write("model.toml", MODEL.replace("gpus = 0.5", "time = '5h'"));
+    farm.exec("submit 1").succeeds().says("a module needs").says("--time=5:00:00");
 }
 
 const MODEL: &str = r#"
@@ -250,6 +270,7 @@ fn estimate_counts_what_cases_hold_and_suggests_what_they_used() {
     table.extend(times(40, "true #FARM cpus=1 mem=1G time=1h"));
     let farm = TestFarm::local(table).with_job_script("#SBATCH -t 10 -c 2 --mem=8G\nfarm work");
     farm.exec("estimate").succeeds().says("160 core-hours").says("--cpus-per-task=3");
+    farm.exec("estimate --cases 100 --runtime 1h").succeeds().says("200 core-hours");
 
     farm.exec("run -j 3 --only 1,2").succeeds();
 

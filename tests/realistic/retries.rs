@@ -54,7 +54,7 @@ fn an_innocent_case_only_runs_again_and_one_that_outgrows_a_whole_node_is_named(
         needing(110, "")
     );
     let too_large = needing(400, "") + " #FARM cpus=4 mem=280M";
-    let farm = TestFarm::sharing(Nfs::V4).with_table([innocent, grows, too_large]);
+    let farm = TestFarm::sharing(Nfs::V4).with_table([innocent.into(), grows, too_large]);
     let farm = farm.with_config(&format!("{ALLOWANCE}\nwhole_node = true\nexecutor = 'local'"));
     let farm = farm.with_job_script("#SBATCH --time=15 --mem=280M\nfarm work");
 

@@ -2,7 +2,7 @@
 //!
 //! Their token is named after a capacity that is too little for them, and a job sees it only if it
 //! has more of something. That capacity grows with each job that tries, so the cases come to rest.
-//! Anyone who only looks overlooks the token too, and so keeps no job waiting for it.
+//! A count of the cases that are owed leaves the token out too, so no successor waits for it.
 
 use anyhow::Result;
 

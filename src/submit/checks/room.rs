@@ -5,13 +5,13 @@
 use anyhow::{Result, bail};
 
 use super::Obstacle;
-use crate::config::{Config, Resources};
+use crate::config::{Config, Resources, Workload};
 use crate::prepare::Prepared;
 use crate::problem::Problem;
 use crate::request::Capacity;
 use crate::schedule::Host;
 use crate::slurm::{Memory, NodeSize, Options, Site};
-use crate::state::{Size, SubmitArgs};
+use crate::state::{Misfits, Size, SubmitArgs};
 use crate::submit::{SbatchBuilder, fit};
 
 const ANY_NODE: NodeSize = NodeSize { cpus: u32::MAX, memory: u32::MAX, threads_per_core: 1 };
@@ -61,7 +61,9 @@ pub fn misfits(
     (args, options): (&SubmitArgs, &Options),
     site: &Site,
 ) -> Result<Option<Problem>> {
-    let Some(misfits) = prepared.misfits(capacity, args.auto)? else { return Ok(None) };
+    let Some(misfits) = prepared.misfits(capacity, args.auto)? else {
+        return Ok(long_module(&prepared.config, capacity, options).inspect(Problem::warn));
+    };
     let problem = fit::problem(&misfits, prepared.table()?, &prepared.config, Some(options));
     let are_all = misfits.cases.len() as u64 == prepared.order.sections().total();
     let is_in_vain = args.size == Size::OnePerCase || (are_all && !prepared.is_open);
@@ -70,6 +72,14 @@ pub fn misfits(
     }
     problem.warn();
     Ok(Some(problem))
+}
+
+/// Finds a model's `time` that no job has. Its instances start all the same, and may be cut off.
+fn long_module(config: &Config, capacity: Capacity, options: &Options) -> Option<Problem> {
+    let need = Capacity { time: config.largest_asked.time, ..Capacity::default() };
+    let is_promised = matches!(config.workload, Workload::Model(_)) && config.checkpoints.is_none();
+    let misfits = Misfits::among([(0, need)].into_iter(), capacity).filter(|_| is_promised)?;
+    Some(fit::problem_of("a module", &misfits, config, Some(options)))
 }
 
 /// The most that a job has on one node, if it asks for so many `cpus`.

@@ -117,7 +117,8 @@ impl ModelSource<'_> {
         self.append_to_log(&new).map(|()| tickets)
     }
 
-    /// The request of the case's next attempt. A module that fits no node only gets to say so.
+    /// The request of the case's next attempt. An instance that fits no node gets the usual one,
+    /// since it only runs a line that fails and says why.
     fn request(&self, item: WorkItem, case: CaseId) -> Request {
         let usual = self.round.plan.config.request();
         let module = self.execution.module(item).filter(|module| self.fits(module));

@@ -47,7 +47,7 @@ impl<'a> Segments<'a> {
         anyhow::ensure!(job.restart < RESTARTS, "the job has been requeued too often");
         let number = job.task * RESTARTS + job.restart;
         let path = self.round.files.cut_off_list(number);
-        files::create_folders(&path.with_file_name(""))?;
+        files::create_folder(&path.with_file_name(""))?;
         list::write(&path, cases.iter().map(Line::from))?;
         Ok((0..cases.len() as u64).map(|index| Segment::CutOff(number).place(index)).collect())
     }

@@ -11,8 +11,9 @@ use crate::slurm::belongs_to_job;
 use crate::workload::table::lint::job_script;
 
 #[rustfmt::skip]
-const OF_FARM: [&str; 7] = [
+const OF_FARM: [&str; 11] = [
     "ID", "COMM", "FARM_DIR", "FARM_SLOT", "FARM_WORKER", "METAJOB_ID", "OMP_NUM_THREADS",
+    "FARM_CPUS", "FARM_RANKS", "FARM_MEMORY_MB", "FARM_ATTEMPT",
 ];
 /// Besides those that start with `BASH`.
 #[rustfmt::skip]
