@@ -9,6 +9,7 @@ mod idle;
 mod model;
 mod pushes;
 mod report;
+mod requests;
 mod rolling;
 mod scale;
 mod scheduling;
@@ -42,12 +43,13 @@ use self::report::Report;
 
 type Group = fn(&mut Report) -> Result<()>;
 
-const GROUPS: [(&str, Group); 10] = [
+const GROUPS: [(&str, Group); 11] = [
     ("speed", speed::measure),
     ("slots", slots::measure),
     ("scheduling", scheduling::measure),
     ("scale", scale::measure),
     ("claims", claims::measure),
+    ("requests", requests::measure),
     ("rolling", rolling::measure),
     ("pushes", pushes::measure),
     ("dag", dag::measure),
