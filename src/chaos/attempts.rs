@@ -278,10 +278,13 @@ fn check_nothing_is_left(world: &World) {
         (&world.attempts, &world.processes[world.current].job.as_ref().unwrap().round);
     // Under `-1`, a job that never runs leaves its share untried.
     let has_shares = round.submission().unwrap().share.is_some();
+    // A round of larger jobs lists only the cases that have outgrown the usual ones.
+    let lists_all = round.submission().unwrap().more.is_empty();
     // A worker cannot tell that it has won a claim if the rename lies and the token moves on.
     let may_have_lost_claim = world.faults.struck.contains(&Fault::LyingRename);
     let mut workers = attempts.workers.values().filter(|worker| worker.round == Some(round.number));
-    if !has_shares && !may_have_lost_claim && workers.all(|worker| worker.found_no_case_left) {
+    let is_sure = lists_all && !has_shares && !may_have_lost_claim;
+    if is_sure && workers.all(|worker| worker.found_no_case_left) {
         for case in world.scenario.table().iter().filter(|it| !world.driver.may_withdraw(it.id)) {
             let is_ready = case.parents.iter().all(|parent| attempts.recorded.contains(parent));
             let (id, is_tried) = (case.id, attempts.tried.contains(&case.id));

@@ -85,7 +85,7 @@ pub fn parse_pushed(name: &str) -> Option<u64> {
 }
 
 /// An empty file named `<id>.<start>-<end>.<who>[@<order>]`, which offers those places in the list.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Token {
     /// Stays the same through every rename. The tokens with which a round starts have numbers.
     pub id: String,

@@ -70,6 +70,9 @@ pub struct Claims {
     search: Search,
     /// The token as this worker left it. Trying that name first saves a listing.
     last: Option<Token>,
+    /// The last token of returned cases that this worker has named. Nothing would show that a
+    /// listing has missed it, since such a token is removed once it is spent.
+    returned: Option<Token>,
     /// The arrangement that was used last, with the name of its file.
     arrangement: Option<(String, Rc<Arrangement>)>,
     seen_spent: HashSet<usize>,
@@ -153,6 +156,9 @@ impl Claims {
         self.discard(old.order.filter(|_| is_reordered));
         // Only the tokens with which the round started have to be seen spent.
         self.discard((range.is_empty() && new.is_returned()).then(|| new.name()));
+        if new.is_returned() && !range.is_empty() {
+            self.returned = Some(new.clone());
+        }
         // Where others take from the token too, its name will have changed by the next claim.
         let was_ours = old.who == "new" || old.who.split('+').next() == new.who.split('+').next();
         self.last = Some(new).filter(|_| (was_ours || is_reordered) && !range.is_empty());
@@ -176,7 +182,8 @@ impl Claims {
     /// Offers places that this worker had won to all jobs, as a new token.
     pub fn hand_back(&mut self, places: Vec<u64>) -> Result<()> {
         self.last = None;
-        self.offer(ClaimRange::holding(places)).map(drop)
+        self.returned = Some(self.offer(ClaimRange::holding(places))?);
+        Ok(())
     }
 
     /// Makes a new token.
@@ -243,12 +250,21 @@ impl Claims {
     fn survey(&mut self) -> Result<(Vec<Token>, usize)> {
         let (holders, names): (Vec<_>, Vec<_>) =
             names_in(&self.dir)?.into_iter().partition(|name| name.starts_with(HOLDER));
-        self.pushed.find_count_in(&names);
-        let (spent, open): (Vec<_>, Vec<_>) = (names.iter())
+        Ok((self.unspent_tokens(&names), holders.len()))
+    }
+
+    /// Takes note of what a listing shows, and returns the tokens that still stand for cases.
+    fn unspent_tokens(&mut self, names: &[String]) -> Vec<Token> {
+        self.pushed.find_count_in(names);
+        let (spent, mut open): (Vec<_>, Vec<_>) = (names.iter())
             .filter_map(|name| Token::parse(name).filter(|token| self.large.may_fit(token)))
             .partition(|token| token.places.is_empty());
         self.seen_spent.extend(spent.iter().filter_map(|token| token.id.parse::<usize>().ok()));
-        Ok((open, holders.len()))
+        if open.is_empty() {
+            self.returned.take_if(|token| !fresh::exists(&self.dir.join(token.name())));
+            open.extend(self.returned.clone());
+        }
+        open
     }
 
     /// Returns the token's range, or `None` if its arrangement is gone, and so the token too.

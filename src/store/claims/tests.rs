@@ -139,6 +139,22 @@ fn a_token_missing_from_the_listing_is_not_taken_for_spent() {
 }
 
 #[test]
+fn a_worker_finds_the_cases_that_it_has_handed_back_though_a_listing_misses_them() {
+    let round = Round::new(&[0, 10], 2);
+    let (mut worker, mut other) = (round.worker("a"), round.worker("b"));
+    let unlisted = |worker: &mut Claims| {
+        Vec::from_iter(worker.unspent_tokens(&[]).into_iter().flat_map(|token| token.places))
+    };
+    assert_eq!(worker.claim(exactly(10), &Anything).unwrap(), won(0..10));
+    worker.hand_back((6..10).collect()).unwrap();
+    assert_eq!(unlisted(&mut worker), [6, 7, 8, 9]);
+    assert_eq!(worker.claim(exactly(2), &Anything).unwrap(), won(6..8));
+    assert_eq!(unlisted(&mut worker), [8, 9]);
+    assert_eq!(other.claim(exactly(2), &Anything).unwrap(), won(8..10));
+    assert!(unlisted(&mut worker).is_empty());
+}
+
+#[test]
 fn an_arrangement_holds_for_every_worker_and_goes_with_its_token() {
     let round = Round::new(&[0, 6], 2);
     let (mut one, mut other, picky) = (round.worker("a"), round.worker("b"), &Taste::AtLeast(4));
