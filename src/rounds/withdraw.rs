@@ -56,7 +56,8 @@ pub fn withdraw(farm: &Farm, list: &str) -> Result<Withdrawn> {
         farm.inbox(ledger.inbox()).send(&[], |_| Ok(Some(body.clone())))?;
         round.log(&format!("withdrew {}", table.describe(&withdrawn.cases)));
         // Before it starts a case, a worker looks at the inbox unless it has done so this recently.
-        if !snapshot.activity.is_over() {
+        // A round may have begun since the snapshot, before the message was there to be read.
+        if !(snapshot.activity.is_over() && Activity::of(farm).is_ok_and(|it| it.is_over())) {
             time::sleep(LOOK_INTERVAL.mul_f64(1.25));
         }
     }
