@@ -240,12 +240,16 @@ impl System for SimulatedSystem {
         panic!("the simulation sends no warning, yet the worker passes on {signal}")
     }
 
-    fn ask_to_save(&mut self, cases: &[(Pid, CaseId)], _: &Saving) -> HashSet<CaseId> {
+    fn ask_to_save(&mut self, cases: &[(Pid, CaseId)], saving: &Saving) -> HashSet<CaseId> {
         let (now, mut asked) = (Timestamp::now(), HashSet::new());
         for (id, case) in cases {
             let Some(group) = self.groups.get_mut(id).filter(|it| now < it.exit_at) else {
                 continue;
             };
+            // A worker that is late through a stall still gives the whole grace, as far as Slurm lets it.
+            if now + saving.grace > world(|world| own_job(world).ends_at) {
+                world(|world| world.attempts.case_is_signalled(*case));
+            }
             // A program that has only just begun has yet to set its handler.
             if now - group.began >= Duration::from_millis(20) && !group.is_cut_short {
                 let exit = fastrand::choice([Outcome::Succeeded, FAILED]).unwrap();
