@@ -154,3 +154,26 @@ fn a_warning_that_slurm_would_send_to_the_steps_reaches_the_cases() {
 fn even_term_can_be_the_warning() {
     slurms_own_warning_reaches_the_cases("B:", "TERM");
 }
+
+#[cfg(feature = "mpi")]
+#[test]
+fn auto_carries_a_dag_past_the_time_limit_on_two_nodes() {
+    // Eight chains of eight. The first tasks are slower, which leaves the cutoff a safe margin.
+    let task = r#"-f OUT=all.txt witness bash -c 'sleep $((ID <= 24 ? 12 : 6)); echo $ID >&$OUT'"#;
+    let edges: String = (9..=64).map(|n| format!("EDGE t{} t{n}\n", n - 8)).collect();
+    let farm = (TestFarm::of_dag(&(crate::workflow::tasks(64, task) + &edges)).on_own_cluster())
+        .with_config("whole_node = true\ncutoff = 0.875")
+        .with_final("wc -l <all.txt");
+
+    farm.finish("submit 2 -auto --time=1");
+
+    assert!(farm.rounds() > 1);
+    assert!(farm.job_output().contains("cutoff"));
+    assert_eq!(farm.attempts(), [1; 64]);
+    assert_eq!(farm.distinct(|start| start.node), 2);
+    assert_eq!(farm.read("final-runs"), "64\n");
+    let ends = farm.ends();
+    for start in farm.starts().iter().filter(|start| start.case > 8) {
+        assert!(ends.iter().any(|end| end.case == start.case - 8 && end.time <= start.time));
+    }
+}

@@ -14,7 +14,7 @@ EDGE right bottom
 ";
 
 /// `count` independent tasks, named t1, t2, ...
-fn tasks(count: usize, rest: &str) -> String {
+pub fn tasks(count: usize, rest: &str) -> String {
     (1..=count).map(|n| format!("TASK t{n} {rest}\n")).collect()
 }
 
@@ -152,29 +152,6 @@ fn n_cores_may_lie_on_several_shared_nodes() {
     assert_eq!(farm.distinct(|start| start.job), 1);
     assert_eq!(farm.distinct(|start| start.node), 2);
     assert_eq!(farm.distinct(|start| start.metajob_id), 6);
-}
-
-#[cfg(feature = "mpi")]
-#[test]
-fn auto_carries_a_dag_past_the_time_limit_on_two_nodes() {
-    // Eight chains of eight. The first tasks are slower, which leaves the cutoff a safe margin.
-    let task = r#"-f OUT=all.txt witness bash -c 'sleep $((ID <= 24 ? 12 : 6)); echo $ID >&$OUT'"#;
-    let edges: String = (9..=64).map(|n| format!("EDGE t{} t{n}\n", n - 8)).collect();
-    let farm = (TestFarm::of_dag(&(tasks(64, task) + &edges)).on_own_cluster())
-        .with_config("whole_node = true\ncutoff = 0.875")
-        .with_final("wc -l <all.txt");
-
-    farm.finish("submit 2 -auto --time=1");
-
-    assert!(farm.rounds() > 1);
-    assert!(farm.job_output().contains("cutoff"));
-    assert_eq!(farm.attempts(), [1; 64]);
-    assert_eq!(farm.distinct(|start| start.node), 2);
-    assert_eq!(farm.read("final-runs"), "64\n");
-    let ends = farm.ends();
-    for start in farm.starts().iter().filter(|start| start.case > 8) {
-        assert!(ends.iter().any(|end| end.case == start.case - 8 && end.time <= start.time));
-    }
 }
 
 #[test]
