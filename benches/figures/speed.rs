@@ -66,7 +66,7 @@ fn cpu_time(report: &mut Report) -> Result<()> {
     }
     let per_case = 1e6 / CASES as f64;
     report.note(spawning * per_case, "microseconds of CPU to spawn a case, the child's included");
-    report.note(worker / spawning, "of that for the whole worker, with its calls of posix_spawn");
+    report.note(worker / spawning, "of that for the whole worker, with its starts of processes");
     report.at_most(0.1, (worker - in_parent) / spawning, "of that for the worker's own work");
 
     // By then the journal has been synced.

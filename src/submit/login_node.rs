@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use nix::sys::memfd::{MFdFlags, memfd_create};
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::scripts::Scripts;
 use crate::problem::Problem;
@@ -71,7 +71,7 @@ fn ssh(host: &[String], script: &str, limit: Duration) -> Result<(), (Option<i32
             "ServerAliveInterval=15",
         ]);
         // The script goes by stdin, so that no login shell, of whatever kind, reads a path.
-        let mut stdin = File::from(memfd_create("script", MFdFlags::MFD_CLOEXEC)?);
+        let mut stdin = File::from(memfd_create("script", MemfdFlags::CLOEXEC)?);
         stdin.write_all(script.as_bytes())?;
         stdin.rewind()?;
         timeout::output(ssh.args(host).args(["/bin/bash", "-s"]).stdin(stdin), limit)

@@ -15,8 +15,8 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::unistd::{Pid, getsid};
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::Environment;
 
@@ -40,7 +40,7 @@ impl Guardian {
         let mark = format!("{}.{}", std::process::id(), fastrand::u64(..));
         environment.set(MARK, &mark);
         let (mark, session) = (format!("{MARK}={mark}"), getsid(None)?.to_string());
-        let groups = File::from(memfd_create("farm-groups", MFdFlags::MFD_CLOEXEC)?);
+        let groups = File::from(memfd_create("farm-groups", MemfdFlags::CLOEXEC)?);
         groups.write_all_at(" ".repeat(CELL * slots as usize).as_bytes(), 0)?;
         let shell =
             (Command::new("/bin/sh").args(["-c", SCRIPT, "guardian", &mark, &session]).env_clear())

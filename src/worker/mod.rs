@@ -13,6 +13,7 @@ mod deadline;
 mod direct;
 mod ending;
 mod environment;
+mod exec;
 mod forwards;
 mod guardian;
 mod host_script;

@@ -3,13 +3,12 @@
 use std::ffi::{CStr, CString};
 use std::fs::{self, File};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nix::fcntl::{FcntlArg, fcntl};
-use nix::libc::{STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO};
-use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
-use nix::sys::signal::{SigSet, Signal};
+use nix::libc::{STDERR_FILENO, STDOUT_FILENO};
 use nix::unistd::Pid;
 use tracing::warn;
 
@@ -20,7 +19,7 @@ use super::direct::PlainLines;
 use super::environment::entry;
 use super::packing::mirror_of;
 use super::srun::Links;
-use super::{Assignment, Command, Environment, Saving, Setup, THREADS, Variables, savers};
+use super::{Assignment, Command, Environment, Saving, Setup, THREADS, Variables, exec, savers};
 use crate::case::CaseId;
 use crate::machine::node_name;
 use crate::request::{CpusFrom, Request};
@@ -45,7 +44,6 @@ pub struct Spawner {
     usual: Surroundings,
     /// For a pushed case that asks for a part of a job in which the others each have all of it.
     packed: Option<Surroundings>,
-    attributes: PosixSpawnAttr,
     nothing: File,
 }
 
@@ -100,7 +98,6 @@ impl Spawner {
             environment: setup.environment.clone(),
             usual: Surroundings::new(setup.environment.clone(), setup.host),
             packed: None,
-            attributes: attributes()?,
             nothing: File::open("/dev/null")?,
         })
     }
@@ -113,8 +110,8 @@ impl Spawner {
         pipes: Vec<OwnedFd>,
     ) -> Result<Pid> {
         let dir = self.make_dir_of(assignment.case, slot)?;
-        // The worker moves there itself, as the C library of older clusters cannot move the child.
-        // If a file is in the folder's place, only this case fails.
+        // The worker moves there itself, and so learns why it cannot, as when a file is in the
+        // folder's place. Only this case then fails.
         let refusal = self
             .case_dirs
             .then(|| enter(&dir).err())
@@ -141,14 +138,12 @@ impl Spawner {
         let environment: Vec<&CStr> = inherited.chain(&own).map(CString::as_c_str).collect();
 
         let pipes = above_their_targets(pipes)?;
-        let mut actions = PosixSpawnFileActions::init()?;
-        actions.add_dup2(self.nothing.as_raw_fd(), STDIN_FILENO)?;
-        for (pipe, target) in pipes.iter().zip(STDOUT_FILENO..) {
-            actions.add_dup2(pipe.as_raw_fd(), target)?;
-        }
+        let mut descriptors = vec![self.nothing.as_raw_fd()];
+        descriptors.extend(pipes.iter().map(AsRawFd::as_raw_fd));
         let execute = |program: &Path, words: &[&str]| -> Result<Pid> {
             let words: Vec<_> = words.iter().map(|w| CString::new(*w)).collect::<Result<_, _>>()?;
-            Ok(posix_spawn(program, &actions, &self.attributes, &words, &environment)?)
+            let program = CString::new(program.as_os_str().as_bytes())?;
+            Ok(exec::start(&program, &words, &environment, &descriptors)?)
         };
 
         let _pin = Pin::to(&assignment.cpus)?;
@@ -225,19 +220,4 @@ fn above_their_targets(pipes: Vec<OwnedFd>) -> Result<Vec<OwnedFd>> {
 
 fn enter(dir: &Path) -> Result<()> {
     std::env::set_current_dir(dir).with_context(|| format!("cannot enter {}", dir.display()))
-}
-
-/// Gives a case a process group of its own, and undoes what the worker did to its signals.
-fn attributes() -> Result<PosixSpawnAttr> {
-    use Signal::{SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
-    let mut attributes = PosixSpawnAttr::init()?;
-    attributes.set_pgroup(Pid::from_raw(0))?;
-    attributes.set_sigmask(&SigSet::empty())?;
-    attributes.set_sigdefault(&SigSet::from_iter([SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ]))?;
-    attributes.set_flags(
-        PosixSpawnFlags::POSIX_SPAWN_SETPGROUP
-            | PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK
-            | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF,
-    )?;
-    Ok(attributes)
 }
