@@ -1,9 +1,11 @@
 //! `farm events`
 
-use std::io::{BufWriter, Write, stdout};
+use std::io::{self, BufWriter, ErrorKind, Write, stdout};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use crate::inspect::events::Events;
 use crate::inspect::polling::Polling;
@@ -50,7 +52,7 @@ pub fn run(farm: &Farm, args: &Args) -> Result<()> {
             tracing::warn!("the state of the jobs is unknown, so the wait goes on: {cause}");
         }
         was_unknown = activity.unknown.is_some();
-        polling.pause_with(&activity, INTERVAL, || print_new(&mut events))?;
+        polling.pause_with(&activity, INTERVAL, || look_again(&mut events))?;
         activity = events.ask_what_is_alive()?;
     }
 }
@@ -66,7 +68,7 @@ fn follow_idle_farm(activity: Activity, events: &mut Events) -> Result<bool> {
     }
     while round.is_open()? && !has_next_round()? {
         std::thread::sleep(INTERVAL);
-        print_new(events)?;
+        look_again(events)?;
     }
     Ok(true)
 }
@@ -80,4 +82,22 @@ fn print_new(events: &mut Events) -> Result<()> {
         Ok(out.write_all(&line)?)
     })?;
     Ok(out.flush()?)
+}
+
+/// Prints what has come during a pause.
+fn look_again(events: &mut Events) -> Result<()> {
+    require_reader()?;
+    print_new(events)
+}
+
+/// Fails as a write would if stdout is a pipe that nobody reads. An open farm may give no further
+/// event, and this command would then outlive its driver for ever.
+fn require_reader() -> Result<()> {
+    let out = stdout();
+    let mut pipe = [PollFd::new(out.as_fd(), PollFlags::empty())];
+    _ = poll(&mut pipe, PollTimeout::ZERO);
+    match pipe[0].revents().is_some_and(|events| events.contains(PollFlags::POLLERR)) {
+        true => Err(io::Error::from(ErrorKind::BrokenPipe).into()),
+        false => Ok(()),
+    }
 }

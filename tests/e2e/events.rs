@@ -127,6 +127,13 @@ fn a_withdrawal_gives_an_event_which_comes_before_that_of_the_case_brought_back(
 }
 
 #[test]
+fn a_follower_of_an_open_farm_leaves_with_its_reader() {
+    let farm = TestFarm::local(["true"]).with_config("linger = '1s'");
+    farm.exec("run --open").succeeds();
+    farm.shell("set -o pipefail; farm events --follow | head -1").exits(141).says("succeeded");
+}
+
+#[test]
 fn a_follower_stays_with_an_open_farm_that_has_no_job_until_it_is_closed() {
     let farm = TestFarm::on_slurm(["echo first"]).with_config("linger = '1s'");
     farm.finish("submit 1 --open");
