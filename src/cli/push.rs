@@ -27,6 +27,9 @@ pub struct Args {
     /// A name for this push: another with the same name adds nothing, and prints the same ids
     #[arg(long, requires = "lines")]
     key: Option<String>,
+    /// Add nothing, and exit 1 if a line has a mistake or fits none of the farm's jobs
+    #[arg(long, requires = "lines", conflicts_with = "json")]
+    dry_run: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -55,6 +58,9 @@ pub fn push(farm: &Farm, args: &Args) -> Result<()> {
         lines => {
             let (text, name) = text_of(lines)?;
             let commands = commands_to_push(&text, name, &pusher.config)?;
+            if args.dry_run {
+                return pusher.check(&commands);
+            }
             pusher.push(&commands, &identity(farm, args))?
         }
     };

@@ -161,8 +161,22 @@ impl Pusher {
 
     /// Warns of the pushed cases that fit none of the farm's jobs.
     pub fn warn_of_misfits(&self, Pushed { needs, .. }: &Pushed) -> Result<()> {
+        self.misfits("case", needs).map(|problem| problem.iter().for_each(Problem::warn))
+    }
+
+    /// Refuses commands that fit none of the farm's jobs.
+    pub fn check(&self, commands: &[&str]) -> Result<()> {
+        let numbers = (1..).take(commands.len()).map(CaseId).collect();
+        match self.misfits("command", &self.newly_pushed(&numbers, commands).needs)? {
+            Some(problem) => bail!(problem),
+            None => Ok(()),
+        }
+    }
+
+    /// Names the cases that fit none of the farm's jobs, by `noun` and their numbers.
+    fn misfits(&self, noun: &str, needs: &[(CaseId, Capacity)]) -> Result<Option<Problem>> {
         if needs.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let builder = match &self.latest {
             Some(round) if round.plan.submission.is_none() => None,
@@ -175,15 +189,14 @@ impl Pusher {
         let capacity = match (self.latest.as_ref().and_then(|it| it.plan.capacity), &builder) {
             (Some(capacity), _) => capacity,
             (None, Some(builder)) => room::capacity(&Site::ask(), builder, &self.config, None)?,
-            (None, None) => return Ok(()),
+            (None, None) => return Ok(None),
         };
-        if let Some(misfits) = Misfits::among(needs.iter().map(|it| it.1).enumerate(), capacity) {
+        Ok(Misfits::among(needs.iter().map(|it| it.1).enumerate(), capacity).map(|misfits| {
             let ids = ranges(misfits.cases.iter().map(|index| needs[*index].0.0));
-            let names = format!("case{} {ids}", if misfits.cases.len() == 1 { "" } else { "s" });
+            let names = format!("{noun}{} {ids}", if misfits.cases.len() == 1 { "" } else { "s" });
             let options = builder.as_ref().map(|builder| &builder.options);
-            fit::problem_of(&names, &misfits, &self.config, options).warn();
-        }
-        Ok(())
+            fit::problem_of(&names, &misfits, &self.config, options)
+        }))
     }
 
     fn newly_pushed(&self, ids: &IdRuns, commands: &[&str]) -> Pushed {

@@ -154,3 +154,14 @@ fn what_cannot_be_pushed_is_refused() {
         workflow.refuses(command).says("a workflow takes no pushed cases");
     }
 }
+
+#[test]
+fn a_dry_run_adds_nothing_and_refuses_what_fits_no_job() {
+    let farm = TestFarm::on_slurm(["true"]).with_config("linger = '1s'");
+    farm.finish("submit 1 --open --cpus-per-task=2");
+
+    farm.unchanged_by(|| farm.exec("push --dry-run 'true #FARM cpus=2'")).succeeds();
+    let reply = farm.refuses("push --dry-run true 'true #FARM cpus=3'");
+    reply.complains("command 2 needs 3 CPUs").complains("--cpus-per-task=3");
+    farm.refuses("push --dry-run 'true #FARM cpus=many'").complains("cpus=many");
+}
