@@ -6,11 +6,13 @@
 use std::time::Duration;
 
 use super::HostId;
-use crate::case::{CaseId, Outcome};
+use crate::case::{CaseId, Failure, Outcome};
 
 /// A host fails a trial if so many of its cases fail, each within [`AT_ONCE`].
 const CASES_PER_TRIAL: usize = 8;
 const AT_ONCE: Duration = Duration::from_secs(5);
+/// The exit code by which a case says that it could run, and has failed for a reason of its own.
+const OWN_FAULT: Outcome = Outcome::Failed(Failure::Exit(117));
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Finding {
@@ -68,7 +70,7 @@ impl Breaker {
     ) -> Option<Finding> {
         let watched = self.forget(host, case);
         let trial = self.trials[host.0].as_mut()?;
-        if outcome == Outcome::Succeeded || runtime >= AT_ONCE {
+        if matches!(outcome, Outcome::Succeeded | OWN_FAULT) || runtime >= AT_ONCE {
             self.end_trials(host);
             return None;
         }

@@ -300,6 +300,13 @@ fn a_job_on_which_everything_fails_gives_up() {
 }
 
 #[test]
+fn cases_that_take_the_blame_themselves_do_not_stop_a_job() {
+    let outcome = Outcome::Failed(Failure::Exit(117));
+    let job = run(plain(&[1]), (1..=100).map(ticket), |_, _| (outcome, 0.01));
+    assert_eq!((job.attempts.len(), job.stop), (100, Stop::NoCaseLeft));
+}
+
+#[test]
 fn bad_lines_at_the_top_do_not_stop_a_job() {
     let outcome = |case| if case <= 100 { FAILED } else { Outcome::Succeeded };
     let job = run(plain(&[2]), (1..=1000).map(ticket), |case, _| (outcome(case), 0.01));
