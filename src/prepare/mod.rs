@@ -19,7 +19,7 @@ use crate::case::{CaseId, RoundNumber};
 use crate::config::user_script::Script;
 use crate::config::{CONFIG_FILE, CaseDirs, Config};
 use crate::problem::Problem;
-use crate::request::{Capacity, Past, Request};
+use crate::request::{Capacity, OwnRequest, Past, Request};
 use crate::schedule::Host;
 use crate::state::{
     Chosen, Farm, Frozen, Ledger, Misfits, Plan, Round, RoundFiles, Setbacks, State, Submission,
@@ -157,6 +157,17 @@ impl Prepared {
     /// Whether any case may need more than the farm's settings say.
     pub fn has_requests(&self) -> bool {
         self.ledger.may_have_requests(&self.config)
+    }
+
+    /// Whether a job must be on one node or use all of its nodes, since cases ask for parts of one.
+    /// Pushed requests count only if no case would keep the whole job.
+    pub fn places_by_request(&self) -> Result<bool> {
+        if self.config.has_room_requests() || self.config.cpus_per_case.is_none() {
+            return Ok(self.config.has_room_requests());
+        }
+        let table = self.ledger.table()?;
+        let asks = |index| OwnRequest::of(table.get(index).command).asks_for_room();
+        Ok(self.has_requests() && self.order.indices().any(asks))
     }
 
     /// The cases to run for which `capacity` is too little. If a retry has raised a case's request,

@@ -228,8 +228,8 @@ impl Checked {
                 let widest = room::least_cpus(site, &builder.options, &prepared, cores)?;
                 sizing::cores(cores, widest, most_nodes)
             }
-            None if prepared.config.has_room_requests() => {
-                let widest = prepared.config.largest_asked.room.cpus;
+            None if prepared.places_by_request()? => {
+                let widest = prepared.config.largest_asked.room.cpus.max(1);
                 let (shape, spans_nodes) = sizing::for_requests(site, &builder.options, widest);
                 mpi_executor = spans_nodes
                     .then(|| mpi_executor::for_requests(&prepared.config))
