@@ -57,7 +57,7 @@ use self::messages::Audience;
 pub use self::mpi::mpi_main;
 use crate::case::RoundNumber;
 use crate::job::this_job::ThisJob;
-use crate::job::{launch, remote_savers, supervisor, work};
+use crate::job::{call, launch, remote_savers, supervisor, work};
 use crate::rounds::{ahead, end_job, final_script, follow_up};
 use crate::state::spares::restore_from_spares;
 use crate::state::{Farm, Round};
@@ -274,6 +274,18 @@ Examples:
     /// What brings the checkpoint signal to a node without a worker
     #[command(hide = true)]
     Save { signal: String, mark: String, node_of_worker: String },
+    /// What a case of slurm_farm.Executor runs
+    #[command(hide = true)]
+    Call {
+        python: PathBuf,
+        address: String,
+        /// The function's name and arguments, for whoever reads the line
+        #[arg(allow_hyphen_values = true)]
+        label: Vec<OsString>,
+    },
+    /// What keeps a slot's Python between such cases
+    #[command(hide = true)]
+    Keep,
     /// What the job scripts of the first release run on TERM
     #[command(hide = true)]
     Signalled,
@@ -334,6 +346,8 @@ fn dispatch(Cli { dir, command }: Cli, is_meta_name: bool) -> Result<ExitCode> {
         Command::Shield { daemon, arguments } => {
             return exit_with(launch::shield(&daemon, &arguments)?);
         }
+        Command::Call { python, address, .. } => return Ok(call::run(python, address)?.into()),
+        Command::Keep => call::keeper::serve(),
         Command::Begin { round } => match ahead::begin(&farm()?, RoundNumber(round))? {
             true => Ok(()),
             false => return Ok(NOTHING_TO_DO.into()),

@@ -21,7 +21,8 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use super::Environment;
 
 const SCRIPT: &str = include_str!("../../templates/guardian.sh");
-const MARK: &str = "FARM_WORKER";
+/// Holds the worker's process id, a dot and a random number.
+pub const MARK: &str = "FARM_WORKER";
 const CELL: usize = 12;
 
 pub struct Guardian {

@@ -52,6 +52,7 @@ pub use self::case_launchers::gpus;
 use self::deadline::DeadlineCheck;
 use self::ending::Halt;
 pub use self::environment::{Environment, THREADS};
+pub use self::guardian::MARK as WORKER_MARK;
 pub use self::host_script::HostScript;
 #[cfg(feature = "mpi")]
 pub use self::host_script::HostScriptError;
