@@ -13,6 +13,7 @@ macro_rules! say {
     }};
 }
 
+mod build_mpi;
 mod changed;
 mod clean;
 mod doctor;
@@ -211,6 +212,9 @@ Example, as job_script.sh:
     /// Link META-Farm's command names, and pegasus-mpi-cluster, into a folder
     #[command(after_help = "Example:\n  farm link ~/bin")]
     Link(link::Args),
+    /// Build farm-mpi against the loaded MPI, and put it beside farm
+    #[command(after_help = "Example:\n  module load openmpi clang rust && farm build-mpi")]
+    BuildMpi,
     /// List the jobs of a farm that has been submitted (list.run)
     #[command(hide = true)]
     MetaList(queue::Args),
@@ -348,6 +352,7 @@ fn dispatch(Cli { dir, command }: Cli, is_meta_name: bool) -> Result<ExitCode> {
         }
         Command::Call { python, address, .. } => return Ok(call::run(python, address)?.into()),
         Command::Keep => call::keeper::serve(),
+        Command::BuildMpi => build_mpi::run(),
         Command::Begin { round } => match ahead::begin(&farm()?, RoundNumber(round))? {
             true => Ok(()),
             false => return Ok(NOTHING_TO_DO.into()),

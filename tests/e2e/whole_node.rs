@@ -54,7 +54,7 @@ fn farm_installed_alone_fills_one_node_and_refuses_two() {
         .with_config("whole_node = true\nnodes_per_job = 2");
     farm.shell("cp \"$(command -v farm)\" ../farm").succeeds();
 
-    farm.unchanged_by(|| farm.shell("../farm submit 2")).refused().complains("farm-mpi");
+    farm.unchanged_by(|| farm.shell("../farm submit 2")).refused().complains("/farm build-mpi`");
 
     let farm = farm.with_config("whole_node = true");
     farm.shell("../farm submit 1").succeeds();
