@@ -135,7 +135,7 @@ fn hyperqueue() -> Result<f64> {
         "sh",
     ]);
     command
-        .arg(in_repository("target/hyperqueue/bin/python"))
+        .arg(in_repository("target/python/hyperqueue/bin/python"))
         .arg(in_repository("benches/figures/run_hyperqueue.py"));
     let (printed, _) = run(command.args([PROGRAM, &cases.to_string()]).current_dir(dir.path()))?;
     Ok(cases as f64
