@@ -8,7 +8,8 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 const PAGES: [&str; 3] = ["README.md", "docs/*.md", "examples/*/README.md"];
 /// The files outside the manual that may send a reader to one of its pages.
-const SOURCES: [&str; 4] = ["src/**/*", "templates/**/*", "config/**/*", "scripts/**/*"];
+const SOURCES: [&str; 5] =
+    ["src/**/*", "python/**/*.py", "templates/**/*", "config/**/*", "scripts/**/*"];
 
 /// Returns a message for each reference in the tree at `root` that leads nowhere.
 fn broken_references(root: &Path) -> Vec<String> {
@@ -27,7 +28,9 @@ fn broken_references(root: &Path) -> Vec<String> {
                 {
                     check(&page, page.parent().unwrap(), &dest_url)
                 }
-                Event::Code(code) if code.starts_with("src/") => check(&page, root, &code),
+                Event::Code(code) if code.starts_with("src/") || code.starts_with("python/") => {
+                    check(&page, root, &code)
+                }
                 _ => {}
             }
         }

@@ -52,14 +52,15 @@ pages! {
     workflows: "docs/workflows.md",
 }
 
+/// tests/python/test_docs.py runs these.
+const PAGES_OF_THE_WHEEL: [&str; 2] = ["docs/python.md", "docs/snakemake.md"];
+
 #[test]
 fn no_other_page_has_an_example_that_could_be_run() {
     for entry in fs::read_dir(in_repository("docs")).unwrap() {
         let page = format!("docs/{}", entry.unwrap().file_name().display());
-        assert!(
-            !page.ends_with(".md") || PAGES.contains(&page.as_str()) || script_of(&page).is_empty(),
-            "{page}"
-        );
+        let is_run = PAGES.iter().chain(&PAGES_OF_THE_WHEEL).any(|it| *it == page);
+        assert!(!page.ends_with(".md") || is_run || script_of(&page).is_empty(), "{page}");
     }
 }
 
@@ -72,7 +73,7 @@ fn the_crate_holds_all_that_is_compiled_in() {
     let compiled_in =
         farm.shell(r#"cd "$ROOT"; grep -rho 'include_str!("[^"]*' src | sed 's|.*\.\./||'"#).stdout;
     assert!(compiled_in.contains("templates/report.html"));
-    for file in compiled_in.lines().chain(["Cargo.lock"]) {
+    for file in compiled_in.lines().chain(["Cargo.lock", "build.rs"]) {
         assert!(listed.lines().any(|line| line == file), "{file}");
     }
 }
