@@ -8,6 +8,7 @@ mod main_job;
 mod nfs;
 mod packed;
 mod pushes;
+mod python;
 mod retries;
 mod rolling;
 mod signals;

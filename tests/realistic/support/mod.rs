@@ -32,7 +32,7 @@ const PATIENCE: Duration = Duration::from_secs(900);
 /// Each look at a condition costs a guest some tenths of a second.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-fn in_repository(path: &str) -> PathBuf {
+pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
