@@ -10,7 +10,7 @@ use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -22,10 +22,12 @@ use serde_json::json;
 
 use super::Call;
 use crate::worker::affinity::Pin;
+use crate::worker::script::exit_code;
+use crate::workload::table::source::CASE_VARIABLE;
 
 /// The variables that a running interpreter can take on. Libraries read others, such as the number
 /// of threads or the list of GPUs, only once.
-const OF_EACH_CASE: [&str; 5] = ["ID", "COMM", "FARM_CASE", "FARM_ATTEMPT", "FARM_MEMORY_MB"];
+const OF_EACH_CASE: [&str; 5] = ["ID", "COMM", CASE_VARIABLE, "FARM_ATTEMPT", "FARM_MEMORY_MB"];
 /// How long an interpreter has for its exit handlers.
 const TIME_TO_LEAVE: Duration = Duration::from_secs(5);
 
@@ -73,10 +75,9 @@ impl Interpreter {
             *kept = (stays != 0).then_some(this);
             return Ok(code);
         }
-        let status = this.process.wait()?;
-        match status.code().or(status.signal().map(|signal| 128 + signal)) {
-            Some(code @ 1..) => Ok(code as u8),
-            _ => bail!("Python exited in the middle of the call"),
+        match exit_code(this.process.wait()?) {
+            0 => bail!("Python exited in the middle of the call"),
+            code => Ok(code as u8),
         }
     }
 
