@@ -162,12 +162,15 @@ impl Prepared {
     /// Whether a job must be on one node or use all of its nodes, since cases ask for parts of one.
     /// Pushed requests count only if no case would keep the whole job.
     pub fn places_by_request(&self) -> Result<bool> {
-        if self.config.has_room_requests() || self.config.cpus_per_case.is_none() {
-            return Ok(self.config.has_room_requests());
+        if self.config.has_room_requests() {
+            return Ok(true);
+        }
+        if self.config.cpus_per_case.is_none() || !self.has_requests() {
+            return Ok(false);
         }
         let table = self.ledger.table()?;
         let asks = |index| OwnRequest::of(table.get(index).command).asks_for_room();
-        Ok(self.has_requests() && self.order.indices().any(asks))
+        Ok(self.order.indices().any(asks))
     }
 
     /// The cases to run for which `capacity` is too little. If a retry has raised a case's request,
