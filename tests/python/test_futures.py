@@ -97,7 +97,9 @@ def test_a_map_that_times_out_cancels_the_rest(pool):
         next(pool.map(note, range(3), timeout=0.1))
     open_gate("first")
     pool.shutdown()
-    assert (running.result(), notes()) == ("first", ["first"])
+    # Python 3.9's own map spares the call that it was waiting for.
+    spared = ["0"] if sys.version_info < (3, 10) else []
+    assert (running.result(), notes()) == ("first", [*spared, "first"])
 
 
 def test_a_callback_can_submit(pool):

@@ -191,8 +191,9 @@ def test_a_call_that_has_raised_runs_again():
 
 
 def test_a_call_that_cannot_be_digested_runs_again_with_a_warning():
+    # A level takes pickle two of Python's thousand frames, and the digest three or more.
     nested = []
-    for _ in range(300):
+    for _ in range(400):
         nested = [nested]
     for _ in range(2):
         with pytest.warns(UserWarning, match="a later run will repeat a call"):
