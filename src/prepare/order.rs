@@ -141,7 +141,9 @@ impl Order {
             claims::create_tokens(&files.claims(), &layout)?;
             claims::create_count_of_pushed(&files.claims(), ledger.inbox().cases)?;
         }
-        SharedStats::create(files.evidence(), &ledger.stats()?)
+        let is_auto = plan.config.cutoff == Rule::Auto;
+        let stats = if is_auto { ledger.stats_with_failures()? } else { ledger.stats()? };
+        SharedStats::create(files.evidence(), &stats)
     }
 
     /// The cases' indices in the table, in running order.

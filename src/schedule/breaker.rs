@@ -10,7 +10,7 @@ use crate::case::{CaseId, Failure, Outcome};
 
 /// A host fails a trial if so many of its cases fail, each within [`AT_ONCE`].
 const CASES_PER_TRIAL: usize = 8;
-const AT_ONCE: Duration = Duration::from_secs(5);
+pub(super) const AT_ONCE: Duration = Duration::from_secs(5);
 /// The exit code by which a case says that it could run, and has failed for a reason of its own.
 const OWN_FAULT: Outcome = Outcome::Failed(Failure::Exit(117));
 

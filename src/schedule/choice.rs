@@ -115,6 +115,8 @@ impl Cutoff {
         if !self.is_auto() {
             return Ok(Choice::Take(demand.end, batch));
         }
+        let sharers = candidate.jobs.clamp(1, JOBS_PER_RANGE);
+        self.cases_for_each_job = range.len().saturating_sub(batch) / sharers;
         self.forecaster.revise(now);
         self.has_promises |= ends.iter().flatten().any(|entry| entry.promise.is_some());
         // Cases that have been passed over for their size keep their order, the largest first.
@@ -173,7 +175,7 @@ impl Cutoff {
         Choice::Arrange(if self.tells_lines_apart() { range.within_reach() } else { Vec::new() })
     }
 
-    fn tells_lines_apart(&self) -> bool {
+    pub(super) fn tells_lines_apart(&self) -> bool {
         self.forecaster.tells_lines_apart() || self.orders_by_promises()
     }
 

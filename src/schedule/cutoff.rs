@@ -1,4 +1,4 @@
-//! Decides, near a job's end, whether a case is worth starting and whether the job is worth holding.
+//! Decides, near a job's end, whether a case is worth starting.
 //!
 //! The scheduler asks before each start, and [`super::choice`] before each claim. The runtimes that
 //! it expects come from [`super::forecast`].
@@ -11,16 +11,16 @@ use super::forecast::{FEWEST_RUNTIMES, Forecast, ForecastInput, Forecaster};
 use crate::case::Stop;
 use crate::time::Timestamp;
 
-/// The chance of a case being killed that a job of one slot accepts at its start. It falls to zero
-/// towards the job's end, since the job then loses less and less time by leaving.
-const RISK: f64 = 0.07;
+/// A job of one slot starts a case if it expects to lose at most this much time for each unit that it
+/// expects to finish. Leaving instead would cost it only a place in the queue.
+const KILLED_PER_USEFUL: f64 = 0.1;
 /// The chance of finishing that is enough in a job of several slots, which pays for an idle one
 /// anyway.
 const LEAST_CHANCE: f64 = 0.1;
 /// The quantile that stands for what a case needs, in messages.
 const LIKELY: f64 = 0.875;
 /// A case that had this share of a job's time could not have had much more.
-const NEARLY_ALL: f64 = 0.98;
+pub(super) const NEARLY_ALL: f64 = 0.98;
 /// A job that has started nothing, and has this share of its time left, is as good as a new one.
 const JUST_BEGUN: f64 = 0.9;
 /// However long cases take to save, at most this share of a job is too late to start one.
@@ -29,8 +29,6 @@ const LAST_PART: f64 = 0.25;
 const SHORT: (Duration, u32) = (Duration::from_millis(500), 2000);
 /// How many times in its life a job exchanges runtimes with the others.
 const EXCHANGES: u32 = 24;
-/// The most times in its life that a job asks whether its running cases are worth holding it for.
-const REVIEWS: u32 = 500;
 
 /// The setting that says when a job stops starting cases.
 #[derive(Debug, Default, Clone, Copy, PartialEq)]
@@ -71,9 +69,11 @@ impl Prospect {
 #[derive(Default)]
 pub struct Cutoff {
     pub(super) rule: Rule,
-    began: Timestamp,
+    pub(super) began: Timestamp,
     pub(super) deadline: Option<Timestamp>,
-    slots: u64,
+    pub(super) slots: u64,
+    /// This job's share of the range that it last claimed from.
+    pub(super) cases_for_each_job: u64,
     /// The slots of all the cases that have been admitted.
     started: u64,
     /// Set if cases save their state at the deadline: the time that they have for that.
@@ -169,8 +169,9 @@ impl Cutoff {
         is_due && !self.forecaster.has_short_cases()
     }
 
-    pub(super) fn review_interval(&self) -> Option<Duration> {
-        self.part_of_job(REVIEWS).filter(|_| self.is_auto() && self.checkpoint_grace.is_none())
+    /// Whether [ending early](super::early_end) could save anything.
+    pub(super) fn may_end_early(&self) -> bool {
+        self.is_auto() && self.slots > 1 && self.checkpoint_grace.is_none()
     }
 
     /// Notes the case as started, or returns why it must not start.
@@ -233,53 +234,16 @@ impl Cutoff {
             _ if chance < LEAST_CHANCE => false,
             1 => {
                 // The risk leaves out the runtimes that fit no job, which leaving would not avoid.
-                let risk = 1.0 - chance / forecast.chance_within(window);
-                risk <= RISK * left.div_duration_f64(window)
+                let risk = forecast.chance_within(window) - chance;
+                let useful = forecast.work_within(left).as_secs_f64();
+                risk * left.as_secs_f64() <= KILLED_PER_USEFUL * useful
             }
             _ => true,
         };
         Prospect { chance, is_worthwhile, needed: forecast.quantile(LIKELY), is_promised: false }
     }
 
-    /// Whether to hold the job for its running cases. That pays if, within some time, the cases that
-    /// would finish save more slot-hours than the job costs meanwhile. A case that finishes saves
-    /// its whole runtime, since otherwise it starts over.
-    pub(super) fn pays_to_hold(&mut self, now: Timestamp) -> bool {
-        let Some(deadline) = self.deadline else { return true };
-        // A case that has run since the job began would get no more time in another.
-        let early = deadline - (deadline - self.began).mul_f64(NEARLY_ALL);
-        self.forecaster.revise(now);
-        if !self.forecaster.has_long_cases()
-            || self.forecaster.running().any(|case| case.since <= early)
-        {
-            return true;
-        }
-        let left = (deadline - now).as_secs_f64();
-        let waits: [f64; 24] = std::array::from_fn(|step| left * 0.75_f64.powi(23 - step as i32));
-        let (mut saved, mut all_ended) = (waits.map(|_| 0.0), waits.map(|_| 1.0));
-        for case in self.forecaster.running() {
-            let Some(forecast) = self.forecaster.forecast_running(case, now) else { return true };
-            let longest = case.promise.map_or(f64::MAX, |promise| promise.as_secs_f64());
-            let mut outcomes = forecast.seconds().map(|seconds| seconds.min(longest)).peekable();
-            let age = (now - case.since).as_secs_f64();
-            let (each, mut chance, mut work) = (1.0 / outcomes.len() as f64, 0.0, 0.0);
-            for (step, wait) in waits.iter().enumerate() {
-                while let Some(seconds) = outcomes.next_if(|seconds| *seconds <= age + wait) {
-                    (chance, work) = (chance + each, work + each * seconds);
-                }
-                saved[step] += work * f64::from(case.slots);
-                all_ended[step] *= chance;
-            }
-        }
-        let (mut cost, mut waited, mut still_held) = (0.0, 0.0, 1.0);
-        (0..waits.len()).any(|step| {
-            cost += self.slots as f64 * (waits[step] - waited) * still_held;
-            (waited, still_held) = (waits[step], 1.0 - all_ended[step]);
-            saved[step] >= cost
-        })
-    }
-
-    fn part_of_job(&self, parts: u32) -> Option<Duration> {
+    pub(super) fn part_of_job(&self, parts: u32) -> Option<Duration> {
         Some(((self.deadline? - self.began) / parts).max(Duration::from_millis(100)))
     }
 }

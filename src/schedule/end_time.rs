@@ -99,7 +99,7 @@ impl Scheduler {
         if self.stop.is_some() {
             return;
         }
-        (self.refusal, self.review_at) = (None, None);
+        self.refusal = None;
         for ticket in self.end_time.refused.drain(..) {
             self.retrying.extend((!self.keeps_cases).then_some(ticket.case));
             self.ready.push(ticket);

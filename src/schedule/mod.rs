@@ -10,11 +10,13 @@
 //!   [`range`] and [`choice`].
 //! - How many jobs wait to take over: [`rolling`].
 //! - Whether a case has time: [`cutoff`], [`restart`], [`forecast`] and [`end_time`].
+//! - When a job had best end: [`early_end`].
 
 mod batches;
 mod breaker;
 mod choice;
 mod cutoff;
+mod early_end;
 mod end_time;
 mod forecast;
 mod gpus;
@@ -41,7 +43,9 @@ use hashbrown::{HashMap, HashSet};
 pub use choice::{Candidate, Choice, Found, ListEntry, Unread};
 pub use cutoff::{Cutoff, Rule, could_fit, had_whole_job};
 pub use end_time::margin;
-pub use forecast::{Features, ForecastInput, Forecaster, History, Observation, RuntimeStats, Seen};
+pub use forecast::{
+    Features, ForecastInput, Forecaster, History, Observation, RuntimeStats, Seen, ran_its_course,
+};
 pub use gpus::Devices;
 pub use hosts::{Host, HostId};
 pub use messages::{Action, Demand, Event};
@@ -100,7 +104,9 @@ pub struct Scheduler {
     turnover: u64,
     /// Why a case was last left for a later job.
     refusal: Option<Stop>,
-    /// When to ask again whether the running cases are worth holding the job for.
+    /// Whether more jobs will come for the cases that this one leaves.
+    has_later_jobs: bool,
+    /// When to ask again whether the job had best end.
     review_at: Option<Timestamp>,
     /// Once this is set, no more cases start.
     stop: Option<Stop>,
@@ -177,7 +183,10 @@ impl Scheduler {
                 self.stop(refusal.clone());
                 self.refuse(refusal, now);
             }
-            Event::NothingLeft | Event::NothingYet => self.pace.found_nothing(now),
+            Event::NothingLeft | Event::NothingYet => {
+                self.cutoff.cases_for_each_job = 0;
+                self.pace.found_nothing(now);
+            }
             Event::News => self.pace.found_work(),
             Event::Ended { case, outcome, runtime } => self.ended(case, outcome, runtime),
             Event::Returned(case) => {
@@ -268,13 +277,13 @@ impl Scheduler {
         self.pace.found_work();
     }
 
-    /// Notes that a case was left for lack of time. The first such case starts the reviews.
+    /// Notes that a case was left for lack of time. The first such case calls for a review.
     fn refuse(&mut self, refusal: Stop, now: Timestamp) {
         if self.refusal.replace(refusal).is_none() {
             // This has the driver confirm the deadline. Nothing waits, as a refusal can be taken
             // back.
             self.end_time.is_sure(now);
-            self.review_at = self.cutoff.review_interval().map(|_| now);
+            self.review_at = Some(now);
         }
     }
 
@@ -326,28 +335,6 @@ impl Scheduler {
             self.breaker.watch(host, ticket.case);
         }
         Action::Start { case: ticket.case, host, gpus, is_queued }
-    }
-
-    /// Ends the job early if its idle slots would cost more than restarting the running cases. It is
-    /// due only after a refusal, so work is left and another job will come.
-    fn review(&mut self, now: Timestamp) -> Option<Action> {
-        self.review_at.take_if(|at| now >= *at)?;
-        let is_halting =
-            self.stop.as_ref().is_some_and(|stop| !matches!(stop, Stop::Cutoff { .. }));
-        if is_halting {
-            return None;
-        }
-        if self.running.is_empty()
-            || self.hosts.free_slots() == 0
-            || self.cutoff.pays_to_hold(now)
-            || !self.end_time.is_sure(now)
-        {
-            self.review_at = self.cutoff.review_interval().map(|interval| now + interval);
-            return None;
-        }
-        let stop = Stop::Released { running: self.running.len() as u32 };
-        self.stop = Some(stop.clone());
-        Some(Action::Halt(stop))
     }
 
     fn retry(&mut self, ticket: Ticket) {

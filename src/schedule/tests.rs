@@ -233,6 +233,35 @@ fn a_node_is_released_only_once_its_deadline_is_confirmed() {
     assert_eq!(actions(&mut scheduler, 70.0), [Action::Halt(Stop::Released { running: 1 })]);
 }
 
+/// Whether a job of 100 s and eight slots ends just after its first eight cases, which took 60 s.
+/// Half of the farm's cases take that long, and the others a second.
+fn ends_after_a_wave(has_later_jobs: bool, cases_left: u64) -> bool {
+    let mut scheduler = Scheduler::new(local(&[8]), Rule::Auto, at(0.0), Some(at(100.0)), 0);
+    if has_later_jobs {
+        scheduler.expect_later_jobs();
+    }
+    let mut stats = RuntimeStats::default();
+    [1.0, 60.0].repeat(50).into_iter().for_each(|it| stats.count(Seen::Finished(seconds(it))));
+    scheduler.handle(Event::Learned(stats), at(0.0));
+    scheduler.handle(Event::Ready((1..=16).map(ticket).collect()), at(0.0));
+    scheduler.cutoff.cases_for_each_job = cases_left;
+    assert_eq!(actions(&mut scheduler, 0.0), Vec::from_iter((1..=8).map(start)));
+    assert_eq!(actions(&mut scheduler, 50.0), []);
+    for id in 1..=8 {
+        let (outcome, runtime) = (Outcome::Succeeded, seconds(60.0));
+        scheduler.handle(Event::Ended { case: CaseId(id), outcome, runtime }, at(60.0));
+    }
+    let mut later = [60.0, 62.0].into_iter().flat_map(|time| actions(&mut scheduler, time));
+    later.any(|action| matches!(action, Action::Halt(Stop::Released { .. })))
+}
+
+#[test]
+fn a_node_ends_after_a_wave_of_long_cases_if_another_job_must_come_anyway() {
+    assert!(ends_after_a_wave(true, 1000));
+    assert!(!ends_after_a_wave(true, 4));
+    assert!(!ends_after_a_wave(false, 1000));
+}
+
 #[test]
 fn a_task_that_was_refused_starts_when_the_limit_is_raised() {
     let mut scheduler = near_its_end();

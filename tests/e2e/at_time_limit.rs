@@ -3,7 +3,7 @@
 //! Tests start in alphabetical order, so this module's name lets its minutes overlap with the rest.
 
 use crate::signals::{warns_and_ends_nothing, with_warning};
-use crate::support::{Counts, Mode, NO_SUCCESSORS, TestFarm, times};
+use crate::support::{Counts, Mode, NO_SUCCESSORS, TestFarm, times, wait_until};
 
 /// A table that keeps `slots` busy for 62 s, and runs `first` at the start of each case.
 fn just_over_a_minute(slots: usize, first: &str) -> Vec<String> {
@@ -82,6 +82,18 @@ fn auto_gives_up_on_a_case_that_is_longer_than_the_limit() {
     let log = farm.read("farm.log");
     assert!(log.lines().any(|line| line.contains("4711") && line.contains("limit")), "{log}");
     assert!(!farm.has("final-runs"));
+}
+
+#[test]
+fn a_node_ends_early_once_its_cases_have_failed_together_at_their_timeout() {
+    let solve = "if ((ID % 3)); then timeout 30 sleep 1000; else sleep 1; fi";
+    let config = format!("{}\ncores_per_node = 8", Mode::WholeNode.config());
+    let farm = TestFarm::on_slurm([solve; 90]).with_config(&config);
+
+    farm.exec("submit 1 -auto --time=1").succeeds();
+
+    wait_until("a job ends early", || farm.job_output().contains("cutoff: holding the job"));
+    farm.exec("kill").succeeds();
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Sums up the successes of earlier rounds in a fixed space, however many there were.
+//! Sums up the runtimes of earlier rounds in a fixed space, however many there were.
 //!
 //! The ledger keeps a [`History`], and turns it into the [`RuntimeStats`] with which a round starts.
 
@@ -21,7 +21,7 @@ pub struct History {
 }
 
 impl History {
-    /// Records the runtime of a case that has succeeded.
+    /// Records the runtime of a case that has finished.
     pub fn record(&mut self, case: CaseId, runtime: Duration) {
         self.runtimes.record(runtime);
         if is_sampled(case, self.halvings) {
@@ -38,8 +38,8 @@ impl History {
         self.sample.iter().map(|(case, _)| *case)
     }
 
-    /// Returns the statistics of the successes, and of the cases that were `interrupted` and have
-    /// not succeeded since. A success that is not in `lines` is only counted.
+    /// Returns the statistics of the finished cases, and of those that were `interrupted` and
+    /// have not finished since. A finished case that is not in `lines` is only counted.
     pub fn stats(
         &self,
         lines: &HashMap<CaseId, &str>,

@@ -1,8 +1,9 @@
 //! Says how long a case is likely to run, from all that the farm's jobs have seen so far.
 //!
 //! A [`Regression`] on the cases' lines gives each case a distribution of its own. Where lines tell
-//! nothing, all get the distribution of the whole farm. Either is then cut off below the time for
-//! which the case has already run. The cutoff, `farm estimate` and the advice on time limits use it.
+//! too little to be trusted, all get the distribution of the whole farm. Either is then cut off below
+//! the time for which the case has already run. The cutoff, `farm estimate` and the advice on time
+//! limits use it.
 
 mod curve;
 mod factors;
@@ -25,6 +26,7 @@ pub use self::features::Features;
 pub use self::history::History;
 use self::regression::Regression;
 pub use self::stats::{Observation, RuntimeStats, Runtimes, Seen};
+use super::breaker::AT_ONCE;
 use crate::case::{CaseId, Outcome};
 use crate::time::Timestamp;
 
@@ -77,6 +79,12 @@ impl Forecast<'_> {
         Duration::from_secs_f64(self.seconds().sum::<f64>() / self.points.len() as f64)
     }
 
+    /// Returns the mean runtime, with those that are longer than `time` counted as zero.
+    pub fn work_within(&self, time: Duration) -> Duration {
+        let within = self.seconds().take_while(|seconds| *seconds <= time.as_secs_f64());
+        Duration::from_secs_f64(within.sum::<f64>() / self.points.len() as f64)
+    }
+
     pub fn quantile(&self, share: f64) -> Duration {
         let point = ((share * self.points.len() as f64) as usize).min(self.points.len() - 1);
         Duration::from_secs_f64(self.seconds_at(self.points[point]))
@@ -90,6 +98,12 @@ impl Forecast<'_> {
     fn seconds_at(&self, point: f64) -> f64 {
         (self.location + self.scale * point).exp().min(LONGEST_SECONDS)
     }
+}
+
+/// Whether an attempt ran its course, so that the `"auto"` cutoff learns its runtime. That includes a
+/// failure that did not come at once, since the longest cases of a sweep often fail at a timeout.
+pub fn ran_its_course(outcome: Outcome, runtime: Duration) -> bool {
+    outcome == Outcome::Succeeded || (outcome.is_result() && runtime >= AT_ONCE)
 }
 
 fn logarithm(runtime: Duration) -> f64 {
@@ -121,7 +135,8 @@ pub struct Forecaster {
     regression: Option<Regression>,
     /// If the mean runtime is below this, cases are only counted, and their lines are ignored.
     short: Duration,
-    fits_lines: bool,
+    /// Whether to learn from lines and from failures, which only the `"auto"` cutoff does.
+    is_auto: bool,
     /// The numbers of own runtimes at which a revision and a new regression are due.
     revise_at: u64,
     fit_at: u64,
@@ -131,8 +146,8 @@ pub struct Forecaster {
 }
 
 impl Forecaster {
-    pub fn new(short: Duration, fits_lines: bool, seed: u64) -> Self {
-        Self { short, fits_lines, rng: Rng::with_seed(seed), ..Self::default() }
+    pub fn new(short: Duration, is_auto: bool, seed: u64) -> Self {
+        Self { short, is_auto, rng: Rng::with_seed(seed), ..Self::default() }
     }
 
     /// Returns a forecaster that has nothing running, and knows only `stats`.
@@ -167,6 +182,7 @@ impl Forecaster {
         let seen = match outcome {
             Outcome::Succeeded => Seen::Finished(runtime),
             Outcome::Interrupted => Seen::AtLeast(runtime),
+            _ if self.is_auto && ran_its_course(outcome, runtime) => Seen::Finished(runtime),
             Outcome::Failed(_) | Outcome::Again(_) => return,
         };
         self.own.count(seen);
@@ -215,7 +231,7 @@ impl Forecaster {
         let data_points = self.runtimes.data_points(true).chain(bounds.data_points(false));
         self.curve = Some(Curve::of(data_points.collect()));
 
-        if self.has_short_cases() || !self.fits_lines {
+        if self.has_short_cases() || !self.is_auto {
             self.regression = None;
         } else if own >= self.fit_at || count > self.fitted_on + self.fitted_on / 4 {
             (self.fit_at, self.fitted_on) = (own + (own / 16).max(OWN_SAMPLE as u64 / 2), count);
@@ -227,7 +243,7 @@ impl Forecaster {
         }
     }
 
-    /// Returns the runtimes of the cases that have succeeded, in any job.
+    /// Returns the runtimes of the cases that have finished, in any job.
     pub fn runtimes(&self) -> &Runtimes {
         &self.runtimes
     }
@@ -242,7 +258,7 @@ impl Forecaster {
         self.longest * REACH
     }
 
-    /// Whether one of this job's own cases has succeeded or been interrupted.
+    /// Whether one of this job's own cases has finished or been interrupted.
     pub fn has_seen_an_end(&self) -> bool {
         self.own.finished.count() + self.own.unfinished.count() > 0
     }
@@ -264,6 +280,11 @@ impl Forecaster {
     pub fn forecast(&self, input: ForecastInput) -> Option<Forecast<'_>> {
         let guess = self.regression.as_ref().map(|it| it.at(&Features::of(input.case, input.line)));
         self.beyond(input.ran_for, guess)
+    }
+
+    /// Forecasts the runtime of a case whose line is not known.
+    pub fn forecast_any(&self) -> Option<Forecast<'_>> {
+        Some(Forecast { points: &self.curve.as_ref()?.0, location: 0.0, scale: 1.0 })
     }
 
     pub fn running(&self) -> impl Iterator<Item = &Running> {

@@ -3,7 +3,7 @@
 //! Several members are each fitted to half of the sample: a [`Trend`], then [`Factors`], then a
 //! [`Tree`] for what is left. Their mean is the prediction, and their disagreement widens it. Their
 //! errors on the cases that they have not seen give the shape of the uncertainty, and say whether
-//! lines tell anything.
+//! the regression can be trusted.
 
 use fastrand::Rng;
 
@@ -19,6 +19,10 @@ use super::{FEWEST_RUNTIMES, logarithm};
 const MEMBERS: usize = 12;
 /// Lines tell something if the regression leaves less than this share of the variance.
 const MOST_UNEXPLAINED: f64 = 0.7;
+/// A regression is trusted if no more than this share of the cases take more than this many times
+/// its prediction. One that misses more has errors that differ from line to line, as when many
+/// cases end at a timeout. Its chances are then far too hopeful for the cases that look short.
+const MOST_OVERRUNS: (f64, f64) = (0.05, 4.0);
 /// Runtimes that differ by less than about this share are all alike.
 const LEAST_NOISE: f64 = 0.02;
 
@@ -130,6 +134,10 @@ impl Regression {
         let guesses: Vec<_> =
             unseen.iter().map(|guesses| moments(guesses.iter().copied())).collect();
         let error = |at: usize| data.targets[at] - guesses[at].0;
+        let overruns = used.iter().filter(|at| error(**at) > MOST_OVERRUNS.1.ln()).count();
+        if overruns as f64 > MOST_OVERRUNS.0 * used.len() as f64 {
+            return None;
+        }
         let mut squares: Vec<_> = used.iter().map(|at| error(*at).powi(2)).collect();
         if squares.iter().sum::<f64>() > MOST_UNEXPLAINED * variance * used.len() as f64 {
             return None;

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::case::Failure;
 
 fn seconds(seconds: f64) -> Duration {
     Duration::from_secs_f64(seconds)
@@ -89,6 +90,32 @@ fn history_keeps_a_bounded_sample_and_every_runtime() {
     let stats = history.stats(&history.sampled().map(|case| (case, "true")).collect(), &[]);
     assert_eq!(stats.finished.count(), 50_000);
     assert!((400..=1024).contains(&stats.sample.len()));
+}
+
+#[test]
+fn lines_are_trusted_only_if_few_cases_far_outrun_their_prediction() {
+    let is_trusted = |one_in: u32| {
+        let case = |n: u32| {
+            let (size, hangs) =
+                (1 + n * 7 % 30, fastrand::Rng::with_seed(n.into()).u32(..one_in) == 0);
+            let runtime = if hangs { 30_000 } else { size.pow(3) };
+            (format!("./solve {size}"), Seen::Finished(seconds(runtime.into())))
+        };
+        taught((0..600).map(case)).tells_lines_apart()
+    };
+    assert_eq!([100, 8].map(is_trusted), [true, false]);
+}
+
+#[test]
+fn only_the_auto_cutoff_learns_from_failures_and_not_from_those_that_come_at_once() {
+    let learnt = |is_auto| {
+        let mut forecaster = Forecaster::new(Duration::ZERO, is_auto, 0);
+        for runtime in [1.0, 3600.0] {
+            forecaster.ended(CaseId(1), Outcome::Failed(Failure::Timeout), seconds(runtime));
+        }
+        forecaster.stats(Timestamp::default()).finished.count()
+    };
+    assert_eq!([true, false].map(learnt), [1, 0]);
 }
 
 proptest! {

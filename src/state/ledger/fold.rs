@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::bits::Bits;
 use super::roster::Roster;
 use crate::case::{Again, CaseId, Outcome, RoundNumber};
-use crate::schedule::History;
+use crate::schedule::{History, ran_its_course};
 use crate::state::imported::{self, Imported};
 use crate::state::{Farm, Frozen, State, WorkerLog, WorkerName};
 use crate::store::fresh;
@@ -59,6 +59,8 @@ pub struct Fold {
     pub unsettled: BTreeMap<usize, Latest>,
     /// The runtimes of the attempts that succeeded.
     pub history: History,
+    /// The same, and those of the failures that [`ran_its_course`].
+    pub history_with_failures: History,
     /// The longest attempt of each case that the end of a job has cut off.
     pub cut_off: BTreeMap<CaseId, Duration>,
     pub carried: BTreeMap<CaseId, Carried>,
@@ -160,7 +162,11 @@ impl Fold {
                 } else if counts && state == State::Succeeded && !worker.is_imported() {
                     let saved = self.carried.get(&case).map(|it| it.saved).unwrap_or_default();
                     self.history.record(case, saved + ended.runtime());
+                    self.history_with_failures.record(case, saved + ended.runtime());
                 } else if counts && state == State::Failed {
+                    if ran_its_course(ended.outcome, ended.runtime()) && !worker.is_imported() {
+                        self.history_with_failures.record(case, ended.runtime());
+                    }
                     let place = self.recent_failures.partition_point(|other| other.at > ended.at);
                     self.recent_failures.insert(place, ended.clone());
                     self.recent_failures.truncate(RECENT_FAILURES);

@@ -24,7 +24,7 @@ use super::{Counts, Farm, Frozen, JobRecords, Round, RunEvidence, WorkerName, im
 use crate::case::{CaseId, RoundNumber};
 use crate::config::Config;
 use crate::request::{Capacity, Past};
-use crate::schedule::{ForecastInput, RuntimeStats};
+use crate::schedule::{ForecastInput, History, RuntimeStats};
 use crate::store::inbox::Position;
 use crate::store::journal::Ended;
 use crate::store::{files, frames, growth};
@@ -34,7 +34,7 @@ use crate::time::Timestamp;
 const WORTH_A_SUMMARY: u64 = 1 << 16;
 /// The version of the summary's layout. Raise the last number when the same journals fold to
 /// something else, or `Fold` changes.
-const SUMMARY_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-6");
+const SUMMARY_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-7");
 
 /// A case's first success decides its state, and failing that its latest attempt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -286,15 +286,25 @@ impl Ledger {
         self.fold.cut_off.get(&case).copied().unwrap_or_default()
     }
 
-    /// What the rounds so far tell about runtimes.
+    /// What the rounds so far tell about the time that a case needs to succeed.
     pub fn stats(&self) -> Result<RuntimeStats> {
+        self.stats_of(&self.fold.history, &[State::Succeeded])
+    }
+
+    /// What they tell about the time for which a case runs, whether it then succeeds or fails.
+    pub fn stats_with_failures(&self) -> Result<RuntimeStats> {
+        self.stats_of(&self.fold.history_with_failures, &[State::Succeeded, State::Failed])
+    }
+
+    /// A case that was cut off gives a lower bound, unless its state is now one of `finished`.
+    fn stats_of(&self, history: &History, finished: &[State]) -> Result<RuntimeStats> {
         let table = self.table()?;
         let line_of = |case| Some((case, table.get(table.index_of(case)?).command));
-        let lines = self.fold.history.sampled().filter_map(line_of).collect();
+        let lines = history.sampled().filter_map(line_of).collect();
         let cut_off = self.fold.cut_off.keys().filter_map(|case| table.index_of(*case));
-        let unfinished = cut_off.filter(|index| self.state(*index) != State::Succeeded);
+        let unfinished = cut_off.filter(|index| !finished.contains(&self.state(*index)));
         let unfinished = Vec::from_iter(unfinished.map(|index| self.forecast_input(table, index)));
-        Ok(self.fold.history.stats(&lines, &unfinished))
+        Ok(history.stats(&lines, &unfinished))
     }
 
     /// The longest runtime of the cases that have succeeded.

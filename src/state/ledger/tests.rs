@@ -9,23 +9,40 @@ use crate::store::journal::{Ended, Record, Started};
 use crate::workload::table::Table;
 use crate::workload::table::listing::freeze;
 
+fn ended(start: Started, at: Timestamp, outcome: Outcome) -> Record {
+    let (cpu_micros, peak_memory_kib, output_to, stderr_tail) = Default::default();
+    Record::Ended(Ended { start, at, outcome, cpu_micros, peak_memory_kib, output_to, stderr_tail })
+}
+
 fn record((step, (case, kind)): (usize, (u64, usize))) -> Vec<u8> {
     let at = Timestamp::default() + Duration::from_secs(step as u64);
     let start = Started { case: CaseId(case), at, slot: 0, cpus: 1, output_from: 0 };
     let outcomes = [Outcome::Succeeded, Outcome::Failed(Failure::Exit(1)), Outcome::Interrupted];
-    let record = outcomes.get(kind).map_or(Record::Started(start), |&outcome| {
-        let stderr_tail = String::new();
-        Record::Ended(Ended {
-            start,
-            at,
-            outcome,
-            cpu_micros: 0,
-            peak_memory_kib: 0,
-            output_to: 0,
-            stderr_tail,
-        })
-    });
+    let record = outcomes.get(kind).map_or(Record::Started(start), |it| ended(start, at, *it));
     record.frame().unwrap()
+}
+
+#[test]
+fn failures_that_took_a_while_have_a_history_of_their_own_with_the_successes() {
+    let dir = tempfile::tempdir().unwrap();
+    let farm = Farm { dir: dir.path().into() };
+    let failed = Outcome::Failed(Failure::Timeout);
+    let frame = |(case, outcome, seconds)| {
+        let at = Timestamp::default();
+        let start = Started { case: CaseId(case), at, slot: 0, cpus: 1, output_from: 0 };
+        ended(start, at + Duration::from_secs(seconds), outcome).frame().unwrap()
+    };
+    let frames = [(1, Outcome::Succeeded, 1), (2, failed, 1), (3, failed, 600)].map(frame);
+    let path = farm.files_of(RoundNumber::FIRST).journal(WorkerName::default());
+    fs::create_dir_all(path.with_file_name("")).unwrap();
+    fs::write(path, frames.concat()).unwrap();
+
+    let table = Table::parse("true\n".repeat(3), None, None).unwrap();
+    let mut fold = Fold::new(&freeze(&table, None, RoundNumber::FIRST).0, Vec::new());
+    fold.catch_up(&farm).unwrap();
+
+    let cases = |history: &History| Vec::from_iter(history.sampled().map(|case| case.0));
+    assert_eq!([&fold.history, &fold.history_with_failures].map(cases), [vec![1], vec![1, 3]]);
 }
 
 proptest! {
