@@ -14,6 +14,7 @@ use crate::simulate::mixes::MIXES;
 use crate::simulate::scenarios::{self, BLIND, BUSY_CORES, SINGLE_CORES, SWEEPS, WHOLE_NODES};
 use crate::simulate::{
     Comparison, Cost, Fullness, JobShape, META, Queue, SimulatedCase, Simulation, SlotHours,
+    with_perfect_knowledge,
 };
 use crate::slurm::TimeLimit;
 use crate::text;
@@ -122,15 +123,15 @@ fn compare_on(cases: &[SimulatedCase], args: &Args) -> Result<()> {
     }
     let seeds = args.seeds.get();
     say!("{:>18}{:^40}", "", "core-hours");
-    say!("cutoff{:>10}{:>14}{:>14}{:>14}", "rounds", "useful", "killed", "idle");
+    say!("cutoff{:>10}{:>14}{:>14}{:>14}{:>10}", "rounds", "useful", "killed", "idle", "jobs");
     let mut shares = [0.0; 3];
     for (name, rule) in RULES {
         let plays = (0..seeds).map(|seed| Simulation::new(cases, jobs, rule, seed).play());
         let plays = Vec::from_iter(plays);
         shares = Fullness::shares(plays.iter().flatten().flatten().map(|job| job.fullness));
-        let Cost { rounds, useful, killed, idle, .. } = Cost::mean_of(plays.into_iter());
-        say!("{name:<6}{rounds:>10.1}{useful:>14.4}{killed:>14.4}{idle:>14.4}");
+        say_cost(name, Cost::mean_of(plays.into_iter()))?;
     }
+    say_cost("perfect", with_perfect_knowledge(cases, jobs))?;
     if cases.iter().any(|case| OwnRequest::of(&case.line).asks_for_room()) {
         let kinds = [("CPUs", true), ("memory", args.mem.is_some()), ("GPUs", args.gpus > 0)];
         let used = kinds.into_iter().zip(shares).filter(|((_, is_there), _)| *is_there);
@@ -141,15 +142,20 @@ fn compare_on(cases: &[SimulatedCase], args: &Args) -> Result<()> {
     say!("\nWith a mean wait of {} in the queue:", Rounded(wait));
     say!("{:>40}{:^42}", "", "core-hours");
     let names = ["hours", "useful", "killed", "idle"].map(|it| format!("{it:>14}")).concat();
-    say!("cutoff  jobs{:>14}{names}", "rounds");
+    say!("cutoff  jobs{:>14}{names}{:>10}", "rounds", "started");
     for (name, rule) in RULES {
         let both = Comparison::of(cases, jobs, rule, Queue::with_mean(wait), seeds);
         for (kind, cost) in [("in rounds", both.in_rounds), ("rolling", both.rolling)] {
             let hours = [cost.elapsed, cost.useful, cost.killed, cost.idle];
             let hours = hours.map(|it| format!("{it:>14.4}")).concat();
-            say!("{name:<8}{kind:<10}{:>8.1}{hours}", cost.rounds);
+            say!("{name:<8}{kind:<10}{:>8.1}{hours}{:>10.1}", cost.rounds, cost.jobs);
         }
     }
+    Ok(())
+}
+
+fn say_cost(name: &str, Cost { rounds, useful, killed, idle, jobs, .. }: Cost) -> Result<()> {
+    say!("{name:<7}{rounds:>9.1}{useful:>14.4}{killed:>14.4}{idle:>14.4}{jobs:>10.1}");
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Plays a farm in closed rounds and with rolling jobs, in the same queue, and sums up each.
 
-use super::{JobResult, JobShape, Queue, SimulatedCase, Simulation, SlotHours};
+use super::{JobResult, JobShape, Queue, SimulatedCase, Simulation, SlotHours, hours};
 use crate::schedule::Rule;
 use crate::time::Timestamp;
 
@@ -10,6 +10,8 @@ pub struct Cost {
     /// The hours from the submit to the end of the last job.
     pub elapsed: f64,
     pub rounds: f64,
+    /// The jobs that started.
+    pub jobs: f64,
     /// These three are summed over the slots.
     pub useful: f64,
     pub killed: f64,
@@ -23,12 +25,12 @@ impl Cost {
         let SlotHours { useful, killed, held, .. } = jobs().map(|job| job.hours).sum();
         let end_of = |play: &Vec<Vec<JobResult>>| play.iter().flatten().map(|job| job.ended).max();
         let ends = plays.iter().filter_map(end_of);
-        let elapsed = ends.map(|end| (end - Timestamp::default()).as_secs_f64() / 3600.0).sum();
+        let elapsed = ends.map(|end| hours(end - Timestamp::default())).sum();
         let rounds = plays.iter().flatten().count() as f64;
-        let [elapsed, rounds, useful, killed, idle] =
-            [elapsed, rounds, useful, killed, (held - useful - killed).max(0.0)]
-                .map(|sum: f64| sum / plays.len() as f64);
-        Self { elapsed, rounds, useful, killed, idle }
+        let idle = (held - useful - killed).max(0.0);
+        let sums = [elapsed, rounds, jobs().count() as f64, useful, killed, idle];
+        let [elapsed, rounds, jobs, useful, killed, idle] = sums.map(|it| it / plays.len() as f64);
+        Self { elapsed, rounds, jobs, useful, killed, idle }
     }
 }
 

@@ -1,9 +1,8 @@
 //! One job of a simulated round: its scheduler, its running cases, and how it has spent its time.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use super::{JobResult, JobShape, Simulation, SlotHours};
+use super::{JobResult, JobShape, Simulation, SlotHours, hours};
 use crate::case::{CaseId, Outcome, Stop};
 use crate::schedule::{Event, HolderWait, RuntimeStats, Scheduler};
 use crate::time::Timestamp;
@@ -36,6 +35,7 @@ impl SimulatedJob {
         let JobShape { slots, window, .. } = farm.jobs;
         let (hosts, seed) = (vec![farm.jobs.host()], farm.rng.u64(..));
         let mut scheduler = Scheduler::new(hosts, farm.rule, began, Some(began + window), seed);
+        scheduler.expect_later_jobs();
         if farm.has_mixed_sizes {
             scheduler.expect_mixed_sizes();
         }
@@ -98,8 +98,4 @@ impl SimulatedJob {
             }
         }
     }
-}
-
-fn hours(time: Duration) -> f64 {
-    time.as_secs_f64() / 3600.0
 }

@@ -3,15 +3,19 @@
 //! A [`Simulation`] plays one [`round`] after another, on a user's table or one of the [`scenarios`].
 //! Its jobs may wait in a [`queue`], and may roll, which a [`comparison`] sets against closed rounds.
 //! A job knows only what a real one would: its own attempts, what it hears from other jobs, and the
-//! summary of earlier rounds. Faults are left to the tests in `chaos`.
+//! summary of earlier rounds. Faults are left to the tests in `chaos`. [`perfect`] says what a
+//! scheduler that knew every runtime would waste.
 
 mod comparison;
 mod job;
 mod list;
 pub mod mixes;
+mod perfect;
 mod queue;
 mod round;
 pub mod scenarios;
+#[cfg(test)]
+mod solvers;
 #[cfg(test)]
 mod tests;
 
@@ -21,6 +25,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 pub use self::comparison::{Comparison, Cost};
+pub use self::perfect::with_perfect_knowledge;
 pub use self::queue::Queue;
 use self::round::SimulatedRound;
 use crate::case::CaseId;
@@ -241,4 +246,8 @@ impl<'a> Simulation<'a> {
         self.history.record(case, self.cases[case.0 as usize].runtime);
         self.left[case.0 as usize] = None;
     }
+}
+
+fn hours(time: Duration) -> f64 {
+    time.as_secs_f64() / 3600.0
 }

@@ -23,8 +23,10 @@ fn simulate_compares_the_cutoffs_on_a_users_own_runtimes() {
     farm.write("mine.txt", "\u{feff}# seconds, line\r\n1800 ./solve a\r\n\r\n5400\t./solve b");
     farm.exec("simulate mine.txt --wait 2h --seeds 1").succeeds().says("in rounds").says("rolling");
     let reply = farm.exec("simulate mine.txt --slots 2 --time 3:00:00").succeeds();
-    let last = Vec::from_iter(reply.stdout.lines().last().unwrap().split_whitespace());
-    assert_eq!(last, ["auto", "1.0", "2.0000", "0.0000", "1.0000"]);
+    let row = |at| Vec::from_iter(reply.stdout.lines().nth(at).unwrap().split_whitespace());
+    assert_eq!(row(1), ["cutoff", "rounds", "useful", "killed", "idle", "jobs"]);
+    assert_eq!(row(4), ["auto", "1.0", "2.0000", "0.0000", "1.0000", "1.0"]);
+    assert_eq!(row(5), ["perfect", "1.0", "2.0000", "0.0000", "1.0000", "1.0"]);
 
     farm.write("mine.txt", "1 true\n./solve 2\n");
     farm.refuses("simulate mine.txt").says("mine.txt:2");
