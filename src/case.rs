@@ -151,8 +151,8 @@ pub enum Stop {
     Error(String),
     /// As many cases have failed as were allowed to.
     TooManyFailures,
-    /// No further case could start in time, and holding the job for the `running` ones would cost
-    /// more than running them again.
+    /// The job has ended early, since holding it for the `running` cases would cost more than running
+    /// them again.
     Released {
         running: u32,
     },

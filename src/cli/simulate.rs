@@ -124,14 +124,16 @@ fn compare_on(cases: &[SimulatedCase], args: &Args) -> Result<()> {
     let seeds = args.seeds.get();
     say!("{:>18}{:^40}", "", "core-hours");
     say!("cutoff{:>10}{:>14}{:>14}{:>14}{:>10}", "rounds", "useful", "killed", "idle", "jobs");
-    let mut shares = [0.0; 3];
+    let (mut shares, mut costs) = ([0.0; 3], Vec::new());
     for (name, rule) in RULES {
         let plays = (0..seeds).map(|seed| Simulation::new(cases, jobs, rule, seed).play());
         let plays = Vec::from_iter(plays);
         shares = Fullness::shares(plays.iter().flatten().flatten().map(|job| job.fullness));
-        say_cost(name, Cost::mean_of(plays.into_iter()))?;
+        let cost = Cost::mean_of(plays.into_iter());
+        say_cost(name, cost)?;
+        costs.push(cost);
     }
-    say_cost("perfect", with_perfect_knowledge(cases, jobs))?;
+    say_cost("perfect", with_perfect_knowledge(cases, jobs, &costs))?;
     if cases.iter().any(|case| OwnRequest::of(&case.line).asks_for_room()) {
         let kinds = [("CPUs", true), ("memory", args.mem.is_some()), ("GPUs", args.gpus > 0)];
         let used = kinds.into_iter().zip(shares).filter(|((_, is_there), _)| *is_there);

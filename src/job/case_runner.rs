@@ -38,7 +38,7 @@ impl CaseRunner<'_> {
             let (now, seed) = (Timestamp::now(), name.task.into());
             let scheduler = &mut Scheduler::new(hosts.clone(), rule, now, deadline, seed);
             scheduler.cutoff().may_be_short = has_time_min && may_have_promises;
-            if submission.is_some_and(|it| it.args.auto && it.args.rounds.is_none()) {
+            if submission.is_some_and(|it| it.args.auto) {
                 scheduler.expect_later_jobs();
             }
             if let Some(checkpoints) = round.plan.config.checkpoints {

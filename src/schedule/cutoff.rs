@@ -11,13 +11,15 @@ use super::forecast::{FEWEST_RUNTIMES, Forecast, ForecastInput, Forecaster};
 use crate::case::Stop;
 use crate::time::Timestamp;
 
-/// A job of one slot starts a case if it expects to lose at most this much time for each unit that it
-/// expects to finish. Leaving instead would cost it only a place in the queue.
-const KILLED_PER_USEFUL: f64 = 0.1;
+/// The time that a job of one slot may expect to lose on a case, for each unit that it expects to
+/// finish. This holds halfway through the job. It grows with the time left over the time used, since
+/// the earlier a job leaves, the less it has made of its place in the queue.
+const KILLED_PER_USEFUL: f64 = 0.4;
 /// The chance of finishing that is enough in a job of several slots, which pays for an idle one
 /// anyway.
 const LEAST_CHANCE: f64 = 0.1;
-/// The quantile that stands for what a case needs, in messages.
+/// The quantile that stands for what a case needs, as in META-Farm. Messages quote it, and a job of
+/// one slot starts a case only if that much fits.
 const LIKELY: f64 = 0.875;
 /// A case that had this share of a job's time could not have had much more.
 pub(super) const NEARLY_ALL: f64 = 0.98;
@@ -234,9 +236,11 @@ impl Cutoff {
             _ if chance < LEAST_CHANCE => false,
             1 => {
                 // The risk leaves out the runtimes that fit no job, which leaving would not avoid.
-                let risk = forecast.chance_within(window) - chance;
-                let useful = forecast.work_within(left).as_secs_f64();
-                risk * left.as_secs_f64() <= KILLED_PER_USEFUL * useful
+                let fits_a_job = forecast.chance_within(window);
+                let killed = (fits_a_job - chance) * left.as_secs_f64();
+                let allowed = KILLED_PER_USEFUL * left.div_duration_f64(now - self.began);
+                chance >= LIKELY * fits_a_job
+                    && killed <= allowed * forecast.work_within(left).as_secs_f64()
             }
             _ => true,
         };

@@ -16,9 +16,13 @@ use crate::time::Timestamp;
 /// A job's place in the queue counts as this share of its time, wasted. Without it, a job would end
 /// for the slightest gain.
 const PLACE_IN_QUEUE: f64 = 0.05;
-/// Reviews are a job's time divided by these apart: the first near the best end, and the second far
-/// from it.
-const REVIEWS: (u32, u32) = (500, 50);
+/// How many reviews a job would make in its life at the pace that it keeps near its best end, and at
+/// the pace that it keeps far from it.
+const MOST_REVIEWS: u32 = 500;
+const FEWEST_REVIEWS: u32 = 50;
+/// The work that is left is judged only once so many cases have finished, since a table's first
+/// cases are often its longest.
+const RUNTIMES_TO_JUDGE: u64 = 100;
 /// A review divides the time that is left into so many steps.
 const STEPS: usize = 128;
 
@@ -40,7 +44,7 @@ impl Scheduler {
             return None;
         }
         let (soon, late) =
-            (self.cutoff.part_of_job(REVIEWS.0)?, self.cutoff.part_of_job(REVIEWS.1)?);
+            (self.cutoff.part_of_job(MOST_REVIEWS)?, self.cutoff.part_of_job(FEWEST_REVIEWS)?);
         let wait = self.best_wait(now);
         if wait != Some(Duration::ZERO) || !self.end_time.is_sure(now) {
             // Forecasts are vaguer the further they look, so the job looks again well before then.
@@ -70,7 +74,7 @@ impl Scheduler {
         if !is_in_question || !are_all_known {
             return None;
         }
-        self.cutoff.best_wait(is_refilled, now)
+        self.cutoff.least_wasteful_wait(is_refilled, now)
     }
 }
 
@@ -78,7 +82,9 @@ impl Cutoff {
     /// Whether the cases on offer are more than the round's jobs can start in the time that this one
     /// has left.
     fn leaves_work(&self, now: Timestamp) -> bool {
-        self.deadline.zip(self.forecaster.forecast_any()).is_some_and(|(deadline, forecast)| {
+        let is_known = self.forecaster.runtimes().count() >= RUNTIMES_TO_JUDGE;
+        let forecast = self.forecaster.forecast_any().filter(|_| is_known);
+        self.deadline.zip(forecast).is_some_and(|(deadline, forecast)| {
             let work = self.cases_for_each_job as f64 * forecast.mean().as_secs_f64();
             work > self.slots as f64 * (deadline - now).as_secs_f64()
         })
@@ -86,10 +92,10 @@ impl Cutoff {
 
     /// Returns the wait after which the smallest share of the job is wasted. If `is_refilled`, a slot
     /// starts another case when it gets free. Otherwise it stays idle.
-    fn best_wait(&self, is_refilled: bool, now: Timestamp) -> Option<Duration> {
+    fn least_wasteful_wait(&self, is_refilled: bool, now: Timestamp) -> Option<Duration> {
         let deadline = self.deadline.filter(|at| now < *at && self.forecaster.has_long_cases())?;
         let (window, step) = (deadline - self.began, (deadline - now).as_secs_f64() / STEPS as f64);
-        let Running { mut slots, mut work, mut freed, saved } = self.running_by_step(step, now)?;
+        let Load { mut slots, mut work, mut freed, saved } = self.running_by_step(step, now)?;
         let (all_slots, once_free) = match is_refilled {
             // Slots that are free now have no room for a case, however long the job goes on.
             true => (slots, waste_once_free(&self.forecaster.forecast_any()?, step)),
@@ -115,8 +121,8 @@ impl Cutoff {
     }
 
     /// Forecasts in which step each running case ends. Returns `None` if there is none.
-    fn running_by_step(&self, step: f64, now: Timestamp) -> Option<Running> {
-        let mut all = Running { slots: 0.0, work: 0.0, freed: [0.0; _], saved: [0.0; _] };
+    fn running_by_step(&self, step: f64, now: Timestamp) -> Option<Load> {
+        let mut all = Load { slots: 0.0, work: 0.0, freed: [0.0; _], saved: [0.0; _] };
         for case in self.forecaster.running() {
             let (slots, age) = (f64::from(case.slots), (now - case.since).as_secs_f64());
             (all.slots, all.work) = (all.slots + slots, all.work + slots * age);
@@ -134,7 +140,7 @@ impl Cutoff {
 }
 
 /// A job's running cases, added up.
-struct Running {
+struct Load {
     slots: f64,
     /// The slot-seconds that they have had so far.
     work: f64,
@@ -152,13 +158,14 @@ fn waste_once_free(forecast: &Forecast, step: f64) -> ByStep {
         chances[steps as usize] += each * (1.0 - steps.fract());
         chances[steps as usize + 1] += each * steps.fract();
     }
-    // The first case is either killed, which wastes all the time, or frees the slot again.
-    let takes_time = (1.0 - chances[0]).max(f64::MIN_POSITIVE);
-    let (mut waste, mut is_killed) = ([0.0; STEPS + 1], takes_time);
+    // The first case is either killed, which wastes all the time, or frees the slot again. One
+    // that takes no step leaves the slot as it was, so only the others count.
+    let chance_of_step = (1.0 - chances[0]).max(f64::MIN_POSITIVE);
+    let (mut waste, mut chance_of_kill) = ([0.0; STEPS + 1], chance_of_step);
     for left in 1..=STEPS {
-        is_killed -= chances[left];
+        chance_of_kill -= chances[left];
         let later: f64 = (1..=left).map(|took| chances[took] * waste[left - took]).sum();
-        waste[left] = (is_killed * left as f64 * step + later) / takes_time;
+        waste[left] = (chance_of_kill * left as f64 * step + later) / chance_of_step;
     }
     waste
 }

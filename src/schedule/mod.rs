@@ -43,9 +43,7 @@ use hashbrown::{HashMap, HashSet};
 pub use choice::{Candidate, Choice, Found, ListEntry, Unread};
 pub use cutoff::{Cutoff, Rule, could_fit, had_whole_job};
 pub use end_time::margin;
-pub use forecast::{
-    Features, ForecastInput, Forecaster, History, Observation, RuntimeStats, Seen, ran_its_course,
-};
+pub use forecast::{Features, ForecastInput, Forecaster, History, Observation, RuntimeStats, Seen};
 pub use gpus::Devices;
 pub use hosts::{Host, HostId};
 pub use messages::{Action, Demand, Event};

@@ -2,9 +2,9 @@
 //!
 //! A [`Simulation`] plays one [`round`] after another, on a user's table or one of the [`scenarios`].
 //! Its jobs may wait in a [`queue`], and may roll, which a [`comparison`] sets against closed rounds.
-//! A job knows only what a real one would: its own attempts, what it hears from other jobs, and the
-//! summary of earlier rounds. Faults are left to the tests in `chaos`. [`perfect`] says what a
-//! scheduler that knew every runtime would waste.
+//! A job decides as under `-auto`, and knows only what a real one would: its own attempts, what it
+//! hears from other jobs, and the summary of earlier rounds. Faults are left to the tests in `chaos`.
+//! [`perfect`] says what a scheduler that knew every runtime would waste.
 
 mod comparison;
 mod job;

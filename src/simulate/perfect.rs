@@ -11,13 +11,25 @@ use std::time::Duration;
 use super::{Cost, JobShape, SimulatedCase, hours};
 use crate::request::Room;
 
+/// Slot-hours that differ by less than this are the same.
+const ROUNDING: f64 = 1e-6;
+
 /// As in [`Room::amounts`].
 type Amounts = [u64; 3];
 /// The runtimes of the cases of each size, in ascending order.
 type BySize = BTreeMap<Amounts, Vec<Duration>>;
 
-/// Returns what the table takes, without its cases that are longer than a job.
-pub fn with_perfect_knowledge(cases: &[SimulatedCase], shape: JobShape) -> Cost {
+/// Returns what the table takes, without its cases that are longer than a job. Where one of the
+/// `played` farms did better than the packing, its jobs are taken, less the attempts that were killed.
+pub fn with_perfect_knowledge(cases: &[SimulatedCase], shape: JobShape, played: &[Cost]) -> Cost {
+    let unkilled = played.iter().map(|it| Cost { killed: 0.0, idle: it.idle + it.killed, ..*it });
+    let better = |best: Cost, other: Cost| {
+        if other.idle < best.idle - ROUNDING { other } else { best }
+    };
+    unkilled.fold(in_fewest_jobs(cases, shape), better)
+}
+
+fn in_fewest_jobs(cases: &[SimulatedCase], shape: JobShape) -> Cost {
     let (mut by_size, mut useful) = (BySize::new(), 0.0);
     for case in cases.iter().filter(|case| case.runtime <= shape.window) {
         let room = Room::from(case.request);
@@ -82,7 +94,7 @@ mod tests {
             SimulatedCase::new(format!("solve #FARM cpus={cpus}"), Duration::from_hours(*hours))
         };
         let shape = JobShape::new(1, slots, Duration::from_hours(3));
-        let cost = with_perfect_knowledge(&Vec::from_iter(cases.iter().map(case)), shape);
+        let cost = in_fewest_jobs(&Vec::from_iter(cases.iter().map(case)), shape);
         (cost.jobs, cost.idle)
     }
 
@@ -99,6 +111,16 @@ mod tests {
     #[test]
     fn a_case_holds_all_of_its_cpus() {
         assert_eq!(packed(&[(2, 3), (2, 3), (2, 1)], 4), (2.0, 2.0));
+    }
+
+    #[test]
+    fn a_rule_that_beats_the_packing_stands_in_for_it() {
+        let case = |hours| SimulatedCase::new("solve".into(), Duration::from_hours(hours));
+        let (table, shape) =
+            ([3, 3, 2, 2, 2].map(case), JobShape::new(1, 2, Duration::from_hours(7)));
+        let played = Cost { killed: 0.25, idle: 0.5, ..Cost::default() };
+        let idle = |played| with_perfect_knowledge(&table, shape, played).idle;
+        assert_eq!([idle(&[]), idle(&[played])], [2.0, 0.75]);
     }
 
     #[test]

@@ -87,7 +87,7 @@ fn a_node_wastes_less_than_under_either_simple_rule_and_more_than_with_perfect_k
         let table = sweep.table(800);
         let [off, meta, ours] = [Rule::Off, META, Rule::Auto].map(|it| cost(&table, jobs, it));
         let (ours, simple) = (waste(ours), waste(off).min(waste(meta)));
-        let perfect = waste(with_perfect_knowledge(&table, jobs));
+        let perfect = waste(with_perfect_knowledge(&table, jobs, &[]));
         assert!(perfect < ours && ours <= simple, "{sweep:?}: {perfect} {ours} {simple}");
         [ours, simple]
     });

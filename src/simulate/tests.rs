@@ -25,6 +25,32 @@ fn where_lines_tell_nothing_single_cores_kill_half_as_much() {
 }
 
 #[test]
+fn a_long_tail_does_not_drive_single_cores_out_early_in_their_time() {
+    let rng = &mut Rng::with_seed(0);
+    let case =
+        |_| SimulatedCase::new("solve".into(), hours(0.7 * (1.2 * queue::normal(rng)).exp()));
+    let table = Vec::from_iter((0..600).map(case));
+    let [meta, ours] = [META, Rule::Auto].map(|rule| {
+        Cost::mean_of(
+            [Simulation::new(&table, JobShape { count: 2, ..CORES }, rule, 0).play()].into_iter(),
+        )
+    });
+    assert!(ours.jobs < 1.3 * meta.jobs && ours.killed < meta.killed, "{ours:?} {meta:?}");
+}
+
+#[test]
+fn a_few_long_cases_at_the_top_do_not_split_a_table_that_fits_one_job() {
+    let rng = &mut Rng::with_seed(0);
+    let mut runtimes = [14.0, 0.01].repeat(8);
+    rng.shuffle(&mut runtimes);
+    runtimes.extend([0.01; 400]);
+    let case = |runtime| SimulatedCase::new("solve".into(), hours(runtime));
+    let table = Vec::from_iter(runtimes.into_iter().map(case));
+    let rounds = Simulation::new(&table, JobShape { slots: 8, ..NODE }, Rule::Auto, 0).play();
+    assert_eq!(rounds.len(), 1);
+}
+
+#[test]
 fn where_lines_tell_nothing_a_node_does_as_well_as_with_no_cutoff() {
     let [off, _, ours] = play(&BLIND[0], NODE).map(|jobs| jobs.useful / jobs.held);
     assert!(ours > off - 0.005, "{ours} {off}");

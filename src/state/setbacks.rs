@@ -122,7 +122,7 @@ impl Setbacks {
         let Some(longest) = longest.filter(|it| !was_shortened(ledger, it)) else { return Ok(()) };
         let (forecaster, window) =
             (Forecaster::given(ledger.stats()?), window(longest).unwrap_or_default());
-        if !forecaster.tells_lines_apart() || forecaster.reach() < window {
+        if !forecaster.trusts_lines() || forecaster.reach() < window {
             return Ok(());
         }
         let (table, (limit, _)) = (ledger.table()?, limit_of(ledger, longest));

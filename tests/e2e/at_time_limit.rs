@@ -86,13 +86,15 @@ fn auto_gives_up_on_a_case_that_is_longer_than_the_limit() {
 
 #[test]
 fn a_node_ends_early_once_its_cases_have_failed_together_at_their_timeout() {
-    let solve = "if ((ID % 3)); then timeout 30 sleep 1000; else sleep 1; fi";
-    let config = format!("{}\ncores_per_node = 8", Mode::WholeNode.config());
-    let farm = TestFarm::on_slurm([solve; 90]).with_config(&config);
+    let solve = "if ((ID % 4)); then sleep 0.6; else timeout 30 sleep 1000; fi";
+    let farm = TestFarm::on_slurm([solve; 2000])
+        .with_config(&format!("{}\ncores_per_node = 48", Mode::WholeNode.config()))
+        .with_job_script("farm work\nif ((SECONDS < 55)); then touch left-early; fi");
 
     farm.exec("submit 1 -auto --time=1").succeeds();
 
-    wait_until("a job ends early", || farm.job_output().contains("cutoff: holding the job"));
+    wait_until("a job ends early", || farm.has("left-early"));
+    assert!(farm.job_output().contains("cutoff: holding the job"));
     farm.exec("kill").succeeds();
 }
 

@@ -18,9 +18,8 @@ impl Snapshot {
         for worker in self.workers().filter(|worker| !worker.alive) {
             let reason = match &worker.stop {
                 Some(Stop::NoCaseLeft) => continue,
-                Some(Stop::Cutoff { .. } | Stop::Released { .. }) => {
-                    "cutoff: too little time left for another case".into()
-                }
+                Some(Stop::Cutoff { .. }) => "cutoff: too little time left for another case".into(),
+                Some(Stop::Released { .. }) => "cutoff: going on would have wasted more".into(),
                 Some(stop) => stop.to_string(),
                 None => "killed without warning, or its node went down".into(),
             };

@@ -1,4 +1,4 @@
-//! Sums up the runtimes of earlier rounds in a fixed space, however many there were.
+//! Sums up the successes of earlier rounds in a fixed space, however many there were.
 //!
 //! The ledger keeps a [`History`], and turns it into the [`RuntimeStats`] with which a round starts.
 
@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ForecastInput, RuntimeStats, Runtimes, Seen};
+use super::{ForecastInput, RuntimeStats, Runtimes, Seen, is_long_failure};
 use crate::case::CaseId;
 
 const LARGEST_SAMPLE: usize = 1024;
@@ -21,7 +21,7 @@ pub struct History {
 }
 
 impl History {
-    /// Records the runtime of a case that has finished.
+    /// Records the runtime of a case that has succeeded.
     pub fn record(&mut self, case: CaseId, runtime: Duration) {
         self.runtimes.record(runtime);
         if is_sampled(case, self.halvings) {
@@ -38,8 +38,8 @@ impl History {
         self.sample.iter().map(|(case, _)| *case)
     }
 
-    /// Returns the statistics of the finished cases, and of those that were `interrupted` and
-    /// have not finished since. A finished case that is not in `lines` is only counted.
+    /// Returns the statistics of the successes, and of the cases that were `interrupted` and have
+    /// not succeeded since. A success that is not in `lines` is only counted.
     pub fn stats(
         &self,
         lines: &HashMap<CaseId, &str>,
@@ -52,12 +52,28 @@ impl History {
             }
         }
         for &input in interrupted {
-            stats.count(Seen::AtLeast(input.ran_for));
-            if is_sampled(input.case, self.halvings) && stats.sample.len() < 2 * LARGEST_SAMPLE {
-                stats.add_to_sample(input, Seen::AtLeast(input.ran_for));
-            }
+            self.add(&mut stats, input, Seen::AtLeast(input.ran_for));
         }
         stats
+    }
+
+    /// Adds those of these failures, given with their runtimes, that were [long](is_long_failure).
+    pub fn add_failures<'a>(
+        &self,
+        stats: &mut RuntimeStats,
+        failures: impl Iterator<Item = (ForecastInput<'a>, Duration)>,
+    ) {
+        let mean = self.runtimes.mean();
+        for (input, runtime) in failures.filter(|(_, runtime)| is_long_failure(*runtime, mean)) {
+            self.add(stats, input, Seen::Finished(runtime));
+        }
+    }
+
+    fn add(&self, stats: &mut RuntimeStats, input: ForecastInput, seen: Seen) {
+        stats.count(seen);
+        if is_sampled(input.case, self.halvings) && stats.sample.len() < 2 * LARGEST_SAMPLE {
+            stats.add_to_sample(input, seen);
+        }
     }
 }
 

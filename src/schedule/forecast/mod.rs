@@ -100,10 +100,11 @@ impl Forecast<'_> {
     }
 }
 
-/// Whether an attempt ran its course, so that the `"auto"` cutoff learns its runtime. That includes a
-/// failure that did not come at once, since the longest cases of a sweep often fail at a timeout.
-pub fn ran_its_course(outcome: Outcome, runtime: Duration) -> bool {
-    outcome == Outcome::Succeeded || (outcome.is_result() && runtime >= AT_ONCE)
+/// Whether a failure counts as a finished case for the `"auto"` cutoff. The longest cases of a sweep
+/// often fail, at a timeout. A failure before the `mean` runtime may be a fault that is soon mended,
+/// and would make cases seem safer than they are.
+fn is_long_failure(runtime: Duration, mean: Duration) -> bool {
+    runtime >= AT_ONCE.max(mean)
 }
 
 fn logarithm(runtime: Duration) -> f64 {
@@ -137,6 +138,8 @@ pub struct Forecaster {
     short: Duration,
     /// Whether to learn from lines and from failures, which only the `"auto"` cutoff does.
     is_auto: bool,
+    /// Whether the forecasts decide nothing, so that a rough regression is better than none.
+    only_advises: bool,
     /// The numbers of own runtimes at which a revision and a new regression are due.
     revise_at: u64,
     fit_at: u64,
@@ -150,9 +153,10 @@ impl Forecaster {
         Self { short, is_auto, rng: Rng::with_seed(seed), ..Self::default() }
     }
 
-    /// Returns a forecaster that has nothing running, and knows only `stats`.
+    /// Returns a forecaster that has nothing running, and knows only `stats`. Unlike that of a job,
+    /// it also uses a regression that is not trusted.
     pub fn given(stats: RuntimeStats) -> Self {
-        let mut this = Self::new(Duration::ZERO, true, 0);
+        let mut this = Self { only_advises: true, ..Self::new(Duration::ZERO, true, 0) };
         this.learn(stats);
         this.revise(Timestamp::default());
         this
@@ -182,7 +186,9 @@ impl Forecaster {
         let seen = match outcome {
             Outcome::Succeeded => Seen::Finished(runtime),
             Outcome::Interrupted => Seen::AtLeast(runtime),
-            _ if self.is_auto && ran_its_course(outcome, runtime) => Seen::Finished(runtime),
+            Outcome::Failed(_) if self.is_auto && is_long_failure(runtime, self.mean) => {
+                Seen::Finished(runtime)
+            }
             Outcome::Failed(_) | Outcome::Again(_) => return,
         };
         self.own.count(seen);
@@ -239,7 +245,8 @@ impl Forecaster {
             sample.extend(
                 self.rng.choose_multiple(&self.others.sample, FITTED_SAMPLE - sample.len()),
             );
-            self.regression = Regression::fit(&sample);
+            self.regression =
+                Regression::fit(&sample).filter(|it| it.is_trusted || self.only_advises);
         }
     }
 
@@ -274,6 +281,11 @@ impl Forecaster {
 
     pub fn tells_lines_apart(&self) -> bool {
         self.regression.is_some()
+    }
+
+    /// Whether a job would go by what the lines tell.
+    pub fn trusts_lines(&self) -> bool {
+        self.regression.as_ref().is_some_and(|regression| regression.is_trusted)
     }
 
     /// Forecasts a case's runtime. Returns `None` until a few cases have finished.

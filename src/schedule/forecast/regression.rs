@@ -3,7 +3,7 @@
 //! Several members are each fitted to half of the sample: a [`Trend`], then [`Factors`], then a
 //! [`Tree`] for what is left. Their mean is the prediction, and their disagreement widens it. Their
 //! errors on the cases that they have not seen give the shape of the uncertainty, and say whether
-//! the regression can be trusted.
+//! lines tell anything, and whether the regression can be trusted.
 
 use fastrand::Rng;
 
@@ -19,10 +19,14 @@ use super::{FEWEST_RUNTIMES, logarithm};
 const MEMBERS: usize = 12;
 /// Lines tell something if the regression leaves less than this share of the variance.
 const MOST_UNEXPLAINED: f64 = 0.7;
-/// A regression is trusted if no more than this share of the cases take more than this many times
-/// its prediction. One that misses more has errors that differ from line to line, as when many
-/// cases end at a timeout. Its chances are then far too hopeful for the cases that look short.
-const MOST_OVERRUNS: (f64, f64) = (0.05, 4.0);
+/// A case that takes more than this many times its prediction is an overrun.
+const OVERRUN: f64 = 8.0;
+/// A record of fewer attempts than this can hold few overruns by luck, so a smaller factor counts.
+const SHORT_RECORD: usize = 100;
+const OVERRUN_IN_SHORT_RECORD: f64 = 2.0;
+/// A regression is trusted if at most this share of its record are overruns. With more, its errors
+/// differ from line to line, and its chances are far too hopeful for the cases that look short.
+const MOST_OVERRUNS: f64 = 0.05;
 /// Runtimes that differ by less than about this share are all alike.
 const LEAST_NOISE: f64 = 0.02;
 
@@ -31,6 +35,8 @@ pub struct Regression {
     noise: f64,
     /// The distribution of its errors, in units of a prediction's scale.
     pub errors: Curve,
+    /// Whether its record is good enough to decide which cases start.
+    pub is_trusted: bool,
 }
 
 struct Member {
@@ -134,10 +140,9 @@ impl Regression {
         let guesses: Vec<_> =
             unseen.iter().map(|guesses| moments(guesses.iter().copied())).collect();
         let error = |at: usize| data.targets[at] - guesses[at].0;
-        let overruns = used.iter().filter(|at| error(**at) > MOST_OVERRUNS.1.ln()).count();
-        if overruns as f64 > MOST_OVERRUNS.0 * used.len() as f64 {
-            return None;
-        }
+        let overrun = if used.len() < SHORT_RECORD { OVERRUN_IN_SHORT_RECORD } else { OVERRUN };
+        let overruns = used.iter().filter(|at| error(**at) > overrun.ln()).count();
+        let is_trusted = overruns as f64 <= MOST_OVERRUNS * used.len() as f64;
         let mut squares: Vec<_> = used.iter().map(|at| error(*at).powi(2)).collect();
         if squares.iter().sum::<f64>() > MOST_UNEXPLAINED * variance * used.len() as f64 {
             return None;
@@ -150,7 +155,8 @@ impl Regression {
             is_exact: is_exact(at),
             count: 1,
         };
-        Some(Self { members, noise, errors: Curve::of((0..sample.len()).map(datum).collect()) })
+        let errors = Curve::of((0..sample.len()).map(datum).collect());
+        Some(Self { members, noise, errors, is_trusted })
     }
 
     /// Returns the prediction, and the scale of its error.

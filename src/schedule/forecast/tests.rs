@@ -101,9 +101,31 @@ fn lines_are_trusted_only_if_few_cases_far_outrun_their_prediction() {
             let runtime = if hangs { 30_000 } else { size.pow(3) };
             (format!("./solve {size}"), Seen::Finished(seconds(runtime.into())))
         };
-        taught((0..600).map(case)).tells_lines_apart()
+        taught((0..600).map(case)).trusts_lines()
     };
-    assert_eq!([100, 8].map(is_trusted), [true, false]);
+    assert_eq!([100, 6].map(is_trusted), [true, false]);
+}
+
+#[test]
+fn a_noisy_sweep_gives_advice_at_once_and_earns_trust_with_a_longer_record() {
+    let rng = &mut fastrand::Rng::with_seed(0);
+    let mut case = |n: i32| {
+        let runtime = -2_f64.powi(n % 12) * (1.0 - rng.f64()).ln();
+        (format!("./solve {}", n % 12), Seen::Finished(seconds(runtime)))
+    };
+    let [early, later] = [60, 600].map(|count| taught((0..count).map(&mut case)));
+    assert!(early.tells_lines_apart() && !early.trusts_lines());
+    assert!(later.trusts_lines());
+}
+
+#[test]
+fn of_earlier_failures_only_those_count_that_outlasted_the_mean_success() {
+    let (mut history, mut stats) = (History::default(), RuntimeStats::default());
+    history.record(CaseId(1), seconds(60.0));
+    let failure = |runtime| (ForecastInput::new(CaseId(2), "solve"), seconds(runtime));
+    history.add_failures(&mut stats, [1.0, 30.0, 600.0].into_iter().map(failure));
+    assert_eq!(stats.finished.count(), 1);
+    assert_eq!(stats.sample[0].seen, Seen::Finished(seconds(600.0)));
 }
 
 #[test]

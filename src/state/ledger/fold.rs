@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::bits::Bits;
 use super::roster::Roster;
 use crate::case::{Again, CaseId, Outcome, RoundNumber};
-use crate::schedule::{History, ran_its_course};
+use crate::schedule::History;
 use crate::state::imported::{self, Imported};
 use crate::state::{Farm, Frozen, State, WorkerLog, WorkerName};
 use crate::store::fresh;
@@ -26,6 +26,8 @@ pub struct Latest {
     pub round: RoundNumber,
     pub worker: WorkerName,
     pub started: Timestamp,
+    /// Zero until it has ended.
+    pub runtime: Duration,
     /// See [`Past::is_suspect`](crate::request::Past::is_suspect).
     pub is_suspect: bool,
     /// How many attempts the case has had, with this one.
@@ -59,8 +61,6 @@ pub struct Fold {
     pub unsettled: BTreeMap<usize, Latest>,
     /// The runtimes of the attempts that succeeded.
     pub history: History,
-    /// The same, and those of the failures that [`ran_its_course`].
-    pub history_with_failures: History,
     /// The longest attempt of each case that the end of a job has cut off.
     pub cut_off: BTreeMap<CaseId, Duration>,
     pub carried: BTreeMap<CaseId, Carried>,
@@ -154,7 +154,7 @@ impl Fold {
             Record::Started(start) => self.advance(worker, start, None),
             Record::Ended(ended) => {
                 let case = ended.start.case;
-                self.advance(worker, &ended.start, Some(ended.outcome));
+                self.advance(worker, &ended.start, Some(ended));
                 let state = state_after(Some(ended.outcome));
                 let counts = self.roster.index_for(case, worker.round).is_some();
                 if let (true, Outcome::Again(how)) = (counts, ended.outcome) {
@@ -162,11 +162,7 @@ impl Fold {
                 } else if counts && state == State::Succeeded && !worker.is_imported() {
                     let saved = self.carried.get(&case).map(|it| it.saved).unwrap_or_default();
                     self.history.record(case, saved + ended.runtime());
-                    self.history_with_failures.record(case, saved + ended.runtime());
                 } else if counts && state == State::Failed {
-                    if ran_its_course(ended.outcome, ended.runtime()) && !worker.is_imported() {
-                        self.history_with_failures.record(case, ended.runtime());
-                    }
                     let place = self.recent_failures.partition_point(|other| other.at > ended.at);
                     self.recent_failures.insert(place, ended.clone());
                     self.recent_failures.truncate(RECENT_FAILURES);
@@ -197,8 +193,9 @@ impl Fold {
         }
     }
 
-    /// Takes in the start of an attempt or, with its `outcome`, its end.
-    fn advance(&mut self, worker: &WorkerLog, start: &Started, outcome: Option<Outcome>) {
+    /// Takes in the start of an attempt or, if it has `ended`, its end.
+    fn advance(&mut self, worker: &WorkerLog, start: &Started, ended: Option<&Ended>) {
+        let (outcome, runtime) = ended.map(|it| (it.outcome, it.runtime())).unzip();
         let state = state_after(outcome);
         let index = self.roster.index_for(start.case, worker.round);
         let Some(index) = index.filter(|index| !self.succeeded.contains(*index)) else { return };
@@ -207,9 +204,10 @@ impl Fold {
             self.unsettled.remove(&index);
             return;
         }
-        let (round, started) = (worker.round, start.at);
+        let (round, started, runtime) = (worker.round, start.at, runtime.unwrap_or_default());
         let is_suspect = outcome == Some(Outcome::Again(Again::AsSuspect));
-        let new = Latest { state, round, worker: worker.name, started, is_suspect, attempts: 0 };
+        let new =
+            Latest { state, round, worker: worker.name, started, runtime, is_suspect, attempts: 0 };
         let old = self.unsettled.entry(index).or_insert(new);
         old.attempts = (old.attempts + u32::from(outcome.is_none())).max(1);
         // Only within a round do the nodes' clocks have a say.

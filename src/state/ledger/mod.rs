@@ -24,7 +24,7 @@ use super::{Counts, Farm, Frozen, JobRecords, Round, RunEvidence, WorkerName, im
 use crate::case::{CaseId, RoundNumber};
 use crate::config::Config;
 use crate::request::{Capacity, Past};
-use crate::schedule::{ForecastInput, History, RuntimeStats};
+use crate::schedule::{ForecastInput, RuntimeStats};
 use crate::store::inbox::Position;
 use crate::store::journal::Ended;
 use crate::store::{files, frames, growth};
@@ -288,23 +288,28 @@ impl Ledger {
 
     /// What the rounds so far tell about the time that a case needs to succeed.
     pub fn stats(&self) -> Result<RuntimeStats> {
-        self.stats_of(&self.fold.history, &[State::Succeeded])
+        self.stats_given(&[State::Succeeded])
     }
 
-    /// What they tell about the time for which a case runs, whether it then succeeds or fails.
+    /// Like [`Self::stats`], but cases that have failed after a long time count as finished.
     pub fn stats_with_failures(&self) -> Result<RuntimeStats> {
-        self.stats_of(&self.fold.history_with_failures, &[State::Succeeded, State::Failed])
+        let table = self.table()?;
+        let mut stats = self.stats_given(&[State::Succeeded, State::Failed])?;
+        let failed = self.fold.unsettled.iter().filter(|(at, _)| self.state(**at) == State::Failed);
+        let failures = failed.map(|(at, it)| (self.forecast_input(table, *at), it.runtime));
+        self.fold.history.add_failures(&mut stats, failures);
+        Ok(stats)
     }
 
     /// A case that was cut off gives a lower bound, unless its state is now one of `finished`.
-    fn stats_of(&self, history: &History, finished: &[State]) -> Result<RuntimeStats> {
+    fn stats_given(&self, finished: &[State]) -> Result<RuntimeStats> {
         let table = self.table()?;
         let line_of = |case| Some((case, table.get(table.index_of(case)?).command));
-        let lines = history.sampled().filter_map(line_of).collect();
+        let lines = self.fold.history.sampled().filter_map(line_of).collect();
         let cut_off = self.fold.cut_off.keys().filter_map(|case| table.index_of(*case));
         let unfinished = cut_off.filter(|index| !finished.contains(&self.state(*index)));
         let unfinished = Vec::from_iter(unfinished.map(|index| self.forecast_input(table, index)));
-        Ok(history.stats(&lines, &unfinished))
+        Ok(self.fold.history.stats(&lines, &unfinished))
     }
 
     /// The longest runtime of the cases that have succeeded.

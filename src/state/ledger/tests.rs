@@ -23,26 +23,27 @@ fn record((step, (case, kind)): (usize, (u64, usize))) -> Vec<u8> {
 }
 
 #[test]
-fn failures_that_took_a_while_have_a_history_of_their_own_with_the_successes() {
+fn a_long_failure_counts_as_a_runtime_until_its_case_succeeds() {
     let dir = tempfile::tempdir().unwrap();
     let farm = Farm { dir: dir.path().into() };
-    let failed = Outcome::Failed(Failure::Timeout);
     let frame = |(case, outcome, seconds)| {
         let at = Timestamp::default();
         let start = Started { case: CaseId(case), at, slot: 0, cpus: 1, output_from: 0 };
         ended(start, at + Duration::from_secs(seconds), outcome).frame().unwrap()
     };
-    let frames = [(1, Outcome::Succeeded, 1), (2, failed, 1), (3, failed, 600)].map(frame);
+    let failed = Outcome::Failed(Failure::Timeout);
+    let frames = [(1, failed, 900), (1, Outcome::Succeeded, 10), (2, failed, 600)].map(frame);
     let path = farm.files_of(RoundNumber::FIRST).journal(WorkerName::default());
     fs::create_dir_all(path.with_file_name("")).unwrap();
     fs::write(path, frames.concat()).unwrap();
+    let table = Table::parse("true\n".repeat(2), None, None).unwrap();
 
-    let table = Table::parse("true\n".repeat(3), None, None).unwrap();
-    let mut fold = Fold::new(&freeze(&table, None, RoundNumber::FIRST).0, Vec::new());
-    fold.catch_up(&farm).unwrap();
+    let (ledger, _) =
+        Ledger::fold_journals(&farm, freeze(&table, None, RoundNumber::FIRST).0).unwrap();
 
-    let cases = |history: &History| Vec::from_iter(history.sampled().map(|case| case.0));
-    assert_eq!([&fold.history, &fold.history_with_failures].map(cases), [vec![1], vec![1, 3]]);
+    let longest =
+        |stats: Result<RuntimeStats>| stats.unwrap().finished.quantile(1.0).as_secs() / 10;
+    assert_eq!([ledger.stats(), ledger.stats_with_failures()].map(longest), [1, 60]);
 }
 
 proptest! {
