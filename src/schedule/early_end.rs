@@ -122,7 +122,8 @@ impl Cutoff {
 
     /// Forecasts in which step each running case ends. Returns `None` if there is none.
     fn running_by_step(&self, step: f64, now: Timestamp) -> Option<Load> {
-        let mut all = Load { slots: 0.0, work: 0.0, freed: [0.0; _], saved: [0.0; _] };
+        let none = [0.0; STEPS + 1];
+        let mut all = Load { slots: 0.0, work: 0.0, freed: none, saved: none };
         for case in self.forecaster.running() {
             let (slots, age) = (f64::from(case.slots), (now - case.since).as_secs_f64());
             (all.slots, all.work) = (all.slots + slots, all.work + slots * age);

@@ -91,9 +91,12 @@ mod tests {
     /// The jobs and the idle hours, for cases of so many hours and CPUs in three-hour jobs.
     fn packed(cases: &[(u64, u32)], slots: u32) -> (f64, f64) {
         let case = |(hours, cpus): &(u64, u32)| {
-            SimulatedCase::new(format!("solve #FARM cpus={cpus}"), Duration::from_hours(*hours))
+            SimulatedCase::new(
+                format!("solve #FARM cpus={cpus}"),
+                Duration::from_secs(hours * 3600),
+            )
         };
-        let shape = JobShape::new(1, slots, Duration::from_hours(3));
+        let shape = JobShape::new(1, slots, Duration::from_secs(3 * 3600));
         let cost = in_fewest_jobs(&Vec::from_iter(cases.iter().map(case)), shape);
         (cost.jobs, cost.idle)
     }
@@ -115,9 +118,9 @@ mod tests {
 
     #[test]
     fn a_rule_that_beats_the_packing_stands_in_for_it() {
-        let case = |hours| SimulatedCase::new("solve".into(), Duration::from_hours(hours));
+        let case = |hours| SimulatedCase::new("solve".into(), Duration::from_secs(hours * 3600));
         let (table, shape) =
-            ([3, 3, 2, 2, 2].map(case), JobShape::new(1, 2, Duration::from_hours(7)));
+            ([3, 3, 2, 2, 2].map(case), JobShape::new(1, 2, Duration::from_secs(7 * 3600)));
         let played = Cost { killed: 0.25, idle: 0.5, ..Cost::default() };
         let idle = |played| with_perfect_knowledge(&table, shape, played).idle;
         assert_eq!([idle(&[]), idle(&[played])], [2.0, 0.75]);

@@ -9,7 +9,7 @@ use super::queue::normal;
 use super::{Cost, JobShape, META, SimulatedCase, Simulation, with_perfect_knowledge};
 use crate::schedule::Rule;
 
-const WINDOW: Duration = Duration::from_hours(3);
+const WINDOW: Duration = Duration::from_secs(3 * 3600);
 const SOLVERS: [&str; 6] = ["ash", "birch", "cedar", "elm", "fir", "oak"];
 const INSTANCES_PER_FAMILY: usize = 10;
 
@@ -35,7 +35,7 @@ impl Sweep {
         let rng = &mut Rng::with_seed(0);
         let skills = SOLVERS.map(|_| normal(rng));
         let (mut table, mut work) = (Vec::new(), Duration::ZERO);
-        while work < Duration::from_hours(hours) {
+        while work < Duration::from_secs(hours * 3600) {
             let family = String::from_iter((0..5).map(|_| rng.lowercase()));
             let family_offsets = skills.map(|skill| skill + 1.5 * normal(rng));
             let family_hardness = 2.0 * normal(rng);
