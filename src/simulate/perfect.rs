@@ -118,7 +118,8 @@ mod tests {
 
     #[test]
     fn a_rule_that_beats_the_packing_stands_in_for_it() {
-        let case = |hours| SimulatedCase::new("solve".into(), Duration::from_secs(hours * 3600));
+        let case =
+            |hours: u64| SimulatedCase::new("solve".into(), Duration::from_secs(hours * 3600));
         let (table, shape) =
             ([3, 3, 2, 2, 2].map(case), JobShape::new(1, 2, Duration::from_secs(7 * 3600)));
         let played = Cost { killed: 0.25, idle: 0.5, ..Cost::default() };
