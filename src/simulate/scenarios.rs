@@ -134,7 +134,7 @@ fn cases_for(rounds: f64, jobs: JobShape) -> usize {
 pub fn finish_of_small_sweep(rule: Rule, seed: u64) -> f64 {
     let (table, jobs) = (SWEEPS[0].table(1000, seed), JobShape { count: 1, ..WHOLE_NODES });
     let farm = Simulation::new(&table, jobs, rule, seed).after_pilot(PILOT);
-    let hours = || farm.runtimes_left().map(|runtime| runtime.as_secs_f64() / 3600.0);
+    let hours = || farm.runtimes_left().map(super::hours);
     let least = hours().fold(hours().sum::<f64>() / f64::from(jobs.slots), f64::max);
     let hours: SlotHours = farm.play().into_iter().flatten().map(|job| job.hours).sum();
     hours.held / f64::from(jobs.slots) / least

@@ -54,7 +54,7 @@ impl Sweep {
     }
 }
 
-fn cost(table: &[SimulatedCase], jobs: JobShape, rule: Rule) -> Cost {
+pub(super) fn cost(table: &[SimulatedCase], jobs: JobShape, rule: Rule) -> Cost {
     Cost::mean_of([Simulation::new(table, jobs, rule, 0).play()].into_iter())
 }
 

@@ -30,11 +30,8 @@ fn a_long_tail_does_not_drive_single_cores_out_early_in_their_time() {
     let case =
         |_| SimulatedCase::new("solve".into(), hours(0.7 * (1.2 * queue::normal(rng)).exp()));
     let table = Vec::from_iter((0..600).map(case));
-    let [meta, ours] = [META, Rule::Auto].map(|rule| {
-        Cost::mean_of(
-            [Simulation::new(&table, JobShape { count: 2, ..CORES }, rule, 0).play()].into_iter(),
-        )
-    });
+    let jobs = JobShape { count: 2, ..CORES };
+    let [meta, ours] = [META, Rule::Auto].map(|rule| solvers::cost(&table, jobs, rule));
     assert!(ours.jobs < 1.3 * meta.jobs && ours.killed < meta.killed, "{ours:?} {meta:?}");
 }
 

@@ -76,7 +76,7 @@ impl Forecast<'_> {
     }
 
     pub fn mean(&self) -> Duration {
-        Duration::from_secs_f64(self.seconds().sum::<f64>() / self.points.len() as f64)
+        self.work_within(Duration::MAX)
     }
 
     /// Returns the mean runtime, with those that are longer than `time` counted as zero.
