@@ -1,7 +1,6 @@
 //! The operating system under a simulated worker. Its cases only take time on the virtual clock.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
@@ -17,7 +16,7 @@ use super::scenario::Defect;
 use super::{attempts, driver};
 use crate::case::{CaseId, Failure, Outcome};
 use crate::time::Timestamp;
-use crate::worker::system::{Arrived, Exit, MOST_READY, Pipes, Ready, System};
+use crate::worker::system::{Arrived, Exit, MOST_READY, Pipe, Pipes, Ready, Remark, System};
 use crate::worker::{Assignment, Saving};
 
 /// Above every id that Linux gives, so that no real process can be taken for a case.
@@ -165,7 +164,7 @@ impl System for SimulatedSystem {
         Ok(id)
     }
 
-    fn watch(&mut self, _: u32, _: Pid, _: &[File]) -> Result<()> {
+    fn watch(&mut self, _: u32, _: Pid, _: &[Pipe]) -> Result<()> {
         Ok(())
     }
 
@@ -203,7 +202,7 @@ impl System for SimulatedSystem {
         Ok(Arrived { child_ended: self.has_exit(), continued, stop, ..Arrived::default() })
     }
 
-    fn reap(&mut self) -> Option<(Pid, Exit)> {
+    fn reap(&mut self) -> Option<(Pid, Exit, Option<Remark>)> {
         let now = Timestamp::now();
         let (_, id) = self.next_exit().filter(|(at, _)| *at <= now)?;
         let group = self.groups.get_mut(&id)?;
@@ -221,7 +220,7 @@ impl System for SimulatedSystem {
         self.sweep();
         // The largest process may be only a part of the case.
         let peak_memory_kib = peak.map_or(0, |peak| u64::from(fastrand::u32(..2 * peak + 1)) << 10);
-        Some((id, Exit { at: now, outcome, cpu_micros: 0, peak_memory_kib }))
+        Some((id, Exit { at: now, outcome, cpu_micros: 0, peak_memory_kib }, None))
     }
 
     fn signal(&mut self, id: Pid, signal: Signal) {

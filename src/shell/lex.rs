@@ -86,12 +86,6 @@ fn word_length(code: &str) -> Option<usize> {
     (scanner.within() == Within::Line).then_some(code.len())
 }
 
-/// The words of a line in which nothing is quoted, expanded or redirected.
-pub fn plain_words(line: &str) -> Option<Vec<&str>> {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b" \t_-+./:,=@%".contains(&byte);
-    line.bytes().all(is_plain).then(|| line.split_ascii_whitespace().collect())
-}
-
 /// Whether the word seems to hold a command substitution.
 pub fn runs_a_command(word: &str) -> bool {
     // The first test is far quicker, and most words fail it.

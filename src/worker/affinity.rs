@@ -25,12 +25,16 @@ pub fn set(cpus: &[usize]) -> Result<()> {
 }
 
 pub fn set_of(process: Pid, cpus: &[usize]) -> Result<()> {
-    let mut set = CpuSet::new();
-    cpus.iter().try_for_each(|cpu| set.set(*cpu))?;
-    sched_setaffinity(process, &set).context("cannot set the CPU affinity")
+    sched_setaffinity(process, &set_from(cpus)?).context("cannot set the CPU affinity")
 }
 
-/// Pins the worker for the moment of a spawn. The child inherits that, and needs no slow `fork`.
+pub(super) fn set_from(cpus: &[usize]) -> Result<CpuSet> {
+    let mut set = CpuSet::new();
+    cpus.iter().try_for_each(|cpu| set.set(*cpu))?;
+    Ok(set)
+}
+
+/// Pins this thread for the moment of a spawn. The child inherits that, and needs no slow `fork`.
 pub struct Pin(Vec<usize>);
 
 impl Pin {

@@ -1,115 +1,139 @@
-//! Finds the lines that can be executed directly, with the result that bash would give.
+//! Works out how to execute a line without bash, where the result is the one that bash would give.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::ffi::{CString, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
-use super::{Command, Environment};
-use crate::shell;
+use nix::libc::{O_APPEND, O_CREAT, O_RDONLY, O_TRUNC, O_WRONLY};
 
-/// With one of these set, bash runs or changes something before the line.
-const BASH_STARTUP: [&str; 4] = ["BASH_ENV", "SHELLOPTS", "BASHOPTS", "EXECIGNORE"];
+use super::launch::{Redirect, RedirectTo};
+use super::programs::Search;
+use super::startup::Startup;
+use crate::shell::{self, Redirection, SimpleCommand, Source};
 
-/// Bounds the memory for tables whose lines all begin differently.
-const MOST_REMEMBERED: usize = 1000;
+/// bash opens sockets for the first two. The others may name the worker's own descriptors, which a
+/// new process has until it executes its program.
+const NOT_PLAIN_FILES: [&str; 4] = ["/dev/tcp", "/dev/udp", "/dev/fd", "/proc"];
 
-pub struct PlainLines {
-    environment: Environment,
-    bash_has_startup: bool,
-    programs: HashMap<String, Option<PathBuf>>,
+/// A line with its variables and quotes worked out.
+pub struct Expanded {
+    pub search: Search,
+    pub words: Vec<CString>,
+    /// The entries that the line adds to the environment.
+    pub assignments: Vec<CString>,
+    pub redirections: Vec<Redirect>,
+    /// The line for bash to take over with. See [`super::launch::Bash`].
+    pub script: String,
 }
 
-impl PlainLines {
-    pub fn new(environment: Environment) -> Self {
-        let bash_has_startup = BASH_STARTUP.iter().any(|name| environment.get(name).is_some());
-        Self { environment, bash_has_startup, programs: HashMap::new() }
-    }
+/// The variables that a line sees: the case's own entries, over what bash begins with.
+#[derive(Clone, Copy)]
+struct Scope<'a> {
+    startup: &'a Startup,
+    own: &'a [CString],
+    assigned: &'a [CString],
+}
 
-    /// The program and its words, unless the command needs bash.
-    pub fn resolve<'a>(&mut self, command: &'a Command) -> Option<(PathBuf, Vec<&'a str>)> {
-        match command {
-            Command::Line(line) => self.split(line),
-            Command::Words(words) => {
-                let name = words.first()?;
-                let program = if name.contains('/') { name.into() } else { self.look_up(name)? };
-                Some((program, words.iter().map(String::as_str).collect()))
-            }
+/// Gives `None` if the line needs bash. `own` has the case's entries in the environment.
+pub fn expand(line: &str, startup: &Startup, own: &[CString]) -> Option<Expanded> {
+    let command = SimpleCommand::parse(line)?;
+    if own.iter().any(|entry| startup.depends_on(parts(entry).0)) {
+        return None;
+    }
+    // The words do not see the line's assignments, but each assignment sees those before it.
+    let scope = Scope { startup, own, assigned: &[] };
+    let mut words = Vec::new();
+    for word in &command.words {
+        words.extend(shell::expand_word(word, |name| scope.value_of(name))?);
+    }
+    let mut assignments = Vec::new();
+    for word in &command.assignments {
+        let scope = Scope { assigned: &assignments, ..scope };
+        let entry =
+            CString::new(shell::expand_assignment(word, |name| scope.value_of(name))?).ok()?;
+        assignments.push(is_ordinary(&entry, startup).then_some(entry)?);
+    }
+    let scope = Scope { assigned: &assignments, ..scope };
+
+    let (mut redirections, mut script) = (Vec::new(), String::new());
+    for redirection in &command.redirections {
+        let text = format!("{redirection} ");
+        let (descriptors, to) = (redirection.descriptors, target(redirection, scope)?);
+        redirections.push(Redirect { descriptors, to, length: text.len() });
+        script += &text;
+    }
+    script += &command.bare();
+    let search = search(&words, scope)?;
+    // For a redirection bash would fork, so that the program did not lead the process group.
+    if !redirections.is_empty() {
+        // In a group's leader, setsid forks too, and exits at once.
+        if words.iter().any(|word| word.ends_with(b"setsid")) {
+            return None;
         }
+        assignments.push(startup.level_if_forked.clone());
     }
+    let words = words.into_iter().map(|word| CString::new(word).ok()).collect::<Option<_>>()?;
+    Some(Expanded { search, words, assignments, redirections, script })
+}
 
-    fn split<'a>(&mut self, line: &'a str) -> Option<(PathBuf, Vec<&'a str>)> {
-        let words = shell::plain_words(line).filter(|_| !self.bash_has_startup)?;
-        let program = match words[..] {
-            [] => return None,
-            // An assignment, or a job to resume.
-            [first, ..] if first.contains(['=', '%']) => return None,
-            [path, ..] if path.contains('/') => path.into(),
-            // Without arguments, the system's programs do just what the builtins do.
-            [name @ ("true" | "false")] => {
-                self.look_up(name).map(|_| Path::new("/bin").join(name))?
-            }
-            [name, ..] if shell::is_builtin(name) => return None,
-            [name, ..] => self.look_up(name)?,
-        };
-        Some((program, words))
-    }
-
-    fn look_up(&mut self, name: &str) -> Option<PathBuf> {
-        if let Some(known) = self.programs.get(name) {
-            return known.clone();
+impl<'a> Scope<'a> {
+    fn value_of(self, name: &str) -> Option<&'a [u8]> {
+        let mut entries = self.own.iter().chain(self.assigned).rev().map(parts);
+        match entries.find(|(set, _)| *set == name) {
+            Some((_, value)) => Some(value),
+            None if self.startup.is_private(name) => None,
+            None => Some(self.startup.environment.get(name).unwrap_or_default().as_bytes()),
         }
-        let is_function = self.environment.get(&format!("BASH_FUNC_{name}%%")).is_some();
-        let program = if is_function { None } else { self.search_path(name) };
-        if self.programs.len() < MOST_REMEMBERED {
-            self.programs.insert(name.into(), program.clone());
-        }
-        program
-    }
-
-    fn search_path(&self, name: &str) -> Option<PathBuf> {
-        let dirs = std::env::split_paths(self.environment.get("PATH")?);
-        // What a relative entry finds depends on the case's directory.
-        shell::find_program(name, dirs.take_while(|dir| dir.is_absolute()))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn parts(entry: &CString) -> (&str, &[u8]) {
+    let mut parts = entry.as_bytes().splitn(2, |byte| *byte == b'=');
+    let name = str::from_utf8(parts.next().unwrap_or_default()).unwrap_or_default();
+    (name, parts.next().unwrap_or_default())
+}
 
-    fn is_direct(line: &str, variables: &[(&str, &str)]) -> bool {
-        let mut environment = Environment::default();
-        environment.set("PATH", "/usr/bin:/bin");
-        variables.iter().for_each(|(name, value)| environment.set(name, value));
-        PlainLines::new(environment).split(line).is_some()
+/// Whether bash would only pass an assignment on. It warns of a locale that is not installed.
+fn is_ordinary(assignment: &CString, startup: &Startup) -> bool {
+    let (name, value) = parts(assignment);
+    let is_locale = name == "LANG" || name.starts_with("LC_");
+    !startup.is_private(name) && (!is_locale || matches!(value, b"C" | b"POSIX"))
+}
+
+fn target(redirection: &Redirection, scope: Scope) -> Option<RedirectTo> {
+    let (word, flags) = match redirection.source {
+        Source::Copy(number) => return Some(RedirectTo::Descriptor(number)),
+        Source::Read(word) => (word, O_RDONLY),
+        Source::Write(word) => (word, O_WRONLY | O_CREAT | O_TRUNC),
+        Source::Append(word) => (word, O_WRONLY | O_CREAT | O_APPEND),
+    };
+    // Whether a redirection sees the line's assignments has changed between versions of bash.
+    let is_assigned = |name: &str| scope.assigned.iter().any(|entry| parts(entry).0 == name);
+    let value_of = |name: &str| scope.value_of(name).filter(|_| !is_assigned(name));
+    let [file] = <[_; 1]>::try_from(shell::expand_word(word, value_of)?).ok()?;
+    if NOT_PLAIN_FILES.iter().any(|start| Path::new(OsStr::from_bytes(&file)).starts_with(start)) {
+        return None;
     }
+    Some(RedirectTo::File(CString::new(file).ok()?, flags))
+}
 
-    #[test]
-    fn programs_with_plain_arguments_run_directly() {
-        for line in ["true", "/bin/true", "sleep\t0.1", "../solve --p=0.5,1 a@b 10%"] {
-            assert!(is_direct(line, &[]), "{line}");
-        }
+/// Says which program the words name, unless the first is something else to bash.
+fn search(words: &[Vec<u8>], scope: Scope) -> Option<Search> {
+    let (name, arguments) = words.split_first()?;
+    let name = str::from_utf8(name).ok()?;
+    // Such words may be an assignment, a job to resume, or one of `!`, `[`, `}` and their kin.
+    let is_odd =
+        name.contains('=') || name.starts_with(['%', '!', '[', ']', '}']) || name.is_empty();
+    if is_odd || scope.startup.has_function(name) {
+        return None;
     }
-
-    #[test]
-    fn whatever_bash_would_read_differently_goes_to_bash() {
-        let lines = ["echo -e a", "A=1 env", "time ls", "ls *", "ls ~", "ls $ID", "ls #", "ls 'a'"];
-        for line in lines.into_iter().chain(["false --help", "no-such-program", "a;b", "ls >x"]) {
-            assert!(!is_direct(line, &[]), "{line}");
+    match name {
+        // The system's programs do just what the builtins do, unless they are asked for help.
+        "true" | "false" if !arguments.iter().any(|word| word.starts_with(b"--")) => {
+            Some(Search::new(format!("/bin/{name}").as_bytes(), b""))
         }
-        assert!(!is_direct("ls", &[("BASH_FUNC_ls%%", "() { :; }")]));
-        assert!(!is_direct("ls", &[("BASH_ENV", "/etc/profile")]));
-        assert!(!is_direct("ls", &[("PATH", ".:/bin")]));
-    }
-
-    #[test]
-    fn every_word_of_this_machines_bash_is_known() {
-        let listing = std::process::Command::new("bash").args(["-c", "compgen -bk"]).output();
-        let listing = String::from_utf8(listing.unwrap().stdout).unwrap();
-        assert!(listing.contains("printf"));
-        for word in listing.lines() {
-            assert!(!is_direct(&format!("{word} x"), &[]), "{word}");
-            let is_known = shell::is_builtin(word);
-            assert!(is_known || !word.contains(char::is_alphabetic), "{word}");
-        }
+        _ if shell::is_builtin(name) => None,
+        _ if name.contains('/') => Some(Search::new(name.as_bytes(), b"")),
+        _ => Some(Search::new(name.as_bytes(), scope.value_of("PATH")?)),
     }
 }

@@ -16,6 +16,7 @@ use super::more::Suspect;
 use super::process::{Beginning, Exit, Process, Stage, died_of};
 use super::saving::TimeToSave;
 use super::suspension::suspend_with;
+use super::system::Remark;
 use super::{Packing, Report, Setup, Worker};
 use crate::case::{Again, CaseId, Failure, Outcome, Stop};
 use crate::problem::in_one_line;
@@ -63,7 +64,15 @@ impl Worker {
         // Warnings come before exits, since the same signal may have reached a case by another way.
         arrived.warnings.into_iter().for_each(|signal| self.warn(signal));
         if arrived.child_ended {
-            while let Some((group, exit)) = self.system.reap() {
+            while let Some((group, mut exit, remark)) = self.system.reap() {
+                match remark {
+                    Some(Remark::Stderr(line)) => self.remark_on(group, &line),
+                    Some(Remark::NoStart(error)) => {
+                        exit.outcome = Outcome::Interrupted;
+                        self.halt_on_error(Err(error));
+                    }
+                    None => {}
+                }
                 // The job may have been suspended while the exit before this one was recorded.
                 let at = self.now();
                 self.exited(group, Exit { at, ..exit });
@@ -159,6 +168,16 @@ impl Worker {
             self.system.signal(process.group, SIGTERM);
             process.stage = Stage::Overdue { exit: None, kill_at: now + self.setup.grace };
             (process.is_withdrawn, self.review_at) = (true, Some(now));
+        }
+    }
+
+    /// Ends a case's stderr with a line on its exit, unless the worker itself has caused that.
+    fn remark_on(&mut self, group: Pid, line: &str) {
+        self.drain(group);
+        let Some(process) = self.processes.get_mut(&group) else { return };
+        if matches!(process.stage, Stage::Running) && (self.halt.is_none() || process.is_spared) {
+            let captured = process.add_line_to_stderr(line, &mut *self.setup.recorder);
+            self.halt_on_error(captured);
         }
     }
 

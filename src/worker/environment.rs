@@ -57,6 +57,12 @@ impl Environment {
     }
 }
 
+impl FromIterator<(OsString, OsString)> for Environment {
+    fn from_iter<T: IntoIterator<Item = (OsString, OsString)>>(variables: T) -> Self {
+        Self(variables.into_iter().collect())
+    }
+}
+
 pub(super) fn entry(name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> CString {
     let bytes = [name.as_ref().as_bytes(), b"=", value.as_ref().as_bytes()].concat();
     CString::new(bytes).expect("variables, paths and lines hold no zero byte")

@@ -9,6 +9,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -53,6 +54,11 @@ impl Guardian {
                 .spawn()
                 .context("cannot start /bin/sh")?;
         Ok(Self { groups, shell })
+    }
+
+    /// The worker's end of the pipe. The shell sleeps on while any process has a copy of that.
+    pub fn pipe(&self) -> RawFd {
+        self.shell.stdin.as_ref().map_or(-1, AsRawFd::as_raw_fd)
     }
 
     pub fn guard(&self, slot: u32, group: Pid) -> Result<()> {

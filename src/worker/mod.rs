@@ -17,12 +17,16 @@ mod exec;
 mod forwards;
 mod guardian;
 mod host_script;
+mod killed;
+mod launch;
 mod more;
 mod oom;
 mod outputs;
 mod packed_cases;
 mod packing;
+mod pipe;
 mod process;
+mod programs;
 mod protocol;
 mod records;
 mod relay;
@@ -34,12 +38,14 @@ mod signals;
 mod slurm_calls;
 mod spawn;
 pub mod srun;
+mod startup;
+mod surroundings;
 mod suspension;
+mod syscall;
 pub mod system;
 mod warning;
 
 use std::collections::{HashMap, VecDeque};
-use std::fs::File;
 use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
@@ -70,7 +76,7 @@ pub use self::setup::Setup;
 pub use self::signals::{Signals, USER_SIGNALS};
 pub use self::slurm_calls::ANSWER_PATIENCE;
 use self::slurm_calls::SlurmCalls;
-use self::system::{Linux, MOST_READY, Ready, System};
+use self::system::{Linux, MOST_READY, Pipe, Ready, System};
 pub use self::warning::warn_process;
 use crate::case::Stop;
 use crate::store::fresh;
@@ -96,7 +102,7 @@ pub struct Worker {
     buffer: Vec<u8>,
     free_slots: Vec<u32>,
     /// Pipes that have ended. They are closed once the next cases have started, to save time.
-    finished_pipes: Vec<File>,
+    finished_pipes: Vec<Pipe>,
     /// The cases that wait for a slot, each with the time at which it came.
     queue: VecDeque<(Assignment, Timestamp)>,
     /// The hasher is fixed, so that a simulated run visits them in the same order each time.

@@ -1,8 +1,7 @@
 //! A case's process group: its pipes, the stage that it has reached, and its exit.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,6 +10,7 @@ use nix::unistd::Pid;
 
 use super::forwards::Forwards;
 use super::outputs::Outputs;
+use super::pipe::Pipe;
 use super::{Assignment, Recorder};
 use crate::case::{Failure, Outcome};
 use crate::request::Request;
@@ -26,7 +26,7 @@ pub struct Process {
     pub start: Started,
     pub stage: Stage,
     /// Stdout, stderr, and then the forwarding pipes.
-    pub pipes: Vec<Option<File>>,
+    pub pipes: Vec<Option<Pipe>>,
     pub forwards: Forwards,
     pub outputs: Outputs,
     pub request: Request,
@@ -82,7 +82,7 @@ pub enum Stage {
 }
 
 impl Process {
-    pub fn new(group: Pid, start: Started, pipes: Vec<File>, assignment: &mut Assignment) -> Self {
+    pub fn new(group: Pid, start: Started, pipes: Vec<Pipe>, assignment: &mut Assignment) -> Self {
         let (stage, pipes) = (Stage::Running, pipes.into_iter().map(Some).collect());
         Self {
             group,
@@ -109,7 +109,7 @@ impl Process {
         &mut self,
         number: usize,
         buffer: &'a mut [u8],
-        finished: &mut Vec<File>,
+        finished: &mut Vec<Pipe>,
     ) -> Option<&'a [u8]> {
         let pipe = self.pipes.get_mut(number)?;
         let bytes = match pipe.as_mut()?.read(buffer) {
@@ -134,7 +134,11 @@ impl Process {
         cause: impl Display,
         recorder: &mut dyn Recorder,
     ) -> Result<()> {
-        let line = format!("farm: {cause:#}\n").into_bytes();
+        self.add_line_to_stderr(&format!("farm: {cause:#}"), recorder)
+    }
+
+    pub fn add_line_to_stderr(&mut self, line: &str, recorder: &mut dyn Recorder) -> Result<()> {
+        let line = format!("{line}\n").into_bytes();
         self.note_stderr(&line);
         recorder.capture(self.start.case, Stream::Stderr, &line)
     }

@@ -4,24 +4,24 @@
 //! unchanged, on a [`System`] of its own.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, killpg};
-use nix::unistd::{Pid, pipe2};
+use nix::unistd::Pid;
 
 use super::guardian::Guardian;
 use super::oom::OomKills;
+pub use super::pipe::Pipe;
 pub use super::process::Exit;
 pub use super::signals::Arrived;
 use super::spawn::Spawner;
@@ -39,7 +39,15 @@ const SIGNALS_KEY: u64 = 0;
 const PACKING_KEY: u64 = 1;
 
 /// The reading ends, and the writing ends.
-pub type Pipes = (Vec<File>, Vec<OwnedFd>);
+pub type Pipes = (Vec<Pipe>, Vec<OwnedFd>);
+
+/// What there is to know of a case's exit, besides its status.
+pub enum Remark {
+    /// A line for the end of the case's stderr.
+    Stderr(String),
+    /// The case has not started, for a cause that would stop the next one too.
+    NoStart(anyhow::Error),
+}
 
 /// Something that can be read without waiting.
 #[derive(Clone, Copy)]
@@ -56,10 +64,11 @@ pub trait System {
     /// Opens a case's pipes: for stdout, for stderr, and `extra` more.
     fn open_pipes(&mut self, extra: usize) -> Result<Pipes>;
 
+    /// Makes a case's process, which may take any time to reach its program.
     fn spawn(&mut self, assignment: &Assignment, slot: u32, pipes: Vec<OwnedFd>) -> Result<Pid>;
 
     /// Has `wait` report on a case's pipes, and has the case killed if the worker dies.
-    fn watch(&mut self, slot: u32, group: Pid, pipes: &[File]) -> Result<()>;
+    fn watch(&mut self, slot: u32, group: Pid, pipes: &[Pipe]) -> Result<()>;
 
     /// Forgets the case in `slot`, which has ended.
     fn release(&mut self, slot: u32) -> Result<()>;
@@ -70,7 +79,7 @@ pub trait System {
     fn take_signals(&mut self) -> Result<Arrived>;
 
     /// Collects one case whose first process has exited, if there is one.
-    fn reap(&mut self) -> Option<(Pid, Exit)>;
+    fn reap(&mut self) -> Option<(Pid, Exit, Option<Remark>)>;
 
     fn signal(&mut self, group: Pid, signal: Signal);
 
@@ -94,7 +103,7 @@ pub(super) struct Linux {
     spawner: Spawner,
     guardian: Guardian,
     signals: Signals,
-    epoll: Epoll,
+    epoll: Rc<Epoll>,
     /// The next case's pipes are opened while others run, and not between one and the next.
     spare_pipes: Option<Pipes>,
     suspensions: Suspensions,
@@ -103,6 +112,8 @@ pub(super) struct Linux {
 
 impl Linux {
     pub fn open(setup: &mut Setup, signals: Signals) -> Result<Self> {
+        std::env::set_current_dir(&setup.dir)
+            .with_context(|| format!("cannot enter {}", setup.dir.display()))?;
         let slots = setup.slots.len() as u32;
         // The limit is raised only where the slots need it, since the cases inherit it.
         let (needed, (soft, hard)) =
@@ -110,14 +121,14 @@ impl Linux {
         if soft < needed {
             setrlimit(Resource::RLIMIT_NOFILE, needed.min(hard), hard)?;
         }
-        let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
+        let epoll = Rc::new(Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?);
         epoll.add(&signals, EpollEvent::new(EpollFlags::EPOLLIN, SIGNALS_KEY))?;
         if let Some(packing) = &setup.packing {
             epoll.add(packing.bell(), EpollEvent::new(EpollFlags::EPOLLIN, PACKING_KEY))?;
         }
         let node_folder = setup.packing.as_ref().map(Packing::node_folder);
         let guardian = Guardian::start(slots, node_folder, &mut setup.environment)?;
-        let (spawner, suspensions) = (Spawner::new(setup)?, Suspensions::watch()?);
+        let (spawner, suspensions) = (Spawner::new(setup, guardian.pipe())?, Suspensions::watch()?);
         let oom_kills = OomKills::of_this_process();
         Ok(Self { spawner, guardian, signals, epoll, spare_pipes: None, suspensions, oom_kills })
     }
@@ -140,27 +151,18 @@ impl System for Linux {
         if let Some(spare) = self.spare_pipes.take_if(|_| extra == 0) {
             return Ok(spare);
         }
-        let pipe = |_| -> nix::Result<_> {
-            let (reader, writer) = pipe2(OFlag::O_CLOEXEC)?;
-            fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-            Ok((File::from(reader), writer))
-        };
-        let pipes = (0..Stream::BOTH.len() + extra).map(pipe);
+        let pipes = (0..Stream::BOTH.len() + extra).map(|_| Pipe::open(&self.epoll));
         pipes.collect::<nix::Result<_>>().context("cannot open a pipe")
     }
 
     fn spawn(&mut self, assignment: &Assignment, slot: u32, pipes: Vec<OwnedFd>) -> Result<Pid> {
-        let group = self.spawner.spawn(assignment, slot, pipes);
-        self.spawner.leave_packed_folder();
-        group
+        self.spawner.spawn(assignment, slot, pipes)
     }
 
-    fn watch(&mut self, slot: u32, group: Pid, pipes: &[File]) -> Result<()> {
+    fn watch(&mut self, slot: u32, group: Pid, pipes: &[Pipe]) -> Result<()> {
         self.guardian.guard(slot, group)?;
-        pipes.iter().zip(0..).try_for_each(|(pipe, number)| {
-            let key = (group.as_raw() as u64) << 32 | number;
-            Ok(self.epoll.add(pipe, EpollEvent::new(EpollFlags::EPOLLIN, key))?)
-        })
+        let key = |number: u64| (group.as_raw() as u64) << 32 | number;
+        Ok(pipes.iter().zip(0..).try_for_each(|(pipe, number)| pipe.watch(key(number)))?)
     }
 
     fn release(&mut self, slot: u32) -> Result<()> {
@@ -190,14 +192,16 @@ impl System for Linux {
     }
 
     /// Collects only this thread's children, since other threads wait for their own.
-    fn reap(&mut self) -> Option<(Pid, Exit)> {
+    fn reap(&mut self) -> Option<(Pid, Exit, Option<Remark>)> {
         let mut status = 0;
         // SAFETY: zeroes are a valid `rusage`, and both pointers outlive the call.
         let (pid, usage) = unsafe {
             let mut usage: libc::rusage = std::mem::zeroed();
             (libc::wait4(-1, &mut status, libc::WNOHANG | libc::__WNOTHREAD, &mut usage), usage)
         };
-        let status = ExitStatus::from_raw(status);
+        let pid = (pid > 0).then_some(Pid::from_raw(pid))?;
+        // SAFETY: with these flags, `wait4` reports only processes that have ended.
+        let (status, remark) = unsafe { self.spawner.reaped(pid, ExitStatus::from_raw(status)) };
         let outcome = match status.code() {
             Some(0) => Outcome::Succeeded,
             Some(code) => Outcome::Failed(Failure::Exit(code)),
@@ -207,7 +211,7 @@ impl System for Linux {
         let cpu_micros = micros(usage.ru_utime) + micros(usage.ru_stime);
         let peak_memory_kib = usage.ru_maxrss as u64;
         let exit = Exit { at: Timestamp::now(), outcome, cpu_micros, peak_memory_kib };
-        (pid > 0).then_some((Pid::from_raw(pid), exit))
+        Some((pid, exit, remark))
     }
 
     fn signal(&mut self, group: Pid, signal: Signal) {

@@ -1,4 +1,4 @@
-//! A plain line runs without a shell, and nobody can tell.
+//! A simple command runs without a shell, and nobody can tell.
 
 use std::os::unix::process::ExitStatusExt;
 
@@ -46,7 +46,27 @@ fn programs_that_run_and_programs_that_cannot() {
         "./no-run-bit", "/tmp", "../study", "..", "/dev/null/below", "%1",
         "./dies KILL", "./dies SEGV", "./dies PIPE", "./dies USR1",
         "A=1", "./A=1", "A=1 printenv A", "A+=1 printenv A", "PATH=/nowhere ls",
+        "./dies PIPE >/dev/null", "./dies INT 2>&1", "ls 'no such' 2>&1 >/dev/null", "ls >no/folder",
     ]);
+}
+
+#[test]
+fn a_killed_program_with_a_redirection_is_reported_as_bash_does() {
+    let farm = TestFarm::local(["../dies >out"]);
+    farm.write_program("dies", "#!/bin/sh\necho last words >&2; kill -s KILL $$\n");
+    farm.exec("run").exits(1);
+    assert_eq!(farm.rows()[0].exit_code, Some(137));
+    farm.exec("log 1 --stderr").says("last words\nbash: line 1: ").says(" ../dies > out\n");
+}
+
+#[test]
+fn a_start_up_file_that_does_more_than_set_variables_runs_once_for_each_case() {
+    let farm = TestFarm::local(["true"; 3]);
+    farm.write("startup", "echo $ID >>$FARM_DIR/log\n");
+    let startup = farm.dir().join("startup");
+    let farm = farm.with_env("BASH_ENV", startup);
+    farm.exec("run -j 1").succeeds();
+    assert_eq!(Vec::from_iter(farm.read("log").split_whitespace()), ["1", "2", "3"]);
 }
 
 #[test]

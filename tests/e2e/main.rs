@@ -53,6 +53,7 @@ mod retries;
 mod rolling;
 mod seeing;
 mod signals;
+mod slow_starts;
 mod slurm_faults;
 mod status;
 mod steering;

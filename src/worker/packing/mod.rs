@@ -24,6 +24,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::Result;
+use nix::sched::{CloneFlags, unshare};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use tempfile::TempDir;
 
@@ -174,6 +175,9 @@ impl Packing {
         let (filler, messenger) = (self.filler.clone(), self.messenger.clone());
         let dir = mirror.dir().to_owned();
         thread::Builder::new().spawn(move || {
+            // With descriptors of its own, this thread's files stay out of the cases that are
+            // starting. A program cannot be executed while one of those has it open for writing.
+            _ = unshare(CloneFlags::CLONE_FILES);
             let result = filler.fill(&dir, case, past.attempts, resumes);
             messenger.send(News::Filled { slot, result }, None);
         })?;

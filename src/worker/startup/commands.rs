@@ -1,0 +1,61 @@
+//! Judges one command of a start-up file, as bash shows it just before running it.
+
+use std::borrow::Cow;
+
+use super::is_special;
+use crate::shell::{self, SimpleCommand};
+use crate::worker::Environment;
+
+/// Special variables that are the same for every case, and that a file cannot change to any effect.
+const STEADY: [&str; 6] =
+    ["BASH_ENV", "BASH_SOURCE", "BASH_VERSINFO", "BASH_VERSION", "EUID", "UID"];
+/// Expansions that run a command, or read what no name shows.
+const UNSEEN: [&str; 8] = ["$(", "`", "<(", ">(", "${!", "$[", "$$", "${$"];
+/// The letters of the tests that look at a file, apart from `-a`, which also means "and".
+const FILE_TESTS: &str = "bcdefghkprsuwxGLNOS";
+
+/// Whether the command does nothing but set variables or choose the next command, and does the same
+/// in any folder and at any time. Files with an absolute path are taken not to change.
+pub fn only_sets_up(command: &str, environment: &Environment) -> bool {
+    let varies = |name| name == "PWD" || (is_special(name) && !STEADY.contains(&name));
+    if UNSEEN.iter().any(|it| command.contains(it)) || shell::names(command).any(varies) {
+        return false;
+    }
+    let words = if command.starts_with("[[ ") {
+        shell::rough_words(command)
+    } else {
+        let Some(command) = SimpleCommand::parse(command) else { return false };
+        let mut files = command.redirections.iter().filter_map(|it| it.source.file());
+        if files.any(|file| file != "/dev/null") {
+            return false;
+        }
+        command.words.into_iter().map(Cow::from).collect()
+    };
+    let words = Vec::from_iter(words.iter().map(|word| word.trim_matches(['"', '\''])));
+    let is_absolute = |word: &str| is_absolute(word, environment);
+    match words[..] {
+        [] | [":" | "true" | "false" | "case" | "return" | "break" | "continue", ..] => true,
+        ["unalias", ..] => true,
+        // An unquoted variable here could hold the name of another.
+        ["export" | "unset", ref names @ ..] => names.iter().all(|name| !name.starts_with('$')),
+        ["." | "source", file] => is_absolute(file),
+        ["for", ..] => words.iter().all(|it| !it.contains(['*', '?', '[', '$']) || is_absolute(it)),
+        ["[" | "[[" | "test", ..] => words.windows(3).all(|three| match *three {
+            [_, "-nt" | "-ot" | "-ef", _] => false,
+            ["[" | "[[" | "test" | "!" | ";", "-a", file] => is_absolute(file),
+            [_, test, file] => !is_file_test(test) || is_absolute(file),
+            _ => true,
+        }),
+        _ => false,
+    }
+}
+
+fn is_file_test(word: &str) -> bool {
+    word.strip_prefix('-').is_some_and(|letter| letter.len() == 1 && FILE_TESTS.contains(letter))
+}
+
+fn is_absolute(word: &str, environment: &Environment) -> bool {
+    let variable = word.strip_prefix('$').and_then(|rest| shell::names(rest).next());
+    let start = variable.map_or(Some(word), |name| environment.text(name));
+    start.is_some_and(|start| start.starts_with('/') || start.starts_with("~/"))
+}
