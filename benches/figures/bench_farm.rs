@@ -8,6 +8,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
+use crate::environment::Variables;
+
 pub const FARM: &str = env!("CARGO_BIN_EXE_farm");
 pub const TWO_NODES: &str = "whole_node = true\nnodes_per_job = 2";
 
@@ -45,13 +47,19 @@ pub fn stand_in(dir: &Path) -> Command {
     mpiexec
 }
 
-/// A private Slurm of two nodes.
+/// A private Slurm.
 pub struct Cluster(TempDir);
 
 impl Cluster {
+    /// Starts two nodes.
     pub fn start(cpus: u32) -> Result<Self> {
+        Self::of_nodes(2, cpus)
+    }
+
+    pub fn of_nodes(nodes: u32, cpus: u32) -> Result<Self> {
         let cluster = Self(tempfile::tempdir_in("/tmp")?);
-        run(cluster.script("start").args(["--cpus", &cpus.to_string()]))?;
+        let size = ["--nodes", &nodes.to_string(), "--cpus", &cpus.to_string()];
+        run(cluster.script("start").args(size))?;
         Ok(cluster)
     }
 
@@ -72,13 +80,15 @@ pub struct BenchFarm {
     dir: TempDir,
     slurm_conf: PathBuf,
     cases: usize,
+    variables: Variables,
 }
 
 impl BenchFarm {
     pub fn new(config: &str, table: impl Iterator<Item = String>) -> Result<Self> {
         let (dir, table) = (tempfile::tempdir()?, String::from_iter(table.map(|line| line + "\n")));
         // An empty configuration keeps a stray command away from this machine's own Slurm.
-        let farm = Self { slurm_conf: "/dev/null".into(), dir, cases: table.lines().count() };
+        let (slurm_conf, cases) = ("/dev/null".into(), table.lines().count());
+        let farm = Self { slurm_conf, dir, cases, variables: Variables::new() };
         farm.write("table.dat", &table)?;
         farm.write("farm.toml", &format!("case_dirs = false\n{config}\n"))?;
         farm.with_job("farm work")
@@ -90,6 +100,11 @@ impl BenchFarm {
 
     pub fn on(self, cluster: &Cluster) -> Self {
         Self { slurm_conf: cluster.0.path().join("slurm.conf"), ..self }
+    }
+
+    /// Adds `variables` to the environment of every command.
+    pub fn with_variables(self, variables: &Variables) -> Self {
+        Self { variables: variables.clone(), ..self }
     }
 
     pub fn with_job(self, body: &str) -> Result<Self> {
@@ -110,6 +125,13 @@ impl BenchFarm {
 
     pub fn read(&self, name: &str) -> Result<String> {
         fs::read_to_string(self.dir().join(name)).with_context(|| format!("cannot read {name}"))
+    }
+
+    /// Builds `programs/NAME.c` as a static program in the farm's folder.
+    pub fn compile(&self, name: &str, flags: &[&str]) -> Result<()> {
+        let source = in_repository(&format!("benches/figures/programs/{name}.c"));
+        run(self.command("cc -O2 -static -o").arg(name).args(flags).arg(source))?;
+        Ok(())
     }
 
     /// The first of the file.
@@ -148,10 +170,18 @@ impl BenchFarm {
         status["cases_per_second"].as_f64().context("there is no rate")
     }
 
-    fn command(&self, line: &str) -> Command {
+    /// Runs the farm on two slots, and returns its cases a second with start-up included.
+    pub fn run_on_two_slots(&self) -> Result<f64> {
+        let seconds = self.time("farm run -j 2")?;
+        self.rate()?;
+        Ok(self.cases as f64 / seconds)
+    }
+
+    pub fn command(&self, line: &str) -> Command {
         let mut words = line.split(' ').map(|word| if word == "farm" { FARM } else { word });
         let mut command = Command::new(words.next().unwrap_or_default());
-        command.args(words).current_dir(self.dir()).env("SLURM_CONF", &self.slurm_conf);
+        command.args(words).current_dir(self.dir()).envs(&self.variables);
+        command.env("SLURM_CONF", &self.slurm_conf);
         command.env("XDG_STATE_HOME", self.dir().join(".state"));
         command
     }

@@ -2,9 +2,11 @@
 //!
 //! `scripts/bench` installs the baselines and runs this. Arguments choose among the groups.
 
+mod bare_loop;
 mod bench_farm;
 mod claims;
 mod dag;
+mod environment;
 mod failures;
 mod idle;
 mod model;
@@ -15,6 +17,7 @@ mod report;
 mod requests;
 mod results;
 mod rolling;
+mod runners;
 mod scale;
 mod scheduling;
 mod slots;
@@ -47,8 +50,9 @@ use self::report::Report;
 
 type Group = fn(&mut Report) -> Result<()>;
 
-const GROUPS: [(&str, Group); 14] = [
+const GROUPS: [(&str, Group); 15] = [
     ("speed", speed::measure),
+    ("runners", runners::measure),
     ("slots", slots::measure),
     ("scheduling", scheduling::measure),
     ("scale", scale::measure),
@@ -69,9 +73,8 @@ fn main() -> Result<ExitCode> {
     if let Some(task) = arguments.first().and_then(|flag| idle::task(flag)) {
         return task.map(|()| ExitCode::SUCCESS);
     }
-    // Cargo's library path would slow the start of every case, and so hide the runners' own cost.
     // SAFETY: there is no other thread.
-    unsafe { std::env::remove_var("LD_LIBRARY_PATH") };
+    unsafe { environment::clean() };
 
     let mut report = Report::default();
     for (name, measure) in GROUPS {

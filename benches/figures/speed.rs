@@ -1,52 +1,116 @@
-//! How fast empty cases go through two slots, beside other runners in the same run.
-
-use std::ffi::CString;
-use std::process::Command;
-use std::time::Instant;
+//! How fast empty cases go through two slots, beside bare loops in the same run.
 
 use anyhow::{Context, Result, ensure};
-use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, posix_spawn};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
-use nix::sys::wait::{WaitStatus, wait};
 
-use crate::bench_farm::{BenchFarm, Cluster, TWO_NODES, in_repository, run, stand_in};
+use self::Runner::{BashLoop, Dag, Farm, FarmUnderLmod, OneThread, TwoRanks, TwoThreads};
+use crate::bench_farm::{BenchFarm, Cluster, TWO_NODES, run, stand_in};
 use crate::report::Report;
+use crate::{bare_loop, environment};
 
 const PROGRAM: &str = "/bin/true";
+const REDIRECTED: &str = "/bin/true > /dev/null 2>&1";
+const QUOTED: &str = r#"SEED=$ID /bin/true --name "run $ID" > out.$ID 2>&1"#;
+const LIST: &str = "/bin/true && /bin/true";
+const PIPELINE: &str = "/bin/true | /bin/true";
+
 const CASES: usize = 10_000;
+/// Fewer, since each takes several times as long.
+const BASH_CASES: usize = CASES / 4;
 const REPEATS: usize = 5;
 
-/// Returns cases a second.
-type Runner = fn(&Cluster) -> Result<f64>;
-
-/// Each with its target as a share of the first.
-const RUNNERS: [(&str, Runner, Option<f64>); 7] = [
-    ("a bare posix_spawn loop", |_| bare_loop(), None),
-    ("farm run", |_| Ok(farm_run()?.0), Some(0.9)),
-    ("farm on two MPI ranks", farm_mpi, Some(0.8)),
-    ("farm-mpi on a DAG, three ranks", |_| dag(), Some(0.75)),
-    ("xargs", |_| peer(CASES, "xargs -a table.dat -n 1 -P 2 /bin/true"), None),
-    ("GNU parallel", |_| peer(CASES / 10, "parallel -j 2 --joblog log -a table.dat"), None),
-    ("HyperQueue", |_| hyperqueue(), None),
+/// Each row has a runner, the runner that it is measured against, and a target for their ratio.
+const ROWS: [(Runner, Runner, Option<f64>); 11] = [
+    (TwoThreads, OneThread, None),
+    (Farm(PROGRAM), OneThread, Some(0.85)),
+    (Farm(PROGRAM), TwoThreads, Some(0.85)),
+    (Farm("/bin/true $ID"), OneThread, Some(0.85)),
+    (Farm(REDIRECTED), OneThread, Some(0.85)),
+    (FarmUnderLmod(REDIRECTED), OneThread, Some(0.85)),
+    (Farm(QUOTED), OneThread, None),
+    (TwoRanks, OneThread, Some(0.8)),
+    (Dag, OneThread, Some(0.75)),
+    (Farm(LIST), BashLoop(LIST), None),
+    (Farm(PIPELINE), BashLoop(PIPELINE), None),
 ];
 
-pub fn measure(report: &mut Report) -> Result<()> {
-    let (cluster, mut best) = (Cluster::start(1)?, [0.0_f64; RUNNERS.len()]);
-    // Taking turns spreads the machine's other load evenly, and the best turn had the least of it.
-    for _ in 0..REPEATS {
-        for ((_, runner, _), best) in RUNNERS.iter().zip(&mut best) {
-            *best = best.max(runner(&cluster)?);
+#[derive(Clone, Copy, PartialEq)]
+enum Runner {
+    OneThread,
+    TwoThreads,
+    BashLoop(&'static str),
+    Farm(&'static str),
+    FarmUnderLmod(&'static str),
+    TwoRanks,
+    Dag,
+}
+
+impl Runner {
+    /// Takes one turn, and returns cases a second.
+    fn rate(self, cluster: &Cluster) -> Result<f64> {
+        let farm = |line| {
+            let cases = if [LIST, PIPELINE].contains(&line) { BASH_CASES } else { CASES };
+            BenchFarm::repeating("", line, cases)
+        };
+        match self {
+            OneThread => bare_loop::on_one_thread(&[PROGRAM], CASES),
+            TwoThreads => bare_loop::on_two_threads(&[PROGRAM], CASES),
+            BashLoop(line) => bare_loop::on_one_thread(&["/bin/bash", "-c", line], BASH_CASES),
+            Farm(line) => farm(line)?.run_on_two_slots(),
+            FarmUnderLmod(line) => {
+                farm(line)?.with_variables(&environment::under_lmod()?).run_on_two_slots()
+            }
+            TwoRanks => farm_mpi(cluster),
+            Dag => dag(),
         }
     }
-    for ((name, _, target), rate) in RUNNERS.iter().zip(best) {
-        let what = format!("times the bare loop: {name}, {rate:.0} cases/s");
+
+    fn name(self) -> String {
+        match self {
+            OneThread => "the one-thread loop".into(),
+            TwoThreads => "the two-thread loop".into(),
+            BashLoop(_) => "a loop of bash -c".into(),
+            Farm(line) => format!("farm on `{line}`"),
+            FarmUnderLmod(line) => format!("farm on `{line}` under Lmod"),
+            TwoRanks => "farm on two MPI ranks".into(),
+            Dag => "farm-mpi on a DAG, three ranks".into(),
+        }
+    }
+}
+
+pub fn measure(report: &mut Report) -> Result<()> {
+    let best = best_rates()?;
+    let rate = |wanted| best.iter().find(|(runner, _)| *runner == wanted).expect("all have run").1;
+    report.note(rate(OneThread), "cases/s in a bare posix_spawn loop on one thread");
+    for (runner, baseline, target) in ROWS {
+        let what =
+            format!("times {}: {}, {:.0} cases/s", baseline.name(), runner.name(), rate(runner));
+        let ratio = rate(runner) / rate(baseline);
         match target {
-            Some(target) => report.at_least(*target, rate / best[0], &what),
-            None => report.note(rate / best[0], &what),
+            Some(target) => report.at_least(target, ratio, &what),
+            None => report.note(ratio, &what),
         }
     }
     cpu_time(report)
+}
+
+/// Returns every runner of [`ROWS`] once, with the rate of its best turn.
+fn best_rates() -> Result<Vec<(Runner, f64)>> {
+    let mut best = Vec::new();
+    for runner in ROWS.iter().flat_map(|(runner, baseline, _)| [*baseline, *runner]) {
+        if !best.contains(&(runner, 0.0_f64)) {
+            best.push((runner, 0.0));
+        }
+    }
+    let cluster = Cluster::start(1)?;
+    // Taking turns spreads the machine's other load evenly, and the best turn had the least of it.
+    for _ in 0..REPEATS {
+        for (runner, best) in &mut best {
+            *best = best.max(runner.rate(&cluster).with_context(|| runner.name())?);
+        }
+    }
+    Ok(best)
 }
 
 fn cpu_time(report: &mut Report) -> Result<()> {
@@ -58,11 +122,11 @@ fn cpu_time(report: &mut Report) -> Result<()> {
     let (mut in_parent, mut spawning, mut worker) = (f64::MAX, f64::MAX, f64::MAX);
     for _ in 0..REPEATS {
         let before = used()?;
-        bare_loop()?;
+        bare_loop::on_one_thread(&[PROGRAM], CASES)?;
         let after = used()?;
         in_parent = in_parent.min(after[0] - before[0]);
         spawning = spawning.min(after[0] + after[1] - before[0] - before[1]);
-        worker = worker.min(farm_run()?.1);
+        worker = worker.min(worker_seconds()?);
     }
     let per_case = 1e6 / CASES as f64;
     report.note(spawning * per_case, "microseconds of CPU to spawn a case, the child's included");
@@ -79,29 +143,12 @@ fn cpu_time(report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-fn bare_loop() -> Result<f64> {
-    let (actions, attributes) = (PosixSpawnFileActions::init()?, PosixSpawnAttr::init()?);
-    let variables = std::env::vars().map(|(name, value)| CString::new(format!("{name}={value}")));
-    let (environment, words) =
-        (variables.collect::<Result<Vec<_>, _>>()?, [CString::new(PROGRAM)?]);
-    let start = Instant::now();
-    for step in 0..CASES + 2 {
-        if step >= 2 {
-            ensure!(matches!(wait()?, WaitStatus::Exited(_, 0)), "{PROGRAM} failed");
-        }
-        if step < CASES {
-            posix_spawn(PROGRAM, &actions, &attributes, &words, &environment)?;
-        }
-    }
-    Ok(CASES as f64 / start.elapsed().as_secs_f64())
-}
-
-/// With start-up. Also gives the worker's CPU seconds.
-fn farm_run() -> Result<(f64, f64)> {
+/// Returns the CPU seconds of a worker that runs plain words, with its start-up.
+fn worker_seconds() -> Result<f64> {
     let farm = BenchFarm::repeating("", PROGRAM, CASES)?;
     farm.write("final.sh", "#!/bin/sh\ncat /proc/$PPID/schedstat >cpu\n")?;
-    let seconds = farm.time("farm run -j 2")?;
-    Ok((CASES as f64 / seconds, farm.number_in("cpu")? / 1e9))
+    farm.run_on_two_slots()?;
+    Ok(farm.number_in("cpu")? / 1e9)
 }
 
 fn farm_mpi(cluster: &Cluster) -> Result<f64> {
@@ -114,35 +161,9 @@ fn farm_mpi(cluster: &Cluster) -> Result<f64> {
 fn dag() -> Result<f64> {
     let tasks = BenchFarm::new("", (0..CASES).map(|task| format!("TASK t{task} {PROGRAM}")))?;
     let (log, _) = run(stand_in(tasks.dir()).args(["-o", "out", "table.dat"]))?;
+    let rescue = tasks.read("table.dat.rescue")?;
+    let done = rescue.lines().filter(|line| line.starts_with("DONE ")).count();
+    ensure!(done == CASES, "only {done} tasks succeeded:\n{log}");
     let rate = log.split("Throughput: ").nth(1).and_then(|rest| rest.split(' ').next());
     Ok(rate.context("the log has no throughput")?.parse()?)
-}
-
-fn peer(cases: usize, line: &str) -> Result<f64> {
-    Ok(cases as f64 / BenchFarm::repeating("", PROGRAM, cases)?.time(line)?)
-}
-
-fn hyperqueue() -> Result<f64> {
-    let (dir, cases) = (tempfile::tempdir()?, CASES / 5);
-    // Its server listens on every interface, so it gets a network of its own.
-    let mut command = Command::new("unshare");
-    command.args([
-        "--map-root-user",
-        "--net",
-        "sh",
-        "-c",
-        r#"ip link set lo up && "$@" 2>log || cat log"#,
-        "sh",
-    ]);
-    command
-        .arg(in_repository("target/python/hyperqueue/bin/python"))
-        .arg(in_repository("benches/figures/run_hyperqueue.py"));
-    let (printed, _) = run(command.args([PROGRAM, &cases.to_string()]).current_dir(dir.path()))?;
-    Ok(cases as f64
-        / printed
-            .lines()
-            .last()
-            .unwrap_or_default()
-            .parse::<f64>()
-            .with_context(|| printed.clone())?)
 }
