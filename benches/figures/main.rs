@@ -21,6 +21,7 @@ mod runners;
 mod scale;
 mod scheduling;
 mod slots;
+mod slow;
 mod speed;
 
 /// Stands in for the library's, through which its tests take over the clock.
@@ -50,10 +51,11 @@ use self::report::Report;
 
 type Group = fn(&mut Report) -> Result<()>;
 
-const GROUPS: [(&str, Group); 15] = [
+const GROUPS: [(&str, Group); 16] = [
     ("speed", speed::measure),
     ("runners", runners::measure),
     ("slots", slots::measure),
+    ("slow", slow::measure),
     ("scheduling", scheduling::measure),
     ("scale", scale::measure),
     ("results", results::measure),

@@ -5,8 +5,8 @@ use anyhow::Result;
 use crate::bench_farm::{BenchFarm, Cluster, TWO_NODES};
 use crate::report::Report;
 
-const SLOTS: usize = 192;
-const CASES: usize = 60 * SLOTS;
+pub const SLOTS: usize = 192;
+pub const CASES: usize = 60 * SLOTS;
 
 pub fn measure(report: &mut Report) -> Result<()> {
     let farm = BenchFarm::repeating("", "sleep 1", CASES)?;
