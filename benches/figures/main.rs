@@ -9,6 +9,8 @@ mod dag;
 mod environment;
 mod failures;
 mod idle;
+mod leader;
+mod leader_job;
 mod model;
 mod packed;
 mod pushes;
@@ -51,11 +53,12 @@ use self::report::Report;
 
 type Group = fn(&mut Report) -> Result<()>;
 
-const GROUPS: [(&str, Group); 16] = [
+const GROUPS: [(&str, Group); 17] = [
     ("speed", speed::measure),
     ("runners", runners::measure),
     ("slots", slots::measure),
     ("slow", slow::measure),
+    ("leader", leader::measure),
     ("scheduling", scheduling::measure),
     ("scale", scale::measure),
     ("results", results::measure),

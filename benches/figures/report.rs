@@ -20,6 +20,11 @@ impl Report {
         self.judge(figure <= target, figure, &format!("{what} (at most {target})"));
     }
 
+    /// Counts a figure that could not be measured as a miss.
+    pub fn miss(&mut self, why: &str) {
+        self.judge(false, f64::NAN, why);
+    }
+
     pub fn conclude(self) -> ExitCode {
         println!("\nTargets missed: {}", self.misses);
         ExitCode::from(u8::from(self.misses > 0))
