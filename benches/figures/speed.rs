@@ -4,7 +4,9 @@ use anyhow::{Context, Result, ensure};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
-use self::Runner::{BashLoop, Dag, Farm, FarmUnderLmod, OneThread, TwoRanks, TwoThreads};
+use self::Runner::{
+    BashLoop, Dag, Farm, FarmUnderLmod, LoopWithNumber, OneThread, TwoRanks, TwoThreads,
+};
 use crate::bench_farm::{BenchFarm, Cluster, TWO_NODES, run, stand_in};
 use crate::report::Report;
 use crate::{bare_loop, environment};
@@ -21,11 +23,13 @@ const BASH_CASES: usize = CASES / 4;
 const REPEATS: usize = 5;
 
 /// Each row has a runner, the runner that it is measured against, and a target for their ratio.
-const ROWS: [(Runner, Runner, Option<f64>); 11] = [
+const ROWS: [(Runner, Runner, Option<f64>); 13] = [
     (TwoThreads, OneThread, None),
     (Farm(PROGRAM), OneThread, Some(0.85)),
     (Farm(PROGRAM), TwoThreads, Some(0.85)),
-    (Farm("/bin/true $ID"), OneThread, Some(0.85)),
+    (Farm("/bin/true --case $ID"), OneThread, Some(0.85)),
+    (Farm("/bin/true $ID"), LoopWithNumber, Some(0.85)),
+    (LoopWithNumber, OneThread, None),
     (Farm(REDIRECTED), OneThread, Some(0.85)),
     (FarmUnderLmod(REDIRECTED), OneThread, Some(0.85)),
     (Farm(QUOTED), OneThread, None),
@@ -39,6 +43,8 @@ const ROWS: [(Runner, Runner, Option<f64>); 11] = [
 enum Runner {
     OneThread,
     TwoThreads,
+    /// Given just one argument, GNU's `true` loads the locale, which slows it under any runner.
+    LoopWithNumber,
     BashLoop(&'static str),
     Farm(&'static str),
     FarmUnderLmod(&'static str),
@@ -56,6 +62,7 @@ impl Runner {
         match self {
             OneThread => bare_loop::on_one_thread(&[PROGRAM], CASES),
             TwoThreads => bare_loop::on_two_threads(&[PROGRAM], CASES),
+            LoopWithNumber => bare_loop::on_one_thread(&[PROGRAM, "5000"], CASES),
             BashLoop(line) => bare_loop::on_one_thread(&["/bin/bash", "-c", line], BASH_CASES),
             Farm(line) => farm(line)?.run_on_two_slots(),
             FarmUnderLmod(line) => {
@@ -70,6 +77,7 @@ impl Runner {
         match self {
             OneThread => "the one-thread loop".into(),
             TwoThreads => "the two-thread loop".into(),
+            LoopWithNumber => "the one-thread loop of `/bin/true 5000`".into(),
             BashLoop(_) => "a loop of bash -c".into(),
             Farm(line) => format!("farm on `{line}`"),
             FarmUnderLmod(line) => format!("farm on `{line}` under Lmod"),

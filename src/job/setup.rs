@@ -119,6 +119,7 @@ impl WorkerBuilder<'_> {
             packing: self.packing()?,
             environment: self.environment,
             grace: GRACE,
+            bell: None,
             recorder: Box::new(JournalRecorder::create(
                 &files.journal(name),
                 &files.output(name),

@@ -1,5 +1,6 @@
 //! Passes messages between ranks without ever blocking, since MPI's waits spin a core.
 
+use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -10,6 +11,7 @@ use mpi::traits::{Communicator, Destination, MatchedReceiveVec, Source};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::bell::{Bell, BellName};
 use crate::time::Timestamp;
 
 /// The shortest pause between polls while a slot waits for a message.
@@ -27,6 +29,7 @@ pub struct Link {
     last_traffic: Timestamp,
     /// Never sleep between polls, as in MPI's own waits.
     pub spins: bool,
+    bell: Option<Bell>,
     /// Finalizes MPI when dropped, so it goes last.
     _universe: Universe,
 }
@@ -35,7 +38,21 @@ impl Link {
     pub fn open() -> Result<Self> {
         let universe = mpi::initialize().context("MPI was already started")?;
         let (world, last_traffic) = (universe.world(), Timestamp::now());
-        Ok(Self { world, sending: Vec::new(), last_traffic, spins: false, _universe: universe })
+        let (sending, bell) = (Vec::new(), None);
+        Ok(Self { world, sending, last_traffic, spins: false, bell, _universe: universe })
+    }
+
+    /// From now on this rank wakes the others on its node when it sends to them, if they have done the
+    /// same. The result is for its worker's [`crate::worker::Setup`].
+    pub fn add_bell(&mut self) -> Option<OwnedFd> {
+        // Without a bell, polling still finds every message.
+        self.bell = Bell::open().ok();
+        self.bell.as_ref()?.listener().ok()
+    }
+
+    /// How many ranks wake this one when they send to it, so that it need not poll for them.
+    pub fn ranks_that_ring(&self) -> usize {
+        self.bell.as_ref().map_or(0, Bell::in_reach)
     }
 
     pub fn rank(&self) -> usize {
@@ -47,10 +64,12 @@ impl Link {
     }
 
     pub fn send(&mut self, rank: usize, message: &impl Serialize) {
-        let bytes = postcard::to_stdvec(message).expect("memory takes any message");
+        let bell = self.bell.as_ref().map(|bell| bell.name);
+        let bytes = postcard::to_stdvec(&(bell, message)).expect("memory takes any message");
         let bytes: &'static [u8] = Box::leak(bytes.into_boxed_slice());
         let to = self.world.process_at_rank(rank as i32);
         self.sending.push(to.immediate_send(StaticScope, bytes));
+        self.bell.iter().for_each(|bell| bell.ring(rank));
         self.last_traffic = Timestamp::now();
     }
 
@@ -60,6 +79,7 @@ impl Link {
 
     fn poll<T: DeserializeOwned>(&mut self, from: Option<usize>) -> Option<(usize, T)> {
         self.complete_sends();
+        self.bell.iter().for_each(Bell::silence);
         // A probe that finds nothing is also what makes MPI read the network, so look twice.
         let probe = || match from {
             Some(rank) => self.world.process_at_rank(rank as i32).immediate_matched_probe(),
@@ -67,8 +87,13 @@ impl Link {
         };
         let (bytes, status) = probe().or_else(probe)?.matched_receive_vec::<u8>();
         self.last_traffic = Timestamp::now();
-        let message = postcard::from_bytes(&bytes).expect("all ranks run the same program");
-        Some((status.source_rank() as usize, message))
+        let (name, message): (Option<BellName>, T) =
+            postcard::from_bytes(&bytes).expect("all ranks run the same program");
+        let rank = status.source_rank() as usize;
+        if let Some((bell, name)) = self.bell.as_mut().zip(name) {
+            bell.learn(rank, name);
+        }
+        Some((rank, message))
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> (usize, T) {

@@ -4,6 +4,7 @@
 //! from rank 0 to the other ranks' workers, and their reports back. `job::rank` uses both for a
 //! farm's job, and `compat::pmc` for a DAG that is run as by pegasus-mpi-cluster.
 
+mod bell;
 mod link;
 mod ranks;
 

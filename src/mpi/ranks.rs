@@ -80,7 +80,8 @@ impl RemoteWorkers for Ranks<'_> {
     }
 
     fn wake_at(&self) -> Option<Timestamp> {
-        let shortest = if self.is_eager { SHORT_PAUSE } else { LONG_PAUSE };
+        let all_ring = self.link.ranks_that_ring() == self.link.size() - 1;
+        let shortest = if self.is_eager && !all_ring { SHORT_PAUSE } else { LONG_PAUSE };
         Some(Timestamp::now() + self.link.pause(shortest))
     }
 }
@@ -102,7 +103,8 @@ pub fn follow(link: &mut Link, mut worker: Worker) -> Result<Stop> {
                 }
             }
         }
-        let pause = link.pause(if worker.is_waiting() { SHORT_PAUSE } else { LONG_PAUSE });
+        let must_poll = worker.is_waiting() && link.ranks_that_ring() == 0;
+        let pause = link.pause(if must_poll { SHORT_PAUSE } else { LONG_PAUSE });
         let reports = worker.turn(Some(Timestamp::now() + pause));
         if !reports.is_empty() {
             link.send(LEADER, &ToLeader::Reports(reports));

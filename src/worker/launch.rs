@@ -11,16 +11,13 @@ use std::ptr::null;
 use std::rc::Rc;
 
 use nix::errno::Errno;
-use nix::libc::{self, AT_FDCWD, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
+use nix::libc::{self, AT_FDCWD};
 use nix::sched::CpuSet;
 
 use super::syscall::call;
 
 pub const BASH: &str = "/bin/bash";
 const BASH_FILE: &CStr = c"/bin/bash";
-/// The worker may ignore these, and its cases must not.
-const NEVER_IGNORED: [c_int; 5] = [SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ];
-const LAST_SIGNAL: c_int = 64;
 /// The size of the kernel's sets of signals.
 const SIGNAL_SET: usize = 8;
 
@@ -30,6 +27,8 @@ pub struct Launch {
     pub descriptors: Vec<RawFd>,
     /// One of the worker's descriptors, which a start that hangs must not keep open.
     pub to_close: RawFd,
+    /// The signals to give their default action.
+    pub to_reset: Rc<[c_int]>,
     pub cpus: Option<CpuSet>,
     /// The folder to work in, and whether to make it first.
     pub dir: Option<(CString, bool)>,
@@ -116,12 +115,16 @@ impl Launch {
 
     /// Makes the process the leader of a group, with its descriptors, and ready for signals.
     fn prepare(&self) -> nix::Result<()> {
-        // SAFETY: the set of signals is as long as the kernel's, and no other call takes a pointer.
+        // SAFETY: both pointers are to values as large as the kernel's.
         unsafe {
             call(libc::SYS_setpgid, [0; 4])?;
             call(libc::SYS_close, [self.to_close as usize, 0, 0, 0])?;
             self.descriptors.iter().zip(0..).try_for_each(|(from, to)| duplicate(*from, to))?;
-            (1..=LAST_SIGNAL).for_each(reset_signal);
+            // Zeroes are the kernel's `sigaction` for the default.
+            let default = [0_usize; 4];
+            for signal in self.to_reset.iter() {
+                call(libc::SYS_rt_sigaction, [*signal as usize, address(&default), 0, SIGNAL_SET])?;
+            }
             let (how, none) = (libc::SIG_SETMASK as usize, 0_u64);
             call(libc::SYS_rt_sigprocmask, [how, address(&none), 0, SIGNAL_SET]).map(drop)
         }
@@ -227,17 +230,4 @@ fn execute(path: *const c_char, words: &Strings, environment: &Strings) -> nix::
     let [words, environment] = [words, environment].map(|list| list.pointers.as_ptr() as usize);
     // SAFETY: both lists end in null, and all strings in a zero.
     unsafe { call(libc::SYS_execve, [path as usize, words, environment, 0]) }.map(drop)
-}
-
-fn reset_signal(signal: c_int) {
-    // The kernel's `sigaction` has the handler first, and zeroes ask for the signal's default.
-    let (mut old, default) = ([0_usize; 4], [0_usize; 4]);
-    // SAFETY: both are as large as the kernel's.
-    unsafe {
-        _ = call(libc::SYS_rt_sigaction, [signal as usize, 0, &raw mut old as usize, SIGNAL_SET]);
-        let stays_ignored = old[0] == libc::SIG_IGN && !NEVER_IGNORED.contains(&signal);
-        if old[0] != libc::SIG_DFL && !stays_ignored {
-            _ = call(libc::SYS_rt_sigaction, [signal as usize, address(&default), 0, SIGNAL_SET]);
-        }
-    }
 }

@@ -219,6 +219,7 @@ impl Worker {
                 Ready::Signals => self.take_signals()?,
                 Ready::Pipe(group, pipe) => _ = self.capture(group, pipe),
                 Ready::Packing => self.take_packing_news(),
+                Ready::Bell => {}
             }
         }
 

@@ -1,5 +1,6 @@
 //! What a worker is given when it opens.
 
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -30,4 +31,6 @@ pub struct Setup {
     pub environment: Environment,
     /// The time between TERM and KILL.
     pub grace: Duration,
+    /// A descriptor that ends the worker's sleep each time that it gets data.
+    pub bell: Option<OwnedFd>,
 }

@@ -6,8 +6,10 @@ use std::process::Command;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use anyhow::Result;
+use nix::libc;
 use nix::sys::signal::Signal::{
-    self, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, SIGXFSZ,
+    self, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2,
+    SIGXFSZ,
 };
 use nix::sys::signal::{SigHandler, SigSet, kill, signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -113,7 +115,7 @@ impl Signals {
         let mut waiting = *SigSet::empty().as_ref();
         // SAFETY: the set is initialised, and outlives the calls.
         let waiting = unsafe {
-            nix::libc::sigpending(&mut waiting);
+            libc::sigpending(&mut waiting);
             SigSet::from_sigset_t_unchecked(waiting)
         };
         signals.iter().any(|signal| waiting.contains(*signal))
@@ -139,6 +141,21 @@ impl Signals {
         arrived.warnings.extend(self.relayed_warnings.1.try_iter());
         Ok(arrived)
     }
+}
+
+/// The signals that this process handles or ignores, and a case must not. One that the user's `nohup`
+/// or `trap` has ignored stays so.
+pub(super) fn not_for_cases() -> impl Iterator<Item = libc::c_int> {
+    let never_ignored = [SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ].map(|it| it as libc::c_int);
+    (1..=libc::SIGRTMAX()).filter(move |signal| {
+        // SAFETY: zeroes are a valid `sigaction`, and the call only writes to it.
+        let action = unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(*signal, std::ptr::null(), &mut action);
+            action.sa_sigaction
+        };
+        action != libc::SIG_DFL && (action != libc::SIG_IGN || never_ignored.contains(signal))
+    })
 }
 
 fn meaning(signals: SigSet, warning: Option<Signal>) -> Arrived {

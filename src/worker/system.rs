@@ -37,6 +37,7 @@ pub const MOST_READY: usize = 64;
 /// Pipes have their process group and number as their key in epoll, and no group is zero.
 const SIGNALS_KEY: u64 = 0;
 const PACKING_KEY: u64 = 1;
+const BELL_KEY: u64 = 2;
 
 /// The reading ends, and the writing ends.
 pub type Pipes = (Vec<Pipe>, Vec<OwnedFd>);
@@ -57,6 +58,8 @@ pub enum Ready {
     Pipe(Pid, usize),
     /// News from the threads that pack and unpack folders.
     Packing,
+    /// The setup's bell, which only the worker's owner reads.
+    Bell,
 }
 
 /// Starts and signals cases, and lets time pass. Each case is known by its process group.
@@ -126,6 +129,10 @@ impl Linux {
         if let Some(packing) = &setup.packing {
             epoll.add(packing.bell(), EpollEvent::new(EpollFlags::EPOLLIN, PACKING_KEY))?;
         }
+        if let Some(bell) = &setup.bell {
+            epoll
+                .add(bell, EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, BELL_KEY))?;
+        }
         let node_folder = setup.packing.as_ref().map(Packing::node_folder);
         let guardian = Guardian::start(slots, node_folder, &mut setup.environment)?;
         let (spawner, suspensions) = (Spawner::new(setup, guardian.pipe())?, Suspensions::watch()?);
@@ -181,6 +188,7 @@ impl System for Linux {
             *ready = match event.data() {
                 SIGNALS_KEY => Ready::Signals,
                 PACKING_KEY => Ready::Packing,
+                BELL_KEY => Ready::Bell,
                 key => Ready::Pipe(Pid::from_raw((key >> 32) as i32), key as u32 as usize),
             };
         }

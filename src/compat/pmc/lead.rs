@@ -29,7 +29,7 @@ use crate::workload::dag::Dag;
 
 /// Returns whether every task has succeeded.
 pub fn run(args: &PmcArgs, link: &mut Link, signals: Signals, started: Timestamp) -> Result<bool> {
-    let ranks = link.size();
+    let (ranks, bell) = (link.size(), link.add_bell());
     let nodes = node::gather((1..ranks).map(|_| link.receive()).collect(), args);
     let mut call_off = |_: &_| (1..ranks).for_each(|rank| link.send(rank, &HostRank::None));
 
@@ -37,7 +37,8 @@ pub fn run(args: &PmcArgs, link: &mut Link, signals: Signals, started: Timestamp
     let (_lock, dag) = read().inspect_err(&mut call_off)?;
     let deadline = args.deadline(started);
     let prepare = || {
-        let setup = Setup { deadline, ..setup(0, Box::new(NoOutput), Environment::default())? };
+        let setup =
+            Setup { deadline, bell, ..setup(0, Box::new(NoOutput), Environment::default())? };
         let worker = Worker::open(setup, signals)?;
         anyhow::Ok((worker, Merger::open(args)?, PmcSource::new(args, &dag, &nodes)?))
     };

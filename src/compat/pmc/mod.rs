@@ -68,6 +68,7 @@ fn setup(slots: usize, recorder: Box<dyn Recorder>, environment: Environment) ->
         packing: None,
         environment,
         grace: GRACE,
+        bell: None,
     })
 }
 

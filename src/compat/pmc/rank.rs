@@ -25,7 +25,7 @@ pub type HostRank = Option<usize>;
 pub type SetupFailure = Option<String>;
 
 pub fn run(args: &PmcArgs, link: &mut Link, signals: Signals, started: Timestamp) -> Result<()> {
-    let info = RankInfo::detect(args)?;
+    let (info, bell) = (RankInfo::detect(args)?, link.add_bell());
     link.send(LEADER, &info);
     let (_, Some(host_rank)): (_, HostRank) = link.receive() else { return Ok(()) };
 
@@ -40,7 +40,7 @@ pub fn run(args: &PmcArgs, link: &mut Link, signals: Signals, started: Timestamp
 
     let output = TaskOutput::new(args, link.rank(), info.node)?;
     let setup = setup(1, Box::new(output), environment)?;
-    let worker = Worker::open(Setup { limits_memory: args.strict_limits, ..setup }, signals)?;
+    let worker = Worker::open(Setup { limits_memory: args.strict_limits, bell, ..setup }, signals)?;
     link.send(LEADER, &failure);
     mpi::follow(link, worker).map(drop)
 }

@@ -7,13 +7,14 @@
 mod tests;
 
 use std::collections::HashMap;
-use std::ffi::CString;
+use std::ffi::{CString, c_int};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::rc::Rc;
 
 use anyhow::{Context, Error, Result};
 use nix::fcntl::{FcntlArg, fcntl};
@@ -29,7 +30,9 @@ use super::packing::mirror_of;
 use super::programs::{Programs, Search};
 use super::surroundings::Surroundings;
 use super::system::Remark;
-use super::{Assignment, Command, Environment, Saving, Setup, Variables, affinity, killed, savers};
+use super::{
+    Assignment, Command, Environment, Saving, Setup, Variables, affinity, killed, savers, signals,
+};
 use crate::case::CaseId;
 use crate::request::{CpusFrom, Request};
 use crate::schedule::Host;
@@ -53,6 +56,7 @@ pub struct Spawner {
     programs: Programs,
     nothing: File,
     guardians_pipe: RawFd,
+    signals_to_reset: Rc<[c_int]>,
     unreaped: HashMap<Pid, Unreaped>,
 }
 
@@ -82,6 +86,7 @@ impl Spawner {
             programs: Programs::default(),
             nothing: File::open("/dev/null")?,
             guardians_pipe,
+            signals_to_reset: signals::not_for_cases().collect(),
             unreaped: HashMap::new(),
         })
     }
@@ -127,7 +132,8 @@ impl Spawner {
         let cpus = cpus.map(|cpus| affinity::set_from(cpus)).transpose()?;
         let dir = CString::new(dir.as_os_str().as_bytes())?;
         let dir = self.case_dirs.then_some((dir, self.node_folder.is_none()));
-        let launch = Launch { descriptors, to_close: self.guardians_pipe, cpus, dir, direct, bash };
+        let (to_close, to_reset) = (self.guardians_pipe, self.signals_to_reset.clone());
+        let launch = Launch { descriptors, to_close, to_reset, cpus, dir, direct, bash };
         let child = Child::start(launch).with_context(|| cannot_start(*case))?;
         let pid = child.pid;
         self.unreaped.insert(pid, Unreaped { child, case: *case, search, forked_line });

@@ -137,6 +137,7 @@ impl Trial {
             packing: None,
             environment,
             grace: Duration::ZERO,
+            bell: None,
         };
         let pipe = File::open("/dev/null").unwrap();
         let mut spawner = Spawner::new(&setup, pipe.as_raw_fd()).unwrap();
