@@ -4,6 +4,8 @@
 //! path, `/dev/null` and `/proc` too. Only the second itself counts as busy.
 
 use anyhow::{Result, ensure};
+use chrono::{DateTime, Utc};
+use serde::Deserialize;
 
 use crate::bench_farm::BenchFarm;
 use crate::report::Report;
@@ -12,7 +14,8 @@ use crate::slots::{CASES, SLOTS};
 const DELAY_SECONDS: f64 = 0.005;
 /// `%file` is every call that takes a path, `execve` included.
 const SLOW_CALLS: &str = "%file,?getdents,getdents64,fsync,fdatasync";
-const LINE: &str = "../second $ID > out 2>&1";
+/// A start takes three calls: mkdir, chdir and execve. The second line adds an open.
+const LINES: [&str; 2] = ["../second $ID", "../second $ID > out 2>&1"];
 
 #[derive(Clone, Copy)]
 enum Tracer {
@@ -36,19 +39,25 @@ impl Tracer {
 pub fn measure(report: &mut Report) -> Result<()> {
     report.note(check_delay()? * 1e3, "ms for a delayed call, while other processes wait too");
 
-    let (_, busy) = play(Tracer::Watching)?;
+    let busy = busy_share(&play(Tracer::Watching, LINES[1])?)?;
     report.note(busy, "of the time, slots are busy under the tracer with no delay");
 
-    let (farm, busy) = play(Tracer::Delaying)?;
-    let trace = farm.read("trace")?;
-    let delayed = Vec::from_iter(trace.lines().filter(|call| call.ends_with("(DELAYED)")));
-    for name in ["mkdir", "execve"] {
-        let calls = delayed.iter().filter(|call| call.contains(name)).count();
-        ensure!(calls >= CASES, "strace delayed only {calls} calls of {name} in {CASES} cases");
+    for line in LINES {
+        let farm = play(Tracer::Delaying, line)?;
+        let trace = farm.read("trace")?;
+        let delayed = Vec::from_iter(trace.lines().filter(|call| call.ends_with("(DELAYED)")));
+        for name in ["mkdir", "execve"] {
+            let calls = delayed.iter().filter(|call| call.contains(name)).count();
+            ensure!(calls >= CASES, "strace delayed only {calls} calls of {name} in {CASES} cases");
+        }
+        let what = format!(
+            "of the time, slots are busy on `{line}` with {} ms a call",
+            DELAY_SECONDS * 1e3
+        );
+        report.at_least(0.97, busy_share(&farm)?, &what);
+        report.note(farm.rate()? / SLOTS as f64, "with the worker's own start and end");
+        report.note(delayed.len() as f64 / CASES as f64, "delayed calls for each case");
     }
-    report.note(delayed.len() as f64 / CASES as f64, "delayed calls for each case");
-    let what = format!("of the time, slots are busy with {} ms a call", DELAY_SECONDS * 1e3);
-    report.at_least(0.97, busy, &what);
     Ok(())
 }
 
@@ -68,12 +77,30 @@ fn check_delay() -> Result<f64> {
     Ok(seconds)
 }
 
-/// Returns the finished farm, and the share of the time that its slots were busy.
-fn play(tracer: Tracer) -> Result<(BenchFarm, f64)> {
-    let farm = BenchFarm::repeating("", LINE, CASES)?;
+fn play(tracer: Tracer, line: &str) -> Result<BenchFarm> {
+    let farm = BenchFarm::repeating("", line, CASES)?;
     farm.write("farm.toml", "case_dirs = true\n")?;
     farm.compile("second", &["-nostartfiles", "-fno-stack-protector"])?;
     farm.time(&tracer.around(&format!("farm run -j {SLOTS}")))?;
-    let busy = farm.rate()? / SLOTS as f64;
-    Ok((farm, busy))
+    Ok(farm)
+}
+
+/// From the first case's start to the last one's end.
+fn busy_share(farm: &BenchFarm) -> Result<f64> {
+    #[derive(Deserialize)]
+    struct Row {
+        state: String,
+        started: DateTime<Utc>,
+        seconds: f64,
+    }
+    let mut status: serde_json::Value =
+        serde_json::from_str(&farm.printed("farm status --all --json")?)?;
+    let (mut first, mut last) = (f64::MAX, f64::MIN);
+    for Row { state, started, seconds } in serde_json::from_value::<Vec<_>>(status["rows"].take())?
+    {
+        ensure!(state == "succeeded", "a case is {state}");
+        let started = started.timestamp_millis() as f64 / 1e3;
+        (first, last) = (first.min(started), last.max(started + seconds));
+    }
+    Ok(CASES as f64 / SLOTS as f64 / (last - first))
 }

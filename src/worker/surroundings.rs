@@ -4,6 +4,7 @@ use std::ffi::CString;
 use std::rc::Rc;
 use std::time::Duration;
 
+use anyhow::Result;
 use tracing::{info, warn};
 
 use super::case_variables::CaseVariables;
@@ -17,7 +18,7 @@ use crate::request::Request;
 use crate::schedule::Host;
 
 /// How long the first line waits for the probe. Until that has answered, lines go to bash.
-const PROBE_PATIENCE: Duration = Duration::from_millis(100);
+const PROBE_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Surroundings {
     pub environment: Environment,
@@ -30,8 +31,8 @@ pub struct Surroundings {
 }
 
 enum Probe {
-    NotBegun,
-    Running(Background<Option<Startup>>),
+    /// With how long the next line may wait for it.
+    Running(Background<Option<Result<Startup>>>, Duration),
     /// With the entries of its environment.
     Known(Box<Startup>, Rc<[CString]>),
     Unknowable,
@@ -47,12 +48,14 @@ impl Surroundings {
         });
         let case_variables = CaseVariables::add_to(&mut environment, host);
         let folder = |slot| environment.session_folder(slot).map(|(name, path)| entry(name, path));
+        let probed = environment.clone();
+        let probe = Background::start(move || Some(Startup::probe(&probed)));
         Self {
             entries: environment.entries().into(),
             case_variables,
             session_folders: (0..host.most_cases).map(folder).collect(),
             _srun: links,
-            probe: Probe::NotBegun,
+            probe: Probe::Running(probe, PROBE_PATIENCE),
             environment,
         }
     }
@@ -66,19 +69,18 @@ impl Surroundings {
 
     /// How bash would begin a line, with the entries of that environment, if this is known by now.
     pub fn startup(&mut self) -> Option<(&Startup, &Rc<[CString]>)> {
-        let mut patience = Duration::ZERO;
-        if matches!(self.probe, Probe::NotBegun) {
-            let environment = self.environment.clone();
-            let note =
-                |why: &_| info!("each line starts a bash, which slows very short cases: {why:#}");
-            let probe = move || Startup::probe(&environment).inspect_err(note).ok();
-            (self.probe, patience) = (Probe::Running(Background::start(probe)), PROBE_PATIENCE);
-        }
-        if let Probe::Running(probe) = &self.probe {
-            self.probe = probe.result_within(patience)?.map_or(Probe::Unknowable, |startup| {
-                let entries = startup.environment.entries().into();
-                Probe::Known(startup.into(), entries)
-            });
+        if let Probe::Running(probe, patience) = &mut self.probe {
+            self.probe = match probe.result_within(std::mem::take(patience))? {
+                Some(Ok(startup)) => {
+                    let entries = startup.environment.entries().into();
+                    Probe::Known(startup.into(), entries)
+                }
+                Some(Err(why)) => {
+                    info!("each line starts a bash, which slows very short cases: {why:#}");
+                    Probe::Unknowable
+                }
+                None => Probe::Unknowable,
+            };
         }
         if let Probe::Known(startup, entries) = &self.probe {
             Some((startup, entries))

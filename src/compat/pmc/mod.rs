@@ -38,6 +38,12 @@ const GRACE: Duration = Duration::from_millis(500);
 /// cut off the output.
 pub fn run(args: &PmcArgs, on_fatal: fn(Error) -> bool) -> Result<bool> {
     let (started, signals) = (Timestamp::now(), Signals::catch()?);
+    // With more ranks than cores, Open MPI 4 gives up the core at every poll that finds nothing, even
+    // if the rank has a task to start. A rank that sleeps between its polls has no need of that.
+    if !args.no_sleep_on_recv {
+        // SAFETY: there is no other thread before MPI starts.
+        unsafe { std::env::remove_var("OMPI_MCA_mpi_oversubscribe") };
+    }
     let mut link = Link::open()?;
     link.spins = args.no_sleep_on_recv;
     let result = if link.size() < 2 {
