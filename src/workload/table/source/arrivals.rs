@@ -25,6 +25,8 @@ const USUAL_LINGER: Duration = Duration::from_secs(60);
 pub struct Arrivals {
     inbox: Inbox,
     looked_at: Timestamp,
+    /// When the job last started a case.
+    pub started_at: Timestamp,
     /// The end of each run of withdrawn ids, by its start. No two runs touch.
     withdrawn: BTreeMap<u64, u64>,
     is_open: bool,
@@ -41,6 +43,7 @@ impl Arrivals {
         Self {
             inbox: round.inbox(),
             looked_at: Timestamp::default(),
+            started_at: Timestamp::default(),
             withdrawn: BTreeMap::new(),
             is_open: round.plan.is_open,
             linger: round.plan.config.linger.unwrap_or(usual),
@@ -80,8 +83,11 @@ impl Arrivals {
         is_due
     }
 
+    /// While short cases run, the job wakes for each look. Otherwise the look would fall due just as
+    /// cases had ended, and their slots would wait for the file system.
     pub fn wake_at(&self, is_hungry: bool) -> Timestamp {
-        self.looked_at + if is_hungry { LOOK_INTERVAL } else { BUSY_INTERVAL }
+        let is_starting = self.looked_at < self.started_at + LOOK_INTERVAL;
+        self.looked_at + if is_hungry || is_starting { LOOK_INTERVAL } else { BUSY_INTERVAL }
     }
 
     pub fn seems_to_have_more(&mut self) -> Result<bool> {

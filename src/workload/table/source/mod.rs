@@ -233,6 +233,7 @@ impl Source for TableSource<'_> {
         let ListEntry { ref line, past, .. } = self.held[&case].entry;
         let (request, line) = (self.requests.of_line(line, past), command_of(line));
         self.attempts += 1;
+        self.arrivals.started_at = Timestamp::now();
         let attempt = format!("{case}:{}.{}.{}", self.round.number, self.me, self.attempts);
         let variables = vec![
             ("ID".into(), case.to_string()),
