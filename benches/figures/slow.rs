@@ -55,7 +55,7 @@ pub fn measure(report: &mut Report) -> Result<()> {
             DELAY_SECONDS * 1e3
         );
         report.at_least(0.97, busy_share(&farm)?, &what);
-        report.note(farm.rate()? / SLOTS as f64, "with the worker's own start and end");
+        report.note(farm.rate()? / SLOTS as f64, "from the worker's start to its end");
         report.note(delayed.len() as f64 / CASES as f64, "delayed calls for each case");
     }
     Ok(())
@@ -85,7 +85,7 @@ fn play(tracer: Tracer, line: &str) -> Result<BenchFarm> {
     Ok(farm)
 }
 
-/// From the first case's start to the last one's end.
+/// Returns the share of the slots' time that cases spend in their second, while others wait.
 fn busy_share(farm: &BenchFarm) -> Result<f64> {
     #[derive(Deserialize)]
     struct Row {
@@ -95,12 +95,14 @@ fn busy_share(farm: &BenchFarm) -> Result<f64> {
     }
     let mut status: serde_json::Value =
         serde_json::from_str(&farm.printed("farm status --all --json")?)?;
-    let (mut first, mut last) = (f64::MAX, f64::MIN);
+    let (mut first, mut last, mut ends) = (f64::MAX, f64::MIN, Vec::new());
     for Row { state, started, seconds } in serde_json::from_value::<Vec<_>>(status["rows"].take())?
     {
         ensure!(state == "succeeded", "a case is {state}");
         let started = started.timestamp_millis() as f64 / 1e3;
-        (first, last) = (first.min(started), last.max(started + seconds));
+        (first, last) = (first.min(started), last.max(started));
+        ends.push(started + seconds);
     }
-    Ok(CASES as f64 / SLOTS as f64 / (last - first))
+    let busy: f64 = ends.iter().map(|end| (end.min(last) - (end - 1.0)).max(0.0)).sum();
+    Ok(busy / SLOTS as f64 / (last - first))
 }

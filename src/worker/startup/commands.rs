@@ -9,8 +9,12 @@ use crate::worker::Environment;
 /// Special variables that are the same for every case, and that a file cannot change to any effect.
 const STEADY: [&str; 6] =
     ["BASH_ENV", "BASH_SOURCE", "BASH_VERSINFO", "BASH_VERSION", "EUID", "UID"];
-/// Expansions that run a command, or read what no name shows.
-const UNSEEN: [&str; 8] = ["$(", "`", "<(", ">(", "${!", "$[", "$$", "${$"];
+/// Expansions that run or read what no command and no name shows. bash does show each command in a
+/// `$(...)`.
+const UNSEEN: [&str; 10] = ["$((", "$(<", "$( ", "`", "<(", ">(", "${!", "$[", "$$", "${$"];
+/// The one program that a file may run. It prints its arguments joined to the variable that they name,
+/// and Lmod 8.7's file calls it.
+const LMODS_ADDTO: &str = "/libexec/addto";
 /// The letters of the tests that look at a file, apart from `-a`, which also means "and".
 const FILE_TESTS: &str = "bcdefghkprsuwxGLNOS";
 
@@ -36,6 +40,7 @@ pub fn only_sets_up(command: &str, environment: &Environment) -> bool {
     match words[..] {
         [] | [":" | "true" | "false" | "case" | "return" | "break" | "continue", ..] => true,
         ["unalias", ..] => true,
+        [program, ..] if program.ends_with(LMODS_ADDTO) => is_absolute(program),
         // An unquoted variable here could hold the name of another.
         ["export" | "unset", ref names @ ..] => names.iter().all(|name| !name.starts_with('$')),
         ["." | "source", file] => is_absolute(file),

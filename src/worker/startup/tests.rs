@@ -32,6 +32,13 @@ fn a_file_that_only_sets_things_up_is_known() {
 }
 
 #[test]
+fn lmods_own_helper_may_run() {
+    let text = "export FPATH=$(/usr/share/lmod/lmod/libexec/addto --append FPATH ${A:-$B} /last)";
+    let startup = probe(&format!("export FPATH=/first\n{text}")).unwrap();
+    assert_eq!(startup.environment.text("FPATH"), Some("/first:/last"));
+}
+
+#[test]
 fn a_file_that_does_more_or_may_vary_is_unknown_and_is_not_run() {
     #[rustfmt::skip]
     let texts = [
@@ -41,7 +48,7 @@ fn a_file_that_does_more_or_may_vary_is_unknown_and_is_not_run() {
         "IFS=,", "export A=$RANDOM", "export A=$$", "export A=$PWD", "export A=${!B}", "A=$((B + 1))",
         "[ -f local.env ] && export A=1", "[[ -z $A && -e input ]]", "test -a input", ". ./local.env",
         "for file in *; do A=$file; done", "declare -i A", "readonly A=1", "exit", "if", ": ${A?}",
-        "while :; do :; done",
+        "while :; do :; done", "A=$(<input)", "export A=\"$(date)\"", "A=${B:-$(touch $DIR/file)}",
     ];
     texts.into_iter().for_each(|text| assert!(probe(text).is_err(), "{text}"));
 }
