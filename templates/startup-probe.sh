@@ -4,9 +4,9 @@ exec 8<&0 9>&1 </dev/null >&2
 (($# == 0)) || export BASH_ENV=$1
 set --
 
-# Shows the worker each command of the file, and runs it only when the worker has answered.
+# Shows the worker each command and the file that it is in, and runs it only when the worker has answered.
 set -o functrace
-trap '((${#BASH_SOURCE[@]} == 0)) || { printf "%s\0" "$BASH_COMMAND" >&9 && read -r -u 8 _; } || exit' DEBUG
+trap '((${#BASH_SOURCE[@]} == 0)) || { printf "%s\0" "$BASH_COMMAND" "$BASH_SOURCE" >&9 && read -r -u 8 _; } || exit' DEBUG
 # shellcheck source=/dev/null
 [[ ! -e ${BASH_ENV-} ]] || . "$BASH_ENV"
 trap - DEBUG

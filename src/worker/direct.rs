@@ -64,9 +64,9 @@ pub fn expand(line: &str, startup: &Startup, own: &[CString]) -> Option<Expanded
     }
     script += &command.bare();
     let search = search(&words, scope)?;
-    // For a redirection bash would fork, so that the program did not lead the process group.
+    // bash forks a program that has redirections, where it executes any other in its own place.
     if !redirections.is_empty() {
-        // In a group's leader, setsid forks too, and exits at once.
+        // Without that fork, setsid would lead the process group. It then forks and exits at once.
         if words.iter().any(|word| word.ends_with(b"setsid")) {
             return None;
         }

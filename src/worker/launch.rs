@@ -38,6 +38,7 @@ pub struct Launch {
     pub bash: Bash,
 }
 
+/// How to execute the program without bash.
 pub struct Direct {
     pub redirections: Vec<Redirect>,
     /// The files that may be the program, in turn, each after `_=`. bash sets that variable, and some
@@ -132,7 +133,7 @@ impl Launch {
 }
 
 impl Direct {
-    /// Returns only if a step fails, with the length of the text of the redirections that are done.
+    /// Returns only if a step fails, with the offset in [`Bash::script`] from which bash must go on.
     fn run(&self, program: &Cell<Option<usize>>) -> usize {
         let mut done = 0;
         for redirection in &self.redirections {

@@ -46,7 +46,7 @@ pub type Pipes = (Vec<Pipe>, Vec<OwnedFd>);
 pub enum Remark {
     /// A line for the end of the case's stderr.
     Stderr(String),
-    /// The case has not started, for a cause that would stop the next one too.
+    /// The case has not started, and the worker must halt: the cause would stop the next one too.
     NoStart(anyhow::Error),
 }
 

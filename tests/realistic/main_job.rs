@@ -34,6 +34,16 @@ fn every_result_comes_once(farm: TestFarm, config: &str, size: &str, jobs: u32, 
 }
 
 #[test]
+fn a_simple_command_needs_no_bash_under_lmod() {
+    let farm = TestFarm::sharing(Nfs::V4);
+    farm.write_program("parent", "#!/bin/sh\ncat /proc/$PPID/comm\n");
+    // The first lines may go to bash, while the worker is still finding out what Lmod does.
+    farm.shell("for _ in {1..40}; do echo '../parent $ID >out'; done >table.dat").succeeds();
+    farm.login_shell("test -f $BASH_ENV && farm run -j 1; exit").succeeds();
+    assert_eq!(farm.read("RUN40/out"), "farm\n");
+}
+
+#[test]
 fn in_simple_mode() {
     every_result_comes_once(TestFarm::sharing(Nfs::V4), "# no settings", "-1", 4, 4);
 }

@@ -65,8 +65,8 @@ struct Unreaped {
     case: CaseId,
     /// Set if it was meant to start directly.
     search: Option<Search>,
-    /// Set if bash would have stayed as the program's parent.
-    forked_line: Option<String>,
+    /// Set if it has redirections. bash would then have stayed, to report a death by a signal.
+    redirected_line: Option<String>,
 }
 
 impl Spawner {
@@ -121,7 +121,7 @@ impl Spawner {
             }
         };
         let is_redirected = direct.as_ref().is_some_and(|it| !it.redirections.is_empty());
-        let forked_line = is_redirected.then(|| script.clone());
+        let redirected_line = is_redirected.then(|| script.clone());
         let environment = Strings::environment(own, &surroundings.entries);
         let bash = Bash::new(CString::new(script)?, arguments(command)?, environment);
 
@@ -136,7 +136,7 @@ impl Spawner {
         let launch = Launch { descriptors, to_close, to_reset, cpus, dir, direct, bash };
         let child = Child::start(launch).with_context(|| cannot_start(*case))?;
         let pid = child.pid;
-        self.unreaped.insert(pid, Unreaped { child, case: *case, search, forked_line });
+        self.unreaped.insert(pid, Unreaped { child, case: *case, search, redirected_line });
         Ok(pid)
     }
 
@@ -146,7 +146,8 @@ impl Spawner {
     ///
     /// The process must have ended.
     pub unsafe fn reaped(&mut self, pid: Pid, status: ExitStatus) -> (ExitStatus, Option<Remark>) {
-        let Some(Unreaped { child, case, search, forked_line }) = self.unreaped.remove(&pid) else {
+        let Some(Unreaped { child, case, search, redirected_line }) = self.unreaped.remove(&pid)
+        else {
             return (status, None);
         };
         // SAFETY: the caller has seen it end.
@@ -155,7 +156,7 @@ impl Spawner {
             self.programs.learn(search, program.map(|at| &direct.programs[at]));
         }
         let Some((step, error)) = fault else {
-            let (status, message) = match forked_line {
+            let (status, message) = match redirected_line {
                 Some(line) => killed::as_bash_reports(status, pid, &line),
                 None => (status, None),
             };

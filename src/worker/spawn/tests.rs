@@ -268,7 +268,9 @@ fn all_other_lines_go_to_bash() {
 
 #[test]
 fn a_start_up_file_that_reads_a_cases_own_variable_leaves_its_lines_to_bash() {
-    assert!(!Trial::new(Some("export SEED=$ID")).compare("show $SEED"));
+    for startup in ["export SEED=$ID", "case 7 in ${ID}) export SEED=1 ;; esac"] {
+        assert!(!Trial::new(Some(startup)).compare("show $SEED"), "{startup}");
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Judges one command of a start-up file, as bash shows it just before running it.
+//! Judges the commands of a start-up file, each as bash shows it just before running it.
 
 use std::borrow::Cow;
 
@@ -7,11 +7,14 @@ use crate::shell::{self, SimpleCommand};
 use crate::worker::Environment;
 
 /// Special variables that are the same for every case, and that a file cannot change to any effect.
-const STEADY: [&str; 6] =
+const SAME_FOR_ALL: [&str; 6] =
     ["BASH_ENV", "BASH_SOURCE", "BASH_VERSINFO", "BASH_VERSION", "EUID", "UID"];
 /// Expansions that run or read what no command and no name shows. bash does show each command in a
 /// `$(...)`.
-const UNSEEN: [&str; 10] = ["$((", "$(<", "$( ", "`", "<(", ">(", "${!", "$[", "$$", "${$"];
+#[rustfmt::skip]
+const UNSEEN: [&str; 14] = [
+    "$((", "$(<", "$( ", "`", "<(", ">(", "${!", "$[", "$$", "${$", "~+", "~-", "=$-", "=\"$-",
+];
 /// The one program that a file may run. It prints its arguments joined to the variable that they name,
 /// and Lmod 8.7's file calls it.
 const LMODS_ADDTO: &str = "/libexec/addto";
@@ -21,7 +24,7 @@ const FILE_TESTS: &str = "bcdefghkprsuwxGLNOS";
 /// Whether the command does nothing but set variables or choose the next command, and does the same
 /// in any folder and at any time. Files with an absolute path are taken not to change.
 pub fn only_sets_up(command: &str, environment: &Environment) -> bool {
-    let varies = |name| name == "PWD" || (is_special(name) && !STEADY.contains(&name));
+    let varies = |name| name == "PWD" || (is_special(name) && !SAME_FOR_ALL.contains(&name));
     if UNSEEN.iter().any(|it| command.contains(it)) || shell::names(command).any(varies) {
         return false;
     }
@@ -55,6 +58,18 @@ pub fn only_sets_up(command: &str, environment: &Environment) -> bool {
     }
 }
 
+/// Whether a file's code seems to have a redirection after `fi`, `done`, `esac`, `}` or `)`.
+pub fn redirects_a_block(code: &str) -> bool {
+    let lines = shell::code_lines(code);
+    let before_operators =
+        lines.flat_map(|line| line.match_indices(['<', '>']).map(|(at, _)| &line[..at]));
+    let mut ends =
+        before_operators.map(|text| text.trim_end_matches(|c| " \t&0123456789".contains(c)));
+    ends.any(|text| {
+        matches!(text.rsplit([' ', '\t', ';']).next(), Some("fi" | "done" | "esac" | "}" | ")"))
+    })
+}
+
 fn is_file_test(word: &str) -> bool {
     word.strip_prefix('-').is_some_and(|letter| letter.len() == 1 && FILE_TESTS.contains(letter))
 }
@@ -62,5 +77,7 @@ fn is_file_test(word: &str) -> bool {
 fn is_absolute(word: &str, environment: &Environment) -> bool {
     let variable = word.strip_prefix('$').and_then(|rest| shell::names(rest).next());
     let start = variable.map_or(Some(word), |name| environment.text(name));
+    // What lies in these depends on the process that looks.
+    let start = start.filter(|start| !start.starts_with("/dev/") && !start.starts_with("/proc/"));
     start.is_some_and(|start| start.starts_with('/') || start.starts_with("~/"))
 }

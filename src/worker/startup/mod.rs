@@ -12,8 +12,9 @@ mod tests;
 use std::collections::HashSet;
 use std::ffi::{CString, OsStr};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -23,6 +24,7 @@ use super::Environment;
 use super::environment::entry;
 use super::launch::BASH;
 use crate::shell;
+use crate::store::fresh;
 
 const PROBE: &str = include_str!("../../../templates/startup-probe.sh");
 /// Lmod's file runs about 25.
@@ -42,12 +44,12 @@ const OPTIONS: [&str; 7] = [
 pub struct Startup {
     /// What a program gets that bash executes in its own place.
     pub environment: Environment,
-    /// The `SHLVL` of a program that bash forks instead.
+    /// The entry for `SHLVL` in the environment of a program that bash forks instead.
     pub level_if_forked: CString,
     functions: HashSet<String>,
     /// All of bash's variables, exported or not.
     variables: HashSet<String>,
-    /// The names in the commands of the start-up file, which may do otherwise if a case sets one.
+    /// The variables that the start-up file may read or set.
     mentioned: HashSet<String>,
 }
 
@@ -72,7 +74,7 @@ impl Startup {
             "BASH_ENV is not a plain absolute path"
         );
 
-        let printed = File::from(memfd_create("farm-probe", MemfdFlags::CLOEXEC)?);
+        let mut printed = File::from(memfd_create("farm-probe", MemfdFlags::CLOEXEC)?);
         let mut bash = Command::new(BASH);
         bash.args(["-c", PROBE, "bash"]).args(file).env_clear().envs(environment.iter());
         bash.env_remove("BASH_ENV").stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -81,7 +83,11 @@ impl Startup {
         // The probe exits at its next command, now that its pipes are closed.
         let status = bash.wait()?;
         let startup = startup?;
-        ensure!(status.success() && printed.metadata()?.len() == 0, "bash prints as it starts");
+        printed.rewind()?;
+        if let Some(line) = BufReader::new(printed).split(b'\n').next() {
+            bail!("bash prints `{}` as it starts", String::from_utf8_lossy(&line?));
+        }
+        ensure!(status.success(), "a trial of bash has failed with {status}");
         Ok(startup)
     }
 
@@ -92,7 +98,7 @@ impl Startup {
             let record = records.next().context("bash has stopped early")?;
             anyhow::Ok(String::from_utf8_lossy(&record).into_owned())
         };
-        let mut mentioned = HashSet::new();
+        let (mut mentioned, mut files) = (HashSet::new(), HashSet::new());
         for count in 0.. {
             let command = text()?;
             if command.is_empty() {
@@ -101,6 +107,19 @@ impl Startup {
             ensure!(count < MOST_COMMANDS, "BASH_ENV runs over {MOST_COMMANDS} commands");
             ensure!(commands::only_sets_up(&command, given), "BASH_ENV runs `{command}`");
             mentioned.extend(shell::names(&command).map(String::from));
+            // bash shows neither the patterns of a `case` nor the redirections of a block.
+            if let Some(file) = Some(text()?).filter(|file| files.insert(file.clone())) {
+                let code =
+                    fresh::read(Path::new(&file)).with_context(|| format!("cannot read {file}"))?;
+                let code = String::from_utf8_lossy(&code);
+                ensure!(
+                    !commands::redirects_a_block(&code),
+                    "{file} redirects a block of commands"
+                );
+                let variables =
+                    code.split('$').skip(1).filter_map(|rest| shell::names(rest).next());
+                mentioned.extend(variables.map(String::from));
+            }
             go_ahead.write_all(b"\n")?;
         }
         let level_if_forked = entry("SHLVL", text()?);
@@ -122,7 +141,7 @@ impl Startup {
         self.mentioned.contains(name) || is_special(name)
     }
 
-    /// Whether a variable is bash's own affair, so that its value is not the environment's.
+    /// Whether a variable is special to bash or not exported, so that only bash knows its value.
     pub fn is_private(&self, name: &str) -> bool {
         is_special(name) || (self.variables.contains(name) && self.environment.get(name).is_none())
     }

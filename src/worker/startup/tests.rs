@@ -48,7 +48,9 @@ fn a_file_that_does_more_or_may_vary_is_unknown_and_is_not_run() {
         "IFS=,", "export A=$RANDOM", "export A=$$", "export A=$PWD", "export A=${!B}", "A=$((B + 1))",
         "[ -f local.env ] && export A=1", "[[ -z $A && -e input ]]", "test -a input", ". ./local.env",
         "for file in *; do A=$file; done", "declare -i A", "readonly A=1", "exit", "if", ": ${A?}",
-        "while :; do :; done", "A=$(<input)", "export A=\"$(date)\"", "A=${B:-$(touch $DIR/file)}",
+        "while :; do :; done", "A=$(<input)",
+        "if :; then A=1; fi 2>>$DIR/harmless", "{ :; }>$DIR/harmless", "A=~+/x", "A=$-", "[ -p /dev/stdout ]",
+        "export A=\"$(date)\"", "A=${B:-$(touch $DIR/file)}",
     ];
     texts.into_iter().for_each(|text| assert!(probe(text).is_err(), "{text}"));
 }

@@ -83,8 +83,8 @@ impl Arrivals {
         is_due
     }
 
-    /// While short cases run, the job wakes for each look. Otherwise the look would fall due just as
-    /// cases had ended, and their slots would wait for the file system.
+    /// Returns when to wake for the next look. While short cases run, that is as soon as it is due.
+    /// Otherwise it would come when cases had just ended, and their slots would wait for it.
     pub fn wake_at(&self, is_hungry: bool) -> Timestamp {
         let is_starting = self.looked_at < self.started_at + LOOK_INTERVAL;
         self.looked_at + if is_hungry || is_starting { LOOK_INTERVAL } else { BUSY_INTERVAL }
