@@ -13,10 +13,9 @@ use nix::sys::signal::Signal::{self, SIGINT, SIGKILL, SIGTERM};
 use nix::unistd::Pid;
 
 use super::more::Suspect;
-use super::process::{Beginning, Exit, Process, Stage, died_of};
+use super::process::{Beginning, Exit, Process, Remark, Stage, died_of};
 use super::saving::TimeToSave;
 use super::suspension::suspend_with;
-use super::system::Remark;
 use super::{Packing, Report, Setup, Worker};
 use crate::case::{Again, CaseId, Failure, Outcome, Stop};
 use crate::problem::in_one_line;

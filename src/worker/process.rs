@@ -188,6 +188,14 @@ impl Exit {
     }
 }
 
+/// What there is to know of a case's exit, besides its status.
+pub enum Remark {
+    /// A line for the end of the case's stderr.
+    Stderr(String),
+    /// The case has not started, and the worker must halt: the cause would stop the next one too.
+    NoStart(anyhow::Error),
+}
+
 /// Whether the signal ended the process, or the process is a shell that reports so of its command.
 pub fn died_of(outcome: Outcome, signal: Signal) -> bool {
     let failures = [Failure::Signal(signal as i32), Failure::Exit(128 + signal as i32)];

@@ -22,7 +22,7 @@ use nix::unistd::Pid;
 use super::guardian::Guardian;
 use super::oom::OomKills;
 pub use super::pipe::Pipe;
-pub use super::process::Exit;
+pub use super::process::{Exit, Remark};
 pub use super::signals::Arrived;
 use super::spawn::Spawner;
 use super::suspension::Suspensions;
@@ -41,14 +41,6 @@ const BELL_KEY: u64 = 2;
 
 /// The reading ends, and the writing ends.
 pub type Pipes = (Vec<Pipe>, Vec<OwnedFd>);
-
-/// What there is to know of a case's exit, besides its status.
-pub enum Remark {
-    /// A line for the end of the case's stderr.
-    Stderr(String),
-    /// The case has not started, and the worker must halt: the cause would stop the next one too.
-    NoStart(anyhow::Error),
-}
 
 /// Something that can be read without waiting.
 #[derive(Clone, Copy)]

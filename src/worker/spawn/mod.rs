@@ -27,9 +27,9 @@ use super::environment::entry;
 use super::exec::{Child, Launched};
 use super::launch::{BASH, Bash, Direct, Launch, Step, Strings};
 use super::packing::mirror_of;
+use super::process::Remark;
 use super::programs::{Programs, Search};
 use super::surroundings::Surroundings;
-use super::system::Remark;
 use super::{
     Assignment, Command, Environment, Saving, Setup, Variables, affinity, killed, savers, signals,
 };
@@ -167,10 +167,8 @@ impl Spawner {
         let what = match step {
             // Only this case fails, as when a file is in its folder's place.
             Step::EnterDir => {
-                return (
-                    status,
-                    Some(Remark::Stderr(format!("farm: cannot enter {dir}: {error}"))),
-                );
+                let line = format!("farm: cannot enter {dir}: {error}");
+                return (status, Some(Remark::Stderr(line)));
             }
             Step::MakeDir => format!("cannot create {dir}"),
             Step::Pin => "cannot set the CPU affinity".into(),

@@ -2,8 +2,8 @@
 //!
 //! bash changes a few variables itself, and reads the file that `BASH_ENV` names, which module systems
 //! set. So a worker has one bash read that file, a command at a time. If `commands` finds that each does
-//! the same for every case, and nothing but set variables, the variables and functions at the end
-//! are all that there is to know. At the first other command the probe stops, without running it.
+//! the same for every case, and nothing but set variables, then the variables and functions at the
+//! end are all that there is to know. At any other command the probe stops, before that has run.
 
 mod commands;
 #[cfg(test)]
